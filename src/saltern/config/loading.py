@@ -1,0 +1,140 @@
+"""From config files to validated settings."""
+
+import os
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from saltern.config.files import ConfigFiles
+from saltern.config.identity import find_minion_id
+from saltern.config.settings import Config, MasterConfig, MinionConfig
+from saltern.config.unsupported import refuse_unsupported_restrictions
+from saltern.errors import ConfigError, did_you_mean
+
+C = TypeVar("C", bound=Config)
+
+_ROOTED = ("pki_dir", "cachedir", "sock_dir", "pidfile", "extension_modules", "log_file")
+_LOADER_KEYS = ("include", "default_include")
+_OLD_NAMES = {
+    "environment": "saltenv",
+    "master_shuffle": "random_master",
+    "log_datefmt_console": "log_datefmt",
+}
+_TYPE_WORDS = {
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text",
+    "bool": "True or False",
+    "array": "a list",
+    "object": "a mapping",
+    "null": "nothing",
+}
+
+
+def default_config_dir() -> str:
+    if configured := os.environ.get("SALT_CONFIG_DIR"):
+        return configured
+    return "/usr/local/etc/salt" if os.uname().sysname == "FreeBSD" else "/etc/salt"
+
+
+def load_master(config_dir: str | None = None, **overrides: Any) -> MasterConfig:
+    """Read `master` and its includes. `overrides` win over the files."""
+    config = _load(MasterConfig, "master", config_dir, overrides)
+    config.id = config.id or f"{os.uname().nodename}_master"
+    return config
+
+
+def load_minion(config_dir: str | None = None, **overrides: Any) -> MinionConfig:
+    """Read `minion` and its includes. `overrides` win over the files."""
+    config = _load(MinionConfig, "minion", config_dir, overrides)
+    config.id = config.id or find_minion_id(config)
+    return config
+
+
+def ignored_key_warnings(config: Config) -> list[str]:
+    """One line for each key in the files that Saltern does not act on."""
+    known = {*config.__struct_fields__, *_LOADER_KEYS, *_OLD_NAMES} - {"raw", "conf_file"}
+    return [
+        f"The setting '{key}' has no effect on Saltern, though templates can read it."
+        + did_you_mean(key, known)
+        for key in config.raw
+        if key not in known
+    ]
+
+
+def _load(kind: type[C], role: str, config_dir: str | None, overrides: dict[str, Any]) -> C:
+    if config_dir and not os.path.isdir(config_dir):
+        raise ConfigError(f"The config folder {config_dir} does not exist")
+    named = None if config_dir else os.environ.get(f"SALT_{role.upper()}_CONFIG")
+    main = os.path.abspath(named or os.path.join(config_dir or default_config_dir(), role))
+    files = ConfigFiles(main, f"{role}.d/*.conf")
+    refuse_unsupported_restrictions(files, role)
+    given = {_OLD_NAMES.get(key, key): value for key, value in files.values.items()} | overrides
+    # A key with nothing after it means the default, as it mostly does in Salt.
+    values = {key: _loosen(key, value) for key, value in given.items() if value is not None}
+    try:
+        config = msgspec.convert(values | {"conf_file": main, "raw": {}}, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise ConfigError(_explain(str(error), kind, files, given)) from None
+    config.raw = files.values
+    _place_paths(config, role)
+    return config
+
+
+def _loosen(key: str, value: Any) -> Any:
+    """Accept the other spellings that Salt does."""
+    if key == "id" and isinstance(value, int | float):
+        return str(value)
+    if key.startswith("log_level") and isinstance(value, str):
+        return {"warn": "warning"}.get(value.lower(), value.lower())
+    if key in ("file_ignore_glob", "file_ignore_regex") and isinstance(value, str):
+        return [value]
+    if key in ("file_roots", "pillar_roots") and isinstance(value, dict):
+        return {
+            str(env): [roots] if isinstance(roots, str) else roots or []
+            for env, roots in value.items()
+        }
+    return value
+
+
+def _explain(message: str, kind: type[Config], files: ConfigFiles, given: dict[str, Any]) -> str:
+    problem, _, where = message.partition(" - at `")
+    key = re.findall(r"\$\.(\w+)", where)[0]
+    if problem.startswith("Invalid enum value"):
+        choices = re.findall(r"'(\w+)'", str(_annotation(kind, key)))
+        problem = f"Expected one of {', '.join(choices)}"
+    problem = re.sub(
+        r"`([^`]+)`",
+        lambda types: " or ".join(_TYPE_WORDS.get(name, name) for name in types[1].split(" | ")),
+        problem.partition(", got")[0],
+    )
+    inside = "" if where == f"$.{key}`" else " for each entry"
+    origin = files.origins.get(key, "the command line")
+    return f"{origin}: {key}: {problem[0].lower()}{problem[1:]}{inside}, got {given[key]!r:.200}"
+
+
+def _annotation(kind: type[Config], key: str) -> object:
+    return next(field.type for field in msgspec.structs.fields(kind) if field.name == key)
+
+
+def _place_paths(config: Config, role: str) -> None:
+    etc = "/usr/local/etc" if os.uname().sysname == "FreeBSD" else "/etc"
+    config.root_dir = os.path.abspath(os.path.expanduser(config.root_dir))
+    config.pki_dir = config.pki_dir or f"{etc}/salt/pki/{role}"
+    config.cachedir = config.cachedir or f"/var/cache/salt/{role}"
+    config.sock_dir = config.sock_dir or f"/var/run/salt/{role}"
+    config.pidfile = config.pidfile or f"/var/run/salt-{role}.pid"
+    config.log_file = config.log_file or f"/var/log/salt/{role}"
+    config.extension_modules = config.extension_modules or f"{config.cachedir}/extmods"
+    for key in (*_ROOTED, "autosign_file", "autoreject_file"):
+        if path := getattr(config, key, None):
+            setattr(config, key, under_root(config.root_dir, path))
+
+
+def under_root(root_dir: str, path: str) -> str:
+    """Put `path` below `root_dir`, unless it is there already or is a URL."""
+    path = os.path.expanduser(path)
+    if "://" in path or path.startswith(root_dir.rstrip("/") + "/"):
+        return path
+    return os.path.join(root_dir, path.lstrip("/"))

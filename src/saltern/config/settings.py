@@ -1,0 +1,178 @@
+"""The settings that Saltern acts on, under Salt's names and with Salt's defaults."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+Port = Annotated[int, Meta(ge=1, le=65535)]
+Count = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(ge=0)]
+Roots = dict[str, list[str]]
+LogLevel = Literal[
+    "all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet"
+]
+
+
+class Config(Struct, kw_only=True):
+    """What a master and a minion both read. Paths already include `root_dir`."""
+
+    # Filled in by the loader. `raw` is everything that the files hold, users' own keys included.
+    conf_file: str = ""
+    raw: dict[str, Any] = {}
+
+    id: str = ""
+    user: str | None = None
+    root_dir: str = "/"
+    pki_dir: str = ""
+    cachedir: str = ""
+    sock_dir: str = ""
+    pidfile: str = ""
+    extension_modules: str = ""
+    module_dirs: list[str] = []
+    states_dirs: list[str] = []
+    grains_dirs: list[str] = []
+    utils_dirs: list[str] = []
+    returner_dirs: list[str] = []
+    providers: dict[str, str] = {}
+
+    log_file: str = ""
+    log_level: LogLevel = "warning"
+    log_level_logfile: LogLevel | None = None
+    log_granular_levels: dict[str, LogLevel] = {}
+    log_datefmt: str = "%H:%M:%S"
+    log_datefmt_logfile: str = "%Y-%m-%d %H:%M:%S"
+    log_fmt_console: str = "[%(levelname)-8s] %(message)s"
+    log_fmt_logfile: str = (
+        "%(asctime)s,%(msecs)03d [%(name)-17s:%(lineno)-4d][%(levelname)-8s][%(process)d] "
+        "%(message)s"
+    )
+
+    output: str | None = None
+    output_indent: int | None = None
+    color: bool = True
+    state_output: str = "full"
+    state_verbose: bool = True
+    state_output_diff: bool = False
+    state_output_pct: bool = False
+    state_output_profile: bool = True
+    pillar_mask_output: bool = False
+
+    file_roots: Roots = field(default_factory=lambda: {"base": ["/srv/salt", "/srv/spm/salt"]})
+    file_ignore_glob: list[str] = []
+    file_ignore_regex: list[str] = []
+    fileserver_backend: list[str] = field(default_factory=lambda: ["roots"])
+    fileserver_followsymlinks: bool = True
+    fileserver_ignoresymlinks: bool = False
+    hash_type: str = "sha256"
+    gitfs_remotes: list[str | dict[str, Any]] = []
+    gitfs_base: str = "master"
+    gitfs_root: str = ""
+    gitfs_mountpoint: str = ""
+    gitfs_saltenv: list[dict[str, Any]] = []
+    gitfs_saltenv_whitelist: list[str] = []
+    gitfs_saltenv_blacklist: list[str] = []
+    gitfs_ref_types: list[str] = field(default_factory=lambda: ["branch", "tag", "sha"])
+    gitfs_update_interval: Seconds = 60
+
+    renderer: str = "jinja|yaml"
+    renderer_whitelist: list[str] = []
+    renderer_blacklist: list[str] = []
+    jinja_env: dict[str, Any] = {}
+    jinja_sls_env: dict[str, Any] = {}
+    jinja_trim_blocks: bool = False
+    jinja_lstrip_blocks: bool = False
+    allow_undefined: bool = False
+    gpg_keydir: str | None = None
+    gpg_decrypt_must_succeed: bool = True
+
+    pillar_roots: Roots = field(
+        default_factory=lambda: {"base": ["/srv/pillar", "/srv/spm/pillar"]}
+    )
+    pillarenv: str | None = None
+    pillarenv_from_saltenv: bool = False
+    pillar_source_merging_strategy: Literal["smart", "recurse", "overwrite", "none"] = "smart"
+    pillar_merge_lists: bool = False
+    pillar_includes_override_sls: bool = False
+    pillar_raise_on_missing: bool = False
+    pillar_safe_render_error: bool = True
+    pillar_opts: bool = False
+    ext_pillar: list[dict[str, Any]] = []
+    ext_pillar_first: bool = False
+    git_pillar_base: str = "master"
+    git_pillar_branch: str = "master"
+    git_pillar_env: str = ""
+    git_pillar_root: str = ""
+    git_pillar_includes: bool = True
+    git_pillar_update_interval: Seconds = 60
+
+    nodegroups: dict[str, str | list[str]] = {}
+    saltenv: str | None = None
+    lock_saltenv: bool = False
+    state_top: str = "top.sls"
+    state_top_saltenv: str | None = None
+    top_file_merging_strategy: Literal["merge", "merge_all", "same"] = "merge"
+    env_order: list[str] = []
+    default_top: str = "base"
+    master_tops: dict[str, Any] = {}
+    master_tops_first: bool = False
+    state_auto_order: bool = True
+    state_events: bool = False
+    state_queue: bool | int = False
+    failhard: bool = False
+    test: bool = False
+    backup_mode: str = ""
+    autoload_dynamic_modules: bool = True
+    clean_dynamic_modules: bool = True
+
+    grains: dict[str, Any] = {}
+    enable_fqdns_grains: bool = False
+    schedule: dict[str, Any] = {}
+    ipv6: bool | None = None
+
+
+class MinionConfig(Config, kw_only=True):
+    master: str | list[str] = "salt"
+    master_port: Port = 4506
+    publish_port: Port = 4505
+    master_finger: str | list[str] = ""
+    master_type: Literal["str", "failover", "disable"] = "str"
+    random_master: bool = False
+    file_client: Literal["remote", "local"] = "remote"
+    append_domain: str = ""
+    minion_id_caching: bool = True
+    minion_id_lowercase: bool = False
+    minion_id_remove_domain: bool | str = False
+
+    acceptance_wait_time: Seconds = 10
+    recon_default: Count = 1000
+    recon_max: Count = 10000
+    request_channel_timeout: Seconds = 180
+    process_count_max: int = -1
+    disable_modules: list[str] = []
+    whitelist_modules: list[str] = []
+    grains_refresh_every: Seconds = 0
+
+
+class MasterConfig(Config, kw_only=True):
+    interface: str = "0.0.0.0"
+    ret_port: Port = 4506
+    publish_port: Port = 4505
+    heartbeat_interval: Annotated[float, Meta(gt=0)] = 20
+    max_open_files: Count = 100_000
+
+    auto_accept: bool = False
+    autosign_file: str | None = None
+    autoreject_file: str | None = None
+    max_pending_keys: Count = 20_000
+    max_minions: int = 0
+    publisher_acl: dict[str, list[Any]] = {}
+    publisher_acl_blacklist: dict[Literal["users", "modules"], list[str]] = {}
+
+    timeout: Seconds = 5
+    show_jid: bool = False
+    cli_summary: bool = False
+    keep_jobs_seconds: Seconds = 86_400
+    runner_dirs: list[str] = []
+
+    worker_threads: Count = 5
+    pillar_timeout: Annotated[float, Meta(gt=0)] = 60

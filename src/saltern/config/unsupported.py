@@ -1,0 +1,46 @@
+"""Salt settings that restrict access and that Saltern lacks. Ignoring one would open a door."""
+
+from saltern.config.files import ConfigFiles
+from saltern.errors import ConfigError
+
+# Each key is harmless while it is false or empty.
+_RESTRICTIONS = {
+    "master": (
+        "client_acl",
+        "client_acl_blacklist",
+        "publish_signing_key",
+        "require_minion_sign_messages",
+        "drop_messages_signature_fail",
+        "syndic_finger",
+        "ssl",
+        "sudo_acl",
+        "extmod_whitelist",
+        "extmod_blacklist",
+        "disable_modules",
+        "whitelist_modules",
+        "mine_get",
+        "decrypt_pillar",
+    ),
+    "minion": (
+        "verify_master_pubkey_sign",
+        "always_verify_signature",
+        "ssl",
+        "sudo_user",
+        "minion_blackout",
+        "disable_returners",
+        "extmod_whitelist",
+        "extmod_blacklist",
+        "cmd_blacklist_glob",
+        "cmd_whitelist_glob",
+        "decrypt_pillar",
+    ),
+}
+
+
+def refuse_unsupported_restrictions(files: ConfigFiles, role: str) -> None:
+    for key in _RESTRICTIONS[role]:
+        if files.values.get(key):
+            raise ConfigError(
+                f"{files.origins[key]}: {key}: this setting restricts access and Saltern does "
+                "not support it. Remove it if you can do without it."
+            )

@@ -1,0 +1,1 @@
+"""Compiling, ordering and running states."""

@@ -1,0 +1,141 @@
+"""Every failure that Saltern expects, named by its cause.
+
+The text of an error is written for an operator. Job, state and command boundaries turn a
+`SalternError` into a result or one line; anything else that reaches them is a bug.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+class SalternError(Exception):
+    """An expected failure."""
+
+    retcode = 1
+
+
+class ConfigError(SalternError):
+    """A config file cannot be read, or holds a bad value."""
+
+    retcode = 2
+
+
+class ArgumentError(SalternError):
+    """A function or command was given arguments that it cannot use."""
+
+
+class UnknownFunctionError(SalternError):
+    """No such function exists here, or its module failed to load."""
+
+    retcode = 255
+
+
+class CommandError(SalternError):
+    """A function could not do its work on this host."""
+
+
+class StateError(SalternError):
+    """A state failed. `changes` holds whatever it did change on the way."""
+
+    def __init__(self, message: str, changes: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.changes = changes or {}
+
+
+class TargetError(SalternError):
+    """A target expression is malformed."""
+
+
+class TreeError(SalternError):
+    """A file of a state or pillar tree is missing, unreadable or out of bounds."""
+
+
+class LinkError(SalternError):
+    """A daemon cannot be reached, or broke the protocol."""
+
+
+class NotPermittedError(SalternError):
+    """The caller may not do this."""
+
+
+class StoreError(SalternError):
+    """A database cannot be opened or written."""
+
+
+class SourceError(SalternError):
+    """A fault at a known place in a file that a user wrote.
+
+    `cause` and `source` may quote secrets; `place` never does.
+    """
+
+    def __init__(
+        self, cause: str, file: str, line: int | None = None, source: str | None = None
+    ) -> None:
+        super().__init__(cause)
+        self.cause, self.file, self.line, self.source = cause, file, line, source
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, line {self.line}" if self.line else self.file
+
+    def __str__(self) -> str:
+        if self.line and self.source:
+            return f"{self.place}: {self.cause}\n{excerpt(self.source, self.line)}"
+        return f"{self.place}: {self.cause}"
+
+
+class YamlError(SourceError):
+    """Text is not valid in Salt's dialect of YAML."""
+
+
+class RenderError(SourceError):
+    """A template or a renderer failed."""
+
+
+class ErrorList(SalternError):
+    """Several faults found in one pass. A function's result is then the list, as in Salt."""
+
+    def __init__(self, problems: Sequence[str]) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = list(problems)
+
+
+class CompileError(ErrorList):
+    """A state tree does not compile."""
+
+
+class PillarError(ErrorList):
+    """A minion's pillar is incomplete, so it has none.
+
+    `problems` may go to the minion. `detail` can quote secrets, and stays where it was rendered.
+    """
+
+    retcode = 5
+
+    def __init__(self, problems: Sequence[str], detail: str = "") -> None:
+        super().__init__(problems)
+        self.detail = detail
+
+
+def excerpt(source: str, line: int, around: int = 2) -> str:
+    """Show the numbered lines around `line`, with that one marked."""
+    first = max(1, line - around)
+    lines = source.split("\n")[first - 1 : line + around]
+    return "\n".join(
+        f"{'>' if number == line else ' '} {number:4} | {text[:200]}".rstrip()
+        for number, text in enumerate(lines, first)
+    )
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Suggest the nearest known name as a sentence to append; "" if none is near."""
+    import difflib
+
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.7)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def describe_os_error(error: OSError) -> str:
+    """Word an OSError without Python's "[Errno 13]" prefix."""
+    reason = error.strerror or str(error) or type(error).__name__
+    return f"{error.filename}: {reason}" if error.filename else reason

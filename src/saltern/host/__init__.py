@@ -1,0 +1,1 @@
+"""Acting on this host: running programs and replacing files safely."""

@@ -1,0 +1,1 @@
+"""Execution functions, in modules named as Salt names them."""

@@ -1,0 +1,1 @@
+"""Rendering one minion's pillar: all of it, or an error."""

@@ -1,0 +1,19 @@
+"""How functions are declared, found, given their arguments and run."""
+
+from saltern.registry.binding import ArgumentGroup
+from saltern.registry.context import Context
+from saltern.registry.functions import execution, runner, state
+from saltern.registry.plan import Change, Opaque, Outcome, Plan, Step
+
+__all__ = [
+    "ArgumentGroup",
+    "Change",
+    "Context",
+    "Opaque",
+    "Outcome",
+    "Plan",
+    "Step",
+    "execution",
+    "runner",
+    "state",
+]

@@ -1,0 +1,139 @@
+"""The first argument of every function: one node's data and services, for one job."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+from msgspec import Struct, structs
+
+from saltern.config import Config, MasterConfig, MinionConfig
+from saltern.errors import UnknownFunctionError, did_you_mean
+from saltern.registry.functions import (
+    Function,
+    Kind,
+    built_in_modules,
+    built_in_names,
+    find_built_in,
+)
+from saltern.registry.services import Extensions, Files, Node
+
+T = TypeVar("T")
+
+
+class JobInfo(Struct, frozen=True):
+    jid: str = ""
+    function: str = ""
+    user: str = ""
+    wants_progress: bool = False  # an operator is watching; see `messages.Progress`
+
+
+class StateInfo(Struct, frozen=True):
+    """The state that is being planned or applied, in Salt's "low" form."""
+
+    low: Mapping[str, Any]
+    chunks: Sequence[Mapping[str, Any]]  # every state of the run
+    results: Mapping[str, Any]  # of those that have run
+
+
+class Context:
+    """Nothing here is computed, fetched or imported before a function asks for it.
+
+    `grains`, `pillar` and `files` may be assigned, as a state run does with fresh pillar.
+    """
+
+    def __init__(self, config: Config, node: Node, job: JobInfo | None = None) -> None:
+        self.config = config
+        self.node = node
+        self.job = job or JobInfo()
+        self.saltenv = config.saltenv or "base"  # where a bare salt:// URL points
+        self.state: StateInfo | None = None
+        self.retcode = 0  # the job's exit status; functions that report failure as data set it
+        self._shared: dict[Callable[..., Any], Any] = {}
+
+    @cached_property
+    def grains(self) -> dict[str, Any]:
+        return self.node.grains(self)
+
+    @cached_property
+    def pillar(self) -> dict[str, Any]:
+        return self.node.pillar(self)
+
+    @cached_property
+    def files(self) -> Files:
+        return self.node.files()
+
+    @cached_property
+    def extensions(self) -> Extensions:
+        return self.node.extensions(self)
+
+    @cached_property
+    def opts(self) -> dict[str, Any]:
+        """Salt's `opts`, for templates and users' Python. Saltern's own code reads `config`."""
+        settings = structs.asdict(self.config)
+        facts = {
+            "config_dir": os.path.dirname(self.config.conf_file),
+            "__role": "master" if isinstance(self.config, MasterConfig) else "minion",
+            "__cli": os.path.basename(sys.argv[0]),
+        }
+        raw: dict[str, Any] = settings.pop("raw")
+        return raw | settings | facts
+
+    def shared(self, make: Callable[["Context"], T]) -> T:
+        """Return `make(self)`, made once for this job: a renderer, a package list."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        value: T = self._shared[make]
+        return value
+
+    def forget(self, make: Callable[["Context"], Any]) -> None:
+        """Have `shared` make this anew."""
+        self._shared.pop(make, None)
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Run an execution function, where the platform or a user's module may supply it."""
+        return self.function(name).call(self, args, kwargs)
+
+    def find(self, name: str, kind: Kind = "modules") -> Function | None:
+        """Look a function up, users' own first; None if it is not available."""
+        try:
+            return self._look_up(name, kind)
+        except UnknownFunctionError:
+            return None
+
+    def function(self, name: str, kind: Kind = "modules") -> Function:
+        """As `find`, but say why a function is not available."""
+        if found := self._look_up(name, kind):
+            return found
+        module, _, rest = name.partition(".")
+        if siblings := self.function_names(kind, module):
+            hint = did_you_mean(name, siblings)
+        else:
+            hint = did_you_mean(name, (f"{each}.{rest}" for each in built_in_modules(kind)))
+        raise UnknownFunctionError(f"'{name}' is not available.{hint}")
+
+    def function_names(self, kind: Kind = "modules", module: str | None = None) -> list[str]:
+        own = (n for n in self.extensions.names(kind) if not module or n.startswith(f"{module}."))
+        names = {*built_in_names(kind, module), *own}
+        return sorted(name for name in names if self._is_enabled(name, kind))
+
+    def _look_up(self, name: str, kind: Kind) -> Function | None:
+        if not self._is_enabled(name, kind):
+            raise UnknownFunctionError(f"'{name}' is not available: the config disables it.")
+        try:
+            return self.extensions.find(kind, name) or find_built_in(kind, name)
+        except UnknownFunctionError:
+            # A user's module that declined to load leaves Saltern's own in place.
+            if built_in := find_built_in(kind, name):
+                return built_in
+            raise
+
+    def _is_enabled(self, name: str, kind: Kind) -> bool:
+        config = self.config
+        if kind != "modules" or not isinstance(config, MinionConfig):
+            return True
+        module = name.partition(".")[0]
+        if module in config.disable_modules or name in config.disable_modules:
+            return False
+        return not config.whitelist_modules or module in config.whitelist_modules

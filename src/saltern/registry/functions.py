@@ -1,0 +1,163 @@
+"""Declaring built-in functions, and finding one without importing the rest.
+
+`file.managed` lives in the module `saltern.states.file` or, where that is a package, in any
+module directly inside it. One named after the function is tried first.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
+
+from saltern.errors import ArgumentError
+from saltern.registry.binding import Signature
+
+if TYPE_CHECKING:
+    from saltern.registry.context import Context
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# As in the names of users' folders: `_modules`, `_states` and so on.
+Kind = Literal["modules", "states", "runners", "pillar", "returners", "tops", "beacons", "proxy"]
+
+_HOMES: dict[Kind, str] = {
+    "modules": "saltern.modules",
+    "states": "saltern.states",
+    "runners": "saltern.master.runners",
+}
+_declared: dict[tuple[Kind, str], "BuiltIn"] = {}
+
+
+class Function(Protocol):
+    """A function that a user can name, whether Saltern's or their own."""
+
+    name: str
+    doc: str
+    outputter: str | None
+    # Harmless to repeat and instant, so a minion may run it inline and keep no record.
+    pure: bool
+
+    def call(self, ctx: "Context", args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """Run it. A state function returns a `Plan` or an `Opaque`."""
+
+    def accepts(self, keyword: str) -> bool: ...
+
+    def lacks(self, keyword: str) -> bool:
+        """Whether Salt acts on this argument and Saltern does not."""
+
+    def keywords(self) -> Collection[str]:
+        """The arguments that it names."""
+
+
+class BuiltIn:
+    def __init__(
+        self,
+        name: str,
+        code: Callable[..., Any],
+        pure: bool = False,
+        outputter: str | None = None,
+        unsupported: Collection[str] = (),
+    ) -> None:
+        self.name, self.code, self.pure, self.outputter = name, code, pure, outputter
+        self.doc = code.__doc__ or ""
+        self._unsupported = unsupported
+
+    @cached_property
+    def signature(self) -> Signature:
+        return Signature(self.code)
+
+    def call(self, ctx: "Context", args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        for keyword in self._unsupported:
+            if kwargs.get(keyword):
+                raise ArgumentError(f"{self.name}: Saltern does not support '{keyword}'")
+        if self._unsupported:  # left at "off", they ask for nothing
+            kwargs = {key: value for key, value in kwargs.items() if not self.lacks(key)}
+        try:
+            bound_args, bound_kwargs = self.signature.bind(args, kwargs)
+        except ArgumentError as error:
+            raise ArgumentError(f"{self.name}: {error}") from None
+        return self.code(ctx, *bound_args, **bound_kwargs)
+
+    def accepts(self, keyword: str) -> bool:
+        return keyword in self.signature.parameters or self.signature.takes_more_keywords
+
+    def lacks(self, keyword: str) -> bool:
+        return keyword in self._unsupported
+
+    def keywords(self) -> Collection[str]:
+        return self.signature.parameters
+
+
+def execution(
+    *names: str,
+    pure: bool = False,
+    outputter: str | None = None,
+    unsupported: Collection[str] = (),
+) -> Callable[[F], F]:
+    """Declare an execution function under one or more names."""
+    return _declare("modules", names, pure=pure, outputter=outputter, unsupported=unsupported)
+
+
+def state(*names: str, unsupported: Collection[str] = ()) -> Callable[[F], F]:
+    """Declare a state function. `unsupported` lists Salt's arguments that it lacks."""
+    return _declare("states", names, unsupported=unsupported)
+
+
+def runner(*names: str, outputter: str | None = None) -> Callable[[F], F]:
+    """Declare a function for `salt-run`."""
+    return _declare("runners", names, outputter=outputter)
+
+
+def _declare(kind: Kind, names: Sequence[str], **traits: Any) -> Callable[[F], F]:
+    def register(code: F) -> F:
+        _declared.update({(kind, name): BuiltIn(name, code, **traits) for name in names})
+        return code
+
+    return register
+
+
+def find_built_in(kind: Kind, name: str) -> BuiltIn | None:
+    if (kind, name) not in _declared:
+        module, _, function = name.partition(".")
+        for path in _sources(kind, module, first=function):
+            import_module(path)
+            if (kind, name) in _declared:
+                break
+    return _declared.get((kind, name))
+
+
+def built_in_modules(kind: Kind) -> list[str]:
+    return _children(_HOMES[kind]) if kind in _HOMES else []
+
+
+def built_in_names(kind: Kind, module: str | None = None) -> list[str]:
+    """The names of all functions of a kind, or of one module's."""
+    modules = [module] if module else built_in_modules(kind)
+    for each in modules:
+        for path in _sources(kind, each):
+            import_module(path)
+    return sorted(
+        name for known, name in _declared if known == kind and name.partition(".")[0] in modules
+    )
+
+
+def _sources(kind: Kind, module: str, first: str = "") -> Iterator[str]:
+    if module in built_in_modules(kind):
+        path = f"{_HOMES[kind]}.{module}"
+        yield path
+        if hasattr(sys.modules[path], "__path__"):
+            for child in sorted(_children(path), key=lambda child: child != first):
+                yield f"{path}.{child}"
+
+
+_listings: dict[str, list[str]] = {}
+
+
+def _children(package: str) -> list[str]:
+    if package not in _listings:
+        entries = os.listdir(import_module(package).__path__[0])
+        names = (entry.removesuffix(".py") for entry in entries if not entry.startswith("_"))
+        _listings[package] = sorted(name for name in names if name.isidentifier())
+    return _listings[package]

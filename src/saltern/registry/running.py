@@ -1,0 +1,51 @@
+"""The job boundary: whatever a function does, it ends as a value and an exit status."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from saltern.errors import (
+    ErrorList,
+    SalternError,
+    UnknownFunctionError,
+    describe_os_error,
+)
+from saltern.logs import Log
+from saltern.registry.context import Context
+from saltern.registry.functions import Kind
+
+log = Log(__name__)
+
+
+class Returned(Struct, frozen=True):
+    value: Any
+    retcode: int
+    outputter: str | None = None
+    raised: bool = False  # `value` is then the error's text, or a list of texts
+
+
+def run_function(
+    ctx: Context, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], kind: Kind = "modules"
+) -> Returned:
+    try:
+        function = ctx.function(name, kind)
+        value = function.call(ctx, args, kwargs)
+    except ErrorList as error:
+        outputter = "highstate" if name.startswith("state.") else None
+        return Returned(error.problems, error.retcode, outputter, raised=True)
+    except UnknownFunctionError as error:
+        return Returned(str(error), error.retcode, raised=True)
+    except SalternError as error:
+        return Returned(f"ERROR: {error}", error.retcode, raised=True)
+    except OSError as error:
+        return Returned(f"ERROR: {name}: {describe_os_error(error)}", 1, raised=True)
+    except (Exception, SystemExit) as error:
+        log.exception("%s raised an unexpected error", name)
+        return Returned(f"ERROR: {name} raised {type(error).__name__}: {error}", 1, raised=True)
+    return Returned(value, ctx.retcode or int(_reports_failure(value)), function.outputter)
+
+
+def _reports_failure(value: Any) -> bool:
+    """Salt's convention for functions that return a verdict."""
+    return isinstance(value, dict) and not all(value.get(k, True) for k in ("result", "success"))

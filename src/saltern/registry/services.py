@@ -1,0 +1,95 @@
+"""What functions need from the packages above them, as interfaces that those supply."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Protocol
+
+from msgspec import Struct
+
+from saltern.registry.functions import Function, Kind
+
+if TYPE_CHECKING:
+    from saltern.messages.base import Request
+    from saltern.registry.context import Context
+
+
+class FileInfo(Struct, frozen=True):
+    size: int
+    mode: int  # permission bits
+
+
+class Listing(Struct, frozen=True):
+    """Everything below a folder, as sorted paths from the root of the environment."""
+
+    files: list[str]
+    folders: list[str]
+    links: dict[str, str]  # symbolic links, and what each points to
+
+
+class Files(Protocol):
+    """A file tree: the local roots, or a snapshot of a master's.
+
+    Paths are relative, as in `salt://PATH`. A path that leaves the tree does not exist, and
+    neither does any path of an unknown environment. Methods that need the file raise TreeError.
+    """
+
+    def environments(self) -> list[str]: ...
+
+    def find(self, path: str, saltenv: str) -> FileInfo | None: ...
+
+    def read(self, path: str, saltenv: str) -> bytes: ...
+
+    def digest(self, path: str, saltenv: str) -> str:
+        """The SHA-256 of a file, in hex, without fetching it."""
+
+    def local_path(self, path: str, saltenv: str) -> str:
+        """A file on this host with that content, to read but never to change."""
+
+    def walk(self, folder: str, saltenv: str) -> Listing:
+        """List a folder ("" for the root) at any depth; empty if there is none."""
+
+    def prefetch(self, paths: Iterable[str], saltenv: str) -> None:
+        """Fetch these files, and the small files below these folders, in one round trip.
+
+        Only a hint: paths that do not exist are passed over.
+        """
+
+
+class Extensions(Protocol):
+    """Users' own Python."""
+
+    def find(self, kind: Kind, name: str) -> Function | None:
+        """Raises UnknownFunctionError, with the reason, if its module failed to load."""
+
+    def names(self, kind: Kind) -> list[str]: ...
+
+    def reload(self) -> None:
+        """Forget what was loaded, because the files or the host have changed."""
+
+
+class Node(Protocol):
+    """The place where a function runs: a minion's job, `salt-call`, a pillar render, a runner."""
+
+    def grains(self, ctx: "Context", refresh: bool = False) -> dict[str, Any]:
+        """This node's grains. `refresh` computes them again and tells the master."""
+
+    def pillar(self, ctx: "Context") -> dict[str, Any]:
+        """The last good pillar, fetched now if there is none. Raises PillarError."""
+
+    def fresh_pillar(
+        self,
+        ctx: "Context",
+        pillarenv: str | None = None,
+        override: dict[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """Pillar rendered now, with `override` merged over it. Raises PillarError."""
+
+    def expect_files(self) -> None:
+        """Start to take a snapshot, so that its round trip overlaps the pillar's."""
+
+    def files(self) -> Files:
+        """The state tree as it is now."""
+
+    def extensions(self, ctx: "Context") -> Extensions: ...
+
+    def ask(self, request: "Request") -> Any:
+        """Put a request to the daemon or to its master, and return the answer."""

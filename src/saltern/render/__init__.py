@@ -1,0 +1,1 @@
+"""From templates to data: Jinja, renderer pipelines and top files."""

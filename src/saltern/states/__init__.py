@@ -1,0 +1,1 @@
+"""State functions, in modules named as Salt names them."""

@@ -1,0 +1,1 @@
+"""Deciding which minions an expression means."""

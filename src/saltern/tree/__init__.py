@@ -1,0 +1,1 @@
+"""File trees: local roots, git, and the snapshots that minions mirror."""
