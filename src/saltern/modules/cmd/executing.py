@@ -1,0 +1,186 @@
+"""Running one command by Salt's rules, for the functions and the states alike."""
+
+import os
+from typing import Any, TypedDict
+
+from msgspec.structs import replace
+
+from saltern.errors import ArgumentError, CommandError, NotPermittedError, did_you_mean
+from saltern.host import process
+from saltern.logs import LEVELS, Log
+from saltern.modules.cmd.options import Options
+from saltern.registry import Context
+
+log = Log(__name__)
+
+Command = str | list[str]
+
+
+class Ran(TypedDict):
+    pid: int
+    retcode: int | None  # None while it runs in the background
+    stdout: str
+    stderr: str
+
+
+def call(
+    ctx: Context, function: str, cmd: Any, cwd: str | None, options: Options, stray: dict[str, Any]
+) -> Ran:
+    """Run a command for the execution function of that name."""
+    for keyword in stray:
+        if not keyword.startswith("__"):
+            hint = did_you_mean(keyword, Options.__struct_fields__)
+            log.warning("%s ignores the argument '%s'.%s", function, keyword, hint)
+    command, cwd = prepare(ctx, cmd, cwd, options)
+    # What an operator typed is meant for a shell. What a template or a module put together may
+    # hold anyone's text, so it gets one only by asking.
+    typed = ctx.job.function == function and ctx.state is None
+    if typed:
+        _check_permitted(ctx, command)
+    if options.python_shell is None:
+        options = replace(options, python_shell=typed or ctx.config.raw.get("cmd_safe") is False)
+    ran = execute(ctx, command, cwd, options)
+    if ctx.state is None and not ctx.job.function.startswith("state."):
+        ctx.retcode = 0 if options.ignore_retcode else ran["retcode"] or 0
+    return ran
+
+
+def prepare(
+    ctx: Context, cmd: Any, cwd: str | None, options: Options
+) -> tuple[Command, str | None]:
+    """Make text of a command, and render it and `cwd` if they are templates."""
+    if isinstance(cmd, list | tuple):
+        command: Command = [_render(ctx, str(word), options) for word in cmd]
+    elif isinstance(cmd, str | int | float):
+        # YAML makes booleans of the programs `true` and `false`.
+        command = _render(ctx, str(cmd).lower() if isinstance(cmd, bool) else str(cmd), options)
+    else:
+        raise ArgumentError(f"A command is text or a list of words, not {cmd!r:.100}")
+    return command, cwd and _render(ctx, cwd, options)
+
+
+def _render(ctx: Context, text: str, options: Options) -> str:
+    return render(ctx, text, "<command>", options) if options.template else text
+
+
+def render(
+    ctx: Context, text: str, file: str, options: Options, variables: dict[str, Any] | None = None
+) -> str:
+    from saltern.render.renderer import state_renderer
+
+    variables = dict(variables or {})
+    override = options.pillar_override or options.pillar
+    if override or options.pillarenv:
+        variables["pillar"] = ctx.node.fresh_pillar(ctx, options.pillarenv, override)
+    saltenv, engine = options.saltenv or ctx.saltenv, options.template or "jinja"
+    return ctx.shared(state_renderer).template(text, file, saltenv, variables, engine)
+
+
+def _check_permitted(ctx: Context, command: Command) -> None:
+    banned = ctx.config.raw.get("cmd_blacklist_glob") or []
+    allowed = ctx.config.raw.get("cmd_whitelist_glob") or []
+    line = _as_line(command)
+    if (banned and _matches(line, banned)) or (allowed and not _matches(line, allowed)):
+        raise NotPermittedError(f'The shell command "{line}" is not permitted')
+
+
+def _matches(line: str, globs: str | list[str]) -> bool:
+    from fnmatch import fnmatch
+
+    return any(fnmatch(line, glob) for glob in ([globs] if isinstance(globs, str) else globs))
+
+
+def _as_line(command: Command) -> str:
+    return command if isinstance(command, str) else " ".join(command)
+
+
+def acting_user(ctx: Context, options: Options) -> str | None:
+    """A state's `runas` covers every command that runs on its behalf."""
+    user = options.runas or (ctx.state.low.get("runas") if ctx.state else None)
+    return str(user) if user else None
+
+
+def execute(ctx: Context, command: Command, cwd: str | None, options: Options) -> Ran:
+    return execute_timed(ctx, command, cwd, options)[0]
+
+
+def execute_timed(
+    ctx: Context, command: Command, cwd: str | None, options: Options
+) -> tuple[Ran, bool]:
+    """Run a command, and say also whether it timed out."""
+    shell, user, good = options.shell_path(), acting_user(ctx, options), options.good_statuses()
+    argv = _argv(command, shell if options.python_shell else None)
+    launch: dict[str, Any] = {
+        "cwd": _working_folder(cwd, user),
+        "env": options.environment(),
+        "clean_env": options.clean_env,
+        "prepend_path": options.prepend_path,
+        "runas": user,
+        "group": options.group,
+        "umask": options.mask(),
+        "login_shell": shell,
+    }
+    # The rest of a command line may hold a password.
+    program = next(iter(_as_line(command).split(None, 1)), "")
+    _log(options, LEVELS["info"], f"Executing command '{program}' in directory '{launch['cwd']}'")
+    if options.bg:
+        return Ran(pid=process.start(argv, **launch), retcode=None, stdout="", stderr=""), False
+    finished = process.run(
+        argv,
+        stdin=options.input_text(),
+        timeout=options.timeout,
+        merge_stderr=bool(options.redirect_stderr),
+        encoding=options.encoding(),
+        **launch,
+    )
+    out, err, status = finished.stdout, finished.stderr, finished.retcode
+    if options.rstrip:
+        out, err = out.rstrip(), err.rstrip()
+    if finished.timed_out:
+        notice = f"{_as_line(command)} : Timed out after {options.timeout:g} seconds"
+        out, status = f"{notice}\n{out}" if out else notice, 1
+    elif status in good or options.output_shows_success(out, err):
+        status = 0
+    if options.hide_output:
+        out = err = ""
+    ran = Ran(pid=finished.pid, retcode=status, stdout=out, stderr=err)
+    _log_outcome(program, ran, options)
+    return ran, finished.timed_out
+
+
+def _argv(command: Command, shell: str | None) -> list[str]:
+    if isinstance(command, list):
+        return command
+    if shell:
+        return [shell, "-c", command]
+    import shlex
+
+    try:
+        return shlex.split(command)
+    except ValueError as error:
+        raise ArgumentError(f"Cannot split the command into words: {error}") from None
+
+
+def _working_folder(cwd: str | None, user: str | None) -> str:
+    if not cwd:
+        home = os.path.expanduser(f"~{user or ''}")
+        return home if os.path.isdir(home) and os.access(home, os.R_OK) else "/"
+    if not (os.path.isabs(cwd) and os.path.isdir(cwd)):
+        raise CommandError(f"Specified cwd '{cwd}' either not absolute or does not exist")
+    return cwd
+
+
+def _log_outcome(program: str, ran: Ran, options: Options) -> None:
+    level = LEVELS.get(options.output_loglevel.lower(), LEVELS["info"])
+    if ran["retcode"] and not options.ignore_retcode:
+        level = max(level, LEVELS["error"])
+        _log(options, level, f"Command '{program}' failed with return code: {ran['retcode']}")
+    for stream, text in (("stdout", ran["stdout"]), ("stderr", ran["stderr"])):
+        if text:
+            _log(options, level, f"{stream}: {text}")
+
+
+def _log(options: Options, level: int, message: str) -> None:
+    if options.output_loglevel.lower() != "quiet":
+        redact = options.log_callback if callable(options.log_callback) else str
+        log.emit(level, "%s", redact(message))
