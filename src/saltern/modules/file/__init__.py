@@ -1,0 +1,1 @@
+"""The `file.*` execution functions, and the sources that files come from."""
