@@ -1,10 +1,52 @@
-"""Facts about this host."""
+"""Facts about this host.
 
+Every `salt-call` that reads a grain collects them all, so this package starts no process on Linux
+and uses `_socket` and `_thread`, whose public wrappers take longer to import than it takes to run.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 from saltern.config import Config
 
+Grains = dict[str, Any]
 
-def collect_grains(config: Config, custom: Any = None) -> dict[str, Any]:
-    """Core grains, then users' own, then the static ones."""
-    return {"id": config.id, **config.grains}
+
+def collect_grains(config: Config, custom: Callable[[Grains], Grains] | None = None) -> Grains:
+    """Core grains, overridden by users' `_grains`, the `grains` file and the config, in turn."""
+    from saltern.dialect.merging import copy_data
+    from saltern.grains.core import core_grains
+    from saltern.grains.static import read_static
+
+    grains = core_grains(config)
+    if custom:
+        overlay(config, grains, custom(grains))
+    overlay(config, grains, read_static(config))
+    if patterns := config.raw.get("grains_blacklist"):
+        grains = {key: value for key, value in grains.items() if not is_listed(key, patterns)}
+    overlay(config, grains, copy_data(config.grains))
+    return grains
+
+
+def overlay(config: Config, grains: Grains, more: Grains) -> None:
+    """Lay `more` over `grains`: key by key, or recursively with `grains_deep_merge`."""
+    from saltern.dialect.merging import update
+
+    if config.raw.get("grains_deep_merge"):
+        update(grains, more)
+    else:
+        grains.update(more)
+
+
+def is_listed(name: str, patterns: list[str]) -> bool:
+    """Whether a name matches any of the patterns, each read as a glob and as a regex."""
+    import re
+    from fnmatch import fnmatchcase
+
+    def matches(pattern: str) -> bool:
+        try:
+            return fnmatchcase(str(name), pattern) or bool(re.fullmatch(pattern, str(name)))
+        except re.error:
+            return False
+
+    return any(matches(str(pattern)) for pattern in patterns)

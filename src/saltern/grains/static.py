@@ -1,0 +1,45 @@
+"""The `grains` file beside the config, which `grains.setval` and operators write."""
+
+import os
+from typing import Any
+
+from saltern.config import Config
+from saltern.errors import ConfigError, SourceError, describe_os_error
+
+
+def static_path(config: Config) -> str:
+    return os.path.join(os.path.dirname(config.conf_file), "grains")
+
+
+def read_static(config: Config) -> dict[str, Any]:
+    """A broken file is an error: passing over it would silently strip a host of its roles."""
+    path = static_path(config)
+    if not os.path.isfile(path):
+        return {}
+    from saltern.dialect.yaml import load_yaml_file
+
+    try:
+        grains = load_yaml_file(path)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {describe_os_error(error)}") from None
+    except SourceError as error:
+        raise ConfigError(f"{error.place}: {error.cause}") from None
+    if grains is None:
+        return {}
+    if not isinstance(grains, dict):
+        raise ConfigError(f"{path}: expected a mapping of grains, such as 'role: web'")
+    return grains
+
+
+def write_static(config: Config, grains: dict[str, Any]) -> None:
+    """Replace the file atomically. A new one is readable by its owner alone, as in Salt."""
+    from saltern.dialect.dumping import dump_yaml
+    from saltern.host.files import replace_file
+
+    path = os.path.realpath(static_path(config))
+    text = dump_yaml(grains, default_flow_style=False)
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        replace_file(path, text.encode(), mode=None if os.path.exists(path) else 0o600)
+    except OSError as error:
+        raise ConfigError(f"Cannot write the grains file: {describe_os_error(error)}") from None

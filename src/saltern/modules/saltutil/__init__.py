@@ -1,0 +1,1 @@
+"""Looking after the minion itself: its jobs, its caches and users' Python."""
