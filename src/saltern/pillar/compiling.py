@@ -1,15 +1,23 @@
-"""Compiling pillar."""
+"""Compiling one minion's pillar from all its sources."""
 
+import os
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from saltern.config import Config
+from saltern.dialect.merging import copy_data
+from saltern.errors import ArgumentError, PillarError, SalternError, did_you_mean
+from saltern.pillar.rendering import Data, Rendering, SetupError
+from saltern.pillar.sls import SlsTree
 from saltern.registry import Context
+from saltern.render.top import Matches, assigned_labels
+from saltern.tree.roots import Roots
 
 
 class Pillar(Struct):
     data: dict[str, Any]
-    secrets: list[str] = []
+    secrets: list[str] = []  # what was decrypted, for `redaction`
 
 
 def compile_pillar(
@@ -18,4 +26,103 @@ def compile_pillar(
     override: dict[str, Any] | None = None,
     labels: dict[str, str] | None = None,
 ) -> Pillar:
-    return Pillar(dict(override or {}))
+    """Render all of a minion's pillar, or raise PillarError. The caller logs its `detail`.
+
+    `ctx` must be made for this render, with the minion's `grains` and `config.id`.
+    """
+    render = begin(ctx, pillarenv, labels)
+    return Pillar(finish(render, override), render.secrets)
+
+
+def pillar_top(
+    ctx: Context, pillarenv: str | None = None, labels: dict[str, str] | None = None
+) -> Matches:
+    """The SLS names that the top files in `pillar_roots` give this minion."""
+    render = begin(ctx, pillarenv, labels)
+    tree = _open_roots(render)
+    tree.load_top()
+    if render.config.ext_pillar_first:  # the top file may match on what they give
+        _add_external(render, ctx.pillar)
+    return {env: list(names) for env, names in tree.match().items()}
+
+
+def begin(ctx: Context, pillarenv: str | None, labels: dict[str, str] | None) -> Rendering:
+    config = ctx.config
+    from_saltenv = config.saltenv if config.pillarenv_from_saltenv else None
+    pillarenv = pillarenv or from_saltenv or config.pillarenv
+    ctx.config = structs.replace(config, pillarenv=pillarenv)
+    # A template can change what it is given, and the config outlives this render.
+    ctx.opts = copy_data(ctx.opts) | {"pillarenv": pillarenv, "id": config.id}
+    ctx.pillar = {}
+    ctx.shared(assigned_labels).update(labels or {})
+    return Rendering(ctx)
+
+
+def finish(render: Rendering, override: Data | None = None) -> Data:
+    if not isinstance(override or {}, dict):
+        raise ArgumentError("Pillar data must be formatted as a dictionary")
+    try:
+        pillar = _from_all_sources(render, override or {})
+    except PillarError:
+        raise
+    except (SalternError, OSError, RecursionError) as error:
+        render.fail("Rendering pillar", error)
+        pillar = {}
+    if errors := pillar.get("_errors"):  # Salt's way for a source to say that it failed
+        render.fail("A source of pillar that set '_errors'", SalternError(str(errors)))
+    _check_pillarenv(render)
+    render.stop_if_failed()
+    render.ctx.pillar = pillar
+    return pillar
+
+
+def _from_all_sources(render: Rendering, override: Data) -> Data:
+    ctx, tree = render.ctx, _open_roots(render)
+    tree.load_top()
+    if render.config.ext_pillar_first:
+        pillar = _add_external(render, copy_data(override))
+        ctx.pillar = copy_data(pillar)
+        render.merge(pillar, tree.compile(copy_data(override)))
+    else:
+        pillar = render.merge(tree.compile(copy_data(override)), override)
+        _add_external(render, pillar)
+    if render.config.pillar_opts:
+        pillar["master"] = dict(ctx.opts)
+        render.record("pillar_opts", {"master": pillar["master"]})
+    render.record("override", override)
+    return render.merge(pillar, override)
+
+
+def _add_external(render: Rendering, pillar: Data) -> Data:
+    if render.config.ext_pillar:
+        from saltern.pillar.external import add_external
+
+        add_external(render, pillar)
+    return pillar
+
+
+def _open_roots(render: Rendering) -> SlsTree:
+    return SlsTree(render, Roots(_resolve_roots(render.config), render.config))
+
+
+def _resolve_roots(config: Config) -> dict[str, list[str]]:
+    """Have `__env__` stand for the environment that was asked for, if no other does."""
+    roots = dict(config.pillar_roots)
+    templates = roots.pop("__env__", [])
+    env = config.pillarenv or config.saltenv or "base"
+    # The minion chooses the name, so it must not lead out of the folder.
+    if env not in roots and not {"", ".", ".."} & set(env.split("/")):
+        folders = [template.replace("__env__", env) for template in templates]
+        if folders := list(filter(os.path.isdir, folders)):
+            roots[env] = folders
+    return roots
+
+
+def _check_pillarenv(render: Rendering) -> None:
+    """A mistyped `pillarenv` must not pass for an empty pillar."""
+    env, known = render.config.pillarenv, render.environments
+    # Any ext_pillar but git may know environments that cannot be listed.
+    listable = all(name == "git" for entry in render.config.ext_pillar for name in entry)
+    if env and env != "base" and env not in known and listable:
+        cause = f"there is no pillar environment '{env:.100}'.{did_you_mean(env, known)}"
+        render.fail("Rendering pillar", SetupError(cause))

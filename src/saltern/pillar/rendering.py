@@ -1,0 +1,108 @@
+"""What the parts of one render share: how to merge, what went wrong, and what is secret."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from saltern.config.identity import is_valid_id
+from saltern.dialect.merging import copy_data, update
+from saltern.errors import PillarError, SalternError, SourceError, describe_os_error
+from saltern.registry import Context
+from saltern.registry.services import Files
+
+if TYPE_CHECKING:
+    from saltern.render.renderer import Renderer
+
+Data = dict[Any, Any]
+
+
+class SetupError(SalternError):
+    """A fault whose text holds names and paths but no data, so the minion may see it."""
+
+
+class Contribution(Struct, frozen=True):
+    """What one source gave, for `pillar.explain`."""
+
+    source: str
+    saltenv: str | None
+    via: tuple[str, ...]  # the top-file matches, then each include
+    data: Data
+
+
+class Rendering:
+    """One render of one minion's pillar. It takes over `ctx`, which must be made for it."""
+
+    def __init__(self, ctx: Context) -> None:
+        self.ctx, self.config = ctx, ctx.config
+        self.trace: list[Contribution] | None = None  # kept only when someone asks
+        self.environments: set[str] = set()  # those that some tree turned out to hold
+        self._renderers: list[Renderer] = []
+        self._problems: dict[str, str] = {}  # what the minion may see -> the full text
+        ctx.shared(_renders).append(self)
+
+    def renderer(self, files: Files) -> "Renderer":
+        from saltern.render.renderer import Renderer
+
+        self._renderers.append(Renderer(self.ctx, files, pillar_tree=True))
+        return self._renderers[-1]
+
+    @property
+    def secrets(self) -> list[str]:
+        return sorted({secret for renderer in self._renderers for secret in renderer.secrets})
+
+    def merge(self, dest: Data, other: Mapping[Any, Any]) -> Data:
+        """Lay a copy of `other` over `dest`, in place: copying `dest` each time is quadratic."""
+        strategy, additions = self.config.pillar_source_merging_strategy, copy_data(other)
+        if strategy == "overwrite":
+            dest.update(additions)
+            return dest
+        return update(dest, additions, self.config.pillar_merge_lists and strategy != "none")
+
+    def record(
+        self, source: str, data: Data, saltenv: str | None = None, via: tuple[str, ...] = ()
+    ) -> None:
+        if self.trace is not None:
+            self.trace.append(Contribution(source, saltenv, via, copy_data(data)))
+
+    def fail(self, subject: str, error: BaseException) -> None:
+        """Note that `subject` failed. The render goes on, to report every fault at once."""
+        full = f"{subject} failed: {_describe(error)}"
+        if isinstance(error, SetupError) or not self.config.pillar_safe_render_error:
+            self._problems[full] = full
+        else:
+            place = f" at {error.place}" if isinstance(error, SourceError) else ""
+            whose = "master's " if self.ctx.opts["__role"] == "master" else ""
+            self._problems[f"{subject} failed{place}. The {whose}log has the details."] = full
+
+    def stop_if_failed(self) -> None:
+        if self._problems:
+            from saltern.pillar.redaction import Redactor
+
+            redact = Redactor(self.secrets).text
+            detail = redact("\n".join(self._problems.values()))
+            raise PillarError([redact(problem) for problem in self._problems], detail)
+
+
+def _renders(ctx: Context) -> list[Rendering]:
+    return []
+
+
+def is_rendering(ctx: Context) -> bool:
+    """Whether this is a pillar render's own context, in which `ctx.pillar` is all there is."""
+    return bool(ctx.shared(_renders))
+
+
+def plain_id(ctx: Context) -> str:
+    """The minion's id, if it cannot be taken for a path, a glob, an option or shell syntax."""
+    if not is_valid_id(ctx.config.id):
+        raise SetupError(f"the minion id {ctx.config.id!r:.100} is not safe in a command or path")
+    return ctx.config.id
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, SalternError):
+        return str(error)
+    if isinstance(error, OSError):
+        return describe_os_error(error)
+    return f"{type(error).__name__}: {error}"

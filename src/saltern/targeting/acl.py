@@ -1,0 +1,91 @@
+"""Salt's permission lists: `publisher_acl`, `peer` and `external_auth`.
+
+A list holds function patterns, `{function: {args: [...], kwargs: {...}}}` and
+`{target: [those two]}`. A rule that cannot be understood permits nothing.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from saltern.errors import TargetError
+from saltern.logs import Log, Throttled
+from saltern.targeting.expression import Minion, Nodegroups, Target, parse_target
+
+_warn = Throttled(Log(__name__))
+
+
+def permits(
+    rules: Sequence[Any],
+    function: str,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    minion: Minion,
+    nodegroups: Nodegroups | None = None,
+) -> bool:
+    """Whether `rules` allow this call on this minion."""
+    return permitted_minions(rules, function, args, kwargs, nodegroups)(minion)
+
+
+def permitted_minions(
+    rules: Sequence[Any],
+    function: str,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    nodegroups: Nodegroups | None = None,
+) -> Callable[[Minion], bool]:
+    """As `permits`, but read the rules once and return a test for any number of minions."""
+    targets: list[Target] = []
+    for rule in _listed(rules):
+        if _allows(rule, function, args, kwargs):
+            return lambda minion: True
+        for tgt, inner in rule.items() if isinstance(rule, Mapping) else ():
+            if _is_limits(inner) or str(tgt).startswith("@"):  # `@runner` names no minions
+                continue
+            if any(_allows(each, function, args, kwargs) for each in _listed(inner)):
+                try:
+                    targets.append(parse_target(tgt, "compound", nodegroups))
+                except TargetError as error:
+                    _warn.warning(tgt, "The permission for '%s' is ignored: %s", tgt, error)
+    return lambda minion: any(target.matches(minion) for target in targets)
+
+
+def _allows(rule: Any, function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    if isinstance(rule, str):
+        return _fits(rule, function)
+    return isinstance(rule, Mapping) and any(
+        _is_limits(limits)
+        and _fits(pattern, function)
+        and any(_within(each, args, kwargs) for each in _listed(limits))
+        for pattern, limits in rule.items()
+    )
+
+
+def _is_limits(value: Any) -> bool:
+    return all(
+        isinstance(each, Mapping) and each.keys() <= {"args", "kwargs"} for each in _listed(value)
+    )
+
+
+def _within(limits: Mapping[str, Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    """Each limited argument must be given and fit. A limit of None takes any value."""
+    positional, named = limits.get("args", []), limits.get("kwargs", {})
+    if not isinstance(positional, list) or not isinstance(named, Mapping):
+        return False
+    if len(args) < len(positional) or not named.keys() <= kwargs.keys():
+        return False
+    pairs = [*zip(positional, args, strict=False), *((named[key], kwargs[key]) for key in named)]
+    return all(pattern is None or _fits(pattern, value) for pattern, value in pairs)
+
+
+def _fits(pattern: Any, value: Any) -> bool:
+    # The whole text: a rule for `nginx` must not admit `nginx; reboot`.
+    try:
+        return re.fullmatch(str(pattern), str(value)) is not None
+    except re.error as error:
+        _warn.warning(str(pattern), "The permission '%s' is ignored: %s", pattern, error)
+        return False
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
