@@ -1,10 +1,13 @@
 """Writing YAML as Salt writes it."""
 
+import sys
 from collections import OrderedDict
 from collections.abc import Mapping
+from io import StringIO
 from typing import Any
 
 import yaml
+from yaml.emitter import Emitter
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -35,6 +38,12 @@ def dump_yaml(data: Any, **options: Any) -> str:
 
 def double_quoted(text: str, allow_unicode: bool = False) -> str:
     """Write text as a double-quoted scalar on one line."""
-    return yaml.safe_dump(
-        str(text), default_style='"', width=2**31 - 1, allow_unicode=allow_unicode
-    ).removesuffix("\n")
+    out = StringIO()
+    Emitter(out, width=sys.maxsize, allow_unicode=allow_unicode).write_double_quoted(text)
+    return out.getvalue()
+
+
+def single_quoted(text: str) -> str:
+    out = StringIO()
+    Emitter(out, width=sys.maxsize).write_single_quoted(text)
+    return out.getvalue()

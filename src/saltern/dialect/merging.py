@@ -65,3 +65,10 @@ def merge(
         return merged | additions
     # Salt's "none" recurses too; only pillar takes it to mean "do not merge".
     return update(merged, additions, merge_lists and strategy != "none")
+
+
+def expect_mapping(value: Any, name: str) -> Any:
+    """Check an argument that a user gave to be merged."""
+    if not isinstance(value, Mapping):
+        raise ArgumentError(f"'{name}' must be a mapping to be merged, not {value!s:.100}")
+    return value

@@ -34,6 +34,7 @@ def _pick(table: Mapping[str, Callable[..., Any]], name: str, role: str) -> Call
 def _write_yaml(data: Any, **options: Any) -> str:
     from saltern.dialect.dumping import dump_yaml
 
+    options.setdefault("allow_unicode", False)
     return dump_yaml(data, **options).removesuffix("\n").removesuffix("\n...")
 
 
@@ -106,7 +107,7 @@ def _write_keyvalue(
 
 def _read_keyvalue(text: str, separator: str = "=") -> dict[str, str]:
     lines = (line for line in text.splitlines() if line.strip() and not line.startswith("#"))
-    return {key: value for key, value in (line.split(separator, 1) for line in lines)}
+    return dict(line.split(separator, 1) for line in lines)
 
 
 def _write_toml(data: Mapping[str, Any]) -> str:

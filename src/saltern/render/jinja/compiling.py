@@ -1,0 +1,67 @@
+"""Compiled template code, kept in memory and on disk. Code holds nothing of any render."""
+
+import marshal
+import os
+import sys
+from functools import cache
+from types import CodeType
+
+import jinja2
+
+from saltern import __version__
+from saltern.dialect.memo import Memo
+from saltern.errors import RenderError, did_you_mean
+from saltern.render.diskcache import DiskCache
+from saltern.render.jinja import printing, tags
+from saltern.render.jinja.options import Options
+from saltern.render.jinja.sandbox import blank_sandbox
+
+_compiled: Memo[CodeType] = Memo(capacity=32 << 20)
+
+
+def compile_template(
+    text: str, file: str, options: Options, allow_undefined: bool, cachedir: str
+) -> CodeType:
+    key = (text, file, options, allow_undefined)
+    if code := _compiled.get(key):
+        return code
+    disk = DiskCache(os.path.join(cachedir, "templates"))
+    inputs = f"{(_compiler_version(), *key[1:])!r}\n{text}"
+    if frozen := disk.get(inputs):
+        code = marshal.loads(frozen)
+    else:
+        code = _compile(text, file, blank_sandbox(options, allow_undefined))
+        frozen = marshal.dumps(code)
+        disk.put(inputs, frozen)
+    _compiled.put(key, code, len(text) + 2 * len(frozen))
+    return code
+
+
+@cache
+def _compiler_version() -> str:
+    # The files' times tell apart two builds that carry the same version.
+    times = [os.stat(module.__file__ or "").st_mtime_ns for module in (tags, printing)]
+    return f"{sys.version} {jinja2.__version__} {__version__} {times}"
+
+
+def _compile(text: str, file: str, sandbox: jinja2.Environment) -> CodeType:
+    try:
+        tree = sandbox.parse(text, file)
+        return compile(sandbox.compile(tree, file, raw=True), "<template>", "exec")
+    except jinja2.TemplateSyntaxError as error:
+        cause = f"Jinja syntax error: {error.message}{_hint(str(error.message), sandbox)}"
+        raise RenderError(cause, file, error.lineno, text) from None
+    except SyntaxError as error:  # {% break %} outside a loop, or blocks nested too deeply
+        raise RenderError(f"Jinja syntax error: {error.msg}", file) from None
+
+
+def _hint(message: str, sandbox: jinja2.Environment) -> str:
+    known = {
+        "No filter named '": sandbox.filters,
+        "No test named '": sandbox.tests,
+        "Encountered unknown tag '": tags.SaltTags.tags,
+    }
+    for start, names in known.items():
+        if message.startswith(start):
+            return did_you_mean(message.split("'")[1], names)
+    return ""

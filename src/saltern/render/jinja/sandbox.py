@@ -1,0 +1,97 @@
+"""Jinja's sandbox with Salt's additions, and short cuts for the plain data that templates use."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from importlib import import_module
+from types import BuiltinMethodType
+from typing import Any
+
+from jinja2 import StrictUndefined, Undefined, pass_context
+from jinja2.runtime import Context
+from jinja2.sandbox import SandboxedEnvironment
+
+from saltern.errors import did_you_mean
+from saltern.render.filters import FILTERS, GLOBALS, TESTS
+from saltern.render.jinja.functions import BoundFunction
+from saltern.render.jinja.options import Options
+from saltern.render.jinja.printing import printable
+from saltern.render.jinja.tags import SaltTags
+
+_DICT_ATTRIBUTES = frozenset(dir(dict))
+# `format` and `format_map` can reach attributes, so they go through the sandbox's own checks.
+_SAFE_METHODS = {
+    kind: frozenset(name for name in dir(kind) if not name.startswith(("_", "format")))
+    for kind in (dict, list, str)
+}
+
+
+class _Missing(StrictUndefined):
+    __slots__ = ()
+
+    @property
+    def _undefined_message(self) -> str:
+        message, owner = super()._undefined_message, self._undefined_obj
+        if isinstance(owner, Mapping) and not self._undefined_hint:
+            keys = (key for key in owner if isinstance(key, str))
+            if hint := did_you_mean(str(self._undefined_name), keys):
+                return f"{message}.{hint}"
+        return message
+
+
+class Sandbox(SandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        kind = type(obj)
+        if kind is dict and attribute in obj and attribute not in _DICT_ATTRIBUTES:
+            return obj[attribute]
+        if attribute in _SAFE_METHODS.get(kind, ()):
+            return getattr(obj, attribute)
+        return super().getattr(obj, attribute)
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        kind = type(function)
+        if kind is BoundFunction or (
+            kind is BuiltinMethodType and type(function.__self__) in _SAFE_METHODS
+        ):
+            # Jinja adds these to every call in a loop or a block.
+            kwargs.pop("_loop_vars", None)
+            kwargs.pop("_block_vars", None)
+            return function(*args, **kwargs)
+        return super().call(context, function, *args, **kwargs)
+
+
+@lru_cache(maxsize=32)
+def blank_sandbox(options: Options, allow_undefined: bool) -> Sandbox:
+    """An environment that compiles templates and is copied to run them. It holds no one's data."""
+    sandbox = Sandbox(
+        extensions=[SaltTags],
+        undefined=Undefined if allow_undefined else _Missing,
+        finalize=printable,
+        cache_size=0,
+        **dict(options),
+    )
+    for module, names in FILTERS.items():
+        sandbox.filters |= {name: _on_demand(module, name) for name in names.split()}
+    sandbox.tests |= {name: _on_demand(*home) for name, home in TESTS.items()}
+    sandbox.globals |= {name: _on_demand(*home) for name, home in GLOBALS.items()}
+    return sandbox
+
+
+def _on_demand(module: str, name: str) -> Callable[..., Any]:
+    """Stand for a function of `render.filters`, which is imported when it is first called.
+
+    Asking for the context also stops Jinja from calling it while compiling, which would freeze
+    a random value or a fact about the host into cached code.
+    """
+    function: Any = None
+
+    @pass_context
+    def call(context: Context, /, *args: Any, **kwargs: Any) -> Any:
+        nonlocal function
+        if function is None:
+            home = import_module(f"saltern.render.filters.{module}")
+            function = getattr(home, f"{name}_", None) or getattr(home, name)
+        if hasattr(function, "jinja_pass_arg"):
+            return function(context, *args, **kwargs)
+        return function(*args, **kwargs)
+
+    return call

@@ -1,0 +1,113 @@
+"""One render of one template, with everything that it imports."""
+
+import posixpath
+from typing import Any
+
+from jinja2 import Template, TemplateNotFound, TemplatesNotFound, Undefined, UndefinedError
+
+from saltern.dialect.text import decode_text
+from saltern.errors import RenderError, did_you_mean
+from saltern.render.jinja.compiling import compile_template
+from saltern.render.jinja.functions import Functions
+from saltern.render.jinja.options import Options
+from saltern.render.jinja.sandbox import Sandbox, blank_sandbox
+from saltern.render.source import Source
+
+
+def render_template(text: str, source: Source, options: Options) -> str:
+    try:
+        render = Render(source, options)
+    except AssertionError as error:  # how Jinja refuses delimiters that clash
+        raise RenderError(f"bad Jinja options: {error}", source.file) from None
+    try:
+        template = render.instantiate(text, source.file)
+        context = template.new_context(dict(render.globals), shared=True)
+        return "".join(template.root_render_func(context))
+    except Exception as error:  # noqa: BLE001 - a template may raise anything
+        from saltern.render.jinja.faults import explain
+
+        raise explain(error, source.file, render.texts) from None
+
+
+class Render(Sandbox):
+    """The environment of a single render, so that what a template imports dies with it."""
+
+    def __init__(self, source: Source, options: Options) -> None:
+        ctx = source.ctx
+        # Copying a blank environment costs a fiftieth of setting one up.
+        self.__dict__.update(blank_sandbox(options, ctx.config.allow_undefined).__dict__)
+        self.source, self._options = source, options
+        self.texts: dict[Template, str] = {}
+        self._imported: dict[str, Template] = {}
+        self.globals = {
+            **self.globals,
+            "salt": Functions(ctx, self.undefined),
+            "grains": ctx.grains,
+            "pillar": ctx.pillar,
+            "opts": ctx.opts,
+            "saltenv": source.saltenv,
+            "proxy": {},
+            **source.variables,
+        }
+
+    def instantiate(self, text: str, file: str) -> Template:
+        config = self.source.ctx.config
+        code = compile_template(text, file, self._options, config.allow_undefined, config.cachedir)
+        template = Template.from_code(self, code, self.globals)
+        self.texts[template] = text
+        return template
+
+    def get_template(self, name: Any, parent: str | None = None, globals: Any = None) -> Template:
+        if isinstance(name, Template):
+            return name
+        written = str(name)  # raises, if the name is undefined
+        is_relative = written.partition("/")[0] in (".", "..")
+        paths = self._relative_paths(written, parent) if is_relative else [written]
+        for path in paths:
+            if path not in self._imported and self.source.files.find(path, self.source.saltenv):
+                self._enter(written, path, is_relative)
+                text = decode_text(self.source.files.read(path, self.source.saltenv), path)
+                self._imported[path] = self.instantiate(text, path)
+            if path in self._imported:
+                return self._imported[path]
+        raise TemplateNotFound(written, _Absence(self.source, paths))  # type: ignore[arg-type]
+
+    def select_template(
+        self, names: Any, parent: str | None = None, globals: Any = None
+    ) -> Template:
+        if isinstance(names, Undefined):
+            names._fail_with_undefined_error()
+        for name in names:
+            try:
+                return self.get_template(name, parent)
+            except (TemplateNotFound, UndefinedError):
+                continue
+        raise TemplatesNotFound(names)
+
+    def _relative_paths(self, name: str, parent: str | None) -> list[str]:
+        """Salt starts from the folder of the last template loaded; the importer's comes next."""
+        folders = [self.globals.get("tpldir"), posixpath.dirname(parent or "")]
+        paths = (posixpath.join(folder, name) for folder in folders if isinstance(folder, str))
+        return list(dict.fromkeys(map(posixpath.normpath, paths)))
+
+    def _enter(self, written: str, path: str, is_relative: bool) -> None:
+        """Set what a template sees when it is imported without context."""
+        folder = posixpath.dirname(path)
+        if is_relative:
+            folder = str(self.globals.get("tpldir", folder))
+        self.globals["tplfile"] = written
+        self.globals["tpldir"] = folder or "."
+        self.globals["tpldot"] = folder.replace("/", ".")
+
+
+class _Absence:
+    """Why a template is missing. `ignore missing` never asks, so this is worked out late."""
+
+    def __init__(self, source: Source, paths: list[str]) -> None:
+        self._source, self._paths = source, paths
+
+    def __str__(self) -> str:
+        files, saltenv, path = self._source.files, self._source.saltenv, self._paths[-1]
+        hint = did_you_mean(path, files.walk(posixpath.dirname(path), saltenv).files)
+        tried = " or ".join(f"'{each}'" for each in self._paths)
+        return f"there is no template {tried} in the environment '{saltenv}'.{hint}"

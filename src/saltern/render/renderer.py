@@ -1,0 +1,144 @@
+"""Turning the files of a tree into data or text, through a pipeline of renderers."""
+
+import posixpath
+from collections.abc import Mapping
+from typing import Any
+
+from saltern.dialect.text import decode_text, tidy_lines
+from saltern.dialect.yaml import load_yaml
+from saltern.errors import RenderError, SourceError
+from saltern.registry import Context
+from saltern.registry.services import Files
+from saltern.render.pipeline import check_renderer, choose_pipeline
+from saltern.render.source import Source
+
+Variables = Mapping[str, Any]
+
+
+class Renderer:
+    """Renders for one job. Files share `ctx`'s data with each other, and nothing else."""
+
+    def __init__(self, ctx: Context, files: Files, pillar_tree: bool = False) -> None:
+        self.ctx, self.files, self.pillar_tree = ctx, files, pillar_tree
+        self.secrets: set[str] = set()
+        self._rendered: dict[tuple[str, str], str] = {}
+
+    def locate_sls(self, name: str, saltenv: str) -> str | None:
+        stem = name.replace(".", "/")
+        paths = (f"{stem}.sls", f"{stem}/init.sls")
+        return next((path for path in paths if self.files.find(path, saltenv)), None)
+
+    def sls(self, path: str, saltenv: str, sls: str, variables: Variables | None = None) -> Any:
+        """Render a file of the tree. `sls` is its dotted name, or "" for a top file."""
+        text = tidy_lines(decode_text(self.files.read(path, saltenv), path))
+        place = _place(path if sls else posixpath.basename(path))
+        place |= {"sls": sls, "tplpath": self.files.local_path(path, saltenv)}
+        return self._pipe(self._source(text, path, saltenv, {**place, **(variables or {})}), None)
+
+    def data(
+        self,
+        text: str,
+        file: str,
+        saltenv: str,
+        variables: Variables | None = None,
+        pipeline: str | None = None,
+    ) -> Any:
+        """Render text that is not in the tree. A shebang outranks `pipeline`."""
+        known = {**_place(posixpath.basename(file)), "sls": "", "tplpath": file}
+        source = self._source(text, file, saltenv, {**known, **(variables or {})})
+        return self._pipe(source, pipeline)
+
+    def template(
+        self,
+        text: str,
+        file: str,
+        saltenv: str,
+        variables: Variables | None = None,
+        engine: str = "jinja",
+    ) -> str:
+        """Render the template of a managed file."""
+        check_renderer(engine, file, known=("jinja", "py"))
+        given = dict(variables or {})
+        if engine == "py":
+            given.setdefault("context", dict(given))
+        output = self._stage(engine, text, self._source(text, file, saltenv, given))
+        if not isinstance(output, str):
+            raise RenderError(f"run() must return text, not {type(output).__name__}", file)
+        return output
+
+    def rendered_text(self, path: str, saltenv: str) -> str | None:
+        """The text from which an SLS's data was read, in which to look for a line."""
+        return self._rendered.get((path, saltenv))
+
+    def _source(self, text: str, file: str, saltenv: str, variables: dict[str, Any]) -> Source:
+        return Source(self.ctx, self.files, text.removeprefix("\ufeff"), file, saltenv, variables)
+
+    def _pipe(self, source: Source, default: str | None) -> Any:
+        if not source.text.strip():
+            return {}
+        value: Any = source.text
+        for stage in choose_pipeline(source.text, source.file, self.ctx.config, default):
+            if stage in ("yaml", "json") and isinstance(value, str):
+                self._rendered[source.file, source.saltenv] = value
+            value = self._stage(stage, value, source)
+        return value
+
+    def _stage(self, stage: str, value: Any, source: Source) -> Any:
+        if stage == "gpg":
+            from saltern.render.gpg import Decrypter
+
+            return Decrypter(self.ctx.config, source, self.secrets).decrypt(value)
+        if not isinstance(value, str):
+            cause = f"the renderer '{stage}' needs text, but the one before it gives data"
+            raise RenderError(cause, source.file)
+        if stage == "jinja":
+            from saltern.render.jinja.options import render_jinja
+
+            return render_jinja(value.removeprefix("\ufeff"), source)
+        if stage == "py":
+            from saltern.render.python import render_python
+
+            return render_python(value, source)
+        try:
+            return _PARSERS[stage](value, source.file) or {}
+        except SourceError as error:
+            if value != source.text:
+                error.cause += " (in the rendered text, which the line numbers refer to)"
+            raise
+
+
+def state_renderer(ctx: Context) -> Renderer:
+    """The renderer of the state tree; use it as `ctx.shared(state_renderer)`."""
+    return Renderer(ctx, ctx.files)
+
+
+def _place(path: str) -> dict[str, Any]:
+    """The variables that tell an SLS where it is."""
+    folder = posixpath.dirname(path)
+    dotted = folder.replace("/", ".")
+    return {
+        "tplfile": path,
+        "tpldir": folder or ".",
+        "tpldot": dotted,
+        "tplroot": folder.partition("/")[0] or ".",
+        "slspath": folder,
+        "slsdotpath": dotted,
+        "slscolonpath": folder.replace("/", ":"),
+        "sls_path": folder.replace("/", "_"),
+    }
+
+
+def _load_json(text: str, file: str) -> Any:
+    import json
+
+    # The shebang's line is left empty, so that the others keep their numbers.
+    body = "".join(text.partition("\n")[1:]) if text.startswith("#!") else text
+    try:
+        return json.loads(body) if body.strip() else None
+    except json.JSONDecodeError as error:
+        raise RenderError(f"invalid JSON: {error.msg}", file, error.lineno, text) from None
+    except (RecursionError, ValueError) as error:
+        raise RenderError(f"invalid JSON: {error}", file) from None
+
+
+_PARSERS = {"yaml": load_yaml, "json": _load_json}
