@@ -1,10 +1,74 @@
-"""Requests for a master's file tree."""
+"""Requests for a master's file tree, and their answers.
+
+A request for content names the file as well as its digest or stamp, so a master that has
+restarted since the snapshot can still answer it.
+"""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from saltern.messages.base import Request
 
+PIECE_SIZE = 2**20  # a file above this is "large"; a longer manifest travels in pieces
+MAX_BATCH_SIZE = 4 * 2**20
+MAX_BATCH_PIECES = 1000
+
+Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]  # SHA-256
+Path = Annotated[str, Meta(max_length=4096)]
+Saltenv = Annotated[str, Meta(max_length=255)]
+Offset = Annotated[int, Meta(ge=0, le=2**62)]
+
 
 class TakeSnapshot(Request):
-    """Ask for the tree as it is now."""
+    """Ask for the tree as it is now. Answer: SnapshotTaken."""
+
+    have: Digest | None = None  # the root of the sender's last snapshot
+    saltenv: Saltenv | None = None  # one unlisted environment, in place of all the listed ones
 
 
-FileRequest = TakeSnapshot
+class SnapshotTaken(Struct, omit_defaults=True):
+    root: Digest
+    manifests: list[bytes] = []  # those that `have` does not include, as far as they fit
+    has_unlisted: bool = False  # `__env__` or commit ids make further environments
+
+
+class Wanted(Struct, frozen=True, array_like=True):
+    """A small file, or with no path a piece of a manifest."""
+
+    digest: Digest
+    saltenv: Saltenv = ""
+    path: Path = ""
+    offset: Offset = 0
+
+
+class FetchBlobs(Request):
+    """Answer: a Piece for each that is wanted, in order."""
+
+    wanted: Annotated[list[Wanted], Meta(max_length=MAX_BATCH_PIECES)]
+
+
+class Piece(Struct, array_like=True):
+    data: bytes = b""
+    problem: str = ""
+
+
+class HashFile(Request):
+    """Answer: the digest of a large file, provided that it still bears this stamp."""
+
+    saltenv: Saltenv
+    path: Path
+    stamp: Digest
+
+
+class FetchChunk(Request):
+    """Answer: `size` bytes of a large file, or those up to its end."""
+
+    saltenv: Saltenv
+    path: Path
+    stamp: Digest
+    offset: Offset
+    size: Annotated[int, Meta(ge=1, le=MAX_BATCH_SIZE)]
+
+
+FileRequest = TakeSnapshot | FetchBlobs | HashFile | FetchChunk
