@@ -1,6 +1,5 @@
 """Compiling one minion's pillar from all its sources."""
 
-import os
 from typing import Any
 
 from msgspec import Struct, structs
@@ -12,7 +11,8 @@ from saltern.pillar.rendering import Data, Rendering, SetupError
 from saltern.pillar.sls import SlsTree
 from saltern.registry import Context
 from saltern.render.top import Matches, assigned_labels
-from saltern.tree.roots import Roots
+from saltern.tree.roots import ANY_ENV, Roots
+from saltern.tree.urls import normalize
 
 
 class Pillar(Struct):
@@ -42,7 +42,7 @@ def pillar_top(
     tree = _open_roots(render)
     tree.load_top()
     if render.config.ext_pillar_first:  # the top file may match on what they give
-        _add_external(render, ctx.pillar)
+        ctx.pillar = _add_external(render, {})
     return {env: list(names) for env, names in tree.match().items()}
 
 
@@ -108,13 +108,14 @@ def _open_roots(render: Rendering) -> SlsTree:
 def _resolve_roots(config: Config) -> dict[str, list[str]]:
     """Have `__env__` stand for the environment that was asked for, if no other does."""
     roots = dict(config.pillar_roots)
-    templates = roots.pop("__env__", [])
+    templates = roots.pop(ANY_ENV, [])
     env = config.pillarenv or config.saltenv or "base"
     # The minion chooses the name, so it must not lead out of the folder.
-    if env not in roots and not {"", ".", ".."} & set(env.split("/")):
-        folders = [template.replace("__env__", env) for template in templates]
-        if folders := list(filter(os.path.isdir, folders)):
-            roots[env] = folders
+    if templates and env not in roots and normalize(env) == env:
+        import glob
+
+        if any(glob.glob(folder.replace(ANY_ENV, glob.escape(env))) for folder in templates):
+            roots[env] = templates
     return roots
 
 

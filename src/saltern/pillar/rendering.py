@@ -1,9 +1,10 @@
 """What the parts of one render share: how to merge, what went wrong, and what is secret."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from saltern.config.identity import is_valid_id
 from saltern.dialect.merging import copy_data, update
@@ -47,6 +48,15 @@ class Rendering:
         self._renderers.append(Renderer(self.ctx, files, pillar_tree=True))
         return self._renderers[-1]
 
+    @contextmanager
+    def configured(self, **settings: Any) -> Iterator[None]:
+        """Change settings for the renderers that are made and used inside."""
+        self.ctx.config = structs.replace(self.config, **settings)
+        try:
+            yield
+        finally:
+            self.ctx.config = self.config
+
     @property
     def secrets(self) -> list[str]:
         return sorted({secret for renderer in self._renderers for secret in renderer.secrets})
@@ -67,7 +77,7 @@ class Rendering:
 
     def fail(self, subject: str, error: BaseException) -> None:
         """Note that `subject` failed. The render goes on, to report every fault at once."""
-        full = f"{subject} failed: {_describe(error)}"
+        full = f"{subject} failed: {describe_error(error)}"
         if isinstance(error, SetupError) or not self.config.pillar_safe_render_error:
             self._problems[full] = full
         else:
@@ -100,7 +110,7 @@ def plain_id(ctx: Context) -> str:
     return ctx.config.id
 
 
-def _describe(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     if isinstance(error, SalternError):
         return str(error)
     if isinstance(error, OSError):

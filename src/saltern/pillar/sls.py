@@ -22,10 +22,17 @@ Chosen = dict[str, dict[str, list[Rule]]]  # environment -> SLS name or glob -> 
 
 
 class SlsTree:
-    """`elsewhere` names environments that this tree's top files may mention but others hold."""
+    """One tree, for one render.
 
-    def __init__(self, render: Rendering, files: Files, elsewhere: Collection[str] = ()) -> None:
-        self.render, self.files, self._elsewhere = render, files, {"base", *elsewhere}
+    `elsewhere` names environments that its top files may mention but other trees hold. `origin`
+    goes before its paths in `pillar.explain`.
+    """
+
+    def __init__(
+        self, render: Rendering, files: Files, elsewhere: Collection[str] = (), origin: str = ""
+    ) -> None:
+        self.render, self.files, self.origin = render, files, origin
+        self._elsewhere = {"base", *elsewhere}
         self._top: Top = {}
 
     @cached_property
@@ -163,7 +170,8 @@ class _Environment:
 
     def _own_data(self, sls: _Sls, route: _Route) -> Data:
         if self._render.trace is not None and sls.data:
-            self._render.record(sls.path, _nest(route.key, sls.data), self._env, route.describe())
+            source, data = self._tree.origin + sls.path, _nest(route.key, sls.data)
+            self._render.record(source, data, self._env, route.describe())
         return sls.data
 
     def _check_limits(self, route: _Route) -> None:

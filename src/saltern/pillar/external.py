@@ -1,0 +1,60 @@
+"""`ext_pillar`: running each source in turn, and merging what it gives."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+from saltern.dialect.merging import copy_data
+from saltern.errors import ArgumentError, PillarError, did_you_mean
+from saltern.pillar.rendering import Data, Rendering, SetupError
+from saltern.registry.binding import Signature
+
+# Name -> its module in `sources`, which has a function of that name. The function takes the
+# rendering and then the arguments from the config, and finds the pillar so far in `ctx.pillar`.
+BUILT_IN = {
+    "cmd_json": "commands",
+    "cmd_yaml": "commands",
+    "file_tree": "file_tree",
+    "git": "git",
+    "gpg": "gpg",
+    "nodegroups": "nodegroups",
+    "stack": "stack",
+}
+
+
+def add_external(render: Rendering, pillar: Data) -> None:
+    """Merge every source into `pillar`. The first failure ends it: later ones build on it."""
+    for entry in render.config.ext_pillar:
+        for name, options in entry.items():
+            render.ctx.pillar = pillar
+            recorded = len(render.trace or ())
+            try:
+                data = _run(render, name, copy_data(options)) or {}
+                if not isinstance(data, Mapping):
+                    raise SetupError(f"it gave {type(data).__name__}, not a dictionary")
+            except PillarError:
+                raise
+            except (Exception, SystemExit) as error:  # noqa: BLE001 - users' code may raise anything
+                render.fail(f"The ext_pillar '{name}'", error)
+                data = {}
+            render.stop_if_failed()
+            if len(render.trace or ()) == recorded:  # or else it has named its own files
+                render.record(f"ext_pillar {name}", dict(data))
+            render.merge(pillar, dict(data))
+
+
+def _run(render: Rendering, name: str, options: Any) -> Any:
+    ctx = render.ctx
+    kwargs = options if isinstance(options, dict) else {}
+    args = [] if isinstance(options, dict) else options if isinstance(options, list) else [options]
+    if own := ctx.extensions.find("pillar", f"{name}.ext_pillar"):
+        return own.call(ctx, [ctx.config.id, ctx.pillar, *args], kwargs)
+    if name not in BUILT_IN:
+        hint = did_you_mean(name, BUILT_IN)
+        raise SetupError(f"it is neither built in nor synced from a _pillar folder.{hint}")
+    source = getattr(import_module(f"saltern.pillar.sources.{BUILT_IN[name]}"), name)
+    try:
+        args, kwargs = Signature(source).bind(args, kwargs)
+    except ArgumentError as error:
+        raise ArgumentError(f"{name}: {error}") from None
+    return source(render, *args, **kwargs)
