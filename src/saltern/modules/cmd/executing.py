@@ -27,19 +27,37 @@ def call(
     ctx: Context, function: str, cmd: Any, cwd: str | None, options: Options, stray: dict[str, Any]
 ) -> Ran:
     """Run a command for the execution function of that name."""
+    warn_of_strays(function, stray)
+    command, cwd = prepare(ctx, cmd, cwd, options)
+    # What an operator typed is meant for a shell. What a template or a module put together may
+    # hold anyone's text, so it gets one only by asking.
+    typed = is_the_job(ctx, function)
+    if typed:
+        check_permitted(ctx, command)
+    if options.python_shell is None:
+        options = replace(options, python_shell=typed or ctx.config.raw.get("cmd_safe") is False)
+    return report(ctx, execute(ctx, command, cwd, options), options)
+
+
+def warn_of_strays(function: str, stray: dict[str, Any]) -> None:
     for keyword in stray:
         if not keyword.startswith("__"):
             hint = did_you_mean(keyword, Options.__struct_fields__)
             log.warning("%s ignores the argument '%s'.%s", function, keyword, hint)
-    command, cwd = prepare(ctx, cmd, cwd, options)
-    # What an operator typed is meant for a shell. What a template or a module put together may
-    # hold anyone's text, so it gets one only by asking.
-    typed = ctx.job.function == function and ctx.state is None
-    if typed:
-        _check_permitted(ctx, command)
-    if options.python_shell is None:
-        options = replace(options, python_shell=typed or ctx.config.raw.get("cmd_safe") is False)
-    ran = execute(ctx, command, cwd, options)
+
+
+def run_tool(ctx: Context, argv: list[str]) -> Ran:
+    """Run a program for a function that returns what `cmd.run_all` would."""
+    options = Options()
+    return report(ctx, execute(ctx, argv, None, options), options)
+
+
+def is_the_job(ctx: Context, function: str) -> bool:
+    return ctx.job.function == function and ctx.state is None
+
+
+def report(ctx: Context, ran: Ran, options: Options) -> Ran:
+    """Make a command's status the job's, unless the job is a state run, which has its own."""
     if ctx.state is None and not ctx.job.function.startswith("state."):
         ctx.retcode = 0 if options.ignore_retcode else ran["retcode"] or 0
     return ran
@@ -60,23 +78,24 @@ def prepare(
 
 
 def _render(ctx: Context, text: str, options: Options) -> str:
-    return render(ctx, text, "<command>", options) if options.template else text
-
-
-def render(
-    ctx: Context, text: str, file: str, options: Options, variables: dict[str, Any] | None = None
-) -> str:
+    if not options.template:
+        return text
     from saltern.render.renderer import state_renderer
 
-    variables = dict(variables or {})
+    saltenv, variables = options.saltenv or ctx.saltenv, pillar_variables(ctx, options)
+    renderer = ctx.shared(state_renderer)
+    return renderer.template(text, "<command>", saltenv, variables, options.template)
+
+
+def pillar_variables(ctx: Context, options: Options) -> dict[str, Any]:
+    """What a template gets in place of the usual pillar, if another was asked for."""
     override = options.pillar_override or options.pillar
-    if override or options.pillarenv:
-        variables["pillar"] = ctx.node.fresh_pillar(ctx, options.pillarenv, override)
-    saltenv, engine = options.saltenv or ctx.saltenv, options.template or "jinja"
-    return ctx.shared(state_renderer).template(text, file, saltenv, variables, engine)
+    if not (override or options.pillarenv):
+        return {}
+    return {"pillar": ctx.node.fresh_pillar(ctx, options.pillarenv, override)}
 
 
-def _check_permitted(ctx: Context, command: Command) -> None:
+def check_permitted(ctx: Context, command: Command) -> None:
     banned = ctx.config.raw.get("cmd_blacklist_glob") or []
     allowed = ctx.config.raw.get("cmd_whitelist_glob") or []
     line = _as_line(command)
@@ -111,7 +130,7 @@ def execute_timed(
     shell, user, good = options.shell_path(), acting_user(ctx, options), options.good_statuses()
     argv = _argv(command, shell if options.python_shell else None)
     launch: dict[str, Any] = {
-        "cwd": _working_folder(cwd, user),
+        "cwd": working_folder(cwd, user),
         "env": options.environment(),
         "clean_env": options.clean_env,
         "prepend_path": options.prepend_path,
@@ -149,19 +168,22 @@ def execute_timed(
 
 
 def _argv(command: Command, shell: str | None) -> list[str]:
-    if isinstance(command, list):
-        return command
-    if shell:
-        return [shell, "-c", command]
+    return [shell, "-c", command] if shell and isinstance(command, str) else split_words(command)
+
+
+def split_words(words: Any) -> list[str]:
+    """Split text as a shell would, expanding nothing. A list is split already."""
+    if isinstance(words, list | tuple):
+        return [str(word) for word in words]
     import shlex
 
     try:
-        return shlex.split(command)
+        return [] if words is None else shlex.split(str(words))
     except ValueError as error:
         raise ArgumentError(f"Cannot split the command into words: {error}") from None
 
 
-def _working_folder(cwd: str | None, user: str | None) -> str:
+def working_folder(cwd: str | None, user: str | None) -> str:
     if not cwd:
         home = os.path.expanduser(f"~{user or ''}")
         return home if os.path.isdir(home) and os.access(home, os.R_OK) else "/"

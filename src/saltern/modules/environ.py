@@ -1,0 +1,103 @@
+"""The environment of this job, which the commands that it runs inherit."""
+
+import os
+from typing import Any
+
+from saltern.errors import ArgumentError
+from saltern.registry import Context, execution
+
+Values = dict[str, str | None]  # None unsets
+
+
+@execution("environ.get")
+def get(ctx: Context, key: str, default: Any = "") -> Any:
+    """Return a variable's value.
+
+    Example: salt '*' environ.get LANG default=C
+    """
+    return os.environ.get(key, default)
+
+
+@execution("environ.has_value")
+def has_value(ctx: Context, key: str, value: str | None = None) -> bool:
+    """Tell whether a variable is set, and to `value` if that is given.
+
+    Example: salt '*' environ.has_value http_proxy
+    """
+    return key in os.environ and value in (None, os.environ[key])
+
+
+@execution("environ.item")
+def item(ctx: Context, keys: Any, default: Any = "") -> dict[str, Any]:
+    """Return one variable, or a list of them, as a mapping.
+
+    Example: salt '*' environ.item '[HOME, PATH]'
+    """
+    names = map(str, keys if isinstance(keys, list | tuple) else [keys])
+    return {name: os.environ.get(name, default) for name in names}
+
+
+@execution("environ.items")
+def items(ctx: Context) -> dict[str, str]:
+    """Return every variable.
+
+    Example: salt '*' environ.items
+    """
+    return dict(os.environ)
+
+
+@execution("environ.setval")
+def setval(
+    ctx: Context, key: str, val: Any, false_unsets: bool = False, permanent: Any = False
+) -> str | None:
+    """Set one variable for the rest of this job, and return its value. See environ.setenv.
+
+    Example: salt '*' environ.setval LANG C.UTF-8
+    """
+    return setenv(ctx, {key: val}, false_unsets)[key]
+
+
+@execution("environ.setenv")
+def setenv(
+    ctx: Context,
+    environ: Any,
+    false_unsets: bool = False,
+    clear_all: bool = False,
+    update_minion: bool = False,
+    permanent: Any = False,
+) -> Values:
+    """Set variables for the rest of this job, and return their values.
+
+    environ: a mapping of names to text. False empties a variable.
+    false_unsets: False removes it instead.
+    clear_all: treat every other variable as False.
+    update_minion: set them for the minion's later jobs too, until it restarts.
+    permanent: means nothing outside Windows.
+
+    Example: salt '*' environ.setenv '{"http_proxy": "http://cache:3128"}' update_minion=True
+    """
+    values = wanted_values(environ, false_unsets, clear_all)
+    if update_minion:
+        from saltern.messages.local import SetEnvironment
+
+        ctx.node.ask(SetEnvironment(values))
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    return values
+
+
+def wanted_values(environ: Any, false_unsets: bool, clear_all: bool) -> Values:
+    if not isinstance(environ, dict):
+        raise ArgumentError("'environ' must be a mapping of names to values")
+    cleared = None if false_unsets else ""
+    values: Values = dict.fromkeys(os.environ if clear_all else (), cleared)
+    for name, value in environ.items():
+        if not isinstance(name, str) or not name or "=" in name or "\0" in name:
+            raise ArgumentError(f"{name!r} cannot be the name of an environment variable")
+        if value is not False and (not isinstance(value, str) or "\0" in value):
+            raise ArgumentError(f"The value of {name} must be text or False; quote a number")
+        values[name] = cleared if value is False else value
+    return values

@@ -1,0 +1,96 @@
+"""Look for text in files."""
+
+import os
+import re
+from typing import Any
+
+from saltern.errors import ArgumentError, CommandError
+from saltern.modules.file.edits.substitution import names_carriage_return
+from saltern.modules.file.edits.text import compile_pattern, parse_flags, split_lines
+from saltern.modules.file.textfile import TextFile
+from saltern.registry import Context, execution
+
+
+@execution("file.search")
+def search(
+    ctx: Context,
+    path: str,
+    pattern: str,
+    flags: Any = 8,
+    bufsize: Any = None,
+    ignore_if_missing: bool = False,
+    multiline: bool = False,
+) -> bool:
+    """Tell whether a regular expression matches anywhere in a file.
+
+    flags: names of Python's `re` flags, or their sum; MULTILINE by default.
+    multiline: add MULTILINE to `flags`.
+
+    Example: salt '*' file.search /etc/fstab '^/dev/sdb'
+    """
+    file = TextFile(path, raw_endings=names_carriage_return(pattern))
+    if ignore_if_missing and not file.exists:
+        return False
+    combined = parse_flags(flags) | re.ASCII | (re.MULTILINE if multiline else 0)
+    return compile_pattern(pattern, combined).search(file.require_text().text) is not None
+
+
+@execution("file.contains")
+def contains(ctx: Context, path: str, text: str) -> bool:
+    """Tell whether a file holds some text. False if it cannot be read.
+
+    Example: salt '*' file.contains /etc/crontab backup.sh
+    """
+    content = _text_if_readable(path)
+    return content is not None and text.strip() in content
+
+
+@execution("file.contains_regex")
+def contains_regex(ctx: Context, path: str, regex: str, lchar: str = "") -> bool:
+    """Tell whether any one line matches, once the characters in `lchar` are off its start.
+
+    Example: salt '*' file.contains_regex /etc/passwd '^deploy:'
+    """
+    compiled = compile_pattern(regex)
+    lines = split_lines(_text_if_readable(path) or "")
+    return any(compiled.search(line.lstrip(lchar)) for line in lines)
+
+
+@execution("file.contains_glob")
+def contains_glob(ctx: Context, path: str, glob_expr: str) -> bool:
+    """Tell whether a glob matches a file's whole content.
+
+    Example: salt '*' file.contains_glob /etc/hosts '*db0?*'
+    """
+    from fnmatch import fnmatchcase
+
+    content = _text_if_readable(path)
+    return bool(content) and fnmatchcase(content or "", glob_expr)
+
+
+@execution("file.grep")
+def grep(ctx: Context, path: str, pattern: str, *opts: Any) -> Any:
+    """Run grep on a file or a glob, and return what cmd.run_all would.
+
+    opts: grep's options, one to an argument.
+
+    Example: salt '*' file.grep '/var/log/*.log' timeout -- -i -A2
+    """
+    from glob import glob
+
+    from saltern.modules.cmd.executing import run_tool, split_words
+
+    options = [split_words(str(option)) for option in opts]
+    if crowded := next((words for words in options if len(words) > 1), None):
+        raise ArgumentError(f"Pass each of these as an argument of its own: {' '.join(crowded)}")
+    path = os.path.expanduser(path)
+    words = [word for option in options for word in option]
+    return run_tool(ctx, ["grep", *words, "-e", pattern, "--", *(sorted(glob(path)) or [path])])
+
+
+def _text_if_readable(path: str) -> str | None:
+    try:
+        file = TextFile(path)
+    except (OSError, CommandError):
+        return None
+    return file.text if file.exists else None

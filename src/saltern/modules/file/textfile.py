@@ -1,0 +1,116 @@
+"""A file that is edited as text, and written back with all that the edit did not touch."""
+
+import os
+import stat
+import time
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from saltern.errors import ArgumentError, CommandError
+from saltern.host.files import look_at, replace_file, replace_symlink
+from saltern.modules.file.edits.text import diff_lines, split_lines
+
+_BOM = "\ufeff"
+# UTF-32 comes first, since one of its marks starts with one of UTF-16's.
+_MARKED_ENCODINGS = {
+    b"\xff\xfe\0\0": "utf-32-le",
+    b"\0\0\xfe\xff": "utf-32-be",
+    b"\xff\xfe": "utf-16-le",
+    b"\xfe\xff": "utf-16-be",
+}
+
+
+class Backup(Struct, frozen=True):
+    """The old file's name. For a symbolic link, Salt's functions differ in where it goes."""
+
+    suffix: str
+    beside: Literal["target", "link", "both"] = "target"
+
+
+def backup_as(suffix: Any, beside: Literal["target", "link", "both"] = "target") -> Backup | None:
+    """Read a `backup` argument."""
+    return Backup(".bak" if suffix is True else str(suffix), beside) if suffix else None
+
+
+def dated_backup(wanted: bool) -> Backup | None:
+    return Backup(time.strftime(".%Y-%m-%d-%H-%M-%S")) if wanted else None
+
+
+class TextFile:
+    """`text` is what edits work on; "" if there is no such file.
+
+    It lacks any byte order mark, holds undecodable bytes as surrogates, and has "\\n" for "\\r\\n"
+    where every line ends so (unless `raw_endings` is set).
+    """
+
+    def __init__(self, path: str, encoding: str | None = None, raw_endings: bool = False) -> None:
+        self.path = os.path.expanduser(path)
+        self.status = look_at(self.path)
+        self._data = self._read()
+        marked = (name for mark, name in _MARKED_ENCODINGS.items() if self._data.startswith(mark))
+        self._encoding = encoding or next(marked, "utf-8")
+        self._whole = self._decode()
+        self.is_binary = "\0" in self._whole[:512]
+        text = self._whole.removeprefix(_BOM)
+        self._crlf = not raw_endings and 0 < text.count("\r\n") == text.count("\n")
+        self.text = text.replace("\r\n", "\n") if self._crlf else text
+
+    @property
+    def exists(self) -> bool:
+        return self.status is not None
+
+    def require_text(self) -> "TextFile":
+        if not self.exists:
+            raise CommandError(f"File not found: {self.path}")
+        if self.is_binary:
+            raise CommandError(f"Cannot perform string replacements on a binary file: {self.path}")
+        return self
+
+    def differs(self, text: str) -> bool:
+        return text != self.text and self._restore(text) != self._whole
+
+    def diff(self, text: str) -> str:
+        return diff_lines(split_lines(self._whole), split_lines(self._restore(text)))
+
+    def save(self, text: str, backup: Backup | None = None, **access: int | None) -> None:
+        """Replace the file, through any link. `access` is a new mode, uid or gid."""
+        try:
+            data = self._restore(text).encode(self._encoding, "surrogateescape")
+        except UnicodeError as error:
+            raise CommandError(f"Cannot write {self.path} as {self._encoding}: {error}") from None
+        target = os.path.realpath(self.path)
+        if backup and self.status:
+            self._back_up(target, backup, self.status)
+        mode, uid, gid = (access.get(key) for key in ("mode", "uid", "gid"))
+        replace_file(target, data, mode=mode, uid=uid, gid=gid)
+
+    def _read(self) -> bytes:
+        if self.status is None:
+            return b""
+        if not stat.S_ISREG(self.status.st_mode):
+            raise CommandError(f"{self.path} is not a regular file")
+        with open(self.path, "rb") as file:
+            return file.read()
+
+    def _decode(self) -> str:
+        try:
+            "".encode(self._encoding)
+            return self._data.decode(self._encoding, "surrogateescape")
+        except LookupError:
+            raise ArgumentError(f"Unknown encoding '{self._encoding}'") from None
+        except UnicodeError as error:
+            raise CommandError(f"Cannot read {self.path} as {self._encoding}: {error}") from None
+
+    def _restore(self, text: str) -> str:
+        if self._crlf:
+            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
+        return _BOM + text if self._whole.startswith(_BOM) else text
+
+    def _back_up(self, target: str, backup: Backup, old: os.stat_result) -> None:
+        copy = (self.path if backup.beside == "link" else target) + backup.suffix
+        replace_file(
+            copy, self._data, mode=stat.S_IMODE(old.st_mode), uid=old.st_uid, gid=old.st_gid
+        )
+        if backup.beside == "both" and os.path.islink(self.path):
+            replace_symlink(self.path + backup.suffix, os.readlink(self.path) + backup.suffix)

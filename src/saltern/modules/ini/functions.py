@@ -1,0 +1,107 @@
+"""The `ini.*` functions. A file that does not exist reads as an empty one."""
+
+from typing import Any
+
+from saltern.modules.file.textfile import TextFile
+from saltern.modules.ini.document import IniDocument
+from saltern.registry import Context, execution
+
+
+def open_ini(path: str, separator: str, encoding: str | None) -> tuple[TextFile, IniDocument]:
+    file = TextFile(path, encoding)
+    return file, IniDocument(file.require_text().text if file.exists else "", separator)
+
+
+@execution("ini.get_ini")
+def get_ini(
+    ctx: Context, file_name: str, separator: str = "=", encoding: str | None = None
+) -> dict[str, Any]:
+    """Return a whole file: its top-level options, and a mapping for each section.
+
+    Example: salt '*' ini.get_ini /etc/app.ini
+    """
+    _, ini = open_ini(file_name, separator, encoding)
+    return {**ini.options(None), **{name: ini.options(name) for name in ini.section_names()}}
+
+
+@execution("ini.get_section")
+def get_section(
+    ctx: Context, file_name: str, section: str, separator: str = "=", encoding: str | None = None
+) -> dict[str, str]:
+    """Return a section's options; none if it is not there.
+
+    Example: salt '*' ini.get_section /etc/app.ini server
+    """
+    return open_ini(file_name, separator, encoding)[1].options(section)
+
+
+@execution("ini.get_option")
+def get_option(
+    ctx: Context,
+    file_name: str,
+    section: str | None,
+    option: str,
+    separator: str = "=",
+    encoding: str | None = None,
+) -> str | None:
+    """Return an option's value, or None. With the section None, it is a top-level option.
+
+    Example: salt '*' ini.get_option /etc/app.ini server port
+    """
+    return open_ini(file_name, separator, encoding)[1].options(section or None).get(option)
+
+
+@execution("ini.set_option")
+def set_option(
+    ctx: Context,
+    file_name: str,
+    sections: Any = None,
+    separator: str = "=",
+    encoding: str | None = None,
+    no_spaces: bool = False,
+) -> dict[str, Any]:
+    """Set options, and return each changed one's value before and after.
+
+    sections: `{section: {option: value}}`, and `{option: value}` for top-level options.
+    no_spaces: write `option=value`.
+
+    Example: salt '*' ini.set_option /etc/app.ini '{server: {port: 8080}}'
+    """
+    file, ini = open_ini(file_name, separator, encoding)
+    changes = ini.update(sections)
+    if changes or not file.exists:
+        file.save(ini.dump(no_spaces))
+    return changes
+
+
+@execution("ini.remove_option")
+def remove_option(
+    ctx: Context,
+    file_name: str,
+    section: str | None,
+    option: str,
+    separator: str = "=",
+    encoding: str | None = None,
+) -> str | None:
+    """Remove an option, and return the value that it had, or None.
+
+    Example: salt '*' ini.remove_option /etc/app.ini server debug
+    """
+    file, ini = open_ini(file_name, separator, encoding)
+    if (value := ini.remove_option(section or None, option)) is not None:
+        file.save(ini.dump())
+    return value
+
+
+@execution("ini.remove_section")
+def remove_section(
+    ctx: Context, file_name: str, section: str, separator: str = "=", encoding: str | None = None
+) -> dict[str, str] | None:
+    """Remove a section, and return the options that it had, or None.
+
+    Example: salt '*' ini.remove_section /etc/app.ini legacy
+    """
+    file, ini = open_ini(file_name, separator, encoding)
+    if (options := ini.remove_section(section)) is not None:
+        file.save(ini.dump())
+    return options

@@ -1,0 +1,1 @@
+"""States that run commands and scripts."""
