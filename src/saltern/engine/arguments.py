@@ -1,0 +1,51 @@
+"""Sorting a low chunk's keys into the function's own, the engine's and the stray."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from saltern.engine.guards import COMMAND_OPTIONS
+from saltern.engine.low import GLOBAL_ARGUMENTS, Low, is_reserved
+from saltern.errors import did_you_mean
+from saltern.registry.functions import Function
+
+_UNSUPPORTED_GLOBALS = ("provider", "beacon")
+
+
+class Sorted(Struct, frozen=True):
+    own: dict[str, Any] = {}
+    stray: list[str] = []
+    lacking: list[str] = []  # Salt would act on these
+
+
+def sort_arguments(low: Low, function: Function) -> Sorted:
+    found = Sorted()
+    named = function.keywords()
+    for key, value in low.items():
+        if key in named:
+            found.own[key] = value
+        elif key in GLOBAL_ARGUMENTS or is_reserved(key):
+            continue
+        elif function.lacks(key) or (key in _UNSUPPORTED_GLOBALS and not function.accepts(key)):
+            if value:
+                found.lacking.append(key)
+        elif isinstance(key, str) and function.accepts(key):
+            found.own[key] = value
+        elif not _serves_engine(key, low):
+            found.stray.append(str(key))
+    return found
+
+
+def _serves_engine(key: str, low: Low) -> bool:
+    if key in COMMAND_OPTIONS:
+        return "onlyif" in low or "unless" in low
+    return key in ("name", "sfun")
+
+
+def describe_stray(key: str, function: Function) -> str:
+    hint = did_you_mean(key, [*function.keywords(), *sorted(GLOBAL_ARGUMENTS)])
+    return f"'{key}' is not an argument of {function.name}, and is ignored.{hint}"
+
+
+def describe_lacking(keys: list[str], function: Function) -> str:
+    return f"{function.name}: Saltern does not support {', '.join(map(repr, keys))}"

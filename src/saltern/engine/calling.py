@@ -1,0 +1,137 @@
+"""Calling one state: its guards, its function, its checks and its retries."""
+
+import os
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from saltern.engine import guards
+from saltern.engine.arguments import describe_lacking, describe_stray, sort_arguments
+from saltern.engine.converging import converge, failure
+from saltern.engine.low import Low, as_list, function_of
+from saltern.engine.slots import fill_slots
+from saltern.errors import ArgumentError, SalternError, StateError, UnknownFunctionError
+from saltern.registry import Context, Outcome
+from saltern.registry.context import StateInfo
+from saltern.registry.functions import Function
+
+
+class Caller:
+    def __init__(
+        self, ctx: Context, chunks: Sequence[Low], results: Mapping[str, Any], mock: bool
+    ) -> None:
+        self._ctx, self._chunks, self._results, self._mock = ctx, chunks, results, mock
+        self._saltenv = ctx.saltenv
+        self._disabled = disabled_patterns(ctx)
+        self._conditions = ctx.opts.get("global_state_conditions") or {}
+        self._functions: dict[str, Function] = {}
+
+    def call(self, low: Low, dry_run: bool) -> Outcome:
+        """Whatever goes wrong fails this state alone."""
+        ctx = self._ctx
+        outer = ctx.state, ctx.saltenv, ctx.opts["test"]
+        ctx.state = StateInfo(low, self._chunks, self._results)
+        ctx.saltenv, ctx.opts["test"] = self._environment(low), dry_run
+        try:
+            function = self._function(low)
+            if low.get("retry", False) is False:
+                return self._attempt(low, function, dry_run)
+            from saltern.engine.retrying import read_retry, with_retries
+
+            retry = read_retry(low["retry"])
+            return with_retries(lambda: self._attempt(low, function, dry_run), retry, dry_run)
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - the state boundary
+            return failure(error)
+        finally:
+            ctx.state, ctx.saltenv, ctx.opts["test"] = outer
+
+    def forget_functions(self) -> None:
+        self._functions.clear()
+
+    def _environment(self, low: Low) -> str:
+        chosen = None if self._ctx.config.lock_saltenv else low.get("saltenv")
+        return str(chosen or low.get("__env__") or self._saltenv)
+
+    def _function(self, low: Low) -> Function:
+        name = function_of(low)
+        if name not in self._functions:
+            for pattern in self._disabled:
+                if fnmatchcase(name, pattern):
+                    raise StateError(
+                        f"The state function '{name}' is disabled. "
+                        f"To allow it again, run: state.enable {pattern}"
+                    )
+            try:
+                self._functions[name] = self._ctx.function(name, "states")
+            except UnknownFunctionError as error:
+                where = f" in SLS '{low['__sls__']}'" if low.get("__sls__") else ""
+                raise StateError(f"State '{name}' was not found{where}\nReason: {error}") from None
+        return self._functions[name]
+
+    def _attempt(self, low: Low, function: Function, dry_run: bool) -> Outcome:
+        arguments = sort_arguments(low, function)
+        if arguments.lacking:
+            raise ArgumentError(describe_lacking(arguments.lacking, function))
+        try:
+            outcome = self._hold_back(low) or self._perform(low, function, arguments.own, dry_run)
+        except (SalternError, OSError) as error:
+            outcome = failure(error)
+        # Checking work that a dry run has left undone would only report that it is undone.
+        checks = low.get("check_cmd") and "check_cmd" not in function.keywords()
+        if checks and outcome.result is not None and not self._mock:
+            self._check(low, outcome)
+        strays = (describe_stray(key, function) for key in arguments.stray)
+        outcome.warnings = [*outcome.warnings, *strays]
+        return outcome
+
+    def _hold_back(self, low: Low) -> Outcome | None:
+        if not low.keys().isdisjoint(guards.GUARDS):
+            reason = guards.reason_to_skip(self._ctx, low)
+            if reason is not None:
+                return Outcome(True, reason, extra={"skip_watch": True})
+        if self._mock:
+            return Outcome(True, "Not called, mocked")
+        if self._conditions and not self._meets_conditions(low):
+            return Outcome(None, "Failed to meet global state conditions. State not called.")
+        return None
+
+    def _meets_conditions(self, low: Low) -> bool:
+        keys = ("*", low["state"], function_of(low))
+        targets = [target for key in keys for target in as_list(self._conditions.get(key, []))]
+        return not targets or any(self._ctx.call("match.compound", each) for each in targets)
+
+    def _perform(
+        self, low: Low, function: Function, arguments: dict[str, Any], dry_run: bool
+    ) -> Outcome:
+        arguments = fill_slots(self._ctx, arguments)
+        sets_umask = low.get("umask") is not None and "umask" not in arguments
+        previous = os.umask(_read_umask(low["umask"])) if sets_umask else None
+        try:
+            outcome = converge(function.call(self._ctx, (), arguments), dry_run)
+        finally:
+            if previous is not None:
+                os.umask(previous)
+        outcome.extra = {"name": arguments.get("name", low["name"])} | outcome.extra
+        return outcome
+
+    def _check(self, low: Low, outcome: Outcome) -> None:
+        try:
+            outcome.result = guards.passes_checks(self._ctx, low)
+        except SalternError as error:
+            outcome.result, outcome.comment = False, f"check_cmd could not run: {error}"
+        else:
+            verdict = "succeeded" if outcome.result else "failed"
+            outcome.comment = f"check_cmd determined the state {verdict}"
+
+
+def disabled_patterns(ctx: Context) -> list[str]:
+    """What `state.disable` has switched off: SLS names, state functions or "highstate"."""
+    patterns = ctx.grains.get("state_runs_disabled")
+    return [str(each) for each in patterns] if isinstance(patterns, list) else []
+
+
+def _read_umask(value: object) -> int:
+    digits = str(value)
+    if not digits or digits.strip("01234567") or int(digits, 8) > 0o777:
+        raise ArgumentError(f"Invalid umask: {value}")
+    return int(digits, 8)

@@ -1,0 +1,104 @@
+"""Salt's two forms of state data, and the keywords that belong to the engine.
+
+High data maps each ID to its modules, and each module to a list of one function name and its
+arguments. A low chunk is one state as a flat mapping.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+High = dict[str, Any]
+Low = dict[str, Any]
+Result = dict[str, Any]
+
+# In the order in which Salt links them, which can decide between states that are otherwise tied.
+REQUISITES = (
+    "require",
+    "require_any",
+    "watch",
+    "watch_any",
+    "prereq",
+    "onfail",
+    "onfail_any",
+    "onfail_all",
+    "onchanges",
+    "onchanges_any",
+)
+REVERSED_REQUISITES = ("require_in", "watch_in", "prereq_in", "onfail_in", "onchanges_in")
+# Extending a state adds to these lists. It replaces any other argument.
+CUMULATIVE = frozenset((*REQUISITES, "listen"))
+
+# A state function gets one of these only if it has a parameter of that name.
+GLOBAL_ARGUMENTS = CUMULATIVE | {
+    *REVERSED_REQUISITES,
+    "aggregate",
+    "check_cmd",
+    "cmd_opts_exclude",
+    "creates",
+    "failhard",
+    "fire_event",
+    "force_reload_modules",
+    "fun",
+    "listen_in",
+    "no_log",
+    "onfail_stop",
+    "onlyif",
+    "order",
+    "parallel",
+    "reload_grains",
+    "reload_modules",
+    "reload_pillar",
+    "retry",
+    "runas",
+    "runas_password",
+    "saltenv",
+    "state",
+    "umask",
+    "unless",
+    "use",
+    "use_in",
+}
+
+
+def tag_of(low: Mapping[str, Any]) -> str:
+    """The key of a state's result."""
+    return f"{low['state']}_|-{low['__id__']}_|-{low['name']}_|-{low['fun']}"
+
+
+def function_of(low: Mapping[str, Any]) -> str:
+    return f"{low['state']}.{low['fun']}"
+
+
+def is_reserved(key: object) -> bool:
+    return isinstance(key, str) and key.startswith("__")
+
+
+def is_glob(text: str) -> bool:
+    return "*" in text or "?" in text or "[" in text
+
+
+def modules_of(body: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    """The modules that one ID of high data declares, with their lists."""
+    return ((key, items) for key, items in body.items() if not key.startswith("__"))
+
+
+def states_of(high: High) -> Iterator[tuple[str, dict[str, Any]]]:
+    return ((state_id, body) for state_id, body in high.items() if not state_id.startswith("__"))
+
+
+def keyword_of(item: object) -> Any:
+    """The name of an argument in a module's list; None for the function."""
+    return next(iter(item), None) if isinstance(item, dict) else None
+
+
+def references(value: object) -> Iterator[tuple[str, Any]]:
+    """Read a requisite's targets as (module, ID or name). A bare target has the module "id"."""
+    for entry in value if isinstance(value, list) else [value]:
+        if isinstance(entry, str):
+            yield "id", entry
+        elif isinstance(entry, dict):
+            yield from ((str(key), target) for key, target in entry.items() if target is not None)
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

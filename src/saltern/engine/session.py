@@ -1,0 +1,163 @@
+"""The setting of one `state.*` call: its options, its pillar, and its hold on the host."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from saltern.engine.compiler import Program, compile_program
+from saltern.engine.loading import Loader
+from saltern.engine.lock import HostLock
+from saltern.engine.low import Result
+from saltern.engine.runner import Manner, Runner
+from saltern.errors import ArgumentError
+from saltern.registry import ArgumentGroup, Context
+
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+STATE_FAILED = 2  # the exit status
+
+# Arguments of Salt's `state.*` functions that Saltern refuses.
+UNSUPPORTED_OPTIONS = ("pillar_enc", "localconfig", "cache", "cache_name", "force")
+
+_SCOPED_OPTS = ("test", "saltenv", "pillarenv")
+
+
+class Options(ArgumentGroup, frozen=True):
+    """What every `state.*` function that compiles or runs states accepts."""
+
+    test: bool | None = None
+    saltenv: str | None = None
+    pillarenv: str | None = None
+    pillar: Any = None
+    exclude: Any = None
+    queue: Any = None
+    concurrent: bool = False
+    mock: bool = False
+    terse: bool = False
+    state_events: bool | None = None
+    orchestration_jid: str | None = None
+
+
+class Session:
+    def __init__(self, ctx: Context, options: Options) -> None:
+        config = ctx.config
+        if options.pillar is not None and not isinstance(options.pillar, dict):
+            raise ArgumentError("'pillar' must be a mapping, as in pillar='{\"port\": 80}'")
+        if config.lock_saltenv and options.saltenv not in (None, config.saltenv):
+            raise ArgumentError("lock_saltenv is enabled, saltenv cannot be changed")
+        self.ctx, self.options = ctx, options
+        # None lets the top file choose among all environments.
+        self.chosen_saltenv: str | None = options.saltenv or ctx.opts["saltenv"]
+        self.saltenv = self.chosen_saltenv or "base"
+        implied = options.saltenv if config.pillarenv_from_saltenv else None
+        self.pillarenv: str | None = options.pillarenv or implied or ctx.opts["pillarenv"]
+        self.loader = Loader(ctx)
+
+    def refresh_pillar(self) -> None:
+        self.ctx.pillar = self.ctx.node.fresh_pillar(self.ctx, self.pillarenv, self.options.pillar)
+
+    def load(self, matches: Mapping[str, Sequence[str]]) -> None:
+        self.loader.load(matches)
+
+    def load_sls(self, mods: Any) -> None:
+        self.load({self.saltenv: [str(name) for name in split_names(mods)]})
+
+    def compile(self, as_written: bool = False) -> Program:
+        """Compile what was loaded, or raise CompileError with every fault in it."""
+        if excluded := split_names(self.options.exclude):
+            self.loader.high.setdefault("__exclude__", []).extend(excluded)
+        program = compile_program(self.loader, as_written)
+        self.loader.raise_problems()
+        return program
+
+    def run(self, program: Program) -> dict[str, Result]:
+        """Run states, and set the job's exit status by their results."""
+        ctx, options = self.ctx, self.options
+        if options.orchestration_jid:
+            for low in program.chunks:
+                low["__orchestration_jid__"] = options.orchestration_jid
+        events = ctx.config.state_events if options.state_events is None else options.state_events
+        manner = Manner(ctx.opts["test"], options.mock, events, self.refresh_pillar)
+        runner = Runner(ctx, program, manner)
+        results = runner.run()
+        ctx.retcode = 0 if runner.succeeded() else STATE_FAILED
+        if options.terse:
+            return {tag: r for tag, r in results.items() if not r["result"] or r["changes"]}
+        return results
+
+
+@contextmanager
+def open_session(ctx: Context, options: Options, lock: bool = False) -> Iterator[Session]:
+    """Give `ctx` fresh pillar and these options, and afterwards what it had before.
+
+    A call from a template or a state keeps the pillar of the run around it, unless it asks for
+    another.
+    """
+    session = Session(ctx, options)
+    around = ctx.shared(_open_sessions)
+    with _host_lock(ctx, options) if lock else nullcontext(), _restoring(ctx):
+        ctx.saltenv = session.saltenv
+        ctx.opts.update(saltenv=session.chosen_saltenv, pillarenv=session.pillarenv)
+        if not around:
+            ctx.node.expect_files()
+        if not around or options.pillar or session.pillarenv != around[-1].pillarenv:
+            session.refresh_pillar()
+        ctx.opts["test"] = _is_dry_run(ctx, options)
+        around.append(session)
+        try:
+            yield session
+        finally:
+            around.pop()
+
+
+def orchestrate(ctx: Context, mods: Any, options: Options) -> dict[str, Result]:
+    """Run SLS without the host's lock, as a master does. Sets `ctx.retcode`."""
+    with open_session(ctx, options) as session:
+        session.load_sls(mods)
+        return session.run(session.compile())
+
+
+def split_names(value: Any) -> list[Any]:
+    """Read a list that may be written with commas."""
+    if value is None or isinstance(value, list):
+        return value or []
+    if isinstance(value, dict):
+        return [value]
+    return [name.strip() for name in str(value).split(",") if name.strip()]
+
+
+def _open_sessions(ctx: Context) -> list[Session]:
+    return []
+
+
+def _host_lock(ctx: Context, options: Options) -> "AbstractContextManager[None]":
+    if options.concurrent:
+        return nullcontext()
+    queue = ctx.config.state_queue if options.queue is None else options.queue
+    if not isinstance(queue, int):
+        raise ArgumentError(f"'queue' must be True, False or a number, not {queue!r}")
+    return ctx.shared(HostLock).hold(queue)
+
+
+def _is_dry_run(ctx: Context, options: Options) -> bool:
+    if options.test is not None:
+        return options.test
+    # As in Salt, a grain or a pillar key can put a host in test mode.
+    by_data = any(data.get("test") is True for data in (ctx.grains, ctx.pillar))
+    return bool(ctx.opts["test"]) or by_data
+
+
+@contextmanager
+def _restoring(ctx: Context) -> Iterator[None]:
+    pillar, saltenv = vars(ctx).get("pillar"), ctx.saltenv
+    opts = {key: ctx.opts[key] for key in _SCOPED_OPTS}
+    try:
+        yield
+    finally:
+        ctx.opts.update(opts)
+        ctx.saltenv = saltenv
+        if pillar is None:
+            vars(ctx).pop("pillar", None)
+        else:
+            ctx.pillar = pillar

@@ -1,0 +1,83 @@
+"""Deciding from the results of its requisites whether a state runs."""
+
+from collections.abc import Iterable, Mapping
+from enum import Enum, Flag, auto
+from typing import Any
+
+
+class Verdict(Enum):
+    """The value of a verdict that stops a state is its comment."""
+
+    RUN = auto()
+    REACT = auto()  # run, and then call `mod_watch` if nothing changed
+    FAILED = "One or more requisite failed"
+    NO_CHANGES = "State was not run because none of the onchanges reqs changed"
+    NO_FAILURE = "State was not run because onfail req did not change"
+    NO_FORECAST = "No changes detected"
+    WAIVED = "State was not run because requisites were skipped by another state"
+
+
+class _Seen(Flag):
+    NOTHING = 0
+    MET = auto()
+    FAILURE = auto()
+    NO_FAILURE = auto()
+    CHANGES = auto()
+    NO_CHANGES = auto()
+    WATCHED_CHANGES = auto()
+    FORECAST = auto()
+    NO_FORECAST = auto()
+    WAIVER = auto()  # a state returned `skip_req`: its changes are not to trigger others
+
+
+def decide(requisites: Iterable[tuple[str, Mapping[str, Any]]]) -> Verdict:
+    """Judge pairs of a requisite and its target's result (for `prereq`, its forecast)."""
+    by_kind: dict[str, _Seen] = {}
+    for kind, result in requisites:
+        sign = _observe(kind.partition("_")[0], result)
+        if result.get("skip_req"):
+            sign |= _Seen.WAIVER
+        by_kind[kind] = by_kind.get(kind, sign) | sign
+    seen = _Seen.NOTHING
+    for kind, signs in by_kind.items():
+        seen |= _forgive(signs) if kind.endswith("_any") or kind == "onfail" else signs
+    return _conclude(seen)
+
+
+def _observe(family: str, result: Mapping[str, Any]) -> _Seen:
+    outcome = result["result"]
+    if family == "onchanges":
+        return _Seen.CHANGES if result["changes"] and outcome is not False else _Seen.NO_CHANGES
+    if family == "onfail":
+        return _Seen.NO_FAILURE if outcome is True else _Seen.MET
+    if outcome is False:
+        return _Seen.FAILURE
+    if family == "prereq":
+        return _Seen.FORECAST if outcome is None else _Seen.NO_FORECAST
+    if family == "watch" and result["changes"]:
+        return _Seen.WATCHED_CHANGES
+    return _Seen.MET if result.get("__state_ran__", True) else _Seen.NOTHING
+
+
+def _forgive(signs: _Seen) -> _Seen:
+    """Where any one target is enough, one that is met outweighs the others."""
+    if signs & (_Seen.MET | _Seen.WATCHED_CHANGES):
+        return signs & ~(_Seen.FAILURE | _Seen.NO_FAILURE)
+    return signs
+
+
+def _conclude(seen: _Seen) -> Verdict:
+    if _Seen.FAILURE in seen:
+        return Verdict.FAILED
+    if _Seen.WAIVER in seen and seen & (_Seen.CHANGES | _Seen.FORECAST):
+        return Verdict.WAIVED
+    if _Seen.NO_FORECAST in seen:
+        return Verdict.RUN if _Seen.FORECAST in seen else Verdict.NO_FORECAST
+    if _Seen.CHANGES not in seen:
+        if _Seen.NO_FAILURE in seen:
+            return Verdict.NO_FAILURE
+        if _Seen.NO_CHANGES in seen:
+            return Verdict.NO_CHANGES
+    if _Seen.WATCHED_CHANGES in seen:
+        return Verdict.RUN if _Seen.WAIVER in seen else Verdict.REACT
+    return Verdict.NO_FAILURE if _Seen.NO_FAILURE in seen else Verdict.RUN

@@ -1,0 +1,168 @@
+"""The functions that show what would run. They change nothing, and so take no lock."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from saltern.engine.compiler import Program
+from saltern.engine.declarations import check_functions
+from saltern.engine.loading import list_sls
+from saltern.engine.low import High, Low
+from saltern.engine.session import (
+    UNSUPPORTED_OPTIONS,
+    Options,
+    Session,
+    open_session,
+    split_names,
+)
+from saltern.errors import ArgumentError, CompileError
+from saltern.modules.state.tops import Matches, load_highstate, top_matches
+from saltern.registry import Context, execution
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _shows(name: str, outputter: str | None = None) -> Callable[[F], F]:
+    return execution(name, outputter=outputter, unsupported=UNSUPPORTED_OPTIONS)
+
+
+@_shows("state.show_sls")
+def show_sls(ctx: Context, mods: Any, *, options: Options) -> High:
+    """Show the named SLS as rendered high data, with `extend` and `exclude` not yet applied.
+
+    Example: salt 'web*' state.show_sls nginx
+    """
+    with open_session(ctx, options) as session:
+        session.load_sls(mods)
+        check_functions(session.loader.high, session.loader.problems)
+        return _high(session)
+
+
+@_shows("state.show_highstate")
+def show_highstate(ctx: Context, *, options: Options) -> High:
+    """Show all that the top file assigns to this minion, as high data.
+
+    Example: salt 'web*' state.show_highstate
+    """
+    with open_session(ctx, options) as session:
+        load_highstate(session)
+        return _high(session)
+
+
+@_shows("state.show_low_sls")
+def show_low_sls(ctx: Context, mods: Any, *, options: Options) -> list[Low]:
+    """Show the named SLS as sorted low chunks.
+
+    As in Salt, `extend`, `exclude`, `use` and the `_in` requisites are not applied here.
+
+    Example: salt 'web*' state.show_low_sls nginx
+    """
+    with open_session(ctx, options) as session:
+        session.load_sls(mods)
+        return session.compile(as_written=True).chunks
+
+
+@_shows("state.show_lowstate")
+def show_lowstate(ctx: Context, *, options: Options) -> list[Low]:
+    """Show the highstate as low chunks, in the order in which they would run.
+
+    Example: salt 'web*' state.show_lowstate
+    """
+    return _program(ctx, None, options).chunks
+
+
+@_shows("state.show_states")
+def show_states(ctx: Context, *, options: Options) -> list[str]:
+    """List the SLS that hold the highstate's states, in the order in which they would run.
+
+    Example: salt 'web*' state.show_states
+    """
+    return list(dict.fromkeys(low["__sls__"] for low in show_lowstate(ctx, options=options)))
+
+
+@_shows("state.show_top")
+def show_top(ctx: Context, *, options: Options) -> Matches:
+    """List the SLS that the top file assigns to this minion, by environment.
+
+    Example: salt '*' state.show_top
+    """
+    with open_session(ctx, options) as session:
+        return top_matches(session)
+
+
+@_shows("state.show_state_usage")
+def show_state_usage(ctx: Context, *, options: Options) -> dict[str, dict[str, Any]]:
+    """Say which SLS of each environment the top file assigns to this minion, and which not.
+
+    Example: salt 'web*' state.show_state_usage
+    """
+    matches = show_top(ctx, options=options)
+    usage = {}
+    for saltenv in ctx.files.environments():
+        names, assigned = list_sls(ctx.files, saltenv), set(matches.get(saltenv, ()))
+        used = [name for name in names if name in assigned]
+        unused = [name for name in names if name not in assigned]
+        counts = {"count_all": len(names), "count_used": len(used), "count_unused": len(unused)}
+        usage[saltenv] = {"used": used, "unused": unused, **counts}
+    return usage
+
+
+@_shows("state.sls_exists")
+def sls_exists(ctx: Context, mods: Any, *, options: Options) -> bool:
+    """Tell whether the named SLS exist and render.
+
+    Example: salt 'web*' state.sls_exists nginx
+    """
+    try:
+        show_sls(ctx, mods, options=options)
+    except CompileError:
+        return False
+    return True
+
+
+@_shows("state.id_exists")
+def id_exists(ctx: Context, ids: Any, mods: Any, *, options: Options) -> bool:
+    """Tell whether the named SLS, with their includes, declare all of these IDs.
+
+    Example: salt 'web*' state.id_exists nginx-config,nginx-service nginx
+    """
+    declared = show_sls(ctx, mods, options=options)
+    return all(str(state_id) in declared for state_id in split_names(ids))
+
+
+@_shows("state.graph", outputter="txt")
+def graph(ctx: Context, mods: Any = None, format: str = "dot", *, options: Options) -> str:
+    """Draw the requisites of the named SLS or, given none, of the highstate.
+
+    format: "dot" for Graphviz, or "mermaid". Arrows point from what runs first to what follows.
+
+    Example: salt-call state.graph nginx format=mermaid
+    """
+    from saltern.engine import drawing
+
+    draw = {"dot": drawing.as_dot, "mermaid": drawing.as_mermaid}.get(format.lower())
+    if draw is None:
+        raise ArgumentError(f"'format' must be dot or mermaid, not '{format}'")
+    return draw(_program(ctx, mods, options))
+
+
+@_shows("state.graph_highstate", outputter="txt")
+def graph_highstate(ctx: Context, format: str = "dot", *, options: Options) -> str:
+    """Draw the requisites of the highstate, as `state.graph` does.
+
+    Example: salt-call state.graph_highstate
+    """
+    return graph(ctx, None, format, options=options)
+
+
+def _high(session: Session) -> High:
+    session.loader.raise_problems()
+    return session.loader.high
+
+
+def _program(ctx: Context, mods: Any, options: Options) -> Program:
+    with open_session(ctx, options) as session:
+        if mods is None:
+            load_highstate(session)
+        else:
+            session.load_sls(mods)
+        return session.compile()
