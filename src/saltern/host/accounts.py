@@ -52,3 +52,11 @@ def group_name(gid: int) -> str | int:
         return grp.getgrgid(gid).gr_name
     except KeyError:
         return gid
+
+
+def primary_gid(user: str | int) -> int | None:
+    """The number of a user's own group; None if there is no such account."""
+    try:
+        return pwd.getpwuid(uid_of(user)).pw_gid
+    except (KeyError, CommandError):
+        return None

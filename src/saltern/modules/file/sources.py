@@ -193,6 +193,13 @@ def find_source(
     return RemoteSource(url, cache_path(ctx, url, saltenv), checksum, how, reuse_unverified)
 
 
+def fetch_verified(ctx: Context, source: Source, how: Verification) -> str:
+    """As `source.local_path()`, but a file of the state tree must fit `source_hash` too."""
+    if isinstance(source, TreeSource) and (checksum := expected_checksum(ctx, source.url, how)):
+        require_checksum(source.local_path(), checksum, source.url)
+    return source.local_path()
+
+
 def pick_source(
     ctx: Context, source: Any, how: Verification, saltenv: str
 ) -> tuple[str, Verification]:

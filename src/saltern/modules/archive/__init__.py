@@ -1,0 +1,1 @@
+"""The `archive.*` execution functions, and the reading and unpacking of archives."""

@@ -1,0 +1,164 @@
+"""The `archive.*` execution functions."""
+
+import os
+from typing import Any
+
+from saltern.errors import ArgumentError
+from saltern.host.folders import staging_area
+from saltern.host.process import run
+from saltern.modules.archive import reading
+from saltern.modules.archive.contents import summarize
+from saltern.modules.archive.reading import Archive
+from saltern.modules.archive.unpacking import make_moves, plan_moves, staged, trimmed, unpack
+from saltern.modules.file.arguments import absolute, as_list
+from saltern.modules.file.sources import fetch_source
+from saltern.registry import Context, execution
+
+
+@execution("archive.list")
+def list_members(
+    ctx: Context,
+    name: str,
+    archive_format: str | None = None,
+    options: str | None = None,
+    strip_components: int | None = None,
+    clean: bool = False,
+    verbose: bool = False,
+    saltenv: str | None = None,
+    source_hash: str | None = None,
+    use_etag: bool = False,
+) -> list[str] | dict[str, list[str]]:
+    """List what a tar or zip archive, at a path or a URL, holds.
+
+    `verbose` groups the paths by type. `options` is a command that decompresses a tar to its
+    output. `clean` drops a downloaded archive afterwards.
+
+    Example: salt '*' archive.list salt://app/app-1.0.tar.gz
+    """
+    if (strip_components or 0) < 0:
+        raise ArgumentError("'strip_components' must be a positive integer")
+    source = fetch_source(
+        ctx, name, source_hash, skip_verify=not source_hash, use_etag=use_etag, saltenv=saltenv
+    )
+    form = reading.archive_format(archive_format, source.url)
+    archive = Archive(source.local_path(), form, source.url, decompressor=options)
+    contents = summarize(archive.members(), strip_components or 0)
+    if clean:
+        source.discard()
+    if not verbose:
+        return sorted(contents.dirs + contents.files + contents.links)
+    groups = ("dirs", "files", "links", "top_level_dirs", "top_level_files", "top_level_links")
+    return {group: getattr(contents, group) for group in groups}
+
+
+@execution("archive.unzip", unsupported=("template", "runas"))
+def unzip(
+    ctx: Context,
+    zip_file: str,
+    dest: str,
+    excludes: Any = None,
+    options: str | None = None,
+    *,
+    trim_output: Any = False,
+    password: str | None = None,
+    extract_perms: bool = True,
+) -> list[str]:
+    """Unpack a zip archive into `dest`, except for `excludes`, and name what it held.
+
+    Example: salt '*' archive.unzip /tmp/site.zip /srv/www excludes=README
+    """
+    target = os.path.abspath(dest)
+    archive = Archive(zip_file, "zip", zip_file, password)
+    with staged(target) as folder:
+        names = unpack(archive, folder, extract_perms, _split(excludes))
+        report = trimmed(names, trim_output, with_note=True)
+        make_moves(plan_moves(folder, target, target), target)
+    return report
+
+
+@execution("archive.zip", unsupported=("template", "runas"))
+def make_zip(
+    ctx: Context, zip_file: str, sources: Any, *, cwd: str | None = None, zip64: bool = True
+) -> list[str]:
+    """Pack files and folders (a list or comma-separated, with globs) into a zip archive.
+
+    Members are named from `cwd`, which relative sources need, or else from `/`.
+
+    Example: salt '*' archive.zip /tmp/logs.zip 'nginx,syslog*' cwd=/var/log
+    """
+    import zipfile
+
+    base = absolute(cwd) if cwd else "/"
+    if not cwd and not all(map(os.path.isabs, _split(sources))):
+        raise ArgumentError("Relative paths require the 'cwd' parameter")
+    paths = []
+    for source in (os.path.join(base, each) for each in _expand(sources, base)):
+        paths += [] if os.path.isdir(source) else [source]
+        for parent, _, files in os.walk(source):
+            paths += [parent, *(os.path.join(parent, file) for file in sorted(files))]
+    with staging_area(os.path.dirname(os.path.abspath(zip_file))) as staging:
+        draft = os.path.join(staging, "new")
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as zipped:
+            for path in paths:
+                inside = os.path.commonpath([base, path]) == os.path.normpath(base)
+                zipped.write(path, os.path.relpath(path, base if inside else "/"))
+        os.replace(draft, zip_file)
+    return zipped.namelist()
+
+
+@execution("archive.tar", unsupported=("template",))
+def tar(
+    ctx: Context,
+    options: str,
+    tarfile: str,
+    sources: Any = None,
+    dest: str | None = None,
+    cwd: str | None = None,
+    *,
+    runas: str | None = None,
+) -> list[str]:
+    """Run `tar OPTIONS TARFILE [-C DEST] SOURCES`, and give its output by lines.
+
+    Example: salt '*' archive.tar czf /tmp/etc.tar.gz /etc/nginx,/etc/ssl
+    """
+    if not options:
+        raise ArgumentError("Tar options can not be empty")
+    place = ["-C", dest] if dest else []
+    return _output(["tar", *options.split(), tarfile, *place, *_expand(sources, cwd)], runas, cwd)
+
+
+@execution("archive.gzip", unsupported=("template",))
+def gzip(
+    ctx: Context, sourcefile: str, *, runas: str | None = None, options: str | None = None
+) -> list[str]:
+    """Compress a file in place with `gzip`.
+
+    Example: salt '*' archive.gzip /var/log/app.log.1 options=-9
+    """
+    return _output(["gzip", *(options or "").split(), "--", sourcefile], runas)
+
+
+@execution("archive.gunzip", unsupported=("template",))
+def gunzip(
+    ctx: Context, gzipfile: str, *, runas: str | None = None, options: str | None = None
+) -> list[str]:
+    """Decompress a file in place with `gunzip`.
+
+    Example: salt '*' archive.gunzip /var/log/app.log.1.gz
+    """
+    return _output(["gunzip", *(options or "").split(), "--", gzipfile], runas)
+
+
+def _output(command: list[str], runas: str | None, cwd: str | None = None) -> list[str]:
+    return run(command, cwd=cwd, runas=runas, merge_stderr=True, check=True).stdout.splitlines()
+
+
+def _split(names: Any) -> list[str]:
+    listed = names.split(",") if isinstance(names, str) else as_list(names)
+    return [str(name).strip() for name in listed]
+
+
+def _expand(sources: Any, cwd: str | None) -> list[str]:
+    from glob import glob
+
+    return [path for each in _split(sources) for path in sorted(glob(each, root_dir=cwd)) or [each]]

@@ -1,0 +1,270 @@
+"""Execution functions that create, move and remove paths."""
+
+import os
+import stat
+import time
+from typing import Any
+
+from saltern.errors import ArgumentError, CommandError
+from saltern.host.accounts import find_gid, find_uid, gid_of, uid_of
+from saltern.host.files import (
+    make_folders,
+    read_chunks,
+    remove_path,
+    replace_file,
+    replace_symlink,
+    set_access,
+)
+from saltern.host.folders import copy_over, is_within, move_over
+from saltern.modules.file.arguments import absolute, as_list, parse_mode, show_mode
+from saltern.registry import Context, execution
+
+
+@execution("file.write")
+def write(ctx: Context, path: str, *lines: Any, args: Any = None) -> str:
+    """Replace a file's content with these lines. Give lines that hold `=` as `args`.
+
+    Example: salt '*' file.write /etc/motd 'Managed by Saltern'
+    """
+    path = os.path.expanduser(path)
+    wanted = lines if args is None else as_list(args)
+    data = "".join(f"{line}\n" for line in wanted).encode(errors="surrogateescape")
+    real = os.path.realpath(path)
+    if real.startswith(("/proc/", "/sys/")) or (os.path.exists(real) and not os.path.isfile(real)):
+        with open(path, "wb") as file:  # a kernel setting or a device cannot be replaced
+            file.write(data)
+    else:
+        replace_file(real, data)
+    return f'Wrote {len(wanted)} lines to "{path}"'
+
+
+@execution("file.touch")
+def touch(ctx: Context, name: str, atime: float | None = None, mtime: float | None = None) -> bool:
+    """Create an empty file, or set a file's times: to now, unless they are given.
+
+    Example: salt '*' file.touch /var/log/app.log
+    """
+    path = os.path.expanduser(name)
+    if not os.path.exists(path):
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o666))
+    now = time.time()
+    times = (now if atime is None else atime, now if mtime is None else mtime)
+    os.utime(path, None if atime is None and mtime is None else times)
+    return True
+
+
+@execution("file.mkdir")
+def mkdir(
+    ctx: Context, dir_path: str, user: Any = None, group: Any = None, mode: Any = None
+) -> bool:
+    """Create a folder and its missing parents.
+
+    Example: salt '*' file.mkdir /srv/app/logs user=app mode=750
+    """
+    make_folders(
+        os.path.expanduser(dir_path),
+        mode=parse_mode(mode),
+        uid=None if user in (None, "") else uid_of(user),
+        gid=None if group in (None, "") else gid_of(group),
+    )
+    return True
+
+
+@execution("file.makedirs")
+def makedirs(
+    ctx: Context, path: str, user: Any = None, group: Any = None, mode: Any = None
+) -> str | None:
+    """Create the folders above `path`. End it with a slash to create it too.
+
+    Example: salt '*' file.makedirs /srv/app/logs/
+    """
+    folder = os.path.normpath(os.path.dirname(absolute(path)))
+    if os.path.isdir(folder):
+        return f"Directory '{folder}' already exists"
+    mkdir(ctx, folder, user, group, mode)
+    return None
+
+
+@execution("file.makedirs_perms")
+def makedirs_perms(
+    ctx: Context, name: str, user: Any = None, group: Any = None, mode: Any = "0755"
+) -> None:
+    """Create a folder and its missing parents, all with this owner and mode.
+
+    Example: salt '*' file.makedirs_perms /srv/app/logs user=app
+    """
+    mkdir(ctx, name, user, group, mode)
+
+
+@execution("file.remove")
+def remove(ctx: Context, path: str, force: bool = False) -> bool:
+    """Remove a file, a link, or a folder with all that it holds; False if nothing was there.
+
+    Example: salt '*' file.remove /tmp/build
+    """
+    path = absolute(path).rstrip("/")
+    if not path or (os.path.realpath(path) == "/" and not os.path.islink(path)):
+        raise ArgumentError('Refusing to remove "/"')
+    return remove_path(path)
+
+
+@execution("file.rmdir", unsupported=("recurse", "verbose", "older_than"))
+def rmdir(ctx: Context, path: str) -> bool:
+    """Remove a folder if it is empty, and say whether it was.
+
+    Example: salt '*' file.rmdir /srv/old
+    """
+    path = absolute(path)
+    if os.listdir(path):
+        return False
+    os.rmdir(path)
+    return True
+
+
+@execution("file.rename")
+def rename(ctx: Context, src: str, dst: str) -> bool:
+    """Rename a file or a folder within one file system.
+
+    Example: salt '*' file.rename /etc/app.conf /etc/app.conf.old
+    """
+    os.rename(absolute(src), os.path.expanduser(dst))
+    return True
+
+
+@execution("file.move")
+def move(ctx: Context, src: str, dst: str, disallow_copy_and_unlink: bool = False) -> Any:
+    """Move a file or a folder to `dst`, or into it if it is a folder, across file systems too.
+
+    Example: salt '*' file.move /tmp/report.csv /srv/reports
+    """
+    if disallow_copy_and_unlink:
+        return rename(ctx, src, dst)
+    src, dst = absolute(src), absolute(dst)
+    source = src.rstrip("/")
+    target = os.path.join(dst, os.path.basename(source)) if os.path.isdir(dst) else dst
+    if os.path.lexists(target) and (target != dst or os.path.isdir(source)):
+        raise CommandError(f"Unable to move '{src}' to '{dst}': {target} already exists")
+    move_over(source, target)
+    return {"result": True, "comment": f"'{src}' moved to '{dst}'"}
+
+
+@execution("file.copy")
+def copy(
+    ctx: Context, src: str, dst: str, recurse: bool = False, remove_existing: bool = False
+) -> bool:
+    """Copy a file with its owner and mode or, with `recurse`, a folder's content into `dst`.
+
+    `remove_existing` drops what `dst` held before.
+
+    Example: salt '*' file.copy /etc/app /srv/backup/app recurse=True
+    """
+    src, dst = absolute(src), os.path.expanduser(dst)
+    if not os.path.exists(src):
+        raise CommandError(f"No such file or directory '{src}'")
+    src, dst = os.path.realpath(src), os.path.realpath(dst)
+    if not os.path.isdir(src) and not os.path.isdir(dst):
+        found = os.stat(src)
+        owner = {"uid": found.st_uid, "gid": found.st_gid} if os.geteuid() == 0 else {}
+        replace_file(dst, read_chunks(src), mode=stat.S_IMODE(found.st_mode), check=None, **owner)
+    elif not recurse or not os.path.isdir(src):
+        raise ArgumentError("To copy to or from a directory, give two directories and recurse=True")
+    elif is_within(dst, src):
+        raise CommandError(f"Cannot copy {src} into itself")
+    else:
+        make_folders(os.path.dirname(dst))
+        _copy_folder(src, dst, merge=not remove_existing)
+    return True
+
+
+def _copy_folder(source: str, target: str, merge: bool) -> None:
+    if merge and all(os.path.isdir(each) and not os.path.islink(each) for each in (source, target)):
+        for name in os.listdir(source):
+            _copy_folder(os.path.join(source, name), os.path.join(target, name), merge)
+    elif merge and os.path.isdir(target) and not os.path.islink(target):
+        raise CommandError(f"Cannot overwrite the directory {target} with {source}")
+    else:
+        copy_over(source, target, keep_owners=os.geteuid() == 0)
+
+
+@execution("file.symlink")
+def symlink(
+    ctx: Context,
+    src: str,
+    path: str,
+    force: bool = False,
+    atomic: bool = False,
+    follow_symlinks: bool = True,
+) -> bool:
+    """Make `path` a symbolic link to `src`. `force` or `atomic` replaces what is there.
+
+    Example: salt '*' file.symlink releases/42 /srv/app/current force=True
+    """
+    path = absolute(path)
+    is_link = os.path.islink(path)
+    if is_link and os.path.normpath(os.readlink(path)) == os.path.normpath(src):
+        return True
+    if os.path.lexists(path) and not (force or atomic):
+        problem = "Found existing symlink" if is_link else "Existing path is not a symlink"
+        raise CommandError(f"{problem}: {path}")
+    replace_symlink(path, src)
+    return True
+
+
+@execution("file.link")
+def link(ctx: Context, src: str, path: str) -> bool:
+    """Make `path` a hard link to `src`.
+
+    Example: salt '*' file.link /srv/data/a /srv/data/b
+    """
+    os.link(absolute(src), os.path.expanduser(path))
+    return True
+
+
+@execution("file.set_mode")
+def set_mode(ctx: Context, path: str, mode: Any) -> str:
+    """Set a path's mode, and return it.
+
+    Example: salt '*' file.set_mode /etc/shadow 0640
+    """
+    path = os.path.expanduser(path)
+    set_access(path, mode=parse_mode(mode))
+    return show_mode(os.stat(path).st_mode)
+
+
+@execution("file.chown")
+def chown(ctx: Context, path: str, user: Any, group: Any) -> str | None:
+    """Set a path's owner and group. As in Salt, the answer is None or the text of a problem.
+
+    Example: salt '*' file.chown /srv/app app app
+    """
+    return _chown(path, user, group, follow_symlinks=os.path.exists(os.path.expanduser(path)))
+
+
+@execution("file.lchown")
+def lchown(ctx: Context, path: str, user: Any, group: Any) -> str | None:
+    """As `file.chown`, but for a link itself rather than its target.
+
+    Example: salt '*' file.lchown /srv/app/current app app
+    """
+    return _chown(path, user, group, follow_symlinks=False)
+
+
+@execution("file.chgrp")
+def chgrp(ctx: Context, path: str, group: Any) -> str | None:
+    """Set a path's group.
+
+    Example: salt '*' file.chgrp /srv/app www-data
+    """
+    return chown(ctx, path, None, group)
+
+
+def _chown(path: str, user: Any, group: Any, follow_symlinks: bool) -> str | None:
+    path = os.path.expanduser(path)
+    uid = -1 if user in (None, "") else find_uid(user)
+    gid = -1 if group in (None, "") else find_gid(group)
+    if uid is None or gid is None or not os.path.lexists(path):
+        problem = "User does not exist\n" if uid is None else ""
+        problem += "Group does not exist\n" if gid is None else ""
+        return problem + ("" if os.path.lexists(path) else "File not found")
+    os.chown(path, uid, gid, follow_symlinks=follow_symlinks)
+    return None

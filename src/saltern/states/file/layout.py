@@ -1,0 +1,112 @@
+"""Which paths a file.recurse state puts where."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from saltern.errors import ArgumentError
+from saltern.modules.file.arguments import as_list
+from saltern.modules.file.sources import redact
+from saltern.registry import ArgumentGroup, Context
+from saltern.registry.services import Listing
+from saltern.states.file.cleaning import matches_any
+from saltern.tree.urls import parse_salt_url
+
+
+class Selection(ArgumentGroup, frozen=True):
+    """Which parts of the source are copied."""
+
+    include_pat: Any = None
+    exclude_pat: Any = None
+    maxdepth: int | None = None
+    include_empty: bool = False
+    keep_symlinks: bool = False
+    merge: bool = False
+
+    def admits(self, relative: str) -> bool:
+        if self.maxdepth is not None and relative.count("/") > self.maxdepth:
+            return False
+        included = not self.include_pat or matches_any(relative, self.include_pat)
+        return included and not matches_any(relative, self.exclude_pat)
+
+
+class Layout(Struct):
+    """What belongs in the folder, by path on this host."""
+
+    files: dict[str, tuple[str, str]] = {}  # its path in the tree, and its environment
+    links: dict[str, str] = {}
+    folders: set[str] = set()
+    ancestors: set[str] = set()
+
+    def claim(self, path: str) -> bool:
+        """Make room for `path`, unless an earlier source has put something in its way."""
+        above = _ancestors(path)
+        if path in self.ancestors or path in self.folders:
+            return False
+        if any(each in self.files or each in self.links for each in (path, *above)):
+            return False
+        self.ancestors.update(above)
+        return True
+
+    def paths(self) -> set[str]:
+        return {*self.files, *self.links, *self.folders}
+
+
+class SourceFolder(Struct, frozen=True):
+    path: str
+    saltenv: str
+    listing: Listing
+
+
+def find_folders(ctx: Context, source: Any, default_env: str, merge: bool) -> list[SourceFolder]:
+    """The first of the sources that exists or, to merge, all that do."""
+    found = []
+    for url in map(str, as_list(source)):
+        if not url.startswith("salt://"):
+            raise ArgumentError(f"Invalid source '{redact(url)}' (must be a salt:// URI)")
+        path, saltenv = parse_salt_url(url, default_env)
+        path = "/".join(part for part in path.split("/") if part not in ("", "."))
+        listing = ctx.files.walk(path, saltenv)
+        has_content = listing.files or listing.folders or listing.links
+        if has_content or path in ctx.files.walk(os.path.dirname(path), saltenv).folders:
+            found.append(SourceFolder(path, saltenv, listing))
+            if not merge:
+                break
+    return found
+
+
+def lay_out(root: str, sources: list[SourceFolder], selection: Selection) -> Layout:
+    layout = Layout()
+    for source in sources:
+        links = source.listing.links if selection.keep_symlinks else {}
+        files = set(source.listing.files)
+        folders = source.listing.folders if selection.include_empty else []
+        for path in (*links, *source.listing.files, *folders):
+            relative = os.path.relpath(f"/{path}", f"/{source.path}")
+            if relative.split("/")[0] in (".", "..") or not selection.admits(relative):
+                continue
+            target = os.path.join(root, relative)
+            if any(above in links for above in _ancestors(path)) or not layout.claim(target):
+                continue
+            if path in links:
+                layout.links[target] = links[path]
+            elif path in files:
+                layout.files[target] = (path, source.saltenv)
+                layout.folders.add(os.path.dirname(target))
+            else:
+                layout.folders.add(target)
+    return layout
+
+
+def paths_of(ctx: Context, root: str, low: Mapping[str, Any]) -> set[str]:
+    """The paths that another file.recurse state manages, so that `clean` can spare them."""
+    selection = Selection(**{key: low[key] for key in Selection.__struct_fields__ if key in low})
+    saltenv = low.get("saltenv") or low.get("__env__") or ctx.saltenv
+    sources = find_folders(ctx, low.get("source"), saltenv, selection.merge)
+    return lay_out(root, sources, selection).paths()
+
+
+def _ancestors(path: str) -> list[str]:
+    return [path[:index] for index, char in enumerate(path) if char == "/" and index]

@@ -1,0 +1,182 @@
+"""file.serialize and file.decode: files whose content is given as data."""
+
+import os
+from typing import Any
+
+from saltern.dialect.keypath import traverse
+from saltern.errors import ArgumentError, StateError
+from saltern.host.files import digest_of, file_digest, replace_file
+from saltern.modules.file.arguments import absolute, as_list, parse_mode
+from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
+from saltern.states.file.access import Ownership, Parents, folder_mode_for
+from saltern.states.file.content import Encoding
+from saltern.states.file.steps import Action, Discovery
+from saltern.states.file.writing import WantedFile, Writing, plan_file
+
+_DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
+    "yaml": {"default_flow_style": False},
+    "json": {"indent": 2, "separators": (",", ": "), "sort_keys": True},
+}
+_NO_VALUE = "<_null_>"
+
+
+class Format(ArgumentGroup, frozen=True):
+    serializer: str | None = None
+    formatter: str | None = None
+    serializer_opts: Any = None
+    deserializer_opts: Any = None
+
+    @property
+    def name(self) -> str:
+        if self.serializer and self.formatter:
+            raise ArgumentError("Only one of serializer and formatter are allowed")
+        return (self.serializer or self.formatter or "yaml").lower()
+
+    def write(self, data: Any, encoding: Encoding) -> str:
+        from saltern.dialect import serializers
+
+        options = dict(_DEFAULT_OPTIONS.get(self.name, {}))
+        if encoding.encoding and self.name == "yaml":
+            options["allow_unicode"] = True
+        options |= _flatten(self.serializer_opts)
+        return serializers.serialize(self.name, data, **options) + "\n"
+
+    def read(self, path: str, encoding: Encoding) -> Any:
+        from saltern.dialect import serializers
+
+        try:
+            with open(path, encoding=encoding.encoding or "utf-8-sig") as file:
+                text = file.read()
+            if not text.strip():
+                return None
+            return serializers.deserialize(self.name, text, **_flatten(self.deserializer_opts))
+        except (ArgumentError, UnicodeError, LookupError) as error:
+            raise StateError(f"Failed to deserialize existing data: {error}") from None
+
+
+@state("file.serialize")
+def serialize(
+    ctx: Context,
+    name: str,
+    dataset: Any = None,
+    *,
+    form: Format,
+    encoding: Encoding,
+    ownership: Ownership,
+    writing: Writing,
+    dataset_pillar: str | None = None,
+    mode: Any = None,
+    makedirs: bool = False,
+    create: bool = True,
+    merge_if_exists: bool = False,
+) -> Plan:
+    """Keep `dataset`, or the pillar at `dataset_pillar`, in a file as YAML, JSON, TOML and so on.
+
+    `merge_if_exists` merges it over the data that the file holds. The remaining arguments are
+    those of `file.managed`.
+
+    Example:
+        /etc/docker/daemon.json:
+          file.serialize:
+            - serializer: json
+            - dataset: {log-driver: journald}
+    """
+    name = absolute(name)
+    if not create and not os.path.isfile(name):
+        return Plan(comment=f"File {name} is not present and is not set for creation")
+    if dataset and dataset_pillar:
+        raise ArgumentError("Only one of 'dataset' and 'dataset_pillar' is permitted")
+    if dataset_pillar and (dataset := traverse(ctx.pillar, dataset_pillar)) is None:
+        raise StateError(f"Pillar {dataset_pillar} does not exist")
+    if dataset is None:
+        raise ArgumentError("Neither 'dataset' nor 'dataset_pillar' was defined")
+    existing = form.read(name, encoding) if merge_if_exists and os.path.isfile(name) else None
+    if existing is not None:
+        dataset = _merge(name, existing, dataset)
+    unchanged = existing is not None and existing == dataset
+    content = None if unchanged else encoding.encode(form.write(dataset, encoding))
+
+    access = ownership.access(parse_mode(mode))
+    parents = Parents(makedirs, access.with_mode(folder_mode_for(access.mode)))
+    steps = plan_file(ctx.config, WantedFile(name, content, access, parents, writing))
+    if existing is not None and not unchanged and writing.show_changes:
+        steps = [_reporting(step, data_difference(existing, dataset)) for step in steps]
+    return Plan(steps, f"File {name} is in the correct state", ownership.warnings)
+
+
+def data_difference(old: dict[Any, Any], new: dict[Any, Any]) -> dict[Any, Any]:
+    """The old and new value of each key that a merge adds or changes."""
+    difference = {}
+    for key, value in new.items():
+        if key not in old:
+            difference[key] = {"old": _NO_VALUE, "new": value}
+        elif old[key] != value:
+            nested = isinstance(value, dict) and isinstance(old[key], dict)
+            plain = {"old": old[key], "new": value}
+            difference[key] = data_difference(old[key], value) if nested else plain
+    return difference
+
+
+def _merge(name: str, existing: Any, dataset: Any) -> dict[Any, Any]:
+    from saltern.dialect.merging import merge
+
+    if not (isinstance(existing, dict) and isinstance(dataset, dict)):
+        raise StateError(f"Cannot merge into {name}: it and the dataset must both be mappings")
+    return merge(existing, dataset)
+
+
+def _reporting(step: Step, diff: dict[Any, Any]) -> Step:
+    def work() -> Change:
+        done = step.apply()
+        return Change(done.comment, done.changes | {"diff": diff})
+
+    return Discovery(step.predict(), work)
+
+
+def _flatten(options: Any) -> dict[str, Any]:
+    """Options are written as a list of one-key mappings, or as one mapping."""
+    if not all(isinstance(each, dict) for each in as_list(options)):
+        raise ArgumentError("Serializer options must be a list of 'name: value' pairs")
+    return {str(key): value for each in as_list(options) for key, value in each.items()}
+
+
+@state("file.decode")
+def decode(
+    ctx: Context,
+    name: str,
+    encoded_data: str | None = None,
+    contents_pillar: str | None = None,
+    encoding_type: str = "base64",
+    checksum: str = "md5",
+) -> Plan:
+    """Keep a file's content equal to base64 text, given inline or in pillar.
+
+    Example:
+        /etc/krb5.keytab:
+          file.decode:
+            - contents_pillar: kerberos:keytab
+    """
+    from base64 import b64decode
+
+    from saltern.modules.file.checksums import known_algorithm
+
+    path = os.path.realpath(absolute(name))
+    if bool(encoded_data) == bool(contents_pillar):
+        raise ArgumentError("Specify either the 'encoded_data' or 'contents_pillar' argument.")
+    if encoding_type != "base64":
+        raise ArgumentError("The only 'encoding_type' is base64")
+    text = traverse(ctx.pillar, contents_pillar) if contents_pillar else encoded_data
+    if text is None:
+        raise StateError(f"Pillar {contents_pillar} does not exist")
+    try:
+        data = b64decode(text)
+    except (ValueError, TypeError) as error:
+        raise StateError(f"The data is not base64: {error}") from None
+    new = digest_of([data], known_algorithm(checksum))
+    old = file_digest(path, checksum) if os.path.isfile(path) else None
+    if old == new:
+        return Plan(comment="File is in the correct state.")
+    changes = {"old": old, "new": new}
+    predicted = Change("File is set to be updated.", changes if old else {})
+    done = Change("File was updated.", changes)
+    return Plan([Action(predicted, done, lambda: replace_file(path, data))])
