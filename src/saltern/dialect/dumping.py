@@ -9,31 +9,46 @@ from typing import Any
 import yaml
 from yaml.emitter import Emitter
 
-
-class _Dumper(yaml.CSafeDumper):
-    """Sorts the keys of a dict, keeps those of an OrderedDict, and never fails on a type."""
+from saltern.dialect.ordering import AsWritten
 
 
-_Dumper.add_multi_representer(OrderedDict, lambda self, data: self.represent_dict([*data.items()]))
-_Dumper.add_multi_representer(dict, _Dumper.represent_dict)
-_Dumper.add_multi_representer(list, _Dumper.represent_list)
-_Dumper.add_multi_representer(tuple, _Dumper.represent_list)
-_Dumper.add_multi_representer(str, lambda self, data: self.represent_str(str(data)))
-_Dumper.add_multi_representer(
-    object,
-    lambda self, data: (
-        self.represent_dict(data)
-        if isinstance(data, Mapping)
-        else self.represent_scalar("tag:yaml.org,2002:null", "NULL")
-    ),
-)
+def _represent_other(dumper: yaml.CSafeDumper, data: Any) -> yaml.Node:
+    if isinstance(data, Mapping):
+        return dumper.represent_dict(data)
+    if isinstance(data, list | tuple):
+        return dumper.represent_list(data)
+    if isinstance(data, str):
+        return dumper.represent_str(str(data))
+    return dumper.represent_scalar("tag:yaml.org,2002:null", "NULL")
+
+
+def _represent_in_order(dumper: yaml.CSafeDumper, data: Any) -> yaml.Node:
+    return dumper.represent_mapping("tag:yaml.org,2002:map", list(data.items()))
+
+
+class _SortingDumper(yaml.CSafeDumper):
+    """Never fails on a type."""
+
+
+_SortingDumper.add_multi_representer(object, _represent_other)
+
+
+class _Dumper(_SortingDumper):
+    """Leaves alone the mappings that have an order of their own."""
+
+
+_Dumper.add_multi_representer(OrderedDict, _represent_in_order)
+_Dumper.add_multi_representer(AsWritten, _represent_in_order)
 
 
 def dump_yaml(data: Any, **options: Any) -> str:
-    """Write one document. The options are those of PyYAML's `dump`."""
-    defaults = {"allow_unicode": True, "default_flow_style": None}
-    text: str = yaml.dump(data, Dumper=_Dumper, **defaults | options)  # type: ignore[call-overload]
-    return text
+    """Write one document. The options are those of PyYAML's `dump`.
+
+    Keys are sorted, but for those of an ordered mapping; `sort_keys=True` sorts them too.
+    """
+    dumper = _SortingDumper if options.get("sort_keys") else _Dumper
+    settings: dict[str, Any] = {"allow_unicode": True, "default_flow_style": None, **options}
+    return str(yaml.dump(data, Dumper=dumper, **settings))
 
 
 def double_quoted(text: str, allow_unicode: bool = False) -> str:

@@ -34,7 +34,7 @@ def _pick(table: Mapping[str, Callable[..., Any]], name: str, role: str) -> Call
 def _write_yaml(data: Any, **options: Any) -> str:
     from saltern.dialect.dumping import dump_yaml
 
-    options.setdefault("allow_unicode", False)
+    options = {"allow_unicode": False, "sort_keys": True} | options
     return dump_yaml(data, **options).removesuffix("\n").removesuffix("\n...")
 
 

@@ -4,6 +4,8 @@ import posixpath
 from collections.abc import Mapping
 from typing import Any
 
+from saltern.config import MasterConfig
+from saltern.dialect.ordering import keep_order
 from saltern.dialect.text import decode_text, tidy_lines
 from saltern.dialect.yaml import load_yaml
 from saltern.errors import RenderError, SourceError
@@ -33,7 +35,10 @@ class Renderer:
         text = tidy_lines(decode_text(self.files.read(path, saltenv), path))
         place = _place(path if sls else posixpath.basename(path))
         place |= {"sls": sls, "tplpath": self.files.local_path(path, saltenv)}
-        return self._pipe(self._source(text, path, saltenv, {**place, **(variables or {})}), None)
+        data = self._pipe(self._source(text, path, saltenv, {**place, **(variables or {})}), None)
+        # Pillar that comes from a master has lost its mark on the way, in Salt too.
+        is_local_pillar = self.pillar_tree and not isinstance(self.ctx.config, MasterConfig)
+        return keep_order(data) if is_local_pillar else data
 
     def data(
         self,
@@ -59,6 +64,8 @@ class Renderer:
         """Render the template of a managed file."""
         check_renderer(engine, file, known=("jinja", "py"))
         given = dict(variables or {})
+        if "yaml" in text or "import" in text or "include" in text:  # else the order cannot show
+            given = {name: keep_order(value) for name, value in given.items()}
         if engine == "py":
             given.setdefault("context", dict(given))
         output = self._stage(engine, text, self._source(text, file, saltenv, given))

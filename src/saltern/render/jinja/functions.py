@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Undefined
 
-from saltern.errors import UnknownFunctionError
+from saltern.errors import UnknownFunctionError, did_you_mean
 from saltern.registry import Context
 from saltern.registry.functions import Function, built_in_modules
 
@@ -39,10 +39,14 @@ class _Reason:
 
     def __str__(self) -> str:
         try:
-            self._ctx.function(self._name)
+            if "." in self._name:
+                self._ctx.function(self._name)
+            else:  # any name will do, to learn why a user's module did not load
+                self._ctx.extensions.find("modules", f"{self._name}.any")
         except UnknownFunctionError as error:
-            return str(error)
-        return f"'{self._name}' was not available."
+            return str(error).replace(f"{self._name}.any", self._name)
+        hint = did_you_mean(self._name, built_in_modules("modules"))
+        return f"'{self._name}' is not available.{hint}"
 
 
 class Functions(Mapping[str, Any]):
@@ -63,7 +67,7 @@ class Functions(Mapping[str, Any]):
             raise AttributeError(module)
         if module in built_in_modules("modules") or self._ctx.function_names(module=module):
             return _Module(self, module)
-        return self._missing(f"{module}.*")
+        return self._missing(module)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and self._ctx.find(name) is not None

@@ -10,6 +10,7 @@ from jinja2 import StrictUndefined, Undefined, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
+from saltern.dialect.ordering import AsWritten
 from saltern.errors import did_you_mean
 from saltern.render.filters import FILTERS, GLOBALS, TESTS
 from saltern.render.jinja.functions import BoundFunction
@@ -21,7 +22,7 @@ _DICT_ATTRIBUTES = frozenset(dir(dict))
 # `format` and `format_map` can reach attributes, so they go through the sandbox's own checks.
 _SAFE_METHODS = {
     kind: frozenset(name for name in dir(kind) if not name.startswith(("_", "format")))
-    for kind in (dict, list, str)
+    for kind in (dict, AsWritten, list, str)
 }
 
 
@@ -41,7 +42,8 @@ class _Missing(StrictUndefined):
 class Sandbox(SandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         kind = type(obj)
-        if kind is dict and attribute in obj and attribute not in _DICT_ATTRIBUTES:
+        is_dict = kind is dict or kind is AsWritten
+        if is_dict and attribute in obj and attribute not in _DICT_ATTRIBUTES:
             return obj[attribute]
         if attribute in _SAFE_METHODS.get(kind, ()):
             return getattr(obj, attribute)
