@@ -22,4 +22,4 @@ def test_values_and_keywords():
 
 def test_versions_sort_by_number():
     versions = ["1.2", "1.2a", "1.2.1", "1.10", "2"]
-    assert sorted(reversed(versions), key=version_key) == versions
+    assert sorted(["2", "1.10", "1.2.1", "1.2", "1.2a"], key=version_key) == versions

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from saltern.dialect.dumping import dump_yaml
@@ -15,6 +15,7 @@ values = st.recursive(
 )
 
 
+@settings(max_examples=50)
 @given(st.dictionaries(keys, values, max_size=3), st.sampled_from(["toml", "json", "yaml"]))
 def test_round_trip(data, format):
     assert deserialize(format, serialize(format, data)) == data

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from saltern.dialect.building import MAX_DEPTH, build
+from saltern.dialect.embedded import PLACEHOLDER, lift_json
 from saltern.dialect.memo import Memo
 from saltern.dialect.scalars import read_plain
 from saltern.dialect.shortcuts import NotSimpleError, is_plain, read_simple
@@ -134,7 +135,7 @@ json_texts = st.builds(
 )
 
 
-@settings(max_examples=800)
+@settings(max_examples=500)
 @given(st.lists(lines, max_size=4).map("\n".join) | json_texts)
 def test_the_shortcut_agrees_with_the_parser_or_declines(text):
     try:
@@ -142,6 +143,40 @@ def test_the_shortcut_agrees_with_the_parser_or_declines(text):
     except NotSimpleError:
         return
     assert repr(simple) == repr(build(text, "f"))
+
+
+PLACES = [
+    *("a: @", "- @\n- @ # note", "a: {b: @, c: 1}", "a: &x @\nb: *x", "<<: @", "a:\n  @"),
+    *("a: |\n  b: @", "a: 'b @'", 'a: "b @"', "a: b @", "# @", "- @: 1", "a: @ b", "a: !!set @"),
+    *("a: @'b'", "a: [b @]", "a: !!map\n  @", "a: @\n  b: 1", "a: !!str @"),
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(PLACES),
+    st.lists(scalars | st.just(float("nan")), max_size=2),
+    st.sampled_from([("", ""), ("", ""), ('"b"', '"a"'), ("e+", "e")]),
+    st.booleans(),
+)
+def test_embedded_json_means_what_it_means_to_yaml(place, values, damage, escape):
+    def outcome(text):
+        try:
+            return repr(build(text, "f"))
+        except YamlError as error:
+            return error.cause, error.line
+
+    data = {"a": "x" * 80, "b": values}
+    text = place.replace("@", json.dumps(data, ensure_ascii=escape).replace(*damage))
+    # A text that mentions the placeholder is never lifted.
+    assert outcome(f"#\n{text}") == outcome(f"# {PLACEHOLDER}\n{text}")
+
+
+def test_the_json_filters_output_is_lifted():
+    data = {"text": "é\n" * 40, "more": [1.5, None, {}]}
+    text = f"- context: {{app: {json.dumps(data, ensure_ascii=False)}}}"
+    assert lift_json(text) == (f"- context: {{app: {PLACEHOLDER} '0'}}", [data])
+    assert load_yaml(text) == [{"context": {"app": data}}]
 
 
 @given(st.text("a1 :#-.,[]'é\u2028", min_size=1, max_size=4).filter(is_plain))

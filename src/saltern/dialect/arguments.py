@@ -16,7 +16,8 @@ def parse_arguments(
 
     The keywords in `no_parse` keep their text. A mapping marked `__kwarg__` holds keywords.
     """
-    args, kwargs = [], {}
+    args = []
+    kwargs: dict[str, Any] = {}
     for word in words:
         if isinstance(word, dict) and word.get("__kwarg__") is True:
             kwargs |= {key: value for key, value in word.items() if key != "__kwarg__"}

@@ -23,7 +23,7 @@ def copy_data(value: T) -> T:
     elif isinstance(value, list):
         copied = [item if type(item) in _SCALARS else copy_data(item) for item in value]
     elif type(value) is tuple:
-        copied = tuple(map(copy_data, value))
+        copied = tuple(map(copy_data, copied))
     elif isinstance(value, set):
         copied = value.copy()
     return copied  # type: ignore[no-any-return]

@@ -10,7 +10,7 @@ def serialize(format: str, data: Any, /, **options: Any) -> str:
     """Write data as text. The options go to the format's library."""
     write = _pick(_WRITERS, format, "serializer")
     try:
-        return write(data, **options)
+        return str(write(data, **options))
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise ArgumentError(f"Cannot write this data as {format}: {error}") from None
 

@@ -3,6 +3,7 @@
 import marshal
 import os
 import sys
+from collections.abc import Iterable
 from functools import cache
 from types import CodeType
 
@@ -12,7 +13,6 @@ from saltern import __version__
 from saltern.dialect.memo import Memo
 from saltern.errors import RenderError, did_you_mean
 from saltern.render.diskcache import DiskCache
-from saltern.render.jinja import printing, tags
 from saltern.render.jinja.options import Options
 from saltern.render.jinja.sandbox import blank_sandbox
 
@@ -40,14 +40,16 @@ def compile_template(
 @cache
 def _compiler_version() -> str:
     # The files' times tell apart two builds that carry the same version.
-    times = [os.stat(module.__file__ or "").st_mtime_ns for module in (tags, printing)]
+    with os.scandir(os.path.dirname(__file__)) as entries:
+        times = sorted(entry.stat().st_mtime_ns for entry in entries if entry.is_file())
     return f"{sys.version} {jinja2.__version__} {__version__} {times}"
 
 
 def _compile(text: str, file: str, sandbox: jinja2.Environment) -> CodeType:
+    if not sandbox.extensions:  # only parsing needs them, and they are slow to import
+        sandbox.add_extension("saltern.render.jinja.tags.SaltTags")
     try:
-        tree = sandbox.parse(text, file)
-        return compile(sandbox.compile(tree, file, raw=True), "<template>", "exec")
+        return sandbox.compile(text, file)
     except jinja2.TemplateSyntaxError as error:
         cause = f"Jinja syntax error: {error.message}{_hint(str(error.message), sandbox)}"
         raise RenderError(cause, file, error.lineno, text) from None
@@ -56,10 +58,12 @@ def _compile(text: str, file: str, sandbox: jinja2.Environment) -> CodeType:
 
 
 def _hint(message: str, sandbox: jinja2.Environment) -> str:
-    known = {
+    known: dict[str, Iterable[str]] = {
         "No filter named '": sandbox.filters,
         "No test named '": sandbox.tests,
-        "Encountered unknown tag '": tags.SaltTags.tags,
+        "Encountered unknown tag '": [
+            tag for each in sandbox.iter_extensions() for tag in each.tags
+        ],
     }
     for start, names in known.items():
         if message.startswith(start):

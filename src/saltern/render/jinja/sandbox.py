@@ -16,7 +16,6 @@ from saltern.render.filters import FILTERS, GLOBALS, TESTS
 from saltern.render.jinja.functions import BoundFunction
 from saltern.render.jinja.options import Options
 from saltern.render.jinja.printing import printable
-from saltern.render.jinja.tags import SaltTags
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 # `format` and `format_map` can reach attributes, so they go through the sandbox's own checks.
@@ -65,7 +64,6 @@ class Sandbox(SandboxedEnvironment):
 def blank_sandbox(options: Options, allow_undefined: bool) -> Sandbox:
     """An environment that compiles templates and is copied to run them. It holds no one's data."""
     sandbox = Sandbox(
-        extensions=[SaltTags],
         undefined=Undefined if allow_undefined else _Missing,
         finalize=printable,
         cache_size=0,
