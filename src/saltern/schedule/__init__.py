@@ -1,0 +1,1 @@
+"""When scheduled jobs are due. Nothing here reads a clock, stores a record or starts a job."""
