@@ -152,6 +152,7 @@ def test_a_masterless_run_fetches_when_stale(site, upstream, monkeypatch):
     monkeypatch.setattr(repository, "MAX_PACKS", 1)
     upstream.commit("master", {"a": "one"})
     running = site.context().files
+    assert running.find("a", "base")
     upstream.commit("master", {"a": "two"})
     assert site.context().files.read("a", "base") == b"one"
     site.configure(gitfs_update_interval=0)
@@ -163,6 +164,16 @@ def test_a_remote_that_was_never_fetched_fails_the_tree(site, upstream, open_tre
     site.configure(gitfs_remotes=[f"{site.root}/nowhere"])
     with pytest.raises(TreeError, match="nowhere cannot be fetched"):
         open_tree().environments()
+
+
+def test_a_damaged_copy_says_how_to_mend_it(site, upstream):
+    upstream.commit("master", {"a": "one"})
+    tree = site.context().files
+    (pack,) = site.root.glob("sysroot/**/*.pack")
+    pack.unlink()
+    pack.write_bytes(b"junk" * 100)
+    with pytest.raises(TreeError, match=r"cannot be read .* Remove .* to have it fetched again"):
+        tree.read("a", "base")
 
 
 def test_two_refs_are_read_at_once_from_one_copy(site, upstream):

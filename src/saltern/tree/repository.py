@@ -83,15 +83,15 @@ class Repository:
     def object(self, oid: str) -> Any:
         """A dulwich commit, tree or blob; None if there is none with this id."""
         with self._lock:
+            if self._repo is None:
+                self._repo = self._open()
+                weakref.finalize(self, self._repo.close)
             try:
-                if self._repo is None:
-                    self._repo = self._open()
-                    weakref.finalize(self, self._repo.close)
                 return self._repo.object_store[oid.encode()]
             except KeyError:
                 return None
-            except OSError as error:
-                raise self._damaged(describe_os_error(error)) from None
+            except Exception as error:  # noqa: BLE001 - damage shows as zlib's, struct's or its own
+                raise self._damaged(self._explain(error)) from None
 
     def require(self, oid: str) -> Any:
         """An object that another refers to."""
@@ -154,6 +154,7 @@ class Repository:
 
     def _fetch(self, old: Refs) -> Refs:
         from dulwich.object_store import peel_sha
+        from dulwich.objects import ObjectID
         from dulwich.refs import DictRefsContainer
 
         client, path = self._client()
@@ -162,7 +163,8 @@ class Repository:
             # Only what a whole fetch brought is known to be here with all that it refers to.
             have = {oid.encode() for oid in (*old.branches.values(), *old.tags.values())}
             have = {oid for oid in have if oid in repo.object_store}
-            repo.refs = DictRefsContainer({b"refs/heads/" + oid: oid for oid in have})
+            heads: dict[Any, Any] = {b"refs/heads/" + oid: oid for oid in have}
+            repo.refs = DictRefsContainer(heads)
 
             def wants(offered: dict[bytes, bytes], depth: int | None = None) -> list[bytes]:
                 oids = {oid for _, _, oid in _branches_and_tags(offered)} - have
@@ -170,7 +172,7 @@ class Repository:
 
             new = Refs(fetched=True)
             for kind, name, oid in _branches_and_tags(client.fetch(path, repo, wants).refs):
-                commit = peel_sha(repo.object_store, oid)[1]
+                commit = peel_sha(repo.object_store, ObjectID(oid))[1]
                 if commit.type_name == b"commit":
                     (new.branches if kind == "heads" else new.tags)[name] = commit.id.decode()
             if len(repo.object_store.packs) > MAX_PACKS:

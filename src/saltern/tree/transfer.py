@@ -4,7 +4,7 @@ import hashlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -23,8 +23,6 @@ from saltern.messages.files import (
 from saltern.tree.cache import Cache
 from saltern.tree.manifest import FileEntry
 from saltern.tree.urls import changed
-
-T = TypeVar("T")
 
 # Sends at once, and returns a function that waits for the answer.
 Send = Callable[[FileRequest], Callable[[], Any]]
@@ -45,7 +43,7 @@ class Transfer:
         problems: dict[str, str] = {}
         parts: list[bytes] = []
         for batch, answer in zip(batches, self._pipeline(map(FetchBlobs, batches)), strict=True):
-            pieces = expect(answer, list[Piece])
+            pieces: list[Piece] = expect(answer, list[Piece])
             for wanted, piece in zip(batch, pieces, strict=False):
                 parts.append(piece.data)
                 if piece.problem:
@@ -92,7 +90,7 @@ class Transfer:
         offsets = range(file.tell(), entry.size, CHUNK_SIZE)
         requests = (FetchChunk(saltenv, path, entry.stamp, at, CHUNK_SIZE) for at in offsets)
         for answer in self._pipeline(requests):
-            chunk = expect(answer, bytes)
+            chunk: bytes = expect(answer, bytes)
             digest.update(chunk)
             file.write(chunk)
         file.flush()
@@ -108,12 +106,11 @@ class Transfer:
             yield answer
 
 
-def expect(answer: Any, kind: type[T] | Any) -> T:
+def expect(answer: Any, kind: Any) -> Any:
     try:
-        value: T = msgspec.convert(answer, kind, builtin_types=[bytes])
+        return msgspec.convert(answer, kind, builtin_types=[bytes])
     except msgspec.ValidationError as error:
         raise TreeError(f"The master gave a malformed answer about its files: {error}") from None
-    return value
 
 
 def _batches(sizes: dict[Wanted, int]) -> Iterator[list[Wanted]]:

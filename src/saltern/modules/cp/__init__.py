@@ -1,0 +1,1 @@
+"""Listing, caching and copying the files of the state tree."""
