@@ -1,6 +1,10 @@
+import socket
+from importlib import import_module
+
 import pytest
 
 from saltern.errors import SourceError
+from saltern.render.filters import FILTERS
 from saltern.render.renderer import state_renderer
 
 
@@ -61,6 +65,7 @@ def test_pipelines(site, text, expected):
         ("{{ [absent] | json }}", 1, "'absent' is undefined"),
         ("\n{% load_yaml as x %}a: [{% endload %}", 2, "invalid YAML"),
         ("{% for _ in 'ab' %}k: 1\n{% endfor %}", 2, "in the rendered text"),
+        ('#jinja2: {"trim_blocks": true}\n{{ oops }}', 2, "oops"),
         ("#!json\n{\n1}", 3, "invalid JSON"),
         ("#!py\ndef run():\n  raise KeyError('k')", 3, "KeyError"),
         ("#!py\ndef run(:", 2, "Python syntax error"),
@@ -174,6 +179,36 @@ def test_a_command_tried_by_a_template_does_not_fail_the_job(site):
     text = "{{ salt['cmd.run_all']('false').retcode }}"
     ctx = site.context()
     assert (state_renderer(ctx).template(text, "t", "base"), ctx.retcode) == ("1", 0)
+
+
+def test_every_listed_filter_exists():
+    for module, names in FILTERS.items():
+        home = import_module(f"saltern.render.filters.{module}")
+        for name in names.split():
+            assert callable(getattr(home, f"{name}_", None) or getattr(home, name)), name
+
+
+def test_filters_that_look_at_the_host(site):
+    site.write("work/text", "é" * 2000)
+    site.write("work/binary", b"a\0")
+    text = """
+        {% for path in work | list_files %}
+        - [{{ path | is_text_file }}, {{ path | is_bin_file }}]
+        {% endfor %}
+        - [{{ 'root' | get_uid }}, {{ 'sh' | which is string }},
+           {{ '127.0.0.1' | dns_check(port) }}]
+    """
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        variables = {"work": str(site.work), "port": server.getsockname()[1]}
+        found = state_renderer(site.context()).data(text, "f", "base", variables)
+    assert found == [[False, False], [False, True], [True, False], [0, True, "127.0.0.1"]]
+
+
+def test_a_module_that_failed_to_load_says_why(site):
+    site.write("states/_modules/mine.py", "import absent_library")
+    site.call("saltutil.sync_modules")
+    for call in ("salt['mine.run']()", "salt.mine.run()"):
+        assert "absent_library" in failure(site, f"{{{{ {call} }}}}").cause
 
 
 def test_ifelse(site):

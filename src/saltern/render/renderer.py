@@ -22,7 +22,8 @@ class Renderer:
 
     def __init__(self, ctx: Context, files: Files, pillar_tree: bool = False) -> None:
         self.ctx, self.files, self.pillar_tree = ctx, files, pillar_tree
-        self.secrets: set[str] = set()
+        # One set for the job, since a template can decrypt through `slsutil.renderer`.
+        self.secrets = ctx.shared(_no_secrets)
         self._rendered: dict[tuple[str, str], str] = {}
 
     def locate_sls(self, name: str, saltenv: str) -> str | None:
@@ -117,6 +118,10 @@ class Renderer:
 def state_renderer(ctx: Context) -> Renderer:
     """The renderer of the state tree; use it as `ctx.shared(state_renderer)`."""
     return Renderer(ctx, ctx.files)
+
+
+def _no_secrets(ctx: Context) -> set[str]:
+    return set()
 
 
 def _place(path: str) -> dict[str, Any]:

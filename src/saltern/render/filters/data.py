@@ -80,6 +80,7 @@ def flatten(values: Any, levels: int | None = None, preserve_nulls: bool = False
 def unique(values: Any) -> Any:
     if isinstance(values, Hashable):
         return set(values)  # type: ignore[call-overload]
+    values = list(values)
     try:
         return list(dict.fromkeys(values))
     except TypeError:  # mappings or lists among them

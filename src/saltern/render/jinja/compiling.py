@@ -25,14 +25,15 @@ def compile_template(
     key = (text, file, options, allow_undefined)
     if code := _compiled.get(key):
         return code
-    disk = DiskCache(os.path.join(cachedir, "templates"))
+    disk = DiskCache(os.path.join(cachedir, "templates")) if cachedir else None
     inputs = f"{(_compiler_version(), *key[1:])!r}\n{text}"
-    if frozen := disk.get(inputs):
+    if disk and (frozen := disk.get(inputs)):
         code = marshal.loads(frozen)
     else:
         code = _compile(text, file, blank_sandbox(options, allow_undefined))
         frozen = marshal.dumps(code)
-        disk.put(inputs, frozen)
+        if disk:
+            disk.put(inputs, frozen)
     _compiled.put(key, code, len(text) + 2 * len(frozen))
     return code
 

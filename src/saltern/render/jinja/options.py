@@ -29,7 +29,8 @@ def render_jinja(text: str, source: Source) -> str:
         settings["trim_blocks"] = True
     if config.jinja_lstrip_blocks:
         settings["lstrip_blocks"] = True
-    text, header = _take_header(text)
+    written = text
+    text, header = _take_header(written)
     if text.partition("\n")[0].endswith("\r"):
         settings["newline_sequence"] = "\r\n"
     options = _check(settings | header, source.file)
@@ -39,7 +40,12 @@ def render_jinja(text: str, source: Source) -> str:
 
     # Jinja drops a template's last line end, and Salt puts it back.
     ending = "\r\n" if text.endswith("\r\n") else "\n" if text.endswith("\n") else ""
-    return render_template(text, source, options) + ending
+    try:
+        return render_template(text, source, options) + ending
+    except RenderError as error:
+        if error.line and error.source == text != written:  # count the header's line again
+            error.line, error.source = error.line + 1, written
+        raise
 
 
 def _take_header(text: str) -> tuple[str, dict[str, Any]]:
