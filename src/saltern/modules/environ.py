@@ -3,8 +3,11 @@
 import os
 from typing import Any
 
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, LinkError
+from saltern.logs import Log
 from saltern.registry import Context, execution
+
+log = Log(__name__)
 
 Values = dict[str, str | None]  # None unsets
 
@@ -78,15 +81,22 @@ def setenv(
     """
     values = wanted_values(environ, false_unsets, clear_all)
     if update_minion:
-        from saltern.messages.local import SetEnvironment
-
-        ctx.node.ask(SetEnvironment(values))
+        _tell_minion(ctx, values)
     for name, value in values.items():
         if value is None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
     return values
+
+
+def _tell_minion(ctx: Context, values: Values) -> None:
+    from saltern.messages.local import SetEnvironment
+
+    try:
+        ctx.node.ask(SetEnvironment(values))
+    except LinkError:  # as under `salt-call --local`, where the same tree must still apply
+        log.warning("update_minion has no effect: no running minion can be reached")
 
 
 def wanted_values(environ: Any, false_unsets: bool, clear_all: bool) -> Values:

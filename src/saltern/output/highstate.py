@@ -200,7 +200,7 @@ def _comment(fields: dict[str, Any]) -> str:
 
 def _summary(host: str, states: list[_State], style: Style) -> Iterator[str]:
     results = Counter(state.result for state in states)
-    warned = sum(bool(state.warnings) for state in states)
+    warned = sum(_form(state, style) == "full" for state in states if state.warnings)
     changed = sum(state.changed for state in states)
     succeeded, failed = results[True] + results[None], results[False]
     digits = len(str(max(warned, *results.values()))) if states else 0

@@ -5,10 +5,11 @@ from typing import Any, TypedDict
 
 from msgspec.structs import replace
 
-from saltern.errors import ArgumentError, CommandError, NotPermittedError, did_you_mean
+from saltern.errors import ArgumentError, CommandError, did_you_mean
 from saltern.host import process
 from saltern.logs import LEVELS, Log
 from saltern.modules.cmd.options import Options
+from saltern.modules.file.arguments import as_list
 from saltern.registry import Context
 
 log = Log(__name__)
@@ -31,9 +32,7 @@ def call(
     command, cwd = prepare(ctx, cmd, cwd, options)
     # What an operator typed is meant for a shell. What a template or a module put together may
     # hold anyone's text, so it gets one only by asking.
-    typed = is_the_job(ctx, function)
-    if typed:
-        check_permitted(ctx, command)
+    typed = ctx.job.function == function and ctx.state is None
     if options.python_shell is None:
         options = replace(options, python_shell=typed or ctx.config.raw.get("cmd_safe") is False)
     return report(ctx, execute(ctx, command, cwd, options), options)
@@ -52,13 +51,13 @@ def run_tool(ctx: Context, argv: list[str]) -> Ran:
     return report(ctx, execute(ctx, argv, None, options), options)
 
 
-def is_the_job(ctx: Context, function: str) -> bool:
-    return ctx.job.function == function and ctx.state is None
-
-
 def report(ctx: Context, ran: Ran, options: Options) -> Ran:
-    """Make a command's status the job's, unless the job is a state run, which has its own."""
-    if ctx.state is None and not ctx.job.function.startswith("state."):
+    """Pass a command's status on, to the job or to the guard that called for it.
+
+    A state run ends by setting its own status. Its templates, which `state.show_sls` renders
+    too, have no say.
+    """
+    if ctx.state or not ctx.job.function.startswith("state."):
         ctx.retcode = 0 if options.ignore_retcode else ran["retcode"] or 0
     return ran
 
@@ -95,28 +94,15 @@ def pillar_variables(ctx: Context, options: Options) -> dict[str, Any]:
     return {"pillar": ctx.node.fresh_pillar(ctx, options.pillarenv, override)}
 
 
-def check_permitted(ctx: Context, command: Command) -> None:
-    banned = ctx.config.raw.get("cmd_blacklist_glob") or []
-    allowed = ctx.config.raw.get("cmd_whitelist_glob") or []
-    line = _as_line(command)
-    if (banned and _matches(line, banned)) or (allowed and not _matches(line, allowed)):
-        raise NotPermittedError(f'The shell command "{line}" is not permitted')
-
-
-def _matches(line: str, globs: str | list[str]) -> bool:
-    from fnmatch import fnmatch
-
-    return any(fnmatch(line, glob) for glob in ([globs] if isinstance(globs, str) else globs))
-
-
 def _as_line(command: Command) -> str:
     return command if isinstance(command, str) else " ".join(command)
 
 
 def acting_user(ctx: Context, options: Options) -> str | None:
     """A state's `runas` covers every command that runs on its behalf."""
-    user = options.runas or (ctx.state.low.get("runas") if ctx.state else None)
-    return str(user) if user else None
+    low = ctx.state.low if ctx.state else {}
+    shared = None if "runas" in as_list(low.get("cmd_opts_exclude")) else low.get("runas")
+    return options.runas or (str(shared) if shared else None)
 
 
 def execute(ctx: Context, command: Command, cwd: str | None, options: Options) -> Ran:

@@ -39,8 +39,6 @@ def script(
     """
     from saltern.modules.file.sources import MissingSourceError
 
-    if ctx.job.function.startswith("cmd.script") and ctx.state is None:
-        executing.check_permitted(ctx, [source, *executing.split_words(args)])
     if not options.template:
         executing.warn_of_strays("cmd.script", variables)
     try:
@@ -86,8 +84,6 @@ def exec_code_all(
     Example: salt '*' cmd.exec_code_all python3 'import sys; print(sys.argv[1])' args=hello
     """
     words = args if isinstance(args, list) else [] if args is None else [args]
-    if ctx.job.function.startswith("cmd.exec_code") and ctx.state is None:
-        executing.check_permitted(ctx, [lang, code, *map(str, words)])
     executing.warn_of_strays("cmd.exec_code", stray)
     data, user = code.encode(errors="surrogateescape"), executing.acting_user(ctx, options)
     with _private_file(data, "", None, user, keep=options.bg) as path:

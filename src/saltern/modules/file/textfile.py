@@ -73,7 +73,7 @@ class TextFile:
     def diff(self, text: str) -> str:
         return diff_lines(split_lines(self._whole), split_lines(self._restore(text)))
 
-    def save(self, text: str, backup: Backup | None = None, **access: int | None) -> None:
+    def save(self, text: str, backup: Backup | None = None, **access: Any) -> None:
         """Replace the file, through any link. `access` is a new mode, uid or gid."""
         try:
             data = self._restore(text).encode(self._encoding, "surrogateescape")
@@ -82,8 +82,7 @@ class TextFile:
         target = os.path.realpath(self.path)
         if backup and self.status:
             self._back_up(target, backup, self.status)
-        mode, uid, gid = (access.get(key) for key in ("mode", "uid", "gid"))
-        replace_file(target, data, mode=mode, uid=uid, gid=gid)
+        replace_file(target, data, **access)
 
     def _read(self) -> bytes:
         if self.status is None:

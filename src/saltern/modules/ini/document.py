@@ -44,8 +44,8 @@ class IniDocument:
             elif not continues and (found := self._option.match(text)):
                 lines.append(_Line(found[2], found[1]))
                 depth = indent
-            else:
-                lines.append(_Line(text))
+            else:  # options lose their indentation, so one that keeps it would join them
+                lines.append(_Line(text if continues else text.lstrip()))
         return lines
 
     def section_names(self) -> list[str]:
@@ -100,10 +100,11 @@ class IniDocument:
                 raise ArgumentError(
                     f"Sections cannot nest, but '{key}' in '{section}' is a mapping"
                 )
+            text = _as_written(value)
             # Reading a value drops the space around it, so that space cannot be a difference.
-            if key not in before or before[key].strip() != str(value).strip():
-                changes[key] = {"before": before.get(key), "after": str(value)}
-                self._place(self._sections[section], _Line(str(value), key))
+            if key not in before or before[key].strip() != text.strip():
+                changes[key] = {"before": before.get(key), "after": text}
+                self._place(self._sections[section], _Line(text, key))
         return changes
 
     def _place(self, lines: list[_Line], option: _Line) -> None:
@@ -128,6 +129,12 @@ def as_mapping(sections: Any) -> dict[str, Any]:
     if not isinstance(sections, Mapping | None):
         raise ArgumentError("'sections' must be a mapping")
     return {str(name): body for name, body in (sections or {}).items()}
+
+
+def _as_written(value: Any) -> str:
+    """Indent a value's further lines, or they would be read as options of their own."""
+    first, *rest = str(value).split("\n")
+    return "\n".join([first, *(ln if ln[0] in " \t" else f"    {ln}" for ln in rest if ln.strip())])
 
 
 def _require_one_line(name: str, kind: str) -> None:

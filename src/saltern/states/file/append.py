@@ -3,11 +3,12 @@
 from typing import Any
 
 from saltern.errors import StateError
+from saltern.modules.file.arguments import as_list
 from saltern.modules.file.edits.additions import append_lines, missing_lines, prepend_lines
 from saltern.modules.file.edits.text import diff_lines
 from saltern.modules.file.textfile import TextFile
 from saltern.registry import Change, Context, Plan, state
-from saltern.states.file.editing import Rewrite, TextSources, as_list, open_text
+from saltern.states.file.editing import Rewrite, TextSources, open_text
 
 _HIDDEN = "<show_changes=False>"
 

@@ -1,17 +1,16 @@
 """What the states that edit text share: the file, the step that writes it, and its sources."""
 
-import os
-from collections.abc import Callable
 from itertools import zip_longest
 from typing import Any
 
 from msgspec import Struct
 
 from saltern.errors import ArgumentError, StateError
-from saltern.host.files import make_folders
+from saltern.modules.file.arguments import absolute, as_list
 from saltern.modules.file.sourcetext import Templating, source_text
 from saltern.modules.file.textfile import Backup, TextFile
 from saltern.registry import Change, Context, Plan
+from saltern.states.file.access import Access, Parents
 
 NO_CHANGES = Plan(comment="No changes needed to be made")
 
@@ -25,18 +24,15 @@ class Rewrite(Struct, frozen=True):
     done: Change
     backup: Backup | None = None
     makedirs: bool = False
-    access: Callable[[], dict[str, int | None]] = dict  # asked late: a user may not exist yet
+    access: Access = Access()
 
     def predict(self) -> Change:
         return self.predicted
 
     def apply(self) -> Change:
-        folder = os.path.dirname(self.file.path)
-        if self.makedirs:
-            make_folders(folder)
-        elif not os.path.isdir(folder):
-            raise StateError(f"{self.file.path}: file not found, and neither is its folder")
-        self.file.save(self.text, self.backup, **self.access())
+        path = self.file.path
+        Parents(self.makedirs).ensure(path, f"{path}: file not found, and neither is its folder")
+        self.file.save(self.text, self.backup, **self.access.resolve())
         return self.done
 
 
@@ -56,9 +52,7 @@ def rewrite_with_diff(
 def open_text(
     name: str, *, may_lack: bool = False, encoding: str | None = None, raw_endings: bool = False
 ) -> TextFile:
-    if not os.path.isabs(os.path.expanduser(name)):
-        raise StateError(f"Specified file {name} is not an absolute path")
-    file = TextFile(name, encoding, raw_endings)
+    file = TextFile(absolute(name), encoding, raw_endings)
     if not (file.exists or may_lack):
         raise StateError(f"{file.path}: file not found")
     return file.require_text() if file.exists else file
@@ -88,9 +82,3 @@ class TextSources(Templating, frozen=True):
 
         source = fetch_source(ctx, url, str(source_hash or ""), skip_verify=not source_hash)
         return source_text(ctx, source, self.template, self.variables())
-
-
-def as_list(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return list(value) if isinstance(value, list | tuple) else [value]

@@ -1,61 +1,16 @@
 """The `file.line` state."""
 
-import stat
+from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from saltern.errors import ArgumentError
-from saltern.host.accounts import find_gid, find_uid, gid_of, uid_of
-from saltern.host.files import set_access
+from saltern.modules.file.arguments import parse_mode
 from saltern.modules.file.edits.lines import LineEdit, edit_line
-from saltern.modules.file.textfile import TextFile, dated_backup
-from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
+from saltern.modules.file.textfile import dated_backup
+from saltern.registry import Change, Context, Plan, state
+from saltern.states.file.access import Ownership
 from saltern.states.file.editing import NO_CHANGES, Rewrite, open_text, rewrite_with_diff
-
-
-class Ownership(ArgumentGroup, frozen=True):
-    user: str | None = None
-    group: str | None = None
-    file_mode: str | None = None
-
-    def mode(self) -> int | None:
-        if self.file_mode is None:
-            return None
-        if not 0 < len(self.file_mode) <= 5 or self.file_mode.strip("01234567"):
-            raise ArgumentError(f"Invalid file_mode '{self.file_mode}': give octal digits")
-        return int(self.file_mode, 8)
-
-    def numbers(self) -> dict[str, int | None]:
-        return {
-            "mode": self.mode(),
-            "uid": uid_of(self.user) if self.user else None,
-            "gid": gid_of(self.group) if self.group else None,
-        }
-
-    def drift(self, file: TextFile) -> dict[str, str]:
-        found, changes = file.status, {}
-        if found and self.user and find_uid(self.user) != found.st_uid:
-            changes["user"] = self.user
-        if found and self.group and find_gid(self.group) != found.st_gid:
-            changes["group"] = self.group
-        if found and self.mode() not in (None, stat.S_IMODE(found.st_mode)):
-            changes["mode"] = f"{self.mode():04o}"
-        return changes
-
-
-class _SetOwnership(Struct, frozen=True):
-    file: TextFile
-    wanted: Ownership
-
-    def predict(self) -> Change:
-        return Change("Changes would be made", self.wanted.drift(self.file))
-
-    def apply(self) -> Change:
-        to = self.wanted.numbers()
-        path, found = self.file.path, self.file.status
-        set_access(path, mode=to["mode"], uid=to["uid"], gid=to["gid"], expected=found)
-        return Change("Changes were made", self.wanted.drift(self.file))
+from saltern.states.file.steps import Action
 
 
 @state("file.line")
@@ -68,6 +23,7 @@ def line(
     backup: bool = False,
     quiet: bool = False,
     create: bool = False,
+    file_mode: Any = None,
 ) -> Plan:
     """Ensure, replace, delete or insert one line.
 
@@ -88,14 +44,17 @@ def line(
     """
     file = open_text(name, may_lack=create)
     text = edit_line(file.text, edit)
-    steps: list[Step] = []
+    access = ownership.access(parse_mode(file_mode))
     if file.differs(text):
         rewrite = rewrite_with_diff(file, text, dated_backup(backup), show_changes)
-        steps.append(replace(rewrite, access=ownership.numbers))
-    elif not file.exists:
-        new = {"new": file.path}
-        predicted, done = Change("Changes would be made", new), Change("Changes were made", new)
-        steps.append(Rewrite(file, text, predicted, done, access=ownership.numbers))
-    elif ownership.drift(file):
-        steps.append(_SetOwnership(file, ownership))
-    return Plan(steps) if steps else NO_CHANGES
+        return Plan([replace(rewrite, access=access)])
+    if file.status is None:
+        return Plan([Rewrite(file, text, *_reports({"new": file.path}), access=access)])
+    found = file.status
+    if drift := access.drift(found):
+        return Plan([Action(*_reports(drift), lambda: access.impose(file.path, found))])
+    return NO_CHANGES
+
+
+def _reports(changes: dict[str, Any]) -> tuple[Change, Change]:
+    return Change("Changes would be made", changes), Change("Changes were made", changes)

@@ -50,11 +50,10 @@ class KeyValueEdit:
             return line
         value, owed = self._values[key], self._owed[key]
         self._owed[key] -= owed > 0
-        if bare != line:  # commented out: revived only while the key is short of lines
-            stays = owed <= 0
-        else:
-            stays = owed != 0 and self._same(written_value, str(value))
-        if stays:
+        commented = bare != line  # such a line is revived only while the key is short of lines
+        if commented and owed <= 0:
+            return line
+        if not commented and owed != 0 and self._same(written_value, str(value)):
             return line
         self.changed += 1
         self._diff.append(f"- {line}")

@@ -1,10 +1,10 @@
 """The edit of `file.line`."""
 
+import re
+
 from saltern.errors import ArgumentError, CommandError
 from saltern.modules.file.edits.text import compile_pattern, split_lines, terminated
 from saltern.registry import ArgumentGroup
-
-_DOTALL = 16
 
 
 class LineEdit(ArgumentGroup, frozen=True):
@@ -23,6 +23,9 @@ class LineEdit(ArgumentGroup, frozen=True):
             line = neighbour.removesuffix(neighbour.lstrip(" \t")) + line.lstrip()
         return line if line.endswith("\n") else f"{line.rstrip()}\n"
 
+    def ends_line(self) -> bool:
+        return (self.content or "").endswith("\n")
+
     def is_content(self, line: str, neighbour: str) -> bool:
         forms = (self.content or "", self.line_like(neighbour))
         return line.rstrip("\r\n") in (form.rstrip("\r\n") for form in forms)
@@ -37,20 +40,21 @@ def edit_line(text: str, edit: LineEdit) -> str:
     if mode != "delete" and edit.content is None:
         raise ArgumentError("Content can only be empty if mode is delete")
     lines = split_lines(terminated(text))
-    edited = "".join(_MODES[mode](lines, edit))
-    # A file that had no final newline gets none, unless the content brings its own.
-    unterminated = text != terminated(text) and mode != "delete"
-    if edited == terminated(text):
+    edited = _MODES[mode](lines, edit)
+    if edited == lines:
         return text
-    own_newline = (edit.content or "").endswith("\n") and not edited.endswith("".join(lines[-1:]))
-    return edited.removesuffix("\n") if unterminated and not own_newline else edited
+    if text == terminated(text) or not edited:
+        return "".join(edited)
+    # The file had no final newline. It gets one only from a line that brings its own.
+    own_newline = edited[-1] != lines[-1] and (mode == "delete" or edit.ends_line())
+    return "".join(edited) if own_newline else "".join(edited).removesuffix("\n")
 
 
 def _matching(lines: list[str], pattern: str | None) -> list[int]:
     """The lines that hold `pattern`, as a regular expression or as it stands."""
     if not pattern:
         return []
-    regex = compile_pattern(pattern, _DOTALL)
+    regex = compile_pattern(pattern, re.DOTALL)
     return [index for index, line in enumerate(lines) if pattern in line or regex.search(line)]
 
 
