@@ -115,7 +115,7 @@ def filter_by(
     merge_lists: bool = False,
     default: Any = "default",
 ) -> Any:
-    """Pick the entry of `lookup` whose key is the first target to match, or the one named `default`.
+    """Pick the entry of `lookup` whose key is the first target to match, or else `default`'s.
 
     The mapping `merge` is laid over an entry that matched, in place.
 

@@ -54,7 +54,8 @@ def begin(ctx: Context, pillarenv: str | None, labels: dict[str, str] | None) ->
     # A template can change what it is given, and the config outlives this render.
     ctx.opts = copy_data(ctx.opts) | {"pillarenv": pillarenv, "id": config.id}
     ctx.pillar = {}
-    ctx.shared(assigned_labels).update(labels or {})
+    if labels:
+        ctx.shared(assigned_labels).update(labels)
     return Rendering(ctx)
 
 

@@ -39,13 +39,13 @@ class SlsTree:
     def renderer(self) -> "Renderer":
         return self.render.renderer(self.files)
 
-    def load_top(self) -> None:
+    def load_top(self, saltenv: str | None = None) -> None:
         config, present = self.render.config, self.files.environments()
         self.render.environments.update(present)
         if config.pillarenv:
             envs = [config.pillarenv]
         elif config.pillar_source_merging_strategy == "none":
-            envs = [config.saltenv or "base"]
+            envs = [saltenv or config.saltenv or "base"]
         else:
             envs = sorted(present, key=lambda env: env != "base")
         path, tops = top_path(config.state_top), []

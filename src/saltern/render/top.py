@@ -39,8 +39,8 @@ Matches = dict[str, list[str]]  # SLS names and globs, by environment
 
 
 def assigned_labels(ctx: Context) -> dict[str, str]:
-    """For `ctx.shared`: this minion's labels, filled in by whoever learns them from the master."""
-    return {}
+    """For `ctx.shared`: this minion's labels, asked for once."""
+    return dict(ctx.node.labels(ctx))
 
 
 class ThisMinion:

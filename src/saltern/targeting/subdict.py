@@ -5,11 +5,12 @@ is tried. Patterns are compiled once, then matched against any number of minions
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from fnmatch import translate
 from functools import cached_property
 from typing import Any, Literal
 
+from saltern.dialect.arguments import parse_value
 from saltern.dialect.keypath import traverse
 from saltern.errors import TargetError
 
@@ -44,6 +45,9 @@ class Query:
     def __init__(self, text: str, delimiter: str, style: Style) -> None:
         self._delimiter = delimiter
         parts = text.split(delimiter)
+        # What the first key may be, as `traverse` reads it: "80" also finds the key 80.
+        readings = (parts[0], parse_value(parts[0]))
+        self._roots = {each for each in readings if isinstance(each, Hashable)}
         self.splits: list[tuple[str, _Pattern]] = []
         for at in range(len(parts) - 1, 0, -1):
             key = delimiter.join(parts[:at])
@@ -51,6 +55,8 @@ class Query:
             self.splits.append((key, _Pattern(rest, style)))
 
     def matches(self, data: Mapping[Any, Any]) -> bool:
+        if "*" not in self._roots and data.keys().isdisjoint(self._roots):
+            return False  # the usual answer, and the slowest to reach split by split
         for key, pattern in self.splits:
             found = data if key == "*" else traverse(data, key, _MISSING, self._delimiter)
             if found is not _MISSING and pattern.matches(found):

@@ -65,15 +65,14 @@ def git(render: Rendering, *entries: Any) -> Data:
         files_seen = Layers([own, *peers] if config.git_pillar_includes else [own])
         name = _repository(remote, config.cachedir, os.getpid()).name
         tree = SlsTree(render, files_seen, elsewhere=envs, origin=f"ext_pillar git {name}: ")
-        tree.load_top()
+        tree.load_top(env)
         render.merge(pillar, tree.compile({}))
     return pillar
 
 
 def parse_remote(entry: Any, config: Config) -> Remote:
-    ((spec, listed),) = (
-        entry.items() if isinstance(entry, dict) and len(entry) == 1 else [(entry, [])]
-    )
+    has_options = isinstance(entry, dict) and len(entry) == 1
+    spec, listed = next(iter(entry.items())) if has_options else (entry, None)
     parts = listed if isinstance(listed, list) else [listed or {}]
     words = spec.split(None, 1) if isinstance(spec, str) else []
     if not words or not all(isinstance(part, dict) for part in parts):

@@ -40,14 +40,14 @@ def _selected(render: Rendering, selectors: dict[str, Any]) -> Iterator[str]:
         if source not in ("grains", "pillar", "opts") or not isinstance(choices, dict):
             raise SetupError(f"'{selector}' must be grains:, pillar: or opts:KEY, with a mapping")
         value = traverse(getattr(render.ctx, source), key)
-        paths = next((v for k, v in choices.items() if k == value), [])
+        paths: Any = next((v for k, v in choices.items() if k == value), [])
         if value == env:
             paths = choices.get(ANY_ENV, paths)
         for path in map(str, paths if isinstance(paths, list) else [paths]):
-            if ANY_ENV not in path:
-                yield path
-            elif normalize(env) == env and os.path.isfile(path := path.replace(ANY_ENV, env)):
-                yield path
+            filled = path.replace(ANY_ENV, env)
+            # The minion chooses the environment, and not each one needs a config.
+            if ANY_ENV not in path or (normalize(env) == env and os.path.isfile(filled)):
+                yield filled
 
 
 class _Config:
@@ -103,7 +103,7 @@ def _entries(text: str) -> list[str]:
 
 def merge_layer(old: Any, new: Any, file: str) -> Any:
     """Merge by the strategy that `new` names under `__`: as a key, or in a list's first item."""
-    if type(old) is not type(new) or not isinstance(new, dict | list):
+    if not any(isinstance(old, kind) and isinstance(new, kind) for kind in (dict, list)):
         return _unmarked(new)
     strategy, new = _take_strategy(new)
     if strategy not in STRATEGIES:

@@ -1,0 +1,47 @@
+import pytest
+
+from saltern.targeting.acl import permits
+from saltern.targeting.expression import Facts
+
+RULES = [
+    "test.ping",
+    "network.*",
+    "(broken",
+    {"@runner": [".*"]},
+    {"web* and": [".*"]},
+    {"N@web": ["pkg.*", {"service.restart": {"args": ["nginx|php"]}}]},
+    {"A@role:db": "postgres.*"},
+    {"file.copy": [{"args": [None, "/tmp/[a-z]+"]}, {"kwargs": {"dst": "/srv", "src": None}}]},
+]
+WEB, DB = Facts("web1", grains={"role": "db"}), Facts("db1", labels={"role": "db"})
+
+
+@pytest.mark.parametrize(
+    ("function", "args", "kwargs", "allowed"),
+    [
+        ("test.ping", [], {}, [WEB, DB]),
+        ("test.ping_all", [], {}, []),
+        ("network.arp", [], {}, [WEB, DB]),
+        ("cmd.run", ["id"], {}, []),
+        ("pkg.install", ["vim"], {}, [WEB]),
+        ("postgres.version", [], {}, [DB]),
+        ("service.restart", ["nginx"], {}, [WEB]),
+        ("service.restart", ["nginx-other"], {}, []),
+        ("service.restart", [], {"name": "sshd"}, []),
+        ("file.copy", ["/a", "/tmp/b"], {}, [WEB, DB]),
+        ("file.copy", ["/a", "/tmp/b/../../etc"], {}, []),
+        ("file.copy", [], {"src": "/a", "dst": "/srv"}, [WEB, DB]),
+        ("file.copy", [], {"dst": "/srv"}, []),
+    ],
+)
+def test_who_may_be_called(function, args, kwargs, allowed):
+    groups = {"web": "web*"}
+    assert [m for m in (WEB, DB) if permits(RULES, function, args, kwargs, m, groups)] == allowed
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [None, 7, {}, {"*": None}, {"*": []}, {"cmd.run": {"args": "id"}}, {"cmd.run": {"x": 1}}],
+)
+def test_a_rule_that_makes_no_sense_permits_nothing(rule):
+    assert not permits([rule], "cmd.run", ["id"], {}, WEB)
