@@ -139,6 +139,8 @@ def _copy_extended_attributes(path: str, fd: int, with_acl: bool) -> None:
         names = os.listxattr(path)
     except OSError:
         return
+    with suppress(OSError):  # one inherited from the folder would grant what the old file did not
+        os.removexattr(fd, _ACL)
     for name in names:
         if name not in _BOUND_TO_CONTENT and (with_acl or name != _ACL):
             try:

@@ -193,8 +193,7 @@ class Extraction(Struct, frozen=True):
         if self.policy.clean_parent:
             return os.listdir(self.target) if os.path.isdir(self.target) else []
         if self.policy.clean:
-            tops = contents.top_level_dirs + contents.top_level_files + contents.top_level_links
-            return [top for top in tops if os.path.lexists(self._path(top))]
+            return [top for top in contents.top_level if os.path.lexists(self._path(top))]
         if misfits and not self.policy.force:
             raise StateError(
                 f"These paths in {self.target} are of the incorrect type. Set 'force' to True to "
@@ -236,10 +235,9 @@ class Extraction(Struct, frozen=True):
     def _ownership_drift(self, contents: Contents) -> list[Drift]:
         if self.access == Access():
             return []
-        tops = contents.top_level_dirs + contents.top_level_files + contents.top_level_links
         chosen = self.policy.enforce_ownership_on
         paths = []
-        for top in [chosen] if chosen else map(self._path, tops):
+        for top in [chosen] if chosen else map(self._path, contents.top_level):
             paths += [top] if os.path.islink(top) else [top, *(path for path, _ in walk(top))]
         return [drift for path in paths for drift in find_drift(path, self.access)]
 

@@ -28,6 +28,10 @@ class Contents(Struct, frozen=True):
     def top_level_links(self) -> list[str]:
         return [path for path in self.links if "/" not in path]
 
+    @property
+    def top_level(self) -> list[str]:
+        return self.top_level_dirs + self.top_level_files + self.top_level_links
+
 
 def inner_path(name: str, strip_components: int = 0) -> str:
     """Where a member lands below the target; "" for the target itself.

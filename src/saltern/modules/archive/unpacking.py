@@ -122,9 +122,12 @@ def _write(member: Member, content: Iterator[bytes], path: str, folder: str) -> 
 def _restore_status(path: str, member: Member, keep_modes: bool) -> None:
     uid, gid = (member.uid, member.gid) if os.geteuid() == 0 else (None, None)
     mode = member.mode if keep_modes else None
-    set_access(path, mode=mode, uid=uid, gid=gid, follow_symlinks=False)
-    if member.mtime is not None:
-        os.utime(path, (member.mtime, member.mtime), follow_symlinks=False)
+    try:
+        set_access(path, mode=mode, uid=uid, gid=gid, follow_symlinks=False)
+        if member.mtime is not None:
+            os.utime(path, (member.mtime, member.mtime), follow_symlinks=False)
+    except (OverflowError, ValueError) as error:
+        raise CommandError(f"The archive's member {member.name!r} is malformed: {error}") from None
 
 
 def unpack_with_tool(archive: Archive, folder: str, options: Options) -> list[str]:

@@ -16,6 +16,14 @@ def absolute(name: str) -> str:
     return path
 
 
+def removable(name: str) -> str:
+    """As `absolute`, for a path to remove. With a final slash, a link would mean its target."""
+    path = absolute(name).rstrip("/")
+    if os.path.basename(path) in ("", ".", ".."):
+        raise ArgumentError(f'Refusing to remove "{name}": the path must end in a name')
+    return path
+
+
 def parse_mode(mode: Any) -> int | None:
     """Read a mode as it is written: the digits of `644` are octal, although YAML's are not."""
     if mode is None or mode == "" or mode is False:

@@ -16,7 +16,7 @@ from saltern.host.files import (
     set_access,
 )
 from saltern.host.folders import copy_over, is_within, move_over
-from saltern.modules.file.arguments import absolute, as_list, parse_mode, show_mode
+from saltern.modules.file.arguments import absolute, as_list, parse_mode, removable, show_mode
 from saltern.registry import Context, execution
 
 
@@ -102,10 +102,7 @@ def remove(ctx: Context, path: str, force: bool = False) -> bool:
 
     Example: salt '*' file.remove /tmp/build
     """
-    path = absolute(path).rstrip("/")
-    if not path or (os.path.realpath(path) == "/" and not os.path.islink(path)):
-        raise ArgumentError('Refusing to remove "/"')
-    return remove_path(path)
+    return remove_path(removable(path))
 
 
 @execution("file.rmdir", unsupported=("recurse", "verbose", "older_than"))

@@ -36,7 +36,8 @@ def get_diff(
     if not show_changes:
         return HIDDEN
     paths = (old.local_path(), new.local_path())
-    return describe_difference(*map(read_for_diff, paths), paths if show_filenames else ("", ""))
+    names = paths if show_filenames else ("", "")
+    return describe_difference(read_for_diff(paths[0]), read_for_diff(paths[1]), names)
 
 
 def read_for_diff(path: str) -> bytes:

@@ -5,10 +5,52 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from msgspec import Struct
+
+from saltern.config import Config
 from saltern.errors import CommandError
 from saltern.host.files import CHUNK_SIZE, make_folders, replace_file
 
 IDLE_TIMEOUT = 60  # seconds without a byte
+
+
+class Route(Struct, frozen=True):
+    """How servers are reached: with the config's `proxy_host`, `no_proxy` and `ca_bundle`."""
+
+    config: Config
+    verify_ssl: bool
+
+    def handlers(self, url: str) -> list[Any]:
+        from urllib.parse import urlsplit
+        from urllib.request import HTTPSHandler, ProxyHandler
+
+        handlers = [_login_handler(url), HTTPSHandler(context=self._trust())]
+        if urlsplit(url).hostname in (self.config.raw.get("no_proxy") or ()):
+            handlers.append(ProxyHandler({}))
+        elif proxy := self._proxy():  # else the environment's proxy applies
+            handlers.append(ProxyHandler({"http": proxy, "https": proxy}))
+        return handlers
+
+    def _proxy(self) -> str | None:
+        from urllib.parse import quote
+
+        host, port, user, password = (
+            str(self.config.raw.get(f"proxy_{key}") or "")
+            for key in ("host", "port", "username", "password")
+        )
+        login = f"{quote(user, safe='')}:{quote(password, safe='')}@" if user else ""
+        return f"http://{login}{host}:{port}" if host and port else None
+
+    def _trust(self) -> Any:
+        import ssl
+
+        if self.verify_ssl:
+            bundle = self.config.raw.get("ca_bundle")
+            return ssl.create_default_context(cafile=bundle) if bundle else None
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        return context
 
 
 class _NotModified(Exception):
@@ -18,9 +60,9 @@ class _NotModified(Exception):
 def download(
     url: str,
     path: str,
+    route: Route,
     *,
     shown_as: str,
-    verify_ssl: bool = True,
     use_etag: bool = False,
     check: Callable[[str], None] | None = None,
 ) -> None:
@@ -31,11 +73,11 @@ def download(
         with suppress(FileNotFoundError), open(etag_file, encoding="latin-1") as file:
             headers["If-None-Match"] = file.read()
     try:
-        response = _open(url, shown_as, headers, verify_ssl)
+        response = _open(url, shown_as, headers, route)
     except _NotModified:
         return
     with response:
-        make_folders(os.path.dirname(path), mode=0o700)
+        make_folders(os.path.dirname(path))
         with suppress(FileNotFoundError):
             os.unlink(etag_file)
         replace_file(path, _body(response, shown_as), mode=0o600, check=check)
@@ -43,24 +85,22 @@ def download(
             replace_file(etag_file, etag.encode("latin-1"), mode=0o600)
 
 
-def is_served(url: str, verify_ssl: bool) -> bool:
+def is_served(url: str, route: Route) -> bool:
     # Not HEAD: signed URLs and some servers refuse it. The body is never read.
     try:
-        _open(url, "", {}, verify_ssl).close()
+        _open(url, "", {}, route).close()
     except CommandError:
         return False
     return True
 
 
-def _open(url: str, shown_as: str, headers: dict[str, str], verify_ssl: bool) -> Any:
+def _open(url: str, shown_as: str, headers: dict[str, str], route: Route) -> Any:
     import http.client
-    import ssl
     import urllib.error
     import urllib.request
 
-    handlers = [] if verify_ssl else [urllib.request.HTTPSHandler(context=_trusting_context())]
     try:
-        opener = urllib.request.build_opener(*handlers)
+        opener = urllib.request.build_opener(*route.handlers(url))
         return opener.open(_request(url, headers), timeout=IDLE_TIMEOUT)
     except urllib.error.HTTPError as error:
         error.close()
@@ -71,39 +111,43 @@ def _open(url: str, shown_as: str, headers: dict[str, str], verify_ssl: bool) ->
         reason = str(getattr(error.reason, "strerror", None) or error.reason)
     except (ValueError, http.client.InvalidURL):  # their text quotes the URL
         reason = "the URL is malformed"
-    except (OSError, ssl.SSLError, http.client.HTTPException) as error:
+    except (OSError, http.client.HTTPException) as error:
         reason = str(error) or type(error).__name__
     raise CommandError(f"Failed to cache {shown_as}: {reason}")
 
 
-def _trusting_context() -> Any:
-    import ssl
-
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    context.verify_mode = ssl.CERT_NONE
-    return context
-
-
 def _request(url: str, headers: dict[str, str]) -> Any:
-    from base64 import b64encode
-    from urllib.parse import quote, unquote_to_bytes, urlsplit
+    from urllib.parse import quote, urlsplit
     from urllib.request import Request
 
     parts = urlsplit(url)
     if parts.scheme == "ftp":  # its handler logs in by itself
         return Request(url)
-    login, _, host = parts.netloc.rpartition("@")
     path, query = (quote(text, safe="%/:=&?~+!$,;'@()*[]") for text in (parts.path, parts.query))
-    request = Request(
-        parts._replace(netloc=host, path=path, query=query).geturl(),
-        headers={"User-Agent": "Saltern", **headers},
-    )
-    if login:
-        token = b64encode(unquote_to_bytes(login if ":" in login else f"{login}:")).decode()
-        # Unredirected, so that a server cannot pass the password on to another.
-        request.add_unredirected_header("Authorization", f"Basic {token}")
-    return request
+    plain = parts._replace(netloc=parts.netloc.rpartition("@")[2], path=path, query=query)
+    return Request(plain.geturl(), headers={"User-Agent": "Saltern", **headers})
+
+
+def _login_handler(url: str) -> Any:
+    """Send the URL's user and password to its own server, and to none that it redirects to."""
+    from base64 import b64encode
+    from urllib.parse import unquote_to_bytes, urlsplit
+    from urllib.request import BaseHandler, Request
+
+    parts = urlsplit(url)
+    login, _, host = parts.netloc.rpartition("@")
+    token = b64encode(unquote_to_bytes(login if ":" in login else f"{login}:")).decode()
+
+    class Login(BaseHandler):
+        def http_request(self, request: Request) -> Request:
+            scheme, netloc, *_ = urlsplit(request.full_url)
+            if login and netloc == host and scheme in (parts.scheme, "https"):
+                request.add_unredirected_header("Authorization", f"Basic {token}")
+            return request
+
+        https_request = http_request
+
+    return Login()
 
 
 def _body(response: Any, shown_as: str) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from saltern.config import Config
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.files import file_digest, read_chunks
 from saltern.registry import ArgumentGroup, Context
@@ -102,21 +103,27 @@ class LocalSource(Source):
 
 class RemoteSource(Source):
     def __init__(
-        self, url: str, cache: str, checksum: "Checksum | None", how: Verification, reuse: bool
+        self,
+        url: str,
+        cache: str,
+        checksum: "Checksum | None",
+        how: Verification,
+        reuse: bool,
+        config: Config,
     ) -> None:
         self.url, self.checksum, self.cache = redact(url), checksum, cache
-        self._full_url, self._how, self._reuse = url, how, reuse
+        self._full_url, self._how, self._reuse, self._config = url, how, reuse, config
         self._fetched = False
 
     def local_path(self) -> str:
         if not self._fetched and not self._cache_will_do():
-            from saltern.modules.file.downloads import download
+            from saltern.modules.file.downloads import Route, download
 
             download(
                 self._full_url,
                 self.cache,
+                Route(self._config, self._how.verify_ssl),
                 shown_as=self.url,
-                verify_ssl=self._how.verify_ssl,
                 use_etag=self._how.use_etag and not self.checksum,
                 check=self._check,
             )
@@ -190,7 +197,9 @@ def find_source(
             f"Unable to verify upstream hash of source file {redact(url)}, "
             "please set source_hash or set skip_verify to True"
         )
-    return RemoteSource(url, cache_path(ctx, url, saltenv), checksum, how, reuse_unverified)
+    return RemoteSource(
+        url, cache_path(ctx, url, saltenv), checksum, how, reuse_unverified, ctx.config
+    )
 
 
 def fetch_verified(ctx: Context, source: Source, how: Verification) -> str:
@@ -221,9 +230,9 @@ def _exists(ctx: Context, url: str, saltenv: str, verify_ssl: bool) -> bool:
     if url.startswith("salt://"):
         return ctx.files.find(*parse_salt_url(url, saltenv)) is not None
     if url.startswith(REMOTE_SCHEMES):
-        from saltern.modules.file.downloads import is_served
+        from saltern.modules.file.downloads import Route, is_served
 
-        return is_served(url, verify_ssl)
+        return is_served(url, Route(ctx.config, verify_ssl))
     return url.startswith(("/", "file://")) and os.path.exists(local_path_of(url))
 
 
@@ -287,12 +296,9 @@ def redact(url: str) -> str:
 def _without_credentials(url: str, placeholder: str) -> str:
     scheme, _, rest = url.partition("://")
     authority = rest.partition("/")[0]
+    _, has_port, port = authority.rpartition("]")[2].partition(":")
     if "@" in authority:
-        rest = rest[authority.rindex("@") + 1 :]
-    elif "@" in rest and not authority.rpartition("]")[2].partition(":")[2].isdecimal():
-        if ":" not in authority:  # an "@" in the path, as in npm's scopes
-            return url
-        rest = rest.rpartition("@")[2]  # a password with an unescaped "/"
-    else:
-        return url
-    return f"{scheme}://{placeholder}{rest}"
+        return f"{scheme}://{placeholder}{rest[authority.rindex('@') + 1 :]}"
+    if "@" in rest and has_port and not port.isdecimal():  # a password with an unescaped "/"
+        return f"{scheme}://{placeholder}{rest.rpartition('@')[2]}"
+    return url

@@ -5,7 +5,7 @@ import stat
 
 from saltern.errors import StateError
 from saltern.host.files import look_at, remove_path
-from saltern.modules.file.arguments import absolute
+from saltern.modules.file.arguments import absolute, removable
 from saltern.registry import Change, Context, Plan, state
 from saltern.states.file.steps import Action
 
@@ -17,10 +17,7 @@ def absent(ctx: Context, name: str) -> Plan:
     Example:
         /etc/nginx/sites-enabled/default: file.absent
     """
-    name = absolute(name)
-    path = name.rstrip("/")  # with the slash, a link would stand for its target
-    if not path or (os.path.realpath(path) == "/" and not os.path.islink(path)):
-        raise StateError('Refusing to make "/" absent')
+    name, path = absolute(name), removable(name)
     found = look_at(path, follow_symlinks=False)
     if found is None:
         return Plan(comment=f"File {name} is not present")

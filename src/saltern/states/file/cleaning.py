@@ -1,26 +1,12 @@
-"""Choosing paths by pattern, and deciding what `clean: True` removes."""
+"""Walking a folder, and deciding what `clean: True` removes."""
 
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from saltern.errors import ArgumentError
 from saltern.modules.file.arguments import as_list
 from saltern.registry import Context
-
-
-def matches_any(path: str, patterns: Any) -> bool:
-    """Match a glob, a regular expression after `E@`, or a list of either."""
-    import re
-    from fnmatch import fnmatchcase
-
-    for pattern in map(str, as_list(patterns or None)):
-        try:
-            if re.search(pattern[2:], path) if pattern[:2] == "E@" else fnmatchcase(path, pattern):
-                return True
-        except re.error as error:
-            raise ArgumentError(f"The pattern '{pattern}' is malformed: {error}") from None
-    return False
+from saltern.tree.patterns import matches_any
 
 
 def walk(root: str, max_depth: int | None = None) -> Iterator[tuple[str, bool]]:

@@ -11,7 +11,7 @@ from saltern.modules.file.arguments import as_list
 from saltern.modules.file.sources import redact
 from saltern.registry import ArgumentGroup, Context
 from saltern.registry.services import Listing
-from saltern.states.file.cleaning import matches_any
+from saltern.tree.patterns import matches_any
 from saltern.tree.urls import parse_salt_url
 
 

@@ -12,7 +12,7 @@ from saltern.host.files import file_digest, make_folders, remove_path
 from saltern.host.folders import is_within
 from saltern.modules.file.arguments import absolute, parse_mode
 from saltern.modules.file.sources import TreeSource
-from saltern.registry import Change, Context, Plan, Step, state
+from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
 from saltern.states.file.access import Access, Ownership, Parents, WindowsAccess, folder_mode_for
 from saltern.states.file.cleaning import find_strays, outermost
 from saltern.states.file.content import Templating
@@ -24,6 +24,15 @@ from saltern.states.file.symlink import plan_symlink, with_defaults
 from saltern.states.file.writing import CreateFile, WantedFile, Writing, plan_file
 
 
+class Handling(ArgumentGroup, frozen=True):
+    """How the copied files meet what is already there."""
+
+    file_mode: Any = None
+    clean: bool = False
+    replace: bool = True
+    follow_symlinks: bool | None = None  # None: only those that stay inside the folder
+
+
 @state("file.recurse")
 def recurse(
     ctx: Context,
@@ -31,18 +40,15 @@ def recurse(
     source: Any,
     *,
     selection: Selection,
+    handling: Handling,
     templating: Templating,
     ownership: Ownership,
     writing: Writing,
     windows: WindowsAccess,
     dir_mode: Any = None,
-    file_mode: Any = None,
     sym_mode: Any = None,
     mode: Any = None,
-    clean: bool = False,
-    replace: bool = True,
     force_symlinks: bool = False,
-    follow_symlinks: bool | None = None,
     makedirs: bool = True,
     keep_source: bool = True,
 ) -> Plan:
@@ -74,9 +80,7 @@ def recurse(
     _prefetch(ctx, layout, everything=bool(templating.template))
 
     folders = ownership.access(parse_mode(dir_mode))
-    planner = Planner(
-        ctx, root, folders, file_mode, templating, writing, clean, replace, follow_symlinks
-    )
+    planner = Planner(ctx, root, folders, handling, templating, writing)
     link_owner = with_defaults(ownership.access())
     link_parents = Parents(True, link_owner.with_mode(parse_mode(sym_mode)))
     for path in sorted(layout.folders):
@@ -85,7 +89,7 @@ def recurse(
         planner.add(path, planner.file, *origin)
     for path, target in layout.links.items():
         planner.add(path, plan_symlink, target, link_owner, link_parents, force_symlinks)
-    strays = find_strays(ctx, root, layout.paths(), selection.exclude_pat) if clean else []
+    strays = find_strays(ctx, root, layout.paths(), selection.exclude_pat) if handling.clean else []
     # A folder that makes way for a file takes its content with it.
     strays = [path for path in outermost(strays) if os.path.dirname(path) not in layout.files]
     if not (planner.steps or planner.problems or strays) and os.path.isdir(root):
@@ -94,32 +98,21 @@ def recurse(
     return Plan([step], warnings=ownership.warnings)
 
 
-class Planner:
+class Planner(Struct):
     """Plans each path by itself, so that one bad path does not hold back the rest."""
 
-    def __init__(
-        self,
-        ctx: Context,
-        root: str,
-        folders: Access,
-        file_mode: Any,
-        templating: Templating,
-        writing: Writing,
-        clean: bool,
-        replace: bool,
-        follow_symlinks: bool | None,
-    ) -> None:
-        self._ctx, self._root, self._folders = ctx, root, folders
-        self._keep_mode = keeps_mode(file_mode)
-        self._file_mode = None if self._keep_mode else parse_mode(file_mode)
-        self._templating, self._writing = templating, writing
-        self._clean, self._replace, self._follow_symlinks = clean, replace, follow_symlinks
-        self.steps: dict[str, Sequence[Step]] = {}
-        self.problems: dict[str, str] = {}
+    ctx: Context
+    root: str
+    folders: Access
+    handling: Handling
+    templating: Templating
+    writing: Writing
+    steps: dict[str, Sequence[Step]] = {}
+    problems: dict[str, str] = {}
 
     def add(self, path: str, plan: Callable[..., list[Step]], *arguments: Any) -> None:
         try:
-            if path != self._root:
+            if path != self.root:
                 self._stay_inside(os.path.dirname(path))
             if steps := plan(path, *arguments):
                 self.steps[path] = steps
@@ -128,39 +121,40 @@ class Planner:
 
     def folder(self, path: str) -> list[Step]:
         if os.path.isdir(path):
-            drifts = find_drift(path, self._folders)
+            drifts = find_drift(path, self.folders)
             return [UpdateFolder(path, drifts, [])] if drifts else []
-        steps = [create_folder(path, self._folders, makedirs=True)]
+        steps = [create_folder(path, self.folders, makedirs=True)]
         if not os.path.lexists(path):
             return steps
-        if not self._clean:
+        if not self.handling.clean:
             raise StateError(f"Specified location {path} exists and is a file")
         return [_swap(path, f"Replacing {path} with a directory", steps)]
 
     def file(self, path: str, tree_path: str, saltenv: str) -> list[Step]:
-        ctx = self._ctx
-        if self._follow_symlinks is None and os.path.islink(path):
+        ctx = self.ctx
+        if self.handling.follow_symlinks is None and os.path.islink(path):
             self._stay_inside(path)
         if (info := ctx.files.find(tree_path, saltenv)) is None:
             raise StateError(f"Source file salt://{tree_path} not found in saltenv '{saltenv}'")
         url = f"salt://{tree_path}?saltenv={saltenv}"
         source = TreeSource(url, ctx.files, tree_path, saltenv, info)
-        managed = self._replace or not os.path.exists(path)
-        access = self._folders.with_mode(info.mode if self._keep_mode else self._file_mode)
-        facts = template_facts(ctx, path, access) if self._templating.template else {}
-        content = self._templating.render_source(ctx, source, facts) if managed else None
+        managed = self.handling.replace or not os.path.exists(path)
+        mode = self.handling.file_mode
+        access = self.folders.with_mode(info.mode if keeps_mode(mode) else parse_mode(mode))
+        facts = template_facts(ctx, path, access) if self.templating.template else {}
+        content = self.templating.render_source(ctx, source, facts) if managed else None
         parents = Parents(True, access.with_mode(folder_mode_for(access.mode)))
-        follow = self._follow_symlinks is not False
-        wanted = WantedFile(path, content, access, parents, self._writing, follow, from_source=True)
-        if self._clean and self._replace and os.path.isdir(path):
+        follow = self.handling.follow_symlinks is not False
+        wanted = WantedFile(path, content, access, parents, self.writing, follow, from_source=True)
+        if self.handling.clean and self.handling.replace and os.path.isdir(path):
             create = CreateFile(ctx.config, wanted, path)
             return [_swap(path, f"Replacing directory {path} with a file", [create])]
         return plan_file(ctx.config, wanted)
 
     def _stay_inside(self, path: str) -> None:
-        if not self._follow_symlinks and not is_within(path, self._root):
+        if not self.handling.follow_symlinks and not is_within(path, self.root):
             raise StateError(
-                f"{path} leads out of {self._root} through a symbolic link. "
+                f"{path} leads out of {self.root} through a symbolic link. "
                 "Set 'follow_symlinks: True' to write there"
             )
 

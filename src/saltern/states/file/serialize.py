@@ -126,11 +126,10 @@ def _merge(name: str, existing: Any, dataset: Any) -> dict[Any, Any]:
 
 
 def _reporting(step: Step, diff: dict[Any, Any]) -> Step:
-    def work() -> Change:
-        done = step.apply()
-        return Change(done.comment, done.changes | {"diff": diff})
+    def with_diff(report: Change) -> Change:
+        return Change(report.comment, report.changes | {"diff": diff})
 
-    return Discovery(step.predict(), work)
+    return Discovery(with_diff(step.predict()), lambda: with_diff(step.apply()))
 
 
 def _flatten(options: Any) -> dict[str, Any]:

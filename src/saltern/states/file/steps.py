@@ -39,7 +39,8 @@ class Discovery(Struct, frozen=True):
 
 def combine(reports: Iterable[Change], comment: str = "") -> Change:
     """Merge reports as the engine does, for a plan that is carried out inside a step."""
-    comments, changes = [], {}
+    comments: list[str] = []
+    changes: dict[str, Any] = {}
     for report in reports:
         comments += [report.comment] if report.comment else []
         changes |= report.changes

@@ -6,9 +6,9 @@ from typing import Any
 
 from saltern.errors import ArgumentError, StateError
 from saltern.host.accounts import group_name, primary_gid, user_name
-from saltern.host.files import look_at, replace_hardlink, replace_symlink
+from saltern.host.files import look_at, remove_path, replace_hardlink, replace_symlink
 from saltern.host.folders import move_over
-from saltern.modules.file.arguments import absolute, parse_mode
+from saltern.modules.file.arguments import absolute, parse_mode, removable
 from saltern.registry import Change, Context, Plan, Step, state
 from saltern.states.file.access import Access, Ownership, Parents, WindowsAccess
 from saltern.states.file.steps import Action
@@ -33,15 +33,15 @@ def symlink(
 ) -> Plan:
     """Keep `name` a symbolic link to `target`. It is always switched in one step.
 
-    A file in the way is moved to `backupname`, or replaced if `force` or `atomic` is set. A folder
-    in the way needs `backupname`. `mode` is for the folders that `makedirs` creates.
+    A file or a folder in the way is moved to `backupname`, or removed if `force` is set. `atomic`
+    replaces a file, but not a folder. `mode` is for the folders that `makedirs` creates.
 
     Example:
         /srv/app/current:
           file.symlink:
             - target: releases/42
     """
-    name = absolute(name).rstrip("/")
+    name = removable(name)
     found = look_at(name, follow_symlinks=False)
     is_link = found is not None and stat.S_ISLNK(found.st_mode)
     owner = with_defaults(ownership.access(), found if is_link and inherit_user_and_group else None)
@@ -49,25 +49,24 @@ def symlink(
     if found and not is_link and backupname is not None:
         steps.append(_move_aside(name, backupname, force, not disallow_copy_and_unlink))
     parents = Parents(makedirs, owner.with_mode(parse_mode(mode)))
-    steps += plan_symlink(name, target, owner, parents, force or atomic, cleared=bool(steps))
+    may_replace = force or bool(steps) or (atomic and not os.path.isdir(name))
+    steps += plan_symlink(name, target, owner, parents, may_replace)
     comment = f"Symlink {name} is present and owned by {owner.user}:{owner.group}"
     return Plan(steps, comment, ownership.warnings)
 
 
 def plan_symlink(
-    name: str, target: str, owner: Access, parents: Parents, force: bool, cleared: bool = False
+    name: str, target: str, owner: Access, parents: Parents, force: bool
 ) -> list[Step]:
-    """`cleared` says that an earlier step moves away whatever is at `name`."""
     if not target or "\0" in target:
         raise ArgumentError(f"'target' must be a path, not {target!r}")
     found = look_at(name, follow_symlinks=False)
     if found is None:
         predicted = Change(f"Symlink {name} to {target} is set for creation", {"new": name})
     elif not stat.S_ISLNK(found.st_mode):
-        is_folder = stat.S_ISDIR(found.st_mode)
-        if not cleared and (is_folder or not force):
-            kind, remedy = ("Directory", "backupname") if is_folder else ("File", "force")
-            raise StateError(f"{kind} exists where the symlink {name} should be. Set '{remedy}'")
+        if not force:
+            kind = "Directory" if stat.S_ISDIR(found.st_mode) else "File"
+            raise StateError(f"{kind} exists where the symlink {name} should be")
         predicted = Change(f"{name} is set to make way for a new symlink targeting {target}")
     elif os.path.normpath(os.readlink(name)) != os.path.normpath(target):
         predicted = Change(f"Link {name} target is set to be changed to {target}", {"change": name})
@@ -77,6 +76,8 @@ def plan_symlink(
     def link() -> None:
         ids = with_defaults(owner).resolve()
         parents.ensure(name, f"Directory {os.path.dirname(name)} for symlink is not present")
+        if os.path.isdir(name) and not os.path.islink(name):
+            remove_path(name)
         replace_symlink(name, target, ids["uid"], ids["gid"])
 
     done = Change(f"Created new symlink {name} -> {target}", {"new": name})

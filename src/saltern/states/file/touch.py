@@ -10,7 +10,7 @@ from saltern.modules.file.arguments import absolute, parse_mode
 from saltern.modules.file.changing import touch as touch_path
 from saltern.registry import Change, Context, Plan, state
 from saltern.states.file.access import Ownership, Parents
-from saltern.states.file.steps import Action, Discovery
+from saltern.states.file.steps import Action
 
 _NODE_TYPES = {
     "c": (stat.S_IFCHR, "Character device"),
@@ -75,16 +75,15 @@ def mknod(
     file_type, kind = _NODE_TYPES[ntype]
     device = 0 if ntype == "p" else os.makedev(major, minor)
 
-    def create() -> Change:
-        access.resolve()
+    def create() -> None:
+        access.resolve()  # an unknown account must not leave a node behind
         os.mknod(name, file_type | 0o600, device)
-        made = os.lstat(name)
-        access.impose(name, made)
-        return Change(changes={"new": f"{kind} {name} created."} | access.drift(made))
+        access.impose(name, os.lstat(name))
 
     found = look_at(name)
     if found is None:
-        return Plan([Discovery(Change(f"{kind} {name} is set to be created"), create)])
+        done = Change(changes={"new": f"{kind} {name} created."})
+        return Plan([Action(Change(f"{kind} {name} is set to be created"), done, create)])
     if stat.S_IFMT(found.st_mode) != file_type:
         raise StateError(f"File {name} exists and is not a {kind.lower()}. Refusing to continue")
     if found.st_rdev != device:

@@ -168,7 +168,7 @@ def _vet(content: Content, writing: Writing, access: dict[str, Any]) -> None:
     fd, copy = tempfile.mkstemp(suffix=writing.tmp_ext, dir=writing.tmp_dir or None)
     os.close(fd)
     try:
-        replace_file(copy, content.chunks(), **access | {"mode": mode})
+        replace_file(copy, content.chunks(), mode=mode, uid=access["uid"], gid=access["gid"])
         for command in as_list(writing.check_cmd):
             checked = run([*_words(str(command)), copy])
             if checked.retcode:
@@ -192,5 +192,6 @@ def _back_up(config: Config, path: str, found: os.stat_result) -> None:
 
     stamp = datetime.now().strftime("%a_%b_%d_%H:%M:%S_%f_%Y")
     copy = os.path.join(config.cachedir, "file_backup", f"{os.path.abspath(path)[1:]}_{stamp}")
+    make_folders(config.cachedir)
     make_folders(os.path.dirname(copy), mode=0o700)
     replace_file(copy, read_chunks(path), **_access_of(found))
