@@ -22,8 +22,8 @@ def collect_grains(config: Config, custom: Callable[[Grains], Grains] | None = N
     if custom:
         overlay(config, grains, custom(grains))
     overlay(config, grains, read_static(config))
-    if patterns := config.raw.get("grains_blacklist"):
-        grains = {key: value for key, value in grains.items() if not is_listed(key, patterns)}
+    if config.grains_blacklist:
+        grains = _without(grains, config.grains_blacklist)
     overlay(config, grains, copy_data(config.grains))
     return grains
 
@@ -32,21 +32,13 @@ def overlay(config: Config, grains: Grains, more: Grains) -> None:
     """Lay `more` over `grains`: key by key, or recursively with `grains_deep_merge`."""
     from saltern.dialect.merging import update
 
-    if config.raw.get("grains_deep_merge"):
+    if config.grains_deep_merge:
         update(grains, more)
     else:
         grains.update(more)
 
 
-def is_listed(name: str, patterns: list[str]) -> bool:
-    """Whether a name matches any of the patterns, each read as a glob and as a regex."""
-    import re
-    from fnmatch import fnmatchcase
+def _without(grains: Grains, patterns: list[str]) -> Grains:
+    from saltern.render.filters.text import check_whitelist_blacklist as is_allowed
 
-    def matches(pattern: str) -> bool:
-        try:
-            return fnmatchcase(str(name), pattern) or bool(re.fullmatch(pattern, str(name)))
-        except re.error:
-            return False
-
-    return any(matches(str(pattern)) for pattern in patterns)
+    return {key: value for key, value in grains.items() if is_allowed(str(key), None, patterns)}

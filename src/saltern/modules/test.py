@@ -211,14 +211,9 @@ def random_hash(ctx: Context, size: int = 9999999999, hash_type: str | None = No
 
     Example: salt '*' test.random_hash hash_type=sha512
     """
-    import hashlib
-    import secrets
+    from saltern.render.filters import hashing
 
-    try:
-        number = str(secrets.randbelow(size + 1))
-        return hashlib.new(hash_type or ctx.config.hash_type, number.encode()).hexdigest()
-    except ValueError as error:
-        raise ArgumentError(f"test.random_hash: {error}") from None
+    return hashing.random_hash(abs(size), hash_type or ctx.config.hash_type)
 
 
 @execution("test.conf_test")

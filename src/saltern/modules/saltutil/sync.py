@@ -102,7 +102,7 @@ def _sync_function(name: str, kind: str) -> Callable[..., list[str]]:
             _refresh(ctx)
         return synced[kind].copied
 
-    sync.__doc__ = f"""Copy `_{kind}` from the state tree, and list the files that are new or changed.
+    sync.__doc__ = f"""Copy `_{kind}` from the state tree, and list the new and changed files.
 
     The arguments are those of `saltutil.sync_all`.
 
@@ -220,11 +220,10 @@ def _open_private(path: str, flags: int) -> int:
 
 
 def _digest(path: str) -> str | None:
-    import hashlib
+    from saltern.host.files import file_digest
 
     try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -239,11 +238,14 @@ def _module_name(path: str) -> str:
 
 
 def _top_environments(ctx: Context) -> list[str]:
-    if ctx.config.saltenv:
-        return [ctx.config.saltenv]
+    if chosen := ctx.opts["saltenv"]:
+        return [chosen]
     if isinstance(ctx.config, MasterConfig) or ctx.files.environments() == ["base"]:
         return ["base"]
-    return list(ctx.call("state.show_top")) or ["base"]
+    from saltern.engine.session import Options, Session
+    from saltern.modules.state.tops import top_matches
+
+    return list(top_matches(Session(ctx, Options()))) or ["base"]
 
 
 def _own_kinds(ctx: Context) -> tuple[str, ...]:
@@ -262,10 +264,8 @@ def _refresh(ctx: Context) -> None:
 
 
 def _selection(ctx: Context, whitelist: Any = None, blacklist: Any = None) -> Selection:
-    settings = ctx.config.raw
-    return Selection(
-        whitelist or settings.get("extmod_whitelist"), blacklist or settings.get("extmod_blacklist")
-    )
+    config = ctx.config
+    return Selection(whitelist or config.extmod_whitelist, blacklist or config.extmod_blacklist)
 
 
 def _names_for(kind: str, names: Any) -> list[str] | None:

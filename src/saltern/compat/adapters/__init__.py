@@ -1,0 +1,1 @@
+"""What `salt.*` names need where Saltern has nothing of the same shape. `names` lists them."""

@@ -1,0 +1,157 @@
+"""The users' modules of one kind: which file supplies a name, and loading it."""
+
+import functools
+import os
+from collections import ChainMap
+from collections.abc import Iterator
+from types import FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+from saltern.compat.faults import UserCodeError
+from saltern.compat.functions import UserFunction, UserState
+from saltern.errors import UnknownFunctionError
+from saltern.logs import Log
+from saltern.registry.functions import built_in_modules
+
+if TYPE_CHECKING:
+    from saltern.compat.runtime import Runtime
+
+log = Log(__name__)
+
+
+class Library:
+    def __init__(self, runtime: "Runtime", kind: str) -> None:
+        self._runtime, self._kind = runtime, kind
+        self._untried = {
+            name: source
+            for name, path in sorted(runtime.importer.sources(kind).items())
+            if not name.startswith("_") and os.path.isfile(source := _main_file(path))
+        }
+        self._texts: dict[str, bytes] = {}
+        self._searched: set[str] = set()
+        self._functions: dict[str, UserFunction] = {}
+        self._failures: dict[str, str] = {}
+        self._built_in = built_in_modules(kind)  # type: ignore[arg-type]
+
+    def find(self, name: str) -> UserFunction | None:
+        module = name.partition(".")[0]
+        if module not in self._searched:
+            for file in self._candidates(module):
+                self._load(file)
+            self._searched.add(module)
+        if name not in self._functions and module in self._failures and not self._has(module):
+            raise UnknownFunctionError(f"'{name}' is not available: {self._failures[module]}")
+        return self._functions.get(name)
+
+    def functions(self) -> dict[str, UserFunction]:
+        for file in list(self._untried):
+            self._load(file)
+        return self._functions
+
+    def failures(self) -> dict[str, str]:
+        self.functions()
+        return {name: why for name, why in self._failures.items() if not self._has(name)}
+
+    def _has(self, module: str) -> bool:
+        return any(name.startswith(f"{module}.") for name in self._functions)
+
+    def _candidates(self, module: str) -> Iterator[str]:
+        """The files that may supply a module, likeliest first.
+
+        Any file can claim any name, but `test.ping` should not run all of a site's Python. A file
+        that takes over a built-in module spells that name out.
+        """
+        yield module
+        yield from [file for file in self._untried if _claims(self._text(file), module)]
+        if module not in self._built_in and not self._has(module):
+            yield from [file for file in self._untried if b"__virtual" in self._text(file)]
+
+    def _text(self, file: str) -> bytes:
+        if file not in self._texts:
+            try:
+                with open(self._untried[file], "rb") as source:
+                    self._texts[file] = source.read()
+            except OSError:  # loading it by its own name says why
+                self._texts[file] = b""
+        return self._texts[file]
+
+    def _load(self, file: str) -> None:
+        if file not in self._untried:
+            return
+        names = {file, *_declared_names(self._text(file))}
+        path = self._untried.pop(file)  # first, for `__virtual__` may look up functions
+        try:
+            with self._runtime.running(path):
+                module = self._runtime.importer.load(self._kind, file)
+                self._restore_dunders(module)
+                name, reason = _virtual_name(module, file)
+                if name:
+                    self._register(module, name, file, path)
+                    return
+            failure = f"the module '{file}' declined to load: {reason}"
+        except UserCodeError as error:
+            failure = f"the module '{file}' failed to load: {error}"
+            if self._kind == "grains" or names.intersection(self._built_in):
+                log.warning("In _%s, %s", self._kind, failure)  # no caller will hear of it
+        self._failures |= dict.fromkeys(names, failure)
+
+    def _restore_dunders(self, module: ModuleType) -> None:
+        """Modules assign them to quieten linters, and `__opts__` to give defaults."""
+        dunders, own = self._runtime.dunders(self._kind), vars(module)
+        if isinstance(defaults := own.get("__opts__"), dict):
+            dunders["__opts__"] = ChainMap(dunders["__opts__"], defaults)
+        if self._kind in ("grains", "utils") and own.get("__salt__"):
+            del dunders["__salt__"]  # Salt gives these none, so they build their own
+        own.update(dunders)
+
+    def _register(self, module: ModuleType, name: str, file: str, path: str) -> None:
+        own = vars(module)
+        if isinstance(own.get("__init__"), FunctionType):
+            own["__init__"](own["__opts__"])
+        kind = UserState if self._kind == "states" else UserFunction
+        aliases = own.get("__func_alias__", {})
+        for attribute in own.get("__load__") or sorted(own):
+            if not attribute.startswith("_") and self._is_exported(code := own.get(attribute)):
+                for prefix in (name, *own.get("__virtual_aliases__", ())):
+                    full_name = f"{prefix}.{aliases.get(attribute, attribute)}"
+                    function = kind(self._runtime, full_name, code, module, file, path)
+                    self._functions.setdefault(full_name, function)
+
+    def _is_exported(self, code: Any) -> bool:
+        """A function that the module merely imported from a library is not one of its own."""
+        if isinstance(code, functools.partial):
+            return True
+        root = self._runtime.importer.root
+        is_own = str(getattr(code, "__module__", "")).startswith(f"{root}.")
+        is_function = isinstance(code, FunctionType) or hasattr(code, "__wrapped__")
+        return is_own and is_function and not getattr(code, "__unavailable__", False)
+
+
+def _main_file(path: str) -> str:
+    return os.path.join(path, "__init__.py") if os.path.isdir(path) else path
+
+
+def _claims(text: bytes, module: str) -> bool:
+    return b"__virtual" in text and any(f"{q}{module}{q}".encode() in text for q in "'\"")
+
+
+def _declared_names(text: bytes) -> list[str]:
+    """The `__virtualname__` in a file's text, which serves even if the file does not compile."""
+    import re
+
+    found = re.findall(rb"""(?m)^__virtualname__\s*=\s*["'](\w+)""", text)
+    return [name.decode() for name in found]
+
+
+def _virtual_name(module: ModuleType, file: str) -> tuple[str, str]:
+    """The name under which a module wants to load, or "" and its reason not to."""
+    if not hasattr(module, "__virtual__"):
+        return file, ""
+    answer, reason = module.__virtual__(), None
+    if isinstance(answer, tuple):
+        answer, reason = (*answer, None, None)[:2]
+    if not answer:
+        return "", str(reason or f"__virtual__ returned {answer}")
+    if answer == file:
+        return file, ""
+    return getattr(module, "__virtualname__", answer if isinstance(answer, str) else file), ""

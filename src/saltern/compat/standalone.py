@@ -1,0 +1,74 @@
+"""A node that takes everything from this host's own files. Masters' and minions' build on it."""
+
+from typing import Any
+
+from saltern.compat import UserCode
+from saltern.config import Config
+from saltern.errors import LinkError, PillarError
+from saltern.logs import Log
+from saltern.messages.base import Request
+from saltern.registry import Context
+from saltern.registry.services import Files
+
+log = Log(__name__)
+
+
+class Standalone:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.secrets: set[str] = set()  # decrypted for any pillar that this node has handed out
+
+    def grains(self, ctx: Context, refresh: bool = False) -> dict[str, Any]:
+        from saltern.grains import collect_grains
+
+        return collect_grains(self.config, UserCode(ctx).grains)
+
+    def pillar(self, ctx: Context) -> dict[str, Any]:
+        return self.fresh_pillar(ctx)
+
+    def fresh_pillar(
+        self, ctx: Context, pillarenv: str | None = None, override: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
+        from saltern.pillar.compiling import compile_pillar
+
+        rendering = Context(self.config, self, ctx.job)
+        rendering.grains = ctx.grains
+        try:
+            pillar = compile_pillar(rendering, pillarenv, override)
+        except PillarError as error:
+            log.error("%s", error.detail or error)
+            raise
+        self.keep_secret(pillar.secrets)
+        return pillar.data
+
+    def labels(self, ctx: Context) -> dict[str, str]:
+        return {}
+
+    def tops(self, ctx: Context) -> dict[str, list[str]]:
+        if not self.config.master_tops:
+            return {}
+        from saltern.pillar.tops import tops_for
+
+        return tops_for(ctx)
+
+    def expect_files(self) -> None:
+        pass
+
+    def files(self) -> Files:
+        from saltern.tree.sources import open_state_tree
+
+        return open_state_tree(self.config)
+
+    def extensions(self, ctx: Context) -> UserCode:
+        return UserCode(ctx)
+
+    def ask(self, request: Request) -> Any:
+        raise LinkError("This function needs a master or a running minion, and there is none")
+
+    def keep_secret(self, secrets: list[str]) -> None:
+        if new := set(secrets) - self.secrets:
+            from saltern import logs
+            from saltern.pillar.redaction import Redactor
+
+            self.secrets |= new
+            logs.censor(Redactor(new).text)

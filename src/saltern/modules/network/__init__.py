@@ -1,0 +1,1 @@
+"""This host's addresses, routes and sockets, and arithmetic on addresses."""

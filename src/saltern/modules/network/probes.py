@@ -1,0 +1,79 @@
+"""Finding out whether another host answers."""
+
+import os
+from typing import Any
+
+from saltern.errors import ArgumentError
+from saltern.registry import Context, execution
+
+
+@execution("network.ping")
+def ping(ctx: Context, host: str, timeout: Any = False, return_boolean: bool = False) -> str | bool:
+    """Send four pings, and give the tool's report or, with `return_boolean`, whether any came back.
+
+    `timeout` is how many seconds to wait for an answer.
+
+    Example: salt '*' network.ping db01 timeout=3 return_boolean=True
+    """
+    from saltern.host.process import run
+
+    finished = run(ping_command(host, timeout, os.uname().sysname), merge_stderr=True)
+    if return_boolean:
+        return finished.retcode == 0
+    ctx.retcode = finished.retcode
+    return finished.stdout.rstrip()
+
+
+def ping_command(host: str, timeout: Any, kernel: str) -> list[str]:
+    if not host or host.startswith("-") or not all(c.isalnum() or c in ".-_:%" for c in host):
+        raise ArgumentError(f"network.ping: '{host}' is not a host name or address")
+    try:
+        seconds = float(timeout or 0)
+    except (TypeError, ValueError):
+        raise ArgumentError(f"network.ping: 'timeout' must be a number, not {timeout!r}") from None
+    wait = seconds if kernel == "Linux" else seconds * 1000  # the BSDs count milliseconds
+    return ["ping", *(["-W", f"{wait:g}"] if wait else []), "-c", "4", host]
+
+
+@execution("network.connect")
+def connect(
+    ctx: Context,
+    host: str,
+    port: int | None = None,
+    proto: str = "tcp",
+    timeout: float = 5,
+    family: str | None = None,
+) -> dict[str, Any]:
+    """Try a port. Over `proto=udp`, it must answer a datagram.
+
+    `family` is "ipv4" or "ipv6"; the default is the first address that the name has.
+
+    Example: salt '*' network.connect db01 5432 timeout=3
+    """
+    import socket
+
+    if not host or not port:
+        return _verdict(False, f"Required argument, {'port' if host else 'host'}, is missing.")
+    if not 0 < port < 65536 or timeout <= 0:
+        raise ArgumentError("network.connect: needs a port up to 65535, and a timeout above 0")
+    proto, kind = ("udp", socket.SOCK_DGRAM) if proto == "udp" else ("tcp", socket.SOCK_STREAM)
+    wanted = {"ipv4": socket.AF_INET, "ipv6": socket.AF_INET6}.get(family or "", socket.AF_UNSPEC)
+    try:
+        found, _, _, _, address = socket.getaddrinfo(host, port, wanted, kind)[0]
+    except (socket.gaierror, UnicodeError):
+        return _verdict(False, f"Unable to resolve host {host} on {proto} port {port}")
+    target = f"{host} ({address[0]}) on {proto} port {port}"
+    try:
+        with socket.socket(found, kind) as probe:
+            probe.settimeout(timeout)
+            probe.connect(address)
+            if proto == "udp":
+                probe.send(b"\n")
+                probe.recv(1)
+    except OSError:
+        return _verdict(False, f"Unable to connect to {target}")
+    return _verdict(True, f"Successfully connected to {target}")
+
+
+def _verdict(result: bool, comment: str) -> dict[str, Any]:
+    return {"result": result, "comment": comment}
