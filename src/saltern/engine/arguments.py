@@ -44,7 +44,7 @@ def _serves_engine(key: str, low: Low) -> bool:
 
 def describe_stray(key: str, function: Function) -> str:
     hint = did_you_mean(key, [*function.keywords(), *sorted(GLOBAL_ARGUMENTS)])
-    return f"'{key}' is not an argument of {function.name}, and is ignored.{hint}"
+    return f"'{key}' is not an argument of {function.name}.{hint}"
 
 
 def describe_lacking(keys: list[str], function: Function) -> str:

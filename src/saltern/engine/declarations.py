@@ -23,7 +23,7 @@ from saltern.engine.problems import Problem, Problems
 
 Stamp = dict[str, str]  # `__sls__` and `__env__`, or nothing for data from no file
 
-_UNKNOWN_FUNCTION = "?"  # stands in a faulty state, so that requisites still find it
+UNKNOWN_FUNCTION = "?"  # stands in a faulty state, so that requisites still find it
 
 
 class Declared(Struct):
@@ -58,7 +58,7 @@ def check_functions(high: High, problems: Problems) -> None:
             if not functions:
                 text = f"names no function of '{module}'. Write '{module}.FUNCTION'."
                 problems.add(body, state_id, text, module)
-                items.append(_UNKNOWN_FUNCTION)
+                items.append(UNKNOWN_FUNCTION)
             elif len(functions) > 1:
                 text = (
                     f"names several functions of '{module}': {', '.join(functions)}. "
@@ -98,7 +98,7 @@ def _body(state_id: Any, value: Any, stamp: Stamp, problems: Problems) -> dict[s
             body[module] = _arguments(state_id, value[key], stamp, problems) + function
         else:
             problems.add(stamp, state_id, _not_a_list(key, value[key]), key)
-            body[module] = function or [_UNKNOWN_FUNCTION]
+            body[module] = function or [UNKNOWN_FUNCTION]
     for key, place in stamp.items():
         body.setdefault(key, place)
     return body

@@ -74,7 +74,7 @@ class _Finder:
             for name in _names(items):
                 by_name.setdefault((module, name), []).append((state_id, module))
                 by_name.setdefault(("id", name), []).append((state_id, module))
-            for value in {v for item in _arguments(items) for v in _texts(item.values())}:
+            for value in set(_texts(v for item in _arguments(items) for v in item.values())):
                 by_other.setdefault((module, value), []).append((state_id, module))
         return by_other | by_name
 

@@ -1,8 +1,7 @@
 """Rendering SLS files and following their includes, into one body of high data."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
-from itertools import count, takewhile
+from itertools import count
 from typing import Any
 
 from saltern.engine.declarations import Declared, declare
@@ -12,6 +11,7 @@ from saltern.errors import CompileError, SalternError, SourceError
 from saltern.registry import Context
 from saltern.registry.services import Files
 from saltern.render.renderer import state_renderer
+from saltern.render.top import expand_sls
 
 FIRST_AUTO_ORDER = 10000
 
@@ -36,7 +36,7 @@ class Loader:
         """Add the SLS of each environment. A name may be a glob."""
         self._environments = list(matches)
         for saltenv, patterns in matches.items():
-            self.prefetch(patterns, saltenv)
+            self._prefetch(patterns, saltenv)
         for saltenv, patterns in matches.items():
             for sls in (name for pattern in patterns for name in self._expand(pattern, saltenv)):
                 self._descend(self._visit((saltenv, sls), None))
@@ -59,13 +59,13 @@ class Loader:
             self.problems.append(Problem("High data cannot 'include': it belongs to no file."))
         self._merge(declared)
 
-    def prefetch(self, names: Iterable[str], saltenv: str, also: Iterable[str] = ()) -> None:
+    def _prefetch(self, names: Iterable[str], saltenv: str) -> None:
         """Ask in one round trip for the top-level files and folders that hold these SLS."""
         heads = {name.replace("/", ".").partition(".")[0] for name in names}
         heads = {head for head in heads if head and (saltenv, head) not in self._prefetched}
         self._prefetched.update((saltenv, head) for head in heads)
         paths = [path for head in sorted(heads) for path in (head, f"{head}.sls")]
-        if paths := [*(path for path in paths if not is_glob(path)), *also]:
+        if paths := [path for path in paths if not is_glob(path)]:
             self.ctx.files.prefetch(paths, saltenv)
 
     def render(self, path: str, saltenv: str, sls: str) -> Any:
@@ -133,7 +133,7 @@ class Loader:
         self._merge(declared)
         includes = [each for entry in declared.includes for each in self._resolve(entry, address)]
         origin.includes.extend(name for _, name in includes)
-        self.prefetch((name for env, name in includes if env == saltenv), saltenv)
+        self._prefetch((name for env, name in includes if env == saltenv), saltenv)
         for included in includes:
             yield self._visit(included, address)
         if auto_order:  # only now, so that included states come first
@@ -141,7 +141,7 @@ class Loader:
 
     def _merge(self, declared: Declared) -> None:
         for state_id, body in declared.states.items():
-            first = self.high.setdefault(state_id, body)
+            first: dict[str, Any] = self.high.setdefault(state_id, body)
             if first is not body:
                 other = f"{first.get('__env__')}:{first.get('__sls__')}"
                 text = f"is declared in SLS '{other}' too. An ID must be unique in a run."
@@ -180,12 +180,8 @@ class Loader:
         return holders[0] if len(holders) == 1 else own
 
     def _expand(self, pattern: str, saltenv: str) -> list[str]:
-        if not is_glob(pattern):
-            return [pattern]
-        folder = "/".join(takewhile(lambda part: not is_glob(part), pattern.split(".")))
-        names = list_sls(self.ctx.files, saltenv, folder)
-        found = [name for name in names if fnmatchcase(name, pattern)]
-        self.prefetch(found, saltenv)
+        found = expand_sls(self.ctx.files, pattern, saltenv)
+        self._prefetch(found, saltenv)
         return found or [pattern]
 
     def _not_found(self, address: Address, parent: Address | None) -> Problem:
@@ -222,6 +218,5 @@ def absolute_name(name: str, includer: str, is_init: bool) -> str | None:
     return ".".join([*parts[:-levels], rest]).rstrip(".")
 
 
-def list_sls(files: Files, saltenv: str, folder: str = "") -> list[str]:
-    paths = (path for path in files.walk(folder, saltenv).files if path.endswith(".sls"))
-    return sorted({p.removesuffix(".sls").removesuffix("/init").replace("/", ".") for p in paths})
+def list_sls(files: Files, saltenv: str) -> list[str]:
+    return expand_sls(files, "*", saltenv)

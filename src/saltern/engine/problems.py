@@ -82,7 +82,9 @@ def find_line(text: str, trail: tuple[str, ...]) -> int | None:
     found = start
     for word in trail[1:]:
         candidates = range(max(found, start + 1), end)
-        found = next((number for number in candidates if word in lines[number]), found)
+        mentions = [number for number in candidates if word in lines[number]]
+        as_key = (number for number in mentions if _declares(lines[number].lstrip(" -"), word))
+        found = next(as_key, mentions[0] if mentions else found)
     return found + 1
 
 

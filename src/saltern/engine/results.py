@@ -37,4 +37,4 @@ def _masked(value: Any) -> Any:
         return {key: _masked(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [_masked(each) for each in value]
-    return _MASK if value and isinstance(value, str | bytes) else value
+    return _MASK if value else value

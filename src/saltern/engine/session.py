@@ -1,8 +1,8 @@
 """The setting of one `state.*` call: its options, its pillar, and its hold on the host."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 from saltern.engine.compiler import Program, compile_program
 from saltern.engine.loading import Loader
@@ -11,9 +11,6 @@ from saltern.engine.low import Result
 from saltern.engine.runner import Manner, Runner
 from saltern.errors import ArgumentError
 from saltern.registry import ArgumentGroup, Context
-
-if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
 
 STATE_FAILED = 2  # the exit status
 
@@ -57,11 +54,8 @@ class Session:
     def refresh_pillar(self) -> None:
         self.ctx.pillar = self.ctx.node.fresh_pillar(self.ctx, self.pillarenv, self.options.pillar)
 
-    def load(self, matches: Mapping[str, Sequence[str]]) -> None:
-        self.loader.load(matches)
-
     def load_sls(self, mods: Any) -> None:
-        self.load({self.saltenv: [str(name) for name in split_names(mods)]})
+        self.loader.load({self.saltenv: [str(name) for name in split_names(mods)]})
 
     def compile(self, as_written: bool = False) -> Program:
         """Compile what was loaded, or raise CompileError with every fault in it."""
@@ -81,7 +75,8 @@ class Session:
         manner = Manner(ctx.opts["test"], options.mock, events, self.refresh_pillar)
         runner = Runner(ctx, program, manner)
         results = runner.run()
-        ctx.retcode = 0 if runner.succeeded() else STATE_FAILED
+        # As in Salt, a run without a single state is not a success.
+        ctx.retcode = 0 if results and runner.succeeded() else STATE_FAILED
         if options.terse:
             return {tag: r for tag, r in results.items() if not r["result"] or r["changes"]}
         return results
@@ -131,7 +126,7 @@ def _open_sessions(ctx: Context) -> list[Session]:
     return []
 
 
-def _host_lock(ctx: Context, options: Options) -> "AbstractContextManager[None]":
+def _host_lock(ctx: Context, options: Options) -> AbstractContextManager[None]:
     if options.concurrent:
         return nullcontext()
     queue = ctx.config.state_queue if options.queue is None else options.queue

@@ -31,6 +31,14 @@ def fill_slots(ctx: Context, value: Any, depth: int = 3) -> Any:
     return value
 
 
+def find_slots(value: Any, depth: int = 3) -> list[str]:
+    """The slots that `fill_slots` would replace."""
+    if isinstance(value, str):
+        return [value] if value.startswith(_MARK) else []
+    members = value.values() if type(value) is dict else value if type(value) is list else ()
+    return [slot for each in members for slot in find_slots(each, depth - 1)] if depth else []
+
+
 def _evaluate(ctx: Context, text: str) -> Any:
     slot = parse_slot(text)
     value = ctx.call(slot.function, *slot.args, **slot.kwargs)
@@ -45,11 +53,13 @@ def _evaluate(ctx: Context, text: str) -> Any:
 
 def parse_slot(text: str) -> Slot:
     """Arguments are always text, and lose their unquoted spaces, as in Salt."""
+    import io
     import shlex
 
     kind, _, call = text.removeprefix(_MARK).partition(":")
     function, opened, rest = call.partition("(")
-    lexer = shlex.shlex(rest, posix=True)
+    unread = io.StringIO(rest)
+    lexer = shlex.shlex(unread, posix=True)
     lexer.commenters, lexer.escapedquotes = "", "\"'"
     try:
         parsed = _read_arguments(lexer) if kind == "salt" and opened else None
@@ -57,7 +67,7 @@ def parse_slot(text: str) -> Slot:
         parsed = None
     if parsed is None:
         raise ArgumentError(f"'{text}' is not of the form __slot__:salt:module.function(...)")
-    key, appends, suffix = lexer.instream.read(len(rest)).partition("~")
+    key, appends, suffix = unread.read().partition("~")
     return Slot(
         function.strip(),
         *parsed,
@@ -70,7 +80,9 @@ def _read_arguments(tokens: Any) -> tuple[list[str], dict[str, str]] | None:
     """Read up to the closing parenthesis; None if there is none."""
     args: list[str] = []
     kwargs: dict[str, str] = {}
-    keyword, words, expected = "", [], []
+    words: list[str] = []
+    expected: list[str] = []  # the closers of open brackets
+    keyword = ""
     for token in tokens:
         if token in _CLOSERS:
             expected.append(_CLOSERS[token])

@@ -18,7 +18,7 @@ from saltern.engine.session import (
     split_names,
 )
 from saltern.errors import ArgumentError, CompileError, UnknownFunctionError, did_you_mean
-from saltern.modules.state.tops import load_highstate, sync_code
+from saltern.modules.state.tops import sync_code, top_matches
 from saltern.registry import Context, execution
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -74,7 +74,7 @@ def sls(ctx: Context, mods: Any, *, options: Options, sync_mods: Any = None) -> 
     with open_session(ctx, options, lock=True) as session:
         if sync_mods:
             kinds = split_names("all" if sync_mods is True else sync_mods)
-            sync_code(session, [session.saltenv], None if "all" in kinds else kinds)
+            sync_code(session, session.saltenv, None if "all" in kinds else kinds)
         session.load_sls(mods)
         return session.run(session.compile())
 
@@ -161,7 +161,7 @@ def template_str(ctx: Context, tem: Any, *, options: Options) -> Results:
 
 
 @execution("state.single", outputter="highstate")
-def single(ctx: Context, fun: str, name: Any, *, options: Options, **arguments: Any) -> Results:
+def single(ctx: Context, fun: str, name: Any, *, for_the_run: Options, **arguments: Any) -> Results:
     """Run one state function with the given arguments.
 
     Example: salt '*' state.single file.directory /srv/www mode=755
@@ -169,9 +169,8 @@ def single(ctx: Context, fun: str, name: Any, *, options: Options, **arguments: 
     module, dot, function = fun.partition(".")
     if not dot:
         raise ArgumentError(f"'{fun}' is not of the form module.function")
-    if options.exclude is not None:  # here it can only be the state's own argument
-        arguments["exclude"] = options.exclude
-    return _run_one(ctx, {**arguments, "state": module, "fun": function, "name": name}, options)
+    chunk = {**arguments, "state": module, "fun": function, "name": name}
+    return _run_one(ctx, chunk, for_the_run)
 
 
 @execution("state.low", unsupported=UNSUPPORTED_OPTIONS)
@@ -189,23 +188,32 @@ def low(ctx: Context, data: Any, *, options: Options) -> Result:
 
 def _run_one(ctx: Context, chunk: Low, options: Options) -> Results:
     try:
-        ctx.function(function_of(chunk), "states")
+        named = ctx.function(function_of(chunk), "states").keywords()
     except UnknownFunctionError as error:
         raise CompileError(
             [f"Specified state '{function_of(chunk)}' was not found: {error}"]
         ) from None
+    # A state may have an argument of the same name as an option, such as `exclude`.
+    shared = {
+        key: value for key, value in structs.asdict(options).items() if value and key in named
+    }
     with open_session(ctx, options, lock=True) as session:
-        return session.run(Program.of_one({"__id__": str(chunk["name"])} | chunk))
+        return session.run(Program.of_one({"__id__": str(chunk["name"]), **shared, **chunk}))
 
 
 def _run_top(session: Session, path: str | None, whitelist: Any) -> Results:
-    matched = load_highstate(session, path, split_names(whitelist), sync=True)
+    if session.ctx.config.autoload_dynamic_modules:
+        sync_code(session, session.chosen_saltenv)
+    matches = top_matches(session, path)
+    if wanted := split_names(whitelist):
+        matches = {env: [n for n in names if n in wanted] for env, names in matches.items()}
+    session.loader.load(matches)
     program = session.compile()
     if program.sequence:
         return session.run(program)
     session.ctx.retcode = STATE_FAILED
     comment = "No states found for this minion"
-    if not matched:
+    if not matches:
         comment = "No Top file or master_tops data matches found."
     result = {"result": False, "comment": comment, "name": "No States", "changes": {}}
     return {"no_|-states_|-states_|-None": result | {"__run_num__": 0}}

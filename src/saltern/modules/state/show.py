@@ -15,7 +15,7 @@ from saltern.engine.session import (
     split_names,
 )
 from saltern.errors import ArgumentError, CompileError
-from saltern.modules.state.tops import Matches, load_highstate, top_matches
+from saltern.modules.state.tops import Matches, top_matches
 from saltern.registry import Context, execution
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -44,7 +44,7 @@ def show_highstate(ctx: Context, *, options: Options) -> High:
     Example: salt 'web*' state.show_highstate
     """
     with open_session(ctx, options) as session:
-        load_highstate(session)
+        session.loader.load(top_matches(session))
         return _high(session)
 
 
@@ -108,13 +108,15 @@ def show_state_usage(ctx: Context, *, options: Options) -> dict[str, dict[str, A
 
 @_shows("state.sls_exists")
 def sls_exists(ctx: Context, mods: Any, *, options: Options) -> bool:
-    """Tell whether the named SLS exist and render.
+    """Tell whether the named SLS exist and render. If not, the exit status is 1.
 
     Example: salt 'web*' state.sls_exists nginx
     """
     try:
         show_sls(ctx, mods, options=options)
     except CompileError:
+        if ctx.job.function == "state.sls_exists":  # not when a template asks
+            ctx.retcode = CompileError.retcode
         return False
     return True
 
@@ -162,7 +164,7 @@ def _high(session: Session) -> High:
 def _program(ctx: Context, mods: Any, options: Options) -> Program:
     with open_session(ctx, options) as session:
         if mods is None:
-            load_highstate(session)
+            session.loader.load(top_matches(session))
         else:
             session.load_sls(mods)
         return session.compile()
