@@ -141,8 +141,8 @@ class Loader:
 
     def _merge(self, declared: Declared) -> None:
         for state_id, body in declared.states.items():
-            first: dict[str, Any] = self.high.setdefault(state_id, body)
-            if first is not body:
+            if self.high.setdefault(state_id, body) is not body:
+                first = self.high[state_id]
                 other = f"{first.get('__env__')}:{first.get('__sls__')}"
                 text = f"is declared in SLS '{other}' too. An ID must be unique in a run."
                 self.problems.add(body, state_id, text)

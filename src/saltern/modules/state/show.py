@@ -131,7 +131,7 @@ def id_exists(ctx: Context, ids: Any, mods: Any, *, options: Options) -> bool:
     return all(str(state_id) in declared for state_id in split_names(ids))
 
 
-@_shows("state.graph", outputter="txt")
+@_shows("state.graph", outputter="newline_values_only")
 def graph(ctx: Context, mods: Any = None, format: str = "dot", *, options: Options) -> str:
     """Draw the requisites of the named SLS or, given none, of the highstate.
 
@@ -147,7 +147,7 @@ def graph(ctx: Context, mods: Any = None, format: str = "dot", *, options: Optio
     return draw(_program(ctx, mods, options))
 
 
-@_shows("state.graph_highstate", outputter="txt")
+@_shows("state.graph_highstate", outputter="newline_values_only")
 def graph_highstate(ctx: Context, format: str = "dot", *, options: Options) -> str:
     """Draw the requisites of the highstate, as `state.graph` does.
 
