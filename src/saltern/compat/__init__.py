@@ -5,6 +5,7 @@ imported once a site turns out to have some Python.
 """
 
 import os
+from importlib import invalidate_caches
 from typing import TYPE_CHECKING, Any
 
 from saltern.config import Config
@@ -43,6 +44,8 @@ class UserCode:
         return self._started().library(kind).failures() if self.sources(kind) else {}
 
     def reload(self) -> None:
+        if self._runtime:
+            invalidate_caches()  # a state may have installed a library that a module lacked
         self._sources = {}
         self._runtime = None
 

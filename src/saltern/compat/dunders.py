@@ -26,7 +26,7 @@ class Live(MutableMapping[Any, Any]):
         del self.value()[key]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.value())
+        yield from self.value()
 
     def __len__(self) -> int:
         return len(self.value())

@@ -1,6 +1,5 @@
 """Errors on their way between users' code and Saltern's."""
 
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -34,8 +33,10 @@ def locate(error: BaseException, file: str, cache: str) -> UserCodeError:
 
     Copies in the folder `cache` are named as in the state tree, where they are edited.
     """
+    from traceback import walk_tb
+
     line = None
-    for frame, number in traceback.walk_tb(error.__traceback__):
+    for frame, number in walk_tb(error.__traceback__):
         if MARKER in frame.f_globals:
             file, line = frame.f_code.co_filename, number
     if isinstance(error, SyntaxError) and error.filename and not error.filename.startswith("<"):

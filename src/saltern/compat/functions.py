@@ -1,6 +1,5 @@
 """Users' functions, as the registry and the engine see them."""
 
-import inspect
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
@@ -12,9 +11,10 @@ from saltern.errors import ArgumentError, StateError, did_you_mean
 from saltern.registry import Context, Opaque, Outcome
 
 if TYPE_CHECKING:
+    from inspect import Signature
+
     from saltern.compat.runtime import Runtime
 
-_NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _RESULT_KEYS = ("result", "comment", "changes", "warnings")
 
 
@@ -60,11 +60,19 @@ class UserFunction:
         return False
 
     def keywords(self) -> Collection[str]:
-        return [name for name, each in self._signature.parameters.items() if each.kind in _NAMED]
+        parameters = self._signature.parameters.values()
+        return [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
 
     @cached_property
-    def _signature(self) -> inspect.Signature:
-        return inspect.signature(self.code)
+    def unguarded(self) -> Callable[..., Any]:
+        """For other users' code, which catches the very exceptions that this raises."""
+        return self._runtime.importer.active()(self.code)
+
+    @cached_property
+    def _signature(self) -> "Signature":
+        from inspect import signature
+
+        return signature(self.code)
 
     @cached_property
     def _takes_any_keyword(self) -> bool:

@@ -37,7 +37,7 @@ def custom_grains(runtime: Runtime, core: dict[str, Any]) -> dict[str, Any]:
 def _provisional(ctx: Context, grains: dict[str, Any]) -> Iterator[None]:
     """Stand in for the grains being collected, and for the pillar that would need them."""
     cached = vars(ctx)
-    before = {key: cached[key] for key in ("grains", "pillar") if key in cached}
+    before: dict[str, Any] = {key: cached[key] for key in ("grains", "pillar") if key in cached}
     ctx.grains, ctx.pillar = grains, before.get("pillar", {})
     try:
         yield

@@ -35,6 +35,7 @@ class Importer:
 
     @contextmanager
     def active(self) -> Iterator[None]:
+        """Put this runtime's modules in `sys.modules` for a while. It nests."""
         self._depth += 1
         if self._depth == 1:
             sys.modules.update({name: each for name, each in self._modules.items() if each})

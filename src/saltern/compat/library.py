@@ -111,7 +111,8 @@ class Library:
         kind = UserState if self._kind == "states" else UserFunction
         aliases = own.get("__func_alias__", {})
         for attribute in own.get("__load__") or sorted(own):
-            if not attribute.startswith("_") and self._is_exported(code := own.get(attribute)):
+            code: Any = own.get(attribute)
+            if not attribute.startswith("_") and self._is_exported(code):
                 for prefix in (name, *own.get("__virtual_aliases__", ())):
                     full_name = f"{prefix}.{aliases.get(attribute, attribute)}"
                     function = kind(self._runtime, full_name, code, module, file, path)

@@ -31,13 +31,11 @@ class Runtime:
     def __init__(
         self, ctx: Context, sources: Callable[[str], dict[str, str]], context: dict[Any, Any]
     ) -> None:
-        logs.activate()
-        served.install()
         self.ctx, self.context = ctx, context
         self.importer = Importer(sources, self.dunders)
         self._libraries: dict[str, Library] = {}
         grains, pillar = Live(lambda: ctx.grains), Live(lambda: ctx.pillar)
-        self._dunders = {
+        self._dunders: dict[str, Any] = {
             MARKER: self,
             "__context__": context,
             "__grains__": grains,
@@ -59,6 +57,9 @@ class Runtime:
         return self._libraries[kind]
 
     def dunders(self, kind: str) -> dict[str, Any]:
+        """The globals for code that is about to run, which may log and import `salt.*`."""
+        logs.activate()
+        served.install()
         own = {"__builtins__": self.importer.builtins_for(kind)}
         if kind == "runners":
             own["__salt__"] = self._dunders["__runner__"]
@@ -90,7 +91,7 @@ class Runtime:
         """A function as users' code calls it."""
         if isinstance(function, UserFunction):
             self._refresh_states()
-            return function.code
+            return function.unguarded
 
         def call(*args: Any, **kwargs: Any) -> Any:
             # Users pass their own keywords on, with the job's and the state's bookkeeping.
@@ -127,7 +128,7 @@ class Runtime:
 
     def _utility(self, name: str) -> Callable[..., Any]:
         if function := self.library("utils").find(name):
-            return function.code
+            return function.unguarded
         if utility := served.utility(name):
             return utility
         raise UnknownFunctionError(f"'{name}' is neither in _utils nor served by Saltern")

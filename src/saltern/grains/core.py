@@ -49,9 +49,12 @@ def _network(host: Sysroot, config: Config) -> dict[str, Any]:
     interfaces = read_interfaces()
     # With systemd-resolved, /etc/resolv.conf names only its local stub.
     resolv_conf = host.text("/run/systemd/resolve/resolv.conf") or host.text("/etc/resolv.conf")
+    own = address_grains(interfaces)
     return {
         **name_grains(os.uname().nodename),
-        **address_grains(interfaces),
+        **own,
+        # As in Salt, a host that has no address of a family has no name in it either.
+        **{f"fqdn_ip{version}": [] for version in "46" if not own[f"ipv{version}"]},
         **gateway_grains(read_routes(host)),
         "dns": parse_resolv_conf(resolv_conf),
         "fqdns": reverse_names(outward_addresses(interfaces)) if config.enable_fqdns_grains else [],

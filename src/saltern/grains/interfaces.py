@@ -45,7 +45,7 @@ def addresses(interfaces: Interfaces, family: str) -> list[str]:
 
 def decode_interfaces(links: list[bytes], assigned: list[bytes]) -> Interfaces:
     """Read the bodies of the kernel's answers about links and about addresses."""
-    parsed = [(*struct.unpack_from("4xiI", body), dict(_attributes(body[16:]))) for body in links]
+    parsed = [_parse_link(body) for body in links]
     names = {index: _name(attributes[_LINK_NAME]) for index, _, attributes in parsed}
     interfaces = {names[index]: _link(index, flags, rest, names) for index, flags, rest in parsed}
     for body in assigned:
@@ -99,6 +99,11 @@ def _inet(address: str, netmask: str, broadcast: str | None, label: str) -> dict
 
 def _inet6(address: str, prefix: int, scope: str) -> dict[str, Any]:
     return {"address": address, "prefixlen": str(prefix), "scope": scope}
+
+
+def _parse_link(body: bytes) -> tuple[int, int, dict[int, bytes]]:
+    index, flags = struct.unpack_from("4xiI", body)
+    return index, flags, dict(_attributes(body[16:]))
 
 
 def _link(

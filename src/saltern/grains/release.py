@@ -63,7 +63,7 @@ def linux_release(os_release: str, lsb_release: str = "", vendor_line: str = "")
     """`vendor_line` is the text of `redhat-release` or `debian_version`."""
     fields = parse_fields(os_release, "=")
     lsb = _lsb_grains(fields, parse_fields(lsb_release, "="))
-    full_name = (fields.get("NAME") or lsb.get("lsb_distrib_id") or "Linux").strip()
+    full_name = fields.get("NAME", "").strip() or lsb.get("lsb_distrib_id") or "Linux"
     name = _short_name(full_name)
     codename = lsb.get("lsb_distrib_codename", "")
     if "(" in codename and name in ("Rocky", "AlmaLinux"):
@@ -72,7 +72,7 @@ def linux_release(os_release: str, lsb_release: str = "", vendor_line: str = "")
         lsb.pop("lsb_distrib_release", None)  # it lacks the minor version
     elif not codename or "Red Hat" in codename:
         codename = fields.get("VERSION_CODENAME", _in_brackets(fields.get("VERSION", "")))
-    release = lsb.get("lsb_distrib_release") or _first_number(vendor_line)
+    release = lsb.get("lsb_distrib_release") or _version_in(vendor_line)
     if _cpe(fields)[0] in ("suse", "opensuse"):
         name = "SUSE"
         full_name = "Leap" if full_name == "openSUSE Leap" else full_name
@@ -141,7 +141,7 @@ def _cpe(fields: dict[str, str]) -> tuple[str, str]:
 
 
 def _short_name(full_name: str) -> str:
-    first, *rest = full_name.removesuffix("/Linux").split()
+    first, *rest = full_name.removesuffix("/Linux").split() or ["Linux"]
     name = " ".join([first, *(w for w in rest if w.lower() not in ("linux", "gnu/linux", "gnu"))])
     return _SHORT_NAMES.get(name.replace(" ", "").lower()[:10], name)
 
@@ -156,5 +156,6 @@ def _in_brackets(text: str) -> str:
     return text.partition("(")[2].partition(")")[0]
 
 
-def _first_number(text: str) -> str:
-    return next((word for word in text.split() if word[0].isdigit()), "")
+def _version_in(line: str) -> str:
+    """The first number, or else all of it: Debian testing says "trixie/sid"."""
+    return next((word for word in line.split() if word[0].isdigit()), line.strip())

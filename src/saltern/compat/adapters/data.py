@@ -126,7 +126,7 @@ def to_str(s: Any, encoding: str | None = None, errors: str = "strict") -> str:
 
 
 def to_none(text: Any) -> Any:
-    return None if str(text).lower() == "none" else text
+    return text or None
 
 
 def is_quoted(value: Any) -> str:

@@ -54,8 +54,7 @@ class _Draft:
         if not self.closed:
             content = self.getvalue()
             data = content.encode() if isinstance(content, str) else content
-            mode = None if os.path.exists(self.name) else 0o600
-            files.replace_file(os.path.realpath(self.name), data, mode=mode)
+            files.replace_file(os.path.realpath(self.name), data)
             self._buffer.close()
 
 
