@@ -1,0 +1,1 @@
+"""The links that choose among programs with one purpose."""

@@ -1,0 +1,1 @@
+"""User accounts: reading them, and changing them through shadow-utils."""
