@@ -10,9 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from saltern.compat.standalone import Standalone
 from saltern.config import load_minion
 from saltern.engine.session import Options, open_session
-from saltern.minion.masterless import Masterless
 from saltern.registry import Context
 
 STATES_PER_FILE = 50
@@ -52,7 +52,7 @@ def measure(root: Path, count: int) -> tuple[float, float, float]:
         file_roots={"base": [str(root)]},
         pillar_roots={"base": []},
     )
-    with open_session(Context(config, Masterless(config)), Options()) as session:
+    with open_session(Context(config, Standalone(config)), Options()) as session:
         started = time.process_time()
         session.load_sls("main")
         loaded = time.process_time()

@@ -1,7 +1,10 @@
 import os
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support.fleet import Fleet
 from support.site import Site
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -18,3 +21,10 @@ def _usual_umask():
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path)
+
+
+@pytest.fixture
+def fleet():
+    """Real daemons on loopback, driven through their commands."""
+    with Fleet(Path(sys.executable).parent, {"recon_default": 200, "recon_max": 1000}) as fleet:
+        yield fleet

@@ -135,6 +135,13 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
 
 
+def socket_fault(error: OSError) -> str:
+    """The system's words for a failed connect or bind, without Python's additions."""
+    import os
+
+    return os.strerror(error.errno) if error.errno and error.errno > 0 else describe_os_error(error)
+
+
 def describe_os_error(error: OSError) -> str:
     """Word an OSError without Python's "[Errno 13]" prefix."""
     reason = error.strerror or str(error) or type(error).__name__

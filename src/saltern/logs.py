@@ -7,6 +7,7 @@ standard library is loaded and set up by the first record that passes the level.
 import os
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 LEVELS = {
@@ -24,6 +25,7 @@ LEVELS = {
 
 _threshold = LEVELS["warning"]
 _pending: "list[Sink] | None" = None
+_censors: list[Callable[[str], str]] = []
 
 
 class Sink:
@@ -55,9 +57,13 @@ class Log:
         """Log a bug, with the traceback of the exception being handled."""
         self.emit(40, message, *args, exc_info=True)
 
-    def emit(self, level: int, message: str, *args: object, exc_info: bool = False) -> None:
+    def emit(
+        self, level: int, message: str, *args: object, exc_info: bool | BaseException = False
+    ) -> None:
         if level >= _threshold:
-            activate().getLogger(self.name).log(level, message, *args, exc_info=exc_info)
+            activate().getLogger(self.name).log(
+                level, message, *args, exc_info=exc_info, stacklevel=3
+            )
 
 
 class Throttled:
@@ -71,7 +77,14 @@ class Throttled:
         self._seen: set[object] = set()
         self._suppressed = 0
 
-    def warning(self, subject: object, message: str, *args: object) -> None:
+    def warning(self, subject: object, message: str, *args: object) -> bool:
+        """Return whether it was logged."""
+        return self._emit(30, subject, message, args)
+
+    def error(self, subject: object, message: str, *args: object) -> bool:
+        return self._emit(40, subject, message, args)
+
+    def _emit(self, level: int, subject: object, message: str, args: tuple[object, ...]) -> bool:
         now = time.monotonic()
         if now >= self._window_ends:
             if self._suppressed:
@@ -79,9 +92,10 @@ class Throttled:
             self._window_ends, self._seen, self._suppressed = now + self._interval, set(), 0
         if subject in self._seen or len(self._seen) >= self.MAX_SUBJECTS:
             self._suppressed += 1
-        else:
-            self._seen.add(subject)
-            self._log.warning(message, *args)
+            return False
+        self._seen.add(subject)
+        self._log.emit(level, message, *args)
+        return True
 
 
 def configure(sinks: list[Sink], granular: dict[str, str] | None = None) -> None:
@@ -91,6 +105,11 @@ def configure(sinks: list[Sink], granular: dict[str, str] | None = None) -> None
     _pending = sinks
     for name, level in (granular or {}).items():
         activate().getLogger(name).setLevel(LEVELS[level])
+
+
+def censor(hide: Callable[[str], str]) -> None:
+    """Pass the text of every later record of this process through `hide`."""
+    _censors.append(hide)
 
 
 def activate() -> Any:
@@ -152,7 +171,10 @@ def printable(text: str) -> str:
 
 
 def _make_printable(record: Any) -> bool:
-    record.msg, record.args = printable(record.getMessage()), None
+    text = record.getMessage()
+    for hide in _censors:
+        text = hide(text)
+    record.msg, record.args = printable(text), None
     # Salt's console formats name these.
     record.colorlevel, record.colorname = f"[{record.levelname:<8}]", f"[{record.name:<17}]"
     record.colorprocess, record.colormsg = f"[{record.process:5}]", record.msg

@@ -3,12 +3,12 @@ import stat
 
 import pytest
 
+from saltern.compat.standalone import Standalone
 from saltern.engine.converging import converge
 from saltern.engine.session import Options, orchestrate
 from saltern.engine.slots import Slot, parse_slot
 from saltern.errors import ArgumentError, StateError
 from saltern.messages.local import Progress, SendEvent
-from saltern.minion.masterless import Masterless
 from saltern.registry import Change, Context, Plan
 from saltern.registry.context import JobInfo
 
@@ -170,7 +170,7 @@ def test_a_killed_parallel_state_fails(site):
 def test_events_and_progress_go_to_the_node(site):
     asked = []
 
-    class Connected(Masterless):
+    class Connected(Standalone):
         def ask(self, request):
             asked.append(request)
 

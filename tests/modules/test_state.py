@@ -10,11 +10,11 @@ HOLDER = """
 import sys
 from saltern.config import load_minion
 from saltern.engine.lock import HostLock
-from saltern.minion.masterless import Masterless
+from saltern.compat.standalone import Standalone
 from saltern.registry import Context
 
 config = load_minion(sys.argv[1])
-with HostLock(Context(config, Masterless(config))).hold(False):
+with HostLock(Context(config, Standalone(config))).hold(False):
     print("held", flush=True)
     input()
 """

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from saltern.compat import UserCode
+from saltern.compat.standalone import Standalone
 from saltern.config import Config, load_minion
 from saltern.dialect.merging import copy_data
 from saltern.dialect.yaml import load_yaml_file
@@ -20,7 +21,6 @@ from saltern.engine.low import Low
 from saltern.engine.problems import Problem, Problems
 from saltern.errors import ArgumentError, PillarError, SourceError, describe_os_error
 from saltern.logs import printable
-from saltern.minion.masterless import Masterless
 from saltern.modules.saltutil.sync import sync_kinds
 from saltern.pillar.compiling import compile_pillar
 from saltern.registry import Context
@@ -74,7 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="saltern-check-") as scratch:
         config = _configure(options, scratch)
-        node = Masterless(config) if options.run_commands else _Harmless(config)
+        node = Standalone(config) if options.run_commands else _Harmless(config)
         check = _Check(Context(config, node), _passed_over(options))
         check.run()
     if isinstance(node, _Harmless):
@@ -225,7 +225,7 @@ class _CachingLoader(Loader):
         return copy_data(cache[saltenv, sls])
 
 
-class _Harmless(Masterless):
+class _Harmless(Standalone):
     """A node on which Saltern's functions only read."""
 
     def __init__(self, config: Config) -> None:

@@ -1,30 +1,95 @@
 """salt-call: run one function on this host."""
 
-import argparse
-import json
-import sys
+import os
+import pwd
+from typing import Any
 
-from saltern.config import load_minion
+from saltern.cli import command
+from saltern.cli.printing import Printer, add_output_options
+from saltern.config import MinionConfig, load_minion
 from saltern.dialect.arguments import parse_arguments
-from saltern.logs import Sink, configure
-from saltern.minion.masterless import Masterless
-from saltern.registry import Context
-from saltern.registry.context import JobInfo
-from saltern.registry.running import run_function
+from saltern.messages.jobs import Job, new_jid
+from saltern.minion.calling import call
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("-c")
-    parser.add_argument("-l")
-    parser.add_argument("--out")
-    parser.add_argument("--local", action="store_true")
-    parser.add_argument("--retcode-passthrough", action="store_true")
-    options, rest = parser.parse_known_args()
-    function, *words = (word for word in rest if word != "--")
-    config = load_minion(options.c)
-    configure([Sink(options.l or config.log_level, config.log_fmt_console, config.log_datefmt)])
-    ctx = Context(config, Masterless(config), JobInfo("", function))
-    returned = run_function(ctx, function, *parse_arguments(words))
-    print(json.dumps({"local": returned.value}, indent=4, default=repr))
-    sys.exit(returned.retcode)
+    command.run(_call)
+
+
+def _parser() -> command.Parser:
+    parser = command.Parser(
+        "salt-call",
+        "[options] FUNCTION [ARGUMENT...]",
+        "Run a function on this host, with the master's files and pillar or with local ones.",
+        "  salt-call state.apply test=True\n  salt-call --local grains.get os",
+    )
+    parser.flag("--local", help="use no master")
+    parser.add_option("--master", metavar="HOST", help="use this master, not the configured one")
+    parser.add_option("--id", help="use this minion id")
+    parser.add_option("--file-root", action="append", metavar="DIR", help="the base state tree")
+    parser.add_option("--pillar-root", action="append", metavar="DIR", help="the base pillar tree")
+    parser.add_option("-m", "--module-dirs", action="append", metavar="DIR")
+    parser.add_option("--states-dir", action="append", dest="states_dirs", metavar="DIR")
+    parser.add_option("--cachedir", metavar="DIR")
+    parser.add_option("--return", dest="returners", default="", metavar="RETURNER")
+    parser.add_option("-t", "--timeout", type="float", help="seconds to wait for the master")
+    parser.add_option("--no-parse", default="", metavar="NAMES", help="keywords to keep as text")
+    parser.flag("--retcode-passthrough", help="exit with the function's own status, not just 1")
+    parser.flag("-g", "--grains", help="show the grains")
+    parser.flag("-d", "--doc", "--documentation", dest="doc", help="show how to use a function")
+    parser.flag("--metadata", help="show the job's details around its result")
+    parser.flag("--no-return-event", help="leave no record on the master")
+    for name in ("--skip-grains", "--refresh-grains-cache"):
+        parser.flag(name, help="accepted for Salt's sake: grains are only collected when needed")
+    add_output_options(parser)
+    return parser
+
+
+def _call() -> int:
+    parser = _parser()
+    options, words = parser.parse_args()
+    words = ["grains.items"] if options.grains else ["sys.doc", *words] if options.doc else words
+    if not words:
+        parser.error("name a function to run")
+    config = _config(options)
+    may_log = os.access(os.path.dirname(config.log_file), os.W_OK) or os.geteuid() == 0
+    command.start_logging(config, config.log_file if may_log else None)
+    printer = Printer(options, config)
+    job = Job(words[0], *parse_arguments(words[1:], options.no_parse.split(",")), new_jid())
+    job.user = command.operator_name() or _user_name()
+    job.returners = [name for name in options.returners.split(",") if name]
+    returned = call(config, job, bool(options.master), not options.no_return_event)
+    if returned.raised and isinstance(returned.value, str):
+        command.complain(returned.value)
+        return returned.retcode
+    if options.metadata:
+        facts = {"jid": job.jid, "fun": job.function, "retcode": returned.retcode}
+        printer.show({"local": facts | {"return": returned.value}})
+    else:
+        printer.show({"local": returned.value}, returned.outputter, failed=bool(returned.retcode))
+    if not returned.retcode:
+        return 0
+    return returned.retcode % 256 or 1 if options.retcode_passthrough else 1
+
+
+def _config(options: command.Options) -> MinionConfig:
+    overrides: dict[str, Any] = command.given(options, "id", "master", "cachedir")
+    if options.local:
+        overrides["file_client"] = "local"
+    if options.timeout:
+        overrides["request_channel_timeout"] = options.timeout
+    for key, folders in (("file_roots", options.file_root), ("pillar_roots", options.pillar_root)):
+        if folders:
+            overrides[key] = {"base": list(map(os.path.abspath, folders))}
+    config = load_minion(options.config_dir, **overrides)
+    for key in ("module_dirs", "states_dirs"):
+        folders = (folder for listed in getattr(options, key) or () for folder in listed.split(","))
+        setattr(config, key, [*map(os.path.abspath, folders), *getattr(config, key)])
+    return config
+
+
+def _user_name() -> str:
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return str(os.geteuid())

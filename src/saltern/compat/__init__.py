@@ -80,10 +80,10 @@ class UserCode:
 def _folders(config: Config, kind: str) -> list[str]:
     """Where modules of a kind are kept. The first that has a name supplies it."""
     setting = _FOLDER_SETTINGS.get(kind, f"{kind}_dirs")
-    listed = getattr(config, setting, None) or config.raw.get(setting) or []
+    listed = getattr(config, setting, [])
     return [
         *(f"{top}/{prefix}{kind}" for top in config.module_dirs for prefix in ("", "_")),
-        *(listed if isinstance(listed, list) else [listed]),
+        *listed,
         f"{config.extension_modules}/{kind}",
     ]
 

@@ -31,7 +31,7 @@ class Standalone:
     ) -> dict[str, Any]:
         from saltern.pillar.compiling import compile_pillar
 
-        rendering = Context(self.config, self, ctx.job)
+        rendering = Context(self.config, self)
         rendering.grains = ctx.grains
         try:
             pillar = compile_pillar(rendering, pillarenv, override)

@@ -54,7 +54,7 @@ def load_minion(config_dir: str | None = None, **overrides: Any) -> MinionConfig
 
 def ignored_key_warnings(config: Config) -> list[str]:
     """One line for each key in the files that Saltern does not act on."""
-    known = {*config.__struct_fields__, *_LOADER_KEYS, *_OLD_NAMES} - {"raw", "conf_file"}
+    known = {*config.__struct_encode_fields__, *_LOADER_KEYS, *_OLD_NAMES} - {"raw", "conf_file"}
     return [
         f"The setting '{key}' has no effect on Saltern, though templates can read it."
         + did_you_mean(key, known)
@@ -127,7 +127,7 @@ def _place_paths(config: Config, role: str) -> None:
     config.pidfile = config.pidfile or f"/var/run/salt-{role}.pid"
     config.log_file = config.log_file or f"/var/log/salt/{role}"
     config.extension_modules = config.extension_modules or f"{config.cachedir}/extmods"
-    for key in (*_ROOTED, "autosign_file", "autoreject_file"):
+    for key in (*_ROOTED, "autosign_file", "autoreject_file", "syndic_log_file", "syndic_pidfile"):
         if path := getattr(config, key, None):
             setattr(config, key, under_root(config.root_dir, path))
 

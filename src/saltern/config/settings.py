@@ -33,6 +33,10 @@ class Config(Struct, kw_only=True):
     grains_dirs: list[str] = []
     utils_dirs: list[str] = []
     returner_dirs: list[str] = []
+    pillar_dirs: list[str] = []
+    top_dirs: list[str] = []
+    beacons_dirs: list[str] = []
+    proxy_dirs: list[str] = []
     providers: dict[str, str] = {}
 
     log_file: str = ""
@@ -55,6 +59,8 @@ class Config(Struct, kw_only=True):
     state_output_diff: bool = False
     state_output_pct: bool = False
     state_output_profile: bool = True
+    state_output_exclude: Any = ""
+    state_output_terse: Any = ""
     pillar_mask_output: bool = False
 
     file_roots: Roots = field(default_factory=lambda: {"base": ["/srv/salt", "/srv/spm/salt"]})
@@ -72,6 +78,14 @@ class Config(Struct, kw_only=True):
     gitfs_saltenv_whitelist: list[str] = []
     gitfs_saltenv_blacklist: list[str] = []
     gitfs_ref_types: list[str] = field(default_factory=lambda: ["branch", "tag", "sha"])
+    gitfs_user: str = ""
+    gitfs_password: str = ""
+    gitfs_privkey: str = ""
+    gitfs_pubkey: str = ""
+    gitfs_insecure_auth: bool = False
+    gitfs_ssl_verify: bool = True
+    gitfs_fallback: str = ""
+    gitfs_disable_saltenv_mapping: bool = False
     gitfs_update_interval: Seconds = 60
 
     renderer: str = "jinja|yaml"
@@ -118,6 +132,9 @@ class Config(Struct, kw_only=True):
     state_auto_order: bool = True
     state_events: bool = False
     state_queue: bool | int = False
+    state_max_parallel: int = 0
+    disabled_requisites: str | list[str] = []
+    global_state_conditions: dict[str, Any] = {}
     failhard: bool = False
     test: bool = False
     backup_mode: str = ""
@@ -125,9 +142,20 @@ class Config(Struct, kw_only=True):
     clean_dynamic_modules: bool = True
 
     grains: dict[str, Any] = {}
+    grains_deep_merge: bool = False
+    grains_blacklist: list[str] = []
+    extmod_whitelist: dict[str, list[str]] = {}
+    extmod_blacklist: dict[str, list[str]] = {}
     enable_fqdns_grains: bool = False
     schedule: dict[str, Any] = {}
-    ipv6: bool | None = None
+    ca_bundle: str | None = None
+    proxy_host: str = ""
+    proxy_port: int = 0
+    proxy_username: str = ""
+    proxy_password: str = ""
+    no_proxy: list[str] = []
+    obfuscate_templates: bool = False
+    outbox_max_bytes: Count = 256 * 2**20
 
 
 class MinionConfig(Config, kw_only=True):
@@ -143,7 +171,6 @@ class MinionConfig(Config, kw_only=True):
     minion_id_lowercase: bool = False
     minion_id_remove_domain: bool | str = False
 
-    acceptance_wait_time: Seconds = 10
     recon_default: Count = 1000
     recon_max: Count = 10000
     request_channel_timeout: Seconds = 180
@@ -151,13 +178,29 @@ class MinionConfig(Config, kw_only=True):
     disable_modules: list[str] = []
     whitelist_modules: list[str] = []
     grains_refresh_every: Seconds = 0
+    cmd_safe: bool = True
+
+    startup_states: Literal["", "highstate", "sls", "top"] = ""
+    sls_list: list[str] = []
+    top_file: str = ""
+    returners: str | list[str] = field(default_factory=list, name="return")
+    mine_enabled: bool = True
+    mine_functions: dict[str, Any] = {}
+    mine_interval: Seconds = 60
+    beacons: dict[str, Any] = {}
+    x509_signing_policies: dict[str, Any] = {}
+
+    @property
+    def is_masterless(self) -> bool:
+        """Whether the minion reads states and pillar from its own disk."""
+        return self.file_client == "local" or self.master_type == "disable"
 
 
 class MasterConfig(Config, kw_only=True):
     interface: str = "0.0.0.0"
     ret_port: Port = 4506
     publish_port: Port = 4505
-    heartbeat_interval: Annotated[float, Meta(gt=0)] = 20
+    heartbeat_interval: Annotated[float, Meta(gt=0)] = 10
     max_open_files: Count = 100_000
 
     auto_accept: bool = False
@@ -172,7 +215,24 @@ class MasterConfig(Config, kw_only=True):
     show_jid: bool = False
     cli_summary: bool = False
     keep_jobs_seconds: Seconds = 86_400
+    job_lost_after: Seconds = 3600
     runner_dirs: list[str] = []
 
-    worker_threads: Count = 5
+    worker_threads: Count = 4
     pillar_timeout: Annotated[float, Meta(gt=0)] = 60
+
+    reactor: list[dict[str, str | list[str]]] = []
+    reactor_worker_threads: Count = 10
+    reactor_worker_hwm: Count = 10_000
+    event_return: str | list[str] = []
+    event_return_whitelist: list[str] = []
+    event_return_blacklist: list[str] = []
+
+    order_masters: bool = False
+    syndic_master: str | list[str] = []
+    syndic_master_port: Port = 4506
+    syndic_finger: str | list[str] = ""
+    syndic_log_file: str = "/var/log/salt/syndic"
+    syndic_pidfile: str = "/var/run/salt-syndic.pid"
+    peer: dict[str, list[Any]] = {}
+    peer_run: dict[str, list[Any]] = {}

@@ -1,8 +1,13 @@
-"""What all messages have in common."""
+"""What all messages have in common, and the envelopes of a request and its answer."""
 
-from msgspec import Struct
+from typing import ClassVar
+
+from msgspec import Raw, Struct
+
+from saltern import errors
 
 PROTOCOL_VERSION = 1
+MAX_MESSAGE_BYTES = 64 * 2**20
 
 
 class Message(Struct, tag=True, tag_field="type", omit_defaults=True):
@@ -11,3 +16,52 @@ class Message(Struct, tag=True, tag_field="type", omit_defaults=True):
 
 class Request(Message):
     """A message that gets exactly one answer."""
+
+    is_repeatable: ClassVar[bool] = True  # asking twice does no more than asking once
+
+
+class Call(Message):
+    """The request stays packed, so that one which this release lacks can still be answered."""
+
+    number: int
+    request: Raw
+
+
+class Failure(Struct, omit_defaults=True):
+    """An error on its way to the process that asked."""
+
+    kind: str
+    problems: list[str]
+
+    @classmethod
+    def of(cls, error: errors.SalternError) -> "Failure":
+        listed = isinstance(error, errors.ErrorList)
+        return cls(type(error).__name__, error.problems if listed else [str(error)])  # type: ignore[attr-defined]
+
+    def error(self) -> errors.SalternError:
+        if self.kind == "PillarError":
+            return errors.PillarError(self.problems)
+        return _PLAIN_ERRORS.get(self.kind, errors.SalternError)("\n".join(self.problems))
+
+
+_PLAIN_ERRORS: dict[str, type[errors.SalternError]] = {
+    kind.__name__: kind
+    for kind in (
+        errors.ArgumentError,
+        errors.CommandError,
+        errors.LinkError,
+        errors.NotPermittedError,
+        errors.StoreError,
+        errors.TargetError,
+        errors.TreeError,
+    )
+}
+
+
+class Answer(Message):
+    """`more` marks one part of a stream; the last answer to a call lacks it."""
+
+    number: int
+    value: Raw
+    failure: Failure | None = None
+    more: bool = False

@@ -1,18 +1,23 @@
-"""Requests that a job puts to its own minion."""
+"""Requests that a job puts to its own minion. The minion passes any other on to its master."""
 
-from typing import Any
+from typing import Any, ClassVar
+
+from msgspec import Struct
 
 from saltern.messages.base import Request
+from saltern.messages.jobs import Job, Result
 
 
 class SendEvent(Request):
     """Put an event on the master's bus. Answer: True, once it is safe on this host's disk."""
 
+    is_repeatable: ClassVar[bool] = False
+
     tag: str
     data: dict[str, Any]
 
 
-class Progress(Request):
+class Progress(Request, tag="ReportProgress"):
     """One state of a run has ended. Sent only if `JobInfo.wants_progress`. Answer: None."""
 
     jid: str
@@ -32,3 +37,46 @@ class SignalJob(Request):
 
     jid: str
     signal: int
+
+
+class SetEnvironment(Request):
+    """Change the environment of later jobs; None removes a variable. Answer: None."""
+
+    values: dict[str, str | None]
+
+
+class UseMaster(Request):
+    """Send this connection's requests to the master that gave the job. Answer: None."""
+
+    name: str
+
+
+class Attach(Request):
+    """Answer: Attached, once the minion is linked to a master."""
+
+
+class Attached(Struct):
+    id: str
+    settings: dict[str, Any]
+    has_custom_grains: bool = False
+
+
+class CachedPillar(Request):
+    """Answer: the last good RenderedPillar, fetched now if there is none."""
+
+
+class RefreshPillar(Request):
+    """Fetch pillar and keep it for later jobs. Answer: None."""
+
+
+class SetGrains(Request):
+    """Keep these grains for later jobs, and tell the masters. Answer: None."""
+
+    grains: bytes
+
+
+class RecordCall(Request):
+    """Have the master store what `salt-call` ran. Answer: None."""
+
+    job: Job
+    result: Result

@@ -101,6 +101,8 @@ class Signature:
         bound = {p.name: p.default for p in self._plain} | _take(self._plain, given)
         for name, (group, members) in self._groups.items():
             bound[name] = group(**_take(members, given))
+        if hidden := others.keys() & bound.keys():
+            raise ArgumentError(f"has no argument '{min(hidden)}'")
         return [*(bound.pop(name) for name in self._positional), *surplus], bound | others
 
 

@@ -50,6 +50,7 @@ class Context:
         self.saltenv = config.saltenv or "base"  # where a bare salt:// URL points
         self.state: StateInfo | None = None
         self.retcode = 0  # the job's exit status; functions that report failure as data set it
+        self.outputter: str | None = None  # for a function whose layout depends on what it finds
         self._shared: dict[Callable[..., Any], Any] = {}
 
     @cached_property
@@ -87,6 +88,10 @@ class Context:
         value: T = self._shared[make]
         return value
 
+    def peek(self, make: Callable[["Context"], T]) -> T | None:
+        """What `shared` has made, if anything has asked for it."""
+        return self._shared.get(make)
+
     def forget(self, make: Callable[["Context"], Any]) -> None:
         """Have `shared` make this anew."""
         self._shared.pop(make, None)
@@ -110,7 +115,8 @@ class Context:
         if siblings := self.function_names(kind, module):
             hint = did_you_mean(name, siblings)
         else:
-            hint = did_you_mean(name, (f"{each}.{rest}" for each in built_in_modules(kind)))
+            hint = did_you_mean(module, built_in_modules(kind)).replace("'?", f".{rest}'?")
+            hint = hint if hint and find_built_in(kind, hint.split("'")[1]) else ""
         raise UnknownFunctionError(f"'{name}' is not available.{hint}")
 
     def function_names(self, kind: Kind = "modules", module: str | None = None) -> list[str]:

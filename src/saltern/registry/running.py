@@ -43,7 +43,9 @@ def run_function(
     except (Exception, SystemExit) as error:
         log.exception("%s raised an unexpected error", name)
         return Returned(f"ERROR: {name} raised {type(error).__name__}: {error}", 1, raised=True)
-    return Returned(value, ctx.retcode or int(_reports_failure(value)), function.outputter)
+    return Returned(
+        value, ctx.retcode or int(_reports_failure(value)), ctx.outputter or function.outputter
+    )
 
 
 def _reports_failure(value: Any) -> bool:

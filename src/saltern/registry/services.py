@@ -62,6 +62,9 @@ class Extensions(Protocol):
 
     def names(self, kind: Kind) -> list[str]: ...
 
+    def namespace(self) -> dict[str, Any]:
+        """The dunders for a `py` template, with `import salt...` made to work."""
+
     def reload(self) -> None:
         """Forget what was loaded, because the files or the host have changed."""
 
@@ -82,6 +85,12 @@ class Node(Protocol):
         override: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Pillar rendered now, with `override` merged over it. Raises PillarError."""
+
+    def labels(self, ctx: "Context") -> dict[str, str]:
+        """The labels that the master has assigned to this minion."""
+
+    def tops(self, ctx: "Context") -> dict[str, list[str]]:
+        """The SLS that `master_tops` gives this minion, by environment."""
 
     def expect_files(self) -> None:
         """Start to take a snapshot, so that its round trip overlaps the pillar's."""

@@ -153,7 +153,7 @@ def _parse_remote(url: str, own: dict[str, Any], config: Config) -> Remote:
     known = {*Remote.__struct_fields__, *Credentials.__struct_fields__} - {"url", "credentials"}
     for key in own.keys() - known - set(_NEEDLESS):
         raise ConfigError(f"Saltern has no option '{key}'.{did_you_mean(key, known)}")
-    shared = {key: getattr(config, f"gitfs_{key}", config.raw.get(f"gitfs_{key}")) for key in known}
+    shared = {key: getattr(config, f"gitfs_{key}", None) for key in known}
     values = {key: _text(value) for key, value in (shared | own).items() if value is not None}
     for key in ("ref_types", "saltenv_whitelist", "saltenv_blacklist"):
         if isinstance(values.get(key), str):

@@ -49,17 +49,21 @@ def recv_chunked(
     final: bool = True,
     mode: int | None = None,
     digest: str | None = None,
+    name: str = "",
 ) -> bool:
     """Take one piece of a file. `dest` is replaced in one step when the `final` piece is in.
 
     `append` is false for the first piece. `mode` is a number, as `stat` gives it. `digest` is the
     SHA-256 of the whole file, and guards against a lost piece. A `chunk` of None makes a folder.
+    If `dest` is a folder, the file goes into it as `name`.
 
     Example: salt '*' cp.recv_chunked /etc/motd Welcome
     """
     if chunk is None:
         make_folders(dest)
         return True
+    if name and os.path.isdir(dest):
+        dest = os.path.join(dest, os.path.basename(name))
     # Pieces gather where no other user can get at them, which is not true beside every `dest`.
     folder = os.path.join(ctx.config.cachedir, "incoming")
     draft = os.path.join(folder, digest_of([os.fsencode(os.path.abspath(dest))]))

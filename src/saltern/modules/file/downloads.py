@@ -25,7 +25,7 @@ class Route(Struct, frozen=True):
         from urllib.request import HTTPSHandler, ProxyHandler
 
         handlers = [_login_handler(url), HTTPSHandler(context=self._trust())]
-        if urlsplit(url).hostname in (self.config.raw.get("no_proxy") or ()):
+        if urlsplit(url).hostname in self.config.no_proxy:
             handlers.append(ProxyHandler({}))
         elif proxy := self._proxy():  # else the environment's proxy applies
             handlers.append(ProxyHandler({"http": proxy, "https": proxy}))
@@ -35,7 +35,7 @@ class Route(Struct, frozen=True):
         from urllib.parse import quote
 
         host, port, user, password = (
-            str(self.config.raw.get(f"proxy_{key}") or "")
+            str(getattr(self.config, f"proxy_{key}") or "")
             for key in ("host", "port", "username", "password")
         )
         login = f"{quote(user, safe='')}:{quote(password, safe='')}@" if user else ""
@@ -45,7 +45,7 @@ class Route(Struct, frozen=True):
         import ssl
 
         if self.verify_ssl:
-            bundle = self.config.raw.get("ca_bundle")
+            bundle = self.config.ca_bundle
             return ssl.create_default_context(cafile=bundle) if bundle else None
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = False

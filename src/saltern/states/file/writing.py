@@ -147,7 +147,7 @@ def _access_of(found: os.stat_result) -> dict[str, Any]:
 def _describe(config: Config, old_path: str | None, content: Content, writing: Writing) -> str:
     from saltern.modules.file.diffs import HIDDEN, describe_difference, read_for_diff
 
-    if config.raw.get("obfuscate_templates"):
+    if config.obfuscate_templates:
         return "<Obfuscated Template>"
     if not writing.show_changes:
         return HIDDEN

@@ -1,0 +1,133 @@
+"""What every command has in common: options, logging, and how it ends.
+
+Salt's commands take options anywhere among the words, as `optparse` does and `argparse` does not.
+"""
+
+import gc
+import optparse
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from saltern import SALT_VERSION, __version__, logs
+from saltern.config import Config
+from saltern.errors import ArgumentError, SalternError, describe_os_error
+
+Options = optparse.Values
+
+INTERRUPTED = 130
+_DEPENDENCIES = ("cryptography", "dulwich", "Jinja2", "msgspec", "psutil", "PyYAML", "pyzmq")
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+class Parser(optparse.OptionParser):
+    def __init__(self, name: str, usage: str, description: str, examples: str = "") -> None:
+        super().__init__(f"%prog {usage}", prog=name, description=description, epilog=examples)
+        self.add_option("--version", action="callback", callback=_version, help="show the version")
+        self.add_option(
+            "-V",
+            "--versions-report",
+            action="callback",
+            callback=_versions_report,
+            help="show the versions of Saltern and of what it runs on",
+        )
+        self.add_option("-c", "--config-dir", metavar="DIR", help="default: /etc/salt")
+        self.add_option("-l", "--log-level", metavar="LEVEL", help="for the console")
+        self.add_option("--log-file", metavar="FILE")
+        self.add_option("--log-file-level", dest="log_level_logfile", metavar="LEVEL")
+
+    def flag(self, *names: str, help: str, **more: Any) -> None:
+        self.add_option(*names, action="store_true", help=help, **more)
+
+    def format_epilog(self, formatter: optparse.HelpFormatter) -> str:
+        return f"\nExamples:\n{self.epilog}\n" if self.epilog else ""
+
+    def error(self, msg: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {msg}\nSee '{self.prog} --help'.\n")
+
+
+def given(options: Options, *names: str) -> dict[str, Any]:
+    """The options that override the settings of the same name."""
+    names += ("log_level", "log_file", "log_level_logfile")
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
+def start_logging(config: Config, log_file: str | None = None) -> None:
+    sinks = [logs.Sink(config.log_level, config.log_fmt_console, config.log_datefmt)]
+    if log_file:
+        level = config.log_level_logfile or config.log_level
+        sinks.append(logs.Sink(level, config.log_fmt_logfile, config.log_datefmt_logfile, log_file))
+    logs.configure(sinks, dict(config.log_granular_levels))
+
+
+def operator_name() -> str:
+    """As Salt records it. The master checks it against what the kernel says."""
+    sudo_user = os.environ.get("SUDO_USER")
+    return f"sudo_{sudo_user}" if sudo_user else ""
+
+
+def parse_duration(option: str, text: str | None) -> float | None:
+    """Read `90`, `90s`, `15m`, `2h` or `1d` as seconds."""
+    if text is None:
+        return None
+    number, unit = (text[:-1], _UNITS[text[-1]]) if text[-1:] in _UNITS else (text, 1)
+    try:
+        if 0 < (seconds := float(number) * unit) < float("inf"):
+            return seconds
+    except ValueError:
+        pass
+    raise ArgumentError(f"{option} takes a time such as 90s, 15m or 2h, not {text!r}")
+
+
+def complain(text: str) -> None:
+    print(logs.printable(text), file=sys.stderr, flush=True)
+
+
+def run(command: Callable[[], int]) -> NoReturn:
+    """Run a command to its exit status. An expected failure is one line, never a traceback."""
+    gc.set_threshold(100_000)  # imports and parsing make much that lasts, and little garbage
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = command()
+        sys.stdout.flush()
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    except SalternError as error:
+        complain(str(error))
+        status = error.retcode
+    except OSError as error:
+        complain(describe_os_error(error))
+        status = 1
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    gc.freeze()  # spares a last collection of everything, on the way out
+    sys.exit(status)
+
+
+def _version(*arguments: Any) -> None:
+    salt = ".".join(map(str, SALT_VERSION))
+    print(f"{arguments[3].prog} {salt} (Saltern {__version__})")
+    sys.exit(0)
+
+
+def _versions_report(*_: Any) -> None:
+    import platform
+    import sqlite3
+    from importlib import metadata
+
+    import zmq
+
+    versions = {"Saltern": __version__, "Follows Salt": ".".join(map(str, SALT_VERSION))}
+    versions["Python"] = platform.python_version()
+    for name in _DEPENDENCIES:
+        try:
+            versions[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            versions[name] = "Not Installed"
+    versions |= {"SQLite": sqlite3.sqlite_version, "ZeroMQ": zmq.zmq_version()}
+    versions["System"] = platform.platform()
+    print("\n".join(f"{name:>14}: {version}" for name, version in versions.items()))
+    sys.exit(0)

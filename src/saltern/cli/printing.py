@@ -1,0 +1,84 @@
+"""The options that shape output, and printing by them."""
+
+import os
+import sys
+from typing import IO, Any
+
+from msgspec.structs import replace
+
+from saltern import output
+from saltern.cli.command import Options, Parser
+from saltern.config import Config
+from saltern.errors import ArgumentError
+
+_STATE_OUTPUTS = ("full", "terse", "mixed", "changes", "filter")
+
+
+def add_output_options(parser: Parser) -> None:
+    group = parser.add_option_group("Output")
+    group.add_option("--out", "--output", dest="output", help=", ".join(output.OUTPUTTERS))
+    group.add_option(
+        "--out-indent", "--output-indent", dest="indent", type="int", help="negative for one line"
+    )
+    group.add_option("--out-file", "--output-file", dest="out_file", metavar="FILE")
+    group.add_option("--out-file-append", "--output-file-append", action="store_true")
+    group.add_option("--no-color", "--no-colour", action="store_true")
+    group.add_option("--force-color", "--force-colour", action="store_true")
+    group.add_option(
+        "--state-output", "--state_output", metavar="MODE", help=", ".join(_STATE_OUTPUTS)
+    )
+    group.add_option(
+        "--state-verbose",
+        "--state_verbose",
+        metavar="BOOL",
+        help="False hides the states that changed nothing",
+    )
+
+
+class Printer:
+    """Checks the options at once: a job must not run and then have nowhere to report."""
+
+    def __init__(self, options: Options, config: Config) -> None:
+        self.chosen: str | None = options.output or config.output
+        self.stream: IO[str] = sys.stdout
+        mode = options.state_output or config.state_output
+        if mode.lower().removesuffix("_id") not in _STATE_OUTPUTS:
+            raise ArgumentError(f"state_output must be one of {', '.join(_STATE_OUTPUTS)}")
+        if self.chosen not in (None, "text", *output.OUTPUTTERS):
+            output.render(None, self.chosen or "", output.Style())
+        if options.out_file:
+            how = "a" if options.out_file_append else "w"
+            self.stream = open(options.out_file, how, encoding="utf-8", errors="backslashreplace")  # noqa: SIM115
+        wants_color = config.color and not options.no_color and not os.environ.get("NO_COLOR")
+        verbose = options.state_verbose
+        self._style = output.Style(
+            color=bool(options.force_color or (wants_color and self.stream.isatty())),
+            indent=config.output_indent if options.indent is None else options.indent,
+            state_output=mode,
+            state_verbose=config.state_verbose if verbose is None else verbose.lower() == "true",
+            state_output_diff=config.state_output_diff,
+            state_output_pct=config.state_output_pct,
+            state_output_profile=config.state_output_profile,
+            state_output_exclude=_results(config.state_output_exclude),
+            state_output_terse=_results(config.state_output_terse),
+        )
+
+    @property
+    def is_for_people(self) -> bool:
+        return self.chosen in (None, "nested", "highstate", "txt", "text", "table", "key")
+
+    def show(self, data: Any, outputter: str | None = None, failed: bool = False) -> None:
+        """`outputter` is what the function suggests; one that this release lacks is passed over."""
+        name = self.chosen or (outputter if outputter in output.OUTPUTTERS else "nested")
+        if text := output.render(data, name or "nested", replace(self._style, failed=failed)):
+            print(text, file=self.stream, flush=True)
+
+    def remark(self, text: str) -> None:
+        """Prose goes where it cannot spoil a program's input."""
+        if self.chosen != "quiet":
+            print(text, file=sys.stdout if self.is_for_people else sys.stderr, flush=True)
+
+
+def _results(setting: Any) -> tuple[str, ...]:
+    listed = setting if isinstance(setting, list) else str(setting).split(",")
+    return tuple(str(result).strip() for result in listed)

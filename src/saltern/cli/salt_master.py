@@ -1,0 +1,37 @@
+"""salt-master: the daemon that holds keys, jobs, files and pillar for a fleet."""
+
+from saltern.cli import command
+from saltern.cli.daemons import as_daemon, daemon_parser, log, read_options
+from saltern.config import MasterConfig, load_master
+from saltern.daemon.lifecycle import raise_file_limit
+from saltern.daemon.nursery import Nursery, Worker
+
+_SPARE_FILES = 1000
+
+
+def main() -> None:
+    command.run(_salt_master)
+
+
+def _salt_master() -> int:
+    options = read_options(daemon_parser("master", "Run a master."))
+    config = load_master(options.config_dir, **command.given(options, "user", "pidfile"))
+    limit = raise_file_limit(config.max_open_files)  # while this process may still be root
+    with as_daemon("master", config, options.daemon) as ready:
+        if limit < config.max_open_files:
+            say = log.warning if "max_open_files" in config.raw or limit < 16_000 else log.info
+            most = max(limit - _SPARE_FILES, limit // 2)
+            say("The limit on open files stays at %d, enough for about %d minions", limit, most)
+        nursery = Nursery(lambda: _warm_up(config), quiet=options.daemon)
+
+        from saltern.daemon.running import run_until_stopped
+        from saltern.master.server import serve
+
+        run_until_stopped(serve(config, nursery, ready), nursery)
+    return 0
+
+
+def _warm_up(config: MasterConfig) -> Worker:
+    from saltern.master.worker import warm_up
+
+    return warm_up(config)

@@ -1,0 +1,24 @@
+"""salt-minion: the daemon that runs jobs on a host."""
+
+from saltern.cli import command
+from saltern.cli.daemons import as_daemon, daemon_parser, read_options
+from saltern.config import load_minion
+from saltern.daemon.nursery import Nursery
+from saltern.minion.job_process import warm_up
+
+
+def main() -> None:
+    command.run(_salt_minion)
+
+
+def _salt_minion() -> int:
+    options = read_options(daemon_parser("minion", "Run a minion."))
+    config = load_minion(options.config_dir, **command.given(options, "user", "pidfile"))
+    with as_daemon("minion", config, options.daemon) as ready:
+        nursery = Nursery(lambda: warm_up(config), quiet=options.daemon)
+
+        from saltern.daemon.running import run_until_stopped
+        from saltern.minion.server import serve
+
+        run_until_stopped(serve(config, nursery, ready), nursery)
+    return 0

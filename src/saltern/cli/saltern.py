@@ -1,0 +1,31 @@
+"""saltern: what Salt has no command for."""
+
+import argparse
+import sys
+from importlib import import_module
+
+from saltern import __version__
+from saltern.cli import command
+
+# Each is a module here, with `add_arguments(parser)` and `run(options) -> int`.
+_COMMANDS = {
+    "check": "compile a state tree with no master, and list what is wrong or missing",
+    "demo": "start a small fleet on loopback and apply an example site to it",
+    "swarm": "emulate thousands of minions in one process, to size a master",
+}
+
+
+def main() -> None:
+    command.run(_saltern)
+
+
+def _saltern() -> int:
+    parser = argparse.ArgumentParser("saltern", description="Saltern's own tools.")
+    parser.add_argument("--version", action="version", version=f"saltern {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        if sys.argv[1:2] == [name]:
+            import_module(f"saltern.cli.{name}").add_arguments(subparser)
+    options = parser.parse_args()
+    return int(import_module(f"saltern.cli.{options.command}").run(options))

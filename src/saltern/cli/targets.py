@@ -1,0 +1,30 @@
+"""The options that say how to read a target."""
+
+from saltern.cli.command import Options, Parser
+
+_KINDS = (
+    ("-E", "--pcre", "pcre", "a regular expression on ids"),
+    ("-L", "--list", "list", "ids, separated by commas"),
+    ("-G", "--grain", "grain", "a grain and a glob, as in os:Deb*"),
+    ("-P", "--grain-pcre", "grain_pcre", "a grain and a regular expression"),
+    ("-I", "--pillar", "pillar", "a pillar key and a glob"),
+    ("-J", "--pillar-pcre", "pillar_pcre", "a pillar key and a regular expression"),
+    ("-S", "--ipcidr", "ipcidr", "an address or a subnet"),
+    ("-N", "--nodegroup", "nodegroup", "a name from the master's nodegroups"),
+    ("-A", "--label", "label", "a label from salt-key --label, as in role:db"),
+    ("-C", "--compound", "compound", "several joined, as in 'web* and not G@os:Debian'"),
+)
+
+
+def add_target_options(parser: Parser) -> None:
+    group = parser.add_option_group("Targets", "TARGET is a glob on minion ids, or else:")
+    for short, long, kind, text in _KINDS:
+        group.add_option(
+            short, long, action="store_const", dest="target_type", const=kind, help=text
+        )
+    group.add_option("--delimiter", default=":", help="between the keys of a grain or pillar")
+    parser.set_default("target_type", "glob")
+
+
+def read_target(options: Options, word: str) -> str | list[str]:
+    return word.replace(",", " ").split() if options.target_type == "list" else word

@@ -1,0 +1,1 @@
+"""Talking to a daemon on this host, through its Unix socket."""

@@ -1,0 +1,41 @@
+"""Carrying an outbox up one link, a window at a time."""
+
+from collections.abc import Callable, Iterable
+
+from saltern.messages.link import Deliver
+from saltern.store.outbox import Outbox
+
+
+class Courier:
+    """It needs no timer: a master that cannot commit ends the session, and the next starts over."""
+
+    def __init__(self, outbox: Outbox, send: Callable[[Deliver], object]) -> None:
+        self._outbox, self._send = outbox, send
+        self._audiences: list[str] = []
+        self._unconfirmed: set[int] = set()
+        self._sent_up_to = 0
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._unconfirmed
+
+    def start_over(self, audiences: list[str]) -> None:
+        self._audiences, self._unconfirmed, self._sent_up_to = audiences, set(), 0
+        self.send_more()
+
+    def send_more(self) -> None:
+        # A few may be under way, so that one result never waits a round trip for another.
+        while self._audiences and len(self._unconfirmed) < 16:
+            batch = self._outbox.batch(self._audiences, self._sent_up_to)
+            if not batch:
+                return
+            for delivery in batch:
+                self._unconfirmed.add(delivery.number)
+                self._sent_up_to = max(self._sent_up_to, delivery.number)
+                self._send(delivery)
+
+    def confirm(self, numbers: Iterable[int]) -> None:
+        if confirmed := self._unconfirmed.intersection(numbers):
+            self._unconfirmed -= confirmed
+            self.send_more()
+            self._outbox.remove(confirmed, self._audiences)

@@ -1,0 +1,99 @@
+"""A warm process that forks workers.
+
+It splits off before the daemon has a thread, a ZeroMQ context or a database connection, none of
+which survive a fork, and imports what workers need once.
+"""
+
+import contextlib
+import gc
+import os
+import signal
+import socket
+from collections.abc import Callable, Sequence
+
+from saltern.daemon.lifecycle import close_standard_streams
+from saltern.errors import CommandError, SalternError
+from saltern.logs import Log
+
+log = Log(__name__)
+
+# A worker gets its line to the daemon, and any further descriptors that were passed.
+Worker = Callable[[socket.socket, Sequence[int]], None]
+
+_DAEMON_SIGNALS = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+
+
+class NurseryDiedError(SalternError):
+    """Only a fresh start can replace the nursery."""
+
+
+class Nursery:
+    def __init__(self, warm_up: Callable[[], Worker], quiet: bool = False) -> None:
+        self.control, theirs = socket.socketpair()
+        gc.freeze()  # the collector would write to every page that the two processes share
+        self._pid = os.fork()
+        if self._pid == 0:
+            self.control.close()
+            _then_exit(lambda: _serve(theirs, warm_up, quiet))
+        theirs.close()
+
+    def spawn(self, *descriptors: int) -> socket.socket:
+        """Start a worker in a session of its own. The line closes when it dies."""
+        ours, theirs = socket.socketpair()
+        try:
+            socket.send_fds(
+                self.control, [b"+"], [theirs.fileno(), *descriptors], socket.MSG_DONTWAIT
+            )
+        except OSError as error:
+            ours.close()
+            raise CommandError(f"Cannot start a worker process: {error.strerror}") from None
+        finally:
+            theirs.close()
+        return ours
+
+    def close(self) -> None:
+        self.control.close()
+        with contextlib.suppress(ChildProcessError, ProcessLookupError):
+            os.kill(self._pid, signal.SIGKILL)
+            os.waitpid(self._pid, 0)
+
+
+def _serve(control: socket.socket, warm_up: Callable[[], Worker], quiet: bool) -> None:
+    os.setsid()
+    os.chdir("/")
+    if quiet:
+        close_standard_streams()
+    # It ends with the daemon, when `control` closes, and the kernel reaps its children.
+    for number in _DAEMON_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    worker = warm_up()
+    gc.freeze()
+    while descriptors := socket.recv_fds(control, 1, 4)[1]:
+        try:
+            if os.fork() == 0:
+                control.close()
+                _then_exit(lambda: _work(worker, descriptors))
+        except OSError as error:
+            log.error("Cannot fork a worker: %s", error.strerror)
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+def _work(worker: Worker, descriptors: list[int]) -> None:
+    os.setsid()
+    for number in _DAEMON_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    worker(socket.socket(fileno=descriptors[0]), descriptors[1:])
+
+
+def _then_exit(work: Callable[[], None]) -> None:
+    """Run a forked child's whole life: it must never return into its parent's stack."""
+    try:
+        work()
+        os._exit(0)
+    except BaseException:
+        log.exception("A worker process failed")
+    finally:
+        os._exit(1)

@@ -1,0 +1,164 @@
+"""Answering requests from an explicit table, on a Unix socket or on the link."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import struct
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any, Generic, TypeVar
+
+from msgspec import Raw
+
+from saltern import __version__
+from saltern.client.channel import frame, socket_address
+from saltern.daemon.running import Tasks
+from saltern.errors import LinkError, SalternError
+from saltern.logs import Log, Throttled
+from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call, Failure, Request
+from saltern.messages.codec import kind_of, pack, unpack
+
+log = Log(__name__)
+
+Who = TypeVar("Who")
+
+# A handler returns a value, something to await for one, or an async generator of several.
+Handlers = Mapping[type[Request], Callable[[Who, Any], Any]]
+
+_NOTHING = Raw(pack(None))
+
+
+class Table(Generic[Who]):
+    def __init__(self, owner: str, otherwise: Callable[[Who, Raw], Any] | None = None) -> None:
+        self._owner, self._otherwise = owner, otherwise
+        self._entries: dict[str, tuple[type[Request], Callable[[Who, Any], Any]]] = {}
+
+    def add(self, handlers: Handlers[Who]) -> None:
+        for kind, handler in handlers.items():
+            self._entries[str(kind.__struct_config__.tag)] = (kind, handler)
+
+    async def answer(self, who: Who, call: Call, send: Callable[[Answer], Awaitable[None]]) -> None:
+        """Whatever goes wrong, the caller is told."""
+        try:
+            outcome = self._dispatch(who, call.request)
+            if isinstance(outcome, AsyncGenerator):
+                async with contextlib.aclosing(outcome) as parts:
+                    async for part in parts:
+                        await send(Answer(call.number, Raw(pack(part)), more=True))
+                return
+            value = pack(await outcome if isinstance(outcome, Awaitable) else outcome)
+            if len(value) > MAX_MESSAGE_BYTES - 1024:
+                raise LinkError(f"The answer is over the limit of {MAX_MESSAGE_BYTES} bytes")
+            answer = Answer(call.number, Raw(value))
+        except SalternError as error:
+            answer = Answer(call.number, _NOTHING, Failure.of(error))
+        except Exception:
+            log.exception("A request failed")
+            problem = f"The {self._owner} met an unexpected error; see its log"
+            answer = Answer(call.number, _NOTHING, Failure("SalternError", [problem]))
+        await send(answer)
+
+    def _dispatch(self, who: Who, request: Raw) -> Any:
+        name = kind_of(request)
+        if name in self._entries:
+            kind, handler = self._entries[name]
+            return handler(who, unpack(request, kind))
+        if self._otherwise:
+            return self._otherwise(who, request)
+        raise LinkError(f"The {self._owner} (Saltern {__version__}) does not offer '{name}'")
+
+
+async def read_frame(reader: asyncio.StreamReader, kind: Any) -> Any:
+    """Raises EOFError when the peer has gone."""
+    try:
+        size = int.from_bytes(await reader.readexactly(4))
+        if size > 2 * MAX_MESSAGE_BYTES:
+            raise LinkError(f"a message of {size} bytes is over the limit")
+        return unpack(await reader.readexactly(size), kind)
+    except ConnectionError:
+        raise EOFError from None
+
+
+@contextlib.asynccontextmanager
+async def serve_unix(
+    path: str, mode: int, table: Table[Who], identify: Callable[[int], Who]
+) -> AsyncIterator[None]:
+    """Listen on a socket. `identify` turns the uid that the kernel reports into a caller."""
+    conversations, complaints = Tasks(), Throttled(log)
+
+    async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        calls = Tasks()
+
+        async def send(answer: Answer) -> None:
+            if not writer.is_closing():
+                writer.write(frame(answer))
+                with contextlib.suppress(ConnectionError):
+                    await writer.drain()
+
+        try:
+            who = identify(_peer_uid(writer.get_extra_info("socket")))
+            while True:
+                calls.start(table.answer(who, await read_frame(reader, Call), send))
+        except LinkError as error:
+            complaints.warning(None, "Dropped a local connection: %s", error)
+        except EOFError:
+            pass
+        finally:
+            calls.cancel()
+            writer.close()
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        conversations.start(converse(reader, writer))
+
+    server = await asyncio.start_unix_server(accept, sock=_listen(path, mode), backlog=1024)
+    try:
+        yield
+    finally:
+        server.close()
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+        await conversations.close()
+
+
+def _listen(path: str, mode: int) -> socket.socket:
+    os.makedirs(os.path.dirname(path), 0o755, exist_ok=True)
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)  # left by a daemon that was killed; the instance lock is ours
+    listener = socket.socket(socket.AF_UNIX)
+    with socket_address(path) as address:
+        listener.bind(address)
+    os.chmod(path, mode)  # nobody can connect before `listen`
+    return listener
+
+
+def _peer_uid(connection: socket.socket) -> int:
+    if hasattr(socket, "SO_PEERCRED"):
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    else:  # the BSDs' LOCAL_PEERCRED, whose second field is the uid too
+        credentials = connection.getsockopt(0, 1, 128)
+    return int(struct.unpack_from("II", credentials)[1])
+
+
+class Mailbox(Generic[Who]):
+    """A bounded queue between code that must not wait and one slow reader."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._items: list[Who] = []
+        self._overflowed = False
+        self._ready = asyncio.Event()
+
+    def put(self, item: Who) -> None:
+        if self._overflowed or len(self._items) >= self._limit:
+            self._items, self._overflowed = [], True
+        else:
+            self._items.append(item)
+        self._ready.set()
+
+    async def take_all(self) -> list[Who]:
+        await self._ready.wait()
+        self._ready.clear()
+        if self._overflowed:
+            raise LinkError(f"This reader fell more than {self._limit} messages behind")
+        items, self._items = self._items, []
+        return items

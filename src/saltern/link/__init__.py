@@ -1,0 +1,1 @@
+"""The encrypted link between a master and its nodes: ZeroMQ CURVE, and the door before it."""

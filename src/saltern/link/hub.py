@@ -1,0 +1,157 @@
+"""The master's end of the link: one CURVE ROUTER that only accepted keys can reach."""
+
+import asyncio
+import contextlib
+import errno
+import os
+import socket
+from collections.abc import Callable
+from typing import Protocol
+
+import zmq
+from msgspec import Struct
+from zmq.utils.monitor import parse_monitor_message
+
+from saltern.errors import LinkError
+from saltern.link.keys import KeyPair
+from saltern.link.pump import Pump, Socket
+from saltern.messages.base import MAX_MESSAGE_BYTES
+
+_QUEUED_PER_PEER = 1000
+_MORE_NOW, _NOW = int(zmq.SNDMORE | zmq.DONTWAIT), int(zmq.DONTWAIT)
+
+
+class Connection(Struct, frozen=True):
+    route: bytes  # secret and random: whoever knew it could claim it once the peer has left
+    key: bytes
+    descriptor: int
+    peer: tuple[str, int]
+
+
+class Listener(Protocol):
+    def is_accepted(self, key: bytes) -> bool: ...
+
+    def received(self, connection: Connection, data: bytes) -> None: ...
+
+    def departed(self, connection: Connection) -> None: ...
+
+
+class Hub:
+    def __init__(self, context: zmq.Context[Socket], keys: KeyPair, listener: Listener) -> None:
+        self._listener = listener
+        self._connections: dict[bytes, Connection] = {}
+        self._by_descriptor: dict[int, Connection] = {}
+        zap = context.socket(zmq.REP)
+        zap.bind("inproc://zeromq.zap.01")
+        self._zap = Pump(zap, self._authenticate)
+        router = context.socket(zmq.ROUTER)
+        router.curve_server = True
+        router.curve_secretkey = keys.secret
+        router.zap_domain = b"saltern"
+        router.router_mandatory = True
+        router.maxmsgsize = MAX_MESSAGE_BYTES
+        router.sndhwm = _QUEUED_PER_PEER
+        router.rcvhwm = 64
+        router.backlog = 4096
+        router.tcp_keepalive = 1
+        router.linger = 0
+        self._router = Pump(router, self._receive)
+        self._monitor = Pump(self._monitor_of(context, router), self._notice_disconnect)
+
+    @staticmethod
+    def _monitor_of(context: zmq.Context[Socket], router: Socket) -> Socket:
+        router.monitor("inproc://saltern.hub", zmq.EVENT_DISCONNECTED)
+        monitor = context.socket(zmq.PAIR)
+        monitor.rcvhwm = 0  # a full monitor would block ZeroMQ's thread
+        monitor.connect("inproc://saltern.hub")
+        return monitor
+
+    def bind(self, interface: str, port: int) -> None:
+        self._router.socket.ipv6 = ":" in interface
+        host = f"[{interface}]" if ":" in interface else interface
+        try:
+            self._router.socket.bind(f"tcp://{host}:{port}")
+        except zmq.ZMQError as error:
+            reason = os.strerror(error.errno or errno.EINVAL)
+            raise LinkError(f"Cannot listen on {host}:{port} (publish_port): {reason}") from None
+
+    def send(self, connection: Connection, data: bytes) -> bool:
+        """False means that the message did not leave, and that the connection is finished."""
+        if self._connections.get(connection.route) is not connection:
+            return False
+        try:
+            self._router.socket.send(connection.route, _MORE_NOW)
+            self._router.socket.send(data, _NOW)
+        except zmq.ZMQError:  # it has left, or has stopped reading
+            self.disconnect(connection)
+            return False
+        finally:
+            self._router.poke()
+        return True
+
+    def disconnect(self, connection: Connection) -> None:
+        if self._connections.pop(connection.route, None) is None:
+            return
+        if self._by_descriptor.get(connection.descriptor) is connection:
+            del self._by_descriptor[connection.descriptor]
+        # ZeroMQ cannot drop one peer. The descriptor may have a new owner by now, so check.
+        with contextlib.suppress(OSError), _borrow(connection.descriptor) as tcp:
+            if tcp.getpeername()[:2] == connection.peer:
+                tcp.shutdown(socket.SHUT_RDWR)
+        asyncio.get_running_loop().call_soon(self._listener.departed, connection)
+
+    def drop_idle(self, is_in_use: Callable[[Connection], bool]) -> None:
+        """Hang up on peers that have sent something but have no session."""
+        for connection in [each for each in self._connections.values() if not is_in_use(each)]:
+            self.disconnect(connection)
+
+    def close(self) -> None:
+        self._router.socket.disable_monitor()
+        for pump in (self._monitor, self._router, self._zap):
+            pump.close()
+
+    def _authenticate(self) -> None:
+        version, request, *_, mechanism, key = self._zap.socket.recv_multipart()
+        accepted = mechanism == b"CURVE" and self._listener.is_accepted(key)
+        status = b"200" if accepted else b"400"
+        self._zap.socket.send_multipart([version, request, status, b"", key.hex().encode(), b""])
+
+    def _receive(self) -> None:
+        route = self._router.socket.recv(_NOW)
+        frame = last = self._router.socket.recv(_NOW, copy=False)
+        while last.more:
+            last = self._router.socket.recv(_NOW, copy=False)
+        key = bytes.fromhex(str(frame.get("User-Id")))  # type: ignore[arg-type]
+        connection = self._connections.get(route)
+        if connection and connection.key != key:
+            self.disconnect(connection)
+            connection = None
+        if connection is None:
+            descriptor = int(frame.get(zmq.SRCFD))
+            peer = _peer_of(descriptor) or ("?", 0)
+            connection = Connection(route, key, descriptor, peer)
+            self._connections[route] = self._by_descriptor[descriptor] = connection
+        # No message of the protocol has several frames; passing on nothing has it logged.
+        self._listener.received(connection, frame.bytes if frame is last else b"")
+
+    def _notice_disconnect(self) -> None:
+        descriptor = parse_monitor_message(self._monitor.socket.recv_multipart())["value"]
+        if connection := self._by_descriptor.get(descriptor):
+            # Its last messages may still wait in the ROUTER, so let those through first.
+            asyncio.get_running_loop().call_later(0.05, self._drop_if_gone, connection)
+
+    def _drop_if_gone(self, connection: Connection) -> None:
+        if _peer_of(connection.descriptor) != connection.peer:
+            self.disconnect(connection)
+
+
+def _borrow(descriptor: int) -> socket.socket:
+    """A duplicate of a descriptor that ZeroMQ owns."""
+    return socket.fromfd(descriptor, socket.AF_INET6, socket.SOCK_STREAM)
+
+
+def _peer_of(descriptor: int) -> tuple[str, int] | None:
+    with contextlib.suppress(OSError), _borrow(descriptor) as tcp:
+        peer = tcp.getpeername()
+        return (peer[0], peer[1]) if isinstance(peer, tuple) else None
+    return None

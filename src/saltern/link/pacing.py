@@ -1,0 +1,35 @@
+"""Clocks, back-off and rate limits: the arithmetic of not storming."""
+
+import time
+
+# Unlike CLOCK_MONOTONIC on Linux, this one runs on while a machine is suspended.
+_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+
+def clock() -> float:
+    """Seconds on a clock that nobody sets, shared by the processes of one host."""
+    return time.clock_gettime(_CLOCK)
+
+
+def backoff(failures: int, first: float, most: float, chance: float) -> float:
+    """Seconds to wait after `failures` in a row. `chance`, in [0, 1), spreads a fleet out."""
+    ceiling = min(most, first * 2.0 ** min(failures, 32))
+    return ceiling * (0.25 + 0.75 * chance)
+
+
+class RateLimit:
+    """A token bucket for each subject."""
+
+    MAX_SUBJECTS = 100_000
+
+    def __init__(self, per_second: float, burst: float) -> None:
+        self._rate, self._burst = per_second, burst
+        self._buckets: dict[object, tuple[float, float]] = {}
+
+    def allows(self, subject: object, now: float) -> bool:
+        tokens, then = self._buckets.pop(subject, (self._burst, now))
+        tokens = min(self._burst, tokens + (now - then) * self._rate)
+        self._buckets[subject] = (tokens - 1 if tokens >= 1 else tokens, now)
+        if len(self._buckets) > self.MAX_SUBJECTS:
+            del self._buckets[next(iter(self._buckets))]
+        return tokens >= 1

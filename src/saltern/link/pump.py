@@ -1,0 +1,60 @@
+"""Driving a ZeroMQ socket from asyncio with plain callbacks, which `zmq.asyncio` makes slow."""
+
+import asyncio
+from collections.abc import Callable
+
+import zmq
+
+from saltern.logs import Log
+
+log = Log(__name__)
+
+Socket = zmq.Socket[bytes]
+
+_TURN = 256  # messages, before other work gets the loop
+_POLLIN, _POLLOUT = int(zmq.POLLIN), int(zmq.POLLOUT)
+
+
+class Pump:
+    """Calls `receive` while a message waits, and `watch` with whether the socket can send."""
+
+    def __init__(
+        self,
+        socket: Socket,
+        receive: Callable[[], None],
+        watch: Callable[[bool], None] | None = None,
+    ) -> None:
+        self.socket = socket
+        self._receive, self._watch = receive, watch
+        self._loop = asyncio.get_running_loop()
+        self._descriptor = socket.fileno()
+        self._scheduled = False
+        self._loop.add_reader(self._descriptor, self._drain)
+        self.poke()
+
+    def poke(self) -> None:
+        """Call this after any send: it can swallow the descriptor's one signal."""
+        if not self._scheduled:
+            self._scheduled = True
+            self._loop.call_soon(self._drain)
+
+    def close(self) -> None:
+        if not self.socket.closed:
+            self._loop.remove_reader(self._descriptor)
+            self.socket.close()
+
+    def _drain(self) -> None:
+        self._scheduled = False
+        for _ in range(_TURN):
+            if self.socket.closed:
+                return
+            events = int(self.socket.get(zmq.EVENTS))
+            if not events & _POLLIN:
+                if self._watch:
+                    self._watch(bool(events & _POLLOUT))
+                return
+            try:
+                self._receive()
+            except Exception:
+                log.exception("Dropped a message that could not be handled")
+        self.poke()

@@ -1,0 +1,180 @@
+"""A node's end of one connection to a master, from the handshake to the first fault."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+import random
+from collections.abc import Callable
+
+import zmq
+from msgspec import Raw
+
+from saltern.errors import LinkError
+from saltern.link.keys import KeyPair
+from saltern.link.pacing import clock
+from saltern.link.pump import Pump, Socket
+from saltern.logs import Log, Throttled
+from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call, Message
+from saltern.messages.codec import pack, unpack
+from saltern.messages.link import (
+    Downward,
+    Heartbeat,
+    HeartbeatEcho,
+    Hello,
+    Probe,
+    Refused,
+    Welcome,
+)
+
+log = Log(__name__)
+
+HANDSHAKE_PATIENCE = 20.0
+MISSED_HEARTBEATS = 3
+
+
+class Session:
+    """Never reconnects: a DEALER that was once denied stays mute, so each try gets a new one."""
+
+    def __init__(
+        self,
+        context: zmq.Context[Socket],
+        endpoint: tuple[str, int],
+        keys: KeyPair,
+        master_key: bytes,
+        receive: Callable[[Message], None],
+    ) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._deliver = receive
+        self._connected: asyncio.Future[None] = self._loop.create_future()
+        self._welcomed: asyncio.Future[Welcome] = self._loop.create_future()
+        self._ended: asyncio.Future[str] = self._loop.create_future()
+        self._calls: dict[int, asyncio.Future[Raw]] = {}
+        self._numbers = itertools.count(1)
+        self._early: list[Message] | None = []
+        self._unanswered = 0
+        self._interval = 0.0
+        self._round_trip: float | None = None
+        self._complaints = Throttled(log)
+        self._pump = Pump(_dial(context, endpoint, keys, master_key), self._receive, self._watch)
+
+    @property
+    def is_open(self) -> bool:
+        return not self._ended.done()
+
+    async def open(self, hello: Callable[[], Hello]) -> Welcome:
+        await self._await(self._connected)
+        self.send(hello())
+        await self._await(self._welcomed)
+        return self._welcomed.result()
+
+    async def keep_alive(self) -> str:
+        """Hand messages on and exchange heartbeats; return why the session ended."""
+        early, self._early = self._early or [], None
+        for message in early:
+            self._deliver(message)
+        # Counting beats, not seconds, forgives the time that this process itself was stopped.
+        wait = self._interval * random.random()
+        while not (await asyncio.wait([self._ended], timeout=wait))[0]:
+            if self._unanswered >= MISSED_HEARTBEATS:
+                self.close("it stopped answering heartbeats")
+            self._unanswered += 1
+            self._beat()
+            wait = self._interval
+        return self._ended.result()
+
+    def send(self, message: Message) -> None:
+        """Nothing is queued beyond this session; whatever must arrive is kept in an outbox."""
+        if not self._ended.done():
+            with contextlib.suppress(zmq.Again):  # disconnected, which the pump will now see
+                self._pump.socket.send(pack(message), zmq.DONTWAIT)
+            self._pump.poke()
+
+    async def call(self, request: Raw) -> Raw:
+        if self._ended.done():
+            raise LinkError(f"The link to the master broke: {self._ended.result()}")
+        if len(request) > MAX_MESSAGE_BYTES - 1024:
+            raise LinkError(f"The request is over the limit of {MAX_MESSAGE_BYTES} bytes")
+        number = next(self._numbers)
+        self._calls[number] = self._loop.create_future()
+        self.send(Call(number, request))
+        try:
+            return await self._calls[number]
+        finally:
+            del self._calls[number]
+
+    def close(self, reason: str) -> None:
+        if not self._ended.done():
+            self._ended.set_result(reason)
+            self._pump.close()
+            for call in self._calls.values():
+                if not call.done():
+                    call.set_exception(LinkError(f"The link to the master broke: {reason}"))
+
+    async def _await(self, step: "asyncio.Future[None] | asyncio.Future[Welcome]") -> None:
+        either: list[asyncio.Future[object]] = [step, self._ended]  # type: ignore[list-item]
+        await asyncio.wait(either, timeout=HANDSHAKE_PATIENCE, return_when="FIRST_COMPLETED")
+        if not step.done():
+            self.close("the handshake on its publish_port did not finish")
+            raise LinkError(self._ended.result())
+
+    def _beat(self) -> None:
+        self.send(Heartbeat(clock(), self._round_trip))
+
+    def _watch(self, can_send: bool) -> None:
+        if can_send and not self._connected.done():
+            self._connected.set_result(None)
+        elif self._connected.done() and not can_send:
+            self.close("the connection closed")
+
+    def _receive(self) -> None:
+        self._unanswered = 0
+        try:
+            message = unpack(self._pump.socket.recv(zmq.DONTWAIT), Downward)
+        except LinkError as error:
+            self._complaints.warning(None, "Dropped a message from the master: %s", error)
+            return
+        match message:
+            case Welcome() if not self._welcomed.done():
+                self._interval = message.heartbeat_interval
+                self._welcomed.set_result(message)
+            case HeartbeatEcho():
+                self._interval = message.heartbeat_interval
+                self._round_trip = clock() - message.clock
+            case Probe():
+                self._beat()
+            case Refused():
+                self.close(message.reason)
+            case Answer():
+                self._resolve(message)
+            case _ if self._early is not None:
+                self._early.append(message)
+            case _:
+                self._deliver(message)
+
+    def _resolve(self, answer: Answer) -> None:
+        call = self._calls.get(answer.number)
+        if call and not call.done():
+            if answer.failure:
+                call.set_exception(answer.failure.error())
+            else:
+                call.set_result(answer.value)
+
+
+def _dial(
+    context: zmq.Context[Socket], endpoint: tuple[str, int], keys: KeyPair, master_key: bytes
+) -> Socket:
+    host, port = endpoint
+    dealer = context.socket(zmq.DEALER)
+    dealer.curve_secretkey, dealer.curve_publickey = keys.secret, keys.public
+    dealer.curve_serverkey = master_key
+    dealer.routing_id = b"s" + os.urandom(16)  # ids that begin with a zero byte are reserved
+    dealer.maxmsgsize = MAX_MESSAGE_BYTES
+    dealer.reconnect_ivl = -1
+    dealer.linger = 0
+    # With these two, "can send" means "is connected". Senders bound their own windows.
+    dealer.immediate = True
+    dealer.sndhwm = 0
+    dealer.ipv6 = ":" in host
+    dealer.connect(f"tcp://[{host}]:{port}" if ":" in host else f"tcp://{host}:{port}")
+    return dealer

@@ -1,0 +1,58 @@
+"""Which masters a node believes: those it was told of, or those it met first."""
+
+import os
+from collections.abc import Sequence
+
+from saltern.errors import ConfigError, LinkError, describe_os_error
+from saltern.host.files import replace_file
+from saltern.link.keys import fingerprint
+
+_HEADER = "# saltern pinned masters 1"
+
+
+class Trust:
+    """The pin file has a line for each master: its key in hex, and its address."""
+
+    def __init__(self, path: str | None, fingerprints: Sequence[str] = (), masters: int = 1):
+        self._path = path
+        self._fingerprints = [finger.strip().lower() for finger in fingerprints if finger]
+        self._masters = masters
+        self._pins: dict[str, str] = {}
+
+    def check(self, address: str, key: bytes) -> None:
+        if self._fingerprints:
+            if fingerprint(key) not in self._fingerprints:
+                raise LinkError(
+                    f"its key has the fingerprint {fingerprint(key)}, which is not master_finger"
+                )
+            return
+        pins = self._read()
+        # Counting pins means that a new address for an old master is no new first contact.
+        first_contact = address not in pins and len(pins) < self._masters
+        if key.hex() not in pins.values() and not first_contact:
+            raise LinkError(
+                f"its key has changed, to {fingerprint(key)}. If that is expected, remove "
+                f"{self._path}"
+            )
+
+    def pin(self, address: str, key: bytes) -> None:
+        """Remember a master that has proved that it holds its key."""
+        if self._read().get(address) == key.hex():
+            return
+        self._pins[address] = key.hex()
+        if self._path:
+            lines = [_HEADER, *(f"{key} {address}" for address, key in self._pins.items()), ""]
+            replace_file(self._path, "\n".join(lines).encode(), mode=0o644)
+
+    def _read(self) -> dict[str, str]:
+        # Read afresh each time, so that removing the file needs no restart.
+        if self._path:
+            self._pins = {}
+            try:
+                if os.path.exists(self._path):
+                    with open(self._path, errors="replace") as file:
+                        entries = (line.strip().partition(" ") for line in file if line[0] != "#")
+                        self._pins = {address: key for key, _, address in entries if key}
+            except OSError as error:
+                raise ConfigError(f"Cannot read {describe_os_error(error)}") from None
+        return self._pins

@@ -1,0 +1,196 @@
+"""A node's standing connection to a master: knock, link, and when it breaks, again for ever."""
+
+import asyncio
+import contextlib
+import os
+import random
+from collections.abc import Sequence
+from typing import Protocol
+
+import zmq
+from msgspec import Raw, Struct
+
+from saltern import __version__
+from saltern.errors import LinkError, SalternError, describe_os_error
+from saltern.link.address import Address
+from saltern.link.door import knock
+from saltern.link.keys import KeyPair
+from saltern.link.pacing import backoff, clock
+from saltern.link.pump import Socket
+from saltern.link.session import Session
+from saltern.link.trust import Trust
+from saltern.logs import Log
+from saltern.messages.base import PROTOCOL_VERSION, Message
+from saltern.messages.door import DoorReply, Knock
+from saltern.messages.link import Hello, Role, Welcome
+
+log = Log(__name__)
+
+_HEAD_START = 0.3  # seconds that each master of a failover list has on the next
+_STEADY = 10.0  # a session that lasted this long resets the back-off
+_STANDINGS = {
+    "pending": "it has not accepted this key yet (salt-key -a {id})",
+    "rejected": "it has rejected this key",
+    "denied": "it has denied this key",
+    "busy": "it is busy",
+}
+
+
+class Credentials(Struct, frozen=True):
+    id: str
+    role: Role
+    keys: KeyPair
+    trust: Trust
+
+
+class Retry(Struct, frozen=True):
+    first: float = 1.0
+    most: float = 10.0
+
+
+class Owner(Protocol):
+    """The node that an upstream works for."""
+
+    @property
+    def epoch(self) -> str: ...
+
+    @property
+    def packed_grains(self) -> bytes: ...
+
+    def linked(self, upstream: "Upstream") -> None: ...
+
+    def received(self, upstream: "Upstream", message: Message) -> None: ...
+
+
+class Upstream:
+    """Given several addresses, it uses the first that answers: Salt's failover."""
+
+    def __init__(
+        self,
+        context: zmq.Context[Socket],
+        addresses: Sequence[Address],
+        credentials: Credentials,
+        owner: Owner,
+        retry: Retry | None = None,
+    ) -> None:
+        self.name = ", ".join(map(str, addresses))
+        self.welcome: Welcome | None = None  # the latest, which outlasts its session
+        self.problem = "it has not been tried yet"
+        self._context, self._addresses, self._credentials = context, addresses, credentials
+        self._owner, self._retry = owner, retry or Retry()
+        self._instance = os.urandom(8).hex()
+        self._session: Session | None = None
+        self._hurry = asyncio.Event()
+        self._tried = asyncio.Event()
+
+    @property
+    def is_linked(self) -> bool:
+        return self._session is not None
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            began = clock()
+            try:
+                problem = await self._link_once()
+            except SalternError as error:
+                problem = str(error)
+            except OSError as error:
+                problem = describe_os_error(error)
+            else:
+                failures = 0 if clock() - began > _STEADY else failures
+            if problem != self.problem:
+                log.warning("No link to the master at %s: %s", self.name, problem)
+            self.problem = problem
+            self._announce_attempt()
+            await self._pause(
+                backoff(failures, self._retry.first, self._retry.most, random.random())
+            )
+            failures += 1
+
+    def send(self, message: Message) -> None:
+        if self._session:
+            self._session.send(message)
+
+    async def ensure_linked(self) -> Session:
+        """Someone is waiting, so try now instead of sitting out the back-off."""
+        if not self._session:
+            self._hurry.set()
+            await self._tried.wait()
+        if not self._session:
+            raise LinkError(f"No link to the master at {self.name}: {self.problem}")
+        return self._session
+
+    async def call(self, request: Raw) -> Raw:
+        return await (await self.ensure_linked()).call(request)
+
+    async def _pause(self, seconds: float) -> None:
+        self._hurry.clear()
+        shortest = min(seconds, self._retry.first / 4)  # even impatient jobs cannot make it spin
+        await asyncio.sleep(shortest)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._hurry.wait(), seconds - shortest)
+
+    def _announce_attempt(self) -> None:
+        self._tried.set()
+        self._tried = asyncio.Event()
+
+    async def _link_once(self) -> str:
+        address, reply, ip = await self._find_master()
+        session = Session(
+            self._context,
+            (ip, address.link_port or reply.link_port),
+            self._credentials.keys,
+            reply.master_key,
+            lambda message: self._owner.received(self, message),
+        )
+        try:
+            self.welcome = await session.open(self._hello)
+            self._credentials.trust.pin(str(address), reply.master_key)
+            log.info("Linked to the master at %s", address)
+            self._session, self.problem = session, ""
+            self._owner.linked(self)
+            self._announce_attempt()
+            return await session.keep_alive()
+        finally:
+            self._session = None
+            session.close("this node is stopping")
+
+    def _hello(self) -> Hello:
+        return Hello(
+            self._credentials.role,
+            self._instance,
+            clock(),
+            PROTOCOL_VERSION,
+            __version__,
+            self._owner.epoch,
+            self._owner.packed_grains,
+            starting=self.welcome is None,
+        )
+
+    async def _find_master(self) -> tuple[Address, DoorReply, str]:
+        if len(self._addresses) == 1:
+            return await self._knock(self._addresses[0])
+        knocks = [
+            asyncio.create_task(self._knock(address, rank * _HEAD_START))
+            for rank, address in enumerate(self._addresses)
+        ]
+        try:
+            for next_done in asyncio.as_completed(knocks):
+                with contextlib.suppress(LinkError):
+                    return await next_done
+            raise LinkError("; ".join(str(each.exception()) for each in knocks))
+        finally:
+            for each in knocks:
+                each.cancel()
+
+    async def _knock(self, address: Address, after: float = 0) -> tuple[Address, DoorReply, str]:
+        await asyncio.sleep(after)
+        own = self._credentials
+        offer = Knock(own.id, own.keys.public, PROTOCOL_VERSION)
+        reply, ip = await knock(address.host, address.port, offer)
+        own.trust.check(str(address), reply.master_key)
+        if reply.standing != "accepted":
+            standing = _STANDINGS.get(reply.standing, "it turned this key away").format(id=own.id)
+            raise LinkError(f"{standing}: {reply.reason}" if reply.reason else standing)
+        return address, reply, ip

@@ -1,0 +1,1 @@
+"""The master: keys, the gate, jobs, pillar and files for a fleet."""

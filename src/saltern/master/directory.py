@@ -1,0 +1,216 @@
+"""Every minion that this master can reach, on its own link or through syndics, and how."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from saltern.config.identity import is_valid_id
+from saltern.logs import Log, Throttled
+from saltern.master.keyring import KeyRing
+from saltern.messages.codec import unpack_value
+from saltern.messages.hierarchy import Member, Roster
+from saltern.store.jobs import DIRECT
+from saltern.store.master import MasterStore
+from saltern.targeting.terms import Minion, Target
+
+log = Log(__name__)
+
+MAX_DEPTH = 16
+
+
+class Selection(Struct):
+    matched: list[str] = []
+    undecided: list[str] = []  # the target tests pillar, which only their site has
+    unjudged: list[str] = []  # the target tests something that they have never reported
+
+
+class Directory:
+    def __init__(self, store: MasterStore, keyring: KeyRing) -> None:
+        self._store, self._keyring = store, keyring
+        self._members: dict[str, dict[str, Member]] = {DIRECT: {}}  # by route, then by name
+        self._listed: dict[str, set[str]] = {}  # by each syndic, in its current session
+        self._complaints = Throttled(log, interval=600)
+        self.listeners: list[Callable[[str], object]] = []  # told of each name that changed
+        self.on_cycle: Callable[[str], object] = lambda syndic: None
+        for via, member in store.minions.members():
+            if via == DIRECT and member.connected:
+                member.connected, member.since = False, time.time()
+            self._members.setdefault(via, {})[member.name] = member
+        for node_id in {member.id for member in self._members[DIRECT].values()}:
+            if node_id not in keyring.accepted:
+                self.forget(node_id)
+
+    # --- Keeping it true ---
+
+    def own(self, name: str) -> Member | None:
+        return self._members[DIRECT].get(name)
+
+    def update(self, member: Member, via: str = DIRECT) -> None:
+        members = self._members.setdefault(via, {})
+        if members.get(member.name) != member:
+            members[member.name] = member
+            self._store.minions.save_member(via, member)
+            self.touch([member.name])
+
+    def set_syndic_linked(self, syndic: str, linked: bool) -> None:
+        self._listed.pop(syndic, None)
+        if linked:
+            self._listed[syndic] = set()
+        self.touch(self._members.get(syndic, ()))
+
+    def take_roster(self, via: str, roster: Roster) -> None:
+        listed = self._listed.setdefault(via, set())
+        gone = set(roster.gone)
+        for member in roster.members:
+            if self._believes(via, member):
+                listed.add(member.name)
+                self.update(member, via)
+            else:
+                gone.add(member.name)
+        if roster.listed_all:
+            gone |= self._members.get(via, {}).keys() - listed
+        self._remove(via, gone)
+
+    def forget(self, node_id: str) -> None:
+        """Drop all that came from a node whose key is no longer accepted."""
+        self._remove(DIRECT, {node_id, Member(node_id, syndic=True).name})
+        self._remove(node_id, set(self._members.get(node_id, ())))
+        self._store.minions.forget(node_id)
+        self.touch([node_id])
+
+    def touch(self, names: Iterable[str]) -> None:
+        for name in list(names) if self.listeners else ():
+            for listener in self.listeners:
+                listener(name)
+
+    def _remove(self, via: str, names: set[str]) -> None:
+        if names := names & self._members.get(via, {}).keys():
+            for name in names:
+                del self._members[via][name]
+            self._store.minions.remove_members(via, names)
+            self.touch(names)
+
+    def _believes(self, via: str, member: Member) -> bool:
+        if self._store.epoch in member.stores:
+            self.on_cycle(via)
+            return False
+        if len(member.path) >= MAX_DEPTH or not all(map(is_valid_id, [member.id, *member.path])):
+            return False
+        if member.syndic or self.may_speak_for(via, member.id):
+            return True
+        self._complaints.warning(
+            (via, member.id),
+            "The syndic %s lists %s, which is outside its grant or accepted here directly",
+            via,
+            member.id,
+        )
+        return False
+
+    # --- Asking it ---
+
+    def may_speak_for(self, syndic: str, minion: str) -> bool:
+        """A directly accepted id outranks any claim but that of the syndic with the same key."""
+        grant = self._keyring.syndic_grant(syndic)
+        if grant is None or minion in self._keyring.accepted:
+            return grant is not None and minion == syndic
+        return fnmatchcase(minion, grant)
+
+    def routes(self, minion: str) -> list[str]:
+        vias = [
+            via
+            for via, members in self._members.items()
+            if via != DIRECT and minion in members and self.may_speak_for(via, minion)
+        ]
+        return [DIRECT, *vias] if self._is_own_minion(minion) else vias
+
+    def names(self) -> set[str]:
+        """Of every minion and syndic; `member` says which of them count."""
+        return set(self._keyring.accepted).union(*self._members.values())
+
+    def members(self) -> Iterator[Member]:
+        return filter(None, map(self.member, sorted(self.names())))
+
+    def member(self, name: str) -> Member | None:
+        """A member as seen from here, by the best of its paths."""
+        is_syndic = name.endswith("/syndic")
+        vias = (
+            [v for v, m in self._members.items() if name in m] if is_syndic else self.routes(name)
+        )
+        views = [self._view(via, name) for via in vias]
+        return min(views, key=lambda view: (not view.connected, len(view.path)), default=None)
+
+    def select(self, target: Target, among: Iterable[str] | None = None) -> Selection:
+        if among is None:
+            among = self.names() if target.ids is None else target.ids
+        selection = Selection()
+        for minion in sorted(among):
+            if "/" in minion or not self.routes(minion):
+                continue
+            try:
+                if target.matches(_Facts(minion, self, self._store)):
+                    selection.matched.append(minion)
+            except _NotKnownHereError:
+                elsewhere = "pillar" in target.uses and not self._is_own_minion(minion)
+                (selection.undecided if elsewhere else selection.unjudged).append(minion)
+        return selection
+
+    def satisfies(self, minion: str, test: Callable[[Minion], bool]) -> bool:
+        """For permissions: a test of something that is not known here fails."""
+        try:
+            return test(_Facts(minion, self, self._store))
+        except _NotKnownHereError:
+            return False
+
+    def _is_own_minion(self, minion: str) -> bool:
+        record, own = self._keyring.accepted.get(minion), self._members[DIRECT]
+        if record is None or minion in own:
+            return record is not None
+        return not record.syndic_grant and f"{minion}/syndic" not in own
+
+    def _view(self, via: str, name: str) -> Member:
+        member = self._members[via].get(name) or Member(name)
+        if via == DIRECT:
+            record = self._keyring.accepted.get(member.id)
+            return replace(member, labels=record.labels) if record and record.labels else member
+        syndic = self.own(f"{via}/syndic")
+        if member.connected and not (syndic and syndic.connected):
+            member = replace(member, connected=False, since=syndic and syndic.since)
+        return replace(member, path=[*member.path, via])
+
+
+class _NotKnownHereError(Exception):
+    """Guessing "empty" would make `not G@role:db` match a database."""
+
+
+class _Facts:
+    """What a target may test, decoded only if it does."""
+
+    def __init__(self, minion: str, directory: Directory, store: MasterStore) -> None:
+        self.id, self._directory, self._store = minion, directory, store
+
+    @cached_property
+    def _member(self) -> Member:
+        return self._directory.member(self.id) or Member(self.id)
+
+    @cached_property
+    def grains(self) -> dict[str, Any]:
+        return _mapping(self._member.grains) | {"id": self.id}
+
+    @cached_property
+    def pillar(self) -> dict[str, Any]:
+        return _mapping(self._store.minions.fact(self.id, "pillar"))
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self._member.labels
+
+
+def _mapping(packed: bytes | None) -> dict[str, Any]:
+    if not isinstance(value := unpack_value(packed or b""), dict):
+        raise _NotKnownHereError
+    return value

@@ -1,0 +1,238 @@
+"""Sending jobs and recording what becomes of them. No sockets, and no clock of its own.
+
+The store is the truth. A job is committed before it is sent, and a result before it is
+acknowledged, so a crash between any two steps repeats nothing and loses nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache, partial
+from typing import Protocol
+
+from saltern.errors import NotPermittedError
+from saltern.master.routing import after_silence, hear, next_look, summarize
+from saltern.messages.base import Message
+from saltern.messages.jobs import OPEN_STATES, Result
+from saltern.messages.link import Assign, Inquire
+from saltern.store.jobs import DIRECT, JobRecord, Route, Target
+from saltern.store.master import MasterStore
+
+
+class Hop(Protocol):
+    """The next node on a route: the minion itself, or a syndic."""
+
+    @property
+    def epoch(self) -> str: ...
+
+    def deadline(self, seconds: float) -> float:
+        """That many seconds from now or sooner, on the node's own clock."""
+
+    def send(self, message: Message) -> bool:
+        """False means that the message did not leave."""
+
+
+FindHop = Callable[[str, str], Hop | None]  # by route and minion
+# Told of each change inside its transaction; to tell the world, use `after_commit`.
+Observer = Callable[[JobRecord, Result], None]
+# Targets of one job, by route and, on the direct route, by minion.
+Parcels = dict[tuple[str, str], list[Target]]
+
+
+class Dispatcher:
+    def __init__(
+        self, store: MasterStore, find_hop: FindHop, now: Callable[[], float], lost_after: float
+    ) -> None:
+        self._store, self._jobs = store, store.jobs
+        self._find_hop, self._now, self._lost_after = find_hop, now, lost_after
+        self.observers: list[Observer] = []
+        self.record = lru_cache(maxsize=256)(self._load)
+
+    def publish(self, record: JobRecord, routes: Mapping[str, list[str]]) -> None:
+        """Record a job's targets, with the routes to each, and send it once that is on disk."""
+        self.save_job(record)
+        targets = [
+            Target(record.job.jid, minion, "sent", self._plan(record, minion, vias))
+            for minion, vias in routes.items()
+        ]
+        self._save_summaries(targets)
+        self._store.db.after_commit(partial(self._send_first, record, targets))
+
+    def save_job(self, record: JobRecord) -> None:
+        self._jobs.save_job(record)
+        self.record.cache_clear()
+
+    def report(self, via: str, report: Result) -> None:
+        """Take a node's word on a target. The gate has set `report.minion`."""
+        target = self._jobs.target(report.jid, report.minion)
+        if target and via not in target.routes:
+            raise NotPermittedError(f"job {report.jid} was not sent to it")
+        if target and (news := hear(target, via, report)):
+            self._save([(target, news)])
+
+    def report_own(self, via: str, report: Result) -> bool:
+        """Record a job that a minion started by itself. False if it is known already."""
+        assert report.job
+        if known := self._jobs.job(report.jid):
+            if known.origin != report.minion:
+                raise NotPermittedError(f"the id {report.jid} belongs to another's job")
+            return False
+        job, now = report.job, self._now()
+        job.jid, job.target, job.target_type = report.jid, report.minion, "glob"
+        self.save_job(JobRecord(job, now, now, origin=report.minion))
+        routes = {via: Route(report.state)}
+        self._save([(Target(report.jid, report.minion, report.state, routes), report)])
+        return True
+
+    def linked(self, via: str, minion: str | None) -> None:
+        """A hop is back: give it what it may have missed, and ask about the rest."""
+        if not self._open(via, minion):
+            return
+        self._store.db.commit()  # first sends go first
+        by_job: defaultdict[str, list[Target]] = defaultdict(list)
+        for target in self._open(via, minion):
+            by_job[target.jid].append(target)
+        for jid, targets in by_job.items():
+            record, hop = self.record(jid), self._find_hop(via, targets[0].minion)
+            if not hop:
+                return
+            sent = [target for target in targets if target.routes[via].epoch]
+            self._chase(record, via, sent)
+            if self._now() < record.start_by:
+                held = [target for target in targets if not target.routes[via].epoch]
+                for target in held:
+                    target.routes[via] = Route("sent", hop.epoch)
+                self._save_summaries(held)
+                self._store.db.after_commit(partial(self._send_first, record, held, via))
+
+    def unlinked(self, via: str, minion: str | None) -> None:
+        cause = f"The link to {f'the syndic {via}' if via else 'it'} broke."
+        self._doubt(self._open(via, minion), via, cause)
+
+    def revoke(self, node_id: str) -> None:
+        """A key is gone. Whoever gets its id next must not get the jobs that waited for it."""
+        self._store.db.commit()
+        for via, minion in ((DIRECT, node_id), (node_id, None)):
+            targets = self._open(via, minion)
+            for target in targets:
+                was_sent = target.routes[via].epoch
+                cause = f"The key of {node_id} was removed."
+                target.routes[via] = Route("lost" if was_sent else "unreachable", cause=cause)
+            self._save_summaries(targets)
+
+    def recover(self) -> None:
+        """After a restart, nothing that was under way is known until its ledger says so."""
+        self._doubt(self._jobs.open_targets(), None, "The master was restarted.")
+
+    def sweep(self) -> None:
+        """Act on silence. Call this every second or so."""
+        targets = self._jobs.due_targets(self._now())
+        by_job: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
+        for target in targets:
+            for via, route in target.routes.items():
+                target.routes[via] = after_silence(route, target.state)
+                if route.state != target.routes[via].state == "unknown":
+                    by_job[target.jid, via].append(target)
+        self._save_summaries(targets)
+        for (jid, via), silent in by_job.items():
+            self._chase(self.record(jid), via, silent)
+
+    def _load(self, jid: str) -> JobRecord:
+        record = self._jobs.job(jid)
+        assert record, "a target is always stored with its job"
+        return record
+
+    def _plan(self, record: JobRecord, minion: str, vias: list[str]) -> dict[str, Route]:
+        if not vias:
+            return {DIRECT: Route("unreachable", cause="No accepted minion has this id.")}
+        hops = {via: self._find_hop(via, minion) for via in vias}
+        return {
+            via: Route("sent", hop.epoch) if hop else _not_sent(record, via)
+            for via, hop in hops.items()
+        }
+
+    def _send_first(
+        self, record: JobRecord, targets: list[Target], only: str | None = None
+    ) -> None:
+        parcels: Parcels = defaultdict(list)
+        for target in targets:
+            for via, route in target.routes.items():
+                if route.state == "sent" and only in (None, via):
+                    parcels[via, "" if via else target.minion].append(target)
+        for (via, _), parcel in parcels.items():
+            hop = self._find_hop(via, parcel[0].minion)
+            if not hop or not hop.send(self._assignment(record, hop, via, parcel)):
+                self._take_back(record, via, parcel)
+
+    def _take_back(self, record: JobRecord, via: str, parcel: list[Target]) -> None:
+        """The one attempt to send on this route failed, so the job is known not to be there."""
+        current = (self._jobs.target(target.jid, target.minion) for target in parcel)
+        unsent = [target for target in current if target and target.state in OPEN_STATES]
+        for target in unsent:
+            target.routes[via] = _not_sent(record, via)
+        self._save_summaries(unsent)
+
+    def _chase(self, record: JobRecord, via: str, targets: list[Target]) -> None:
+        """Send a job again while it may still start, and after that ask what became of it."""
+        parcels: Parcels = defaultdict(list)
+        for target in targets:
+            parcels[target.routes[via].epoch, "" if via else target.minion].append(target)
+        for (epoch, _), parcel in parcels.items():
+            if hop := self._find_hop(via, parcel[0].minion):
+                if self._now() < record.start_by:
+                    hop.send(self._assignment(record, hop, via, parcel))
+                else:
+                    hop.send(Inquire(record.job.jid, epoch, _names(via, parcel)))
+
+    def _assignment(self, record: JobRecord, hop: Hop, via: str, parcel: list[Target]) -> Assign:
+        epoch, start_by = parcel[0].routes[via].epoch, hop.deadline(record.start_by - self._now())
+        if via == DIRECT:
+            return Assign(record.job_for_minions, epoch, start_by)
+        path = [*record.path, self._store.epoch]
+        return Assign(
+            record.job, epoch, start_by, _names(via, parcel), record.queue, record.recheck, path
+        )
+
+    def _open(self, via: str, minion: str | None) -> list[Target]:
+        return [
+            target
+            for target in self._jobs.open_targets(minion)
+            if via in target.routes and target.routes[via].state in OPEN_STATES
+        ]
+
+    def _doubt(self, targets: Iterable[Target], only: str | None, cause: str) -> None:
+        changed = {}
+        for target in targets:
+            for via, route in target.routes.items():
+                if only in (None, via) and route.epoch and route.state in OPEN_STATES - {"unknown"}:
+                    route.state, route.cause = "unknown", cause
+                    changed[target.jid, target.minion] = target
+        self._save_summaries(changed.values())
+
+    def _save_summaries(self, targets: Iterable[Target]) -> None:
+        self._save([(target, summarize(target)) for target in targets])
+
+    def _save(self, updates: list[tuple[Target, Result]]) -> None:
+        if not updates:
+            return
+        now = self._now()
+        for target, result in updates:
+            start_by = self.record(target.jid).start_by
+            target.state = result.state
+            target.due = next_look(result.state, start_by, now, self._lost_after)
+        self._jobs.save_targets(updates, now)
+        for target, result in updates:
+            for observer in self.observers:
+                observer(self.record(target.jid), result)
+
+
+def _not_sent(record: JobRecord, via: str) -> Route:
+    who = f"The syndic {via}" if via else "It"
+    if record.queue:
+        return Route(
+            "queued", cause=f"{who} is not connected, and gets the job if it is back in time."
+        )
+    return Route("unreachable", cause=f"{who} is not connected, so the job was not sent.")
+
+
+def _names(via: str, parcel: list[Target]) -> list[str]:
+    return [] if via == DIRECT else [target.minion for target in parcel]

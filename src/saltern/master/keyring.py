@@ -1,0 +1,161 @@
+"""Which keys a running master accepts, and what it does with one that knocks."""
+
+import contextlib
+import os
+import re
+import stat
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from saltern.config import MasterConfig
+from saltern.config.identity import ID_RULE, is_valid_id
+from saltern.link.keys import to_pem
+from saltern.link.pacing import RateLimit, clock
+from saltern.logs import Log, Throttled
+from saltern.master.bus import Bus
+from saltern.messages.door import Knock
+from saltern.store.keys import KeyRecord, KeyStore, Standing
+
+log = Log(__name__)
+
+_ACTS = {"accepted": "accept", "pending": "pend", "rejected": "reject", "denied": "denied"}
+_DENIED_KEYS_FOR_ONE_ID = 5
+
+
+class KeyRing:
+    def __init__(self, config: MasterConfig, store: KeyStore, bus: Bus) -> None:
+        self._config, self._store, self._bus = config, store, bus
+        self._strangers = RateLimit(per_second=500, burst=2000)
+        self._complaints = Throttled(log)
+        self._known: dict[bytes, KeyRecord] = {}
+        self._revision = 0
+        self.accepted: dict[str, KeyRecord] = {}
+        # Told of an id whose accepted key is gone, replaced, or has other labels or grants.
+        self.on_change: Callable[[KeyRecord | None, KeyRecord | None], None] = lambda *_: None
+        store.take_preseeded()
+        self._load()
+
+    def identify(self, key: bytes) -> KeyRecord | None:
+        record = self._known.get(key)
+        return record if record and record.standing == "accepted" else None
+
+    def syndic_grant(self, syndic: str) -> str | None:
+        """A glob of the ids that a node may speak for; None if it may not be a syndic."""
+        record = self.accepted.get(syndic)
+        if not record or not self._config.order_masters:
+            return None
+        return record.syndic_grant or ("*" if self._config.auto_accept else None)
+
+    def reload_if_changed(self) -> None:
+        if self._store.revision() != self._revision:
+            self.reload()
+
+    def reload(self) -> None:
+        """Catch up with `salt-key`, which edits the store directly."""
+        known, accepted = self._known, self.accepted
+        self._load()
+        for minion in accepted.keys() | self.accepted.keys():
+            if accepted.get(minion) != self.accepted.get(minion):
+                self.on_change(accepted.get(minion), self.accepted.get(minion))
+        for key, record in (known | self._known).items():
+            if key not in self._known:
+                self._bus.fire("salt/key", {"result": True, "act": "delete", "id": record.id})
+            elif key not in known or known[key].standing != record.standing:
+                act = _ACTS[record.standing]
+                self._bus.fire("salt/key", {"result": True, "act": act, "id": record.id})
+
+    async def admit(self, knock: Knock, address: str) -> tuple[str, str]:
+        """Give a key's standing and the reason for it, once that is on disk."""
+        record = self.identify(knock.key)
+        if record and record.id == knock.id:
+            return "accepted", ""
+        if not self._strangers.allows(address, clock()):
+            return "busy", "too many unaccepted keys knock from this address"
+        if not is_valid_id(knock.id):
+            self._complaints.warning(address, "Denied the id %r from %s", knock.id[:80], address)
+            return "denied", f"an id may hold {ID_RULE}"
+        if self._store.take_preseeded(knock.id):
+            self.reload()
+        self.reload_if_changed()
+        record = self._known.get(knock.key)
+        if record and record.id != knock.id:
+            self._complaints.warning(
+                knock.key, "%s at %s offered the key of %s", knock.id, address, record.id
+            )
+            return "denied", f"it is the key of '{record.id}'; delete that one, or make a new key"
+        return await self._judge(knock, record, address)
+
+    async def _judge(self, knock: Knock, record: KeyRecord | None, address: str) -> tuple[str, str]:
+        others = [other for other in self._store.by_id(knock.id) if other.key != knock.key]
+        standing = self._standing(knock.id, record, others)
+        reason = "another key is registered for this id" if standing == "denied" else ""
+        if record and record.standing == standing:
+            return standing, reason
+        if standing == "accepted" and 0 < self._config.max_minions <= len(self.accepted):
+            return "busy", "it has reached max_minions"
+        if standing != "accepted" and not record:
+            if len(others) > _DENIED_KEYS_FOR_ONE_ID:
+                return standing, reason
+            if len(self._known) - len(self.accepted) >= self._config.max_pending_keys:
+                self._complaints.warning("full", "Turned %s away: max_pending_keys", knock.id)
+                return "busy", "it holds too many unaccepted keys (max_pending_keys)"
+        judged = KeyRecord(knock.key, knock.id, standing, record.labels if record else {})
+        self._store.save(judged)
+        self._store.db.after_commit(lambda: self._adopt(judged, address))
+        await self._store.db.committed()
+        return standing, reason
+
+    def _standing(self, minion: str, record: KeyRecord | None, others: list[KeyRecord]) -> Standing:
+        if record and record.standing in ("accepted", "rejected"):
+            return record.standing
+        if any(other.standing != "denied" for other in others):
+            return "denied"
+        if self._is_listed(minion, self._config.autoreject_file):
+            return "rejected"
+        signed = self._config.auto_accept or self._is_listed(minion, self._config.autosign_file)
+        return "accepted" if signed else "pending"
+
+    def _adopt(self, record: KeyRecord, address: str) -> None:
+        self._known[record.key] = record
+        if record.standing == "accepted":
+            self.accepted[record.id] = record
+            self.on_change(None, record)
+            return  # `salt/auth` follows once it has proved that it holds the key
+        if record.standing == "denied":
+            log.warning("Denied a second key for %s, from %s", record.id, address)
+        self.announce(record)
+
+    def announce(self, record: KeyRecord) -> None:
+        result, act = record.standing in ("accepted", "pending"), _ACTS[record.standing]
+        self._bus.fire(
+            "salt/auth",
+            lambda: {"result": result, "act": act, "id": record.id, "pub": to_pem(record.key)},
+        )
+
+    def _is_listed(self, minion: str, path: str | None) -> bool:
+        """Whether a line of the file is this id, a glob for it or a regular expression for it."""
+        if not path or not os.path.exists(path):
+            return False
+        try:
+            with open(path, encoding="utf-8-sig", errors="replace") as file:
+                if os.fstat(file.fileno()).st_mode & stat.S_IWOTH:
+                    self._complaints.warning(path, "Ignored %s: anyone can write to it", path)
+                    return False
+                patterns = [line.strip() for line in file if not line.lstrip().startswith("#")]
+        except OSError as error:
+            self._complaints.warning(path, "Cannot read %s: %s", path, error.strerror)
+            return False
+        return any(id_matches(minion, pattern) for pattern in patterns if pattern)
+
+    def _load(self) -> None:
+        self._store.db.commit()
+        self._revision = self._store.revision()
+        self._known = {record.key: record for record in self._store.all()}
+        self.accepted = {r.id: r for r in self._known.values() if r.standing == "accepted"}
+
+
+def id_matches(name: str, pattern: str) -> bool:
+    """Salt's loose match, for ids and user names: as a glob, or else as a regular expression."""
+    with contextlib.suppress(re.error):
+        return fnmatchcase(name, pattern) or re.fullmatch(pattern, name) is not None
+    return False

@@ -1,0 +1,7 @@
+"""Peer publishing."""
+
+from saltern.master.parts import Parts
+
+
+def install(parts: Parts) -> None:
+    pass

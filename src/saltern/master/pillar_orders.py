@@ -1,0 +1,19 @@
+"""What the master and its pillar workers say to each other."""
+
+from msgspec import Struct
+
+from saltern.messages.link import FetchPillar, RenderedPillar
+
+
+class Order(Struct, tag=True):
+    minion: str
+    labels: dict[str, str]
+    request: FetchPillar
+
+
+class Report(Struct):
+    pillar: RenderedPillar | None = None
+    redacted: bytes = b""  # set if the pillar holds decrypted values
+    problems: list[str] = []
+    detail: str = ""
+    spent: bool = False  # users' Python has run in this worker, so it serves nobody else

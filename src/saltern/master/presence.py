@@ -1,0 +1,200 @@
+"""The beginning and end of sessions: greetings, heartbeats, clones and revoked keys."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from saltern import __version__
+from saltern.errors import LinkError
+from saltern.link.hub import Connection, Hub
+from saltern.link.pacing import clock
+from saltern.logs import Log, Throttled
+from saltern.master.bus import start_tag
+from saltern.master.core import Core
+from saltern.master.sessions import Session
+from saltern.messages.base import PROTOCOL_VERSION, Message
+from saltern.messages.codec import pack
+from saltern.messages.hierarchy import Member
+from saltern.messages.link import (
+    TREE_SETTINGS,
+    GrainsChanged,
+    Heartbeat,
+    HeartbeatEcho,
+    Hello,
+    Probe,
+    Refused,
+    Welcome,
+)
+from saltern.store.keys import KeyRecord
+
+log = Log(__name__)
+
+MAX_SESSIONS_FOR_A_KEY = 64
+_HEARTBEATS_PER_SECOND = 250  # for the whole fleet; a larger one beats more slowly
+_MISSED_HEARTBEATS = 3
+_PROBE_PATIENCE = 3.0
+
+
+class Presence:
+    hub: Hub
+
+    def __init__(self, core: Core, has_custom_grains: Callable[[], bool]) -> None:
+        self._core, self._has_custom_grains = core, has_custom_grains
+        self._complaints = Throttled(log, interval=600)
+        self._contested: set[Connection] = set()
+        self._settings = {
+            name: getattr(core.config, name) for name in TREE_SETTINGS if name in core.config.raw
+        }
+        core.keyring.on_change = self._key_changed
+
+    @property
+    def heartbeat_interval(self) -> float:
+        crowded = len(self._core.sessions) / _HEARTBEATS_PER_SECOND
+        return max(self._core.config.heartbeat_interval, crowded)
+
+    def greet(self, connection: Connection, record: KeyRecord, hello: Message) -> None:
+        core = self._core
+        if not isinstance(hello, Hello) or not hello.epoch or connection in self._contested:
+            self.refuse(connection, "a session must begin with one greeting")
+            raise LinkError("it did not begin with a greeting")
+        if hello.role == "syndic" and core.keyring.syndic_grant(record.id) is None:
+            need = (
+                f"salt-key --syndic {record.id}" if core.config.order_masters else "order_masters"
+            )
+            self._complaints.warning(
+                record.id, "%s may not be a syndic without %s", record.id, need
+            )
+            self.refuse(connection, f"it does not allow this syndic: that needs {need}")
+        elif len(core.sessions.of(record.id)) >= MAX_SESSIONS_FOR_A_KEY:
+            self.refuse(connection, "this key has too many sessions")
+        elif hello.role != "call" and (rival := core.sessions.find(record.id, hello.role)):
+            self._contested.add(connection)
+            core.tasks.start(self._contest(rival, connection, record, hello))
+        else:
+            self._welcome(Session(self.hub, connection, record.id, hello), record, hello)
+
+    def refuse(self, connection: Connection, reason: str) -> None:
+        self.hub.send(connection, pack(Refused(reason)))
+        self.departed(connection)
+        # A moment for the reason to leave. Nothing that it sends meanwhile has a session.
+        asyncio.get_running_loop().call_later(0.2, self.hub.disconnect, connection)
+
+    def departed(self, connection: Connection) -> None:
+        core = self._core
+        self._contested.discard(connection)
+        if not (session := core.sessions.remove(connection)):
+            return
+        session.calls.cancel()
+        if session.role != "call":
+            log.info("The %s %s has left", session.role, session.id)
+            self._update(session, connected=False, since=time.time())
+            if session.role == "syndic":
+                core.directory.set_syndic_linked(session.id, False)
+            core.dispatcher.unlinked(*session.route)
+
+    def stop(self) -> None:
+        """End every session. The next start accounts for the jobs that were under way."""
+        for session in self._core.sessions:
+            self._core.sessions.remove(session.connection)
+            session.calls.cancel()
+
+    def heartbeat(self, session: Session, beat: Heartbeat) -> None:
+        session.read_clock(beat.clock)
+        session.send(HeartbeatEcho(beat.clock, self.heartbeat_interval))
+        if session.role == "syndic" and beat.round_trip is not None:
+            member = self._core.directory.own(f"{session.id}/syndic")
+            before = member.round_trip if member else None
+            if before is None or abs(beat.round_trip - before) > 0.005 + before / 4:
+                self._update(session, round_trip=beat.round_trip)
+
+    def grains_changed(self, session: Session, change: GrainsChanged) -> None:
+        self._update(session, grains=change.grains)
+
+    async def drop_silent_sessions(self) -> None:
+        """Counting checks, not seconds, forgives the time that this master itself was stopped."""
+        while True:
+            await asyncio.sleep(self.heartbeat_interval)
+            for session in self._core.sessions:
+                session.silent_checks += 1
+                if session.silent_checks > _MISSED_HEARTBEATS:
+                    log.warning("The %s %s has stopped answering", session.role, session.id)
+                    session.disconnect()
+                elif session.silent_checks > 2:
+                    session.send(Probe())
+            self.hub.drop_idle(lambda c: c in self._contested or bool(self._core.sessions.on(c)))
+
+    def _welcome(self, session: Session, record: KeyRecord, hello: Hello) -> None:
+        core = self._core
+        core.sessions.add(session)
+        welcome = Welcome(core.store.epoch, self.heartbeat_interval, PROTOCOL_VERSION, __version__)
+        welcome.settings, welcome.has_custom_grains = self._settings, self._has_custom_grains()
+        session.send(welcome)
+        core.keyring.announce(record)
+        if session.role == "call":
+            return
+        is_syndic = session.role == "syndic"
+        log.info("The %s %s has linked from %s", session.role, session.id, session.address)
+        core.directory.update(
+            Member(session.id, is_syndic, True, time.time(), hello.version, grains=hello.grains)
+        )
+        if is_syndic:
+            core.directory.set_syndic_linked(session.id, True)
+            core.directory.touch([session.id])
+            session.send(Probe())  # two beats give its round trip
+        core.dispatcher.linked(*session.route)
+        if hello.starting and is_syndic:
+            core.bus.fire(f"salt/syndic/{session.id}/start", {"id": session.id})
+        elif hello.starting:
+            started = f"Minion {session.id} started at {time.asctime()}"
+            core.bus.fire_as(session.id, start_tag(session.id), started)
+
+    async def _contest(
+        self, rival: Session, connection: Connection, record: KeyRecord, hello: Hello
+    ) -> None:
+        """A key is in use twice. That is a restart if the old session is dead, and else a clone."""
+        core, asked = self._core, clock()
+        newcomer = Session(self.hub, connection, record.id, hello)
+        if rival.instance != hello.instance and rival.send(Probe()):
+            while core.sessions.on(rival.connection) and clock() < asked + _PROBE_PATIENCE:
+                if rival.heard > asked:
+                    self._report_clone(rival, newcomer)
+                    self.refuse(
+                        connection, f"this key is in use at {rival.address}; is it a clone?"
+                    )
+                    return
+                await asyncio.sleep(0.02)
+        rival.disconnect()
+        self.departed(rival.connection)
+        if connection in self._contested:
+            self._contested.remove(connection)
+            if core.keyring.identify(record.key) and not core.sessions.find(record.id, hello.role):
+                self._welcome(newcomer, record, hello)
+            else:
+                self.hub.disconnect(connection)
+
+    def _report_clone(self, first: Session, second: Session) -> None:
+        addresses = [first.address, second.address]
+        message = "The key of %s is in use twice, at %s and at %s: was the host cloned?"
+        if self._complaints.warning(("clone", first.id), message, first.id, *addresses):
+            data = {"result": False, "act": "clone", "id": first.id, "addresses": addresses}
+            self._core.bus.fire("salt/auth", data)
+
+    def _update(self, session: Session, **changes: object) -> None:
+        name = Member(session.id, session.role == "syndic").name
+        if member := self._core.directory.own(name):
+            self._core.directory.update(replace(member, **changes))
+
+    def _key_changed(self, old: KeyRecord | None, new: KeyRecord | None) -> None:
+        core = self._core
+        if old and (not new or new.key != old.key):
+            for session in core.sessions.of(old.id):
+                self.refuse(session.connection, "it no longer accepts this key")
+            core.directory.forget(old.id)
+            core.dispatcher.revoke(old.id)
+        elif old and new and (syndic := core.sessions.find(old.id, "syndic")):
+            if old.syndic_grant != new.syndic_grant:
+                self.refuse(syndic.connection, "this syndic's grant has changed")
+        if new:
+            core.directory.touch([new.id])

@@ -1,0 +1,115 @@
+"""From a target expression to a job under way."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable
+
+from saltern.config.identity import is_valid_id
+from saltern.daemon.requests import Mailbox
+from saltern.errors import ArgumentError
+from saltern.master.core import Core
+from saltern.master.directory import Selection
+from saltern.master.watchers import News
+from saltern.messages.base import MAX_MESSAGE_BYTES
+from saltern.messages.codec import pack
+from saltern.messages.jobs import Result, new_jid
+from saltern.messages.link import Progress, Recheck
+from saltern.messages.operator import Publish, Published, Resolve, Resolved, Updates
+from saltern.store.jobs import JobRecord
+from saltern.targeting.expression import parse_target
+from saltern.targeting.terms import Target
+
+MAX_START_WITHIN = 30 * 86_400
+_FIRST_PILLAR_PATIENCE = 5.0
+_BYTES_IN_AN_UPDATE = 4 * 2**20
+
+# Given the minions that a job would go to; raises NotPermittedError.
+Authorize = Callable[[list[str]], None]
+
+
+class Publisher:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    async def resolve(self, request: Resolve) -> Resolved:
+        target = self.parse(request.target, request.target_type, request.delimiter)
+        found = await self._select(target, None)
+        members = filter(None, map(self._core.directory.member, found.matched))
+        connected = [member.id for member in members if member.connected]
+        unknown = _unknown(request.target_type, target, found)
+        return Resolved(found.matched, connected, found.undecided, found.unjudged, unknown)
+
+    async def publish(
+        self, request: Publish, authorize: Authorize | None = None
+    ) -> AsyncGenerator[Published | Updates, None]:
+        """Yield Published, and then news of the job for as long as the caller takes it."""
+        core, job = self._core, request.job
+        _check(request)
+        target = self.parse(job.target, job.target_type, request.delimiter)
+        found = await self._select(target, request.only)
+        minions = found.matched + found.undecided
+        if not minions:
+            yield Published("", [], found.unjudged)
+            return
+        if authorize:
+            authorize(minions)
+        if request.only is None:
+            minions += _unknown(job.target_type, target, found)
+        job.jid, now = new_jid(), time.time()
+        record = JobRecord(job, now, now + request.start_within, queue=request.queue)
+        if found.undecided:
+            record.recheck = Recheck(core.config.nodegroups, request.delimiter)
+        inbox: Mailbox[News] = Mailbox(limit=100_000 + 10 * len(minions))
+        with core.watchers.watching(job.jid, inbox.put):
+            core.watchers.announce(record, minions)
+            core.dispatcher.publish(record, {m: core.directory.routes(m) for m in minions})
+            await core.store.db.committed()
+            unreachable = core.store.jobs.minions_in(job.jid, "unreachable")
+            yield Published(job.jid, minions, found.unjudged, unreachable)
+            while request.watch:
+                for updates in _in_portions(await inbox.take_all()):
+                    yield updates
+
+    def parse(self, target: str | list[str], kind: str, delimiter: str = ":") -> Target:
+        return parse_target(target, kind, self._core.config.nodegroups, delimiter)
+
+    async def _select(self, target: Target, among: list[str] | None) -> Selection:
+        """A minion that has only just linked is given a moment to fetch its first pillar."""
+        directory = self._core.directory
+        found = directory.select(target, among)
+
+        def is_new(minion: str) -> bool:
+            member = directory.member(minion)
+            age = time.time() - (member.since or 0) if member and member.connected else -1
+            return 0 <= age < _FIRST_PILLAR_PATIENCE
+
+        for _ in range(int(_FIRST_PILLAR_PATIENCE * 10)):
+            if not any(map(is_new, found.unjudged)):
+                break
+            await asyncio.sleep(0.1)
+            again = directory.select(target, found.unjudged)
+            found = Selection(found.matched + again.matched, found.undecided, again.unjudged)
+        return found
+
+
+def _unknown(target_type: str, target: Target, found: Selection) -> list[str]:
+    """A name that was asked for must show in the answer, even if no minion has it."""
+    named = target.ids if target_type == "list" and target.ids else frozenset()
+    return sorted(filter(is_valid_id, named - set(found.matched)))
+
+
+def _check(request: Publish) -> None:
+    if not 0 < request.start_within <= MAX_START_WITHIN:
+        raise ArgumentError("A job can wait to start for 30 days at most")
+    if len(pack(request.job)) > MAX_MESSAGE_BYTES // 2:
+        raise ArgumentError(f"A job's arguments may take {MAX_MESSAGE_BYTES // 2} bytes at most")
+
+
+def _in_portions(news: list[News]) -> list[Updates]:
+    portions, size = [Updates(progress=[n for n in news if isinstance(n, Progress)])], 0
+    for result in (n for n in news if isinstance(n, Result)):
+        if size > _BYTES_IN_AN_UPDATE:
+            portions, size = [*portions, Updates()], 0
+        portions[-1].results.append(result)
+        size += len(result.value)
+    return portions

@@ -1,0 +1,59 @@
+"""The state machine of one target, which may be reachable on several paths.
+
+A minion's ledger gives one verdict, and the first path to bring it ends the target. Anything else
+is news of one path only, so "not run" needs every path to say so.
+"""
+
+from saltern.messages.jobs import LEDGER_STATES, OPEN_STATES, Result, State
+from saltern.store.jobs import Route, Target
+
+# The target is in the first of these states that any of its routes is in.
+_PRECEDENCE: tuple[State, ...] = (
+    "running",
+    "sent",
+    "unknown",
+    "queued",
+    "lost",
+    "unreachable",
+    "unmatched",
+)
+
+
+def summarize(target: Target) -> Result:
+    """Where a target without a verdict stands, taking all its routes together."""
+    routes = list(target.routes.values())
+    state = min((route.state for route in routes), key=_PRECEDENCE.index)
+    causes = dict.fromkeys(route.cause for route in routes if route.state == state and route.cause)
+    return Result(target.jid, state, target.minion, cause=" ".join(causes))
+
+
+def hear(target: Target, via: str, report: Result) -> Result | None:
+    """Apply a node's report to the target. Return what to record, or None if nothing is new."""
+    route = target.routes.get(via)
+    if target.state in LEDGER_STATES or not route or not route.epoch:
+        return None  # a repeat, or from a path that the job was never sent down
+    if report.state in LEDGER_STATES:
+        route.state, route.cause = report.state, ""
+        return report
+    if route.state not in OPEN_STATES or (route.state, route.cause) == (report.state, report.cause):
+        return None
+    route.state, route.cause = report.state, report.cause[:1000]
+    return summarize(target)
+
+
+def next_look(state: State, start_by: float, now: float, lost_after: float) -> float | None:
+    """When silence about a target starts to mean something."""
+    if state in ("sent", "queued"):
+        return start_by
+    return max(start_by, now) + lost_after if state == "unknown" else None
+
+
+def after_silence(route: Route, target_state: State) -> Route:
+    """What a route becomes when its target's next look finds no news."""
+    if route.state == "queued" and not route.epoch:
+        return Route("unreachable", cause="It did not come back in time; the job was never sent.")
+    if route.state in ("sent", "queued"):
+        return Route("unknown", route.epoch, "It did not answer in time.")
+    if route.state == "unknown" == target_state:
+        return Route("lost", route.epoch, f"{route.cause} It never said whether the job ran.")
+    return route

@@ -1,0 +1,1 @@
+"""Functions for `salt-run`, in modules named as Salt names them."""

@@ -1,0 +1,179 @@
+"""Looking up jobs and their results."""
+
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from typing import Any
+
+from saltern.errors import ArgumentError
+from saltern.master.node import open_store
+from saltern.messages.jobs import OPEN_STATES, Result
+from saltern.registry import Context, runner
+from saltern.store.jobs import JobRecord
+
+
+@runner("jobs.list_jobs")
+def list_jobs(
+    ctx: Context,
+    search_function: Any = None,
+    search_target: Any = None,
+    search_metadata: Any = None,
+    start_time: str | None = None,
+    end_time: str | None = None,
+) -> dict[str, dict[str, Any]]:
+    """List the stored jobs. Each search is a glob, or a list of globs.
+
+    Example: salt-run jobs.list_jobs search_function='state.*' start_time='2026-01-31 18:00'
+    """
+    earliest, latest = _moment(start_time, float("-inf")), _moment(end_time, float("inf"))
+    if not isinstance(search_metadata, dict | None):
+        raise ArgumentError("search_metadata must be a mapping")
+    return {
+        job.jid: _describe(record)
+        for record in ctx.shared(open_store).jobs.jobs()
+        if _fits([(job := record.job).function], search_function)
+        and _fits([job.target] if isinstance(job.target, str) else job.target, search_target)
+        and (
+            not search_metadata or any(job.metadata.get(k) == v for k, v in search_metadata.items())
+        )
+        and earliest <= record.created <= latest
+    }
+
+
+@runner("jobs.list_jobs_filter")
+def list_jobs_filter(
+    ctx: Context, count: int, filter_find_job: bool = True
+) -> list[dict[str, Any]]:
+    """List the latest jobs, oldest first.
+
+    Example: salt-run jobs.list_jobs_filter 20
+    """
+    records = ctx.shared(open_store).jobs.jobs(newest=max(count, 0))
+    return [{"JID": record.job.jid, **_describe(record)} for record in records]
+
+
+@runner("jobs.list_job")
+def list_job(ctx: Context, jid: str) -> dict[str, Any]:
+    """Describe a job, with each target's state and result.
+
+    Example: salt-run jobs.list_job 20260102030405060708_123456789
+    """
+    record, results = _load(ctx, jid)
+    return {
+        "jid": jid,
+        **_describe(record),
+        "Minions": [result.minion for result in results],
+        "States": {result.minion: result.state for result in results},
+        "Result": {r.minion: _result(r) for r in results if r.state not in OPEN_STATES},
+    }
+
+
+@runner("jobs.print_job")
+def print_job(ctx: Context, jid: str) -> dict[str, Any]:
+    """As `jobs.list_job`, under the job's id.
+
+    Example: salt-run jobs.print_job 20260102030405060708_123456789
+    """
+    return {jid: list_job(ctx, jid)}
+
+
+@runner("jobs.last_run")
+def last_run(ctx: Context, function: Any = None, target: Any = None, metadata: Any = None) -> Any:
+    """Describe the latest job that fits; False if there is none.
+
+    Example: salt-run jobs.last_run function=state.apply
+    """
+    found = list_jobs(ctx, function, target, metadata)
+    return print_job(ctx, max(found)) if found else False
+
+
+@runner("jobs.lookup_jid")
+def lookup_jid(
+    ctx: Context, jid: str, returned: bool = True, missing: bool = False
+) -> dict[str, Any]:
+    """Give each target's result or, if it has ended without one, the cause.
+
+    `missing` adds the targets that have not ended yet.
+
+    Example: salt-run jobs.lookup_jid 20260102030405060708_123456789
+    """
+    results = _load(ctx, jid)[1]
+    ctx.outputter = next((result.outputter for result in results if result.outputter), None)
+    return {
+        result.minion: result.shown()
+        for result in results
+        if (
+            returned
+            if result.returned
+            else missing or (returned and result.state not in OPEN_STATES)
+        )
+    }
+
+
+@runner("jobs.exit_success")
+def exit_success(ctx: Context, jid: str) -> dict[str, bool]:
+    """Tell, for each target, whether the job has succeeded there.
+
+    Example: salt-run jobs.exit_success 20260102030405060708_123456789
+    """
+    return {result.minion: result.ok for result in _load(ctx, jid)[1]}
+
+
+@runner("jobs.active")
+def active(ctx: Context) -> dict[str, dict[str, Any]]:
+    """List the jobs that have not ended everywhere, with each open target's state.
+
+    Example: salt-run jobs.active
+    """
+    listed = {}
+    for jid in dict.fromkeys(target.jid for target in ctx.shared(open_store).jobs.open_targets()):
+        record, results = _load(ctx, jid)
+        listed[jid] = _describe(record) | {
+            "Running": [{r.minion: r.state} for r in results if r.state in OPEN_STATES],
+            "Returned": [result.minion for result in results if result.returned],
+        }
+    return listed
+
+
+def _load(ctx: Context, jid: str) -> tuple[JobRecord, list[Result]]:
+    jobs = ctx.shared(open_store).jobs
+    if not (record := jobs.job(jid)):
+        raise ArgumentError(f"No job has the id {jid}, or it is older than keep_jobs_seconds")
+    return record, jobs.results(jid)
+
+
+def _describe(record: JobRecord) -> dict[str, Any]:
+    job = record.job
+    optional = {"Metadata": job.metadata, "Schedule": job.schedule}
+    return {
+        "Function": job.function,
+        "Arguments": job.salt_arguments,
+        "Target": job.target,
+        "Target-type": job.target_type,
+        "User": job.user,
+        "StartTime": datetime.fromtimestamp(record.created, UTC).strftime("%Y, %b %d %H:%M:%S.%f"),
+    } | {key: value for key, value in optional.items() if value}
+
+
+def _result(result: Result) -> dict[str, Any]:
+    entry = {"return": result.shown(), "retcode": result.retcode or int(not result.ok)}
+    return entry | {"success": result.ok} | ({"out": result.outputter} if result.outputter else {})
+
+
+def _fits(names: list[str], globs: Any) -> bool:
+    if not globs:
+        return True
+    patterns = globs if isinstance(globs, list) else str(globs).split(",")
+    return any(fnmatchcase(name, str(pattern)) for name in names for pattern in patterns)
+
+
+def _moment(text: str | None, default: float) -> float:
+    """Times without a zone are UTC, as those in the listing are."""
+    if text is None:
+        return default
+    from dateutil.parser import parse
+
+    try:
+        moment = parse(text)
+    except (ValueError, OverflowError):
+        raise ArgumentError(f"'{text}' is not a date and time") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

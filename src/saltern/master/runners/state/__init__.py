@@ -1,0 +1,1 @@
+"""Runners under Salt's name `state`: following events, and orchestration."""

@@ -1,0 +1,125 @@
+"""Putting a master together, and running it."""
+
+import asyncio
+import contextlib
+import socket
+import time
+from collections.abc import Callable
+from functools import partial
+
+import zmq
+
+from saltern import __version__
+from saltern.client.master import socket_path
+from saltern.config import MasterConfig
+from saltern.daemon.nursery import Nursery
+from saltern.daemon.requests import Table, serve_unix
+from saltern.errors import LinkError, socket_fault
+from saltern.link.door import Door
+from saltern.link.hub import Hub
+from saltern.link.keys import own_key
+from saltern.logs import Log
+from saltern.master import health, mine, peers, reactor, returning, scheduling, uplink
+from saltern.master.core import Core
+from saltern.master.files import FileService
+from saltern.master.gate import Gate
+from saltern.master.operators import Desk, Operator
+from saltern.master.parts import Parts
+from saltern.master.pillar_pool import PillarPool
+from saltern.master.presence import Presence
+from saltern.master.publishing import Publisher
+from saltern.master.runner_pool import RunnerPool
+from saltern.master.sessions import Session
+from saltern.messages.base import PROTOCOL_VERSION
+from saltern.messages.door import DoorReply, Knock
+from saltern.messages.link import FetchPillar
+from saltern.store.keys import KeyStore
+from saltern.store.master import MasterStore
+
+log = Log(__name__)
+
+_REMEMBER_EVENTS = 30 * 86_400
+
+
+async def serve(config: MasterConfig, nursery: Nursery, ready: Callable[[], None]) -> None:
+    async with contextlib.AsyncExitStack() as stack:
+        door_socket = stack.enter_context(_bind_door(config))
+        core = _open_core(config, stack)
+        files, pillar, publisher = FileService(config), PillarPool(core, nursery), Publisher(core)
+        stack.callback(files.close)
+        stack.callback(pillar.retire_idle, 0)
+
+        from_nodes: Table[Session] = Table("master")
+        from_nodes.add({FetchPillar: pillar.fetch, **files.handlers()})
+        from_operators: Table[Operator] = Table("master")
+        from_operators.add(Desk(core, publisher).handlers())
+
+        runners = RunnerPool(nursery)
+        parts = Parts(core, publisher, runners, from_nodes, from_operators, stack)
+        for feature in (uplink, peers, mine, health, scheduling, reactor, returning):
+            feature.install(parts)
+
+        keys, presence = (
+            own_key(config.pki_dir, "master"),
+            Presence(core, files.may_have_custom_grains),
+        )
+        context = stack.enter_context(zmq.Context())
+        presence.hub = Hub(context, keys, Gate(core, presence, from_nodes))
+        stack.callback(presence.hub.close)
+        presence.hub.bind(config.interface, config.publish_port)
+        stack.callback(presence.stop)
+        stack.push_async_callback(core.tasks.close)
+
+        mode = 0o666 if config.publisher_acl else 0o600
+        await stack.enter_async_context(
+            serve_unix(socket_path(config), mode, from_operators, Operator)
+        )
+        door = Door(partial(_admit, core, keys.public))
+        server = await asyncio.start_server(door.serve, sock=door_socket, backlog=4096)
+        stack.callback(server.close)
+
+        core.tasks.start(presence.drop_silent_sessions())
+        core.tasks.every(1, core.dispatcher.sweep)
+        core.tasks.every(2, core.keyring.reload_if_changed)
+        core.tasks.every(10, pillar.retire_idle)
+        core.tasks.every(min(60, max(1, config.keep_jobs_seconds / 2)), partial(_prune, core))
+        if config.gitfs_remotes:
+            core.tasks.every(max(1, config.gitfs_update_interval), files.update_remotes)
+        log.info("Saltern %s is listening on %s", __version__, config.interface)
+        ready()
+        await asyncio.Event().wait()
+
+
+def _open_core(config: MasterConfig, stack: contextlib.AsyncExitStack) -> Core:
+    store, keys = MasterStore.of(config), KeyStore(config.pki_dir)
+    for database in (store.db, keys.db):
+        database.defer = asyncio.get_running_loop().call_soon
+        stack.callback(database.close)
+    core = Core(config, store, keys)
+    core.dispatcher.recover()
+    return core
+
+
+def _bind_door(config: MasterConfig) -> socket.socket:
+    """Bound first, so that a port in use stops start-up early, and listening last."""
+    door = socket.socket(socket.AF_INET6 if ":" in config.interface else socket.AF_INET)
+    door.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        door.bind((config.interface, config.ret_port))
+    except OSError as error:
+        door.close()
+        where = f"{config.interface}:{config.ret_port}"
+        raise LinkError(f"Cannot listen on {where} (ret_port): {socket_fault(error)}") from None
+    return door
+
+
+async def _admit(core: Core, master_key: bytes, knock: Knock, address: str) -> DoorReply:
+    standing, reason = await core.keyring.admit(knock, address)
+    return DoorReply(standing, master_key, core.config.publish_port, PROTOCOL_VERSION, reason)
+
+
+async def _prune(core: Core) -> None:
+    core.store.prune_events(time.time() - _REMEMBER_EVENTS)
+    if keep := core.config.keep_jobs_seconds:  # 0 keeps them for ever, as in Salt
+        while core.store.jobs.prune(time.time() - keep, most=20):
+            await core.store.db.committed()

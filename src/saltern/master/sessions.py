@@ -1,0 +1,87 @@
+"""The nodes that are on the link now."""
+
+from collections.abc import Iterator
+
+from saltern.daemon.running import Tasks
+from saltern.link.hub import Connection, Hub
+from saltern.link.pacing import clock
+from saltern.messages.base import Message
+from saltern.messages.codec import pack
+from saltern.messages.link import Hello, Role
+from saltern.store.jobs import DIRECT
+
+
+class Session:
+    """A node that has proved its key. `id` is the key's, never the node's own word."""
+
+    def __init__(self, hub: Hub, connection: Connection, node_id: str, hello: Hello) -> None:
+        self._hub = hub
+        self.connection, self.id = connection, node_id
+        self.role: Role = hello.role
+        self.instance, self.epoch = hello.instance, hello.epoch
+        self.calls = Tasks()
+        self.receipts: list[int] = []
+        self.silent_checks = 0
+        self.heard = clock()
+        self._clock_offset = hello.clock - self.heard
+
+    @property
+    def address(self) -> str:
+        return self.connection.peer[0]
+
+    @property
+    def route(self) -> tuple[str, str | None]:
+        """As the dispatcher names this hop: the route, and the minion if there is only one."""
+        return (self.id, None) if self.role == "syndic" else (DIRECT, self.id)
+
+    def read_clock(self, reading: float) -> None:
+        # A reading is late by its time in transit, so the highest offset is the truest, and
+        # still errs towards an earlier deadline. It sinks a little each time, as clocks drift.
+        self._clock_offset = max(reading - clock(), self._clock_offset - 0.05)
+
+    def deadline(self, seconds: float) -> float:
+        return clock() + self._clock_offset + seconds
+
+    def send(self, message: Message) -> bool:
+        return self._hub.send(self.connection, pack(message))
+
+    def disconnect(self) -> None:
+        self._hub.disconnect(self.connection)
+
+
+class Sessions:
+    def __init__(self) -> None:
+        self._by_connection: dict[Connection, Session] = {}
+        self._by_id: dict[str, list[Session]] = {}
+
+    def __iter__(self) -> Iterator[Session]:
+        return iter(list(self._by_connection.values()))
+
+    def __len__(self) -> int:
+        return len(self._by_connection)
+
+    def add(self, session: Session) -> None:
+        self._by_connection[session.connection] = session
+        self._by_id.setdefault(session.id, []).append(session)
+
+    def remove(self, connection: Connection) -> Session | None:
+        if session := self._by_connection.pop(connection, None):
+            self._by_id[session.id].remove(session)
+            if not self._by_id[session.id]:
+                del self._by_id[session.id]
+        return session
+
+    def on(self, connection: Connection) -> Session | None:
+        return self._by_connection.get(connection)
+
+    def of(self, node_id: str) -> list[Session]:
+        return list(self._by_id.get(node_id, ()))
+
+    def find(self, node_id: str, role: Role) -> Session | None:
+        for session in self._by_id.get(node_id, ()):
+            if session.role == role:
+                return session
+        return None
+
+    def hop(self, via: str, minion: str) -> Session | None:
+        return self.find(minion, "minion") if via == DIRECT else self.find(via, "syndic")

@@ -1,0 +1,7 @@
+"""Serving this master's syndic."""
+
+from saltern.master.parts import Parts
+
+
+def install(parts: Parts) -> None:
+    pass

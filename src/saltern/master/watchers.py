@@ -1,0 +1,84 @@
+"""Telling those who wait for a job, and the event bus, what becomes of its targets."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from saltern.master.bus import Bus
+from saltern.messages.jobs import OPEN_STATES, Job, Result
+from saltern.messages.link import Progress, Revealed
+from saltern.store.database import Database
+from saltern.store.jobs import JobRecord
+
+News = Result | Progress
+
+
+class _Watch:
+    def __init__(self, tell: Callable[[News], object]) -> None:
+        self.tell = tell
+        self.revealed: dict[str, bytes] = {}
+
+
+class Watchers:
+    def __init__(self, database: Database, bus: Bus) -> None:
+        self._db, self._bus = database, bus
+        self._watches: dict[str, _Watch] = {}
+        # Passes on what a master above may be waiting to show.
+        self.on_note: Callable[[JobRecord, Progress | Revealed], object] = lambda *_: None
+
+    @contextlib.contextmanager
+    def watching(self, jid: str, tell: Callable[[News], object]) -> Iterator[None]:
+        self._watches[jid] = _Watch(tell)
+        try:
+            yield
+        finally:
+            del self._watches[jid]
+
+    def announce(self, record: JobRecord, minions: list[str]) -> None:
+        job = record.job
+        facts = {"jid": job.jid, "tgt": job.target, "tgt_type": job.target_type, "user": job.user}
+        self._bus.fire(
+            f"salt/job/{job.jid}/new",
+            lambda: facts | {"fun": job.function, "arg": job.salt_arguments, "minions": minions},
+            upward=not record.parents,
+        )
+
+    def observe(self, record: JobRecord, result: Result) -> None:
+        if result.state == "sent":
+            return
+        if watch := self._watches.get(result.jid):
+            secret = watch.revealed.pop(result.minion, None) if result.returned else None
+            self._db.after_commit(lambda: watch.tell(replace(result, value=secret or result.value)))
+        if result.state not in OPEN_STATES and result.state != "unmatched":
+            self._bus.fire(
+                f"salt/job/{result.jid}/ret/{result.minion}",
+                lambda: return_event(record.job, result),
+                upward=not record.parents and not record.origin,  # else it goes up as a result
+            )
+
+    def note(self, record: JobRecord, note: Progress | Revealed) -> None:
+        self.on_note(record, note)
+        if watch := self._watches.get(note.jid):
+            if isinstance(note, Revealed):
+                watch.revealed[note.minion] = note.value
+            else:
+                watch.tell(note)
+
+
+def return_event(job: Job, result: Result) -> dict[str, Any]:
+    """A result as Salt's events and returners have it, with Saltern's `state` added."""
+    optional = {"out": result.outputter, "schedule": job.schedule, "metadata": job.metadata}
+    return {
+        "cmd": "_return",
+        "id": result.minion,
+        "jid": result.jid,
+        "fun": job.function,
+        "fun_args": job.salt_arguments,
+        "user": job.user,
+        "return": result.shown(),
+        "retcode": result.retcode or int(not result.ok),
+        "success": result.ok,
+        "state": result.state,
+    } | {key: value for key, value in optional.items() if value}

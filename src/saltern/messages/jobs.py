@@ -1,0 +1,95 @@
+"""Jobs, and the states that their targets pass through."""
+
+import os
+import time
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from saltern.messages.base import Message
+from saltern.messages.codec import unpack_value
+
+Jid = Annotated[str, Meta(pattern=r"\A[0-9]{20}(_[0-9]{1,20})?\Z")]
+
+# A minion's ledger gives one of these, once, and gives every path the same one.
+LedgerState = Literal["succeeded", "failed", "killed", "interrupted", "expired"]
+# These close one path only. "unmatched": a site found that a pillar target leaves this minion out.
+PathState = Literal["unreachable", "lost", "unmatched"]
+OpenState = Literal["queued", "sent", "running", "unknown"]
+State = LedgerState | PathState | OpenState
+
+LEDGER_STATES = frozenset({"succeeded", "failed", "killed", "interrupted", "expired"})
+OPEN_STATES = frozenset({"queued", "sent", "running", "unknown"})
+
+_NO_ANSWER = {
+    "killed": "Killed",
+    "interrupted": "Interrupted",
+    "expired": "Not run",
+    "unreachable": "Not connected",
+    "lost": "Lost",
+    "queued": "Queued",
+    "sent": "No response",
+    "running": "Still running",
+    "unknown": "No response",
+}
+
+
+def new_jid() -> str:
+    """Salt's time stamp, and random digits because many schedules fire in one instant."""
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(seconds))
+    return f"{stamp}{nanoseconds // 1000:06}_{int.from_bytes(os.urandom(8)) % 10**9:09}"
+
+
+class Job(Struct, omit_defaults=True):
+    """What to run, and who asked."""
+
+    function: str
+    args: list[Any] = []
+    kwargs: dict[str, Any] = {}
+    jid: Annotated[str, Meta(pattern=r"\A[0-9_]{0,41}\Z")] = ""  # it names a file
+    user: str = ""
+    target: str | list[str] = ""
+    target_type: str = "glob"
+    time_limit: float | None = None
+    returners: list[str] = []
+    metadata: dict[str, Any] = {}
+    schedule: str = ""  # the name of the schedule that fired it
+    wants_progress: bool = False
+    allow_stale_pillar: bool = False
+
+    @property
+    def salt_arguments(self) -> list[Any]:
+        """The arguments as Salt's events and job cache show them."""
+        return [*self.args, {**self.kwargs, "__kwarg__": True}] if self.kwargs else self.args
+
+
+class Result(Message):
+    """Where one target of one job stands."""
+
+    jid: Jid
+    state: State
+    minion: str = ""  # believed only of a syndic, and only for a job that it was given
+    value: bytes = b""  # packed, so that masters store and forward it unread
+    retcode: Annotated[int, Meta(ge=-(2**31), lt=2**31)] = 0
+    outputter: str | None = None
+    cause: str = ""
+    started: float | None = None
+    finished: float | None = None
+    job: Job | None = None  # set if the minion started the job itself
+    path: list[str] = []  # the syndics that it came through, the lowest first
+
+    @property
+    def ok(self) -> bool:
+        return self.state == "succeeded"
+
+    @property
+    def returned(self) -> bool:
+        """Whether the function ran to its end and gave a value."""
+        return self.state in ("succeeded", "failed")
+
+    def shown(self) -> Any:
+        """The function's value, or a sentence on why there is none."""
+        if self.returned:
+            return unpack_value(self.value)
+        return f"Minion did not return. [{_NO_ANSWER[self.state]}] {self.cause}".rstrip()

@@ -1,0 +1,164 @@
+"""What nodes and masters say to each other on the link."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from saltern.messages.base import Answer, Call, Message, Request
+from saltern.messages.events import Event
+from saltern.messages.hierarchy import Roster
+from saltern.messages.jobs import Jid, Job, Result
+
+Role = Literal["minion", "call", "syndic"]
+Token = Annotated[str, Meta(max_length=64)]
+Grains = Annotated[bytes, Meta(max_length=4 * 2**20)]  # a packed mapping
+
+# --- From a node to its master ---
+
+
+class Hello(Message):
+    """The first message of a session."""
+
+    role: Role
+    instance: Token  # random for each process
+    clock: float  # the node's monotonic clock, on which its deadlines are set
+    protocol: int
+    version: Token
+    epoch: Token = ""  # of its ledger or store
+    grains: Grains = b""
+    starting: bool = False  # this process has not been linked to this master before
+
+
+class Heartbeat(Message):
+    clock: float
+    round_trip: float | None = None  # as the last heartbeat measured it
+
+
+class GrainsChanged(Message):
+    grains: Grains
+
+
+class Deliver(Message):
+    """Sent again until `Delivered` names its number. Number 0 asks for no receipt."""
+
+    item: Result | Event
+    number: int = 0
+
+
+class Progress(Message):
+    """A state of a watched run has ended."""
+
+    jid: Jid
+    done: int
+    total: int
+    state_id: str
+    changed: int
+    failed: int
+    minion: str = ""
+
+
+class Revealed(Message):
+    """A value with its secrets intact, for the operator who is waiting. Nobody stores it."""
+
+    jid: Jid
+    value: bytes
+    minion: str = ""
+
+
+class FetchPillar(Request):
+    """Answer: a RenderedPillar for the minion that asks. It can name no other."""
+
+    grains: Grains
+    saltenv: str | None = None
+    pillarenv: str | None = None
+    override: dict[str, Any] | None = None
+    is_usual: bool = True  # the minion's ordinary pillar, which both ends may keep
+
+
+class RenderedPillar(Struct, omit_defaults=True):
+    data: bytes
+    secrets: list[str] = []
+    labels: dict[str, str] = {}
+    tops: dict[str, list[str]] = {}
+
+
+Upward = Hello | Heartbeat | GrainsChanged | Deliver | Progress | Revealed | Roster | Call
+
+# --- From a master to a node ---
+
+
+# The settings that a master's tree is written for. Its minions use these instead of their own.
+TREE_SETTINGS = (
+    "default_top",
+    "env_order",
+    "failhard",
+    "jinja_env",
+    "jinja_lstrip_blocks",
+    "jinja_sls_env",
+    "jinja_trim_blocks",
+    "nodegroups",
+    "renderer",
+    "state_auto_order",
+    "state_events",
+    "state_top",
+    "state_top_saltenv",
+    "top_file_merging_strategy",
+)
+
+
+class Welcome(Message):
+    store: str  # the epoch of the master's store: results go back to the store that asked
+    heartbeat_interval: float
+    protocol: int
+    version: str
+    settings: dict[str, Any] = {}  # those of TREE_SETTINGS that its config sets
+    has_custom_grains: bool = False
+
+
+class Refused(Message):
+    """The session is over, or never began."""
+
+    reason: str
+
+
+class HeartbeatEcho(Message):
+    clock: float
+    heartbeat_interval: float
+
+
+class Probe(Message):
+    """Asks for a heartbeat now."""
+
+
+class Recheck(Struct):
+    """The target tests pillar, which stays at each site, so the site must apply it again."""
+
+    nodegroups: dict[str, str | list[str]]
+    delimiter: str
+
+
+class Assign(Message):
+    """Run this job, or see that these minions do. Harmless to repeat."""
+
+    job: Job
+    epoch: str  # a ledger with another epoch cannot know whether it has run the job
+    start_by: float  # on the node's own clock
+    minions: list[str] = []  # for a syndic
+    queue: bool = False  # for a syndic: hold it for minions that are away
+    recheck: Recheck | None = None
+    path: list[str] = []  # the stores that it has been through
+
+
+class Inquire(Message):
+    """What became of this job? If it never started, see that it never will."""
+
+    jid: Jid
+    epoch: str
+    minions: list[str] = []
+
+
+class Delivered(Message):
+    numbers: list[int]
+
+
+Downward = Welcome | Refused | HeartbeatEcho | Probe | Assign | Inquire | Delivered | Answer

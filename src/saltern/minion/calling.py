@@ -1,0 +1,63 @@
+"""Running one function for `salt-call`, with or without a master."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from saltern.config import MinionConfig
+from saltern.errors import LinkError
+from saltern.logs import Log
+from saltern.messages.jobs import Job
+from saltern.minion.execution import hide_secrets, make_result
+from saltern.minion.line import Line, NoMinionError
+from saltern.minion.node import MinionNode
+from saltern.registry import Context
+from saltern.registry.context import JobInfo
+from saltern.registry.running import Returned, run_function
+
+log = Log(__name__)
+
+
+def call(config: MinionConfig, job: Job, own_link: bool = False, record: bool = True) -> Returned:
+    """`own_link` keeps clear of the running minion, which has another id or master."""
+    if config.is_masterless:
+        return _run(MinionNode(config, Line(config)), job)[0]
+    from saltern.messages.local import RecordCall
+
+    with _attached(config, job, own_link) as node:
+        started = time.time()
+        shown, stored = _run(node, job)
+        try:
+            if record:
+                node.ask(RecordCall(job, make_result(job, stored, started)))
+        except LinkError as error:
+            log.warning("The master has no record of this call: %s", error)
+        return shown
+
+
+def _run(node: MinionNode, job: Job) -> tuple[Returned, Returned]:
+    ctx = Context(node.config, node, JobInfo(job.jid, job.function, job.user))
+    return hide_secrets(ctx, node, run_function(ctx, job.function, job.args, job.kwargs))
+
+
+@contextlib.contextmanager
+def _attached(config: MinionConfig, job: Job, own_link: bool) -> Iterator[MinionNode]:
+    from saltern.messages.local import Attach, Attached
+
+    with contextlib.ExitStack() as stack:
+        line, attached = Line(config), None
+        if not own_link:
+            with contextlib.suppress(NoMinionError):
+                attached = line.start(Attach(), Attached)()
+        if attached is None or attached.id != config.id:
+            from saltern.minion.stand_in import stand_in
+
+            line = stack.enter_context(stand_in(config))
+            attached = line.start(Attach(), Attached)()
+        node = MinionNode(replace(config, **attached.settings), line)
+        if attached.has_custom_grains and not os.path.isdir(f"{config.extension_modules}/grains"):
+            Context(node.config, node).call("saltutil.sync_grains", refresh=False)
+        yield node

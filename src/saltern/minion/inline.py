@@ -1,0 +1,72 @@
+"""Running instant, harmless functions in the minion's own process."""
+
+import os
+import time
+
+from saltern.config import MinionConfig
+from saltern.messages.jobs import Job, Result
+from saltern.minion.execution import make_result
+from saltern.minion.line import Line
+from saltern.minion.node import MinionNode
+from saltern.registry import Context
+from saltern.registry.context import JobInfo
+from saltern.registry.functions import Function, Kind, find_built_in
+from saltern.registry.running import run_function
+
+# Asking any other module whether a function is pure would load it into the minion for good.
+_MODULES = ("test", "grains")
+
+
+class _NoExtensions:
+    """Users' code never runs in the minion's own process."""
+
+    def find(self, kind: Kind, name: str) -> Function | None:
+        return None
+
+    def names(self, kind: Kind) -> list[str]:
+        return []
+
+    def namespace(self) -> dict[str, object]:
+        return {}
+
+    def reload(self) -> None:
+        pass
+
+
+class Inline:
+    def __init__(self, config: MinionConfig) -> None:
+        self._config = config
+        self._claims: dict[str, tuple[int, bool]] = {}
+
+    def run(self, job: Job, grains: bytes) -> Result | None:
+        """None means that the job needs a process of its own."""
+        module = job.function.partition(".")[0]
+        if module not in _MODULES or job.returners:
+            return None
+        function = find_built_in("modules", job.function)
+        if not function or not function.pure:
+            return None
+        node = MinionNode(self._config, Line(self._config), grains)
+        ctx = Context(self._config, node, JobInfo(job.jid, job.function, job.user))
+        sources = node.extensions(ctx).sources("modules")
+        if module in sources or any(map(self._may_stand_in, sources.values())):
+            return None
+        ctx.extensions = _NoExtensions()
+        started = time.time()
+        return make_result(job, run_function(ctx, job.function, job.args, job.kwargs), started)
+
+    def _may_stand_in(self, path: str) -> bool:
+        """Whether a user's module could take one of those names through `__virtualname__`."""
+        path = os.path.join(path, "__init__.py") if os.path.isdir(path) else path
+        try:
+            changed = os.stat(path).st_ctime_ns
+            if self._claims.get(path, (None,))[0] != changed:
+                with open(path, errors="replace") as file:
+                    text = file.read().replace("'", '"')
+                claims = any(
+                    f'{lead} "{m}"' in text for m in _MODULES for lead in ("__ =", "return")
+                )
+                self._claims[path] = (changed, claims)
+        except OSError:
+            return False
+        return self._claims[path][1]

@@ -1,0 +1,108 @@
+"""Deciding whether a job starts. Whatever the paths and retries, the ledger lets it start once.
+
+No sockets and no clock of its own.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from saltern.errors import StoreError
+from saltern.messages.base import Message
+from saltern.messages.jobs import Job, Result
+from saltern.messages.link import Assign, Deliver, Inquire
+from saltern.store.ledger import Entry, Ledger
+
+# How long an id is remembered after its deadline. A slower path may ask about it that much later.
+MEMORY = 86_400.0
+_INLINE_MEMORY = 1000
+
+
+class Source(Protocol):
+    """The master that a message came from."""
+
+    @property
+    def store(self) -> str: ...
+
+    def send(self, message: Message) -> None: ...
+
+
+class Runner(Protocol):
+    def run_inline(self, job: Job) -> Result | None:
+        """Run a job now if it is instant and harmless to repeat."""
+
+    def start(self, job: Job, source: Source | None) -> None:
+        """Run a job that the ledger holds, and pass its result to `Intake.finish`."""
+
+
+class Intake:
+    def __init__(self, ledger: Ledger, runner: Runner, clock: Callable[[], float]) -> None:
+        self._ledger, self._runner, self._clock = ledger, runner, clock
+        self._inline: dict[str, Result] = {}
+
+    def assign(self, order: Assign, source: Source) -> None:
+        job, time_left = order.job, order.start_by - self._clock()
+        if self._answer_if_known(job.jid, order.epoch, source):
+            return
+        if not time_left > 0:
+            self._bury(job.jid, source, "It got the job after the start deadline, and refused it.")
+        elif result := self._runner.run_inline(job):
+            self._inline[job.jid] = result
+            if len(self._inline) > _INLINE_MEMORY:
+                del self._inline[next(iter(self._inline))]
+            source.send(Deliver(result))
+        else:
+            self._start(job, source, time_left + MEMORY)
+
+    def inquire(self, inquiry: Inquire, source: Source) -> None:
+        if not self._answer_if_known(inquiry.jid, inquiry.epoch, source):
+            self._bury(inquiry.jid, source, "The job never reached it, and now will not run.")
+
+    def originate(self, job: Job, audiences: list[str]) -> None:
+        """Start a job of the minion's own, in the same commit as whatever made it due."""
+        self._ledger.add(job.jid, job, audiences, keep_for=0, is_own=True)
+        self._ledger.db.after_commit(lambda: self._runner.start(job, None))
+
+    def finish(self, result: Result) -> None:
+        entry = self._ledger.find(result.jid)
+        if entry and entry.result is None:
+            result.job = entry.job if entry.is_own else None
+            self._ledger.set_result(result)
+            self._ledger.outbox.put(result, entry.audiences)
+
+    def _start(self, job: Job, source: Source, keep_for: float) -> None:
+        def refuse(error: StoreError) -> None:
+            cause = f"It did not start the job, because it cannot record it. {error}."
+            source.send(Deliver(Result(job.jid, "unknown", cause=cause)))
+
+        try:
+            self._ledger.add(job.jid, job, [source.store], keep_for)
+        except StoreError as error:
+            refuse(error)
+        else:
+            self._ledger.db.after_commit(lambda: self._runner.start(job, source), refuse)
+
+    def _answer_if_known(self, jid: str, epoch: str, source: Source) -> bool:
+        if result := self._inline.get(jid):
+            source.send(Deliver(result))
+        elif entry := self._ledger.find(jid):
+            self._repeat(entry, source)
+        elif epoch != self._ledger.epoch:
+            cause = "Its ledger was replaced, so it cannot tell whether the job ran."
+            source.send(Deliver(Result(jid, "lost", cause=cause)))
+        else:
+            return False
+        return True
+
+    def _repeat(self, entry: Entry, source: Source) -> None:
+        """Every path that asks gets the same result."""
+        if entry.result:
+            self._ledger.outbox.put(entry.result, [source.store])
+            return
+        if source.store not in entry.audiences:
+            self._ledger.set_audiences(entry.jid, [*entry.audiences, source.store])
+        self._ledger.db.after_commit(lambda: source.send(Deliver(Result(entry.jid, "running"))))
+
+    def _bury(self, jid: str, source: Source, cause: str) -> None:
+        """Say that a job did not run, and leave a tombstone so that it stays true."""
+        self._ledger.add(jid, None, [source.store], keep_for=30 * MEMORY)
+        self.finish(Result(jid, "expired", cause=cause))

@@ -1,0 +1,81 @@
+"""A job's connection to its minion, through which it also reaches the master."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from saltern.config import Config
+from saltern.errors import LinkError
+from saltern.messages.base import Request
+
+if TYPE_CHECKING:
+    from saltern.client.channel import Channel
+
+_RESTART_PATIENCE = 60.0
+
+
+class NoMinionError(LinkError):
+    """No minion daemon listens on the socket."""
+
+
+def socket_path(config: Config) -> str:
+    return os.path.join(config.sock_dir, "saltern-minion.sock")
+
+
+class Line:
+    """Connects on first use, again after a fork, and if `patient`, across the minion's restart."""
+
+    def __init__(
+        self, config: Config, master: str = "", patient: bool = False, path: str | None = None
+    ) -> None:
+        self._path, self._master, self._patient = path or socket_path(config), master, patient
+        self._channel: Channel | None = None
+        self._pid = 0
+
+    def start(self, request: Request, kind: Any = Any) -> Callable[[], Any]:
+        """Send now, and return a function that waits for the answer."""
+        from saltern.client.channel import HungUpError
+
+        channel, pid = self._connected(), os.getpid()
+        try:
+            wait = channel.start(request, kind)
+        except HungUpError:
+            channel = self._connected(broken=channel)
+            wait = channel.start(request, kind)
+
+        def answer() -> Any:
+            if os.getpid() != pid:  # the answer goes to the parent, so a parallel state asks again
+                return self.start(request, kind)()
+            try:
+                return wait()
+            except HungUpError:
+                if not (self._patient and request.is_repeatable):
+                    raise
+                return self._connected(broken=channel).ask(request, kind)
+
+        return answer
+
+    def _connected(self, broken: "Channel | None" = None) -> "Channel":
+        if self._channel is None or self._channel is broken or self._pid != os.getpid():
+            self._channel, self._pid = self._connect(), os.getpid()
+            if self._master:
+                from saltern.messages.local import UseMaster
+
+                self._channel.start(UseMaster(self._master))
+        return self._channel
+
+    def _connect(self) -> "Channel":
+        from saltern.client.channel import Channel
+
+        deadline = time.monotonic() + (_RESTART_PATIENCE if self._patient else 0)
+        while True:
+            try:
+                return Channel.connect(self._path, "minion")
+            except OSError as error:
+                if time.monotonic() >= deadline:
+                    self._patient = False
+                    raise NoMinionError(
+                        f"This needs a running salt-minion ({self._path}: {error.strerror})"
+                    ) from None
+                time.sleep(0.2)

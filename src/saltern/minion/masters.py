@@ -1,0 +1,111 @@
+"""A minion's dealings with each of its masters: the link, its outbox and its pillar."""
+
+import asyncio
+import os
+import random
+from collections.abc import Callable
+from typing import Any
+
+import zmq
+from msgspec import Raw
+
+from saltern.config import MinionConfig
+from saltern.config.identity import ID_RULE, is_valid_id
+from saltern.daemon.courier import Courier
+from saltern.errors import ConfigError, LinkError, PillarError
+from saltern.link.address import Address, parse_addresses
+from saltern.link.keys import own_key
+from saltern.link.pump import Socket
+from saltern.link.trust import Trust
+from saltern.link.upstream import Credentials, Owner, Retry, Upstream
+from saltern.logs import Log
+from saltern.messages.base import Message
+from saltern.messages.codec import pack, unpack
+from saltern.messages.link import TREE_SETTINGS, FetchPillar, RenderedPillar, Role
+from saltern.store.outbox import Outbox
+
+log = Log(__name__)
+
+
+class Master:
+    """One master, or one failover list. `name` addresses it in the outbox."""
+
+    def __init__(self, name: str, upstream: Upstream, outbox: Outbox) -> None:
+        self.name, self.upstream = name, upstream
+        self.courier = Courier(outbox, upstream.send)
+        self.pillar: RenderedPillar | None = None  # the last good one
+        self.pillar_is_stale = False
+        self.on_pillar: list[Callable[[Master], object]] = []
+        self.prepared = asyncio.Event()  # custom grains are in place
+        outbox.listeners.append(self._send_new_items)
+
+    @property
+    def store(self) -> str:
+        return self.upstream.welcome.store if self.upstream.welcome else ""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        sent = self.upstream.welcome.settings if self.upstream.welcome else {}
+        return {key: value for key, value in sent.items() if key in TREE_SETTINGS}
+
+    def send(self, message: Message) -> None:
+        self.upstream.send(message)
+
+    def _send_new_items(self) -> None:
+        if self.upstream.is_linked:
+            self.courier.send_more()
+
+    async def fetch_pillar(self, request: FetchPillar) -> RenderedPillar:
+        try:
+            pillar: RenderedPillar = unpack(
+                await self.upstream.call(Raw(pack(request))), RenderedPillar
+            )
+        except (PillarError, LinkError):
+            self.pillar_is_stale |= request.is_usual
+            raise
+        if request.is_usual:
+            has_changed = not self.pillar or self.pillar.data != pillar.data
+            self.pillar, self.pillar_is_stale = pillar, False
+            for listener in self.on_pillar if has_changed else ():
+                listener(self)
+        return pillar
+
+    async def cached_pillar(self, usual: Callable[[], FetchPillar]) -> RenderedPillar:
+        """No error is ever cached: while the last try has failed, each job tries again."""
+        if self.pillar is None and self.upstream.is_linked:
+            await self.prepared.wait()
+        if self.pillar is None:
+            return await self.fetch_pillar(usual())
+        if self.pillar_is_stale and self.upstream.is_linked:
+            try:
+                await self.fetch_pillar(usual())
+            except (PillarError, LinkError) as error:
+                log.warning("Using stale pillar: %s", error)
+        return self.pillar
+
+
+def connect_masters(
+    config: MinionConfig, role: Role, context: zmq.Context[Socket], owner: Owner, outbox: Outbox
+) -> list[Master]:
+    """All the masters at once, or with `master_type: failover` one of them at a time."""
+    if config.master_type == "disable":
+        return []
+    if not is_valid_id(config.id):
+        raise ConfigError(f"The minion id {config.id!r} cannot be used: it may hold {ID_RULE}")
+    addresses = parse_addresses(config.master, config.master_port, config.publish_port)
+    fingers = config.master_finger
+    trust = Trust(
+        os.path.join(config.pki_dir, "minion_master.curve"),
+        [fingers] if isinstance(fingers, str) else fingers,
+        len(addresses),
+    )
+    credentials = Credentials(config.id, role, own_key(config.pki_dir, "minion"), trust)
+    retry = Retry(config.recon_default / 1000, max(config.recon_default, config.recon_max) / 1000)
+
+    def master(name: Address, group: list[Address]) -> Master:
+        return Master(str(name), Upstream(context, group, credentials, owner, retry), outbox)
+
+    if config.master_type == "failover" or role == "call":
+        order = random.sample(addresses, len(addresses)) if config.random_master else addresses
+        return [master(addresses[0], order)]
+    return [master(address, [address]) for address in addresses]

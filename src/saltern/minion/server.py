@@ -1,0 +1,82 @@
+"""Putting a minion together, and running it."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+
+import zmq
+
+from saltern.config import MinionConfig
+from saltern.daemon.nursery import Nursery
+from saltern.daemon.requests import Table, serve_unix
+from saltern.errors import CommandError
+from saltern.logs import Log
+from saltern.messages.link import Role
+from saltern.minion import beaconing, mining, scheduling
+from saltern.minion.agent import Agent, Executor
+from saltern.minion.forks import Forks
+from saltern.minion.line import socket_path
+from saltern.minion.service import Caller, requests_table
+from saltern.store.ledger import Ledger
+
+log = Log(__name__)
+
+_AGEING_INTERVAL = 300
+
+
+async def serve(config: MinionConfig, nursery: Nursery, ready: Callable[[], None]) -> None:
+    ledger = Ledger.open(os.path.join(config.cachedir, "ledger.db"), config.outbox_max_bytes)
+    forks = Forks(config, nursery)
+    forks.remove_stray_files({entry.jid for entry in ledger.unfinished()})
+    table = requests_table()
+    async with running_agent(config, "minion", ledger, forks, socket_path(config), table) as agent:
+        if agent.audiences:
+            ledger.outbox.readdress(agent.audiences)
+        agent.adopt_unfinished()
+        ready()
+        await _collect_first_grains(agent)
+        install_features(agent, table)
+        agent.link()
+        agent.tasks.every(_AGEING_INTERVAL, partial(ledger.grow_older, _AGEING_INTERVAL))
+        if config.grains_refresh_every:
+            refresh = partial(agent.chore, "saltutil.refresh_grains")
+            agent.tasks.every(config.grains_refresh_every * 60, refresh)
+        await asyncio.Event().wait()
+
+
+def install_features(agent: Agent, table: Table[Caller]) -> None:
+    """Add what a minion does of its own accord. It has its grains, and is about to link."""
+    for feature in (scheduling, mining, beaconing):
+        feature.install(agent, table)
+
+
+@contextlib.asynccontextmanager
+async def running_agent(
+    config: MinionConfig,
+    role: Role,
+    ledger: Ledger,
+    executor: Executor,
+    path: str,
+    table: Table[Caller],
+) -> AsyncIterator[Agent]:
+    """An agent that answers on a Unix socket, and is not linked yet."""
+    ledger.db.defer = asyncio.get_running_loop().call_soon
+    with contextlib.closing(ledger.db), zmq.Context() as context:
+        agent = Agent(config, role, context, ledger, executor)
+        try:
+            async with serve_unix(path, 0o600, table, lambda _: Caller(agent)):
+                yield agent
+        finally:
+            await agent.tasks.close()
+
+
+async def _collect_first_grains(agent: Agent) -> None:
+    """Without grains a minion would get the wrong pillar, so it does not link until it has them."""
+    while not agent.packed_grains:
+        try:
+            await agent.chore("saltutil.refresh_grains", refresh_pillar=False)
+        except CommandError as error:
+            log.error("Cannot link yet: %s", error)
+            await asyncio.sleep(30)

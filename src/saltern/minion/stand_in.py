@@ -1,0 +1,89 @@
+"""A link to the master for a `salt-call` on a host whose minion is not running.
+
+It is a child process that serves the minion's own socket protocol, so that the function runs in a
+process with no ZeroMQ in it, just as a job does.
+"""
+
+import contextlib
+import os
+import signal
+import socket
+import tempfile
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from saltern import logs
+from saltern.client.channel import Channel
+from saltern.config import MinionConfig
+from saltern.errors import LinkError, SalternError, describe_os_error
+from saltern.messages.base import Failure
+from saltern.minion.line import Line
+
+
+class _NoJobs:
+    """An executor for a session that masters send no jobs to."""
+
+    def describe(self) -> list[dict[str, Any]]:
+        return []
+
+    def signal(self, jid: str, number: int) -> None:
+        return None
+
+    def run(self, *_: object) -> NoReturn:
+        raise LinkError("salt-call takes no jobs from a master")
+
+    run_inline = adopt = run
+
+
+@contextlib.contextmanager
+def stand_in(config: MinionConfig) -> Iterator[Line]:
+    folder = tempfile.mkdtemp(prefix="salt-call-")
+    path = os.path.join(folder, "link.sock")
+    ours, theirs = socket.socketpair()
+    if (pid := os.fork()) == 0:
+        try:
+            ours.close()
+            _serve(config, path, theirs)
+        finally:
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
+            os._exit(0)
+    theirs.close()
+    try:
+        if failure := Channel(ours, "link to the master").read(Failure | None):
+            raise failure.error()
+        yield Line(config, path=path)
+    finally:
+        with contextlib.suppress(OSError):
+            ours.shutdown(socket.SHUT_RDWR)
+        os.waitpid(pid, 0)
+
+
+def _serve(config: MinionConfig, path: str, parent: socket.socket) -> None:
+    import asyncio
+
+    from saltern.minion.server import running_agent
+    from saltern.minion.service import requests_table
+    from saltern.store.database import MEMORY
+    from saltern.store.ledger import Ledger
+
+    async def link_until_parent_ends() -> None:
+        async with running_agent(
+            config, "call", Ledger(MEMORY), _NoJobs(), path, requests_table()
+        ) as agent:
+            agent.link()
+            channel.write(None)
+            ended = asyncio.Event()
+            asyncio.get_running_loop().add_reader(parent, ended.set)
+            await ended.wait()
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if logs.LEVELS[config.log_level] > logs.LEVELS["info"]:
+        logs.configure([logs.Sink("quiet", "", "")])  # the caller reports a failure, once
+    channel = Channel(parent, "caller")
+    try:
+        asyncio.run(link_until_parent_ends())
+    except SalternError as error:
+        channel.write(Failure.of(error))
+    except OSError as error:
+        channel.write(Failure("LinkError", [describe_os_error(error)]))

@@ -1,0 +1,85 @@
+"""Seeing and stopping the jobs that run on a minion."""
+
+import signal
+from typing import Any
+
+from saltern.errors import ArgumentError
+from saltern.messages.local import ListRunning, SignalJob
+from saltern.registry import Context, execution
+
+
+@execution("saltutil.running")
+def running(ctx: Context) -> list[dict[str, Any]]:
+    """List the jobs that are running, apart from this one.
+
+    Example: salt '*' saltutil.running
+    """
+    return [job for job in ctx.node.ask(ListRunning()) if job["jid"] != ctx.job.jid]
+
+
+@execution("saltutil.is_running")
+def is_running(ctx: Context, fun: str) -> list[dict[str, Any]]:
+    """List the running jobs whose function fits a glob.
+
+    Example: salt '*' saltutil.is_running 'state.*'
+    """
+    from fnmatch import fnmatchcase
+
+    return [job for job in running(ctx) if fnmatchcase(job["fun"], fun)]
+
+
+@execution("saltutil.find_job")
+def find_job(ctx: Context, jid: str) -> dict[str, Any]:
+    """Describe a running job; empty if it is not running here.
+
+    Example: salt '*' saltutil.find_job 20260102030405060708_123456789
+    """
+    return next((job for job in running(ctx) if job["jid"] == jid), {})
+
+
+@execution("saltutil.signal_job")
+def signal_job(ctx: Context, jid: str, sig: int) -> str:
+    """Send a signal to a job and to the commands that it runs; "" if it is not running here.
+
+    Example: salt '*' saltutil.signal_job 20260102030405060708_123456789 15
+    """
+    if sig not in signal.valid_signals():
+        raise ArgumentError(f"{sig} is not a signal")
+    pid = ctx.node.ask(SignalJob(jid, int(sig)))
+    return "" if pid is None else f"Signal {int(sig)} sent to job {jid} at pid {pid}"
+
+
+@execution("saltutil.term_job")
+def term_job(ctx: Context, jid: str) -> str:
+    """Stop a job with SIGTERM.
+
+    Example: salt '*' saltutil.term_job 20260102030405060708_123456789
+    """
+    return signal_job(ctx, jid, signal.SIGTERM)
+
+
+@execution("saltutil.kill_job")
+def kill_job(ctx: Context, jid: str) -> str:
+    """Stop a job with SIGKILL.
+
+    Example: salt '*' saltutil.kill_job 20260102030405060708_123456789
+    """
+    return signal_job(ctx, jid, signal.SIGKILL)
+
+
+@execution("saltutil.term_all_jobs")
+def term_all_jobs(ctx: Context) -> list[str]:
+    """Stop every other job with SIGTERM.
+
+    Example: salt '*' saltutil.term_all_jobs
+    """
+    return [term_job(ctx, job["jid"]) for job in running(ctx)]
+
+
+@execution("saltutil.kill_all_jobs")
+def kill_all_jobs(ctx: Context) -> list[str]:
+    """Stop every other job with SIGKILL.
+
+    Example: salt '*' saltutil.kill_all_jobs
+    """
+    return [kill_job(ctx, job["jid"]) for job in running(ctx)]

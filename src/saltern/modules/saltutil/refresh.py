@@ -1,0 +1,35 @@
+"""Renewing what a minion keeps between jobs."""
+
+from typing import Any
+
+from saltern.config import MinionConfig
+from saltern.messages.local import RefreshPillar
+from saltern.registry import Context, execution
+
+
+@execution("saltutil.refresh_pillar", "saltutil.pillar_refresh")
+def refresh_pillar(
+    ctx: Context, wait: bool = False, timeout: float = 30, clean_cache: bool = True
+) -> bool:
+    """Fetch pillar and keep it for later jobs. Fails, keeping the last good one, if it is broken.
+
+    It always waits, so Salt's `wait`, `timeout` and `clean_cache` change nothing.
+
+    Example: salt '*' saltutil.refresh_pillar
+    """
+    if isinstance(ctx.config, MinionConfig) and not ctx.config.is_masterless:
+        ctx.node.ask(RefreshPillar())
+    vars(ctx).pop("pillar", None)
+    return True
+
+
+@execution("saltutil.refresh_grains")
+def refresh_grains(ctx: Context, refresh_pillar: bool = True, **others: Any) -> bool:
+    """Collect grains again and tell the master, then fetch the pillar that they lead to.
+
+    Example: salt '*' saltutil.refresh_grains
+    """
+    ctx.grains = ctx.node.grains(ctx, refresh=True)
+    if refresh_pillar:
+        ctx.call("saltutil.refresh_pillar")
+    return True

@@ -1,0 +1,146 @@
+"""A master's jobs, and where each of their targets stands."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from saltern.messages.codec import pack, unpack
+from saltern.messages.jobs import OPEN_STATES, Job, Result, State
+from saltern.messages.link import Recheck
+from saltern.store.database import Database
+
+DIRECT = ""  # the route to a minion that is on this master's own link
+
+
+class JobRecord(Struct):
+    job: Job
+    created: float
+    start_by: float
+    origin: str = ""  # the minion that started it itself
+    queue: bool = False
+    parents: list[str] = []  # the stores above that wait for its results
+    path: list[str] = []  # the stores that it came through
+    recheck: Recheck | None = None
+
+    @property
+    def job_for_minions(self) -> Job:
+        """Without a long list of targets, which would cost each of N minions N names."""
+        long = len(self.job.target) > (20 if isinstance(self.job.target, list) else 1000)
+        return replace(self.job, target=[]) if long else self.job
+
+
+class Route(Struct, array_like=True):
+    """One path to a target: directly, or through one syndic."""
+
+    state: State
+    epoch: str = ""  # of the ledger or store that it was sent to
+    cause: str = ""
+
+
+class Target(Struct):
+    jid: str
+    minion: str
+    state: State
+    routes: dict[str, Route]
+    due: float | None = None  # when to look at it again, if nothing is heard
+
+
+_TARGET = "SELECT jid, minion, state, routes, due FROM targets"
+
+
+class JobStore:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def save_job(self, record: JobRecord) -> None:
+        job = record.job
+        self._db.write(
+            "INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?)",
+            job.jid,
+            job.function,
+            max(record.created, record.start_by),
+            pack(record),
+        )
+
+    def job(self, jid: str) -> JobRecord | None:
+        row = self._db.row("SELECT record FROM jobs WHERE jid = ?", jid)
+        return unpack(row[0], JobRecord) if row else None
+
+    def jobs(self, newest: int = -1) -> list[JobRecord]:
+        rows = self._db.rows("SELECT record FROM jobs ORDER BY jid DESC LIMIT ?", newest)
+        return [unpack(record, JobRecord) for (record,) in reversed(rows)]
+
+    def save_targets(self, updates: Iterable[tuple[Target, Result]], now: float) -> None:
+        self._db.write_many(
+            "INSERT INTO targets (jid, minion, state, is_open, due, routes, created, updated, "
+            "result) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?8) ON CONFLICT (jid, minion) DO "
+            "UPDATE SET state = ?3, is_open = ?4, due = ?5, routes = ?6, updated = ?7, result = ?8",
+            (
+                (
+                    t.jid,
+                    t.minion,
+                    t.state,
+                    t.state in OPEN_STATES,
+                    t.due,
+                    pack(t.routes),
+                    now,
+                    pack(r),
+                )
+                for t, r in updates
+            ),
+        )
+
+    def target(self, jid: str, minion: str) -> Target | None:
+        row = self._db.row(f"{_TARGET} WHERE jid = ? AND minion = ?", jid, minion)
+        return _target(*row) if row else None
+
+    def open_targets(self, minion: str | None = None) -> list[Target]:
+        if minion is None:
+            rows = self._db.rows(f"{_TARGET} INDEXED BY open_targets WHERE is_open")
+        else:
+            rows = self._db.rows(f"{_TARGET} WHERE is_open AND minion = ?", minion)
+        return sorted((_target(*row) for row in rows), key=lambda target: target.jid)
+
+    def due_targets(self, now: float) -> list[Target]:
+        return [_target(*row) for row in self._db.rows(f"{_TARGET} WHERE due <= ?", now)]
+
+    def result(self, jid: str, minion: str) -> Result | None:
+        row = self._db.row("SELECT result FROM targets WHERE jid = ? AND minion = ?", jid, minion)
+        return unpack(row[0], Result) if row else None
+
+    def results(self, jid: str) -> list[Result]:
+        query = "SELECT result FROM targets WHERE jid = ? AND state != 'unmatched' ORDER BY minion"
+        return [unpack(result, Result) for (result,) in self._db.rows(query, jid)]
+
+    def minions_in(self, jid: str, state: State) -> list[str]:
+        query = "SELECT minion FROM targets WHERE jid = ? AND state = ?"
+        return [minion for (minion,) in self._db.rows(query, jid, state)]
+
+    def timeline(self, jid: str) -> list[tuple[Target, Result, float, float]]:
+        """Each target with its result, when it was recorded first, and when last."""
+        query = (
+            "SELECT jid, minion, state, routes, due, result, created, updated FROM targets "
+            "WHERE jid = ? AND state != 'unmatched' ORDER BY minion"
+        )
+        return [
+            (_target(*row[:5]), unpack(row[5], Result), row[6], row[7])
+            for row in self._db.rows(query, jid)
+        ]
+
+    def prune(self, before: float, most: int = 200) -> int:
+        """Drop up to `most` jobs that are over, and return how many."""
+        old = self._db.rows(
+            "SELECT jid FROM jobs WHERE settled < ?1 AND NOT EXISTS (SELECT 1 FROM targets "
+            "WHERE targets.jid = jobs.jid AND (is_open OR updated >= ?1)) LIMIT ?2",
+            before,
+            most,
+        )
+        if old:
+            self._db.write_many("DELETE FROM targets WHERE jid = ?", old)
+            self._db.write_many("DELETE FROM jobs WHERE jid = ?", old)
+        return len(old)
+
+
+def _target(jid: str, minion: str, state: State, routes: bytes, due: float | None) -> Target:
+    return Target(jid, minion, state, unpack(routes, dict[str, Route]), due)

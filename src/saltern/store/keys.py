@@ -1,0 +1,106 @@
+"""A master's record of which key belongs to which id.
+
+It is kept in `pki_dir`, apart from jobs, because operators back that up and wipe the cache.
+"""
+
+import os
+import time
+from typing import Literal
+
+from msgspec import Struct
+
+from saltern.config.identity import is_valid_id
+from saltern.link.keys import read_pem
+from saltern.messages.codec import pack, unpack
+from saltern.store.database import Database
+
+MIGRATIONS = [
+    """
+    CREATE TABLE keys (
+        key BLOB PRIMARY KEY,
+        id TEXT NOT NULL,
+        standing TEXT NOT NULL,
+        labels BLOB NOT NULL,
+        syndic_grant TEXT,
+        since REAL NOT NULL
+    );
+    CREATE INDEX keys_by_id ON keys (id);
+    CREATE INDEX keys_by_standing ON keys (standing);
+    CREATE UNIQUE INDEX one_key_for_an_id ON keys (id) WHERE standing != 'denied'
+    """
+]
+
+Standing = Literal["accepted", "pending", "rejected", "denied"]
+
+
+class KeyRecord(Struct, frozen=True):
+    key: bytes
+    id: str
+    standing: Standing
+    labels: dict[str, str] = {}
+    syndic_grant: str | None = None  # a glob of the ids that it may speak for as a syndic
+
+
+class KeyStore:
+    def __init__(self, pki_dir: str) -> None:
+        self._preseed_dir = os.path.join(pki_dir, "minions")
+        self.db = Database(os.path.join(pki_dir, "keys.db"), MIGRATIONS)
+
+    def all(self) -> list[KeyRecord]:
+        return self._select("ORDER BY id, since")
+
+    def by_key(self, key: bytes) -> KeyRecord | None:
+        return next(iter(self._select("WHERE key = ?", key)), None)
+
+    def by_id(self, minion: str) -> list[KeyRecord]:
+        return self._select("WHERE id = ?", minion)
+
+    def count(self, *standings: Standing) -> int:
+        query = "SELECT count(*) FROM keys WHERE standing = ?"
+        return sum(self.db.row(query, standing)[0] for standing in standings)
+
+    def save(self, record: KeyRecord) -> None:
+        """Unless it is denied, a key displaces the one that its id had."""
+        self.db.write(
+            "INSERT OR REPLACE INTO keys VALUES (?, ?, ?, ?, ?, ?)",
+            record.key,
+            record.id,
+            record.standing,
+            pack(record.labels),
+            record.syndic_grant,
+            time.time(),
+        )
+
+    def delete(self, record: KeyRecord) -> None:
+        self.db.write("DELETE FROM keys WHERE key = ?", record.key)
+
+    def revision(self) -> int:
+        """Changes whenever another process has committed."""
+        return int(self.db.row("PRAGMA data_version")[0])
+
+    def take_preseeded(self, only: str | None = None) -> bool:
+        """Accept public keys that were put in `minions/`, as one does with Salt.
+
+        Each file moves into the store, so that deleting the key later is final. Salt's own RSA
+        keys there are left alone.
+        """
+        if not os.path.isdir(self._preseed_dir):
+            return False
+        taken = False
+        for minion in [only] if only else filter(is_valid_id, os.listdir(self._preseed_dir)):
+            path = os.path.join(self._preseed_dir, minion)
+            if key := read_pem(path):
+                known = self.by_key(key)
+                if not known or (known.id, known.standing) != (minion, "accepted"):
+                    self.save(KeyRecord(key, minion, "accepted"))
+                    self.db.commit()
+                os.unlink(path)
+                taken = True
+        return taken
+
+    def _select(self, clause: str, *values: object) -> list[KeyRecord]:
+        query = f"SELECT key, id, standing, labels, syndic_grant FROM keys {clause}"
+        return [
+            KeyRecord(key, minion, standing, unpack(labels), grant)
+            for key, minion, standing, labels, grant in self.db.rows(query, *values)
+        ]

@@ -1,0 +1,103 @@
+"""A master's store: everything that it must remember, apart from keys."""
+
+import os
+
+from saltern.config import MasterConfig
+from saltern.messages.events import Event
+from saltern.store.database import Database
+from saltern.store.jobs import JobStore
+from saltern.store.minions import MinionStore
+from saltern.store.outbox import DEFAULT_LIMIT, Outbox
+
+MIGRATIONS = [
+    """
+    CREATE TABLE identity (epoch TEXT NOT NULL, events INTEGER NOT NULL);
+    INSERT INTO identity VALUES (lower(hex(randomblob(16))), 0);
+    CREATE TABLE jobs (
+        jid TEXT PRIMARY KEY,
+        function TEXT NOT NULL,
+        settled REAL NOT NULL,
+        record BLOB NOT NULL
+    );
+    CREATE INDEX jobs_by_age ON jobs (settled);
+    CREATE TABLE targets (
+        jid TEXT NOT NULL,
+        minion TEXT NOT NULL,
+        state TEXT NOT NULL,
+        is_open INTEGER NOT NULL,
+        due REAL,
+        routes BLOB NOT NULL,
+        created REAL NOT NULL,
+        updated REAL NOT NULL,
+        result BLOB NOT NULL,
+        PRIMARY KEY (jid, minion)
+    );
+    CREATE INDEX open_targets ON targets (minion) WHERE is_open;
+    CREATE INDEX due_targets ON targets (due) WHERE due IS NOT NULL;
+    CREATE TABLE members (
+        via TEXT NOT NULL,
+        name TEXT NOT NULL,
+        member BLOB NOT NULL,
+        PRIMARY KEY (via, name)
+    );
+    CREATE TABLE facts (
+        name TEXT NOT NULL,
+        minion TEXT NOT NULL,
+        value BLOB NOT NULL,
+        PRIMARY KEY (name, minion)
+    );
+    CREATE INDEX facts_by_minion ON facts (minion);
+    CREATE TABLE seen_events (
+        origin TEXT NOT NULL,
+        epoch TEXT NOT NULL,
+        first INTEGER NOT NULL,
+        last INTEGER NOT NULL,
+        updated REAL NOT NULL,
+        PRIMARY KEY (origin, epoch, first)
+    ) WITHOUT ROWID;
+    CREATE TABLE outbox (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        audience TEXT NOT NULL,
+        is_result INTEGER NOT NULL,
+        item BLOB NOT NULL
+    )
+    """
+]
+
+
+class MasterStore:
+    def __init__(self, path: str, outbox_limit: int = DEFAULT_LIMIT) -> None:
+        self.db = Database(path, MIGRATIONS)
+        self.epoch: str = self.db.row("SELECT epoch FROM identity")[0]
+        self.jobs = JobStore(self.db)
+        self.minions = MinionStore(self.db)
+        self.outbox = Outbox(self.db, outbox_limit)
+
+    @classmethod
+    def of(cls, config: MasterConfig) -> "MasterStore":
+        return cls(os.path.join(config.cachedir, "store.db"), config.outbox_max_bytes)
+
+    def next_event_number(self) -> int:
+        self.db.write("UPDATE identity SET events = events + 1")
+        return int(self.db.row("SELECT events FROM identity")[0])
+
+    def first_sight(self, event: Event, now: float) -> bool:
+        """Remember an event, and tell whether it is new.
+
+        Numbers are kept as runs, so an origin that sends in order takes one row for good.
+        """
+        source, number = (event.origin, event.epoch), event.number
+        where = "WHERE origin = ? AND epoch = ? AND first"
+        query = f"SELECT first, last FROM seen_events {where} <= ? ORDER BY first DESC LIMIT 1"
+        first, last = self.db.row(query, *source, number) or (number, -2)
+        if number <= last:
+            return False
+        start = first if number == last + 1 else number
+        self.db.write(
+            "INSERT OR REPLACE INTO seen_events VALUES (?,?,?,?,?)", *source, start, number, now
+        )
+        return True
+
+    def prune_events(self, before: float) -> None:
+        if self.db.row("SELECT 1 FROM seen_events WHERE updated < ? LIMIT 1", before):
+            self.db.write("DELETE FROM seen_events WHERE updated < ?", before)

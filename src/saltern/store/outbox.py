@@ -1,0 +1,87 @@
+"""Results and events that wait on disk until a master above has committed them."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from saltern.logs import Log
+from saltern.messages.codec import pack, unpack
+from saltern.messages.events import Event
+from saltern.messages.jobs import Result
+from saltern.messages.link import Deliver
+from saltern.store.database import Database
+
+log = Log(__name__)
+
+DEFAULT_LIMIT = 256 * 2**20
+_BATCH_ITEMS, _BATCH_BYTES = 500, 4 * 2**20
+
+
+class Outbox:
+    """An item's audience is either a master's address or the epoch of a master's store."""
+
+    def __init__(self, database: Database, limit: int = DEFAULT_LIMIT) -> None:
+        self._db, self._limit = database, limit
+        self._size = self._measure()
+        self.listeners: list[Callable[[], object]] = []  # told when new items are on disk
+
+    def put(self, item: Result | Event, audiences: Iterable[str]) -> None:
+        body = pack(item)
+        rows = [(audience, isinstance(item, Result), body) for audience in audiences]
+        if rows:
+            self._db.write_many(
+                "INSERT INTO outbox (audience, is_result, item) VALUES (?,?,?)", rows
+            )
+            self._size += len(body) * len(rows)
+            if self._size > self._limit:
+                self._shed()
+            for listener in self.listeners:
+                self._db.after_commit(listener)
+
+    def batch(self, audiences: Sequence[str], after: int) -> list[Deliver]:
+        """The next items for these audiences, in order."""
+        self._db.commit()  # nothing may leave that a crash could still take back
+        marks = ",".join("?" * len(audiences))
+        where = f"FROM outbox WHERE number > ? AND audience IN ({marks})"
+        last, total = after, 0
+        query = f"SELECT number, length(item) {where} ORDER BY number LIMIT {_BATCH_ITEMS}"
+        for number, size in self._db.rows(query, after, *audiences):
+            if total > _BATCH_BYTES:
+                break
+            last, total = number, total + size
+        query = f"SELECT number, item {where} AND number <= ? ORDER BY number"
+        rows = self._db.rows(query, after, *audiences, last) if total else []
+        return [Deliver(unpack(item, Result | Event), number) for number, item in rows]
+
+    def remove(self, numbers: Iterable[int], audiences: Sequence[str]) -> None:
+        rows = [(number, audience) for number in numbers for audience in audiences]
+        self._db.write_many("DELETE FROM outbox WHERE number = ? AND audience = ?", rows)
+
+    def readdress(self, current: Sequence[str]) -> None:
+        """Give what waits for an address that has left the config to the first one in it."""
+        for (audience,) in self._db.rows("SELECT DISTINCT audience FROM outbox"):
+            if ":" in audience and audience not in current:
+                self._db.write(
+                    "UPDATE outbox SET audience = ? WHERE audience = ?", current[0], audience
+                )
+
+    def _measure(self) -> int:
+        return int(self._db.row("SELECT total(length(item)) FROM outbox")[0])
+
+    def _shed(self) -> None:
+        """Keep to the limit by dropping the oldest events and, only then, the oldest results."""
+        self._size = self._measure()  # it is an overestimate until now: removals are not counted
+        if self._size <= self._limit * 0.9:
+            return
+        dropped = []
+        query = "SELECT number, length(item) FROM outbox ORDER BY is_result, number"
+        for number, size in self._db.rows(query):
+            if self._size <= self._limit * 0.8:
+                break
+            dropped.append((number,))
+            self._size -= size
+        self._db.write_many("DELETE FROM outbox WHERE number = ?", dropped)
+        log.error(
+            "The outbox reached its limit of %d bytes while a master was away; dropped its %d "
+            "oldest items",
+            self._limit,
+            len(dropped),
+        )
