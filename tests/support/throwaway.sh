@@ -52,8 +52,8 @@ make_dev() {
     mknod -m 666 dev/random c 1 8
     mknod -m 666 dev/urandom c 1 9
     mknod -m 666 dev/tty c 5 0
-    mkdir dev/pts
-    mkdir -m 1777 dev/shm
+    mkdir dev/pts dev/shm
+    mount -n -t tmpfs tmpfs dev/shm
     mount -n -t devpts -o newinstance,ptmxmode=666 devpts dev/pts
     ln -s pts/ptmx /proc/self/fd dev
     ln -s fd/0 dev/stdin
@@ -81,7 +81,8 @@ build() {
     overlay /
     cd "$new"
     mount -n -t tmpfs -o mode=755 tmpfs run
-    mkdir -m 1777 run/lock
+    mkdir run/lock
+    mount -n -t tmpfs tmpfs run/lock
     make_dev
     for mount_point; do overlay "$mount_point"; done
     mount -n -t proc proc proc
