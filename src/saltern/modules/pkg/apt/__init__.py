@@ -1,0 +1,1 @@
+"""The provider for Debian and its relatives."""

@@ -1,0 +1,184 @@
+"""Packages through apt and dpkg."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from saltern.errors import CommandError
+from saltern.host.files import look_at
+from saltern.modules.pkg.provider import Inventory, Offer, Options
+from saltern.modules.pkg.tools import run_tool, with_suffix
+from saltern.modules.pkg.versions import compare_debian
+from saltern.registry import Context
+
+# Not ending in "-", which tells `apt-get install` to remove the package.
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9+._-]*(:[a-z0-9-]+)?(?<!-)")
+# Or apt tries an unknown name as a regular expression, and takes whatever matches.
+_LITERAL_NAMES = ("-o", "APT::Cmd::Pattern-Only=true")
+_WORKING = ("installed", "triggers-pending", "triggers-awaited")
+_DETAILS = {
+    "name": "Package",
+    "version": "Version",
+    "architecture": "Architecture",
+    "packager": "Maintainer",
+    "group": "Section",
+    "source": "source:Package",
+    "url": "Homepage",
+    "summary": "binary:Summary",
+}
+
+
+class Manager:
+    overrides_holds = True
+    keeps_residue = True
+    unheld_word = "install"
+
+    def __init__(self, ctx: Context) -> None:
+        pass
+
+    @cached_property
+    def _architecture(self) -> str:
+        return run_tool(["dpkg", "--print-architecture"]).stdout.strip()
+
+    def compare(self, one: str, other: str) -> int:
+        return compare_debian(one, other)
+
+    def is_name(self, name: str) -> bool:
+        return bool(_NAME.fullmatch(name))
+
+    def normalize(self, name: str) -> str:
+        bare, _, architecture = name.partition(":")
+        return bare if architecture in ("", "all", "any", self._architecture) else name
+
+    def database_files(self) -> list[str]:
+        return ["/var/lib/dpkg/status", "/var/lib/dpkg/updates"]
+
+    def inventory(self) -> Inventory:
+        found = Inventory()
+        for row in _query("${Status}\t${Package}:${Architecture}\t${Version}"):
+            (selection, _, status), name = row[0].split(), self.normalize(row[1])
+            if selection == "hold":
+                found.held.add(name)
+            if status in _WORKING:
+                found.installed[name] = [row[2]]
+            elif status == "config-files":
+                found.residual[name] = [row[2]]
+            elif status != "not-installed":
+                found.unfinished[name] = [row[2]]
+        return found
+
+    def details(self) -> dict[str, dict[str, str]]:
+        rows = _query("\t".join(f"${{{field}}}" for field in _DETAILS.values()))
+        described = (dict(zip(_DETAILS, row, strict=False)) for row in rows)
+        return {self.normalize(f"{d['name']}:{d['architecture']}"): d for d in described}
+
+    def owner(self, path: str) -> str:
+        listing = run_tool(["dpkg-query", "--search", "--", path], accept=(0, 1)).stdout
+        found = re.search(r"(?m)^(?!diversion |local )([^:,\s]+)", listing)
+        return found[1] if found else ""
+
+    def is_provided(self, name: str) -> bool:
+        return any(
+            provided.split()[:1] == [name]
+            for status, provides in _query("${db:Status-Status}\t${Provides}")
+            if status in _WORKING
+            for provided in provides.split(",")
+        )
+
+    def offers(self, names: Sequence[str], options: Options) -> dict[str, Offer]:
+        argv = ["apt-cache", *_LITERAL_NAMES, *_release(options), "policy", "--", *names]
+        offers = parse_policy(run_tool(argv).stdout)
+        return {name: offers[name] for name in names if name in offers and offers[name].versions}
+
+    def upgrades(self, options: Options) -> dict[str, str]:
+        verb = "dist-upgrade" if options.dist_upgrade else "upgrade"
+        plan = run_tool(["apt-get", "--simulate", *_release(options), verb]).stdout
+        return dict(re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", plan))
+
+    def identify(self, path: str) -> tuple[str, str]:
+        layout = "--showformat=${Package}:${Architecture} ${Version}"
+        name, version = run_tool(["dpkg-deb", "--show", layout, "--", path]).stdout.split()
+        return self.normalize(name), version
+
+    def refresh(self, options: Options, failhard: bool = False) -> Any:
+        lists = look_at("/var/lib/apt/lists")
+        if lists and 0 <= time.time() - lists.st_mtime < options.cache_valid_time:
+            return {}
+        done = run_tool(["apt-get", "-q", "update"], env=options.environment())
+        lines = re.findall(r"(?m)^(Get|Hit|Ign|Err):\d+ (.*?)(?: \[[^]]*B\])?$", done.stdout)
+        if failhard and (failed := [index for verdict, index in lines if verdict == "Err"]):
+            raise CommandError(f"Error getting repos: {', '.join(failed)}\n{done.stderr}".strip())
+        return {index: {"Get": True, "Hit": None}.get(verdict, False) for verdict, index in lines}
+
+    def install(
+        self,
+        versions: Mapping[str, str | None],
+        files: Sequence[str],
+        options: Options,
+        downgrade: bool,
+    ) -> None:
+        flags = {
+            "--allow-downgrades": downgrade,
+            "--reinstall": options.reinstall,
+            "--only-upgrade": options.only_upgrade,
+        }
+        names = [f"{name}={version}" if version else name for name, version in versions.items()]
+        with with_suffix(files, ".deb") as paths:
+            _apt_get(["install", *_chosen(flags), "--", *names, *paths], options)
+
+    def remove(self, versions: Mapping[str, str | None], purge: bool, options: Options) -> None:
+        _apt_get(["purge" if purge else "remove", "--", *versions], options)
+
+    def autoremove(self, purge: bool) -> None:
+        _apt_get(["autoremove", *_chosen({"--purge": purge})], Options())
+
+    def upgrade(self, names: Sequence[str], options: Options) -> None:
+        if names:
+            _apt_get(["install", "--only-upgrade", "--", *names], options)
+        else:
+            _apt_get(["dist-upgrade" if options.dist_upgrade else "upgrade"], options)
+
+    def set_held(self, names: Sequence[str], held: bool) -> None:
+        run_tool(["apt-mark", *_LITERAL_NAMES, "hold" if held else "unhold", "--", *names])
+
+
+def parse_policy(text: str) -> dict[str, Offer]:
+    """Read the output of `apt-cache policy`."""
+    offers = {}
+    for name, body in re.findall(r"(?m)^(\S+):\n((?: .*\n)*)", text):
+        candidate = re.search(r"Candidate: ([^(\s]+)", body)
+        versions = re.findall(r"(?m)^ (?:\*\*\*|   ) (\S+) -?\d+", body)
+        offers[name] = Offer(candidate[1] if candidate else "", versions)
+    return offers
+
+
+def _query(layout: str) -> list[list[str]]:
+    listing = run_tool(["dpkg-query", "--show", f"--showformat={layout}\n"]).stdout
+    return [line.split("\t") for line in listing.splitlines()]
+
+
+def _apt_get(arguments: Sequence[str], options: Options) -> None:
+    flags = {
+        "-oDPkg::Options::=--force-confnew": options.force_conf_new,
+        "-oDPkg::Options::=--force-confold": not options.force_conf_new,
+        "-oDPkg::Options::=--force-confdef": not options.force_conf_new,
+        "--install-recommends": options.install_recommends is True,
+        "--no-install-recommends": options.install_recommends is False,
+        "--allow-unauthenticated": options.skip_verify,
+        "--allow-downgrades": options.allow_downgrades,
+        "--force-yes": options.force_yes,
+        "--download-only": options.downloadonly,
+    }
+    argv = ["apt-get", "-q", "-y", "-oDPkg::Use-Pty=0", *_LITERAL_NAMES, *_release(options)]
+    run_tool([*argv, *_chosen(flags), *arguments], env=options.environment())
+
+
+def _release(options: Options) -> list[str]:
+    release = options.fromrepo or options.repo
+    return ["-o", f"APT::Default-Release={release}"] if release else []
+
+
+def _chosen(flags: Mapping[str, bool]) -> list[str]:
+    return [flag for flag, wanted in flags.items() if wanted]

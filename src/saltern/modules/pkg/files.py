@@ -1,0 +1,45 @@
+"""Reading and writing the package manager's configuration, byte for byte."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from saltern.errors import ArgumentError
+from saltern.host.files import make_folders, replace_file
+
+
+def read_config(path: str) -> str:
+    """The text of a file; "" if there is none."""
+    try:
+        with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
+            return file.read()
+    except FileNotFoundError:
+        return ""
+
+
+def write_config(path: str, content: str | bytes) -> None:
+    """A new file is readable by all, whatever the umask: apt reads keys as its own user."""
+    path = os.path.realpath(path)
+    make_folders(os.path.dirname(path), mode=0o755)
+    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+    replace_file(path, data, mode=None if os.path.exists(path) else 0o644)
+
+
+def files_in(folder: str, *suffixes: str) -> list[str]:
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    paths = (os.path.join(folder, name) for name in sorted(names) if name.endswith(suffixes))
+    return list(filter(os.path.isfile, paths))
+
+
+def is_true(value: object) -> bool:
+    return str(value).lower() in ("1", "true", "yes", "on")
+
+
+def asks_enabled(settings: Mapping[str, Any]) -> bool | None:
+    """What `enabled` or `disabled` says; None if neither is given."""
+    enabled, disabled = settings.get("enabled"), settings.get("disabled")
+    if enabled is not None and disabled is not None:
+        raise ArgumentError("Only one of enabled/disabled is allowed")
+    if enabled is not None:
+        return is_true(enabled)
+    return None if disabled is None else not is_true(disabled)

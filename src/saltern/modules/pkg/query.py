@@ -1,0 +1,173 @@
+"""The pkg functions that change no package."""
+
+from fnmatch import fnmatchcase
+from typing import Any
+
+from msgspec.structs import replace
+
+from saltern.errors import CommandError
+from saltern.modules.pkg.packages import Packages
+from saltern.modules.pkg.provider import Options
+from saltern.modules.pkg.targets import package_name
+from saltern.modules.pkg.versions import without_epoch
+from saltern.registry import Context, execution
+
+
+@execution("pkg.list_pkgs", unsupported=("attr", "purge_desired"))
+def list_pkgs(
+    ctx: Context, versions_as_list: bool = False, removed: bool = False, *, options: Options
+) -> dict[str, Any]:
+    """List the installed packages and their versions.
+
+    `removed` lists instead those of which only the configuration is left.
+
+    Example: salt '*' pkg.list_pkgs
+    """
+    inventory = ctx.shared(Packages).inventory
+    found = inventory.residual if removed else inventory.installed
+    return {name: list(v) if versions_as_list else ",".join(v) for name, v in found.items()}
+
+
+@execution("pkg.version")
+def version(ctx: Context, *names: Any, versions_as_list: bool = False, options: Options) -> Any:
+    """Tell a package's installed version, or "". Several names or a glob give a mapping.
+
+    Example: salt '*' pkg.version openssl 'libssl*'
+    """
+    packages = ctx.shared(Packages)
+    installed, words = packages.inventory.installed, list(map(str, names))
+    found = {}
+    for word in words:
+        for name in [n for n in installed if fnmatchcase(n, word)] if "*" in word else [word]:
+            versions = installed.get(packages.manager.normalize(name), [])
+            found[name] = list(versions) if versions_as_list else ",".join(versions)
+    return found[words[0]] if len(words) == 1 and "*" not in words[0] else found
+
+
+@execution("pkg.version_cmp")
+def version_cmp(ctx: Context, pkg1: str, pkg2: str, ignore_epoch: bool = False) -> int:
+    """Compare two versions by this platform's rules: -1 if the first is older, 0, or 1.
+
+    Example: salt '*' pkg.version_cmp 1.2-1 1.10-1
+    """
+    if ignore_epoch:
+        pkg1, pkg2 = without_epoch(pkg1), without_epoch(pkg2)
+    return ctx.shared(Packages).manager.compare(pkg1, pkg2)
+
+
+@execution("pkg.normalize_name")
+def normalize_name(ctx: Context, name: str) -> str:
+    """Drop an architecture suffix that names this host's own.
+
+    Example: salt '*' pkg.normalize_name zsh:amd64
+    """
+    return ctx.shared(Packages).manager.normalize(name)
+
+
+@execution("pkg.latest_version", "pkg.available_version")
+def latest_version(
+    ctx: Context, *names: Any, show_installed: bool = False, options: Options
+) -> Any:
+    """Tell to which version a package can be installed or upgraded, or "".
+
+    Several names give a mapping. `show_installed` tells the version even if it is installed.
+
+    Example: salt '*' pkg.latest_version nginx refresh=False
+    """
+    if not names:
+        return ""
+    packages = ctx.shared(Packages)
+    known_as = {str(name): package_name(packages.manager, name) for name in names}
+    packages.freshen(options)
+    if show_installed:
+        offers = packages.manager.offers(list(known_as.values()), options)
+        newest = {name: offer.candidate for name, offer in offers.items()}
+    else:
+        newest = packages.newer(list(known_as.values()), options)
+    found = {given: newest.get(name, "") for given, name in known_as.items()}
+    return found[str(names[0])] if len(names) == 1 else found
+
+
+@execution("pkg.upgrade_available")
+def upgrade_available(ctx: Context, name: str, *, options: Options) -> bool:
+    """Tell whether the repositories have a newer version of a package.
+
+    Example: salt '*' pkg.upgrade_available openssl
+    """
+    return bool(latest_version(ctx, name, options=options))
+
+
+@execution("pkg.list_upgrades", "pkg.list_updates")
+def list_upgrades(ctx: Context, *, options: Options) -> dict[str, str]:
+    """List the packages that can be upgraded, with their new versions.
+
+    Example: salt '*' pkg.list_upgrades
+    """
+    packages = ctx.shared(Packages)
+    options = replace(options, dist_upgrade=options.dist_upgrade is not False)
+    packages.freshen(options)
+    return packages.manager.upgrades(options)
+
+
+@execution("pkg.list_repo_pkgs", unsupported=("byrepo",))
+def list_repo_pkgs(ctx: Context, name: str, *names: Any, options: Options) -> dict[str, list[str]]:
+    """List the versions of these packages that can be installed, newest first.
+
+    Example: salt '*' pkg.list_repo_pkgs nginx postgresql
+    """
+    packages = ctx.shared(Packages)
+    wanted = [package_name(packages.manager, each) for each in (name, *names)]
+    offers = packages.manager.offers(wanted, options)
+    return {each: packages.newest_first(offer.versions) for each, offer in offers.items()}
+
+
+@execution("pkg.list_holds", "pkg.get_locked_packages")
+def list_holds(ctx: Context) -> list[str]:
+    """List the names of the held packages.
+
+    Example: salt '*' pkg.list_holds
+    """
+    return sorted(ctx.shared(Packages).inventory.held)
+
+
+@execution("pkg.info_installed", unsupported=("attr", "all_versions"))
+def info_installed(ctx: Context, *names: Any, failhard: bool = True) -> dict[str, Any]:
+    """Describe installed packages; all, if none is named.
+
+    A package that is not installed is an error, unless `failhard` is off.
+
+    Example: salt '*' pkg.info_installed openssl
+    """
+    packages = ctx.shared(Packages)
+    installed = packages.inventory.installed
+    wanted = [package_name(packages.manager, name) for name in names]
+    if failhard and (missing := [name for name in wanted if name not in installed]):
+        raise CommandError(f"Not installed: {', '.join(missing)}")
+    return {
+        name: details
+        for name, details in packages.manager.details().items()
+        if name in installed and (name in wanted or not wanted)
+    }
+
+
+@execution("pkg.owner")
+def owner(ctx: Context, *paths: Any) -> Any:
+    """Tell which package a file belongs to, or "". Several paths give a mapping.
+
+    Example: salt '*' pkg.owner /usr/bin/ssh
+    """
+    manager = ctx.shared(Packages).manager
+    owners = {str(path): manager.owner(str(path)) for path in paths}
+    return owners if len(paths) > 1 else "".join(owners.values())
+
+
+@execution("pkg.refresh_db")
+def refresh_db(ctx: Context, *, failhard: bool = False, options: Options) -> Any:
+    """Fetch the repositories' package lists.
+
+    On apt, `cache_valid_time` skips this while the lists are younger than so many seconds, and
+    `failhard` makes an error of a repository that cannot be reached.
+
+    Example: salt '*' pkg.refresh_db
+    """
+    return ctx.shared(Packages).refresh(options, failhard)

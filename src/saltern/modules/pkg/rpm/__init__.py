@@ -1,0 +1,1 @@
+"""The provider for Red Hat and its relatives."""

@@ -1,0 +1,61 @@
+"""Reading which packages are meant from `name`, `version`, `pkgs` and `sources`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from saltern.errors import ArgumentError
+from saltern.modules.pkg.provider import PackageManager
+from saltern.modules.pkg.versions import parse_conditions
+
+Wanted = dict[str, str | None]  # names, and what each one's version must satisfy
+
+
+def wanted_packages(
+    manager: PackageManager, name: str | None, version: Any = None, pkgs: Any = None
+) -> Wanted:
+    """`name` counts only without `pkgs`, so that an empty list never installs a state's ID."""
+    if pkgs is None and not name:
+        raise ArgumentError("Name a package, or give 'pkgs'")
+    wanted: Wanted = {}
+    for package, value in [(name, version)] if pkgs is None else entries("pkgs", pkgs):
+        package, _, pinned = str(package).partition("=")
+        text = pinned if value is None else str(value)
+        if text:
+            parse_conditions(text)
+        wanted[package_name(manager, package)] = text or None
+    return wanted
+
+
+def wanted_files(manager: PackageManager, sources: Any) -> dict[str, str]:
+    pairs = entries("sources", sources)
+    urls = {package_name(manager, name): url for name, url in pairs}
+    if not all(isinstance(url, str) for url in urls.values()):
+        raise ArgumentError("Each item of 'sources' must have the form 'NAME: URL'")
+    return urls
+
+
+def package_name(manager: PackageManager, name: object) -> str:
+    if not manager.is_name(str(name)):
+        raise ArgumentError(f"{name!r} is not a package name")
+    return manager.normalize(str(name))
+
+
+def entries(keyword: str, items: Any) -> Iterator[tuple[str, Any]]:
+    """Read a list of `NAME` and `NAME: VALUE`."""
+    if isinstance(items, dict):
+        items = [{key: value} for key, value in items.items()]
+    for item in items if isinstance(items, list | tuple) else [items]:
+        if isinstance(item, dict) and len(item) == 1:
+            ((name, value),) = item.items()
+            yield str(name), value
+        elif isinstance(item, str | int | float) and not isinstance(item, bool):
+            yield str(item), None
+        else:
+            raise ArgumentError(
+                f"Each item of '{keyword}' must be a name or 'NAME: VALUE', not {item!r:.100}"
+            )
+
+
+def spell(name: str, version: str | None) -> str:
+    """`vim`, `vim=9.0` or `vim>=9`."""
+    return f"{name}{'=' if version and version[0] not in '<>=!' else ''}{version or ''}"

@@ -1,0 +1,1 @@
+"""Services. `provider` has the interface that `systemd` and `sysv` fill."""

@@ -1,0 +1,260 @@
+"""The service functions."""
+
+from fnmatch import fnmatchcase
+
+from saltern.modules.service.provider import ServiceManager, Verb, open_services
+from saltern.registry import ArgumentGroup, Context, execution
+
+
+class Starting(ArgumentGroup, frozen=True):
+    """systemd's options. `no_block` returns without waiting for the service."""
+
+    no_block: bool = False
+    unmask: bool = False
+    unmask_runtime: bool = False
+
+    def masks_to_lift(self, services: ServiceManager, name: str) -> list[bool]:
+        """Each as the value of `runtime` that names it."""
+        asked = [False] * self.unmask + [True] * self.unmask_runtime
+        return [runtime for runtime in asked if services.is_masked(name, runtime)]
+
+
+def _act(ctx: Context, verb: Verb, name: str, how: Starting) -> bool:
+    services = ctx.shared(open_services)
+    _lift_masks(services, name, how)
+    services.act(verb, name, how.no_block)
+    return True
+
+
+def _lift_masks(services: ServiceManager, name: str, how: Starting) -> None:
+    for runtime in how.masks_to_lift(services, name):
+        services.set_masked(name, False, runtime)
+
+
+@execution("service.start")
+def start(ctx: Context, name: str, *, how: Starting) -> bool:
+    """Start a service.
+
+    Example: salt '*' service.start nginx
+    """
+    return _act(ctx, "start", name, how)
+
+
+@execution("service.stop")
+def stop(ctx: Context, name: str, *, how: Starting) -> bool:
+    """Stop a service.
+
+    Example: salt '*' service.stop nginx
+    """
+    return _act(ctx, "stop", name, how)
+
+
+@execution("service.restart")
+def restart(ctx: Context, name: str, *, how: Starting) -> bool:
+    """Restart a service.
+
+    Example: salt '*' service.restart nginx
+    """
+    return _act(ctx, "restart", name, how)
+
+
+@execution("service.reload")
+def reload(ctx: Context, name: str, *, how: Starting) -> bool:
+    """Have a service read its configuration again.
+
+    Example: salt '*' service.reload nginx
+    """
+    return _act(ctx, "reload", name, how)
+
+
+@execution("service.force_reload")
+def force_reload(ctx: Context, name: str, *, how: Starting) -> bool:
+    """Reload a service, or restart it if it cannot reload.
+
+    Example: salt '*' service.force_reload nginx
+    """
+    return _act(ctx, "force-reload", name, how)
+
+
+@execution("service.full_restart")
+def full_restart(ctx: Context, name: str, *, how: Starting) -> bool:
+    """Stop a service, and then start it.
+
+    Example: salt '*' service.full_restart nginx
+    """
+    return _act(ctx, "full-restart", name, how)
+
+
+@execution("service.status")
+def status(ctx: Context, name: str, sig: str | None = None) -> bool | dict[str, bool]:
+    """Tell whether a service runs. A glob gives a mapping.
+
+    On SysV, `sig` is a regular expression that finds the service by its command line.
+
+    Example: salt '*' service.status 'postgres*'
+    """
+    services = ctx.shared(open_services)
+    if not any(mark in name for mark in "*?["):
+        return services.status(name, sig).running
+    matches = (each for each in _concrete(services) if fnmatchcase(each, name))
+    return {each: services.status(each).running for each in matches}
+
+
+@execution("service.available")
+def available(ctx: Context, name: str) -> bool:
+    """Tell whether a service exists.
+
+    Example: salt '*' service.available nginx
+    """
+    return ctx.shared(open_services).status(name).available
+
+
+@execution("service.missing")
+def missing(ctx: Context, name: str) -> bool:
+    """Tell whether no such service exists.
+
+    Example: salt '*' service.missing nginx
+    """
+    return not available(ctx, name)
+
+
+@execution("service.enabled")
+def enabled(ctx: Context, name: str) -> bool:
+    """Tell whether a service starts at boot. A unit that cannot be disabled counts as enabled.
+
+    Example: salt '*' service.enabled nginx
+    """
+    return ctx.shared(open_services).is_enabled(name) is not False
+
+
+@execution("service.disabled")
+def disabled(ctx: Context, name: str) -> bool:
+    """Tell whether a service does not start at boot.
+
+    Example: salt '*' service.disabled nginx
+    """
+    return not enabled(ctx, name)
+
+
+@execution("service.enable")
+def enable(ctx: Context, name: str, *, how: Starting) -> bool:
+    """Have a service start at boot.
+
+    Example: salt '*' service.enable nginx
+    """
+    services = ctx.shared(open_services)
+    _lift_masks(services, name, how)
+    services.set_enabled(name, True)
+    return True
+
+
+@execution("service.disable")
+def disable(ctx: Context, name: str, no_block: bool = False) -> bool:
+    """Keep a service from starting at boot.
+
+    Example: salt '*' service.disable nginx
+    """
+    ctx.shared(open_services).set_enabled(name, False)
+    return True
+
+
+@execution("service.mask")
+def mask(ctx: Context, name: str, runtime: bool = False) -> bool:
+    """Make a systemd unit impossible to start; with `runtime`, until the next boot.
+
+    Example: salt '*' service.mask cups
+    """
+    ctx.shared(open_services).set_masked(name, True, runtime)
+    return True
+
+
+@execution("service.unmask")
+def unmask(ctx: Context, name: str, runtime: bool = False) -> bool:
+    """Lift the mask of a systemd unit; with `runtime`, the temporary one.
+
+    Example: salt '*' service.unmask cups
+    """
+    ctx.shared(open_services).set_masked(name, False, runtime)
+    return True
+
+
+@execution("service.masked")
+def masked(ctx: Context, name: str, runtime: bool = False) -> bool:
+    """Tell whether a systemd unit is masked; with `runtime`, until the next boot.
+
+    Example: salt '*' service.masked cups
+    """
+    return ctx.shared(open_services).is_masked(name, runtime)
+
+
+@execution("service.get_all")
+def get_all(ctx: Context) -> list[str]:
+    """List the services.
+
+    Example: salt '*' service.get_all
+    """
+    return ctx.shared(open_services).names()
+
+
+@execution("service.get_enabled")
+def get_enabled(ctx: Context) -> list[str]:
+    """List the services that start at boot.
+
+    Example: salt '*' service.get_enabled
+    """
+    services = ctx.shared(open_services)
+    return [name for name in _concrete(services) if services.is_enabled(name)]
+
+
+@execution("service.get_disabled")
+def get_disabled(ctx: Context) -> list[str]:
+    """List the services that could start at boot, but do not.
+
+    Example: salt '*' service.get_disabled
+    """
+    services = ctx.shared(open_services)
+    return [name for name in _concrete(services) if services.is_enabled(name) is False]
+
+
+@execution("service.get_running")
+def get_running(ctx: Context) -> list[str]:
+    """List the services that run.
+
+    Example: salt '*' service.get_running
+    """
+    services = ctx.shared(open_services)
+    return [name for name in _concrete(services) if services.status(name).running]
+
+
+@execution("service.show")
+def show(ctx: Context, name: str) -> dict[str, str]:
+    """Show the properties of a systemd unit.
+
+    Example: salt '*' service.show nginx
+    """
+    return ctx.shared(open_services).properties(name)
+
+
+@execution("service.systemctl_reload")
+def systemctl_reload(ctx: Context) -> bool:
+    """Have systemd read its unit files again.
+
+    Example: salt '*' service.systemctl_reload
+    """
+    ctx.shared(open_services).reread()
+    return True
+
+
+@execution("service.offline")
+def offline(ctx: Context) -> bool:
+    """Tell whether systemd is installed but does not run, as in a chroot.
+
+    Example: salt '*' service.offline
+    """
+    return ctx.shared(open_services).offline
+
+
+def _concrete(services: ServiceManager) -> list[str]:
+    """Without systemd's templates, such as `getty@`, and its root mount and slice."""
+    names = services.names()
+    return [n for n in names if n[0] != "-" and not n.endswith("@") and "@." not in n]

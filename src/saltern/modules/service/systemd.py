@@ -1,0 +1,104 @@
+"""Services through systemctl."""
+
+import os
+
+from saltern.errors import CommandError
+from saltern.host.process import Finished, run, which
+from saltern.modules.service.provider import Status, Verb, checked, systemd_runs
+from saltern.modules.service.sysv import script_names
+
+_SUFFIXES = ("service", "socket", "target", "timer", "path", "mount", "automount", "swap", "slice")
+_VERBS = {"force-reload": "try-reload-or-restart", "full-restart": "restart"}
+_NO_SWITCH = ("static", "generated", "transient")
+_JOURNAL_LINES = 10
+
+
+class Systemd:
+    def __init__(self) -> None:
+        self.offline = not systemd_runs()
+
+    def names(self) -> list[str]:
+        listing = _systemctl("list-unit-files", "--no-legend", "--full").stdout
+        units = (line.split()[0] for line in listing.splitlines() if line)
+        return sorted({*(unit.removesuffix(".service") for unit in units), *script_names()})
+
+    def status(self, name: str, sig: str | None = None) -> Status:
+        if self.offline:
+            return Status(available=self._is_on_disk(name))
+        found = self._show(name, "--property=LoadState,ActiveState,NeedDaemonReload")
+        known = found["LoadState"] != "not-found"
+        unread = not known and self._is_on_disk(name)
+        running = found["ActiveState"] in ("active", "reloading", "refreshing")
+        return Status(
+            available=known or unread or running,
+            running=running,
+            in_transit=found["ActiveState"] in ("activating", "deactivating"),
+            outdated=unread or found["NeedDaemonReload"] == "yes",
+        )
+
+    def is_enabled(self, name: str) -> bool | None:
+        answer = _systemctl("is-enabled", "--", _unit(name), check=False)
+        word = answer.stdout.strip()
+        if word == "alias" and (real := self._real_name(name)) != _unit(name):
+            return self.is_enabled(real)
+        return None if word in _NO_SWITCH else answer.retcode == 0
+
+    def set_enabled(self, name: str, enabled: bool) -> None:
+        self._catch_up(name)
+        _systemctl("enable" if enabled else "disable", "--", self._real_name(name))
+
+    def is_masked(self, name: str, runtime: bool) -> bool:
+        link = f"{'/run' if runtime else '/etc'}/systemd/system/{_unit(name)}"
+        return os.path.realpath(link) == os.devnull
+
+    def set_masked(self, name: str, masked: bool, runtime: bool) -> None:
+        _systemctl("mask" if masked else "unmask", *["--runtime"] * runtime, "--", _unit(name))
+
+    def act(self, verb: Verb, name: str, no_block: bool = False) -> None:
+        unit = _unit(name)
+        if self.offline:  # systemctl would ignore the request, and report success
+            raise CommandError(f"Cannot {verb} {name}: systemd is not running")
+        self._catch_up(name)
+        try:
+            _systemctl(_VERBS.get(verb, verb), *["--no-block"] * no_block, "--", unit)
+        except CommandError as error:
+            raise CommandError(f"{error}\n{_last_words(unit)}".strip()) from None
+
+    def reread(self) -> None:
+        if not self.offline:
+            _systemctl("daemon-reload")
+
+    def properties(self, name: str) -> dict[str, str]:
+        return self._show(name)
+
+    def _show(self, name: str, *options: str) -> dict[str, str]:
+        lines = _systemctl("show", *options, "--", _unit(name)).stdout.splitlines()
+        return {key: value for key, _, value in (line.partition("=") for line in lines)}
+
+    def _catch_up(self, name: str) -> None:
+        if self.status(name).outdated:
+            self.reread()
+
+    def _real_name(self, name: str) -> str:
+        """systemctl will not switch a unit by its alias."""
+        return _unit(name) if self.offline else self._show(name, "--property=Id")["Id"]
+
+    def _is_on_disk(self, name: str) -> bool:
+        word = _systemctl("is-enabled", "--", _unit(name), check=False).stdout.strip()
+        return word not in ("", "not-found") or name in script_names()
+
+
+def _unit(name: str) -> str:
+    _, dot, suffix = checked(name).rpartition(".")
+    return name if dot and suffix in _SUFFIXES else f"{name}.service"
+
+
+def _systemctl(*arguments: str, check: bool = True) -> Finished:
+    return run([which("systemctl") or "systemctl", "--no-ask-password", *arguments], check=check)
+
+
+def _last_words(unit: str) -> str:
+    """systemctl only says where to look for the cause."""
+    journalctl = which("journalctl")
+    options = [f"--unit={unit}", f"--lines={_JOURNAL_LINES}", "--since=-2min", "--output=cat"]
+    return run([journalctl, "--quiet", *options]).stdout if journalctl else ""
