@@ -12,7 +12,7 @@ from typing import Protocol
 from saltern.errors import NotPermittedError
 from saltern.master.routing import after_silence, hear, next_look, summarize
 from saltern.messages.base import Message
-from saltern.messages.jobs import OPEN_STATES, Result
+from saltern.messages.jobs import OPEN_STATES, Result, State
 from saltern.messages.link import Assign, Inquire
 from saltern.store.jobs import DIRECT, JobRecord, Route, Target
 from saltern.store.master import MasterStore
@@ -56,6 +56,13 @@ class Dispatcher:
         ]
         self._save_summaries(targets)
         self._store.db.after_commit(partial(self._send_first, record, targets))
+
+    def close(self, record: JobRecord, minions: list[str], state: State, cause: str) -> None:
+        """Record new targets of a saved job that it will not be sent to."""
+        self._save_summaries(
+            Target(record.job.jid, minion, state, {DIRECT: Route(state, cause=cause)})
+            for minion in minions
+        )
 
     def save_job(self, record: JobRecord) -> None:
         self._jobs.save_job(record)
@@ -181,7 +188,8 @@ class Dispatcher:
                 if self._now() < record.start_by:
                     hop.send(self._assignment(record, hop, via, parcel))
                 else:
-                    hop.send(Inquire(record.job.jid, epoch, _names(via, parcel)))
+                    age = self._now() - record.start_by
+                    hop.send(Inquire(record.job.jid, epoch, _names(via, parcel), age))
 
     def _assignment(self, record: JobRecord, hop: Hop, via: str, parcel: list[Target]) -> Assign:
         epoch, start_by = parcel[0].routes[via].epoch, hop.deadline(record.start_by - self._now())

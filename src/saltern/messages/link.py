@@ -155,6 +155,7 @@ class Inquire(Message):
     jid: Jid
     epoch: str
     minions: list[str] = []
+    age: float = 0  # seconds since its start deadline; a node may have forgotten an old job
 
 
 class Delivered(Message):

@@ -22,6 +22,7 @@ OUTPUTTERS = (
     "quiet",
     "raw",
     "table",
+    "topology",
     "txt",
     "yaml",
 )

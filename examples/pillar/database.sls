@@ -1,0 +1,4 @@
+database:
+  backup_password: only-an-example
+  settings:
+    max_connections: 300

@@ -1,0 +1,4 @@
+sites:
+  shop:
+    domain: {{ 'shop.example.fr' if grains.id.endswith('.paris') else 'shop.example.com' }}
+    release: v42

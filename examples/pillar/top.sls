@@ -1,0 +1,8 @@
+# Secrets go by id, which a minion's key proves. It could claim any grain.
+base:
+  '*':
+    - company
+  'web*':
+    - sites
+  'db*':
+    - database

@@ -1,0 +1,9 @@
+base:
+  'role:*':
+    - match: grain
+    - base
+  'web*':
+    - web
+  'role:database':
+    - match: grain
+    - database

@@ -1,0 +1,154 @@
+"""Carrying messages between a site's master and the masters above it.
+
+A syndic keeps nothing, so killing it loses nothing: each session starts from the master's store.
+It is linked upward only while its own master is there to answer.
+"""
+
+import asyncio
+import contextlib
+import os
+import random
+from collections.abc import AsyncIterator, Callable
+
+import zmq
+from msgspec import Raw
+
+from saltern.client.channel import frame, socket_address
+from saltern.client.master import socket_path
+from saltern.config import MasterConfig, MinionConfig
+from saltern.config.identity import ID_RULE, is_valid_id
+from saltern.daemon.requests import read_frame
+from saltern.daemon.running import Tasks
+from saltern.errors import ConfigError, SalternError
+from saltern.link.address import parse_addresses
+from saltern.link.keys import own_key
+from saltern.link.pacing import backoff
+from saltern.link.pump import Socket
+from saltern.link.trust import Trust
+from saltern.link.upstream import Credentials, Retry, Upstream
+from saltern.logs import Log
+from saltern.messages.base import Answer, Call, Message, Request
+from saltern.messages.codec import pack, unpack
+from saltern.messages.hierarchy import Roster
+from saltern.messages.link import Assign, Deliver, Delivered, Inquire, Progress, Revealed
+from saltern.messages.operator import DescribeSite, FollowUplink, FromParent
+
+log = Log(__name__)
+
+_STREAM, _NO_ANSWER_NEEDED = 1, 2
+
+
+class _Site:
+    """A connection to this syndic's own master."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def connect(cls, config: MasterConfig) -> AsyncIterator["_Site"]:
+        with socket_address(socket_path(config)) as address:
+            reader, writer = await asyncio.open_unix_connection(address)
+        with contextlib.closing(writer):
+            yield cls(reader, writer)
+
+    def send(self, number: int, request: Request) -> None:
+        self._writer.write(frame(Call(number, Raw(pack(request)))))
+
+    async def next_of_stream(self) -> Raw:
+        """Raises the failure of any request, and EOFError once the master has gone."""
+        while True:
+            answer: Answer = await read_frame(self._reader, Answer)
+            if answer.failure:
+                raise answer.failure.error()
+            if answer.number == _STREAM:
+                return answer.value
+
+
+class Syndic:
+    def __init__(self, site: MasterConfig, node: MinionConfig, context: zmq.Context[Socket]):
+        if not site.syndic_master:
+            raise ConfigError(f"{site.conf_file}: syndic_master: expected the master above")
+        if not is_valid_id(node.id):
+            raise ConfigError(f"The syndic's id {node.id!r} cannot be used: it may hold {ID_RULE}")
+        addresses = parse_addresses(site.syndic_master, site.syndic_master_port)
+        if len(addresses) == 1:  # one port cannot be meant for several parents
+            addresses = parse_addresses(
+                site.syndic_master, site.syndic_master_port, node.publish_port
+            )
+        fingers = site.syndic_finger
+        trust = Trust(
+            os.path.join(node.pki_dir, "syndic_master.curve"),
+            [fingers] if isinstance(fingers, str) else fingers,
+            len(addresses),
+        )
+        credentials = Credentials(node.id, "syndic", own_key(node.pki_dir, "minion"), trust)
+        self._retry = Retry(
+            node.recon_default / 1000, max(node.recon_default, node.recon_max) / 1000
+        )
+        self._upstreams = [
+            Upstream(context, [a], credentials, self, self._retry) for a in addresses
+        ]
+        self._config, self._tasks = site, Tasks()
+        self._pipes: dict[Upstream, tuple[asyncio.Task[None], asyncio.Queue[Request]]] = {}
+        self.epoch, self.packed_grains = "", b""
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            try:
+                async with _Site.connect(self._config) as site:
+                    site.send(_STREAM, DescribeSite())
+                    self.epoch, failures = unpack(await site.next_of_stream(), str), 0
+                    for upstream in self._upstreams:
+                        self._tasks.start(upstream.run())
+                    await site.next_of_stream()  # nothing comes but the end
+            except (OSError, EOFError, SalternError):
+                if not failures:
+                    log.warning(
+                        "Waiting for the master on this host: %s", socket_path(self._config)
+                    )
+            finally:
+                await self._tasks.close()
+            await asyncio.sleep(backoff(failures, 0.1, 2, random.random()))
+            failures += 1
+
+    def linked(self, upstream: Upstream) -> None:
+        if earlier := self._pipes.get(upstream):
+            earlier[0].cancel()
+        downward: asyncio.Queue[Request] = asyncio.Queue()
+        self._pipes[upstream] = (self._tasks.start(self._pipe(upstream, downward)), downward)
+
+    def received(self, upstream: Upstream, message: Message) -> None:
+        if isinstance(message, Assign | Inquire | Delivered):
+            self._pipes[upstream][1].put_nowait(FromParent(message))
+
+    async def _pipe(self, upstream: Upstream, downward: "asyncio.Queue[Request]") -> None:
+        """Any fault ends the session above, so that the parent asks again about all that is open."""
+        session = await upstream.ensure_linked()
+        assert upstream.welcome
+        try:
+            async with _Site.connect(self._config) as site:
+                site.send(_STREAM, FollowUplink(upstream.name, upstream.welcome.store))
+                carrier = self._tasks.start(_carry_down(downward, site))
+                try:
+                    while session.is_open:
+                        part = await site.next_of_stream()
+                        for message in unpack(part, list[Deliver | Roster | Progress | Revealed]):
+                            session.send(message)
+                finally:
+                    carrier.cancel()
+        except (OSError, EOFError, SalternError) as error:
+            session.close(f"the master on this host failed: {str(error) or 'it has stopped'}")
+
+
+async def _carry_down(downward: "asyncio.Queue[Request]", site: _Site) -> None:
+    while True:
+        site.send(_NO_ANSWER_NEEDED, await downward.get())
+
+
+async def serve(site: MasterConfig, node: MinionConfig, ready: Callable[[], None]) -> None:
+    with zmq.Context() as context:
+        syndic = Syndic(site, node, context)
+        ready()
+        await syndic.run()
