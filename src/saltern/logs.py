@@ -131,8 +131,9 @@ def _open(sink: Sink) -> Any:
         return logging.NullHandler()
     try:
         handler = _handler_for(sink.path) if sink.path else logging.StreamHandler()
-    except OSError as error:
-        print(f"Cannot log to {sink.path}: {error.strerror}", file=sys.stderr)
+    except (OSError, ValueError, OverflowError) as error:  # the last two for a URL's port
+        reason = getattr(error, "strerror", None) or error
+        print(f"Cannot log to {sink.path}: {reason}", file=sys.stderr)
         return None
     handler.setLevel(sink.level)
     handler.setFormatter(logging.Formatter(sink.fmt, sink.datefmt))
@@ -170,11 +171,36 @@ def printable(text: str) -> str:
     return text.translate(_CONTROLS)
 
 
+def is_usable_format(fmt: str) -> bool:
+    import logging
+
+    record = logging.makeLogRecord({"levelname": "INFO", "levelno": 20, "name": __name__})
+    _make_printable(record)
+    try:
+        logging.Formatter(fmt).format(record)
+    except (ValueError, TypeError):
+        return False
+    return True
+
+
+def _whole_text(record: Any) -> str:
+    """With its traceback, which can quote a secret or a peer as well."""
+    try:
+        text: str = record.getMessage()
+    except (TypeError, ValueError, KeyError):  # a slip in a user's log call must not fail a job
+        text = f"{record.msg} {record.args}"
+    if not record.exc_info:
+        return text
+    import traceback
+
+    return "".join([text, "\n", *traceback.format_exception(*record.exc_info)]).rstrip()
+
+
 def _make_printable(record: Any) -> bool:
-    text = record.getMessage()
+    text = _whole_text(record)
     for hide in _censors:
         text = hide(text)
-    record.msg, record.args = printable(text), None
+    record.msg, record.args, record.exc_info = printable(text), None, None
     # Salt's console formats name these.
     record.colorlevel, record.colorname = f"[{record.levelname:<8}]", f"[{record.name:<17}]"
     record.colorprocess, record.colormsg = f"[{record.process:5}]", record.msg

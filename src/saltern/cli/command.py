@@ -4,6 +4,7 @@ Salt's commands take options anywhere among the words, as `optparse` does and `a
 """
 
 import gc
+import io
 import optparse
 import os
 import sys
@@ -12,7 +13,7 @@ from typing import Any, NoReturn
 
 from saltern import SALT_VERSION, __version__, logs
 from saltern.config import Config
-from saltern.errors import ArgumentError, SalternError, describe_os_error
+from saltern.errors import ArgumentError, ConfigError, SalternError, describe_os_error
 
 Options = optparse.Values
 
@@ -54,6 +55,12 @@ def given(options: Options, *names: str) -> dict[str, Any]:
 
 
 def start_logging(config: Config, log_file: str | None = None) -> None:
+    for key in ("log_fmt_console", "log_fmt_logfile"):
+        if key in config.raw and not logs.is_usable_format(getattr(config, key)):
+            raise ConfigError(
+                f"{config.conf_file}: {key}: expected a format such as "
+                f"'%(levelname)s %(message)s', got {getattr(config, key)!r}"
+            )
     sinks = [logs.Sink(config.log_level, config.log_fmt_console, config.log_datefmt)]
     if log_file:
         level = config.log_level_logfile or config.log_level
@@ -88,7 +95,8 @@ def run(command: Callable[[], int]) -> NoReturn:
     """Run a command to its exit status. An expected failure is one line, never a traceback."""
     gc.set_threshold(100_000)  # imports and parsing make much that lasts, and little garbage
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         status = command()
         sys.stdout.flush()

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Self
 
 from saltern.logs import printable
@@ -39,7 +39,7 @@ class LiveProgress:
         self._running[progress.minion] = progress
 
     @contextlib.contextmanager
-    def aside(self, results: list[Result]) -> Iterator[None]:
+    def aside(self, results: Sequence[Result]) -> Iterator[None]:
         """Step out of the way while these results are printed."""
         with self._screen:
             self._clear()

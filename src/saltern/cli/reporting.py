@@ -1,57 +1,77 @@
 """Showing a job's results as they come, and summing them up."""
 
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
 from saltern.cli.command import complain
 from saltern.cli.printing import Printer
-from saltern.client.master import Following
 from saltern.messages.jobs import Result
+from saltern.messages.link import Progress
+
+if TYPE_CHECKING:
+    from saltern.cli.progress import LiveProgress
 
 _RULE = "-" * 43
 
 
 class Report:
-    def __init__(self, printer: Printer, static: bool = False, hide_silent: bool = False) -> None:
-        self.printer = printer
+    def __init__(self, printer: Printer, static: bool, hide_silent: bool, live: bool) -> None:
         self.results: dict[str, str] = {}  # each minion's state
-        self._static, self._hide_silent = static, hide_silent
+        self._printer, self._static = printer, static
+        self._hide_silent, self._live = hide_silent, live
         self._held: list[Result] = []
+        self._progress: LiveProgress | None = None
 
-    def follow(self, following: Following, live: bool) -> None:
-        if not live:
-            for result in following:
-                self.add(result)
+    @contextlib.contextmanager
+    def expecting(self, total: int) -> Iterator[None]:
+        """Count results as they come. However the block ends, those that came are printed."""
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._flush)
+            if self._live:
+                from saltern.cli.progress import LiveProgress
+
+                self._progress = stack.enter_context(LiveProgress(total))
+            yield
+
+    def note(self, progress: Progress) -> None:
+        if self._progress:
+            self._progress.note(progress)
+
+    def remark(self, text: str) -> None:
+        with self._screen():
+            self._printer.remark(text)
+
+    def add(self, results: Sequence[Result]) -> None:
+        if not results:
             return
-        from saltern.cli.progress import LiveProgress
+        self.results.update((result.minion, result.state) for result in results)
+        shown = [result for result in results if result.returned or not self._hide_silent]
+        with self._screen(results):
+            if self._static:
+                self._held += shown
+            else:
+                for result in shown:
+                    self._show([result], failed=not result.ok)
 
-        with LiveProgress(len(following.minions)) as progress:
-            following.on_progress = progress.note
-            for batch in filter(None, following.batches()):
-                with progress.aside(batch):
-                    for result in batch:
-                        self.add(result)
+    def _screen(self, results: Sequence[Result] = ()) -> contextlib.AbstractContextManager[None]:
+        return self._progress.aside(results) if self._progress else contextlib.nullcontext()
 
-    def add(self, result: Result) -> None:
-        self.results[result.minion] = result.state
-        if self._hide_silent and not result.returned:
-            return
-        if self._static:
-            self._held.append(result)
-        else:
-            outputter = result.outputter if result.returned else None
-            self.printer.show({result.minion: result.shown()}, outputter, failed=not result.ok)
+    def _show(self, results: list[Result], failed: bool = False) -> None:
+        outputter = next((result.outputter for result in results if result.outputter), None)
+        self._printer.show({result.minion: result.shown() for result in results}, outputter, failed)
 
-    def flush(self) -> None:
-        held, self._held = sorted(self._held, key=lambda result: result.minion), []
+    def _flush(self) -> None:
+        held, self._held = self._held, []
         if held:
-            outputter = next((result.outputter for result in held if result.outputter), None)
-            self.printer.show({result.minion: result.shown() for result in held}, outputter)
+            self._show(sorted(held, key=lambda result: result.minion))
 
     def finish(self, summary: bool = False) -> int:
-        """Print what is left, and return the exit status."""
-        self.flush()
+        """Sum up, and return the exit status."""
         failed = sorted(m for m, state in self.results.items() if state == "failed")
         silent = sorted(m for m, s in self.results.items() if s not in ("succeeded", "failed"))
         if summary:
-            self.printer.remark(_summary(len(self.results), silent, failed))
+            self._printer.remark(_summary(len(self.results), silent, failed))
         if failed or silent:
             complain("ERROR: Minions returned with non-zero exit code")
         return int(bool(failed or silent))

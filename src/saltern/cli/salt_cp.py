@@ -2,13 +2,13 @@
 
 import hashlib
 import os
+import stat
 from collections.abc import Iterator
 from typing import Any
 
 from saltern.cli import command
 from saltern.cli.printing import Printer, add_output_options
-from saltern.cli.salt import NoMatchError, warn_of_unjudged
-from saltern.cli.targets import add_target_options, read_target
+from saltern.cli.targets import NoMatchError, add_target_options, read_target, warn_of_unjudged
 from saltern.client.master import MasterClient
 from saltern.config import load_master
 from saltern.errors import ArgumentError
@@ -21,7 +21,7 @@ def main() -> None:
     command.run(_salt_cp)
 
 
-def _salt_cp() -> int:
+def _parser() -> command.Parser:
     parser = command.Parser(
         "salt-cp",
         "[options] TARGET SOURCE... DEST",
@@ -34,6 +34,11 @@ def _salt_cp() -> int:
         parser.flag(*names, help="accepted for Salt's sake: files always go in plain pieces")
     add_target_options(parser)
     add_output_options(parser)
+    return parser
+
+
+def _salt_cp() -> int:
+    parser = _parser()
     options, words = parser.parse_args()
     if len(words) < 3:
         parser.error("name a target, at least one source, and a destination")
@@ -47,27 +52,44 @@ def _salt_cp() -> int:
         raise NoMatchError
     outcomes: dict[str, dict[str, Any]] = {minion: {} for minion in found.matched + found.unknown}
     for source, dest in copies:
-        going = sorted(outcomes)
-        for arguments in _pieces(source, dest):
-            job = Job("cp.recv_chunked", [], arguments, "", command.operator_name(), going, "list")
-            for result in client.run(job, max(config.timeout, 30), only=going) if going else ():
-                outcomes[result.minion][dest] = result.shown()
-            going = [minion for minion in going if outcomes[minion].get(dest) is True]
+        for minion, outcome in _send(client, sorted(outcomes), source, dest, config.timeout):
+            outcomes[minion][dest] = outcome
     printer.show(outcomes)
     return int(any(done is not True for each in outcomes.values() for done in each.values()))
 
 
+def _send(
+    client: MasterClient, minions: list[str], source: str, dest: str, timeout: float
+) -> Iterator[tuple[str, Any]]:
+    """Give each minion's answer to each piece. One that fails gets no more of this file."""
+    for arguments in _pieces(source, dest):
+        job = Job("cp.recv_chunked", [], arguments, "", command.operator_name(), minions, "list")
+        answers: dict[str, Any] = dict.fromkeys(minions, "No accepted minion has this id.")
+        answers |= {result.minion: result.shown() for result in client.run(job, max(timeout, 30))}
+        yield from answers.items()
+        if not (minions := [minion for minion, answer in answers.items() if answer is True]):
+            return
+
+
 def _copies(sources: list[str], dest: str) -> Iterator[tuple[str, str]]:
+    """Each path with its destination, checked before anything is sent."""
     if not os.path.isabs(dest):
         raise ArgumentError(f"The destination must be an absolute path, not '{dest}'")
-    for source in map(os.path.normpath, sources):
-        os.stat(source)
+    for source in map(os.path.abspath, sources):
         is_into = dest.endswith("/") or len(sources) > 1 or os.path.isdir(source)
-        top = os.path.join(dest, os.path.basename(os.path.abspath(source))) if is_into else dest
-        yield source, top
-        for parent, folders, files in os.walk(source):
-            for path in (os.path.join(parent, name) for name in folders + files):
-                yield path, os.path.join(top, os.path.relpath(path, source))
+        yield from _walk(source, os.path.join(dest, os.path.basename(source)) if is_into else dest)
+
+
+def _walk(source: str, dest: str, above: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    if not stat.S_ISDIR(mode := os.stat(source).st_mode) and not stat.S_ISREG(mode):
+        raise ArgumentError(f"{source} is neither a file nor a folder")
+    if not os.access(source, os.R_OK):
+        raise ArgumentError(f"{source}: Permission denied")
+    if (real := os.path.realpath(source)) in above:
+        raise ArgumentError(f"{source} is a link to a folder above it")
+    yield source, dest
+    for name in sorted(os.listdir(source)) if stat.S_ISDIR(mode) else ():
+        yield from _walk(os.path.join(source, name), os.path.join(dest, name), (*above, real))
 
 
 def _pieces(source: str, dest: str) -> Iterator[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from fnmatch import fnmatchcase
 
 from saltern.cli import command
@@ -37,6 +38,7 @@ def _parser() -> command.Parser:
         "  salt-key -f web1 && salt-key -a web1\n  salt-key --label 'db*' role=db\n"
         "  salt-key --syndic paris-hub '*.paris'",
     )
+    parser.set_conflict_handler("resolve")  # here, as in Salt, -l lists and does not set the level
     add = parser.add_option
     add("-l", "--list", metavar="STANDING", help="accepted, unaccepted, rejected, denied or all")
     add("-L", "--list-all", dest="list", action="store_const", const="all", help="list every key")
@@ -75,6 +77,8 @@ def _salt_key() -> int:
     options, words = parser.parse_args()
     if words and not (options.label or options.syndic):
         parser.error(f"unexpected '{words[0]}'; put a glob in quotes")
+    if sum(bool(getattr(options, verb)) for verb in ("accept", "reject", "delete")) > 1:
+        parser.error("accept, reject or delete, one at a time")
     if options.gen_keys:
         return _generate(options.gen_keys, options.gen_keys_dir)
     config = load_master(options.config_dir, **command.given(options))
@@ -122,16 +126,11 @@ def _show(
 def _change_standing(store: KeyStore, options: command.Options, printer: Printer) -> None:
     verb = "accept" if options.accept else "reject" if options.reject else "delete"
     pattern = getattr(options, verb)
-    also = [
-        s
-        for s in actions.SECTIONS
-        if options.include_all or getattr(options, f"include_{s}", False)
-    ]
-    records = actions.candidates(store, verb, pattern, also)
+    records = actions.candidates(store, verb, pattern, _included(options))
     if not records:
         kinds = "accepted, unaccepted or rejected" if verb == "delete" else "unaccepted"
         nothing = f"The key glob '{pattern}' does not match any {kinds} keys."
-        if pattern != "*":
+        if pattern != "*" and not actions.is_done_already(store, verb, pattern):
             raise SalternError(nothing)
         printer.remark(nothing)
         return
@@ -139,6 +138,8 @@ def _change_standing(store: KeyStore, options: command.Options, printer: Printer
     if printer.is_for_people:
         printer.remark(f"The following keys are going to be {done}:")
         printer.show(actions.listed(records), "key")
+    elif not options.yes:  # nobody should agree blind
+        command.complain(f"To be {done}: {', '.join(record.id for record in records)}")
     if not options.yes and not _agrees(by_default=verb != "delete"):
         raise SalternError("No key was changed.")
     actions.apply(store, verb, records)
@@ -148,13 +149,20 @@ def _change_standing(store: KeyStore, options: command.Options, printer: Printer
         printer.show(actions.listed(_as_they_are(store, records) or records), "key")
 
 
+def _included(options: command.Options) -> list[Standing]:
+    if options.include_all:
+        return list(actions.SECTIONS)
+    return [each for each in actions.SECTIONS if getattr(options, f"include_{each}", False)]
+
+
 def _as_they_are(store: KeyStore, records: list[KeyRecord]) -> list[KeyRecord]:
     return [current for record in records if (current := store.by_key(record.key))]
 
 
 def _agrees(by_default: bool) -> bool:
+    print("Proceed? [n/Y] " if by_default else "Proceed? [N/y] ", end="", file=sys.stderr)
     try:
-        answer = input("Proceed? [n/Y] " if by_default else "Proceed? [N/y] ").strip().lower()
+        answer = input().strip().lower()
     except EOFError:
         raise SalternError("\nThere is nobody to ask; pass -y to go ahead.") from None
     return answer.startswith("y") if answer else by_default

@@ -1,6 +1,9 @@
-"""The options that say how to read a target."""
+"""The options that say how to read a target, and what to say of those that it leaves out."""
 
-from saltern.cli.command import Options, Parser
+from collections.abc import Iterable
+
+from saltern.cli.command import Options, Parser, complain
+from saltern.errors import TargetError
 
 _KINDS = (
     ("-E", "--pcre", "pcre", "a regular expression on ids"),
@@ -16,6 +19,13 @@ _KINDS = (
 )
 
 
+class NoMatchError(TargetError):
+    retcode = 2
+
+    def __init__(self) -> None:
+        super().__init__("No minions matched the target. No command was sent, no jid was assigned.")
+
+
 def add_target_options(parser: Parser) -> None:
     group = parser.add_option_group("Targets", "TARGET is a glob on minion ids, or else:")
     for short, long, kind, text in _KINDS:
@@ -28,3 +38,15 @@ def add_target_options(parser: Parser) -> None:
 
 def read_target(options: Options, word: str) -> str | list[str]:
     return word.replace(",", " ").split() if options.target_type == "list" else word
+
+
+def warn_of_unjudged(minions: list[str]) -> None:
+    if minions:
+        reason = "the master lacks the grains or pillar that the target tests"
+        complain(f"Left out, because {reason}: {some_of(minions)}")
+
+
+def some_of(names: Iterable[str], most: int = 10) -> str:
+    listed = sorted(names)
+    more = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more

@@ -11,14 +11,16 @@ from saltern.client.master import Following
 from saltern.errors import ArgumentError, SalternError
 from saltern.messages.jobs import Result
 
+_GONE = "No accepted minion with this id matches the target."
+
 
 def batch_size(size: str | int, minions: int) -> int:
     """Read `10` or `25%`."""
     text = str(size).strip()
     try:
-        number = float(text[:-1]) * minions / 100 if text.endswith("%") else int(text)
+        number = float(text[:-1]) if text.endswith("%") else int(text)
         if 0 < number < math.inf:
-            return max(1, int(number))
+            return max(1, int(min(number, 100) * minions / 100 if text[-1] == "%" else number))
     except ValueError:
         pass
     raise ArgumentError(f"A batch size is a number or a percentage above 0, not {text!r}")
@@ -37,7 +39,7 @@ def in_batches(
     minion that is not connected is a failure too, but costs no host, so it stops nothing.
     """
     waiting, busy, stopped_by = deque(minions), 0, ""
-    free_at = deque([0.0] * size)
+    free_at = deque([0.0] * min(size, len(minions)))
     arrivals: queue.SimpleQueue[Result | SalternError] = queue.SimpleQueue()
     while busy or (waiting and not stopped_by):
         group = []
@@ -79,4 +81,4 @@ def _collect(
     except SalternError as error:
         put(error)
     for minion in sorted(missing):
-        put(Result(following.jid, "unreachable", minion, cause="It does not match the target now."))
+        put(Result(following.jid, "unreachable", minion, cause=_GONE))

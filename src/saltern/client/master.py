@@ -7,7 +7,7 @@ from typing import Any
 
 from saltern.client.channel import Channel
 from saltern.config import Config
-from saltern.errors import LinkError, NotPermittedError
+from saltern.errors import LinkError, NotPermittedError, SalternError
 from saltern.messages.base import Request
 from saltern.messages.jobs import OPEN_STATES, Job, Result
 from saltern.messages.link import Progress
@@ -38,11 +38,15 @@ class Following:
 
     def __init__(self, channel: Channel, request: Publish, timeout: float) -> None:
         self._channel = channel
-        self._next = channel.start(request, Published | Updates)
-        published: Published = self._next()
+        try:
+            self._next = channel.start(request, Published | Updates)
+            published: Published = self._next()
+        except SalternError:
+            channel.close()
+            raise
         self.jid, self.minions = published.jid, published.minions
         self.unjudged = published.unjudged
-        self.on_progress: Callable[[Progress], object] | None = None
+        self.on_progress: Callable[[Progress], object] = lambda _: None
         self._timeout = timeout
         self._waiting = dict.fromkeys(self.minions, time.monotonic() + timeout)
         self._latest: dict[str, Result] = {}
@@ -61,8 +65,8 @@ class Following:
                 except TimeoutError:
                     yield self._give_up()
                     continue
-                for progress in updates.progress if self.on_progress else ():
-                    self.on_progress(progress)  # type: ignore[misc]
+                for progress in updates.progress:
+                    self.on_progress(progress)
                 yield [result for result in updates.results if self._is_last_word(result)]
         finally:
             self.close()

@@ -5,6 +5,7 @@ import fcntl
 import os
 import pwd
 import resource
+import stat
 import sys
 from collections.abc import Callable, Iterator
 
@@ -29,23 +30,42 @@ def become_configured_user(config: Config, *files: str) -> None:
         raise ConfigError(f"{config.conf_file}: user: '{config.user}' does not exist") from None
     if account.pw_uid == 0:
         return
-    for folder, mode in (
-        (config.pki_dir, 0o700),
-        (config.cachedir, 0o700),
-        (config.sock_dir, 0o755),
-    ):
+    for folder, mode in (config.pki_dir, 0o700), (config.cachedir, 0o700), (config.sock_dir, 0o755):
         os.makedirs(folder, mode, exist_ok=True)
-        os.chown(folder, account.pw_uid, account.pw_gid, follow_symlinks=False)
+    for folder in (config.pki_dir, config.cachedir):
+        _hand_over_tree(folder, account)
+    _hand_over(config.sock_dir, account)
     for path in (path for path in files if "://" not in path):
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        descriptor = os.open(path, os.O_CREAT | os.O_WRONLY | os.O_NOFOLLOW, 0o640)
-        if os.fstat(descriptor).st_nlink == 1 and os.path.isfile(path):
-            os.fchown(descriptor, account.pw_uid, account.pw_gid)
-        os.close(descriptor)
+        with contextlib.suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o640))
+        _hand_over(path, account)
     os.initgroups(account.pw_name, account.pw_gid)
     os.setgid(account.pw_gid)
     os.setuid(account.pw_uid)
     os.environ.update(HOME=account.pw_dir, USER=account.pw_name, LOGNAME=account.pw_name)
+
+
+def _hand_over_tree(folder: str, account: pwd.struct_passwd) -> None:
+    """For a daemon that ran as root before. The top goes last, so an interrupted try is redone."""
+    if os.stat(folder).st_uid != account.pw_uid:
+        for _, _, names, parent in os.fwalk(os.path.join(folder, ""), topdown=False):
+            for name in (*names, "."):
+                _hand_over(name, account, parent)
+
+
+def _hand_over(path: str, account: pwd.struct_passwd, parent: int | None = None) -> None:
+    """Never through a link, which that user could have planted to be given some other file."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+    except OSError:  # a link, a socket, or gone
+        return
+    try:
+        found = os.fstat(descriptor)
+        if stat.S_ISDIR(found.st_mode) or (stat.S_ISREG(found.st_mode) and found.st_nlink == 1):
+            os.fchown(descriptor, account.pw_uid, account.pw_gid)
+    finally:
+        os.close(descriptor)
 
 
 @contextlib.contextmanager

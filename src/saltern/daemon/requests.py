@@ -5,7 +5,8 @@ import contextlib
 import os
 import socket
 import struct
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Mapping
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from msgspec import Raw
@@ -21,10 +22,13 @@ from saltern.messages.codec import kind_of, pack, unpack
 log = Log(__name__)
 
 Who = TypeVar("Who")
+Item = TypeVar("Item")
 
 # A handler returns a value, something to await for one, or an async generator of several.
 Handlers = Mapping[type[Request], Callable[[Who, Any], Any]]
+Send = Callable[[Answer], Awaitable[None]]
 
+_MAX_OPEN_CALLS = 100_000  # on one connection; a syndic's carries those of a whole site
 _NOTHING = Raw(pack(None))
 
 
@@ -32,12 +36,13 @@ class Table(Generic[Who]):
     def __init__(self, owner: str, otherwise: Callable[[Who, Raw], Any] | None = None) -> None:
         self._owner, self._otherwise = owner, otherwise
         self._entries: dict[str, tuple[type[Request], Callable[[Who, Any], Any]]] = {}
+        self._complaints = Throttled(log)
 
     def add(self, handlers: Handlers[Who]) -> None:
         for kind, handler in handlers.items():
             self._entries[str(kind.__struct_config__.tag)] = (kind, handler)
 
-    async def answer(self, who: Who, call: Call, send: Callable[[Answer], Awaitable[None]]) -> None:
+    async def answer(self, who: Who, call: Call, send: Send) -> None:
         """Whatever goes wrong, the caller is told."""
         try:
             outcome = self._dispatch(who, call.request)
@@ -59,24 +64,33 @@ class Table(Generic[Who]):
         await send(answer)
 
     def _dispatch(self, who: Who, request: Raw) -> Any:
+        try:
+            handler, argument = self._read(request)
+        except LinkError as error:
+            self._complaints.warning(str(who), "Refused a request from %s: %s", who, error)
+            raise
+        return handler(who, argument)
+
+    def _read(self, request: Raw) -> tuple[Callable[[Who, Any], Any], Request | Raw]:
         name = kind_of(request)
         if name in self._entries:
             kind, handler = self._entries[name]
-            return handler(who, unpack(request, kind))
+            return handler, unpack(request, kind)
         if self._otherwise:
-            return self._otherwise(who, request)
-        raise LinkError(f"The {self._owner} (Saltern {__version__}) does not offer '{name}'")
+            return self._otherwise, request
+        raise LinkError(f"The {self._owner} (Saltern {__version__}) does not offer {name!r}")
 
 
-async def read_frame(reader: asyncio.StreamReader, kind: Any) -> Any:
+async def read_frame(reader: asyncio.StreamReader, kind: type[Item]) -> Item:
     """Raises EOFError when the peer has gone."""
     try:
         size = int.from_bytes(await reader.readexactly(4))
         if size > 2 * MAX_MESSAGE_BYTES:
             raise LinkError(f"a message of {size} bytes is over the limit")
-        return unpack(await reader.readexactly(size), kind)
+        message: Item = unpack(await reader.readexactly(size), kind)
     except ConnectionError:
         raise EOFError from None
+    return message
 
 
 @contextlib.asynccontextmanager
@@ -86,29 +100,9 @@ async def serve_unix(
     """Listen on a socket. `identify` turns the uid that the kernel reports into a caller."""
     conversations, complaints = Tasks(), Throttled(log)
 
-    async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        calls = Tasks()
-
-        async def send(answer: Answer) -> None:
-            if not writer.is_closing():
-                writer.write(frame(answer))
-                with contextlib.suppress(ConnectionError):
-                    await writer.drain()
-
-        try:
-            who = identify(_peer_uid(writer.get_extra_info("socket")))
-            while True:
-                calls.start(table.answer(who, await read_frame(reader, Call), send))
-        except LinkError as error:
-            complaints.warning(None, "Dropped a local connection: %s", error)
-        except EOFError:
-            pass
-        finally:
-            calls.cancel()
-            writer.close()
-
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        conversations.start(converse(reader, writer))
+        who = identify(_peer_uid(writer.get_extra_info("socket")))
+        conversations.start(_converse(reader, writer, partial(table.answer, who), complaints))
 
     server = await asyncio.start_unix_server(accept, sock=_listen(path, mode), backlog=1024)
     try:
@@ -118,6 +112,33 @@ async def serve_unix(
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
         await conversations.close()
+
+
+async def _converse(
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
+    answer: Callable[[Call, Send], Coroutine[Any, Any, None]],
+    complaints: Throttled,
+) -> None:
+    calls = Tasks()
+
+    async def send(part: Answer) -> None:
+        if not writer.is_closing():
+            writer.write(frame(part))
+            with contextlib.suppress(ConnectionError):
+                await writer.drain()
+
+    try:
+        while len(calls) < _MAX_OPEN_CALLS:
+            calls.start(answer(await read_frame(reader, Call), send))
+        raise LinkError(f"it has {_MAX_OPEN_CALLS} requests open")
+    except LinkError as error:
+        complaints.warning(None, "Dropped a local connection: %s", error)
+    except EOFError:
+        pass
+    finally:
+        calls.cancel()
+        writer.close()
 
 
 def _listen(path: str, mode: int) -> socket.socket:
@@ -139,23 +160,23 @@ def _peer_uid(connection: socket.socket) -> int:
     return int(struct.unpack_from("II", credentials)[1])
 
 
-class Mailbox(Generic[Who]):
+class Mailbox(Generic[Item]):
     """A bounded queue between code that must not wait and one slow reader."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._items: list[Who] = []
+        self._items: list[Item] = []
         self._overflowed = False
         self._ready = asyncio.Event()
 
-    def put(self, item: Who) -> None:
+    def put(self, item: Item) -> None:
         if self._overflowed or len(self._items) >= self._limit:
             self._items, self._overflowed = [], True
         else:
             self._items.append(item)
         self._ready.set()
 
-    async def take_all(self) -> list[Who]:
+    async def take_all(self) -> list[Item]:
         await self._ready.wait()
         self._ready.clear()
         if self._overflowed:

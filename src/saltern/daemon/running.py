@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import socket
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -24,16 +25,16 @@ def run_until_stopped(daemon: Coroutine[Any, Any, None], nursery: Nursery | None
             if not task.cancelling():
                 task.cancel()
 
-        def notice_nursery_death() -> None:
+        def notice_nursery_death(control: socket.socket) -> None:
             nonlocal orphaned
             orphaned = not task.cancelling()
-            loop.remove_reader(nursery.control)  # type: ignore[union-attr]
+            loop.remove_reader(control)
             stop()
 
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stop)
         if nursery:
-            loop.add_reader(nursery.control, notice_nursery_death)
+            loop.add_reader(nursery.control, notice_nursery_death, nursery.control)
         await asyncio.wait([task])
         if not task.cancelled():
             task.result()

@@ -13,11 +13,15 @@ from msgspec import Struct
 from zmq.utils.monitor import parse_monitor_message
 
 from saltern.errors import LinkError
-from saltern.link.keys import KeyPair
+from saltern.link.keys import KeyPair, fingerprint
 from saltern.link.pump import Pump, Socket
+from saltern.logs import Log, Throttled
 from saltern.messages.base import MAX_MESSAGE_BYTES
 
+log = Log(__name__)
+
 _QUEUED_PER_PEER = 1000
+_ENDED_REMEMBERED = 4096
 _MORE_NOW, _NOW = int(zmq.SNDMORE | zmq.DONTWAIT), int(zmq.DONTWAIT)
 
 
@@ -41,6 +45,8 @@ class Hub:
         self._listener = listener
         self._connections: dict[bytes, Connection] = {}
         self._by_descriptor: dict[int, Connection] = {}
+        self._ended: dict[tuple[bytes, bytes], None] = {}  # routes and keys, the oldest first
+        self._complaints = Throttled(log)
         zap = context.socket(zmq.REP)
         zap.bind("inproc://zeromq.zap.01")
         self._zap = Pump(zap, self._authenticate)
@@ -49,7 +55,8 @@ class Hub:
         router.curve_secretkey = keys.secret
         router.zap_domain = b"saltern"
         router.router_mandatory = True
-        router.maxmsgsize = MAX_MESSAGE_BYTES
+        # ZeroMQ hangs up on a larger frame without a word. Below that, the gate says why.
+        router.maxmsgsize = 2 * MAX_MESSAGE_BYTES
         router.sndhwm = _QUEUED_PER_PEER
         router.rcvhwm = 64
         router.backlog = 4096
@@ -94,6 +101,9 @@ class Hub:
             return
         if self._by_descriptor.get(connection.descriptor) is connection:
             del self._by_descriptor[connection.descriptor]
+        self._ended[connection.route, connection.key] = None
+        if len(self._ended) > _ENDED_REMEMBERED:
+            del self._ended[next(iter(self._ended))]
         # ZeroMQ cannot drop one peer. The descriptor may have a new owner by now, so check.
         with contextlib.suppress(OSError), _borrow(connection.descriptor) as tcp:
             if tcp.getpeername()[:2] == connection.peer:
@@ -111,8 +121,11 @@ class Hub:
             pump.close()
 
     def _authenticate(self) -> None:
-        version, request, *_, mechanism, key = self._zap.socket.recv_multipart()
+        version, request, _, address, *_, mechanism, key = self._zap.socket.recv_multipart()
         accepted = mechanism == b"CURVE" and self._listener.is_accepted(key)
+        if not accepted:
+            message = "Refused a link from %s: the key %s is not accepted"
+            self._complaints.warning(address, message, address.decode(), fingerprint(key))
         status = b"200" if accepted else b"400"
         self._zap.socket.send_multipart([version, request, status, b"", key.hex().encode(), b""])
 
@@ -121,7 +134,9 @@ class Hub:
         frame = last = self._router.socket.recv(_NOW, copy=False)
         while last.more:
             last = self._router.socket.recv(_NOW, copy=False)
-        key = bytes.fromhex(str(frame.get("User-Id")))  # type: ignore[arg-type]
+        key = bytes.fromhex(str(frame["User-Id"]))
+        if (route, key) in self._ended:
+            return  # a straggler, whose descriptor may be another peer's by now
         connection = self._connections.get(route)
         if connection and connection.key != key:
             self.disconnect(connection)

@@ -6,6 +6,7 @@ import itertools
 import os
 import random
 from collections.abc import Callable
+from typing import Any
 
 import zmq
 from msgspec import Raw
@@ -111,8 +112,8 @@ class Session:
                 if not call.done():
                     call.set_exception(LinkError(f"The link to the master broke: {reason}"))
 
-    async def _await(self, step: "asyncio.Future[None] | asyncio.Future[Welcome]") -> None:
-        either: list[asyncio.Future[object]] = [step, self._ended]  # type: ignore[list-item]
+    async def _await(self, step: "asyncio.Future[Any]") -> None:
+        either = [step, self._ended]
         await asyncio.wait(either, timeout=HANDSHAKE_PATIENCE, return_when="FIRST_COMPLETED")
         if not step.done():
             self.close("the handshake on its publish_port did not finish")

@@ -97,6 +97,10 @@ class Upstream:
                 problem = str(error)
             except OSError as error:
                 problem = describe_os_error(error)
+            except Exception as error:  # whatever it was, a node that gives up is lost for good
+                problem = f"{type(error).__name__}: {error}"
+                if problem != self.problem:
+                    log.exception("The link to the master at %s failed unexpectedly", self.name)
             else:
                 failures = 0 if clock() - began > _STEADY else failures
             if problem != self.problem:

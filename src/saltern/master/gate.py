@@ -17,7 +17,7 @@ from saltern.master.core import Core
 from saltern.master.directory import MAX_DEPTH
 from saltern.master.presence import Presence
 from saltern.master.sessions import Session
-from saltern.messages.base import Answer, Call
+from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call
 from saltern.messages.codec import unpack
 from saltern.messages.events import Event, why_tag_is_refused
 from saltern.messages.hierarchy import Roster
@@ -67,6 +67,8 @@ class Gate:
             self._presence.refuse(connection, "it no longer accepts this key")
             return
         try:
+            if len(data) > MAX_MESSAGE_BYTES:
+                raise LinkError(f"{len(data)} bytes is over the limit of {MAX_MESSAGE_BYTES}")
             message = unpack(data, Upward)
             session = self._core.sessions.on(connection)
             if session is None:

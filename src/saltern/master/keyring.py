@@ -26,6 +26,7 @@ class KeyRing:
     def __init__(self, config: MasterConfig, store: KeyStore, bus: Bus) -> None:
         self._config, self._store, self._bus = config, store, bus
         self._strangers = RateLimit(per_second=500, burst=2000)
+        self._reminders = RateLimit(per_second=1 / 60, burst=1)
         self._complaints = Throttled(log)
         self._known: dict[bytes, KeyRecord] = {}
         self._revision = 0
@@ -77,7 +78,7 @@ class KeyRing:
         if self._store.take_preseeded(knock.id):
             self.reload()
         self.reload_if_changed()
-        record = self._known.get(knock.key)
+        record = self._store.by_key(knock.key)  # which has this turn's knocks too
         if record and record.id != knock.id:
             self._complaints.warning(
                 knock.key, "%s at %s offered the key of %s", knock.id, address, record.id
@@ -90,6 +91,10 @@ class KeyRing:
         standing = self._standing(knock.id, record, others)
         reason = "another key is registered for this id" if standing == "denied" else ""
         if record and record.standing == standing:
+            await self._store.db.committed()
+            # A reactor that has started since the first knock must get to hear of it too.
+            if standing != "accepted" and self._reminders.allows(knock.key, clock()):
+                self.announce(record)
             return standing, reason
         if standing == "accepted" and 0 < self._config.max_minions <= len(self.accepted):
             return "busy", "it has reached max_minions"
@@ -110,8 +115,9 @@ class KeyRing:
             return record.standing
         if any(other.standing != "denied" for other in others):
             return "denied"
-        if self._is_listed(minion, self._config.autoreject_file):
-            return "rejected"
+        barred = self._is_listed(minion, self._config.autoreject_file)
+        if barred is not False:  # a list that cannot be used might have named it
+            return "rejected" if barred else "pending"
         signed = self._config.auto_accept or self._is_listed(minion, self._config.autosign_file)
         return "accepted" if signed else "pending"
 
@@ -123,6 +129,7 @@ class KeyRing:
             return  # `salt/auth` follows once it has proved that it holds the key
         if record.standing == "denied":
             log.warning("Denied a second key for %s, from %s", record.id, address)
+        self._reminders.allows(record.key, clock())
         self.announce(record)
 
     def announce(self, record: KeyRecord) -> None:
@@ -132,19 +139,19 @@ class KeyRing:
             lambda: {"result": result, "act": act, "id": record.id, "pub": to_pem(record.key)},
         )
 
-    def _is_listed(self, minion: str, path: str | None) -> bool:
-        """Whether a line of the file is this id, a glob for it or a regular expression for it."""
+    def _is_listed(self, minion: str, path: str | None) -> bool | None:
+        """Whether a line is this id, or a glob or regex for it; None if the file is unusable."""
         if not path or not os.path.exists(path):
             return False
         try:
             with open(path, encoding="utf-8-sig", errors="replace") as file:
-                if os.fstat(file.fileno()).st_mode & stat.S_IWOTH:
-                    self._complaints.warning(path, "Ignored %s: anyone can write to it", path)
-                    return False
+                if _others_can_write(os.fstat(file.fileno())):
+                    self._complaints.warning(path, "Ignored %s: others can write to it", path)
+                    return None
                 patterns = [line.strip() for line in file if not line.lstrip().startswith("#")]
         except OSError as error:
             self._complaints.warning(path, "Cannot read %s: %s", path, error.strerror)
-            return False
+            return None
         return any(id_matches(minion, pattern) for pattern in patterns if pattern)
 
     def _load(self) -> None:
@@ -152,6 +159,11 @@ class KeyRing:
         self._revision = self._store.revision()
         self._known = {record.key: record for record in self._store.all()}
         self.accepted = {r.id: r for r in self._known.values() if r.standing == "accepted"}
+
+
+def _others_can_write(file: os.stat_result) -> bool:
+    by_group = file.st_mode & stat.S_IWGRP and file.st_gid != os.getegid()
+    return bool(by_group or file.st_mode & stat.S_IWOTH)
 
 
 def id_matches(name: str, pattern: str) -> bool:

@@ -64,6 +64,11 @@ def candidates(
     return list(chosen.values())
 
 
+def is_done_already(store: KeyStore, verb: str, patterns: str) -> bool:
+    """Whether a script that asks again has what it wants. A mistyped id never has."""
+    return any(record.standing == _OUTCOMES.get(verb) for record in matching(store, patterns))
+
+
 def apply(store: KeyStore, verb: str, records: Iterable[KeyRecord]) -> None:
     """Act on exactly these keys, whatever has knocked since they were listed."""
     for record in records:

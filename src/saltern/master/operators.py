@@ -46,6 +46,9 @@ class Operator:
             self._account = None
         self.name = self._account.pw_name if self._account else str(uid)
 
+    def __str__(self) -> str:
+        return f"the user {self.name}"
+
     def is_named_by(self, pattern: str) -> bool:
         """A name, a glob, a regular expression, or a group with `%` after it."""
         if not pattern.endswith("%"):
@@ -54,7 +57,7 @@ class Operator:
             gid = grp.getgrnam(pattern[:-1]).gr_gid
         except KeyError:
             return False
-        return bool(self._account) and gid in os.getgrouplist(self.name, self._account.pw_gid)  # type: ignore[union-attr]
+        return self._account is not None and gid in os.getgrouplist(self.name, self._account.pw_gid)
 
 
 def for_owner(handlers: Handlers[Operator]) -> Handlers[Operator]:
@@ -95,6 +98,9 @@ class Desk:
         if operator.is_owner:
             return self._publisher.publish(request)
         rules = self._rules(operator)
+        job.schedule, job.allow_stale_pillar = "", False
+        if job.returners:  # they are code that runs on the minion, and no rule can name them
+            raise self._denial(operator, "may not choose returners")
         self._check_target(job.target, job.target_type)
 
         def authorize(minions: list[str]) -> None:

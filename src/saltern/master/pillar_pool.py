@@ -67,13 +67,13 @@ class PillarPool:
             self._idle.pop(0).retire()
 
     async def _render(self, order: Order) -> Report:
-        limit, worker, report = self._core.config.pillar_timeout, None, None
+        limit, worker = self._core.config.pillar_timeout, None
+        report: Report | None = None
         try:
             async with asyncio.timeout(limit):
                 worker = await self._take_worker()
                 worker.writer.write(frame(order))
-                report = await read_frame(worker.reader, Report)
-                return report  # type: ignore[no-any-return]
+                return (report := await read_frame(worker.reader, Report))
         except TimeoutError:
             return Report(problems=[f"Pillar took longer than pillar_timeout, {limit:g} s"])
         except (EOFError, LinkError, CommandError):

@@ -1,5 +1,6 @@
 """Rendering one minion's pillar in a worker, with nothing shared with the one before."""
 
+import signal
 import sys
 from typing import Any
 
@@ -15,8 +16,19 @@ from saltern.pillar.compiling import compile_pillar
 from saltern.pillar.redaction import redact
 from saltern.pillar.tops import tops_for
 
+_ORPHAN_GRACE = 5.0
+
 
 def render(config: MasterConfig, order: Order) -> Report:
+    # The master enforces the limit. The alarm ends an endless template whose master was killed.
+    signal.setitimer(signal.ITIMER_REAL, min(config.pillar_timeout, 86_400) + _ORPHAN_GRACE)
+    try:
+        return _render(config, order)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _render(config: MasterConfig, order: Order) -> Report:
     request = order.request
     try:
         grains = unpack(request.grains, dict[Any, Any])

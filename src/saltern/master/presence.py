@@ -103,11 +103,22 @@ class Presence:
     def heartbeat(self, session: Session, beat: Heartbeat) -> None:
         session.read_clock(beat.clock)
         session.send(HeartbeatEcho(beat.clock, self.heartbeat_interval))
-        if session.role == "syndic" and beat.round_trip is not None:
-            member = self._core.directory.own(f"{session.id}/syndic")
-            before = member.round_trip if member else None
-            if before is None or abs(beat.round_trip - before) > 0.005 + before / 4:
-                self._update(session, round_trip=beat.round_trip)
+        session.beats += 1
+        if session.role == "call":
+            return
+        if beat.round_trip is None and session.beats == 1:
+            session.send(Probe())  # its next beat tells how long this one took
+        elif beat.round_trip is not None and 0 <= beat.round_trip < 3600:
+            self._note_round_trip(session, beat.round_trip)
+
+    def _note_round_trip(self, session: Session, seconds: float) -> None:
+        """Each change is stored and passed up, so a minion's is noted only once a session."""
+        syndic = self._core.directory.own(f"{session.id}/syndic")
+        before = syndic.round_trip if syndic and session.role == "syndic" else None
+        has_moved = before is not None and abs(seconds - before) > 0.005 + before / 4
+        if has_moved or not session.is_measured:
+            session.is_measured = True
+            self._update(session, round_trip=seconds)
 
     def grains_changed(self, session: Session, change: GrainsChanged) -> None:
         self._update(session, grains=change.grains)
@@ -142,7 +153,7 @@ class Presence:
         if is_syndic:
             core.directory.set_syndic_linked(session.id, True)
             core.directory.touch([session.id])
-            session.send(Probe())  # two beats give its round trip
+            session.send(Probe())  # for its round trip, which a minion gives at its own pace
         core.dispatcher.linked(*session.route)
         if hello.starting and is_syndic:
             core.bus.fire(f"salt/syndic/{session.id}/start", {"id": session.id})
@@ -193,8 +204,8 @@ class Presence:
                 self.refuse(session.connection, "it no longer accepts this key")
             core.directory.forget(old.id)
             core.dispatcher.revoke(old.id)
-        elif old and new and (syndic := core.sessions.find(old.id, "syndic")):
-            if old.syndic_grant != new.syndic_grant:
+        elif old and new and old.syndic_grant != new.syndic_grant:
+            for syndic in (each for each in core.sessions.of(old.id) if each.role == "syndic"):
                 self.refuse(syndic.connection, "this syndic's grant has changed")
         if new:
             core.directory.touch([new.id])

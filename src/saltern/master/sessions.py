@@ -22,8 +22,13 @@ class Session:
         self.calls = Tasks()
         self.receipts: list[int] = []
         self.silent_checks = 0
+        self.beats = 0
+        self.is_measured = False  # its round trip
         self.heard = clock()
         self._clock_offset = hello.clock - self.heard
+
+    def __str__(self) -> str:
+        return self.id
 
     @property
     def address(self) -> str:

@@ -16,22 +16,25 @@ from saltern.daemon.nursery import Nursery
 from saltern.daemon.requests import read_frame
 from saltern.errors import CommandError, LinkError, describe_os_error
 from saltern.messages.codec import pack, unpack
-from saltern.messages.jobs import Job, Result
+from saltern.messages.jobs import Job, Result, State
 from saltern.minion.inline import Inline
 from saltern.minion.job_process import Order, Outcome, Trace
 
 _GRACE = 5.0  # seconds between SIGTERM and SIGKILL at a time limit
+_HARMLESS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGCONT, signal.SIGCHLD, signal.SIGWINCH)
 
 
 class _Process:
     def __init__(self, job: Job) -> None:
         self.job, self.started = job, time.time()
         self.pid: int | None = None
+        self.line: asyncio.StreamWriter | None = None
         self.killed_because = ""
         self.timers: list[asyncio.TimerHandle] = []
 
     def signal(self, number: int, cause: str) -> None:
-        self.killed_because = self.killed_because or cause
+        if number not in _HARMLESS:
+            self.killed_because = self.killed_because or cause
         if self.pid:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, number)
@@ -49,10 +52,9 @@ class _Process:
     def ended_without_result(self, cause: str) -> Result:
         if self.timers and self.killed_because:
             self.signal(signal.SIGKILL, "")  # whatever it started that ignored SIGTERM
-        state, cause = (
-            ("killed", self.killed_because) if self.killed_because else ("interrupted", cause)
-        )
-        return Result(self.job.jid, state, cause=cause, started=self.started, finished=time.time())  # type: ignore[arg-type]
+        state: State = "killed" if self.killed_because else "interrupted"
+        cause = self.killed_because or cause
+        return Result(self.job.jid, state, cause=cause, started=self.started, finished=time.time())
 
 
 class Forks:
@@ -66,34 +68,44 @@ class Forks:
     @contextlib.asynccontextmanager
     async def run(self, order: Order) -> AsyncIterator[Outcome]:
         """Run a job. Its process stays until the block ends, in case the result must be saved."""
-        process, writer = _Process(order.job), None
+        process = _Process(order.job)
+        try:
+            with self._listed(process):
+                outcome = await self._outcome(process, order)
+            yield outcome
+            if process.line:
+                process.line.write(frame(None))
+            self._remove_file(order.job.jid)
+        finally:
+            if process.line:
+                process.line.close()
+
+    async def _outcome(self, process: _Process, order: Order) -> Outcome:
         # Seeing and stopping jobs must work when every seat is taken.
         is_exempt = order.job.function.startswith("saltutil.") or order.is_chore
         try:
-            with self._listed(process):
-                async with contextlib.nullcontext() if is_exempt else self._seats:
-                    if process.killed_because:
-                        raise EOFError
-                    reader, writer = await asyncio.open_unix_connection(sock=self._spawn(order.job))
-                    writer.write(frame(order))
-                    process.pid, process.started = await read_frame(reader, int), time.time()
-                    process.enforce_time_limit()
-                    if process.killed_because:
-                        process.signal(signal.SIGKILL, "")
-                    outcome = await read_frame(reader, Outcome)
+            async with contextlib.nullcontext() if is_exempt else self._seats:
+                if not process.killed_because:
+                    return await self._converse(process, order)
         except (EOFError, LinkError):
-            cause = "Its process died, perhaps killed for memory. It will not be run again."
-            outcome = Outcome(process.ended_without_result(cause))
+            pass
         except CommandError as error:
-            outcome = Outcome(Result(order.job.jid, "failed", "", pack(f"ERROR: {error}"), 1))
-        try:
-            yield outcome
-            if writer:
-                writer.write(frame(None))
-            self._remove_file(order.job.jid)
-        finally:
-            if writer:
-                writer.close()
+            return Outcome(Result(order.job.jid, "failed", "", pack(f"ERROR: {error}"), 1))
+        except asyncio.CancelledError:
+            if order.is_chore:  # only jobs outlive the minion
+                process.signal(signal.SIGKILL, "")
+            raise
+        cause = "Its process died, perhaps killed for memory. It will not be run again."
+        return Outcome(process.ended_without_result(cause))
+
+    async def _converse(self, process: _Process, order: Order) -> Outcome:
+        reader, process.line = await asyncio.open_unix_connection(sock=self._spawn(order.job))
+        process.line.write(frame(order))
+        process.pid, process.started = await read_frame(reader, int), time.time()
+        process.enforce_time_limit()
+        if process.killed_because:
+            process.signal(signal.SIGKILL, "")
+        return await read_frame(reader, Outcome)
 
     @contextlib.asynccontextmanager
     async def adopt(self, job: Job) -> AsyncIterator[Outcome]:
@@ -118,21 +130,8 @@ class Forks:
                 self._remove_file(jid)
 
     def describe(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "jid": job.jid,
-                "pid": process.pid,
-                "fun": job.function,
-                "arg": job.salt_arguments,
-                "tgt": job.target,
-                "tgt_type": job.target_type,
-                "ret": ",".join(job.returners),
-                "user": job.user,
-            }
-            | ({"schedule": job.schedule} if job.schedule else {})
-            for process in self._running.values()
-            if (job := process.job).user  # the minion's own chores have none
-        ]
+        # The minion's own chores have no user.
+        return [describe_job(each.job, each.pid) for each in self._running.values() if each.job.user]
 
     def signal(self, jid: str, number: int) -> int | None:
         if not (process := self._running.get(jid)):
@@ -186,3 +185,17 @@ class Forks:
 
     def _path(self, jid: str) -> str:
         return os.path.join(self._folder, jid)
+
+
+def describe_job(job: Job, pid: int | None) -> dict[str, Any]:
+    """A running job, as `saltutil.running` gives it."""
+    return {
+        "jid": job.jid,
+        "pid": pid,
+        "fun": job.function,
+        "arg": job.salt_arguments,
+        "tgt": job.target,
+        "tgt_type": job.target_type,
+        "ret": ",".join(job.returners),
+        "user": job.user,
+    } | ({"schedule": job.schedule} if job.schedule else {})

@@ -84,7 +84,7 @@ def _run(config: MinionConfig, line: socket.socket, descriptors: Sequence[int]) 
         os.environ.pop(name, None)
         os.environ.update({} if value is None else {name: value})
     config = replace(config, **order.settings)
-    node = MinionNode(config, Line(config, order.master, patient=True), order.grains)
+    node = MinionNode(config, Line(config, order.master, patient=not order.is_chore), order.grains)
     node.allow_stale_pillar = order.job.allow_stale_pillar
     result, revealed = execute(node, order.job)
     try:

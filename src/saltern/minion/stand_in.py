@@ -54,7 +54,7 @@ def stand_in(config: MinionConfig) -> Iterator[Line]:
             raise failure.error()
         yield Line(config, path=path)
     finally:
-        with contextlib.suppress(OSError):
+        with ours, contextlib.suppress(OSError):
             ours.shutdown(socket.SHUT_RDWR)
         os.waitpid(pid, 0)
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from saltern.logs import Log, Throttled
 log = Log(__name__)
 
 MEMORY = ":memory:"
+_LOCK_PATIENCE = 10.0
 
 Action = Callable[[], object]
 
@@ -32,19 +34,14 @@ class Database:
         self.defer: Callable[[Action], object] | None = None
         self._waiting: list[tuple[Action, Callable[[StoreError], object] | None]] = []
         self._complaints = Throttled(log)
+        if path != MEMORY:
+            _create_privately(path)
         try:
-            if path != MEMORY:
-                os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-                # Not opened if it exists: closing it would drop this process's SQLite locks.
-                with contextlib.suppress(FileExistsError):
-                    os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600))
-                if not os.access(path, os.R_OK | os.W_OK):
-                    raise StoreError(f"Cannot open {path}: Permission denied")
-        except OSError as error:
-            raise StoreError(f"Cannot open {describe_os_error(error)}") from None
-        try:
-            self._sql = sqlite3.connect(path, timeout=10, isolation_level=None)
-            self._migrate(migrations)
+            self._sql = sqlite3.connect(path, timeout=_LOCK_PATIENCE, isolation_level=None)
+            with contextlib.ExitStack() as on_failure:
+                on_failure.callback(self._sql.close)
+                self._migrate(migrations)
+                on_failure.pop_all()
         except sqlite3.Error as error:
             raise self._explain(error) from None
 
@@ -52,7 +49,7 @@ class Database:
         self._sql.execute("PRAGMA synchronous = FULL")
         self._sql.execute("PRAGMA journal_size_limit = 67108864")
         if self._version() < len(migrations):
-            self._sql.execute("PRAGMA journal_mode = WAL")
+            self._switch_to_wal()
             self._sql.execute("BEGIN IMMEDIATE")
             for version in range(self._version(), len(migrations)):  # as it is under the lock
                 for statement in migrations[version].split(";\n"):
@@ -64,6 +61,18 @@ class Database:
                 f"{self.path} has format {self._version()}, from a newer Saltern; this release "
                 f"reads formats up to {len(migrations)}"
             )
+
+    def _switch_to_wal(self) -> None:
+        """SQLite does not wait for this one lock, and two commands may start at once."""
+        deadline = time.monotonic() + _LOCK_PATIENCE
+        while True:
+            try:
+                self._sql.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
 
     def _version(self) -> int:
         return int(self._sql.execute("PRAGMA user_version").fetchone()[0])
@@ -152,3 +161,18 @@ class Database:
     def _explain(self, error: sqlite3.Error) -> StoreError:
         damaged = getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
         return (DamagedError if damaged else StoreError)(f"Cannot use {self.path}: {error}")
+
+
+def _create_privately(path: str) -> None:
+    try:
+        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        # Not opened if it exists: closing it would drop this process's SQLite locks.
+        with contextlib.suppress(FileExistsError):
+            file = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)
+            if os.geteuid() == 0:  # root's `salt-run` may come before a master with `user`
+                os.fchown(file, os.stat(os.path.dirname(path)).st_uid, -1)
+            os.close(file)
+    except OSError as error:
+        raise StoreError(f"Cannot open {describe_os_error(error)}") from None
+    if not os.access(path, os.R_OK | os.W_OK):
+        raise StoreError(f"Cannot open {path}: Permission denied")

@@ -3,6 +3,7 @@
 It is kept in `pki_dir`, apart from jobs, because operators back that up and wipe the cache.
 """
 
+import contextlib
 import os
 import time
 from typing import Literal
@@ -94,7 +95,8 @@ class KeyStore:
                 if not known or (known.id, known.standing) != (minion, "accepted"):
                     self.save(KeyRecord(key, minion, "accepted"))
                     self.db.commit()
-                os.unlink(path)
+                with contextlib.suppress(FileNotFoundError):  # `salt-key` was at it too
+                    os.unlink(path)
                 taken = True
         return taken
 

@@ -8,7 +8,7 @@ from saltern.errors import ArgumentError
 from saltern.master.node import open_store
 from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.registry import Context, runner
-from saltern.store.jobs import JobRecord
+from saltern.store.jobs import JobRecord, Target
 
 
 @runner("jobs.list_jobs")
@@ -83,7 +83,9 @@ def last_run(ctx: Context, function: Any = None, target: Any = None, metadata: A
     Example: salt-run jobs.last_run function=state.apply
     """
     found = list_jobs(ctx, function, target, metadata)
-    return print_job(ctx, max(found)) if found else False
+    # By this master's clock: the id of a minion's own job follows that minion's.
+    latest = max(found, key=lambda jid: _record(ctx, jid).created, default=None)
+    return print_job(ctx, latest) if latest else False
 
 
 @runner("jobs.lookup_jid")
@@ -101,11 +103,23 @@ def lookup_jid(
     return {
         result.minion: result.shown()
         for result in results
-        if (
-            returned
-            if result.returned
-            else missing or (returned and result.state not in OPEN_STATES)
-        )
+        if (returned and result.state not in OPEN_STATES) or (missing and not result.returned)
+    }
+
+
+@runner("jobs.trace")
+def trace(ctx: Context, jid: str) -> dict[str, dict[str, Any]]:
+    """Show how a job travelled to each target, and when.
+
+    `routes` has the state of each way to the target, and `path` the syndics that its result came
+    through, from the top down. `started` and `finished` are by the minion's clock.
+
+    Example: salt-run jobs.trace 20260102030405060708_123456789
+    """
+    _record(ctx, jid)
+    return {
+        target.minion: _journey(target, result, created, updated)
+        for target, result, created, updated in ctx.shared(open_store).jobs.timeline(jid)
     }
 
 
@@ -134,11 +148,38 @@ def active(ctx: Context) -> dict[str, dict[str, Any]]:
     return listed
 
 
-def _load(ctx: Context, jid: str) -> tuple[JobRecord, list[Result]]:
-    jobs = ctx.shared(open_store).jobs
-    if not (record := jobs.job(jid)):
+def _record(ctx: Context, jid: str) -> JobRecord:
+    if not (jid.isascii() and (record := ctx.shared(open_store).jobs.job(jid))):
         raise ArgumentError(f"No job has the id {jid}, or it is older than keep_jobs_seconds")
-    return record, jobs.results(jid)
+    return record
+
+
+def _load(ctx: Context, jid: str) -> tuple[JobRecord, list[Result]]:
+    return _record(ctx, jid), ctx.shared(open_store).jobs.results(jid)
+
+
+def _journey(target: Target, result: Result, created: float, updated: float) -> dict[str, Any]:
+    was_sent = any(route.epoch for route in target.routes.values())
+    times = {
+        "sent": created if was_sent else None,
+        "started": result.started,
+        "finished": result.finished,
+        "recorded": updated,
+    }
+    return {
+        "state": result.state,
+        **({"cause": result.cause} if result.cause else {}),
+        "routes": {via or "(direct)": route.state for via, route in target.routes.items()},
+        "path": result.path[::-1],
+        **{name: _stamp(when) for name, when in times.items() if when is not None},
+    }
+
+
+def _stamp(when: float) -> str:
+    try:
+        return datetime.fromtimestamp(when, UTC).isoformat(timespec="milliseconds")
+    except (OverflowError, ValueError, OSError):  # a minion's clock can say anything
+        return str(when)
 
 
 def _describe(record: JobRecord) -> dict[str, Any]:
