@@ -112,7 +112,7 @@ async def swarm(
     tasks, trust, upstreams = Tasks(), Trust(None), []
     context: zmq.Context[Socket]
     with zmq.Context() as context:
-        context.set(zmq.MAX_SOCKETS, min(2 * len(members) + 64, context.get(zmq.SOCKET_LIMIT)))  # type: ignore[arg-type]
+        context.set(zmq.MAX_SOCKETS, min(2 * len(members) + 64, context.get(zmq.SOCKET_LIMIT)))
         try:
             for name, (number, keys) in members.items():
                 credentials = Credentials(name, "minion", keys, trust)

@@ -124,7 +124,7 @@ class Syndic:
             self._pipes[upstream][1].put_nowait(FromParent(message))
 
     async def _pipe(self, upstream: Upstream, downward: "asyncio.Queue[Request]") -> None:
-        """Any fault ends the session above, so that the parent asks again about all that is open."""
+        """Any fault ends the session above, so the parent asks again about all that is open."""
         session = await upstream.ensure_linked()
         assert upstream.welcome
         try:

@@ -1,0 +1,76 @@
+"""Time a master under emulated minions, all on loopback.
+
+python3 swarm_scale.py --bin DIR [--minions 10000]
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import time
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support.fleet import HOST, Daemon, Fleet, FleetError, poll
+
+PER_PROCESS = 5000  # each takes two open files, and a common hard limit is 20,000
+
+
+def write_pillar(master):
+    """Ten 25-line files, three of which differ by minion."""
+    names = [f"part{n}" for n in range(10)]
+    master.write_pillar("top.sls", json.dumps({"base": {"*": names}}))
+    for n, name in enumerate(names):
+        value = "{{ grains.id }}" if n < 3 else "shared"
+        lines = "".join(f"  key{line}: {value}-{line}\n" for line in range(24))
+        master.write_pillar(f"{name}.sls", f"{name}:\n{lines}")
+
+
+def measure(fleet, count):
+    master = fleet.master()
+    write_pillar(master)
+
+    def seconds_until_all_are_up():
+        began = time.monotonic()
+        if not poll(lambda: len((master.run("manage.up").documents or [[]])[0]) == count, 300, 1):
+            raise FleetError(f"not all {count} minions linked")
+        return time.monotonic() - began
+
+    def seconds_for(target, expected, *call, runs=3):
+        results = [master.salt(*target, *call, wait=60, timeout=900) for _ in range(runs)]
+        for result in results:
+            if result.returncode or result.stdout.count('": true') != expected:
+                raise FleetError(f"wrong answer: {result.text[-500:]}")
+        return statistics.median(result.seconds for result in results)
+
+    for first in range(0, count, PER_PROCESS):
+        argv = [str(fleet.bin_dir / "saltern"), "swarm", f"--master={HOST}:{master.ret_port}"]
+        argv += [f"--first={first}", f"--count={min(PER_PROCESS, count - first)}"]
+        Daemon(fleet, f"swarm-{first}", argv).start()
+    yield "first contact, keys accepted, s", seconds_until_all_are_up()
+    yield "test.ping on all, s", seconds_for(["*"], count, "test.ping")
+    yield "test.ping on one, s", seconds_for(["swarm-00000"], 1, "test.ping")
+    yield "test.ping on one rack by grain, s", seconds_for(["-G", "rack:r1"], 40, "test.ping")
+    yield "pillar for all, s", seconds_for(["*"], count, "saltutil.refresh_pillar", runs=1)
+    yield "fleet.status, s", master.run("fleet.status").seconds
+    before = master.usage().cpu_seconds
+    time.sleep(40)
+    yield "idle master, % of a core", (master.usage().cpu_seconds - before) / 40 * 100
+    yield "master, all processes, MB", master.usage().pss_mb
+    master.kill()
+    master.start()
+    yield "all back after kill -9, s", seconds_until_all_are_up()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bin", required=True, help="folder with Saltern's commands")
+    parser.add_argument("--minions", type=int, default=10_000, help="at least 80")
+    options = parser.parse_args()
+    with Fleet(options.bin) as fleet:
+        for name, figure in measure(fleet, options.minions):
+            print(f"{name:36} {figure:8.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
