@@ -1,0 +1,99 @@
+"""The repositories of dnf and yum: which file holds one, and what must change there."""
+
+import os
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from saltern.errors import ArgumentError
+from saltern.modules.pkg.files import asks_enabled, files_in, is_true, read_config, write_config
+from saltern.modules.pkg.provider import RepoEdit
+from saltern.modules.pkg.rpm.repofile import read_repos, with_repo, without_repo
+from saltern.registry import Context
+
+Settings = Mapping[str, Any]
+
+_FOLDER = "/etc/yum.repos.d"
+_LINKS = ("baseurl", "mirrorlist", "metalink")
+# Arguments of the state, and apt's, which formulas pass on every platform.
+_NOT_OPTIONS = {
+    *("humanname", "enabled", "disabled", "comments", "basedir", "refresh", "refresh_db", "file"),
+    *("clean_file", "aptkey", "ppa", "key_url", "key_text", "keyid", "keyserver", "dist", "comps"),
+    *("architectures", "signedby", "consolidate", "allow_insecure_key", "strict_config"),
+}
+
+
+class Repositories:
+    def __init__(self, ctx: Context) -> None:
+        pass
+
+    def listing(self, settings: Settings) -> dict[str, Any]:
+        return {
+            name: options | {"file": path}
+            for path in reversed(files_in(_folder(settings), ".repo"))  # the first one counts
+            for name, options in read_repos(read_config(path)).items()
+        }
+
+    def describe(self, name: str, settings: Settings) -> dict[str, Any]:
+        return dict(self.listing(settings).get(name, {}))
+
+    def plan_change(self, name: str, settings: Settings) -> RepoEdit:
+        if not re.fullmatch(r"\w[\w.:-]*", name):
+            raise ArgumentError(f"{name!r} cannot be the ID of a repository")
+        before = self.describe(name, settings)
+        path = before.get("file", f"{_folder(settings)}/{name}.repo")
+        old = read_config(path)
+        new = with_repo(old, name, _changed_options(name, before, settings), _comments(settings))
+        after = read_repos(new)[name] | {"file": path}
+        if not any(map(after.get, _LINKS)):
+            raise ArgumentError(f"Repository {name} needs one of {', '.join(_LINKS)}")
+        if new.rstrip("\n") == old.rstrip("\n"):
+            return RepoEdit(before, before)
+        if after == before:
+            after["comments"] = _comments(settings)
+        return RepoEdit(before, after, [partial(write_config, path, new)])
+
+    def plan_removal(self, name: str, settings: Settings) -> RepoEdit:
+        before = self.describe(name, settings)
+        if not before:
+            return RepoEdit({}, {})
+        path = before["file"]
+        rest = without_repo(read_config(path), name)
+        action = partial(write_config, path, rest) if rest.strip() else partial(os.remove, path)
+        return RepoEdit(before, {}, [action])
+
+
+def _folder(settings: Settings) -> str:
+    return str(settings.get("basedir") or _FOLDER)
+
+
+def _changed_options(name: str, before: Settings, settings: Settings) -> dict[str, str]:
+    wanted = {key: value for key, value in settings.items() if key not in _NOT_OPTIONS}
+    if odd := [key for key in wanted if not re.fullmatch(r"[\w.-]+", key)]:
+        raise ArgumentError(f"{odd[0]!r} cannot be the name of a repository's option")
+    links = [key for key in _LINKS if wanted.get(key)]
+    if len(links) > 1:
+        raise ArgumentError(f"Give only one of {', '.join(_LINKS)}")
+    wanted |= {key: None for key in _LINKS if links and key not in links}
+    wanted["name"] = settings.get("humanname") or wanted.get("name") or before.get("name", name)
+    enabled = asks_enabled(settings)
+    # A repository is enabled unless it says otherwise.
+    if enabled is not None and not (enabled and before and "enabled" not in before):
+        wanted["enabled"] = enabled
+    return {
+        key: _as_text(value)
+        for key, value in wanted.items()
+        if not (isinstance(value, bool) and key in before and is_true(before[key]) == value)
+    }
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        return "\n".join(map(str, value))
+    return "" if value is None else str(int(value) if isinstance(value, bool) else value)
+
+
+def _comments(settings: Settings) -> list[str]:
+    lines = _as_text(settings.get("comments")).splitlines()
+    return [f"# {line.lstrip('# ')}".strip() for line in lines]
