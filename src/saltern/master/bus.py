@@ -41,7 +41,7 @@ class Bus:
         Pass a function for data that is costly: it is not called if nobody listens.
         """
         upward = upward and bool(self._parents)
-        if not upward and not self._listeners:
+        if not upward and not self._is_wanted([tag]):
             return
         body, now = data() if callable(data) else data, time.time()
         if upward:
@@ -55,7 +55,7 @@ class Bus:
 
     def fire_as(self, minion: str, tag: str, data: Any) -> None:
         """Announce, in a minion's name, something that this master has seen it do."""
-        if self._parents or self._listeners:
+        if self._parents or self._is_wanted([tag]):
             epoch, number = self._store.epoch, self._store.next_event_number()
             self._pass_on(Event(tag, pack(data), epoch, number, time.time(), minion))
 
@@ -66,9 +66,13 @@ class Bus:
 
     def _pass_on(self, event: Event) -> None:
         self._store.outbox.put(event, self._parents)
-        if self._listeners:
-            names, data = names_of(event), _data_of(event)
+        if self._is_wanted(names := names_of(event)):
+            data = _data_of(event)
             self._store.db.after_commit(lambda: self._announce(names, data, event.time))
+
+    def _is_wanted(self, names: list[str]) -> bool:
+        patterns = (pattern for pattern, _ in self._listeners.values())
+        return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
 
     def _announce(self, names: list[str], data: Data, when: float) -> None:
         stamped = {**data, "_stamp": _stamp(when)}

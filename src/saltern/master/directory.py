@@ -93,6 +93,9 @@ class Directory:
             for name in names:
                 del self._members[via][name]
             self._store.minions.remove_members(via, names)
+            for name in names:
+                if not self.routes(name):
+                    self._store.minions.forget(name)
             self.touch(names)
 
     def _believes(self, via: str, member: Member) -> bool:

@@ -1,0 +1,16 @@
+"""A minion's own key."""
+
+from saltern.errors import CommandError
+from saltern.link.keys import find_own_key, fingerprint
+from saltern.registry import Context, execution
+
+
+@execution("key.finger")
+def finger(ctx: Context, hash_type: str | None = None) -> str:
+    """Give the fingerprint of this minion's key, to compare with `salt-key -f` before accepting it.
+
+    Example: salt-call --local key.finger
+    """
+    if not (keys := find_own_key(ctx.config.pki_dir, "minion")):
+        raise CommandError(f"There is no key in {ctx.config.pki_dir} yet; start the minion once")
+    return fingerprint(keys.public)
