@@ -1,14 +1,18 @@
 """salt-run: run a function on the master."""
 
+import os
+import pwd
+
 from saltern.cli import command
 from saltern.cli.printing import Printer, add_output_options
-from saltern.config import load_master
+from saltern.client.master import MasterClient
+from saltern.config import MasterConfig, load_master
 from saltern.daemon.lifecycle import become_configured_user
 from saltern.dialect.arguments import parse_arguments
-from saltern.master.node import context_for_runner
-from saltern.messages.jobs import new_jid
-from saltern.registry.context import JobInfo
-from saltern.registry.running import run_function
+from saltern.master.journal import tag_of
+from saltern.master.node import MasterNode, context_for_runner
+from saltern.messages.automation import RunRunner
+from saltern.messages.jobs import Job, new_jid
 
 
 def main() -> None:
@@ -25,21 +29,39 @@ def _salt_run() -> int:
     parser.add_option("-t", "--timeout", type="float", help="seconds that minions have to answer")
     parser.add_option("--no-parse", default="", metavar="NAMES", help="keywords to keep as text")
     parser.flag("-d", "--doc", "--documentation", dest="doc", help="show how to use a function")
+    parser.flag("--async", dest="detach", help="have the master run it, and print its job id")
     add_output_options(parser)
     options, words = parser.parse_args()
     config = load_master(options.config_dir, **command.given(options, "timeout"))
     command.start_logging(config)
     printer = Printer(options, config)
+    user = _user_name()
     become_configured_user(config)
     if options.doc or not words:
         printer.show(context_for_runner(config).call("sys.runner_doc", *words))
         return 0
-    ctx = context_for_runner(config, JobInfo(new_jid(), words[0], command.operator_name()))
-    args, kwargs = parse_arguments(words[1:], options.no_parse.split(","))
-    returned = run_function(ctx, words[0], args, kwargs, "runners")
+    job = Job(words[0], *parse_arguments(words[1:], options.no_parse.split(",")), new_jid())
+    job.user = command.operator_name() or user
+    if options.detach:
+        return _start(config, job)
+    returned = MasterNode(config).run(job)
     if returned.raised:
         value = returned.value
         command.complain(value if isinstance(value, str) else "\n".join(value))
     elif returned.value is not None:
         printer.show(returned.value, returned.outputter)
     return returned.retcode % 256 or int(bool(returned.retcode))
+
+
+def _start(config: MasterConfig, job: Job) -> int:
+    context_for_runner(config).function(job.function, "runners")  # a typo is refused here
+    MasterClient(config).ask(RunRunner(job, wait=False))
+    print(f"Executed command with job ID: {job.jid}\nIts events begin with {tag_of(job)}")
+    return 0
+
+
+def _user_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return str(os.getuid())

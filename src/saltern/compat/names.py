@@ -9,7 +9,8 @@ _FILTERS = "saltern.render.filters"
 NAMES: dict[str, dict[str, str]] = {
     "salt": {".versions": "__version__=VERSION"},
     "salt._compat": {"ipaddress": "ipaddress=*"},
-    "salt.client": {".calling": "Caller"},
+    "salt.client": {".calling": "Caller", ".clients": "LocalClient get_local_client=LocalClient"},
+    "salt.config": {".clients": "client_config=master_config master_config"},
     "salt.defaults": {".data": "DEFAULT_TARGET_DELIM"},
     "salt.exceptions": {
         ".exceptions": """
@@ -22,6 +23,7 @@ NAMES: dict[str, dict[str, str]] = {
         """
     },
     "salt.loader": {".calling": "grains matchers minion_mods utils"},
+    "salt.runner": {".clients": "Runner=RunnerClient RunnerClient"},
     "salt.serializers": {".exceptions": "DeserializationError SerializationError"},
     "salt.serializers.json": {".formats": "deserialize=from_json serialize=to_json"},
     "salt.serializers.yaml": {".formats": "deserialize=from_yaml serialize=to_yaml"},
@@ -78,6 +80,12 @@ NAMES: dict[str, dict[str, str]] = {
         "saltern.grains.interfaces": "interfaces=read_interfaces",
         f"{_FILTERS}.network": "gen_mac is_ip is_ipv4 is_ipv6 mac_str_to_bytes",
     },
+    "salt.utils.napalm": {
+        ".devices": """
+            call default_ret get_device is_always_alive is_minion is_proxy loaded_ret
+            not_always_alive proxy_napalm_wrap virtual
+        """
+    },
     "salt.utils.odict": {"collections": "OrderedDict DefaultOrderedDict=defaultdict"},
     "salt.utils.path": {
         ".files": "check_or_die which_bin",
@@ -120,4 +128,5 @@ NAMES: dict[str, dict[str, str]] = {
         ".versions": "__version__=VERSION",
         "saltern": "__version_info__=SALT_VERSION",
     },
+    "salt.wheel": {".clients": "Wheel=WheelClient WheelClient"},
 }

@@ -1,5 +1,6 @@
-"""Where functions run on a master's host: in runners, and in pillar templates."""
+"""Where functions run on a master's host: in runners, reactions and pillar templates."""
 
+import time
 from typing import Any
 
 from msgspec.structs import replace
@@ -7,19 +8,56 @@ from msgspec.structs import replace
 from saltern.client.master import MasterClient
 from saltern.compat.standalone import Standalone
 from saltern.config import MasterConfig
+from saltern.daemon.results import hide_secrets, make_result
+from saltern.master import recording
+from saltern.messages.automation import CAUSED_BY, REACTOR_USER, RunRunner
 from saltern.messages.base import Request
+from saltern.messages.jobs import Job, Result
 from saltern.messages.local import SendEvent
 from saltern.messages.operator import FireEvent
 from saltern.registry import Context
 from saltern.registry.context import JobInfo
+from saltern.registry.running import Returned, run_function
 from saltern.store.master import MasterStore
 
 
 class MasterNode(Standalone):
+    def __init__(self, master: MasterConfig, minion: str | None = None, cause: str = "") -> None:
+        """`minion` is the one whose pillar it renders; `cause` is the reaction that it serves."""
+        super().__init__(master if minion is None else replace(master, id=minion))
+        self._master, self._minion, self._cause = master, minion, cause
+
     def ask(self, request: Request) -> Any:
-        if isinstance(request, SendEvent):
-            request = FireEvent(request.tag, request.data)
+        if isinstance(request, RunRunner) and request.wait:
+            # A job for each render would bury the others in the store.
+            return self.run(request.job, record=self._minion is None)
+        if isinstance(request, SendEvent | FireEvent):
+            cause = {f"_{CAUSED_BY}": self._cause} if self._cause else {}
+            request = FireEvent(request.tag, request.data | cause)
         return MasterClient(self.config).ask(request)
+
+    def run(self, job: Job, record: bool = True) -> Returned:
+        """Run a runner function in this process, as a job."""
+        if not record or not recording.is_recorded(job):
+            return self.perform(job)[0]
+        from saltern.pillar.redaction import Redactor
+
+        hide = Redactor(self.secrets).data
+        listed = replace(job, args=hide(job.args), kwargs=hide(job.kwargs))
+        with recording.under_way(self._master, listed):
+            shown, result = self.perform(job)
+            recording.record(self._master, listed, result)
+        return shown
+
+    def perform(self, job: Job) -> tuple[Returned, Result]:
+        """What to show the caller, and what may be stored."""
+        cause = self._cause or (job.jid if job.user == REACTOR_USER else "")
+        node, started = MasterNode(self._master, cause=cause), time.time()
+        node.secrets = self.secrets  # what either learns, both must hide
+        ctx = Context(self._master, node, JobInfo(job.jid, job.function, job.user))
+        returned = run_function(ctx, job.function, job.args, job.kwargs, "runners")
+        shown, stored = hide_secrets(ctx, node, returned)
+        return shown, make_result(job, stored, started)
 
 
 def context_for_runner(config: MasterConfig, job: JobInfo | None = None) -> Context:
@@ -28,8 +66,8 @@ def context_for_runner(config: MasterConfig, job: JobInfo | None = None) -> Cont
 
 def context_for_minion(config: MasterConfig, minion: str, grains: dict[str, Any]) -> Context:
     """A context to render one minion's pillar in. Its id is the one that its key proves."""
-    config = replace(config, id=minion)
-    ctx = Context(config, MasterNode(config))
+    node = MasterNode(config, minion)
+    ctx = Context(node.config, node)
     ctx.grains = grains | {"id": minion}
     return ctx
 
@@ -37,6 +75,12 @@ def context_for_minion(config: MasterConfig, minion: str, grains: dict[str, Any]
 def master_config(ctx: Context) -> MasterConfig:
     assert isinstance(ctx.config, MasterConfig), "runners only ever get a master's context"
     return ctx.config
+
+
+def keep_secret(ctx: Context, *secrets: str) -> None:
+    """Hide these in this job's stored result and in the log."""
+    assert isinstance(ctx.node, MasterNode), "runners only ever get a master's context"
+    ctx.node.keep_secret(list(secrets))
 
 
 def open_store(ctx: Context) -> MasterStore:

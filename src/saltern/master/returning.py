@@ -1,7 +1,91 @@
-"""Passing events to `event_return`."""
+"""Passing events to `event_return`, in batches, through a worker."""
 
+import asyncio
+from collections import deque
+from fnmatch import fnmatchcase
+from functools import partial
+
+from saltern.config import MasterConfig
+from saltern.logs import Log, Throttled
+from saltern.master.orders import EventsOrder
 from saltern.master.parts import Parts
+from saltern.master.workers import WorkerError, Workers
+from saltern.messages.codec import pack
+from saltern.messages.operator import BusEvent
+
+log = Log(__name__)
+
+MAX_WAITING_BYTES = 32 * 2**20
+_BATCH_BYTES = 2**20
+_GATHER_SECONDS = 0.2
+_TIME_LIMIT = 60
+_PARTING_SECONDS = 3
 
 
 def install(parts: Parts) -> None:
-    pass
+    core = parts.core
+    if not core.config.event_return:
+        return
+    workers = Workers(parts.runners.nursery, reuse=True)
+    queue = EventQueue(core.config, workers)
+    parts.cleanup.callback(workers.retire_idle, 0)
+    parts.cleanup.push_async_callback(queue.part)
+    parts.cleanup.enter_context(core.bus.listening("*", queue.put))
+    core.tasks.start(queue.serve())
+    core.tasks.every(10, workers.retire_idle)
+
+
+def is_returned(config: MasterConfig, tag: str) -> bool:
+    fits = partial(fnmatchcase, tag)
+    wanted = any(map(fits, config.event_return_whitelist or ["*"]))
+    return wanted and not any(map(fits, config.event_return_blacklist))
+
+
+class EventQueue:
+    def __init__(self, config: MasterConfig, workers: Workers) -> None:
+        self._config, self._workers = config, workers
+        self._waiting: deque[bytes] = deque()
+        self._size = self._dropped = 0
+        self._has_news = asyncio.Event()
+        self._complaints = Throttled(log)
+
+    def put(self, event: BusEvent) -> None:
+        if not is_returned(self._config, event.tag):
+            return
+        if self._size >= MAX_WAITING_BYTES:
+            self._dropped += 1
+            return
+        self._waiting.append(packed := pack({"tag": event.tag, "data": event.data}))
+        self._size += len(packed)
+        self._has_news.set()
+
+    async def serve(self) -> None:
+        while True:
+            await self._has_news.wait()
+            await asyncio.sleep(_GATHER_SECONDS)
+            self._has_news.clear()
+            await self._flush()
+
+    async def part(self) -> None:
+        """Hand over what is left as the master stops."""
+        try:
+            await asyncio.wait_for(self._flush(), _PARTING_SECONDS)
+        except TimeoutError:
+            log.error("The master stopped before event_return had taken its last events")
+
+    async def _flush(self) -> None:
+        while self._waiting:
+            batch, size = [], 0
+            while self._waiting and size < _BATCH_BYTES:
+                batch.append(self._waiting.popleft())
+                size += len(batch[-1])
+            self._size -= size
+            try:
+                problems = await self._workers.ask(EventsOrder(batch), list[str], _TIME_LIMIT)
+            except WorkerError as error:
+                problems = [f"event_return {error}"]
+            for problem in problems:
+                self._complaints.error(problem, "%s (%d events)", problem, len(batch))
+            if self._dropped:
+                log.error("event_return cannot keep up, and missed %d events", self._dropped)
+                self._dropped = 0

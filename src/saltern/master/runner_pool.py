@@ -1,44 +1,50 @@
 """Running runner functions for the master itself, each in a process of its own."""
 
-import asyncio
-import contextlib
-import os
-import signal
+from collections.abc import Callable
 
-from saltern.client.channel import frame
+from msgspec.structs import replace
+
 from saltern.daemon.nursery import Nursery
-from saltern.daemon.requests import read_frame
-from saltern.errors import CommandError, LinkError
-from saltern.master.worker import RunnerOrder
-from saltern.messages.jobs import Job
+from saltern.master.orders import RunnerOrder, RunnerReport
+from saltern.master.recording import is_recorded
+from saltern.master.workers import OverdueError, WorkerError, Workers
+from saltern.messages.jobs import Job, Result, State, new_jid
 from saltern.registry.running import Returned
+
+
+def interrupted(job: Job) -> Result:
+    return Result(job.jid, "interrupted", cause="It was stopped, or the master was.")
 
 
 class RunnerPool:
     """Whoever calls it bounds how many it runs at once."""
 
     def __init__(self, nursery: Nursery) -> None:
-        self._nursery = nursery
+        self.nursery = nursery
+        self.on_start: Callable[[Job], object] = lambda job: None
+        self.on_end: Callable[[Job, Result], object] = lambda job, result: None
+        self._workers = Workers(nursery, reuse=False)
 
-    async def run(self, job: Job) -> Returned:
+    async def run(self, job: Job, always_record: bool = False) -> Returned:
         """A runner that passes `job.time_limit`, or whose caller is cancelled, is killed."""
-        pid = writer = None
+        job = replace(job, jid=job.jid or new_jid())
+        if not always_record and not is_recorded(job):
+            return (await self._perform(job)).shown
+        self.on_start(job)
+        result = interrupted(job)
         try:
-            async with asyncio.timeout(job.time_limit or None):
-                reader, writer = await asyncio.open_unix_connection(sock=self._nursery.spawn())
-                pid = await read_frame(reader, int)
-                writer.write(frame(RunnerOrder(job)))
-                returned: Returned = await read_frame(reader, Returned)
-                pid = None
-                return returned
-        except TimeoutError:
-            problem = f"ran past its time limit of {job.time_limit:g} s"
-        except (EOFError, LinkError, CommandError):
-            problem = "lost its process"
+            report = await self._perform(job)
+            result = report.result
+            return report.shown
         finally:
-            if writer:
-                writer.close()
-            if pid:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(pid, signal.SIGKILL)
-        return Returned(f"ERROR: {job.function} {problem}", 1, raised=True)
+            self.on_end(job, result)
+
+    async def _perform(self, job: Job) -> RunnerReport:
+        order, limit = RunnerOrder(job), job.time_limit or None
+        try:
+            report: RunnerReport = await self._workers.ask(order, RunnerReport, limit)
+        except WorkerError as error:
+            state: State = "killed" if isinstance(error, OverdueError) else "interrupted"
+            shown = Returned(f"ERROR: {job.function} {error}", 1, raised=True)
+            return RunnerReport(shown, Result(job.jid, state, cause=f"It {error}."))
+        return report

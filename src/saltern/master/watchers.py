@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from saltern.daemon.results import return_event
 from saltern.master.bus import Bus
-from saltern.messages.jobs import OPEN_STATES, Job, Result
+from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.messages.link import Progress, Revealed
 from saltern.store.database import Database
 from saltern.store.jobs import JobRecord
@@ -38,7 +39,9 @@ class Watchers:
 
     def announce(self, record: JobRecord, minions: list[str]) -> None:
         job = record.job
-        facts = {"jid": job.jid, "tgt": job.target, "tgt_type": job.target_type, "user": job.user}
+        facts: dict[str, Any] = {"jid": job.jid, "user": job.user}
+        facts |= {"tgt": job.target, "tgt_type": job.target_type}
+        facts |= {"metadata": job.metadata} if job.metadata else {}
         self._bus.fire(
             f"salt/job/{job.jid}/new",
             lambda: facts | {"fun": job.function, "arg": job.salt_arguments, "minions": minions},
@@ -65,20 +68,3 @@ class Watchers:
                 watch.revealed[note.minion] = note.value
             else:
                 watch.tell(note)
-
-
-def return_event(job: Job, result: Result) -> dict[str, Any]:
-    """A result as Salt's events and returners have it, with Saltern's `state` added."""
-    optional = {"out": result.outputter, "schedule": job.schedule, "metadata": job.metadata}
-    return {
-        "cmd": "_return",
-        "id": result.minion,
-        "jid": result.jid,
-        "fun": job.function,
-        "fun_args": job.salt_arguments,
-        "user": job.user,
-        "return": result.shown(),
-        "retcode": result.retcode or int(not result.ok),
-        "success": result.ok,
-        "state": result.state,
-    } | {key: value for key, value in optional.items() if value}

@@ -1,4 +1,4 @@
-"""A master's worker process: it renders pillar again and again, or runs one runner."""
+"""A master's worker process. It carries out orders until the master hangs up."""
 
 import contextlib
 import os
@@ -6,36 +6,53 @@ import socket
 from collections.abc import Sequence
 from importlib import import_module
 
-from msgspec import Struct
-
 from saltern.client.channel import Channel
 from saltern.config import MasterConfig
 from saltern.daemon.nursery import Worker
 from saltern.errors import LinkError
-from saltern.master.node import context_for_runner
+from saltern.master.node import MasterNode, context_for_runner
+from saltern.master.orders import EventsOrder, ReactionOrder, RunnerOrder, RunnerReport
 from saltern.master.pillar_orders import Order
-from saltern.messages.jobs import Job
-from saltern.registry.context import JobInfo
-from saltern.registry.running import run_function
+from saltern.master.pillar_worker import render
+from saltern.messages.codec import unpack
 
-
-class RunnerOrder(Struct, tag=True):
-    job: Job
+AnyOrder = Order | RunnerOrder | ReactionOrder | EventsOrder
 
 
 def warm_up(config: MasterConfig) -> Worker:
-    from saltern.master.pillar_worker import render
-
     import_module("saltern.render.jinja.templates")
+    if config.reactor:
+        import_module("saltern.master.reactions")
 
     def serve(line: socket.socket, _: Sequence[int]) -> None:
         master = Channel(line, "master")
         with contextlib.suppress(LinkError):  # the master has retired this worker, or has stopped
             master.write(os.getpid())
-            while isinstance(order := master.read(Order | RunnerOrder), Order):
-                master.write(render(config, order))
-            job = order.job
-            ctx = context_for_runner(config, JobInfo(job.jid, job.function, job.user))
-            master.write(run_function(ctx, job.function, job.args, job.kwargs, "runners"))
+            while True:
+                master.write(_carry_out(config, master.read(AnyOrder)))
 
     return serve
+
+
+def _carry_out(config: MasterConfig, order: AnyOrder) -> object:
+    if isinstance(order, Order):
+        return render(config, order)
+    if isinstance(order, RunnerOrder):
+        return RunnerReport(*MasterNode(config).perform(order.job))
+    if isinstance(order, ReactionOrder):
+        from saltern.master.reactions import plan_reaction
+
+        return plan_reaction(config, order)
+    return _return_events(config, order.events)
+
+
+def _return_events(config: MasterConfig, events: list[bytes]) -> list[str]:
+    from saltern.daemon.returners import call_returner, split_returners
+
+    problems = []
+    for name in split_returners(config.event_return):
+        ctx = context_for_runner(config)
+        ctx.pillar = {}
+        if problem := call_returner(ctx, name, "event_return", list(map(unpack, events))):
+            problems.append(f"The event returner {name} failed: {problem}")
+    return problems

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from saltern.config import MinionConfig
+from saltern.daemon.results import hide_secrets, make_result
 from saltern.errors import LinkError
 from saltern.logs import Log
-from saltern.messages.jobs import Job
-from saltern.minion.execution import hide_secrets, make_result
+from saltern.messages.jobs import Job, Result
+from saltern.minion.execution import pass_to_returners
 from saltern.minion.line import Line, NoMinionError
 from saltern.minion.node import MinionNode
 from saltern.registry import Context
@@ -28,19 +29,21 @@ def call(config: MinionConfig, job: Job, own_link: bool = False, record: bool = 
     from saltern.messages.local import RecordCall
 
     with _attached(config, job, own_link) as node:
-        started = time.time()
-        shown, stored = _run(node, job)
+        shown, result = _run(node, job)
         try:
             if record:
-                node.ask(RecordCall(job, make_result(job, stored, started)))
+                node.ask(RecordCall(job, result))
         except LinkError as error:
             log.warning("The master has no record of this call: %s", error)
         return shown
 
 
-def _run(node: MinionNode, job: Job) -> tuple[Returned, Returned]:
-    ctx = Context(node.config, node, JobInfo(job.jid, job.function, job.user))
-    return hide_secrets(ctx, node, run_function(ctx, job.function, job.args, job.kwargs))
+def _run(node: MinionNode, job: Job) -> tuple[Returned, Result]:
+    ctx, started = Context(node.config, node, JobInfo(job.jid, job.function, job.user)), time.time()
+    shown, stored = hide_secrets(ctx, node, run_function(ctx, job.function, job.args, job.kwargs))
+    result = make_result(job, stored, started)
+    pass_to_returners(node, job, result)
+    return shown, result
 
 
 @contextlib.contextmanager

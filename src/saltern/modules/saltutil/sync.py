@@ -59,6 +59,14 @@ def sync_kinds(
     return {kind: each.copied + each.removed for kind, each in synced.items()}
 
 
+def copy_kinds(
+    ctx: Context, kinds: Iterable[str], saltenv: Any, whitelist: Any, blacklist: Any
+) -> dict[str, list[str]]:
+    """Sync with a user's arguments, and name what was copied, under Salt's names for the kinds."""
+    synced = _sync(ctx, list(kinds), _split(saltenv), _selection(ctx, whitelist, blacklist))
+    return {"proxymodules" if k == "proxy" else k: each.copied for k, each in synced.items()}
+
+
 @execution("saltutil.sync_all")
 def sync_all(
     ctx: Context,
@@ -76,11 +84,10 @@ def sync_all(
     Example: salt '*' saltutil.sync_all saltenv=base,dev
     """
     kinds = [*MINION_KINDS, *IDLE_KINDS, *((*MASTER_KINDS, "wrapper") if _is_master(ctx) else ())]
-    selection = _selection(ctx, extmod_whitelist, extmod_blacklist)
-    synced = _sync(ctx, kinds, _split(saltenv), selection)
+    copied = copy_kinds(ctx, kinds, saltenv, extmod_whitelist, extmod_blacklist)
     if refresh:
         _refresh(ctx)
-    return {"proxymodules" if k == "proxy" else k: each.copied for k, each in synced.items()}
+    return copied
 
 
 def _sync_function(name: str, kind: str) -> Callable[..., list[str]]:

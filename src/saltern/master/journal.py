@@ -1,0 +1,53 @@
+"""Runner jobs in the job store and on the bus. Their one target is the master itself."""
+
+import time
+from typing import Any
+
+from msgspec.structs import replace
+
+from saltern.messages.automation import is_wheel
+from saltern.messages.codec import pack, unpack_value
+from saltern.messages.jobs import Job, Result
+from saltern.store.jobs import JobRecord, Route, Target
+from saltern.store.master import MasterStore
+
+_ROUTE = "(master)"  # no node can have this id, so none is ever sent such a job, or heard on it
+
+Announcement = tuple[str, dict[str, Any]]
+
+
+def tag_of(job: Job) -> str:
+    return f"salt/{'wheel' if is_wheel(job.function) else 'run'}/{job.jid}"
+
+
+def record_start(store: MasterStore, master: str, job: Job) -> Announcement:
+    _save(store, master, job, Result(job.jid, "running"))
+    return f"{tag_of(job)}/new", _facts(job)
+
+
+def record_end(store: MasterStore, master: str, job: Job, result: Result) -> Announcement:
+    """As in Salt, the stored value is the `ret` event, with the function's own under `return`."""
+    value = unpack_value(result.value) if result.returned else result.cause
+    retcode = result.retcode or int(not result.ok)
+    data = _facts(job) | {"return": value, "success": result.ok, "retcode": retcode}
+    _save(store, master, job, replace(result, value=pack(data) if result.returned else b""))
+    return f"{tag_of(job)}/ret", data
+
+
+def _facts(job: Job) -> dict[str, Any]:
+    facts = {"fun": _name(job), "jid": job.jid, "user": job.user, "fun_args": job.salt_arguments}
+    optional = {"metadata": job.metadata, "schedule": job.schedule}
+    return facts | {key: value for key, value in optional.items() if value}
+
+
+def _name(job: Job) -> str:
+    return f"{'wheel' if is_wheel(job.function) else 'runner'}.{job.function}"
+
+
+def _save(store: MasterStore, master: str, job: Job, result: Result) -> None:
+    now = time.time()
+    if not store.jobs.job(job.jid):
+        listed = replace(job, function=_name(job), target=master, target_type="list")
+        store.jobs.save_job(JobRecord(listed, result.started or now, now))
+    target = Target(job.jid, master, result.state, {_ROUTE: Route(result.state, store.epoch)})
+    store.jobs.save_targets([(target, replace(result, minion=master))], now)

@@ -1,0 +1,166 @@
+"""Rendering reactor SLS in a worker, and reading the jobs that they declare."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from saltern.config import MasterConfig
+from saltern.dialect.text import decode_text
+from saltern.engine.low import as_list, is_glob
+from saltern.errors import ArgumentError, SalternError, TreeError, describe_os_error
+from saltern.grains import collect_grains
+from saltern.master.node import MasterNode
+from saltern.master.orders import Action, ReactionOrder, ReactionPlan
+from saltern.messages.automation import REACTOR_USER, is_wheel
+from saltern.messages.codec import unpack
+from saltern.messages.jobs import Job
+from saltern.modules.saltutil.publishing import job_for, read_arguments, read_keywords
+from saltern.pillar.redaction import redact
+from saltern.registry import Context
+from saltern.registry.context import JobInfo
+from saltern.render.renderer import state_renderer
+from saltern.tree.urls import parse_salt_url
+
+_LINE_BREAK = re.compile("[\n\r\x85\u2028\u2029]")  # all that YAML knows
+_NOT_FOR_THE_FUNCTION = ("args", "arg", "kwarg", "order")
+_FOR_PUBLISHING = (
+    "tgt",
+    "tgt_type",
+    "expr_form",
+    "ret",
+    "timeout",
+    "delimiter",
+    "metadata",
+    "name",
+)
+
+
+def plan_reaction(config: MasterConfig, order: ReactionOrder) -> ReactionPlan:
+    """A file with a fault does nothing at all. The entry's other files are not held up by it."""
+    job = JobInfo(order.id, user=REACTOR_USER)
+    ctx = Context(config, node := MasterNode(config, cause=order.id), job)
+    ctx.grains, ctx.pillar = collect_grains(config), {}
+    plan = ReactionPlan()
+    for pattern in order.paths:
+        for path in _attempt(plan, pattern, _expand(ctx, pattern)):
+            plan.actions += _attempt(plan, path, _actions(ctx, path, order))
+    plan.problems = redact(plan.problems, node.secrets | ctx.shared(state_renderer).secrets)
+    return plan
+
+
+def _attempt(plan: ReactionPlan, path: str, items: Iterator[Any]) -> list[Any]:
+    try:
+        return list(items)
+    except (SalternError, RecursionError) as error:
+        plan.problems.append(f"{path}: {error}")
+    except OSError as error:
+        plan.problems.append(describe_os_error(error))
+    return []
+
+
+def _expand(ctx: Context, pattern: str) -> Iterator[str]:
+    if pattern.startswith("salt://"):
+        wanted, saltenv = parse_salt_url(pattern, "base")
+        if not is_glob(wanted):
+            yield pattern
+            return
+        folder = os.path.dirname(re.split(r"[*?[]", wanted)[0])
+        found = [
+            f"salt://{path}" + ("" if saltenv == "base" else f"?saltenv={saltenv}")
+            for path in ctx.files.walk(folder, saltenv).files
+            if fnmatchcase(path, wanted) and path.count("/") == wanted.count("/")
+        ]
+    elif os.path.isabs(pattern):
+        found = sorted(glob.glob(pattern))
+    else:
+        raise TreeError("a reactor SLS needs a salt:// URL or an absolute path")
+    if not found:
+        raise TreeError("there is no such file")
+    yield from found
+
+
+def _actions(ctx: Context, url: str, order: ReactionOrder) -> Iterator[Action]:
+    renderer, (path, saltenv) = ctx.shared(state_renderer), parse_salt_url(url, "base")
+    variables = {"tag": order.tag, "data": unpack(order.data)}
+    if url.startswith("salt://"):
+        sls = path.removesuffix(".sls").replace("/", ".")
+        high = renderer.sls(path, saltenv, sls, variables)
+    else:
+        with open(path, "rb") as file:
+            high = renderer.data(decode_text(file.read(), path), path, saltenv, variables)
+    if high and pastes_lines(renderer.rendered_text(path, saltenv) or "", unpack(order.data)):
+        raise ArgumentError(
+            "it pastes text of several lines from the event into its YAML, where the sender "
+            "could declare reactions. Pass such values through the filter 'json'."
+        )
+    if not isinstance(high, dict | None):
+        raise ArgumentError("it must be a mapping of IDs to reactions")
+    declared = [each for name, body in (high or {}).items() for each in _declarations(name, body)]
+    for name, function, arguments in sorted(declared, key=lambda each: _rank(each[2].get("order"))):
+        try:
+            yield read_action(f"{url}: {name}", function, arguments)
+        except ArgumentError as error:
+            raise ArgumentError(f"{name}: {error}") from None
+
+
+def pastes_lines(text: str, data: Any) -> bool:
+    """Whether rendered text holds, unescaped, a string of the data that has a line break in it."""
+    pending, folded = [data], text.casefold()
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            pending += [*value, *value.values()]
+        elif isinstance(value, list | tuple):
+            pending += value
+        elif isinstance(value, str) and _LINE_BREAK.search(value):
+            forms = (value.rstrip().casefold(), value.strip().casefold())
+            if any(_LINE_BREAK.search(form) and form in folded for form in forms):
+                return True
+    return False
+
+
+def _declarations(name: Any, body: Any) -> Iterator[tuple[Any, str, dict[str, Any]]]:
+    """`local.test.ping: [...]`, `local: [test.ping, ...]`, or the bare name."""
+    if not isinstance(body, dict | str):
+        raise ArgumentError(f"{name}: it must name a function, such as local.state.apply")
+    for key, listed in ({body: []} if isinstance(body, str) else body).items():
+        items = as_list(listed or [])
+        function = ".".join([str(key), *(item for item in items if isinstance(item, str))])
+        yield name, function, read_keywords([item for item in items if not isinstance(item, str)])
+
+
+def _rank(order: Any) -> float:
+    if isinstance(order, int):
+        return order
+    return {"first": float("-inf"), "last": float("inf")}.get(str(order), 10_000)
+
+
+def read_action(name: str, declared: str, given: dict[str, Any]) -> Action:
+    kind, _, function = declared.partition(".")
+    if kind not in ("local", "cmd", "runner", "wheel") or "." not in function:
+        raise ArgumentError(f"'{declared}' is not local., runner. or wheel. and a function's name")
+    if kind == "wheel" and not is_wheel(function):
+        raise ArgumentError(f"there is no wheel function '{function}'")
+    args, kwargs = _arguments(given)
+    others = {key: value for key, value in given.items() if key not in _NOT_FOR_THE_FUNCTION}
+    if kind in ("runner", "wheel"):
+        return Action(name, Job(function, args, others | kwargs))
+    if stray := others.keys() - set(_FOR_PUBLISHING):
+        raise ArgumentError(f"'{min(stray)}' has no meaning here; the function's own go in 'args'")
+    target_type = given.get("tgt_type") or given.get("expr_form") or "glob"
+    job = job_for(given.get("tgt"), str(target_type), function, args, kwargs, given.get("ret"))
+    job.metadata = read_keywords(given.get("metadata"))
+    return Action(name, job, str(given.get("delimiter", ":")))
+
+
+def _arguments(given: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    if "args" not in given:
+        return read_arguments(given.get("arg"), given.get("kwarg"))
+    if "arg" in given or "kwarg" in given:
+        raise ArgumentError("give either 'args', or 'arg' and 'kwarg'")
+    items = as_list(given["args"] or [])
+    keywords = read_keywords([item for item in items if isinstance(item, dict)])
+    return [item for item in items if not isinstance(item, dict)], keywords

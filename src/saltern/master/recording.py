@@ -1,0 +1,59 @@
+"""Getting a runner job that runs outside the master on record, whether or not the master is up."""
+
+import contextlib
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from saltern.client.master import MasterClient
+from saltern.config import MasterConfig
+from saltern.errors import LinkError, SalternError
+from saltern.logs import Log
+from saltern.messages.automation import CloseRun, OpenRun
+from saltern.messages.jobs import Job, Result
+
+log = Log(__name__)
+
+# These only look, and monitoring calls them every few seconds. An event is its own record.
+_UNRECORDED = """
+    cache.grains cache.mine cache.pillar config.get doc.* event.send fileserver.envs
+    fileserver.*_list fleet.* jobs.* key.finger* key.glob_match key.list* key.master_key_str
+    key.key_str key.name_match key.print manage.* mine.get pillar.explain pillar.show_*
+    schedule.list schedule.status state.event state.orch*_show_sls test.get_opts
+"""
+
+
+def is_recorded(job: Job) -> bool:
+    if job.schedule or job.kwargs.get("removekeys"):
+        return True
+    return not any(fnmatchcase(job.function, pattern) for pattern in _UNRECORDED.split())
+
+
+@contextlib.contextmanager
+def under_way(config: MasterConfig, job: Job) -> Iterator[None]:
+    """Show the job as running. Call `record` inside, or it ends as interrupted."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(SalternError):  # `record` has another way
+            channel = MasterClient(config).connect()
+            stack.callback(channel.close)
+            channel.ask(OpenRun(job))
+        yield
+
+
+def record(config: MasterConfig, job: Job, result: Result) -> None:
+    try:
+        try:
+            MasterClient(config).ask(CloseRun(job, result))
+        except LinkError:
+            _record_alone(config, job, result)
+    except SalternError as error:
+        log.warning("There is no record of this run of %s: %s", job.function, error)
+
+
+def _record_alone(config: MasterConfig, job: Job, result: Result) -> None:
+    from saltern.master.journal import record_end
+    from saltern.store.master import MasterStore
+
+    store = MasterStore.of(config)
+    with contextlib.closing(store.db):
+        record_end(store, config.id, job, result)
+        store.db.commit()

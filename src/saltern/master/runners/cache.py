@@ -1,0 +1,101 @@
+"""What the master remembers of minions: their grains, their last good pillar and their mine."""
+
+from typing import Any, Literal
+
+from saltern.client.master import MasterClient
+from saltern.errors import ArgumentError
+from saltern.master.node import open_store
+from saltern.messages.automation import Forget
+from saltern.messages.codec import unpack, unpack_value
+from saltern.messages.hierarchy import Member
+from saltern.messages.mine import Mine
+from saltern.messages.operator import ListPresence, Resolve, Resolved
+from saltern.registry import Context, runner
+
+
+@runner("cache.grains")
+def grains(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, Any]:
+    """Give the grains that minions last reported, whether or not they are connected.
+
+    Example: salt-run cache.grains 'web*'
+    """
+    wanted = set(_matched(ctx, tgt, tgt_type))
+    members = MasterClient(ctx.config).ask(ListPresence(with_grains=True), list[Member])
+    return {m.id: unpack_value(m.grains) or {} for m in members if m.id in wanted and not m.syndic}
+
+
+@runner("cache.pillar")
+def pillar(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, Any]:
+    """Give the last good pillar that minions fetched, with decrypted values hidden.
+
+    Example: salt-run cache.pillar web1
+    """
+    fact = ctx.shared(open_store).minions.fact
+    return {m: unpack_value(fact(m, "pillar") or b"") or {} for m in _matched(ctx, tgt, tgt_type)}
+
+
+@runner("cache.mine")
+def mine(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, Any]:
+    """Give all that minions have put in the mine.
+
+    Example: salt-run cache.mine 'db*'
+    """
+
+    def values(minion: str) -> dict[str, Any]:
+        packed = ctx.shared(open_store).minions.fact(minion, "mine")
+        entries = unpack(packed, Mine) if packed else {}
+        return {name: unpack_value(entry.value) for name, entry in entries.items()}
+
+    return {minion: values(minion) for minion in _matched(ctx, tgt, tgt_type)}
+
+
+@runner("cache.clear_grains")
+def clear_grains(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
+    """Forget the grains of minions that are not connected. Those of the others are current.
+
+    Example: salt-run cache.clear_grains 'old*'
+    """
+    return _forget(ctx, tgt, tgt_type, "grains")
+
+
+@runner("cache.clear_pillar")
+def clear_pillar(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
+    """Forget minions' pillar. Pillar targets leave them out until they fetch it again.
+
+    Example: salt-run cache.clear_pillar 'old*'
+    """
+    return _forget(ctx, tgt, tgt_type, "pillar")
+
+
+@runner("cache.clear_mine")
+def clear_mine(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
+    """Empty minions' mines.
+
+    Example: salt-run cache.clear_mine 'old*'
+    """
+    return _forget(ctx, tgt, tgt_type, "mine")
+
+
+@runner("cache.clear_all")
+def clear_all(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
+    """Do `cache.clear_grains`, `cache.clear_pillar` and `cache.clear_mine`.
+
+    Example: salt-run cache.clear_all 'old*'
+    """
+    return _forget(ctx, tgt, tgt_type, "grains", "pillar", "mine")
+
+
+def _forget(
+    ctx: Context, tgt: Any, tgt_type: str, *kinds: Literal["grains", "pillar", "mine"]
+) -> bool:
+    if tgt is None:
+        raise ArgumentError("Name a target, or '*' for every minion")
+    minions = _matched(ctx, tgt, tgt_type)
+    ctx.node.ask(Forget(minions, list(kinds)))
+    return bool(minions)
+
+
+def _matched(ctx: Context, tgt: Any, tgt_type: str) -> list[str]:
+    target = list(map(str, tgt)) if isinstance(tgt, list) else str(tgt)
+    found: Resolved = MasterClient(ctx.config).ask(Resolve(target, tgt_type), Resolved)
+    return sorted(found.matched)

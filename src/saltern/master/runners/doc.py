@@ -1,0 +1,32 @@
+"""The documentation of functions, as this master has them."""
+
+from typing import Any
+
+from saltern.registry import Context, runner
+
+
+@runner("doc.runner")
+def runners(ctx: Context) -> Any:
+    """Give the documentation of every runner function.
+
+    Example: salt-run doc.runner
+    """
+    return ctx.call("sys.runner_doc")
+
+
+@runner("doc.wheel")
+def wheel(ctx: Context) -> Any:
+    """Give the documentation of every wheel function.
+
+    Example: salt-run doc.wheel
+    """
+    return ctx.call("sys.runner_doc", "key")
+
+
+@runner("doc.execution")
+def execution(ctx: Context) -> Any:
+    """Give the documentation of every execution function, without asking any minion.
+
+    Example: salt-run doc.execution
+    """
+    return ctx.call("sys.doc")

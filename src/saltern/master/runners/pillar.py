@@ -1,0 +1,104 @@
+"""Rendering a minion's pillar on the master, from the grains that it last reported."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from saltern.errors import ArgumentError, CommandError, PillarError, did_you_mean
+from saltern.logs import Log
+from saltern.master.node import context_for_minion, keep_secret, master_config, open_store
+from saltern.messages.codec import unpack_value
+from saltern.pillar.compiling import compile_pillar, pillar_top
+from saltern.pillar.explain import explain_pillar
+from saltern.registry import Context, runner
+from saltern.store.keys import KeyStore
+from saltern.store.minions import OWN_LINK
+
+log = Log(__name__)
+
+
+@runner("pillar.show_pillar")
+def show_pillar(
+    ctx: Context,
+    minion: str = "*",
+    saltenv: str | None = None,
+    pillarenv: str | None = None,
+    **grains: Any,
+) -> dict[str, Any]:
+    """Render the pillar that a minion would get now. Further keywords stand in for its grains.
+
+    The id need not exist yet.
+
+    Example: salt-run pillar.show_pillar web1 os=Debian
+    """
+    with _rendering(ctx, minion, saltenv, grains) as (its, labels):
+        pillar = compile_pillar(its, pillarenv, labels=labels)
+    keep_secret(ctx, *pillar.secrets)
+    return pillar.data
+
+
+@runner("pillar.show_top")
+def show_top(
+    ctx: Context, minion: str = "*", saltenv: str | None = None, pillarenv: str | None = None
+) -> dict[str, list[str]]:
+    """List the pillar SLS that the top files give a minion, by environment.
+
+    Example: salt-run pillar.show_top web1
+    """
+    with _rendering(ctx, minion, saltenv, {}) as (its, labels):
+        return pillar_top(its, pillarenv, labels)
+
+
+@runner("pillar.explain")
+def explain(
+    ctx: Context,
+    minion: str,
+    key: str,
+    pillarenv: str | None = None,
+    saltenv: str | None = None,
+    delimiter: str = ":",
+) -> dict[str, Any]:
+    """Show which files set a minion's value, in which order, and which match brought each in.
+
+    Example: salt-run pillar.explain web1 db:port
+    """
+    if not ctx.shared(_open_keys).by_id(minion):
+        hint = did_you_mean(minion, (record.id for record in ctx.shared(_open_keys).all()))
+        raise ArgumentError(f"No minion of this master has the id '{minion}'.{hint}")
+    with _rendering(ctx, minion, saltenv, {}) as (its, labels):
+        return explain_pillar(its, key, pillarenv, labels, delimiter)
+
+
+@contextlib.contextmanager
+def _rendering(
+    ctx: Context, minion: str, saltenv: str | None, more_grains: dict[str, Any]
+) -> Iterator[tuple[Context, dict[str, str]]]:
+    """Whoever runs this is on the master, and so is given the details that a minion is not."""
+    keys = [
+        record for record in ctx.shared(_open_keys).by_id(minion) if record.standing != "denied"
+    ]
+    grains = _stored_grains(ctx, minion)
+    if keys and not grains and not more_grains:
+        log.warning("%s has reported no grains, so its pillar is rendered without any", minion)
+    config = replace(master_config(ctx), saltenv=saltenv)
+    try:
+        yield (
+            context_for_minion(config, minion, grains | more_grains),
+            keys[0].labels if keys else {},
+        )
+    except PillarError as error:
+        raise CommandError(error.detail or str(error)) from None
+
+
+def _stored_grains(ctx: Context, minion: str) -> dict[str, Any]:
+    for via, member in ctx.shared(open_store).minions.members():
+        if (via, member.name) == (OWN_LINK, minion):
+            grains = unpack_value(member.grains)
+            return grains if isinstance(grains, dict) else {}
+    return {}
+
+
+def _open_keys(ctx: Context) -> KeyStore:
+    return KeyStore(ctx.config.pki_dir)

@@ -1,0 +1,44 @@
+"""Runners for trying out reactors, schedules and orchestrations."""
+
+import time
+from typing import Any
+
+from saltern.registry import Context, runner
+
+
+@runner("test.arg", "test.raw_arg")
+def arg(ctx: Context, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    """Give the arguments back as they were understood.
+
+    Example: salt-run test.arg 1 two three=3
+    """
+    return {"args": list(args), "kwargs": kwargs}
+
+
+@runner("test.sleep")
+def sleep(ctx: Context, s_time: float = 10) -> bool:
+    """Wait for that many seconds.
+
+    Example: salt-run test.sleep 5
+    """
+    time.sleep(max(s_time, 0))
+    return True
+
+
+@runner("test.stdout_print")
+def stdout_print(ctx: Context) -> str:
+    """Print one word and return another.
+
+    Example: salt-run test.stdout_print
+    """
+    print("foo")
+    return "bar"
+
+
+@runner("test.get_opts")
+def get_opts(ctx: Context) -> dict[str, Any]:
+    """Give the master's settings, defaults included.
+
+    Example: salt-run test.get_opts
+    """
+    return ctx.opts

@@ -1,0 +1,85 @@
+"""Giving an order to a worker process, within a time limit."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import time
+from typing import Any
+
+from msgspec import Struct
+
+from saltern.client.channel import frame
+from saltern.daemon.nursery import Nursery
+from saltern.daemon.requests import read_frame
+from saltern.errors import CommandError, LinkError, SalternError
+
+_IDLE_SECONDS = 30
+
+
+class WorkerError(SalternError):
+    """A worker gave no answer. The text goes after the name of what it was doing."""
+
+
+class OverdueError(WorkerError):
+    """A worker was killed at its time limit."""
+
+
+class _Worker(Struct):
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    pid: int = 0
+    idle_since: float = 0
+
+    def kill(self) -> None:
+        self.writer.close()
+        if self.pid:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGKILL)
+
+
+class Workers:
+    """Whoever calls it bounds how many work at once. With `reuse`, one serves many orders."""
+
+    def __init__(self, nursery: Nursery, reuse: bool) -> None:
+        self._nursery, self._reuse = nursery, reuse
+        self._idle: list[_Worker] = []
+
+    async def ask(self, order: Struct, kind: Any, limit: float | None) -> Any:
+        """A worker that passes the limit, or whose caller is cancelled, is killed."""
+        worker = None
+        try:
+            async with asyncio.timeout(limit):
+                worker = await self._take()
+                worker.pid = worker.pid or await read_frame(worker.reader, int)
+                worker.writer.write(frame(order))
+                answer = await read_frame(worker.reader, kind)
+            self._put_back(worker)
+            worker = None
+            return answer
+        except TimeoutError:
+            raise OverdueError(f"ran past its time limit of {limit:g} s") from None
+        except (EOFError, LinkError, CommandError):
+            raise WorkerError("lost its process") from None
+        finally:
+            if worker:
+                worker.kill()
+
+    def retire_idle(self, after: float = _IDLE_SECONDS) -> None:
+        while self._idle and time.monotonic() - self._idle[0].idle_since >= after:
+            self._idle.pop(0).writer.close()
+
+    async def _take(self) -> _Worker:
+        while self._idle:
+            worker = self._idle.pop()
+            if not worker.reader.at_eof():
+                return worker
+            worker.writer.close()
+        return _Worker(*await asyncio.open_unix_connection(sock=self._nursery.spawn()))
+
+    def _put_back(self, worker: _Worker) -> None:
+        if self._reuse:
+            worker.idle_since = time.monotonic()
+            self._idle.append(worker)
+        else:
+            worker.writer.close()

@@ -1,0 +1,82 @@
+"""Calling runner and wheel functions from templates, states and the master's own minion."""
+
+from typing import Any
+
+from saltern.config import MasterConfig
+from saltern.errors import ArgumentError, CommandError
+from saltern.messages.automation import RunRunner, is_wheel
+from saltern.messages.jobs import Job, new_jid
+from saltern.modules.saltutil.publishing import local_master, read_arguments, sign
+from saltern.registry import Context, execution
+from saltern.registry.running import Returned
+
+
+@execution("saltutil.runner")
+def runner(
+    ctx: Context,
+    name: str,
+    arg: Any = None,
+    kwarg: Any = None,
+    full_return: bool = False,
+    **kwargs: Any,
+) -> Any:
+    """Run a runner function. If it raises an error, so does this, unless `full_return` is set.
+
+    It works in pillar, reactor and orchestration templates, and on the master's own minion.
+
+    Example: salt-call saltutil.runner mine.get tgt='db*' fun=network.ip_addrs
+    """
+    args, keywords = read_arguments(arg, kwarg)
+    job, returned = call_runner(ctx, name, args, keywords | kwargs)
+    if full_return:
+        return _in_full(job, returned)
+    return value_of(ctx, returned)
+
+
+@execution("saltutil.wheel")
+def wheel(ctx: Context, name: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    """Run a wheel function, where `saltutil.runner` works. Its value is under `return`.
+
+    Example: salt-call saltutil.wheel key.accept web7
+    """
+    job, returned = call_runner(ctx, check_wheel(name), list(args), kwargs)
+    value_of(ctx, returned)
+    return _in_full(job, returned)
+
+
+def check_wheel(name: str) -> str:
+    if not is_wheel(name):
+        raise ArgumentError(f"There is no wheel function '{name}'; see salt-run doc.wheel")
+    return name
+
+
+def call_runner(
+    ctx: Context, name: str, args: list[Any], kwargs: dict[str, Any]
+) -> tuple[Job, Returned]:
+    job = runner_job(ctx, name, args, kwargs)
+    if isinstance(ctx.config, MasterConfig):
+        return job, ctx.node.ask(RunRunner(job))
+    from saltern.client.master import MasterClient
+
+    return job, MasterClient(local_master(ctx)).ask(RunRunner(job), Returned)
+
+
+def runner_job(ctx: Context, name: str, args: list[Any], kwargs: dict[str, Any]) -> Job:
+    return sign(ctx, Job(name, args, kwargs, new_jid()))
+
+
+def value_of(ctx: Context, returned: Returned) -> Any:
+    """An error must not pass for the value that a template asked for."""
+    if returned.raised:
+        value = returned.value
+        text = value if isinstance(value, str) else "\n".join(value)
+        raise CommandError(text.removeprefix("ERROR: "))
+    ctx.retcode = returned.retcode
+    return returned.value
+
+
+def _in_full(job: Job, returned: Returned) -> dict[str, Any]:
+    kind = "wheel" if is_wheel(job.function) else "runner"
+    facts = {"fun": f"{kind}.{job.function}", "jid": job.jid, "user": job.user}
+    outcome = {"return": returned.value, "success": not returned.retcode}
+    return facts | {"fun_args": job.salt_arguments} | outcome

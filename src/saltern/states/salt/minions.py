@@ -1,0 +1,199 @@
+"""Steps that run on minions. Every target must answer, unless the step says otherwise."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from saltern.config import MinionConfig
+from saltern.engine.session import split_names
+from saltern.errors import ArgumentError
+from saltern.messages.codec import pack
+from saltern.messages.jobs import Result
+from saltern.modules.saltutil.publishing import UNSUPPORTED, Pace, job_for, publish, read_arguments
+from saltern.registry import ArgumentGroup, Context, Opaque, Outcome, state
+from saltern.registry.running import run_function
+
+
+class Targets(ArgumentGroup, frozen=True):
+    tgt: Any
+    tgt_type: str = "glob"
+    ret: Any = ""
+    expect_minions: bool = True  # False passes over those that are not connected
+    fail_minions: Any = None  # these may fail
+    allow_fail: int = 0  # and this many others
+
+
+class StateOptions(ArgumentGroup, frozen=True):
+    """What is passed on to the minions' `state.*` function."""
+
+    test: bool | None = None
+    pillar: Any = None
+    pillarenv: str | None = None
+    saltenv: str | None = None
+    exclude: Any = None
+    queue: Any = None
+    concurrent: bool | None = None
+
+
+class Tally(Struct):
+    values: dict[str, Any]
+    failed: list[str]  # and not excused
+    remarks: list[str]
+    jid: str
+
+
+@state("salt.state", unsupported=UNSUPPORTED)
+def state_(
+    ctx: Context,
+    name: str,
+    highstate: bool = False,
+    sls: Any = None,
+    top: str | None = None,
+    *,
+    targets: Targets,
+    pace: Pace,
+    options: StateOptions,
+) -> Opaque:
+    """Run a highstate, some SLS or a top file on minions. A dry run is one on them too.
+
+    A target that fails, or is not connected, fails the step; see `fail_minions`, `allow_fail` and
+    `expect_minions`. `batch` and `subset` limit how many run it at once, and at all.
+
+    Example:
+        web-servers:
+          salt.state:
+            - tgt: 'web*'
+            - sls: [nginx, app]
+            - batch: 25%
+    """
+    if not (highstate or top or sls):
+        raise ArgumentError("No highstate or sls specified, no execution made")
+    function = "state.highstate" if highstate else "state.top" if top else "state.sls"
+    args = [] if highstate else [top or ",".join(map(str, split_names(sls)))]
+    given = {key: getattr(options, key) for key in options.__struct_fields__}
+
+    def run(dry_run: bool) -> Outcome:
+        kwargs = {key: value for key, value in given.items() if value is not None}
+        kwargs |= {"test": True} if dry_run and options.test is None else {}
+        if isinstance(ctx.config, MinionConfig) and ctx.config.is_masterless:
+            results = [_run_here(ctx, function, args, kwargs)]
+        else:
+            results = _run_there(ctx, targets, pace, function, args, kwargs)
+        if not results and targets.expect_minions:
+            return Outcome(False, "No minions returned")
+        return _state_outcome(_tally(results, targets, _is_run), targets, kwargs.get("test", False))
+
+    return Opaque(run)
+
+
+@state("salt.function", unsupported=UNSUPPORTED)
+def function(
+    ctx: Context,
+    name: str,
+    arg: Any = None,
+    kwarg: Any = None,
+    fail_function: str | None = None,
+    *,
+    targets: Targets,
+    pace: Pace,
+) -> Opaque:
+    """Run an execution function on minions, which are chosen and judged as in `salt.state`.
+
+    It fails on a minion whose exit status is not 0 or whose value is False, or for whose value
+    the function `fail_function` gives something false.
+
+    Example:
+        drain:
+          salt.function:
+            - name: cmd.run
+            - tgt: 'lb*'
+            - arg: [drain web1]
+    """
+    args, kwargs = read_arguments(arg.split() if isinstance(arg, str) else arg, kwarg)
+    judge = ctx.function(fail_function) if fail_function else None
+
+    def is_good(value: Any) -> bool:
+        return value is not False and (not judge or bool(judge.call(ctx, [value], {})))
+
+    def run(dry_run: bool) -> Outcome:
+        if dry_run:
+            return Outcome(None, f"Function {name} would be executed on target {targets.tgt}")
+        results = _run_there(ctx, targets, pace, name, args, kwargs)
+        if not results:
+            return Outcome(not targets.expect_minions, "No minions responded")
+        tally = _tally(results, targets, is_good)
+        passed = len(tally.failed) <= targets.allow_fail
+        comment = "Function ran successfully."
+        if not passed:
+            comment = f"Running function {name} failed on minions: {', '.join(tally.failed)}"
+        if ran := sorted(result.minion for result in results if result.returned):
+            comment += f" Function {name} ran on {', '.join(ran)}."
+        return _outcome(passed, comment, {"ret": tally.values} if tally.values else {}, tally)
+
+    return Opaque(run)
+
+
+def _run_there(
+    ctx: Context, targets: Targets, pace: Pace, name: str, args: list[Any], kwargs: dict[str, Any]
+) -> list[Result]:
+    from msgspec.structs import replace
+
+    job = job_for(targets.tgt, targets.tgt_type, name, args, kwargs, targets.ret)
+    return list(publish(ctx, job, replace(pace, failhard=pace.failhard or ctx.config.failhard)))
+
+
+def _run_here(ctx: Context, function: str, args: list[Any], kwargs: dict[str, Any]) -> Result:
+    """Without a master, a minion orchestrates itself, as in Salt."""
+    retcode = ctx.retcode
+    returned, ctx.retcode = run_function(ctx, function, args, kwargs), retcode
+    ending: Any = "failed" if returned.retcode else "succeeded"
+    return Result(ctx.job.jid, ending, ctx.config.id, pack(returned.value))
+
+
+def _tally(results: list[Result], targets: Targets, is_good: Callable[[Any], bool]) -> Tally:
+    excused = set(map(str, split_names(targets.fail_minions)))
+    tally = Tally({}, [], [], next((result.jid for result in results if result.jid), ""))
+    for result in sorted(results, key=lambda result: result.minion):
+        value = result.shown()
+        if not result.returned:
+            tally.remarks.append(f"{result.minion}: {value}")
+        if result.state == "unreachable" and not targets.expect_minions:
+            continue
+        tally.values[result.minion] = value
+        if not (result.ok and is_good(value)) and result.minion not in excused:
+            tally.failed.append(result.minion)
+    return tally
+
+
+def _is_run(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(each, dict) for each in value.values())
+
+
+def _state_outcome(tally: Tally, targets: Targets, was_dry_run: bool) -> Outcome:
+    changed = {
+        minion: value
+        for minion, value in tally.values.items()
+        if minion in tally.failed
+        or not _is_run(value)
+        or any(each.get("changes") or not each.get("result") for each in value.values())
+    }
+    changes = {"out": "highstate", "ret": changed} if changed else {}
+    tally.remarks += [
+        f"Minion {minion} returned errors: {'; '.join(map(str, value))}"
+        for minion, value in changed.items()
+        if isinstance(value, list)
+    ]
+    if len(tally.failed) > targets.allow_fail:
+        return _outcome(False, f"Run failed on minions: {', '.join(tally.failed)}", changes, tally)
+    comment = "States ran successfully."
+    if changed:
+        comment += f" Updating {', '.join(changed)}."
+    if unchanged := [minion for minion in tally.values if minion not in changed]:
+        comment += f" No changes made to {', '.join(unchanged)}."
+    return _outcome(None if was_dry_run and changed else True, comment, changes, tally)
+
+
+def _outcome(result: bool | None, comment: str, changes: dict[str, Any], tally: Tally) -> Outcome:
+    extra = {"__jid__": tally.jid} if tally.jid else {}
+    return Outcome(result, "\n".join([comment, *tally.remarks]), changes, extra=extra)
