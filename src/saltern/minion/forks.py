@@ -130,8 +130,8 @@ class Forks:
                 self._remove_file(jid)
 
     def describe(self) -> list[dict[str, Any]]:
-        # The minion's own chores have no user.
-        return [describe_job(each.job, each.pid) for each in self._running.values() if each.job.user]
+        jobs = (each for each in self._running.values() if each.job.user)  # chores have none
+        return [describe_job(each.job, each.pid) for each in jobs]
 
     def signal(self, jid: str, number: int) -> int | None:
         if not (process := self._running.get(jid)):

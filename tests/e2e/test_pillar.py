@@ -1,0 +1,165 @@
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+
+import pytest
+from support.driving import (
+    JID,
+    Latch,
+    finish,
+    is_alive,
+    new_fleet,
+    start_job,
+    started,
+    states,
+    until,
+)
+from support.peer import knock_on
+
+from saltern.link.keys import own_key
+
+TOP = "base: {'*': [main], 'role:db': [{match: label}, db]}"
+GOOD = "owner: {{ grains.id }}"
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with new_fleet() as fleet, tempfile.TemporaryDirectory() as keys:
+        master = fleet.master(config={"gpg_keydir": keys, "worker_threads": 2})
+        minions = [fleet.minion(n, master, {"grains": {"id": "web2"}}) for n in ("web1", "web2")]
+        master.wait_for(["web1", "web2"])
+        yield master, minions[0]
+
+
+@pytest.fixture
+def minion(shared):
+    return shared[1]
+
+
+@pytest.fixture
+def master(shared):
+    master = shared[0]
+    master.write_pillar("top.sls", TOP)
+    master.write_pillar("main.sls", GOOD)
+    master.write_pillar("db.sls", "is_db: true")
+    assert master.salt("*", "saltutil.refresh_pillar").returncode == 0
+    return master
+
+
+def waiting_for(latch):
+    return "waited: {{ salt['cmd.shell']('" + latch.command + "') }}"
+
+
+def test_each_minion_gets_its_own_whatever_id_it_claims(master, minion):
+    assert master.salt("*", "pillar.get", "owner").data == {"web1": "web1", "web2": "web2"}
+    assert minion.call("pillar.items").data == {"local": {"owner": "web1"}}
+
+
+def test_labels_choose_pillar(master):
+    master.key("--label", "web2", "role=db")
+    found = master.salt("*", "pillar.items").data
+    master.key("--label", "web2", "role=")
+    assert found == {"web1": {"owner": "web1"}, "web2": {"owner": "web2", "is_db": True}}
+
+
+def test_broken_pillar_stops_states_and_the_error_ends_with_its_fix(master, minion, tmp_path):
+    master.write_state("touch.sls", f"{tmp_path}/ran: file.touch")
+    master.write_pillar("main.sls", "password: hunter2\npassword: [hunter2")
+    for result in (
+        master.salt("web1", "state.apply", "touch"),
+        master.salt("web1", "saltutil.refresh_pillar"),
+        minion.call("pillar.get", "owner"),
+    ):
+        assert result.returncode != 0
+        assert "main.sls" in result.text and "hunter2" not in result.text
+    assert not (tmp_path / "ran").exists()
+    assert "No pillar for web1" in master.log()
+    assert master.salt("web1", "pillar.get", "owner").data == {"web1": "web1"}
+    assert "stale pillar" in minion.log()
+    master.write_pillar("main.sls", "owner: mended")
+    assert master.salt("web1", "pillar.get", "owner").data == {"web1": "mended"}
+
+
+def test_a_dead_worker_fails_only_its_own_render(master, tmp_path):
+    latch = Latch(tmp_path)
+    master.write_pillar("main.sls", waiting_for(latch))
+    with started(master, "salt", "-t", "30", "web1", "pillar.items") as salt:
+        latch.await_starts()
+        os.killpg(os.getsid(latch.pids[0]), signal.SIGKILL)
+        status, text = finish(salt)
+    assert status == 1 and "worker died" in text
+    latch.release()
+    assert master.salt("web1", "pillar.items").data == {"web1": {"waited": "done"}}
+
+
+def test_a_burst_queues_while_other_jobs_flow(master, tmp_path):
+    latch = Latch(tmp_path)
+    master.write_pillar("main.sls", waiting_for(latch))
+    jids = [start_job(master, "*", "pillar.items") for _ in range(3)]
+    latch.await_starts(2)
+    assert master.salt("*", "cmd.run", "echo hi").data == {"web1": "hi", "web2": "hi"}
+    assert len(latch.pids) == 2
+    latch.release()
+    for jid in jids:
+        until(lambda jid=jid: set(states(master, jid).values()) == {"succeeded"})
+
+
+@pytest.mark.skipif(not shutil.which("gpg"), reason="gpg is not installed")
+def test_decrypted_values_are_used_and_shown_but_never_stored(master, minion, tmp_path):
+    home = master.config["gpg_keydir"]
+    gpg = ["gpg", "--homedir", home, "--batch", "--passphrase", ""]
+    master.fleet.on_close(lambda: subprocess.run(["gpgconf", "--homedir", home, "--kill", "all"]))
+    subprocess.run([*gpg, "--quick-generate-key", "site", "future-default"], check=True)
+    message = subprocess.check_output([*gpg, "-aer", "site"], input="tr0ub4dor", text=True)
+    escaped = message.replace("\n", "\\n")
+    master.write_pillar("main.sls", f'#!yaml|gpg\npassword: "{escaped}"')
+    (tmp_path / "conf").write_text("old\n")
+    sls = "%s/conf: {file.managed: [contents: 'pw={{ pillar.password }}']}"
+    master.write_state("secret.sls", sls % tmp_path)
+
+    applied = master.salt("web1", "state.apply", "secret")
+    assert applied.returncode == 0 and "+pw=" in applied.text and "tr0ub4dor" not in applied.text
+    assert (tmp_path / "conf").read_text() == "pw=tr0ub4dor\n"
+    asked = master.salt("web1", "pillar.get", "password", "--show-jid")
+    assert asked.data == {"web1": "tr0ub4dor"}
+    assert master.run("jobs.lookup_jid", JID.search(asked.stderr)[0]).data["web1"] != "tr0ub4dor"
+    assert minion.call("pillar.get", "password").data == {"local": "tr0ub4dor"}
+    files = [file for file in master.fleet.root.rglob("*") if file.is_file()]
+    assert [file for file in files if b"tr0ub4dor" in file.read_bytes()] == []
+
+
+def test_a_render_that_hangs_is_ended(fleet, tmp_path):
+    master, latch = fleet.master(config={"pillar_timeout": 1}), Latch(tmp_path)
+    master.write_pillar("top.sls", "base: {'*': [main]}")
+    master.write_pillar("main.sls", waiting_for(latch))
+    result = fleet.minion("web1", master, start=False).call("pillar.get", "waited")
+    assert result.returncode != 0 and "pillar_timeout" in result.text
+    until(lambda: not any(map(is_alive, latch.pids)))
+
+
+@pytest.fixture
+def racked(fleet):
+    master = fleet.master()
+    master.write_state("_grains/rack.py", "def rack():\n    return {'rack': 7}\n")
+    master.write_pillar("top.sls", "base: {'*': [main]}")
+    master.write_pillar("main.sls", "rack: {{ grains.get('rack', 'unknown') }}")
+    return master
+
+
+def test_custom_grains_come_before_the_first_pillar(fleet, racked):
+    fleet.minion("web1", racked)
+    caller = fleet.minion("caller", racked, start=False)
+    assert caller.call("pillar.get", "rack").data == {"local": 7}
+    racked.wait_for(["web1"])
+    assert racked.salt("web1", "pillar.get", "rack").data == {"web1": 7}
+
+
+@pytest.mark.xfail(reason="a job does not wait for the first sync of custom grains")
+def test_a_job_that_waited_for_a_minion_sees_its_custom_grains(fleet, racked):
+    minion = fleet.minion("web1", racked, start=False)
+    knock_on(racked, "web1", own_key(minion.config["pki_dir"], "minion"))
+    jid = start_job(racked, "web1", "pillar.items", "--queue-for=1h")
+    minion.start()
+    assert until(lambda: racked.run("jobs.lookup_jid", jid).data) == {"web1": {"rack": 7}}
