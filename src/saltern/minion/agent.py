@@ -70,11 +70,12 @@ class Agent:
         self.packed_grains = b""
         self.environment: dict[str, str | None] = {}
         self.tasks = Tasks()
-        self.on_linked: list[
-            Callable[[Master], object]
-        ] = []  # at each link, once it has tried pillar
+        self.on_linked: list[Callable[[Master], object]] = []  # each time, after trying pillar
         self.on_pillar: list[Callable[[Master], object]] = []  # when its usual pillar has changed
         self.on_result: list[Callable[[Job, Result], object]] = []  # inside the ledger's commit
+        # Each may change what the ledger and the masters get of a result.
+        self.result_filters: list[Callable[[Job, Result], Result]] = []
+        self._has_features = asyncio.Event()
         self.intake = Intake(ledger, self, clock)
         self.masters = connect_masters(config, role, context, self, ledger.outbox)
         self._by_upstream = {master.upstream: master for master in self.masters}
@@ -87,6 +88,7 @@ class Agent:
         return [master.name for master in self.masters]
 
     def link(self) -> None:
+        self._has_features.set()
         for master in self.masters:
             self.tasks.start(master.upstream.run())
 
@@ -188,6 +190,8 @@ class Agent:
         notice = asyncio.get_running_loop().call_later(_SAY_RUNNING_AFTER, say_running)
         async with running as outcome:
             notice.cancel()
+            if job.schedule:  # an adopted run can end before the scheduler is there to record it
+                await self._has_features.wait()
             if outcome.revealed and master:
                 master.send(Revealed(job.jid, outcome.revealed))
             if not outcome.result.returned:
@@ -199,7 +203,10 @@ class Agent:
         failures = 0
         while True:
             try:
-                self.intake.finish(result)
+                kept = result
+                for result_filter in self.result_filters:
+                    kept = result_filter(job, kept)
+                self.intake.finish(kept)
                 for listener in self.on_result:
                     listener(job, result)
                 return await self.ledger.db.committed()

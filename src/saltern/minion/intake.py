@@ -54,7 +54,12 @@ class Intake:
             self._start(job, source, time_left + MEMORY)
 
     def inquire(self, inquiry: Inquire, source: Source) -> None:
-        if not self._answer_if_known(inquiry.jid, inquiry.epoch, source):
+        if self._answer_if_known(inquiry.jid, inquiry.epoch, source):
+            return
+        if inquiry.age >= MEMORY:
+            cause = "It was asked too late to remember whether the job ran."
+            source.send(Deliver(Result(inquiry.jid, "lost", cause=cause)))
+        else:
             self._bury(inquiry.jid, source, "The job never reached it, and now will not run.")
 
     def originate(self, job: Job, audiences: list[str]) -> None:
@@ -65,7 +70,7 @@ class Intake:
     def finish(self, result: Result) -> None:
         entry = self._ledger.find(result.jid)
         if entry and entry.result is None:
-            result.job = entry.job if entry.is_own else None
+            result.job = (result.job or entry.job) if entry.is_own else None
             self._ledger.set_result(result)
             self._ledger.outbox.put(result, entry.audiences)
 

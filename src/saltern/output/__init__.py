@@ -13,6 +13,7 @@ from saltern.output.style import Style
 __all__ = ["OUTPUTTERS", "Style", "render"]
 
 OUTPUTTERS = (
+    "health",
     "highstate",
     "json",
     "key",

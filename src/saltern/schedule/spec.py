@@ -22,7 +22,7 @@ _TIMING_KEYS = (*_UNITS, "when", "cron", "once", "once_fmt")
 # Keys that Salt saves with a schedule, or that are meant for the function that adds it.
 _BOOKKEEPING = ("name", "persist", "offline", "run", "saved")
 # In a set of schedules, these names hold what applies to all.
-_SHARED = ("enabled", "splay", "skip_during_range")
+SHARED_KEYS = ("enabled", "splay", "skip_during_range")
 
 
 class Schedule(Struct, frozen=True, kw_only=True):
@@ -69,10 +69,10 @@ def parse_schedules(
     section: Mapping[str, Any], whens: Mapping[str, Any] | None = None
 ) -> tuple[list[Schedule], dict[str, str]]:
     """Check a whole `schedule:` section. Returns the good ones, and by name what ails the rest."""
-    shared = {key: section[key] for key in _SHARED if section.get(key) is not None}
+    shared = {key: section[key] for key in SHARED_KEYS if section.get(key) is not None}
     schedules, problems = [], {}
     for name, mapping in section.items():
-        if name in _SHARED:
+        if name in SHARED_KEYS:
             continue
         if isinstance(mapping, Mapping):
             mapping = shared | {key: value for key, value in mapping.items() if value is not None}

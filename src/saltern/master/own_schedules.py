@@ -1,0 +1,74 @@
+"""The master's own schedules, which run runners."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from saltern.errors import StoreError
+from saltern.logs import Log
+from saltern.master.parts import Parts
+from saltern.messages.codec import pack
+from saltern.messages.health import SCHEDULES, THE_MASTER, KnownSchedules
+from saltern.messages.jobs import Job, Result
+from saltern.messages.schedule import Report
+from saltern.schedule.scheduler import Scheduler
+
+log = Log(__name__)
+
+
+class OwnSchedules:
+    def __init__(self, parts: Parts) -> None:
+        self._core, self._runners = parts.core, parts.runners
+        self.db, self.epoch = parts.core.store.db, parts.core.store.epoch
+        self._scheduler = Scheduler(self)
+
+    async def run(self) -> None:
+        self._follow_runners()
+        self._scheduler.load(self._core.config.schedule, {})
+        for schedule in self._scheduler.schedules.values():
+            if schedule.returner:
+                log.warning(
+                    "Schedule '%s': a master uses event_return, not returner", schedule.name
+                )
+        for jid in list(self._scheduler.runs):
+            cause = "The master stopped while the runner ran. It will not be run again."
+            await self._scheduler.settle(Result(jid, "interrupted", cause=cause))
+        await self._scheduler.run()
+
+    def note(self, name: str) -> bytes | None:
+        return self._core.store.minions.fact(THE_MASTER, name)
+
+    def set_note(self, name: str, value: bytes) -> None:
+        self._core.store.minions.set_fact(THE_MASTER, name, value)
+
+    def start(self, job: Job) -> None:
+        self.db.after_commit(lambda: self._core.tasks.start(self._see_through(job)))
+
+    def announce(self, kind: str, data: dict[str, Any]) -> None:
+        master = self._core.config.id
+        self._core.bus.fire(f"salt/schedule/{master}/{kind}", {"id": master, "data": data})
+
+    def report(self, report: Report) -> None:
+        self.set_note(SCHEDULES, pack(KnownSchedules(report)))
+
+    def conceal(self, text: str) -> str:
+        return text
+
+    def _follow_runners(self) -> None:
+        """Record the end of a run in the transaction that stores its result."""
+        store_result = self._runners.on_end
+
+        def ended(job: Job, result: Result) -> None:
+            run = self._scheduler.runs.get(job.jid)
+            store_result(job, replace(result, value=b"") if run and not run.return_job else result)
+            self._scheduler.finish(result)
+
+        self._runners.on_end = ended
+
+    async def _see_through(self, job: Job) -> None:
+        try:
+            await self._runners.run(job, always_record=True)
+            await self.db.committed()
+        except StoreError as error:
+            cause = f"Its result could not be stored. {error}."
+            await self._scheduler.settle(Result(job.jid, "lost", cause=cause))

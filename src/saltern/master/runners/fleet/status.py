@@ -1,0 +1,104 @@
+"""Which hosts have not converged, and why."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from saltern.master.runners._summaries import minions, summaries, utc
+from saltern.messages import health
+from saltern.messages.health import Device, Highstate, KnownSchedules
+from saltern.messages.hierarchy import Member
+from saltern.registry import Context, runner
+from saltern.schedule.convergence import restless_states
+from saltern.schedule.troubles import troubles
+
+_DEVICE_FAULTS = ("down", "auth_failed", "misconfigured")
+
+
+class _Host(Struct):
+    member: Member
+    highstate: Highstate | None
+    schedules: KnownSchedules | None
+    device: Device | None
+    pillar_error: list[str] | None
+
+
+@runner("fleet.status", outputter="health")
+def status(
+    ctx: Context,
+    tgt: Any = "*",
+    tgt_type: str = "glob",
+    unwell: bool = False,
+    max_age: float | None = None,
+) -> dict[str, Any]:
+    """Tell which hosts have not converged, and why. Exits with 1 if any host is unwell.
+
+    unwell: list only those hosts.
+    max_age: a host with no highstate in this many seconds is unwell too.
+
+    Example: salt-run fleet.status unwell=True max_age=86400
+    """
+    members, now = minions(ctx, tgt, tgt_type), time.time()
+    highstate = summaries(ctx, health.HIGHSTATE, Highstate).get
+    schedules = summaries(ctx, health.SCHEDULES, KnownSchedules).get
+    device = summaries(ctx, health.DEVICE, Device).get
+    pillar_error = summaries(ctx, health.PILLAR_ERROR, list[str]).get
+    hosts = {}
+    for member in members:
+        name = member.id
+        host = _Host(member, highstate(name), schedules(name), device(name), pillar_error(name))
+        hosts[name] = _describe(host, now, max_age)
+    ailing = {name: host for name, host in hosts.items() if host["problems"]}
+    kinds = Counter(k for host in ailing.values() for k in {p["kind"] for p in host["problems"]})
+    ctx.retcode = int(bool(ailing))
+    summary = {"minions": len(hosts), "unwell": len(ailing), **dict(sorted(kinds.items()))}
+    return {"minions": ailing if unwell else hosts, "summary": summary}
+
+
+def _describe(host: _Host, now: float, max_age: float | None) -> dict[str, Any]:
+    described = {
+        "connected": host.member.connected,
+        "since": utc(host.member.since),
+        "highstate": host.highstate and _highstate(host.highstate),
+        "problems": [{"kind": k, "cause": cause} for k, cause in _problems(host, now, max_age)],
+    }
+    if device := host.device:
+        described["device"] = {
+            "state": device.state,
+            "cause": device.cause,
+            "since": utc(device.since),
+            "next_attempt": utc(device.next_attempt),
+        }
+    return described
+
+
+def _highstate(last: Highstate) -> dict[str, Any]:
+    shown: dict[str, Any] = {"jid": last.jid, "finished": utc(last.finished), "result": last.ok}
+    if last.states is not None:
+        shown |= {"states": last.states, "changed": last.changed, "failed": last.failed}
+    return shown if last.ok else shown | {"last_success": utc(last.last_success)}
+
+
+def _problems(host: _Host, now: float, max_age: float | None) -> Iterator[tuple[str, str]]:
+    member, last = host.member, host.highstate
+    if not member.connected:
+        since = utc(member.since)
+        yield (
+            "disconnected",
+            f"Not connected since {since}." if since else "It has never connected.",
+        )
+    if host.device and host.device.state in _DEVICE_FAULTS:
+        yield "device", f"{host.device.state}: {host.device.cause}"
+    if host.pillar_error:
+        yield "stale_pillar", "\n".join(host.pillar_error)
+    if last and not last.ok:
+        yield "highstate_failed", last.cause
+    if max_age is not None and not (last and now - last.finished <= max_age):
+        yield "highstate_old", f"No highstate in the last {max_age:g} s."
+    if last and (restless := restless_states(last)):
+        yield "always_changing", f"Changed on every recent run: {', '.join(restless)}"
+    for trouble in troubles(host.schedules, now, member.connected) if host.schedules else ():
+        yield f"schedule_{trouble.kind}", f"{trouble.schedule}: {trouble.cause}"

@@ -1,0 +1,48 @@
+"""What a master keeps of each minion for `fleet.status`. These are stored, as facts."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from saltern.messages.schedule import Report
+
+HIGHSTATE, SCHEDULES, DEVICE, PILLAR_ERROR = "highstate", "schedules", "device", "pillar_error"
+THE_MASTER = ""  # in place of a minion's id, for the master's own schedules
+
+
+class Highstate(Struct, omit_defaults=True):
+    """The last one that was not a dry run."""
+
+    jid: str
+    finished: float
+    ok: bool
+    cause: str = ""
+    states: int | None = None  # None if the result did not list them
+    changed: int = 0
+    failed: int = 0
+    streaks: dict[str, int] = {}  # by state ID: in how many runs in a row it has changed
+    last_success: float | None = None
+
+
+class KnownSchedules(Struct, omit_defaults=True):
+    report: Report
+    lag: float = 0  # add it to the report's times for this master's
+    noticed: list[str] = []  # the overdue ones that have been announced
+
+    def deadlines(self) -> dict[str, float]:
+        """When each schedule becomes overdue."""
+        return {
+            name: standing.report_by + self.lag
+            for name, standing in self.report.schedules.items()
+            if standing.report_by is not None
+        }
+
+
+class Device(Struct, omit_defaults=True):
+    """A proxy's latest word on its device."""
+
+    state: str
+    cause: str | None = None
+    since: Any = None
+    next_attempt: Any = None
+    stamp: str = ""  # of the event

@@ -1,0 +1,161 @@
+"""A minion's scheduler: where its schedules come from, and where its runs and records go."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from saltern.errors import ArgumentError, ConfigError, StoreError
+from saltern.logs import Log
+from saltern.messages.codec import pack, unpack, unpack_value
+from saltern.messages.jobs import Job, Result
+from saltern.messages.schedule import (
+    EditSchedules,
+    Listing,
+    PillarSchedules,
+    ReloadSchedules,
+    Report,
+)
+from saltern.minion.agent import Agent
+from saltern.schedule import book
+from saltern.schedule.causes import cause_of
+from saltern.schedule.scheduler import Scheduler
+
+log = Log(__name__)
+
+_PILLAR = "schedule.pillar"
+_LINK_PATIENCE, _PILLAR_PATIENCE = 5.0, 60.0  # together, well within the grace for a late run
+
+
+class _KeptPillar(Struct, omit_defaults=True):
+    """Stored, so that a minion which starts during an outage has its pillar's schedules."""
+
+    keys: PillarSchedules = msgspec.field(default_factory=PillarSchedules)
+    secrets: list[str] = []  # those that occur in them
+
+
+class Schedules:
+    def __init__(self, agent: Agent) -> None:
+        self._agent, ledger = agent, agent.ledger
+        self.db, self.epoch = ledger.db, ledger.epoch
+        self.note, self.set_note = ledger.note, ledger.set_note
+        self._pillar: _KeptPillar = unpack(ledger.note(_PILLAR) or pack({}), _KeptPillar)
+        self._unreadable: dict[str, str] = {}
+        try:
+            self._listing = book.read_listing(agent.config)
+        except ConfigError as error:
+            self._listing = Listing(config=agent.config.schedule)
+            self._unreadable = {"_schedule.conf": str(error)}
+        self._scheduler = Scheduler(self)
+        self.account = self._scheduler.account
+        self._load()
+        agent.result_filters.append(self._fit_to_leave)
+        agent.on_result.append(lambda _, result: self._scheduler.finish(result))
+        agent.on_linked.append(lambda _: self._scheduler.report_again())
+        agent.tasks.start(self._run())
+
+    # --- For the minion's jobs ---
+
+    def listing(self) -> Listing:
+        return replace(self._listing, pillar=self.conceal(self._listing.pillar))
+
+    def edit(self, request: EditSchedules) -> None:
+        path = book.saved_path(self._agent.config)
+        book.edit(self._listing, request.entries, request.persist, path)
+        self._load()
+
+    def reload(self, request: ReloadSchedules) -> dict[str, str]:
+        files = book.read_listing(self._agent.config, afresh=True)
+        self._listing, self._unreadable = replace(files, unsaved=self._listing.unsaved), {}
+        if request.pillar:
+            self.take_pillar(request.pillar, [])
+        self._load()
+        return self._scheduler.problems
+
+    async def run_now(self, name: str) -> str | None:
+        if not (schedule := self._scheduler.schedules.get(name)):
+            raise ArgumentError(self._scheduler.problems.get(name, f"Job {name} does not exist."))
+        jid = self._scheduler.run_now(schedule)
+        await self.db.committed()
+        return jid
+
+    def take_pillar(self, keys: PillarSchedules, secrets: list[str]) -> None:
+        packed = pack(keys)
+        kept = _KeptPillar(keys, [secret for secret in secrets if secret.encode() in packed])
+        if kept != self._pillar:
+            self._pillar = kept
+            self._load()
+        with contextlib.suppress(StoreError):  # logged by the ledger; the pillar is still good
+            if self.note(_PILLAR) != pack(kept):
+                self.set_note(_PILLAR, pack(kept))
+
+    # --- As the scheduler's host ---
+
+    def start(self, job: Job) -> None:
+        self._agent.intake.originate(job, self._agent.audiences)
+
+    def announce(self, kind: str, data: dict[str, Any]) -> None:
+        try:
+            self._agent.send_event(f"salt/schedule/{self._agent.config.id}/{kind}", data)
+        except ArgumentError as error:
+            log.error("The masters cannot be told of the schedules: %s", error)
+
+    def report(self, report: Report) -> None:
+        self.announce("report", msgspec.to_builtins(report))
+
+    def conceal(self, data: Any) -> Any:
+        if not self._pillar.secrets:
+            return data
+        from saltern.pillar.redaction import redact
+
+        return redact(data, self._pillar.secrets)
+
+    # --- Its own work ---
+
+    def _load(self) -> None:
+        book.add_pillar(
+            self._listing, self._pillar.keys, unpack(self._agent.packed_grains or b"\x80")
+        )
+        self._scheduler.load(book.effective(self._listing), self._listing.whens)
+        self._scheduler.problems |= self._unreadable
+
+    async def _run(self) -> None:
+        await self._close_ended_runs()
+        if not self._agent.config.is_masterless:
+            await self._let_the_link_come_up()
+        await self._scheduler.run()
+
+    async def _close_ended_runs(self) -> None:
+        """A run whose end went unnoticed would count against `maxrunning` for ever."""
+        for jid in list(self._scheduler.runs):
+            entry = self._agent.ledger.find(jid)
+            if entry is None:
+                await self._scheduler.settle(Result(jid, "lost", cause="Its result was not kept."))
+            elif entry.result:
+                await self._scheduler.settle(entry.result)
+
+    async def _let_the_link_come_up(self) -> None:
+        """A run that is due at start-up should find custom grains and pillar in place."""
+        masters = self._agent.masters
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_LINK_PATIENCE):
+                while not (linked := [each for each in masters if each.upstream.is_linked]):
+                    await asyncio.sleep(0.05)
+            async with asyncio.timeout(_PILLAR_PATIENCE):
+                await linked[0].prepared.wait()
+
+    def _fit_to_leave(self, job: Job, result: Result) -> Result:
+        """Take out the value that `return_job` withholds, and the secrets that pillar gave."""
+        if not (run := self._scheduler.runs.get(job.jid)):
+            return result
+        if not run.return_job:
+            result = replace(result, value=b"", cause=self.conceal(cause_of(result, quote=False)))
+        if self._pillar.secrets:
+            value = result.value and pack(self.conceal(unpack_value(result.value)))
+            args, kwargs, metadata = self.conceal([job.args, job.kwargs, job.metadata])
+            hidden = replace(job, args=args, kwargs=kwargs, metadata=metadata)
+            result = replace(result, value=value, job=hidden)
+        return result

@@ -1,0 +1,80 @@
+"""The answers of `fleet.status` and `schedule.status`, for people. What ails comes last."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from saltern.output import nested
+from saltern.output.style import GREEN, LIGHT_YELLOW, RED, Style
+from saltern.output.values import shown_inline
+
+_HEADINGS = ("MINION", "LINK", "SINCE", "HIGHSTATE", "FINISHED", "DEVICE")
+_NAMED_IN_A_GROUP = 10
+
+
+def render(data: Any, style: Style) -> str:
+    try:
+        lines = _fleet(data["minions"], style) if "minions" in data else _causes(data, style)
+        counts = (f"{count} {_words(name)}" for name, count in data["summary"].items())
+        return "\n".join([*lines, ", ".join(counts)])
+    except (KeyError, TypeError, AttributeError):  # it was chosen for some other value
+        return nested.render(data, style)
+
+
+def _fleet(hosts: dict[str, Any], style: Style) -> Iterator[str]:
+    if not hosts:
+        return
+    ordered = sorted(hosts.items(), key=lambda item: bool(item[1]["problems"]))
+    columns = len(_HEADINGS) - (not any("device" in host for host in hosts.values()))
+    heading, rows = _HEADINGS[:columns], [_cells(*item)[:columns] for item in ordered]
+    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
+    yield "  ".join(map(str.ljust, heading, widths)).rstrip()
+    for row, (_, host) in zip(rows, ordered, strict=True):
+        line = "  ".join(map(str.ljust, row, widths)).rstrip()
+        yield style.paint(RED if host["problems"] else GREEN, line)
+        for problem in host["problems"]:
+            if problem["kind"] != "disconnected":  # the row says so
+                yield from _text(f"{_words(problem['kind'])}: {problem['cause']}", "    ", "      ")
+    yield ""
+
+
+def _cells(name: str, host: dict[str, Any]) -> tuple[str, ...]:
+    last = host["highstate"] or {}
+    return (
+        shown_inline(name),
+        "up" if host["connected"] else "down",
+        shown_inline(host["since"] or "-"),
+        shown_inline(_outcome(last)),
+        shown_inline(last.get("finished") or "-"),
+        shown_inline(host["device"]["state"])[:20] if "device" in host else "",
+    )
+
+
+def _outcome(last: dict[str, Any]) -> str:
+    if not last:
+        return "never"
+    if not last["result"]:
+        return f"{last['failed']} of {last['states']} failed" if last.get("failed") else "failed"
+    return f"ok, {last['changed']} changed" if last.get("changed") else "ok"
+
+
+def _causes(data: dict[str, Any], style: Style) -> Iterator[str]:
+    for kind, colour in (("failing", RED), ("overdue", LIGHT_YELLOW)):
+        for group in data[kind]:
+            entries = group["schedules"]
+            heading = f"{len(entries)} {kind}: {group['cause']}"
+            yield from (style.paint(colour, line) for line in _text(heading, "", "  "))
+            for entry in entries[:_NAMED_IN_A_GROUP]:
+                details = (f"{key} {entry[key]}" for key in ("due", "jid") if entry.get(key))
+                yield "    " + shown_inline("  ".join([entry["id"], entry["schedule"], *details]))
+            if len(entries) > _NAMED_IN_A_GROUP:
+                yield f"    and {len(entries) - _NAMED_IN_A_GROUP} more (--out=json lists them all)"
+            yield ""
+
+
+def _text(text: str, first_margin: str, margin: str) -> Iterator[str]:
+    for number, line in enumerate(text.splitlines()):
+        yield (margin if number else first_margin) + shown_inline(line)
+
+
+def _words(name: str) -> str:
+    return shown_inline(name).replace("_", " ")

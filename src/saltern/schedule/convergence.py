@@ -1,0 +1,47 @@
+"""A host's highstates, folded into one small summary as their results arrive."""
+
+from typing import Any
+
+from saltern.messages.health import Highstate
+from saltern.messages.jobs import Job, Result
+from saltern.schedule.causes import cause_of, read_states, state_id
+
+RESTLESS_AFTER = 3  # runs in a row that change the same state
+_STREAKS_KEPT = 10
+_LONGEST_ID = 200
+
+
+def is_real_highstate(job: Job) -> bool:
+    if job.function not in ("state.apply", "state.highstate"):
+        return False
+    names_sls = any(job.args) or job.kwargs.get("mods")
+    return not (names_sls or _is_on(job.kwargs.get("test")) or _is_on(job.kwargs.get("mock")))
+
+
+def after_highstate(before: Highstate | None, result: Result, now: float) -> Highstate | None:
+    """The summary once this result is in; None if it is older news, or was a dry run after all."""
+    finished = result.finished if result.finished and 0 < result.finished < now else now
+    if before and finished < before.finished:
+        return None
+    summary = Highstate(result.jid, finished, result.ok, cause_of(result))
+    streaks, last_success = (before.streaks, before.last_success) if before else ({}, None)
+    summary.last_success = finished if result.ok else last_success
+    if (states := read_states(result.value)) is None:
+        summary.streaks = {} if result.ok else streaks  # a run that did not start breaks none
+        return summary
+    if any(state.result is None for state in states.values()):
+        return None  # the config, a grain or pillar has the host in test mode
+    changed = [state_id(tag)[:_LONGEST_ID] for tag, state in states.items() if state.has_changed]
+    summary.states, summary.changed = len(states), len(changed)
+    summary.failed = sum(state.result is False for state in states.values())
+    longest = sorted(dict.fromkeys(changed), key=lambda name: -streaks.get(name, 0))
+    summary.streaks = {name: streaks.get(name, 0) + 1 for name in longest[:_STREAKS_KEPT]}
+    return summary
+
+
+def restless_states(summary: Highstate) -> list[str]:
+    return [name for name, runs in summary.streaks.items() if runs >= RESTLESS_AFTER]
+
+
+def _is_on(flag: Any) -> bool:
+    return bool(flag) and str(flag).lower() not in ("false", "no", "off")
