@@ -1,8 +1,9 @@
-"""Groups of users."""
+"""Groups of users. A function that changes one returns True, or fails in its tool's words."""
 
 from typing import Any
 
 from saltern.modules.user import records
+from saltern.modules.user.tools import account_name, account_names, run_on, switches, valued
 from saltern.registry import Context, execution
 
 
@@ -14,3 +15,83 @@ def info(ctx: Context, name: str, root: str | None = None) -> dict[str, Any]:
     """
     group = records.find_group(name, root)
     return records.describe_group(group) if group else {}
+
+
+@execution("group.getent")
+def getent(ctx: Context, refresh: bool = False, root: str | None = None) -> list[dict[str, Any]]:
+    """Describe every group. The answer is always fresh, so `refresh` changes nothing.
+
+    Example: salt '*' group.getent
+    """
+    return [records.describe_group(group) for group in records.all_groups(root)]
+
+
+@execution("group.add", unsupported=("local",))
+def add(
+    ctx: Context,
+    name: str,
+    gid: int | None = None,
+    system: bool = False,
+    root: str | None = None,
+    non_unique: bool = False,
+) -> bool:
+    """Create a group. `non_unique` lets it share its number with another.
+
+    Example: salt '*' group.add deploy 1500
+    """
+    flags = switches({"-o": non_unique and gid is not None, "-r": system})
+    run_on("groupadd", name, [*valued({"-g": gid}), *flags], root)
+    return True
+
+
+@execution("group.delete", unsupported=("local",))
+def delete(ctx: Context, name: str, root: str | None = None) -> bool:
+    """Delete a group.
+
+    Example: salt '*' group.delete deploy
+    """
+    run_on("groupdel", name, root=root)
+    return True
+
+
+@execution("group.chgid")
+def chgid(
+    ctx: Context, name: str, gid: int, root: str | None = None, non_unique: bool = False
+) -> bool:
+    """Change a group's number. Files keep the old one.
+
+    Example: salt '*' group.chgid deploy 1600
+    """
+    run_on("groupmod", name, ["-g", gid, *switches({"-o": non_unique})], root)
+    return True
+
+
+@execution("group.adduser")
+def adduser(ctx: Context, name: str, username: str, root: str | None = None) -> bool:
+    """Add a user to a group.
+
+    Example: salt '*' group.adduser adm ada
+    """
+    run_on("gpasswd", name, ["--add", account_name(username)], root)
+    return True
+
+
+@execution("group.deluser")
+def deluser(ctx: Context, name: str, username: str, root: str | None = None) -> bool:
+    """Take a user out of a group, if they are in it.
+
+    Example: salt '*' group.deluser adm ada
+    """
+    if username in info(ctx, name, root).get("members", ()):
+        run_on("gpasswd", name, ["--delete", account_name(username)], root)
+    return True
+
+
+@execution("group.members")
+def members(ctx: Context, name: str, members_list: Any, root: str | None = None) -> bool:
+    """Make these users a group's only members.
+
+    Example: salt '*' group.members adm ada,grace
+    """
+    run_on("gpasswd", name, ["--members", ",".join(account_names(members_list))], root)
+    return True

@@ -1,0 +1,30 @@
+"""Checking what a user wrote before it joins a system file or a tool's arguments."""
+
+from typing import Any
+
+from saltern.errors import ArgumentError
+
+
+def one_line(value: Any, what: str, forbidden: str = "") -> str:
+    """Text that cannot start another line or field. It may be secret, so no error quotes it."""
+    text = str(value)
+    for char in f"\n\r\0{forbidden}":
+        if char in text:
+            raise ArgumentError(f"Unsupported char {char!r} in {what}")
+    return text
+
+
+def one_word(value: Any, what: str, forbidden: str = "") -> str:
+    """A name that can be read neither as two names nor as an option."""
+    text = one_line(value, what, forbidden)
+    if value is None or text.split() != [text] or text.startswith("-"):
+        raise ArgumentError(f"Invalid {what} {value!r}: give one word that does not start with '-'")
+    return text
+
+
+def listed(value: Any) -> list[str]:
+    """Read a list, or text with commas between its items."""
+    if value is None:
+        return []
+    items = value if isinstance(value, list | tuple) else str(value).split(",")
+    return [text for item in items if (text := str(item).strip())]

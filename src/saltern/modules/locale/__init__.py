@@ -1,0 +1,1 @@
+"""The locales that a host has, and its default one."""

@@ -1,0 +1,65 @@
+"""The locale functions."""
+
+from typing import Any
+
+from msgspec import structs
+
+from saltern.errors import CommandError
+from saltern.host.tools import run_tool, systemd_is_running
+from saltern.modules.file.edits.settings import read_settings, with_setting
+from saltern.modules.file.systemfile import SystemFile
+from saltern.modules.locale.names import find_locale, read_locale
+from saltern.modules.locale.provider import provider
+from saltern.registry import Context, execution
+
+
+@execution("locale.list_avail")
+def list_avail(ctx: Context) -> list[str]:
+    """List the locales that are ready for use.
+
+    Example: salt '*' locale.list_avail
+    """
+    return run_tool("locale", "-a").stdout.split()
+
+
+@execution("locale.avail")
+def avail(ctx: Context, locale: str) -> bool:
+    """Tell whether a locale is ready for use, however its character set is spelt.
+
+    Example: salt '*' locale.avail en_US.UTF-8
+    """
+    return find_locale("\n".join(list_avail(ctx)), read_locale(locale)) is not None
+
+
+@execution("locale.gen_locale")
+def gen_locale(ctx: Context, locale: str, verbose: bool = False) -> bool | dict[str, Any]:
+    """Build a locale. `verbose` gives the tool's output.
+
+    Example: salt '*' locale.gen_locale en_US.UTF-8
+    """
+    done = provider(ctx).generate(read_locale(locale))
+    if not avail(ctx, locale):  # locale-gen succeeds whatever becomes of each locale
+        raise CommandError(f"{locale} was not built: {done.stdout}{done.stderr}".strip())
+    return structs.asdict(done) if verbose else True
+
+
+@execution("locale.get_locale")
+def get_locale(ctx: Context) -> str:
+    """Name the default locale; "" if none is set.
+
+    Example: salt '*' locale.get_locale
+    """
+    settings = read_settings(SystemFile(provider(ctx).settings_file).text)
+    return settings.get("LANG", "").strip("\"'")
+
+
+@execution("locale.set_locale")
+def set_locale(ctx: Context, locale: str) -> bool:
+    """Set the default locale, for logins from now on. The LC_ settings stay.
+
+    Example: salt '*' locale.set_locale en_US.UTF-8
+    """
+    name, file = read_locale(locale).name, SystemFile(provider(ctx).settings_file)
+    value = name if systemd_is_running() else f'"{name}"'  # the first is how localectl writes it
+    file.update(with_setting(file.text, "LANG", value))
+    return True

@@ -1,0 +1,230 @@
+"""The mount functions."""
+
+import os
+from typing import Any
+
+from msgspec import structs
+
+from saltern.errors import CommandError
+from saltern.host.accounts import uid_of
+from saltern.host.files import make_folders
+from saltern.host.inputs import one_word
+from saltern.host.tools import run_tool
+from saltern.modules.file.systemfile import SystemFile
+from saltern.modules.mount import entries, kernel
+from saltern.registry import Context, execution
+
+FSTAB = "/etc/fstab"
+
+
+@execution("mount.active")
+def active(ctx: Context, extended: bool = False) -> dict[str, dict[str, Any]]:
+    """Describe what is mounted, by mount point. `extended` adds the kernel's other columns.
+
+    Example: salt '*' mount.active
+    """
+    described = {}
+    for point, found in kernel.active_mounts().items():
+        shared = [each for each in found.superopts if each not in ("rw", *found.opts)]
+        brief = {"device": found.device, "fstype": found.fstype, "opts": found.opts + shared}
+        facts = structs.asdict(found) if extended else brief
+        described[entries.escape(point)] = facts | {"alt_device": found.device}
+    return described
+
+
+@execution("mount.is_mounted")
+def is_mounted(ctx: Context, name: str) -> bool:
+    """Tell whether something is mounted at a path.
+
+    Example: salt '*' mount.is_mounted /srv
+    """
+    return kernel.mount_at(entries.read_point(name)) is not None
+
+
+@execution("mount.mount", unsupported=("util",))
+def mount(
+    ctx: Context,
+    name: str,
+    device: Any = False,
+    mkmnt: bool = False,
+    fstype: str = "",
+    opts: Any = "defaults",
+    user: str | None = None,
+) -> bool:
+    """Mount a device or, without one, what the fstab has for `name`. `mkmnt` makes the folder.
+
+    Example: salt '*' mount.mount /mnt/backup /dev/sdb1 mkmnt=True opts=ro
+    """
+    point = entries.read_point(name)
+    arguments, env = mount_arguments(point, device, fstype, opts)
+    if mkmnt:
+        make_mount_point(point, user)
+    run_tool("mount", *arguments, env=env, runas=user)
+    return True
+
+
+def mount_arguments(
+    point: str, device: Any, fstype: str, opts: Any
+) -> tuple[list[str], dict[str, str]]:
+    """The arguments and environment for mount(8). A share's password goes in the second."""
+    if not device:
+        return ["--", point], {}
+    options, env = [], {}
+    for option in entries.read_options(opts):
+        key, _, value = option.partition("=")
+        if fstype in ("cifs", "smb3") and key in ("password", "pass"):
+            env["PASSWD"] = value.replace(",,", ",")
+        else:
+            options.append(option)
+    kind = ["-t", one_word(fstype, "file system type")] if fstype else []
+    joined = ",".join(options) or "defaults"
+    return ["-o", joined, *kind, "--", entries.read_device(device), point], env
+
+
+def make_mount_point(point: str, user: str | None) -> None:
+    if not os.path.exists(point):
+        make_folders(os.path.dirname(point))
+        make_folders(point, uid=uid_of(user) if user else None)
+
+
+@execution("mount.remount")
+def remount(
+    ctx: Context,
+    name: str,
+    device: str,
+    mkmnt: bool = False,
+    fstype: str = "",
+    opts: Any = "defaults",
+    user: str | None = None,
+) -> bool:
+    """Give a mount new options; if it is not mounted, mount it.
+
+    Example: salt '*' mount.remount /mnt/backup /dev/sdb1 opts=rw
+    """
+    options = [each for each in entries.read_options(opts) if each != "remount"]
+    if is_mounted(ctx, name):
+        options = ["remount", *("bind" if each == "rbind" else each for each in options)]
+    return mount(ctx, name, device, mkmnt, fstype, options, user)
+
+
+@execution("mount.umount", unsupported=("util",))
+def umount(
+    ctx: Context, name: str, device: str | None = None, user: str | None = None, lazy: bool = False
+) -> bool:
+    """Unmount what is at a path; with `device`, only if it is that. `lazy` detaches a busy one.
+
+    Example: salt '*' mount.umount /mnt/backup
+    """
+    point = entries.read_point(name)
+    found = kernel.mount_at(point)
+    if found is None or not is_device(found, point, device):
+        raise CommandError(f"{name} does not have {device or 'anything'} mounted")
+    run_tool("umount", *(["-l"] if lazy else []), "--", point, runas=user)
+    return True
+
+
+def is_device(found: kernel.Mount, point: str, device: str | None) -> bool:
+    """Whether a mount is of `device`, or of that folder. Any mount is of None."""
+    if not device:
+        return True
+    opts = "bind" if os.path.isdir(device) else "defaults"
+    return kernel.holds_device(found, entries.make_entry(point, device, found.fstype, opts))
+
+
+@execution("mount.fstab")
+def fstab(ctx: Context, config: str = FSTAB) -> dict[str, dict[str, Any]]:
+    """Give the fstab as data, by mount point. One that recurs gets a "_" each time.
+
+    Example: salt '*' mount.fstab
+    """
+    described: dict[str, dict[str, Any]] = {}
+    for entry in entries.parse_fstab(SystemFile(config).text):
+        key = entries.escape(entry.name)
+        while key in described:
+            key += "_"
+        described[key] = {
+            "device": entries.escape(entry.device),
+            "fstype": entry.fstype,
+            "opts": list(entry.opts),
+            "dump": entry.dump,
+            "pass": entry.pass_num,
+        }
+    return described
+
+
+@execution("mount.set_fstab")
+def set_fstab(
+    ctx: Context,
+    name: str,
+    device: str,
+    fstype: str,
+    opts: Any = "defaults",
+    dump: int = 0,
+    pass_num: int = 0,
+    config: str = FSTAB,
+    test: bool = False,
+    match_on: Any = "auto",
+    not_change: bool = False,
+) -> str:
+    """Add or change an entry of the fstab. The answer is "new", "change" or "present".
+
+    `match_on` names the fields by which an old entry is known; `not_change` leaves one as it is.
+
+    Example: salt '*' mount.set_fstab /mnt/backup /dev/sdb1 ext4
+    """
+    file, entry = SystemFile(config), entries.make_entry(name, device, fstype, opts, dump, pass_num)
+    text, status = entries.with_entry(file.text, entry, match_on)
+    if not_change and status == "change":
+        return "present"
+    if not test:
+        file.update(text)
+    return status
+
+
+@execution("mount.rm_fstab")
+def rm_fstab(ctx: Context, name: str, device: str | None, config: str = FSTAB) -> bool:
+    """Remove the fstab's entries for a mount point and device.
+
+    Example: salt '*' mount.rm_fstab /mnt/backup /dev/sdb1
+    """
+    file = SystemFile(config)
+    file.update(entries.without_entries(file.text, name, device))
+    return True
+
+
+@execution("mount.swaps")
+def swaps(ctx: Context) -> dict[str, dict[str, str]]:
+    """Describe the swap that is in use, by device.
+
+    Example: salt '*' mount.swaps
+    """
+    return kernel.active_swaps()
+
+
+def swap_in_use(name: str) -> dict[str, str] | None:
+    device = kernel.find_device(entries.read_device(name))
+    return kernel.active_swaps().get(os.path.realpath(device)) if device else None
+
+
+@execution("mount.swapon")
+def swapon(ctx: Context, name: str, priority: int | None = None) -> dict[str, Any]:
+    """Start to swap to a device or file.
+
+    Example: salt '*' mount.swapon /swapfile
+    """
+    if is_new := not swap_in_use(name):
+        options = [] if priority is None else ["-p", priority]
+        run_tool("swapon", *options, "--", entries.read_device(name))
+    return {"stats": swap_in_use(name) or {}, "new": is_new}
+
+
+@execution("mount.swapoff")
+def swapoff(ctx: Context, name: str) -> bool | None:
+    """Stop swapping to a device or file; None if it was not in use.
+
+    Example: salt '*' mount.swapoff /swapfile
+    """
+    if not swap_in_use(name):
+        return None
+    run_tool("swapoff", "--", entries.read_device(name))
+    return True

@@ -1,0 +1,185 @@
+"""Passwords and their ageing. Days count from 1970, and -1 stands for an empty field."""
+
+from typing import Any
+
+from saltern.errors import ArgumentError
+from saltern.modules.user.records import rows
+from saltern.modules.user.tools import run_on, store_hash
+from saltern.registry import Context, execution
+
+_CHAGE_OPTIONS = {
+    "lstchg": "-d",
+    "min": "-m",
+    "max": "-M",
+    "warn": "-W",
+    "inact": "-I",
+    "expire": "-E",
+}
+_COLUMNS = ("name", "passwd", *_CHAGE_OPTIONS)
+
+
+@execution("shadow.info")
+def info(ctx: Context, name: str, root: str | None = None) -> dict[str, Any]:
+    """Give a user's entry in /etc/shadow; every value is "" if there is none to be read.
+
+    Example: salt '*' shadow.info deploy
+    """
+    try:
+        row = next(row for row in rows("shadow", 9, root) if row[0] == name)
+    except (StopIteration, FileNotFoundError, PermissionError):
+        return dict.fromkeys(_COLUMNS, "")
+    days = (int(field) if field.isdecimal() else -1 for field in row[2:8])
+    return dict(zip(_COLUMNS, (*row[:2], *days), strict=True))
+
+
+@execution("shadow.list_users")
+def list_users(ctx: Context, root: str | None = None) -> list[str]:
+    """List the users that /etc/shadow names.
+
+    Example: salt '*' shadow.list_users
+    """
+    return sorted(row[0] for row in rows("shadow", 9, root))
+
+
+@execution("shadow.default_hash")
+def default_hash(ctx: Context) -> str:
+    """Give what stands in place of a hash until a password is set.
+
+    Example: salt '*' shadow.default_hash
+    """
+    return "!"
+
+
+@execution("shadow.gen_password")
+def gen_password(
+    ctx: Context, password: str, crypt_salt: str | None = None, algorithm: str = "sha512"
+) -> str:
+    """Hash a password with md5, sha256 or sha512, for `shadow.set_password`.
+
+    Example: salt-call --local shadow.gen_password 'correct horse'
+    """
+    from saltern.modules.random import shadow_hash
+
+    return shadow_hash(ctx, crypt_salt, password, algorithm)
+
+
+@execution("shadow.set_password")
+def set_password(
+    ctx: Context, name: str, password: str, use_usermod: bool = False, root: str | None = None
+) -> bool:
+    """Store a password's hash. `use_usermod` is ignored: it would put the hash on a command line.
+
+    Example: salt '*' shadow.set_password deploy '$6$pepper$...'
+    """
+    if not password:
+        return del_password(ctx, name, root)
+    store_hash(name, password, root)
+    return True
+
+
+@execution("shadow.del_password")
+def del_password(ctx: Context, name: str, root: str | None = None) -> bool:
+    """Empty a user's password. Where PAM allows that, they log in without one.
+
+    Example: salt '*' shadow.del_password kiosk
+    """
+    run_on("passwd", name, ["-d"], root)
+    return True
+
+
+@execution("shadow.lock_password")
+def lock_password(ctx: Context, name: str, root: str | None = None) -> bool:
+    """Disable a user's password, and keep it for `shadow.unlock_password`.
+
+    Example: salt '*' shadow.lock_password ada
+    """
+    run_on("usermod", name, ["--lock"], root)
+    return True
+
+
+@execution("shadow.unlock_password")
+def unlock_password(ctx: Context, name: str, root: str | None = None) -> bool:
+    """Enable a locked password; False if the account has none to enable.
+
+    Example: salt '*' shadow.unlock_password ada
+    """
+    held = info(ctx, name, root)["passwd"]
+    if held and not held.strip("!"):
+        return False
+    for _ in range(len(held) - len(held.lstrip("!"))):  # RHEL's passwd locks with two marks
+        run_on("usermod", name, ["--unlock"], root)
+    return bool(info(ctx, name, root)["name"])
+
+
+@execution("shadow.set_date")
+def set_date(ctx: Context, name: str, date: str, root: str | None = None) -> bool:
+    """Set the day of the last password change. 0 forces a change at the next login.
+
+    Example: salt '*' shadow.set_date ada 0
+    """
+    return set_ageing(name, {"lstchg": day_number(date)}, root)
+
+
+@execution("shadow.set_expire")
+def set_expire(ctx: Context, name: str, expire: str, root: str | None = None) -> bool:
+    """Set the day on which an account ends, as a number or a date; -1 for never.
+
+    Example: salt '*' shadow.set_expire intern 2031-09-30
+    """
+    return set_ageing(name, {"expire": day_number(expire)}, root)
+
+
+@execution("shadow.set_mindays")
+def set_mindays(ctx: Context, name: str, mindays: int, root: str | None = None) -> bool:
+    """Set how many days must pass between password changes.
+
+    Example: salt '*' shadow.set_mindays ada 1
+    """
+    return set_ageing(name, {"min": mindays}, root)
+
+
+@execution("shadow.set_maxdays")
+def set_maxdays(ctx: Context, name: str, maxdays: int, root: str | None = None) -> bool:
+    """Set how many days a password lasts.
+
+    Example: salt '*' shadow.set_maxdays ada 365
+    """
+    return set_ageing(name, {"max": maxdays}, root)
+
+
+@execution("shadow.set_warndays")
+def set_warndays(ctx: Context, name: str, warndays: int, root: str | None = None) -> bool:
+    """Set how many days before a password runs out its user is warned.
+
+    Example: salt '*' shadow.set_warndays ada 14
+    """
+    return set_ageing(name, {"warn": warndays}, root)
+
+
+@execution("shadow.set_inactdays")
+def set_inactdays(ctx: Context, name: str, inactdays: int, root: str | None = None) -> bool:
+    """Set how many days after a password runs out the account is locked.
+
+    Example: salt '*' shadow.set_inactdays ada 30
+    """
+    return set_ageing(name, {"inact": inactdays}, root)
+
+
+def set_ageing(name: str, days: dict[str, int], root: str | None = None) -> bool:
+    """`days` has the keys of `info`."""
+    options = [word for column, value in days.items() for word in (_CHAGE_OPTIONS[column], value)]
+    run_on("chage", name, options, root)
+    return True
+
+
+def day_number(day: object) -> int:
+    """Read a count of days, or a date."""
+    text = str(day)
+    if text.removeprefix("-").isdecimal():
+        return int(text)
+    from datetime import date
+
+    try:
+        return (date.fromisoformat(text) - date(1970, 1, 1)).days
+    except ValueError:
+        raise ArgumentError(f"Invalid day {text!r}: give days since 1970, or YYYY-MM-DD") from None

@@ -1,0 +1,1 @@
+"""OpenSSH's files of public keys."""

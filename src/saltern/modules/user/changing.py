@@ -1,0 +1,194 @@
+"""The user functions that change accounts. Each returns True, or fails in its tool's words."""
+
+from typing import Any
+
+from saltern.errors import CommandError
+from saltern.modules.user import records
+from saltern.modules.user.tools import Gecos, account_name, account_names, run_on, switches, valued
+from saltern.registry import ArgumentGroup, Context, execution
+
+
+class Creation(ArgumentGroup, frozen=True):
+    """What matters only while an account is made."""
+
+    unique: bool = True
+    system: bool = False
+    createhome: bool = True
+    nologinit: bool = False
+    usergroup: bool | None = None
+
+
+@execution("user.add", unsupported=("local", "loginclass"))
+def add(
+    ctx: Context,
+    name: str,
+    uid: int | None = None,
+    gid: str | None = None,
+    groups: Any = None,
+    home: str | None = None,
+    shell: str | None = None,
+    *,
+    creation: Creation,
+    gecos: Gecos,
+    root: str | None = None,
+) -> bool:
+    """Create an account. `gid` is a number or a name; `usergroup` makes a group of the same name.
+
+    Example: salt '*' user.add deploy shell=/bin/bash groups=adm,www-data
+    """
+    wanted = account_names(groups)
+    if not gid and (creation.usergroup or name in wanted) and records.find_group(name, root):
+        gid = name  # or useradd would refuse to make that group a second time
+    if gid and len(wanted) == 1 and _is_group(wanted[0], gid, root):
+        wanted = []
+    values = {
+        "-u": uid,
+        "-g": account_name(gid) if gid else None,
+        "-G": ",".join(wanted) or None,
+        "-d": home or None,
+        "-s": shell or None,
+        "-c": gecos.over({}) or None,
+    }
+    flags = {
+        "-U": creation.usergroup and not gid,
+        "-N": creation.usergroup is False,
+        "-m": creation.createhome,
+        "-M": not creation.createhome,
+        "-l": creation.nologinit,
+        "-o": not creation.unique and uid is not None,
+        "-r": creation.system,
+    }
+    run_on("useradd", name, [*valued(values), *switches(flags)], root)
+    return True
+
+
+def _is_group(name: str, name_or_gid: str, root: str | None) -> bool:
+    group = records.find_group(name, root)
+    return group is not None and name_or_gid in (name, str(group.gr_gid))
+
+
+@execution("user.delete", unsupported=("local",))
+def delete(
+    ctx: Context, name: str, remove: bool = False, force: bool = False, root: str | None = None
+) -> bool:
+    """Delete an account: with `remove` its home too, and with `force` even while it is in use.
+
+    Example: salt '*' user.delete deploy remove=True
+    """
+    run_on("userdel", name, switches({"-r": remove, "-f": force}), root)
+    return True
+
+
+@execution("user.rename")
+def rename(ctx: Context, name: str, new_name: str, root: str | None = None) -> bool:
+    """Give an account another name. Its home and its group keep theirs.
+
+    Example: salt '*' user.rename deploy release
+    """
+    if records.find_user(new_name, root):
+        raise CommandError(f"User '{new_name}' already exists")
+    return _modify(name, root, "-l", account_name(new_name))
+
+
+@execution("user.chuid")
+def chuid(ctx: Context, name: str, uid: int, root: str | None = None) -> bool:
+    """Change a user's number. Files outside the home keep the old one.
+
+    Example: salt '*' user.chuid deploy 1500
+    """
+    return _modify(name, root, "-u", uid)
+
+
+@execution("user.chgid")
+def chgid(ctx: Context, name: str, gid: str, root: str | None = None) -> bool:
+    """Change a user's primary group, given by number or by name.
+
+    Example: salt '*' user.chgid deploy 1500
+    """
+    return _modify(name, root, "-g", account_name(gid))
+
+
+@execution("user.chshell")
+def chshell(ctx: Context, name: str, shell: str, root: str | None = None) -> bool:
+    """Change a user's login shell.
+
+    Example: salt '*' user.chshell deploy /bin/zsh
+    """
+    return _modify(name, root, "-s", shell)
+
+
+@execution("user.chhome")
+def chhome(
+    ctx: Context, name: str, home: str, persist: bool = False, root: str | None = None
+) -> bool:
+    """Change a user's home. `persist` moves the old one there.
+
+    Example: salt '*' user.chhome deploy /srv/deploy persist=True
+    """
+    return _modify(name, root, "-d", home, *switches({"-m": persist}))
+
+
+@execution("user.chgroups")
+def chgroups(
+    ctx: Context, name: str, groups: Any, append: bool = False, root: str | None = None
+) -> bool:
+    """Set a user's supplementary groups or, with `append`, add to them.
+
+    Example: salt '*' user.chgroups deploy adm,www-data append=True
+    """
+    return _modify(name, root, "-G", ",".join(account_names(groups)), *switches({"-a": append}))
+
+
+@execution("user.chfullname")
+def chfullname(ctx: Context, name: str, fullname: str, root: str | None = None) -> bool:
+    """Change a user's full name.
+
+    Example: salt '*' user.chfullname ada 'Ada Lovelace'
+    """
+    return _describe(name, root, Gecos(fullname=fullname))
+
+
+@execution("user.chroomnumber")
+def chroomnumber(ctx: Context, name: str, roomnumber: str, root: str | None = None) -> bool:
+    """Change a user's room number.
+
+    Example: salt '*' user.chroomnumber ada 101
+    """
+    return _describe(name, root, Gecos(roomnumber=roomnumber))
+
+
+@execution("user.chworkphone")
+def chworkphone(ctx: Context, name: str, workphone: str, root: str | None = None) -> bool:
+    """Change a user's work phone number.
+
+    Example: salt '*' user.chworkphone ada 555-0100
+    """
+    return _describe(name, root, Gecos(workphone=workphone))
+
+
+@execution("user.chhomephone")
+def chhomephone(ctx: Context, name: str, homephone: str, root: str | None = None) -> bool:
+    """Change a user's home phone number.
+
+    Example: salt '*' user.chhomephone ada 555-0199
+    """
+    return _describe(name, root, Gecos(homephone=homephone))
+
+
+@execution("user.chother")
+def chother(ctx: Context, name: str, other: str, root: str | None = None) -> bool:
+    """Change the free text at the end of a user's comment field.
+
+    Example: salt '*' user.chother ada ada@example.com
+    """
+    return _describe(name, root, Gecos(other=other))
+
+
+def _describe(name: str, root: str | None, gecos: Gecos) -> bool:
+    current = records.split_gecos(records.require_user(name, root).pw_gecos)
+    return _modify(name, root, "-c", gecos.over(current))
+
+
+def _modify(name: str, root: str | None, *options: object) -> bool:
+    run_on("usermod", name, options, root)
+    return True
