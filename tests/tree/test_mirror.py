@@ -318,3 +318,16 @@ def test_callers_share_a_walk_but_not_one_that_began_before_them():
             os.sched_yield()
         may_end.set()
     assert (first.result(), [each.result() for each in later]) == (1, [2] * 5)
+
+
+@pytest.mark.parametrize(
+    ("window", "queued", "want"),
+    [
+        pytest.param(3, 0.01, 4, id="the link has room"),
+        pytest.param(3, 1.0, 2, id="answers queue"),
+        pytest.param(1, 9.0, 1, id="never stalls"),
+        pytest.param(transfer.WINDOW, 0, transfer.WINDOW, id="bounded"),
+    ],
+)
+def test_the_window_follows_the_link(window, queued, want):
+    assert transfer.next_window(window, queued) == want

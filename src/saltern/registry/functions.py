@@ -62,17 +62,17 @@ class BuiltIn:
     ) -> None:
         self.name, self.code, self.pure, self.outputter = name, code, pure, outputter
         self.doc = code.__doc__ or ""
-        self._unsupported = unsupported
+        self.unsupported = unsupported
 
     @cached_property
     def signature(self) -> Signature:
         return Signature(self.code)
 
     def call(self, ctx: "Context", args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        for keyword in self._unsupported:
+        for keyword in self.unsupported:
             if kwargs.get(keyword):
                 raise ArgumentError(f"{self.name}: Saltern does not support '{keyword}'")
-        if self._unsupported:  # left at "off", they ask for nothing
+        if self.unsupported:  # left at "off", they ask for nothing
             kwargs = {key: value for key, value in kwargs.items() if not self.lacks(key)}
         try:
             bound_args, bound_kwargs = self.signature.bind(args, kwargs)
@@ -84,7 +84,7 @@ class BuiltIn:
         return keyword in self.signature.parameters or self.signature.takes_more_keywords
 
     def lacks(self, keyword: str) -> bool:
-        return keyword in self._unsupported
+        return keyword in self.unsupported
 
     def keywords(self) -> Collection[str]:
         return self.signature.parameters

@@ -1,6 +1,7 @@
 """Bringing content from the master into a minion's cache, in few round trips."""
 
 import hashlib
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -27,8 +28,8 @@ from saltern.tree.urls import changed
 # Sends at once, and returns a function that waits for the answer.
 Send = Callable[[FileRequest], Callable[[], Any]]
 
-# Whatever is in flight delays a ping on the same link, so there is little of it.
 WINDOW = 8
+MAX_QUEUED = 0.25  # seconds
 CHUNK_SIZE = 2**19
 BATCH_SIZE = PIECE_SIZE
 
@@ -89,21 +90,29 @@ class Transfer:
             digest.update(block)
         offsets = range(file.tell(), entry.size, CHUNK_SIZE)
         requests = (FetchChunk(saltenv, path, entry.stamp, at, CHUNK_SIZE) for at in offsets)
-        for answer in self._pipeline(requests):
+        for answer in self._pipeline(requests, window=1):
             chunk: bytes = expect(answer, bytes)
             digest.update(chunk)
             file.write(chunk)
         file.flush()
         return digest.hexdigest()
 
-    def _pipeline(self, requests: Iterable[FileRequest]) -> Iterator[Any]:
+    def _pipeline(self, requests: Iterable[FileRequest], window: int = WINDOW) -> Iterator[Any]:
         """Yield the answers in order, with a window of requests in flight."""
-        waits = map(self._send, requests)
-        in_flight = deque(islice(waits, WINDOW))
+        waits = ((time.monotonic(), self._send(request)) for request in requests)
+        in_flight, quickest = deque(islice(waits, window)), float("inf")
         while in_flight:
-            answer = in_flight.popleft()()
-            in_flight.extend(islice(waits, 1))
+            sent, wait = in_flight.popleft()
+            answer, took = wait(), time.monotonic() - sent
+            quickest = min(quickest, took)
+            window = next_window(window, took - quickest)
+            in_flight.extend(islice(waits, max(0, window - len(in_flight))))
             yield answer
+
+
+def next_window(window: int, queued: float) -> int:
+    """Widen until answers start to queue on the link, as a ping behind them would have to."""
+    return min(window + 1, WINDOW) if queued < MAX_QUEUED else max(window - 1, 1)
 
 
 def expect(answer: Any, kind: Any) -> Any:
