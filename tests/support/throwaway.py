@@ -64,6 +64,8 @@ class ThrowawayRoot:
             self._pid = self._await_start()
             self.configure(id="web01.example.test", file_client="local", enable_fqdns_grains=False)
             if systemd:
+                # For Salt: systemd-run finds its scope by its cgroup, which it cannot see here.
+                self.configure(**{"systemd.scope": False})
                 self._await_systemd()
         except BaseException:
             self.close()

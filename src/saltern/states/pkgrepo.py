@@ -80,6 +80,7 @@ def _differences(edit: RepoEdit) -> dict[str, Any]:
         key: {"old": shown(key, edit.before.get(key)), "new": shown(key, edit.after.get(key))}
         for key in edit.before | edit.after
         if edit.before.get(key) != edit.after.get(key)
+        and not (key == "enabled" and "disabled" in edit.after)  # apt tells it both ways
     }
 
 

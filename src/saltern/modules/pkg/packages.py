@@ -73,6 +73,17 @@ class Packages:
             and all(compare(offer.candidate, version) > 0 for version in installed.get(name, ()))
         }
 
+    def picks(self, wanted: Mapping[str, str | None], options: Options) -> dict[str, str]:
+        """The version that installing each would bring, where the repositories have one."""
+        pinned = {name: v for name, v in wanted.items() if v and v != "latest"}
+        picks = self.newer([name for name in wanted if name not in pinned], options)
+        for name, offer in (self.manager.offers(list(pinned), options) if pinned else {}).items():
+            # The candidate first: something newer may be from a suite that is not to be used.
+            favored = self._best(filter(None, [offer.candidate]), pinned[name], options)
+            if best := favored or self._best(offer.versions, pinned[name], options):
+                picks[name] = best
+        return picks
+
     def refresh(self, options: Options, failhard: bool = False) -> Any:
         report = self.manager.refresh(options, failhard)
         self._refreshed_after = self._changes_by_others()
@@ -189,20 +200,16 @@ class Packages:
         return changes
 
     def _resolve(self, wanted: Wanted, options: Options) -> Wanted:
-        """Replace each condition with the newest version on offer that satisfies it."""
-        pinned = {name: v for name, v in wanted.items() if v and v != "latest"}
-        offers = self.manager.offers(list(pinned), options) if pinned else {}
-        versions: Wanted = dict.fromkeys(wanted)
-        for name, condition in pinned.items():
-            offered = self.newest_first(offers.get(name, Offer()).versions)
-            versions[name] = self._best(offered, condition, options)
-            if versions[name] is None:
+        asked = {name: version for name, version in wanted.items() if version}
+        picks = self.picks(asked, options)
+        for name, condition in asked.items():
+            if name not in picks and condition != "latest":
+                offer = self.manager.offers([name], options).get(name, Offer())
                 raise CommandError(
                     f"No version matching '{spell(name, condition)}' could be found "
-                    f"(available: {', '.join(offered) or 'none'})"
+                    f"(available: {', '.join(self.newest_first(offer.versions)) or 'none'})"
                 )
-        latest = [name for name, version in wanted.items() if version == "latest"]
-        return versions | self.newer(latest, options)
+        return {name: picks.get(name) for name in wanted}
 
     def _best(self, versions: Iterable[str], condition: str, options: Options) -> str | None:
         compare, ignore_epoch = self.manager.compare, options.ignore_epoch

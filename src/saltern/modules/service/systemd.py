@@ -10,6 +10,7 @@ from saltern.modules.service.sysv import script_names
 _SUFFIXES = ("service", "socket", "target", "timer", "path", "mount", "automount", "swap", "slice")
 _VERBS = {"force-reload": "try-reload-or-restart", "full-restart": "restart"}
 _NO_SWITCH = ("static", "generated", "transient")
+_STATUS = "Id,LoadState,ActiveState,NeedDaemonReload,FragmentPath,DropInPaths"
 _JOURNAL_LINES = 10
 
 
@@ -25,7 +26,7 @@ class Systemd:
     def status(self, name: str, sig: str | None = None) -> Status:
         if self.offline:
             return Status(available=self._is_on_disk(name))
-        found = self._show(name, "--property=LoadState,ActiveState,NeedDaemonReload")
+        found = self._show(name, f"--property={_STATUS}")
         known = found["LoadState"] != "not-found"
         unread = not known and self._is_on_disk(name)
         running = found["ActiveState"] in ("active", "reloading", "refreshing")
@@ -33,7 +34,7 @@ class Systemd:
             available=known or unread or running,
             running=running,
             in_transit=found["ActiveState"] in ("activating", "deactivating"),
-            outdated=unread or found["NeedDaemonReload"] == "yes",
+            outdated=unread or found["NeedDaemonReload"] == "yes" or _has_new_files(found),
         )
 
     def is_enabled(self, name: str) -> bool | None:
@@ -91,6 +92,21 @@ class Systemd:
 def _unit(name: str) -> str:
     _, dot, suffix = checked(name).rpartition(".")
     return name if dot and suffix in _SUFFIXES else f"{name}.service"
+
+
+def _has_new_files(unit: dict[str, str]) -> bool:
+    """NeedDaemonReload overlooks a first drop-in, and a unit that now hides a package's."""
+    if unit["LoadState"] != "loaded":
+        return False
+    import shlex
+    from glob import escape, glob
+
+    own = f"/etc/systemd/system/{unit['Id']}"
+    if os.path.isfile(own) and not os.path.islink(own) and unit["FragmentPath"] != own:
+        return True
+    read = set(map(os.path.realpath, shlex.split(unit.get("DropInPaths", ""))))
+    drop_ins = filter(os.path.isfile, glob(f"{escape(own)}.d/*.conf"))
+    return not read.issuperset(map(os.path.realpath, drop_ins))
 
 
 def _systemctl(*arguments: str, check: bool = True) -> Finished:

@@ -95,10 +95,10 @@ class _Install(Struct, frozen=True):
 
     def predict(self) -> Change:
         request, packages = self.request, self.request.packages
-        free = [n for n, version in self.targets.items() if not version and n not in request.urls]
-        newest = packages.newer(free, request.options)
+        newest = {} if request.urls else packages.picks(self.targets, request.options)
         changes = {name: {"old": "", "new": newest.get(name, "installed")} for name in self.targets}
-        verb = "reinstalled" if request.options.reinstall else "installed/updated"
+        again = request.options.reinstall and all(map(packages.version, self.targets))
+        verb = "reinstalled" if again else "installed/updated"
         return Change(f"The following packages would be {verb}: {', '.join(changes)}", changes)
 
     def apply(self) -> Change:

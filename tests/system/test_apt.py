@@ -1,0 +1,221 @@
+"""pkg, pkgrepo and debconf with the real apt, dpkg and debconf."""
+
+import random
+import shlex
+import subprocess
+import sys
+
+import pytest
+from support.packages import DEB_REPOSITORY, build_deb, build_debs, change, changes_of, use_debs
+from support.throwaway import require_tools, root  # noqa: F401
+
+import saltern
+from saltern.modules.pkg.versions import compare_debian
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    require_tools("apt-get", "apt-ftparchive", "gpg")
+    return build_debs(tmp_path_factory.mktemp("debs"))
+
+
+@pytest.fixture
+def host(root, repository):  # noqa: F811
+    use_debs(root, repository)
+    return root
+
+
+def test_versions_are_ordered_as_dpkg_orders_them():
+    require_tools("dpkg")
+    pick = random.Random(1)
+    for _ in range(200):
+        one, other = ("1" + "".join(pick.choices("019a.+~", k=3)) for _ in range(2))
+        relation = ("eq", "gt", "lt")[compare_debian(one, other)]
+        subprocess.run(["dpkg", "--compare-versions", one, relation, other], check=True)
+
+
+def test_installing_is_predicted_done_once_and_refreshes_once(host):
+    sls = """
+        alpha: {pkg.installed: [version: '1.*']}
+        both: {pkg.installed: [pkgs: ['alpha:all', beta], install_recommends: False, refresh: True]}
+        curious: pkg.installed
+    """
+    host.run(["apt-get", "update"])
+    expected = {
+        "alpha": change("alpha", "", "1.5-1"),
+        "both": change("beta", "", "1:1.0-1"),
+        "curious": change("curious", "", "1.0-1"),
+    }
+    assert changes_of(host.apply(sls, test=True))["alpha"] == expected["alpha"]
+    assert changes_of(host.apply(sls)) == expected
+    assert not any(changes_of(host.apply(sls)).values())
+    assert host.read("/refreshes") == "\n\n"
+    assert host.read("/asked") == "noninteractive\n"
+
+
+def test_versions_suites_and_holds(host):
+    results = host.apply("""
+        pin: {pkg.installed: [name: alpha, version: 1.0-1, hold: True]}
+        edit: {file.managed: [name: /etc/alpha.conf, contents: mine, show_changes: False]}
+        nothing: pkg.uptodate
+        range: {pkg.installed: [pkgs: [alpha: '>1.0-1,<2']]}
+        release: {pkg.unheld: [name: alpha]}
+        all: pkg.uptodate
+        current: {pkg.latest: [name: alpha]}
+        edge: {pkg.latest: [name: alpha, fromrepo: edge]}
+        newer-will-do: {pkg.installed: [name: alpha, version: 2.0-1, allow_updates: True]}
+        down: {pkg.installed: [sources: [alpha: /srv/debs/pool/stable/alpha_1.0-1.deb]]}
+        same: {pkg.installed: [sources: [alpha: /srv/debs/pool/stable/alpha_1.0-1.deb]]}
+        hold: {pkg.held: [name: alpha]}
+    """)
+    changes = changes_of(results)
+    assert changes["pin"] == change("alpha", "install", "1.0-1\nhold")
+    assert changes["range"] == change("alpha", "1.0-1", "1.5-1")
+    assert changes["release"]["alpha"]["changes"] == {"old": "hold", "new": "install"}
+    assert changes["all"] == change("alpha", "1.5-1", "2.0-1")
+    assert changes["edge"] == change("alpha", "2.0-1", "3.0-1")
+    assert changes["down"] == change("alpha", "3.0-1", "1.0-1")
+    assert not any(changes[key] for key in ("nothing", "current", "newer-will-do", "same"))
+    assert "alpha" in host.run(["apt-mark", "showhold"]).stdout
+    assert host.read("/etc/alpha.conf") == "mine\n"
+
+
+def test_virtual_packages_removal_and_changes_by_other_states(host):
+    changes = changes_of(
+        host.apply("""
+            virtual: {pkg.installed: [name: greek-letter]}
+            provided: {pkg.installed: [name: greek-letter]}
+            real: {pkg.installed: [name: alpha]}
+            other-version: {pkg.removed: [name: alpha, version: '<2']}
+            dpkg -r alpha: cmd.run
+            gone: {pkg.removed: [name: alpha]}
+            remove: {pkg.removed: [name: gamma]}
+            purge: {pkg.purged: [name: gamma]}
+            empty: {pkg.installed: [pkgs: []]}
+        """)
+    )
+    assert changes["virtual"] == change("gamma", "", "1.0-1")
+    assert changes["real"] == change("alpha", "", "2.0-1")
+    assert changes["remove"] == change("gamma", "1.0-1", "")
+    assert changes["purge"] == {"installed": {}, "removed": change("gamma", "1.0-1", "")}
+    assert not any(changes[key] for key in ("provided", "other-version", "gone", "empty"))
+    assert host.salt_call("pkg.purge", "alph*")["removed"] == change("alpha", "2.0-1", "")
+
+
+def test_failures_name_their_cause(host):
+    results = host.apply("""
+        --purge: pkg.installed
+        bash-: pkg.installed
+        alph.: pkg.installed
+        old: {pkg.installed: [name: alpha, version: '0.1']}
+        misnamed: {pkg.installed: [sources: [beta: /srv/debs/pool/stable/alpha_1.0-1.deb]]}
+        script: {pkg.installed: [pkgs: [broken, gamma]]}
+        mend: {pkg.removed: [name: broken]}
+    """)
+    assert results.pop("mend")["changes"] == change("broken", "1.0-1", "")
+    causes = ["not a package name"] * 2 + ["Unable to locate package alph."]
+    causes += ["available: 3.0-1, 2.0-1", "holds the package 'alpha'", "the widget is jammed"]
+    for cause, result in zip(causes, results.values(), strict=True):
+        assert (result["result"], cause in result["comment"]) == (False, True), result
+    assert results["script"]["changes"] == change("gamma", "", "1.0-1")
+
+
+def test_a_run_outlasts_an_upgrade_of_saltern_itself(host, tmp_path):
+    replaced = f"{saltern.__path__[0]}/states/environ.py"
+    script = f"echo 'raise ImportError' >{shlex.quote(replaced)}"
+    build_deb(tmp_path, tmp_path / "pool", "saltern", "99", postinst=script)
+    host.copy_in(tmp_path / "pool", "/srv/new")
+    results = host.apply("""
+        saltern: {pkg.installed: [sources: [saltern: /srv/new/saltern_99.deb], refresh: False]}
+        LATER: {environ.setenv: [value: works]}
+    """)
+    assert changes_of(results)["LATER"] == {"LATER": "works"}
+    assert host.read(replaced) == "raise ImportError\n"
+
+
+def test_it_waits_for_the_lock(host):
+    # The holder lets go only once apt-get has met the lock.
+    holder = (
+        "import fcntl, os, time\n"
+        "lock = open('/var/lib/dpkg/lock-frontend', 'w')\n"
+        "fcntl.lockf(lock, fcntl.LOCK_EX)\n"
+        "print(flush=True)\n"
+        "while not os.path.exists('/refused'): time.sleep(0.02)\n"
+    )
+    wrapper = '#!/bin/sh\n/usr/bin/apt-get "$@" || { touch /refused; exit 100; }\n'
+    host.write("/usr/local/bin/apt-get", wrapper, 0o755)
+    with host.start([sys.executable, "-c", holder], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        try:
+            assert host.state("pkg.installed", "alpha")["changes"] == change("alpha", "", "2.0-1")
+            assert host.exists("/refused")
+        finally:
+            host.write("/refused", "")
+
+
+@pytest.mark.parametrize(
+    ("file", "options"),
+    [
+        ("a.list", ""),
+        ("a.list", "[signed-by=/etc/apt/keys/a.asc] "),
+        ("a.sources", "[signed-by=/etc/apt/keys/a.gpg] "),
+    ],
+)
+def test_a_signed_repository_is_added_used_and_removed(host, file, options):
+    line, path = f"deb {options}file:/srv/debs stable main", f"/etc/apt/sources.list.d/{file}"
+    host.write("/etc/apt/sources.list", "# Nothing\n")
+    sls = f"""
+        repo: {{pkgrepo.managed: [name: '{line}', file: {path}, key_url: /srv/debs/key.asc]}}
+        alpha: pkg.installed
+    """
+    assert host.apply(sls, test=True)["repo"]["changes"] == {"repo": line}
+    assert not host.exists(path)
+    expected = {"repo": {"repo": line}, "alpha": change("alpha", "", "2.0-1")}
+    assert changes_of(host.apply(sls)) == expected
+    assert not any(changes_of(host.apply(sls)).values())
+    assert host.read("/refreshes") == "\n"
+    off = host.state("pkgrepo.managed", line, enabled=False, refresh=False)
+    assert off["changes"]["disabled"] == {"old": False, "new": True}
+    assert host.state("pkgrepo.absent", line)["changes"] == {"repo": line}
+    assert not host.exists(path)
+
+
+def test_bad_repositories(host):
+    before = host.read("/etc/apt/sources.list")
+    results = host.apply(f"""
+        lines: {{pkgrepo.managed: [name: "deb file:/a a main\\ndeb file:/b b main"]}}
+        suite: {{pkgrepo.managed: [name: '{DEB_REPOSITORY}', dist: "a main\\ndeb file:/b b"]}}
+        bare: {{pkgrepo.managed: [name: 'deb file:/a stable']}}
+        key: {{pkgrepo.managed: [name: 'deb file:/a ./', key_text: '<html>']}}
+        absent: {{pkgrepo.managed: [name: 'deb file:/a ./', file: /etc/apt/sources.list.d/a.list]}}
+    """)
+    causes = ["not a line", "one line", "components", "not hold an OpenPGP", "File not found"]
+    for cause, result in zip(causes, results.values(), strict=True):
+        assert (result["result"], cause in result["comment"]) == (False, True), result
+    assert host.read("/etc/apt/sources.list") == before
+
+
+def test_debconf(host):
+    host.write("/srv/salt/answers", "# Comment\nalpha alpha/size select {{ 2 * 21 }}\n")
+    sls = """
+        alpha:
+          debconf.set:
+            - data:
+                alpha/start: {type: boolean, value: True}
+                alpha/secret: {type: password, value: hunter2 $HOME}
+        file: {debconf.set_file: [source: 'salt://answers', template: jinja]}
+    """
+    assert "hunter2" not in str(host.apply(sls, test=True))
+    assert changes_of(host.apply(sls)) == {
+        "alpha": {"alpha/start": "true", "alpha/secret": "(password hidden)"},
+        "file": {"alpha/size": "42"},
+    }
+    assert not any(changes_of(host.apply(sls)).values())
+    assert (
+        host.run(["debconf-communicate"], stdin="GET alpha/secret\n").stdout == "0 hunter2 $HOME\n"
+    )
+    two_lines = {"alpha/name": {"type": "string", "value": "a\nalpha alpha/start boolean false"}}
+    assert "one line" in host.state("debconf.set", "alpha", data=two_lines)["comment"]
+    assert ["alpha/start", "boolean", "true"] in host.salt_call("debconf.show", "alpha")

@@ -1,0 +1,64 @@
+"""pkg and pkgrepo with the real dnf and rpm."""
+
+import pytest
+from support.packages import build_rpms, change, changes_of, use_rpms
+from support.throwaway import require_tools, root  # noqa: F401
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    require_tools("dnf", "rpmbuild", "createrepo_c")
+    return build_rpms(tmp_path_factory.mktemp("rpms"))
+
+
+@pytest.fixture
+def host(root, repository):  # noqa: F811
+    use_rpms(root, repository)
+    return root
+
+
+def test_a_repository_is_added_and_installed_from(host):
+    host.run(["rm", "-r", "/etc/yum.repos.d"])
+    sls = """
+        local: {pkgrepo.managed: [baseurl: 'file:///srv/rpms', gpgcheck: False]}
+        alpha.noarch: {pkg.installed: [version: '1.0', fromrepo: local]}
+        greek(letter): pkg.installed
+    """
+    assert changes_of(host.apply(sls)) == {
+        "local": {"repo": "local"},
+        "alpha.noarch": change("alpha", "", "1.0-1"),
+        "greek(letter)": change("beta", "", "1:1.0-1"),
+    }
+    assert not any(changes_of(host.apply(sls)).values())
+    assert host.salt_call("pkg.list_upgrades", refresh=False) == {"alpha": "2.0-1"}
+    predicted = host.state("pkg.latest", "alpha", refresh=False, test=True)
+    assert (predicted["result"], predicted["changes"]) == (None, change("alpha", "1.0-1", "2.0-1"))
+
+
+def test_versions_holds_and_removal(host):
+    results = host.apply("""
+        file: {pkg.installed: [sources: [alpha: /srv/rpms/noarch/alpha-1.0-1.noarch.rpm], hold: 1]}
+        refused: {pkg.installed: [name: alpha, version: '1.5']}
+        moved: {pkg.installed: [name: alpha, version: '1.5', update_holds: True]}
+        release: {pkg.unheld: [name: alpha]}
+        all: pkg.uptodate
+        down: {pkg.installed: [name: alpha, version: '<2']}
+        again: {pkg.installed: [name: alpha, version: '1.5', reinstall: True]}
+        rpm -e alpha: cmd.run
+        back: {pkg.installed: [name: alpha]}
+        purge: {pkg.purged: [name: alpha]}
+        nothing: pkg.installed
+    """)
+    assert "update_holds" in results.pop("refused")["comment"]
+    assert "Unable to find a match: nothing" in results.pop("nothing")["comment"]
+    changes = changes_of(results)
+    assert changes["file"] == change("alpha", "", "1.0-1\nhold")
+    assert changes["moved"] == change("alpha", "1.0-1", "1.5-1")
+    assert changes["release"]["alpha"]["changes"] == {"old": "hold", "new": ""}
+    assert changes["all"] == change("alpha", "1.5-1", "2.0-1")
+    assert changes["down"] == change("alpha", "2.0-1", "1.5-1")
+    assert changes["again"] == change("alpha", "1.5-1", "1.5-1")
+    assert changes["back"] == change("alpha", "", "2.0-1")
+    assert changes["purge"] == change("alpha", "2.0-1", "")
