@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from saltern.compat.faults import UserCodeError
+from saltern.compat.functions import UserFunction
 from saltern.compat.runtime import Runtime
+from saltern.config.proxy import ProxyConfig
 from saltern.dialect.merging import copy_data
 from saltern.grains import overlay
 from saltern.logs import Log
@@ -19,9 +21,12 @@ def custom_grains(runtime: Runtime, core: dict[str, Any]) -> dict[str, Any]:
     config, library = runtime.ctx.config, runtime.library("grains")
     so_far: dict[str, Any] = copy_data(core)
     added: dict[str, Any] = {}
+    proxy = runtime.dunders("grains")["__proxy__"] if isinstance(config, ProxyConfig) else None
     with _provisional(runtime.ctx, so_far):
         for name, function in library.functions().items():
-            offered = {"grains": so_far, "proxy": None}
+            if isinstance(config, ProxyConfig) and not _is_for_device(function, config):
+                continue
+            offered = {"grains": so_far, "proxy": proxy}
             try:
                 grains = function(**{k: offered[k] for k in function.keywords() if k in offered})
             except UserCodeError as error:
@@ -31,6 +36,12 @@ def custom_grains(runtime: Runtime, core: dict[str, Any]) -> dict[str, Any]:
                 overlay(config, so_far, grains)
                 overlay(config, added, copy_data(grains))
     return added
+
+
+def _is_for_device(function: UserFunction, config: ProxyConfig) -> bool:
+    """As in Salt, a module describes hosts unless its `__proxyenabled__` names this type."""
+    enabled = getattr(function.module, "__proxyenabled__", ())
+    return "*" in enabled or config.proxy.get("proxytype") in enabled
 
 
 @contextmanager

@@ -17,10 +17,10 @@ class ConfigFiles:
         self.origins: dict[str, str] = {}
         self._read: set[str] = set()
         own = self._load(main) if os.path.lexists(main) else {}
-        self._include(own.get("default_include", default_include), main)
-        self._include(own.get("include"), main)
+        self.include(own.get("default_include", default_include), main)
+        self.include(own.get("include"), main)
 
-    def _include(self, patterns: object, parent: str) -> None:
+    def include(self, patterns: object, parent: str) -> None:
         if not patterns:
             return
         for pattern in patterns if isinstance(patterns, list) else [patterns]:
@@ -28,7 +28,7 @@ class ConfigFiles:
                 raise ConfigError(f"{parent}: include: expected a path or a list of paths")
             for path in _expand(os.path.join(os.path.dirname(parent), os.path.expanduser(pattern))):
                 if os.path.realpath(path) not in self._read:
-                    self._include(self._load(path).get("include"), path)
+                    self.include(self._load(path).get("include"), path)
 
     def _load(self, path: str) -> dict[str, Any]:
         self._read.add(os.path.realpath(path))

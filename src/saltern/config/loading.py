@@ -40,14 +40,14 @@ def default_config_dir() -> str:
 
 def load_master(config_dir: str | None = None, **overrides: Any) -> MasterConfig:
     """Read `master` and its includes. `overrides` win over the files."""
-    config = _load(MasterConfig, "master", config_dir, overrides)
+    config = load_role(MasterConfig, "master", config_dir, overrides)
     config.id = config.id or f"{os.uname().nodename}_master"
     return config
 
 
 def load_minion(config_dir: str | None = None, **overrides: Any) -> MinionConfig:
     """Read `minion` and its includes. `overrides` win over the files."""
-    config = _load(MinionConfig, "minion", config_dir, overrides)
+    config = load_role(MinionConfig, "minion", config_dir, overrides)
     config.id = config.id or find_minion_id(config)
     return config
 
@@ -63,12 +63,15 @@ def ignored_key_warnings(config: Config) -> list[str]:
     ]
 
 
-def _load(kind: type[C], role: str, config_dir: str | None, overrides: dict[str, Any]) -> C:
+def load_role(
+    kind: type[C], role: str, config_dir: str | None, overrides: dict[str, Any], *includes: str
+) -> C:
     if config_dir and not os.path.isdir(config_dir):
         raise ConfigError(f"The config folder {config_dir} does not exist")
     named = None if config_dir else os.environ.get(f"SALT_{role.upper()}_CONFIG")
     main = os.path.abspath(named or os.path.join(config_dir or default_config_dir(), role))
     files = ConfigFiles(main, f"{role}.d/*.conf")
+    files.include(list(includes), main)
     refuse_unsupported_restrictions(files, role)
     given = {_OLD_NAMES.get(key, key): value for key, value in files.values.items()} | overrides
     # A key with nothing after it means the default, as it mostly does in Salt.

@@ -33,7 +33,7 @@ _RESTRICTIONS = {
 
 
 def refuse_unsupported_restrictions(files: ConfigFiles, role: str) -> None:
-    for key in _RESTRICTIONS[role]:
+    for key in _RESTRICTIONS["minion" if role == "proxy" else role]:
         if files.values.get(key):
             raise ConfigError(
                 f"{files.origins[key]}: {key}: this setting restricts access and Saltern does "

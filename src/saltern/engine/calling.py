@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from saltern.config.proxy import ProxyConfig
 from saltern.engine import guards
 from saltern.engine.arguments import describe_lacking, describe_stray, sort_arguments
 from saltern.engine.converging import converge, failure
@@ -105,6 +106,8 @@ class Caller:
     ) -> Outcome:
         arguments = fill_slots(self._ctx, arguments)
         sets_umask = low.get("umask") is not None and "umask" not in arguments
+        if sets_umask and isinstance(self._ctx.config, ProxyConfig):
+            raise ArgumentError("'umask' is refused on a proxy, whose devices share one process")
         previous = os.umask(_read_umask(low["umask"])) if sets_umask else None
         try:
             outcome = converge(function.call(self._ctx, (), arguments), dry_run)

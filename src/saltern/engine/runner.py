@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from saltern.config.proxy import ProxyConfig
 from saltern.engine.calling import Caller
 from saltern.engine.compiler import Program
 from saltern.engine.converging import failure
@@ -78,7 +79,7 @@ class Runner:
         for node in sequence:
             if self._underway:
                 self._collect(wait=False)
-            if _is_parallel(node) and self._must_wait(node):
+            if self._is_parallel(node) and self._must_wait(node):
                 self._deferred[node] = None
                 continue
             while self._underway and self._must_wait(node):
@@ -101,7 +102,7 @@ class Runner:
             self._record(node.low, self._forecasts[node.tag])
         elif node.is_forecast:
             self._forecasts[node.tag] = self._execute(node, verdict, dry_run=True)
-        elif _is_parallel(node):
+        elif self._is_parallel(node):
             self._fork(node, verdict)
         else:
             self._finish(node.low, self._execute(node, verdict, self._manner.dry_run))
@@ -173,7 +174,7 @@ class Runner:
 
     def _must_wait(self, node: Node) -> bool:
         limit = self._ctx.opts.get("state_max_parallel")
-        if limit and _is_parallel(node) and len(self._underway) >= limit:
+        if limit and self._is_parallel(node) and len(self._underway) >= limit:
             return True
         return any(needed in self._underway or needed in self._deferred for needed in node.needs)
 
@@ -195,9 +196,10 @@ class Runner:
                 del self._deferred[node]
                 self._start(node)
 
-
-def _is_parallel(node: Node) -> bool:
-    return bool(node.low.get("parallel")) and not node.is_forecast
+    def _is_parallel(self, node: Node) -> bool:
+        """A device takes one call at a time, and its connection would not survive a fork."""
+        is_wanted = bool(node.low.get("parallel")) and not node.is_forecast
+        return is_wanted and not isinstance(self._ctx.config, ProxyConfig)
 
 
 def _leaves_reaction(outcome: Outcome) -> bool:

@@ -12,13 +12,15 @@ from saltern.config import Config
 Grains = dict[str, Any]
 
 
-def collect_grains(config: Config, custom: Callable[[Grains], Grains] | None = None) -> Grains:
+def collect_grains(
+    config: Config, custom: Callable[[Grains], Grains] | None = None, core: Grains | None = None
+) -> Grains:
     """Core grains, overridden by users' `_grains`, the `grains` file and the config, in turn."""
     from saltern.dialect.merging import copy_data
     from saltern.grains.core import core_grains
     from saltern.grains.static import read_static
 
-    grains = core_grains(config)
+    grains = core or core_grains(config)
     if custom:
         overlay(config, grains, custom(grains))
     overlay(config, grains, read_static(config))

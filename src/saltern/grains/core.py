@@ -25,6 +25,12 @@ def core_grains(config: Config) -> dict[str, Any]:
     return _system(host) | _network(host, config) | _process() | _software() | _settings(config)
 
 
+def proxy_grains(config: Config) -> dict[str, Any]:
+    """A device has none of its proxy's host's facts, so no target for hosts catches it."""
+    unknown = ("kernel", "kernelrelease", "kernelversion", "os", "os_family", "osrelease", "osarch")
+    return dict.fromkeys((*unknown, "osfullname"), "proxy") | _software() | _settings(config)
+
+
 def _system(host: Sysroot) -> dict[str, Any]:
     uname = os.uname()
     grains = {

@@ -8,7 +8,8 @@ from saltern.errors import ConfigError, SourceError, describe_os_error
 
 
 def static_path(config: Config) -> str:
-    return os.path.join(os.path.dirname(config.conf_file), "grains")
+    folder = getattr(config, "own_dir", None) or os.path.dirname(config.conf_file)  # a device's
+    return os.path.join(folder, "grains")
 
 
 def read_static(config: Config) -> dict[str, Any]:

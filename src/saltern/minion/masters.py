@@ -11,6 +11,7 @@ from msgspec import Raw
 
 from saltern.config import MinionConfig
 from saltern.config.identity import ID_RULE, is_valid_id
+from saltern.config.proxy import ProxyConfig
 from saltern.daemon.courier import Courier
 from saltern.errors import ConfigError, LinkError, PillarError
 from saltern.link.address import Address, parse_addresses
@@ -95,7 +96,7 @@ def connect_masters(
     addresses = parse_addresses(config.master, config.master_port, config.publish_port)
     fingers = config.master_finger
     trust = Trust(
-        os.path.join(config.pki_dir, "minion_master.curve"),
+        os.path.join(_pin_folder(config), "minion_master.curve"),
         [fingers] if isinstance(fingers, str) else fingers,
         len(addresses),
     )
@@ -109,3 +110,8 @@ def connect_masters(
         order = random.sample(addresses, len(addresses)) if config.random_master else addresses
         return [master(addresses[0], order)]
     return [master(address, [address]) for address in addresses]
+
+
+def _pin_folder(config: MinionConfig) -> str:
+    """A proxy's devices share their pins, so that adding one is no new first contact."""
+    return os.path.dirname(config.pki_dir) if isinstance(config, ProxyConfig) else config.pki_dir

@@ -36,7 +36,7 @@ async def serve(config: MinionConfig, nursery: Nursery, ready: Callable[[], None
             ledger.outbox.readdress(agent.audiences)
         agent.adopt_unfinished()
         ready()
-        await _collect_first_grains(agent)
+        await collect_first_grains(agent)
         install_features(agent, table)
         agent.link()
         agent.tasks.every(_AGEING_INTERVAL, partial(ledger.grow_older, _AGEING_INTERVAL))
@@ -72,7 +72,7 @@ async def running_agent(
             await agent.tasks.close()
 
 
-async def _collect_first_grains(agent: Agent) -> None:
+async def collect_first_grains(agent: Agent) -> None:
     """Without grains a minion would get the wrong pillar, so it does not link until it has them."""
     while not agent.packed_grains:
         try:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from saltern.compat.runtime import calling_runtime
+from saltern.config.proxy import ProxyConfig
 from saltern.host import accounts
 
 
@@ -28,7 +29,7 @@ def is_aarch64() -> bool:
 
 
 def is_proxy() -> bool:
-    return bool(calling_runtime().ctx.opts["__cli"] == "salt-proxy")
+    return isinstance(calling_runtime().ctx.config, ProxyConfig)
 
 
 def get_user() -> str:

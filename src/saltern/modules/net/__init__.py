@@ -1,0 +1,1 @@
+"""Network devices, through NAPALM. Results are {"out": ..., "result": ..., "comment": ...}."""

@@ -1,0 +1,105 @@
+"""Changing a device's configuration."""
+
+from typing import Any
+
+from saltern.dialect.text import decode_text
+from saltern.errors import ArgumentError
+from saltern.modules.file.sources import fetch_source
+from saltern.modules.net.candidate import UNSUPPORTED, Manner, Templates, load, render
+from saltern.modules.proxy.access import Reply, napalm_call
+from saltern.registry import Context, execution
+
+
+@execution("net.load_config", unsupported=UNSUPPORTED)
+def load_config(
+    ctx: Context,
+    filename: str | None = None,
+    text: str | None = None,
+    test: bool = False,
+    *,
+    saltenv: str | None = None,
+    manner: Manner,
+) -> Reply:
+    """Merge a file or text into the configuration, and give the `diff`.
+
+    `test` discards it instead; `commit=False` leaves it as the candidate; `replace` makes it the
+    whole configuration; `debug` adds the text to the result. With `revert_in` (such as 5m), the
+    device undoes the change unless `net.confirm_commit` follows in time.
+
+    Example: salt edge1 net.load_config text='ntp server 192.0.2.7' test=True
+    """
+    if filename:
+        source = fetch_source(ctx, filename, skip_verify=True, saltenv=saltenv)
+        text = decode_text(source.read(), source.url)
+    if text is None:
+        raise ArgumentError("net.load_config needs 'filename' or 'text'")
+    return load(ctx, text, manner, test)
+
+
+@execution("net.load_template", unsupported=UNSUPPORTED)
+def load_template(
+    ctx: Context,
+    template_name: Any = None,
+    *,
+    test: bool = False,
+    templates: Templates,
+    manner: Manner,
+    **variables: Any,
+) -> Reply:
+    """As `net.load_config`, with the text rendered from one template or a list of them.
+
+    `template_source` gives a template inline. Further keywords are variables for it.
+
+    Example: salt edge1 net.load_template salt://ntp.jinja servers='[192.0.2.7]'
+    """
+    return load(ctx, render(ctx, template_name, templates, variables), manner, test)
+
+
+@execution("net.compare_config")
+def compare_config(ctx: Context) -> Reply:
+    """Show how the candidate differs from the running configuration.
+
+    Example: salt edge1 net.compare_config
+    """
+    return napalm_call(ctx, "compare_config")
+
+
+@execution("net.commit")
+def commit(ctx: Context) -> Reply:
+    """Commit the candidate. If that fails, it is discarded.
+
+    Example: salt edge1 net.commit
+    """
+    reply = napalm_call(ctx, "commit_config")
+    if not reply["result"] and napalm_call(ctx, "discard_config")["result"]:
+        reply["comment"] += "\nConfiguration discarded."
+    return reply
+
+
+@execution("net.confirm_commit")
+def confirm_commit(ctx: Context, jid: str = "") -> Reply:
+    """Keep the commit that was made with `revert_in`. A device has one at most, whatever `jid` is.
+
+    Example: salt edge1 net.confirm_commit
+    """
+    reply = napalm_call(ctx, "confirm_commit")
+    confirmed = f"Commit #{jid} confirmed." if jid else "Commit confirmed."
+    return {"result": reply["result"], "comment": reply["comment"] or confirmed}
+
+
+@execution("net.discard_config")
+def discard_config(ctx: Context) -> Reply:
+    """Drop the candidate.
+
+    Example: salt edge1 net.discard_config
+    """
+    return napalm_call(ctx, "discard_config")
+
+
+@execution("net.rollback")
+def rollback(ctx: Context) -> Reply:
+    """Undo the last commit.
+
+    Example: salt edge1 net.rollback
+    """
+    return napalm_call(ctx, "rollback")

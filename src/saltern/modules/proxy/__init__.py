@@ -1,0 +1,1 @@
+"""The session between a proxy minion and its device."""

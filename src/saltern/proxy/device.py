@@ -1,0 +1,189 @@
+"""One device as a minion: an agent that faces the master, joined to a session."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from saltern.config.proxy import ProxyConfig
+from saltern.dialect.merging import copy_data
+from saltern.errors import ConfigError, SalternError, StoreError
+from saltern.logs import LEVELS, Log
+from saltern.messages.codec import pack, unpack
+from saltern.messages.jobs import Job
+from saltern.messages.local import UseMaster
+from saltern.minion.agent import Agent
+from saltern.minion.job_process import Order
+from saltern.minion.masters import Master
+from saltern.minion.server import collect_first_grains, install_features
+from saltern.minion.service import Caller, requests_table
+from saltern.pillar.redaction import redact
+from saltern.proxy import types
+from saltern.proxy.executor import Threads
+from saltern.proxy.lease import Lease
+from saltern.proxy.node import DeviceNode, LoopLine
+from saltern.proxy.session import Session
+from saltern.proxy.settings import REFRESH_HINT, Settings, read_settings
+from saltern.proxy.shared import Shared
+from saltern.proxy.status import Status
+from saltern.proxy.types.base import Dialler
+from saltern.registry import Context
+from saltern.store.ledger import Ledger
+
+log = Log(__name__)
+
+_AGEING_INTERVAL = 3600
+_GRAINS_NOTE = "device grains"
+
+
+class KnownGrains(Struct):
+    """Kept in the ledger, so that a device that is off stays targetable across a restart."""
+
+    from_settings: dict[str, Any] = {}
+    from_device: dict[str, Any] = {}
+
+
+class Device:
+    """`on_ids` is told which further devices its settings name."""
+
+    def __init__(
+        self, config: ProxyConfig, shared: Shared, on_ids: Callable[[list[str]], None] | None = None
+    ) -> None:
+        self._config, self._shared, self._on_ids = config, shared, on_ids
+        self._loop = asyncio.get_running_loop()
+        self._table = requests_table()
+        self._spreading = asyncio.Lock()  # so that older grains never overtake newer ones
+        self.session = Session(config, self, shared.chore_seats)
+        self.executor = Threads(
+            config, self.session, self._new_node, shared.job_seats, shared.chore_seats
+        )
+        self._ledger = Ledger.open(
+            os.path.join(config.cachedir, "ledger.db"), config.outbox_max_bytes
+        )
+        try:
+            self._ledger.db.defer = self._loop.call_soon
+            self._ledger.db.rows("PRAGMA cache_size = 8")  # pages; there may be thousands of these
+            self._known = unpack(self._ledger.note(_GRAINS_NOTE) or pack({}), KnownGrains)
+            self.agent = Agent(config, "minion", shared.zmq, self._ledger, self.executor)
+        except BaseException:
+            self._ledger.db.close()
+            raise
+
+    def start(self) -> None:
+        self.agent.tasks.start(self._start())
+
+    async def close(self) -> None:
+        await self.agent.tasks.close()
+        await self.session.close()
+        self._ledger.db.close()
+
+    async def _start(self) -> None:
+        agent, config = self.agent, self._config
+        self._ledger.outbox.readdress(agent.audiences)
+        agent.adopt_unfinished()
+        await collect_first_grains(agent)
+        install_features(agent, self._table)
+        agent.on_pillar.append(self._take_pillar)
+        agent.on_linked.append(self._notice_missing_pillar)
+        if config.proxy:
+            self._configure(config.proxy)
+        agent.link()
+        agent.tasks.every(_AGEING_INTERVAL, partial(self._ledger.grow_older, _AGEING_INTERVAL))
+        if config.grains_refresh_every:
+            refresh = partial(agent.chore, "saltutil.refresh_grains")
+            agent.tasks.every(config.grains_refresh_every * 60, refresh)
+
+    def _take_pillar(self, master: Master) -> None:
+        if master.pillar and not self._config.proxy:
+            self._shared.secrets.add(master.pillar.secrets)
+            self._configure(unpack(master.pillar.data).get("proxy"))
+
+    def _notice_missing_pillar(self, master: Master) -> None:
+        if not self._config.proxy and not any(each.pillar for each in self.agent.masters):
+            self.session.refuse(
+                "The master could not render its pillar. See the master's log and correct it, "
+                + REFRESH_HINT
+            )
+
+    def _configure(self, values: Any) -> None:
+        try:
+            settings = read_settings(values, self._config)
+        except ConfigError as error:
+            self.session.refuse(str(error))
+            return
+        self._shared.secrets.add(settings.secrets)
+        if not self.session.settings or settings.values != self.session.settings.values:
+            self.session.start(settings)
+        if self._on_ids:
+            self._on_ids(settings.ids)
+
+    def _new_node(self, order: Order, lease: Lease | None) -> DeviceNode:
+        settings = self.session.settings
+        values = copy_data(settings.values) if settings else {}
+        config = replace(self._config, **order.settings, proxy=values)
+        caller = Caller(self.agent)
+        caller.use_master(UseMaster(order.master))
+        line = LoopLine(self._loop, self._table, caller)
+        # A job that waited its turn sees the grains that those before it left.
+        grains, censor = self.agent.packed_grains, self._shared.secrets.add
+        node = DeviceNode(config, line, grains, lease, self._device_grains, censor)
+        node.allow_stale_pillar = order.job.allow_stale_pillar
+        node.secrets.update(settings.secrets if settings else ())
+        return node
+
+    def _device_grains(self) -> dict[str, Any]:
+        grains: dict[str, Any] = copy_data(self._known.from_settings | self._known.from_device)
+        return grains
+
+    # --- As the owner of its session ---
+
+    def announce(self, status: Status) -> None:
+        is_well = status.state in ("connecting", "up")
+        log.emit(LEVELS["info" if is_well else "warning"], "%s", status.describe(self._config.id))
+        with contextlib.suppress(StoreError):  # logged by the ledger
+            self.agent.send_event(f"salt/proxy/{self._config.id}/device", asdict(status))
+
+    def learn(self, grains: dict[str, Any], from_device: bool) -> None:
+        old, settings = self._known, self.session.settings
+        if from_device:
+            known = KnownGrains(old.from_settings, grains)
+        else:
+            grains = redact(grains, settings.secrets if settings else ())
+            is_same = all(grains.get(key) == old.from_settings.get(key) for key in ("os", "host"))
+            known = KnownGrains(grains, old.from_device if is_same else {})
+        self._known = unpack(pack(known), KnownGrains)
+        if self._known != old:
+            with contextlib.suppress(StoreError):
+                self._ledger.set_note(_GRAINS_NOTE, pack(known))
+        is_starting = from_device and self.session.status.state == "connecting"
+        self.agent.tasks.start(self._spread_grains(refresh_pillar=is_starting))
+
+    async def _spread_grains(self, refresh_pillar: bool) -> None:
+        """A device that comes back never makes the master render: the next job to ask does."""
+        agent = self.agent
+        async with self._spreading:
+            before = agent.packed_grains
+            await agent.chore("saltutil.refresh_grains", refresh_pillar=False)
+        for master in agent.masters:
+            master.pillar_is_stale |= agent.packed_grains != before and master.pillar is not None
+        if refresh_pillar and any(master.pillar_is_stale for master in agent.masters):
+            with contextlib.suppress(SalternError):  # it stays stale
+                await self.fetch_settings()
+
+    def prepare(self, settings: Settings) -> Dialler:
+        def new_context() -> Context:
+            master = self.agent.master()
+            name, tree_settings = (master.name, master.settings) if master else ("", {})
+            node = self._new_node(Order(Job(""), name, None, tree_settings, {}), None)
+            return Context(node.config, node)
+
+        return types.prepare(settings, new_context)
+
+    async def fetch_settings(self) -> None:
+        if master := self.agent.master():
+            await master.fetch_pillar(self.agent.usual_pillar())

@@ -1,0 +1,150 @@
+"""Where a device's functions run: in a thread of the proxy, beside those of other devices."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from typing import Any
+
+from msgspec import Raw
+
+from saltern.compat import UserCode
+from saltern.compat.functions import UserFunction
+from saltern.config.proxy import ProxyConfig
+from saltern.daemon.requests import Table
+from saltern.errors import NotPermittedError, UnknownFunctionError
+from saltern.grains import collect_grains
+from saltern.grains.core import proxy_grains
+from saltern.messages.base import Answer, Call, Request
+from saltern.messages.codec import pack, unpack
+from saltern.messages.local import SetGrains
+from saltern.minion.line import Line
+from saltern.minion.node import MinionNode
+from saltern.minion.service import Caller
+from saltern.modules.proxy.access import NapalmDevice, napalm_call
+from saltern.proxy.guard import why_refused
+from saltern.proxy.lease import Lease
+from saltern.proxy.threads import on_loop
+from saltern.proxy.types import BUILT_IN
+from saltern.registry import Context
+from saltern.registry.functions import BuiltIn, Function, Kind, find_built_in
+
+
+class LoopLine(Line):
+    """A line to the device's agent that needs no socket, since they share a process."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, table: Table[Caller], caller: Caller):
+        self._loop, self._table, self._caller = loop, table, caller
+
+    def start(self, request: Request, kind: Any = Any) -> Callable[[], Any]:
+        wait = on_loop(self._loop, self._ask(Call(0, Raw(pack(request)))))
+
+        def value() -> Any:
+            if (answer := wait()).failure:
+                raise answer.failure.error()
+            return unpack(answer.value, kind)
+
+        return value
+
+    async def _ask(self, call: Call) -> Answer:
+        answers: list[Answer] = []
+
+        async def keep(answer: Answer) -> None:
+            answers.append(answer)
+
+        await self._table.answer(self._caller, call, keep)
+        return answers[0]
+
+
+class DeviceNode(MinionNode):
+    """`device` is None for a `_proxy` module, which is itself the way to the device."""
+
+    config: ProxyConfig
+
+    def __init__(
+        self,
+        config: ProxyConfig,
+        line: Line,
+        grains: bytes | None,
+        device: Lease | None,
+        device_grains: Callable[[], dict[str, Any]],
+        censor: Callable[[Collection[str]], None],
+    ) -> None:
+        super().__init__(config, line, grains or pack({}))
+        self.device, self._device_grains, self._censor = device, device_grains, censor
+
+    def grains(self, ctx: Context, refresh: bool = False) -> dict[str, Any]:
+        if not refresh:
+            return super().grains(ctx)
+        core = proxy_grains(self.config) | self._device_grains() | {"id": self.config.id}
+        grains = collect_grains(self.config, self.extensions(ctx).grains, core)
+        self._grains = pack(grains)
+        self.ask(SetGrains(self._grains))
+        return grains
+
+    def extensions(self, ctx: Context) -> UserCode:
+        return DeviceCode(ctx, self)
+
+    def keep_secret(self, secrets: list[str]) -> None:
+        self.secrets.update(secrets)
+        self._censor(secrets)
+
+
+class DeviceCode(UserCode):
+    """Users' code as a device sees it, and stand-ins for the built-ins that differ on a proxy."""
+
+    def __init__(self, ctx: Context, node: DeviceNode) -> None:
+        super().__init__(ctx)
+        self._device, self._allowed = node.device, node.config.proxy_allow_host_functions
+
+    def find(self, kind: Kind, name: str) -> Function | None:
+        if device := self._device:
+            device.require_running()
+            if kind == "proxy":
+                return self._proxy_function(device, name)
+            if (kind, name) == ("modules", "test.ping"):
+                return _stand_in(kind, name, device.ping)
+        reason = why_refused(kind, name, self._allowed)
+        if not reason or not find_built_in(kind, name):
+            return super().find(kind, name)
+
+        def refuse(*args: Any, **kwargs: Any) -> None:
+            raise NotPermittedError(reason)
+
+        return self._made_for_proxies(kind, name) or _stand_in(kind, name, refuse)
+
+    def _made_for_proxies(self, kind: Kind, name: str) -> Function | None:
+        """A user's own `pkg` or `service` is meant for hosts too, unless it says otherwise."""
+        try:
+            own = super().find(kind, name)
+        except UnknownFunctionError:  # raising it would put the built-in back
+            return None
+        is_meant = isinstance(own, UserFunction) and hasattr(own.module, "__proxyenabled__")
+        return own if is_meant else None
+
+    def _proxy_function(self, device: Lease, name: str) -> Function | None:
+        """What `__proxy__[name]` is."""
+        kind, _, method = name.partition(".")
+        if kind != device.type:
+            return None
+        ctx = self._ctx
+        served: dict[str, Callable[..., Any]] = {
+            "napalm.call": lambda *args, **kwargs: napalm_call(ctx, *args, **kwargs),
+            "napalm.get_device": lambda: NapalmDevice(ctx),
+            "napalm.get_grains": lambda: napalm_call(ctx, "get_facts"),
+            "netmiko.call": lambda *args, **kwargs: device.call("netmiko", *args, **kwargs),
+            "netmiko.conn": lambda: device.handle("netmiko"),
+        }
+        if kind in BUILT_IN:
+            served[f"{kind}.ping"] = device.ping
+            served[f"{kind}.initialized"] = lambda: device.status()["state"] == "up"
+            return _stand_in("proxy", name, served[name]) if name in served else None
+        if not super().find("proxy", name):
+            return None
+        return _stand_in(
+            "proxy", name, lambda *a, **k: device.call_unguarded(kind, method, *a, **k)
+        )
+
+
+def _stand_in(kind: Kind, name: str, code: Callable[..., Any]) -> Function:
+    function = BuiltIn(name, lambda _ctx, /, *args, **kwargs: code(*args, **kwargs))
+    function.doc = original.doc if (original := find_built_in(kind, name)) else ""
+    return function

@@ -1,0 +1,115 @@
+"""Running a proxy: its own device, and those that its `ids` name."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+import zmq
+
+from saltern import logs
+from saltern.config.proxy import ProxyConfig
+from saltern.daemon.lifecycle import raise_file_limit
+from saltern.errors import ConfigError, SalternError, describe_os_error
+from saltern.proxy.device import Device
+from saltern.proxy.shared import Shared
+
+log = logs.Log(__name__)
+
+_MOST_FILES = 100_000
+_FILES_FOR_A_DEVICE = 4  # its ledger and its connection
+_FILES_FOR_A_LINK = 2
+_SPARE_FILES = 200
+_RETRY_INTERVAL = 60
+_GRACE = 10.0  # for running jobs, when their device is stopped
+# At their own levels these log a traceback for each failed attempt, and what is typed to a device.
+_LIBRARIES = ("paramiko", "netmiko", "napalm", "ncclient", "pyeapi", "jnpr")
+
+
+async def serve(
+    config: ProxyConfig, load_member: Callable[[str], ProxyConfig], ready: Callable[[], None]
+) -> None:
+    for name in set(_LIBRARIES) - set(config.log_granular_levels):
+        logs.activate().getLogger(name).setLevel(logs.LEVELS["critical"])
+    files = raise_file_limit(_MOST_FILES)
+    masters = 1 if isinstance(config.master, str) else len(config.master)
+    room = (files - _SPARE_FILES) // (_FILES_FOR_A_DEVICE + _FILES_FOR_A_LINK * masters)
+    with zmq.Context() as context:
+        context.set(zmq.MAX_SOCKETS, min(files, context.get(zmq.SOCKET_LIMIT)))
+        devices = Devices(config, Shared(config, context), load_member, room)
+        try:
+            devices.start_first()
+            ready()
+            await devices.follow_ids()
+        finally:
+            await devices.close()
+
+
+class Devices:
+    def __init__(
+        self,
+        config: ProxyConfig,
+        shared: Shared,
+        load_member: Callable[[str], ProxyConfig],
+        room: int,
+    ) -> None:
+        self._config, self._shared, self._load_member = config, shared, load_member
+        self._room = room
+        self._running: dict[str, Device] = {}
+        self._wanted: list[str] = []
+        self._changed = asyncio.Event()
+        self._problems: dict[str, str] = {}
+
+    def start_first(self) -> None:
+        self._start(self._config, self._want)
+
+    async def follow_ids(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), _RETRY_INTERVAL)
+            self._changed.clear()
+            for name in self._wanted:
+                if name not in self._running:
+                    self._start_member(name)
+                    await asyncio.sleep(0)  # those that have started must go on answering
+            await self._stop(self._running.keys() - {self._config.id, *self._wanted})
+
+    async def close(self) -> None:
+        await self._stop(set(self._running))
+
+    def _want(self, ids: list[str]) -> None:
+        self._wanted = ids
+        self._changed.set()
+
+    def _start(self, config: ProxyConfig, on_ids: Callable[[list[str]], None] | None) -> None:
+        self._shared.claims.take(config.id)
+        try:
+            self._running[config.id] = device = Device(config, self._shared, on_ids)
+        except BaseException:
+            self._shared.claims.release(config.id)
+            raise
+        device.start()
+
+    def _start_member(self, name: str) -> None:
+        """One that cannot start is logged once, and tried again later."""
+        try:
+            if len(self._running) >= self._room:
+                raise ConfigError(
+                    f"the limit on open files allows {self._room} devices. Raise it (LimitNOFILE)"
+                )
+            self._start(self._load_member(name), None)
+            self._problems.pop(name, None)
+        except (SalternError, OSError) as error:
+            problem = describe_os_error(error) if isinstance(error, OSError) else str(error)
+            if self._problems.get(name) != problem:
+                self._problems[name] = problem
+                log.error("Device %s cannot start: %s", name, problem)
+
+    async def _stop(self, names: set[str]) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_GRACE):
+                while any(self._running[name].executor.is_busy for name in names):
+                    await asyncio.sleep(0.05)
+        await asyncio.gather(*(self._running[name].close() for name in names))
+        for name in names:
+            del self._running[name]
+            self._shared.claims.release(name)

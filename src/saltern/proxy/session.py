@@ -1,0 +1,246 @@
+"""The life of one device's session, which never touches the link to the master.
+
+Everything here runs on the event loop. Whoever holds `_turn` may use the connection from a thread.
+"""
+
+import asyncio
+import contextlib
+import random
+import time
+from typing import Any, Literal, Protocol
+
+from saltern.config.proxy import ProxyConfig
+from saltern.errors import ConfigError, SalternError
+from saltern.link.pacing import clock
+from saltern.modules.proxy.access import DeviceError
+from saltern.proxy.dialling import Dialling
+from saltern.proxy.faults import describe_fault, state_after
+from saltern.proxy.settings import Settings
+from saltern.proxy.status import State, Status, pause_after
+from saltern.proxy.threads import Seats
+from saltern.proxy.types.base import Connection, Dialler
+
+_GLANCE = 5.0  # seconds between looks at whether the device has closed the connection
+_CONNECTING_PATIENCE = 10.0
+
+
+class Owner(Protocol):
+    def announce(self, status: Status) -> None: ...
+
+    def learn(self, grains: dict[str, Any], from_device: bool) -> None: ...
+
+    def prepare(self, settings: Settings) -> Dialler:
+        """Called in a thread."""
+
+    async def fetch_settings(self) -> None: ...
+
+
+class Session:
+    def __init__(self, config: ProxyConfig, owner: Owner, seats: Seats) -> None:
+        self.status = Status("connecting", "it has no pillar from a master yet", time.time())
+        self.settings: Settings | None = None
+        self.candidate: Literal["none", "loaded", "lost"] = "none"
+        self._config, self._owner = config, owner
+        self._dialling = Dialling(config.id, seats)
+        self._dialler: Dialler | None = None
+        self._connection: Connection | None = None
+        self._turn = asyncio.Lock()
+        self._settled = asyncio.Event()  # set unless it is `connecting`
+        self._life: asyncio.Task[None] | None = None
+        self._failures = 0
+        self._due = 0.0
+        self._has_announced = False
+
+    @property
+    def is_up(self) -> bool:
+        is_cut = self._connection is not None and not self._connection.looks_open()
+        return self.status.state == "up" and not is_cut
+
+    @property
+    def ping_must_ask(self) -> bool:
+        """Whether `test.ping` should go to the device. One that is in use has just answered."""
+        asks = self._connection is None or self._connection.answers_ping
+        return self.is_up and asks and not self._turn.locked()
+
+    def start(self, settings: Settings) -> None:
+        """Begin afresh with these settings, whatever the back-off says."""
+        self.settings, self._dialler, self._failures = settings, None, 0
+        self._change("connecting")
+        self._restart()
+
+    def refuse(self, cause: str) -> None:
+        """There are no usable settings."""
+        self.settings = self._dialler = None
+        self._fail("misconfigured", cause)
+        self._restart()
+
+    def nudge(self) -> None:
+        """Someone asked after the device, so look into anything that is overdue."""
+        if self._turn.locked():
+            return
+        if self.status.state == "up" and not self.is_up:
+            self._lose("the device closed the connection")
+        elif self._may_dial_on_demand():
+            self._restart()
+
+    async def settle(self, patience: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._settled.wait(), patience)
+
+    async def borrow(self) -> Connection:
+        """The connection, for one job's sole use until `give_back`. Raises DeviceError."""
+        if self.status.state == "connecting":
+            await self.settle(self.status.since + _CONNECTING_PATIENCE - time.time())
+        try:
+            await asyncio.wait_for(self._turn.acquire(), self._usable_settings().timeout)
+        except TimeoutError:
+            raise DeviceError(f"Device {self._config.id} is busy with another call") from None
+        try:
+            settings = self._usable_settings()
+            if not (self._connection and self._connection.looks_open()):
+                await self._connect(settings)
+            if not self._connection:
+                raise DeviceError(self.status.describe(self._config.id))
+        except BaseException:
+            self._turn.release()
+            raise
+        return self._connection
+
+    def give_back(self, lost_because: str = "") -> None:
+        if lost_because and self.status.state == "up":
+            self._lose(lost_because)
+        elif self._is_on_demand() and self.candidate != "loaded":
+            self._hang_up()
+        self._turn.release()
+
+    async def close(self) -> None:
+        if self._life:
+            self._life.cancel()
+        self._hang_up()
+        await self._dialling.finish()
+
+    def _usable_settings(self) -> Settings:
+        if self.settings and (self.status.state == "up" or self._may_dial_on_demand()):
+            return self.settings
+        raise DeviceError(self.status.describe(self._config.id))
+
+    def _is_on_demand(self) -> bool:
+        return self.settings is not None and not self.settings.always_alive
+
+    def _may_dial_on_demand(self) -> bool:
+        has_failed = self.status.state in ("down", "auth_failed")
+        return self._is_on_demand() and has_failed and clock() >= self._due
+
+    def _restart(self) -> None:
+        if self._life:
+            self._life.cancel()
+        self._life = asyncio.create_task(self._live())
+
+    async def _live(self) -> None:
+        while True:
+            if self.status.state == "up":
+                await self._watch()
+            await asyncio.sleep(0 if self.status.state == "connecting" else self._due - clock())
+            if self.status.state == "misconfigured":
+                await self._look_for_correction()
+            if settings := self.settings:
+                async with self._turn:
+                    await self._connect(settings)
+                    if not settings.always_alive:
+                        self._hang_up()
+                        if self.status.state != "misconfigured":
+                            return
+
+    async def _look_for_correction(self) -> None:
+        if not self.settings:
+            self._fail("misconfigured", self.status.cause)  # sets the next attempt
+            async with self._turn:
+                self._hang_up()
+        with contextlib.suppress(SalternError):
+            await self._owner.fetch_settings()  # new ones end this task
+
+    async def _watch(self) -> None:
+        """Return once the device is no longer up."""
+        interval = self._config.proxy_keep_alive_interval * 60
+        checked = clock() - interval * random.random() / 2
+        while self.status.state == "up":
+            await asyncio.sleep(min(_GLANCE, interval))
+            async with self._turn:
+                connection, settings = self._connection, self.settings
+                if not (connection and settings and connection.looks_open()):
+                    self._drop("the device closed the connection")
+                elif self._config.proxy_keep_alive and clock() - checked >= interval:
+                    if not await self._dialling.answers(connection, settings.timeout):
+                        self._drop("the device stopped answering")
+                    checked = clock()
+
+    async def _connect(self, settings: Settings) -> None:
+        """One attempt, whose outcome is the new status."""
+        self._hang_up()
+        try:
+            dialler = self._dialler or await self._prepare(settings)
+            is_new = self.status.state != "up" or settings.always_alive
+            opened = await self._dialling.dial(
+                dialler,
+                settings.timeout,
+                wants_grains=is_new,
+                discards=self.candidate == "lost",
+                overdue=lambda cause: self._change("down", cause),
+            )
+        except Exception as error:  # noqa: BLE001 - libraries raise anything
+            if settings is self.settings:
+                cause = describe_fault(error)[:500]
+                self._fail(state_after(error), settings.hide_secrets(cause))
+            return
+        self._connection = opened.connection
+        if settings is not self.settings:
+            self._hang_up()
+            return
+        if opened.grains is not None:
+            self._owner.learn(opened.grains, from_device=True)
+        self._failures = 0
+        self._change("up")
+
+    async def _prepare(self, settings: Settings) -> Dialler:
+        try:
+            dialler = await self._dialling.run(lambda: self._owner.prepare(settings))
+        except ConfigError:
+            raise
+        except Exception as error:  # noqa: BLE001 - the device had no part in it
+            raise ConfigError(f"Its type could not be loaded: {describe_fault(error)}") from None
+        if settings is self.settings:
+            self._dialler = dialler
+            self._owner.learn(dialler.grains, from_device=False)
+        return dialler
+
+    def _lose(self, cause: str) -> None:
+        self._drop(cause)
+        if not self._is_on_demand():
+            self._restart()
+
+    def _drop(self, cause: str) -> None:
+        self._hang_up()
+        self._fail("down", cause)
+
+    def _hang_up(self) -> None:
+        if connection := self._connection:
+            self._connection = None
+            self.candidate = "lost" if self.candidate == "loaded" else self.candidate
+            self._dialling.hang_up(connection)
+
+    def _fail(self, state: State, cause: str) -> None:
+        # Refused logins are counted apart, so that an outage does not lengthen their first hold.
+        self._failures = self._failures + 1 if state == self.status.state else 0
+        pause = pause_after(state, self._failures, self._config, random.random())
+        self._due = clock() + pause
+        self._change(state, cause, time.time() + pause)
+
+    def _change(self, state: State, cause: str = "", next_attempt: float | None = None) -> None:
+        """A retry that ends as the last one did is no change, and is not announced."""
+        old = self.status
+        is_same = self._has_announced and state == old.state
+        self.status = Status(state, cause, old.since if is_same else time.time(), next_attempt)
+        (self._settled.clear if state == "connecting" else self._settled.set)()
+        if not is_same or (state == "misconfigured" and cause != old.cause):
+            self._has_announced = True
+            self._owner.announce(self.status)

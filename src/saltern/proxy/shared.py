@@ -1,0 +1,66 @@
+"""The little that the devices of one process have in common."""
+
+import fcntl
+import hashlib
+import os
+import threading
+from collections.abc import Collection
+
+import zmq
+
+from saltern import logs
+from saltern.config.proxy import ProxyConfig
+from saltern.daemon.lifecycle import AlreadyRunningError
+from saltern.link.pump import Socket
+from saltern.pillar.redaction import Redactor
+from saltern.proxy.threads import Seats
+
+
+class Secrets:
+    """Every device's passwords, kept out of the one log that they share."""
+
+    def __init__(self) -> None:
+        self._known: set[str] = set()
+        self._redactors: list[Redactor] = []
+        self._lock = threading.Lock()
+        logs.censor(self._hide)
+
+    def add(self, secrets: Collection[str]) -> None:
+        with self._lock:
+            if new := set(secrets) - self._known:
+                self._known |= new
+                self._redactors.append(Redactor(new))
+
+    def _hide(self, text: str) -> str:
+        for redactor in self._redactors:
+            text = redactor.text(text)
+        return text
+
+
+class Claims:
+    """One process for each device, or two would run its jobs. Each locks a byte of one file."""
+
+    def __init__(self, folder: str) -> None:
+        self._file = os.open(os.path.join(folder, ".devices.lock"), os.O_CREAT | os.O_RDWR, 0o600)
+
+    def take(self, device: str) -> None:
+        try:
+            fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _byte_of(device))
+        except (BlockingIOError, PermissionError):
+            raise AlreadyRunningError(f"Another salt-proxy on this host serves {device}") from None
+
+    def release(self, device: str) -> None:
+        fcntl.lockf(self._file, fcntl.LOCK_UN, 1, _byte_of(device))
+
+
+class Shared:
+    def __init__(self, config: ProxyConfig, context: zmq.Context[Socket]) -> None:
+        self.zmq = context
+        self.job_seats = Seats(config.proxy_max_concurrent)
+        self.chore_seats = Seats(32)  # logins, checks, and jobs that need no device
+        self.secrets = Secrets()
+        self.claims = Claims(os.path.dirname(config.cachedir))
+
+
+def _byte_of(device: str) -> int:
+    return int.from_bytes(hashlib.sha256(device.encode()).digest()[:7])

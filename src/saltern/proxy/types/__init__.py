@@ -1,0 +1,22 @@
+"""The kinds of device, by `proxytype`."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from saltern.proxy.settings import Settings
+from saltern.proxy.types.base import Connection, Dialler
+from saltern.registry import Context
+
+BUILT_IN = ("deltaproxy", "dummy", "napalm", "netmiko")
+
+
+def prepare(settings: Settings, new_context: Callable[[], Context]) -> Dialler:
+    """Load what a device needs, without touching it. Raises ConfigError. It blocks."""
+    if settings.type == "deltaproxy":  # it stands for the process, and has no device
+        return Dialler(lambda: Connection(None))
+    if settings.type in BUILT_IN:
+        dialler: Dialler = import_module(f"{__name__}.{settings.type}").prepare(settings)
+        return dialler
+    from saltern.proxy.types import custom
+
+    return custom.prepare(settings, new_context, BUILT_IN)
