@@ -38,6 +38,7 @@ def test_no_failure_is_silent(fleet):
     own = {
         "census": {"function": "manage.up", "hours": 1},
         "typo": {"function": "manage.upp", "hours": 1},
+        "hangs": {"function": "state.event", "args": ["never"], "hours": 1, "time_limit": 1},
     }
     master = fleet.master(config={"schedule": own, "id": "boss"})
     master.write_state("top.sls", "base:\n  'db*': [site]\n")
@@ -52,12 +53,13 @@ def test_no_failure_is_silent(fleet):
     }
     minion = fleet.minion("web1", master, {"schedule": schedules})
 
-    assert poll(lambda: len(causes(master)) == 4, 30), causes(master)
+    assert poll(lambda: len(causes(master)) == 5, 30), causes(master)
     found = causes(master)
     assert "nowhere" in found["web1", "missing"]
     assert "No Top file or master_tops data matches found." in found["web1", "unmatched"]
     assert "12:30" in found["web1", "broken"]
     assert "manage.upp" in found["boss", "typo"]
+    assert "time limit" in found["boss", "hangs"]
     errors = "\n".join(line for line in minion.log().splitlines() if "ERROR" in line)
     assert all(cause in errors for cause in ("nowhere", "No Top file", "12:30"))
     failed = poll(lambda: events.seen("salt/schedule/web1/failed")[1:], 10)
@@ -66,10 +68,10 @@ def test_no_failure_is_silent(fleet):
 
     table = fleet.cli("salt-run", "-c", str(master.config_dir), "schedule.status")
     assert table.returncode == 1
-    assert table.stdout.splitlines()[-1] == "7 schedules, 4 failing, 0 overdue"
+    assert table.stdout.splitlines()[-1] == "8 schedules, 5 failing, 0 overdue"
     assert "No Top file" in problems(master, "web1")["highstate_failed"]
 
-    assert poll(lambda: len(scheduled_jobs(master)) == 6, 15)
+    assert poll(lambda: len(scheduled_jobs(master)) == 7, 15)
     jobs, jids = master.run("jobs.list_jobs").data, scheduled_jobs(master)
     assert master.run("jobs.lookup_jid", jids["quiet"]).data == {"web1": None}
     assert master.run("jobs.lookup_jid", jids["tagged"]).data == {"web1": "hi"}
@@ -204,3 +206,26 @@ def test_the_top_of_a_tree_knows_the_minions_of_its_sites(fleet):
 
     site.salt("web1", "state.apply")
     assert poll(lambda: "highstate_failed" in problems(top, "web1"), 15)
+
+
+def test_a_state_run_needs_fresh_pillar_unless_the_last_good_one_is_allowed(fleet):
+    master, returns = fleet.master(), fleet.root / "returns"
+    master.write_state("site.sls", "{{ pillar.role }}: test.nop\n")
+    master.write_pillar("top.sls", TOP)
+    master.write_pillar("site.sls", "role: web\n")
+    strict = {"function": "state.apply", "args": ["site"], "once": "2090-01-01T00:00:00"}
+    lenient = strict | {"allow_stale_pillar": True, "returner": "rawfile_json"}
+    schedules = {"strict": strict, "lenient": lenient}
+    minion = fleet.minion(
+        "web1", master, {"schedule": schedules, "rawfile_json.filename": str(returns)}
+    )
+    master.wait_for(["web1"])
+    assert master.salt("web1", "pillar.get", "role").data == {"web1": "web"}
+
+    master.write_pillar("site.sls", "role: {{ broken }}\n")
+    for name in schedules:
+        master.salt("web1", "schedule.run_job", name)
+    assert poll(lambda: outcomes(minion, "lenient"), 15) == ["ran"]
+    assert poll(lambda: outcomes(minion, "strict"), 15) == ["failed"]
+    assert "site" in records(minion, "strict")[0]["cause"]
+    assert json.loads(read(returns))["schedule"] == "lenient"

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -154,3 +155,26 @@ def test_a_run_that_cannot_be_recorded_starts_once_when_it_can(tmp_path, monkeyp
         host.db.close()
 
     asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("catch_up", [False, True])
+def test_downtime_is_on_record_after_a_restart(tmp_path, monkeypatch, catch_up):
+    section = {"job": {"function": "test.ping", "cron": "0 * * * *", "catch_up": catch_up}}
+
+    async def life_of_a_daemon(now):
+        monkeypatch.setattr(scheduling, "time", SimpleNamespace(time=lambda: now))
+        host = Host(Ledger(str(tmp_path / "ledger.db")))
+        scheduler = scheduling.Scheduler(host)
+        scheduler.load(section, {})
+        running = asyncio.ensure_future(scheduler.run())
+        await asyncio.sleep(0)
+        await host.db.committed()
+        running.cancel()
+        host.db.close()
+        return scheduler.account("job").records, host.started.qsize()
+
+    start = 1_800_000_000 + 600  # ten minutes past an hour
+    assert asyncio.run(life_of_a_daemon(start)) == ([], 0)
+    (record,), runs = asyncio.run(life_of_a_daemon(start + 3 * 3600))
+    assert (record.outcome, record.count, runs) == ("missed", 3 - catch_up, catch_up)
+    assert asyncio.run(life_of_a_daemon(start + 3 * 3600 + 1)) == ([record], 0)
