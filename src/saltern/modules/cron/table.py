@@ -93,8 +93,9 @@ class Crontab:
         if old:
             passages[entries.index(old)] = Passage(new.text(), new)
         else:
-            later = (n for n, entry in enumerate(entries) if entry and _rank(entry) > _rank(new))
-            passages.insert(next(later, len(passages)), Passage(new.text(), new))
+            # Right below another entry, so that no loose comment becomes the new one's.
+            ends = (n for n, each in enumerate(entries, 1) if each and _rank(each) <= _rank(new))
+            passages.insert(max(ends, default=0), Passage(new.text(), new))
         return self._render(passages), "updated" if old else "new"
 
     def _render(self, passages: list[Passage]) -> str:
