@@ -130,7 +130,15 @@ def _place_paths(config: Config, role: str) -> None:
     config.pidfile = config.pidfile or f"/var/run/salt-{role}.pid"
     config.log_file = config.log_file or f"/var/log/salt/{role}"
     config.extension_modules = config.extension_modules or f"{config.cachedir}/extmods"
-    for key in (*_ROOTED, "autosign_file", "autoreject_file", "syndic_log_file", "syndic_pidfile"):
+    for key in (
+        *_ROOTED,
+        "autosign_file",
+        "autoreject_file",
+        "syndic_log_file",
+        "syndic_pidfile",
+        "api_logfile",
+        "api_pidfile",
+    ):
         if path := getattr(config, key, None):
             setattr(config, key, under_root(config.root_dir, path))
 

@@ -228,6 +228,18 @@ class MasterConfig(Config, kw_only=True):
     event_return_whitelist: list[str] = []
     event_return_blacklist: list[str] = []
 
+    store: str = ""
+    stock_minions: bool = False
+    link_port: Port = 4507
+
+    rest_cherrypy: dict[str, Any] = {}
+    netapi_enable_clients: list[str] = []
+    external_auth: dict[str, dict[str, Any]] = {}
+    sharedsecret: str = ""
+    token_expire: Seconds = 43_200
+    api_logfile: str = "/var/log/salt/api"
+    api_pidfile: str = "/var/run/salt-api.pid"
+
     order_masters: bool = False
     syndic_master: str | list[str] = []
     syndic_master_port: Port = 4506
