@@ -30,7 +30,8 @@ def get(
     """Give the value at a path from the first source that has it, or else `default`.
 
     The sources are the config, grains, pillar, and the master's config if `pillar_opts` puts that
-    in pillar. `merge` is `recurse` or `overwrite`, to merge them first.
+    in pillar. `merge` is `recurse` or `overwrite`, to merge them first. An `sdb://` address is
+    replaced by its value.
 
     Example: salt '*' config.get mysql:port 3306
     """
@@ -40,11 +41,8 @@ def get(
         sources = iter([_merged(ctx, list(sources), str(key).split(delimiter)[0], strategy)])
     for source in sources:
         if (value := traverse(source, key, _MISSING, delimiter)) is not _MISSING:
-            if isinstance(value, str) and value.startswith("sdb://"):
-                # Or the address would be used as the password that it stands for.
-                raise CommandError(f"'{key}' is an sdb:// address, and Saltern has no SDB")
-            return copy_data(value)
-    return default
+            return _through_sdb(ctx, copy_data(value))
+    return _through_sdb(ctx, default)
 
 
 @execution("config.option")
@@ -157,6 +155,13 @@ def valid_fileproto(ctx: Context, uri: str) -> bool:
     """
     scheme, colon, _ = uri.partition(":")
     return bool(colon) and scheme.lower() in _FILE_SCHEMES
+
+
+def _through_sdb(ctx: Context, value: Any) -> Any:
+    if isinstance(value, str) and value.startswith("sdb://"):
+        # Strict, or the address would be used as the password that it stands for.
+        return ctx.call("sdb.get", value, strict=True)
+    return value
 
 
 def _sources(

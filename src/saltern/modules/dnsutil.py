@@ -1,0 +1,87 @@
+"""Looking names up, and serial numbers for zones."""
+
+import time
+from typing import Any
+
+from saltern.host.process import which
+from saltern.modules import dig
+from saltern.registry import Context, execution
+
+execution("dnsutil.NS")(dig.name_servers)
+execution("dnsutil.MX")(dig.mail_servers)
+execution("dnsutil.SPF")(dig.senders)
+
+
+@execution("dnsutil.A")
+def ipv4_addresses(ctx: Context, host: str, nameserver: str | None = None) -> list[str]:
+    """List a name's IPv4 addresses: by `dig` if it is installed, or else by the system's resolver.
+
+    Example: salt ns1 dnsutil.A www.example.com
+    """
+    if nameserver or which("dig"):
+        return dig.ipv4_addresses(ctx, host, nameserver)
+    return _resolve(host, ipv6=False)
+
+
+@execution("dnsutil.AAAA")
+def ipv6_addresses(ctx: Context, host: str, nameserver: str | None = None) -> list[str]:
+    """Do as `dnsutil.A`, for IPv6.
+
+    Example: salt ns1 dnsutil.AAAA www.example.com
+    """
+    if nameserver or which("dig"):
+        return dig.ipv6_addresses(ctx, host, nameserver)
+    return _resolve(host, ipv6=True)
+
+
+@execution("dnsutil.check_ip")
+def check_ip(ctx: Context, ip_addr: Any) -> bool:
+    """Tell whether this is an IP address, with or without a prefix length.
+
+    Example: salt ns1 dnsutil.check_ip 192.0.2.7
+    """
+    return dig.check_ip(ctx, ip_addr)
+
+
+@execution("dnsutil.parse_hosts")
+def parse_hosts(
+    ctx: Context, hostsfile: str = "/etc/hosts", hosts: str | None = None
+) -> dict[str, list[str]]:
+    """Give the names of each address in a hosts file, or in the text `hosts`.
+
+    Example: salt '*' dnsutil.parse_hosts
+    """
+    if not hosts:
+        with open(hostsfile, encoding="utf-8", errors="replace") as file:
+            hosts = file.read()
+    names: dict[str, list[str]] = {}
+    for line in hosts.splitlines():
+        if words := line.partition("#")[0].split():
+            names.setdefault(words[0], []).extend(words[1:])
+    return names
+
+
+@execution("dnsutil.serial")
+def serial(ctx: Context, zone: str = "", update: bool = False) -> str:
+    """Give a zone's serial number, as YYYYMMDDnn. `update` advances it, and keeps it in a grain.
+
+    Example: salt ns1 dnsutil.serial example.com update=True
+    """
+    grain = f"dnsserial_{zone}" if zone else "dnsserial"
+    stored, today = str(ctx.grains.get(grain) or ""), time.strftime("%Y%m%d01")
+    if not update:
+        return stored or today
+    advanced = str(max(int(stored) + 1 if stored.isdecimal() else 0, int(today)))
+    ctx.call("grains.setval", grain, advanced)
+    return advanced
+
+
+def _resolve(host: str, ipv6: bool) -> list[str]:
+    import socket
+
+    family = socket.AF_INET6 if ipv6 else socket.AF_INET
+    try:
+        found = socket.getaddrinfo(host, None, family, socket.SOCK_STREAM)
+    except (socket.gaierror, UnicodeError):
+        return []
+    return list(dict.fromkeys(str(entry[4][0]) for entry in found))

@@ -1,0 +1,270 @@
+"""Git's commands that change a repository. Most take `user`, `identity`, `opts` and `git_opts`."""
+
+import os
+from typing import Any
+
+from saltern.host.handover import hide_logins, operand
+from saltern.modules.cmd.executing import split_words
+from saltern.modules.file.arguments import absolute, as_list
+from saltern.modules.git.reading import operands, remote_get, run_command
+from saltern.modules.git.running import Caller, Git, Options
+from saltern.registry import ArgumentGroup, Context, execution
+
+
+class Setup(ArgumentGroup, frozen=True):
+    """How a new repository is laid out."""
+
+    template: str | None = None
+    separate_git_dir: str | None = None
+    shared: Any = None
+
+    def words(self) -> list[str]:
+        shared = self.shared
+        if shared is not None:  # YAML has dropped the zero of a mode
+            shared = f"0{shared}" if type(shared) is int else str(shared).lower()
+        given = {"template": self.template, "separate-git-dir": self.separate_git_dir}
+        return [f"--{key}={value}" for key, value in (given | {"shared": shared}).items() if value]
+
+
+@execution("git.init")
+def init(ctx: Context, cwd: str, bare: bool = False, *, setup: Setup, options: Options) -> str:
+    """Create an empty repository.
+
+    Example: salt '*' git.init /srv/git/app.git bare=True
+    """
+    kind = ["--bare"] if bare else []
+    return run_command(ctx, "/", options, "init", *kind, *setup.words(), "--", absolute(cwd))
+
+
+@execution("git.clone")
+def clone(ctx: Context, cwd: str, url: str, name: str | None = None, *, options: Options) -> bool:
+    """Clone `url` to `cwd` or, if `name` is given, to a folder of that name in it.
+
+    Example: salt '*' git.clone /srv/app https://example.com/app.git
+    """
+    address = options.address(url)
+    target = os.path.join(absolute(cwd), name) if name else absolute(cwd)
+    words = ["clone", *split_words(options.opts), "--", address.url, target]
+    Git(ctx, "/", options).online(*words, address=address)
+    return True
+
+
+@execution("git.fetch")
+def fetch(
+    ctx: Context,
+    cwd: str,
+    remote: str | None = None,
+    force: bool = False,
+    refspecs: Any = None,
+    *,
+    options: Options,
+) -> dict[str, Any]:
+    """Fetch, and tell which branches and tags are new or updated.
+
+    Example: salt '*' git.fetch /srv/app origin
+    """
+    git, address = Git(ctx, cwd, options), options.address(remote) if remote else None
+    specs = refspecs.split(",") if isinstance(refspecs, str) else map(str, as_list(refspecs))
+    words = [*(["--force"] if force else []), *split_words(options.opts)]
+    before = git.refs()
+    git.online(
+        "fetch", *words, *operands(address.url if address else None, *specs), address=address
+    )
+    return _fetched(before, git.refs())
+
+
+@execution("git.pull")
+def pull(ctx: Context, cwd: str, options: Options) -> str:
+    """Run `git pull`.
+
+    Example: salt '*' git.pull /srv/app opts='--ff-only'
+    """
+    return run_command(ctx, cwd, options, "pull")
+
+
+@execution("git.push")
+def push(
+    ctx: Context, cwd: str, remote: str | None = None, ref: str | None = None, *, options: Options
+) -> str:
+    """Run `git push`.
+
+    Example: salt '*' git.push /srv/app origin main
+    """
+    address = options.address(remote) if remote else None
+    words = [*split_words(options.opts), *operands(address.url if address else None, ref)]
+    return hide_logins(
+        Git(ctx, cwd, options).online("push", *words, address=address).stdout.strip()
+    )
+
+
+@execution("git.checkout")
+def checkout(
+    ctx: Context, cwd: str, rev: str | None = None, force: bool = False, *, options: Options
+) -> str:
+    """Run `git checkout`, and give what it says.
+
+    Example: salt '*' git.checkout /srv/app v2.1
+    """
+    words = [*(["--force"] if force else []), *split_words(options.opts), *operands(rev)]
+    finished = Git(ctx, cwd, options).online("checkout", *words)
+    return (finished.stderr + finished.stdout).strip()
+
+
+@execution("git.reset")
+def reset(ctx: Context, cwd: str, options: Options) -> str:
+    """Run `git reset`.
+
+    Example: salt '*' git.reset /srv/app opts='--hard HEAD'
+    """
+    return run_command(ctx, cwd, options, "reset")
+
+
+@execution("git.discard_local_changes")
+def discard_local_changes(ctx: Context, cwd: str, path: str = ".", *, options: Options) -> str:
+    """Undo the changes under `path` that are not staged.
+
+    Example: salt '*' git.discard_local_changes /srv/app
+    """
+    return run_command(ctx, cwd, options, "checkout", "--", path)
+
+
+@execution("git.merge")
+def merge(ctx: Context, cwd: str, rev: str | None = None, *, options: Options) -> str:
+    """Run `git merge`.
+
+    Example: salt '*' git.merge /srv/app origin/main opts='--ff-only'
+    """
+    return run_command(ctx, cwd, options, "merge", *operands(rev))
+
+
+@execution("git.rebase")
+def rebase(ctx: Context, cwd: str, rev: str = "master", *, options: Options) -> str:
+    """Run `git rebase`.
+
+    Example: salt '*' git.rebase /srv/app origin/main
+    """
+    return run_command(ctx, cwd, options, "rebase", *operands(rev))
+
+
+@execution("git.stash")
+def stash(ctx: Context, cwd: str, action: str = "save", *, options: Options) -> str:
+    """Run `git stash`.
+
+    Example: salt '*' git.stash /srv/app pop
+    """
+    return Git(ctx, cwd, options)("stash", *operands(action), *split_words(options.opts))
+
+
+@execution("git.submodule")
+def submodule(ctx: Context, cwd: str, command: str, options: Options) -> str:
+    """Run `git submodule`.
+
+    Example: salt '*' git.submodule /srv/app update opts='--init --recursive'
+    """
+    words = [*operands(command), *split_words(options.opts)]
+    return hide_logins(Git(ctx, cwd, options).online("submodule", *words).stdout.rstrip("\n"))
+
+
+@execution("git.add")
+def add(ctx: Context, cwd: str, filename: str, options: Options) -> str:
+    """Stage a file.
+
+    Example: salt '*' git.add /etc hosts
+    """
+    return run_command(ctx, cwd, options, "add", "--verbose", "--", filename)
+
+
+@execution("git.rm")
+def rm(ctx: Context, cwd: str, filename: str, options: Options) -> str:
+    """Remove a file, and stage that.
+
+    Example: salt '*' git.rm /etc motd
+    """
+    return run_command(ctx, cwd, options, "rm", "--", filename)
+
+
+@execution("git.commit")
+def commit(
+    ctx: Context, cwd: str, message: str, options: Options, filename: str | None = None
+) -> str:
+    """Commit what is staged, or one file.
+
+    Example: salt '*' git.commit /etc 'Add the backup host'
+    """
+    return run_command(
+        ctx, cwd, options, "commit", f"--message={message}", "--", *as_list(filename)
+    )
+
+
+@execution("git.branch")
+def branch(ctx: Context, cwd: str, name: str | None = None, *, options: Options) -> bool:
+    """Run `git branch`.
+
+    Example: salt '*' git.branch /srv/app old opts='-d'
+    """
+    run_command(ctx, cwd, options, "branch", *operands(name))
+    return True
+
+
+@execution("git.tag")
+def tag(
+    ctx: Context,
+    cwd: str,
+    name: str,
+    ref: str = "HEAD",
+    message: str | None = None,
+    *,
+    options: Options,
+) -> str:
+    """Tag a revision; with `message`, the tag is annotated. `opts='-d'` deletes it.
+
+    Example: salt '*' git.tag /srv/app deployed
+    """
+    deletes = {"-d", "--delete"} & set(split_words(options.opts))
+    words = [f"--message={message}"] if message else []
+    return run_command(ctx, cwd, options, "tag", *words, *operands(name, None if deletes else ref))
+
+
+@execution("git.remote_set", unsupported=("push_https_user", "push_https_pass"))
+def remote_set(
+    ctx: Context,
+    cwd: str,
+    url: str,
+    remote: str = "origin",
+    *,
+    options: Options,
+    push_url: str | None = None,
+) -> dict[str, str]:
+    """Add a remote or change its URL. A user and password in the URL are not stored.
+
+    Example: salt '*' git.remote_set /srv/app https://example.com/app.git
+    """
+    git = Git(ctx, cwd, options)
+    set_remote(git, operand(remote, "remote"), options.address(url).url)
+    if push_url:
+        git("remote", "set-url", "--push", "--", remote, Caller().address(push_url).url)
+    return remote_get(ctx, cwd, remote, options=options)
+
+
+def remote_url(git: Git, remote: str) -> str | None:
+    return git.ask("config", "--get", f"remote.{remote}.url")
+
+
+def set_remote(git: Git, remote: str, url: str) -> None:
+    git("remote", "set-url" if remote_url(git, remote) else "add", "--", remote, url)
+
+
+def _fetched(before: dict[str, str], after: dict[str, str]) -> dict[str, Any]:
+    report: dict[str, Any] = {}
+    for ref, new in after.items():
+        old = before.get(ref)
+        if old == new or ref.endswith(("^{}", "/HEAD")):
+            continue
+        name = ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1]
+        if ref.startswith("refs/tags/"):
+            report.setdefault("updated tags" if old else "new tags", []).append(name)
+        elif old:
+            report.setdefault("updated branches", {})[name] = {"old": old[:7], "new": new[:7]}
+        else:
+            report.setdefault("new branches", []).append(name)
+    return report

@@ -1,0 +1,208 @@
+"""Questions about a repository. Each function takes `user`, and most take `opts` and `git_opts`."""
+
+import os
+from typing import Any
+
+from saltern.errors import CommandError
+from saltern.host.handover import hide_logins, operand
+from saltern.modules.cmd.executing import split_words
+from saltern.modules.file.arguments import as_list
+from saltern.modules.git.running import Git, Options, parse_refs
+from saltern.registry import Context, execution
+
+_STATES = {"M": "modified", "A": "new", "D": "deleted", "??": "untracked"}
+
+
+@execution("git.version")
+def version(ctx: Context, versioninfo: bool = False) -> str | list[int | str]:
+    """Give git's version; with `versioninfo`, as a list of its parts.
+
+    Example: salt '*' git.version
+    """
+    text = Git(ctx, "/", Options())("--version").split()[2]
+    return [int(p) if p.isdecimal() else p for p in text.split(".")] if versioninfo else text
+
+
+@execution("git.current_branch")
+def current_branch(ctx: Context, cwd: str, options: Options) -> str:
+    """Give the branch that is checked out, or "HEAD" if none is.
+
+    Example: salt '*' git.current_branch /srv/app
+    """
+    return Git(ctx, cwd, options).branch() or "HEAD"
+
+
+@execution("git.revision")
+def revision(
+    ctx: Context, cwd: str, rev: str = "HEAD", short: bool = False, *, options: Options
+) -> str:
+    """Give the id of a revision.
+
+    Example: salt '*' git.revision /srv/app short=True
+    """
+    length = ["--short"] if short else []
+    return Git(ctx, cwd, options)("rev-parse", *length, operand(rev, "revision"))
+
+
+@execution("git.rev_parse")
+def rev_parse(ctx: Context, cwd: str, rev: str | None = None, *, options: Options) -> str:
+    """Run `git rev-parse`.
+
+    Example: salt '*' git.rev_parse /srv/app 'main@{upstream}' opts='--abbrev-ref'
+    """
+    return run_command(ctx, cwd, options, "rev-parse", *operands(rev))
+
+
+@execution("git.describe")
+def describe(ctx: Context, cwd: str, rev: str = "HEAD", *, options: Options) -> str:
+    """Name a revision by the nearest annotated tag, or else by its short id.
+
+    Example: salt '*' git.describe /srv/app
+    """
+    return run_command(ctx, cwd, options, "describe", "--always", *operands(rev))
+
+
+@execution("git.status")
+def status(ctx: Context, cwd: str, options: Options) -> dict[str, list[str]]:
+    """List the files that are modified, new, deleted and untracked.
+
+    Example: salt '*' git.status /srv/app
+    """
+    found: dict[str, list[str]] = {}
+    listing = Git(ctx, cwd, options)("status", "-z", "--porcelain", "--no-renames")
+    for entry in filter(None, listing.split("\0")):
+        code = entry[:2].strip()
+        found.setdefault(_STATES.get(code, code), []).append(entry[3:])
+    return found
+
+
+@execution("git.diff", unsupported=("no_index",))
+def diff(
+    ctx: Context,
+    cwd: str,
+    item1: str | None = None,
+    item2: str | None = None,
+    *,
+    options: Options,
+    cached: bool = False,
+    paths: Any = None,
+) -> str:
+    """Run `git diff`, on all files or on `paths`.
+
+    Example: salt '*' git.diff /srv/app HEAD
+    """
+    files = paths.split(",") if isinstance(paths, str) else map(str, as_list(paths))
+    staged = ["--cached"] if cached else []
+    return run_command(ctx, cwd, options, "diff", *staged, *operands(item1, item2), "--", *files)
+
+
+@execution("git.is_worktree")
+def is_worktree(ctx: Context, cwd: str, options: Options) -> bool:
+    """Tell whether a folder is in a tree that `git worktree add` made.
+
+    Example: salt '*' git.is_worktree /srv/app
+    """
+    if not os.path.isdir(cwd):
+        return False
+    found = Git(ctx, cwd, options).attempt(["rev-parse", "--absolute-git-dir"])
+    return not found.retcode and os.path.isfile(os.path.join(found.stdout.rstrip("\n"), "gitdir"))
+
+
+@execution("git.list_branches")
+def list_branches(ctx: Context, cwd: str, remote: bool = False, *, options: Options) -> list[str]:
+    """List the local branches or, with `remote`, the remotes' branches.
+
+    Example: salt '*' git.list_branches /srv/app
+    """
+    return _names_under(Git(ctx, cwd, options), "refs/remotes" if remote else "refs/heads")
+
+
+@execution("git.list_tags")
+def list_tags(ctx: Context, cwd: str, options: Options) -> list[str]:
+    """List the tags.
+
+    Example: salt '*' git.list_tags /srv/app
+    """
+    return _names_under(Git(ctx, cwd, options), "refs/tags")
+
+
+@execution("git.remotes")
+def remotes(
+    ctx: Context, cwd: str, options: Options, redact_auth: bool = True
+) -> dict[str, dict[str, str]]:
+    """Give each remote's fetch and push URLs.
+
+    Example: salt '*' git.remotes /srv/app
+    """
+    found: dict[str, dict[str, str]] = {}
+    for line in Git(ctx, cwd, options)("remote", "--verbose").splitlines():
+        name, _, rest = line.partition("\t")
+        url, _, use = rest.rpartition(" (")
+        if url:
+            shown = hide_logins(url) if redact_auth else url
+            found.setdefault(name, {})[use.partition(")")[0]] = shown
+    return found
+
+
+@execution("git.remote_get")
+def remote_get(
+    ctx: Context, cwd: str, remote: str = "origin", *, options: Options, redact_auth: bool = True
+) -> dict[str, str]:
+    """Give one remote's fetch and push URLs.
+
+    Example: salt '*' git.remote_get /srv/app
+    """
+    if found := remotes(ctx, cwd, options, redact_auth).get(remote):
+        return found
+    raise CommandError(f"The repository in {cwd} has no remote '{remote}'")
+
+
+@execution("git.remote_refs")
+def remote_refs(
+    ctx: Context,
+    url: str,
+    heads: bool = False,
+    tags: bool = False,
+    *,
+    options: Options,
+    filter: str | None = None,
+) -> dict[str, str]:
+    """Give the id of each ref of a repository at `url`; of branches or tags alone, if asked.
+
+    Example: salt '*' git.remote_refs https://example.com/app.git tags=True
+    """
+    address = options.address(url)
+    kinds = [flag for flag, wanted in (("--heads", heads), ("--tags", tags)) if wanted]
+    words = ["ls-remote", *kinds, "--", address.url, *operands(filter)]
+    return parse_refs(Git(ctx, "/", options).online(*words, address=address).stdout)
+
+
+@execution("git.ls_remote")
+def ls_remote(
+    ctx: Context,
+    cwd: str | None = None,
+    remote: str = "origin",
+    ref: str | None = None,
+    *,
+    options: Options,
+) -> dict[str, str]:
+    """Do as `git.remote_refs`, for a URL or a remote of the repository in `cwd`.
+
+    Example: salt '*' git.ls_remote /srv/app origin main
+    """
+    address = options.address(remote)
+    words = ["ls-remote", *split_words(options.opts), "--", address.url, *operands(ref)]
+    return parse_refs(Git(ctx, cwd or "/", options).online(*words, address=address).stdout)
+
+
+def run_command(ctx: Context, cwd: str, options: Options, command: str, *words: str) -> str:
+    git = Git(ctx, cwd, options)
+    return git.online(command, *split_words(options.opts), *words).stdout.rstrip("\n")
+
+
+def operands(*words: str | None) -> list[str]:
+    return [operand(word, "name in git") for word in words if word]
+
+
+def _names_under(git: Git, prefix: str) -> list[str]:
+    return git("for-each-ref", "--format=%(refname:lstrip=2)", prefix).splitlines()

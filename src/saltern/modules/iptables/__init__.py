@@ -1,0 +1,1 @@
+"""The Linux firewall, through `iptables` and `ip6tables`."""

@@ -1,0 +1,222 @@
+"""The iptables functions. `family` is ipv4 or ipv6, and a `rule` is written as for iptables."""
+
+from typing import Any
+
+from saltern.errors import ArgumentError
+from saltern.host.handover import operand
+from saltern.host.process import run
+from saltern.modules.cmd.executing import split_words
+from saltern.modules.iptables.firewall import SavedRules, Table, program, running_rules
+from saltern.modules.iptables.rules import parse_saved, rule_words, show
+from saltern.registry import Context, execution
+
+
+@execution("iptables.version")
+def version(ctx: Context, family: str = "ipv4") -> str:
+    """Give the version of iptables.
+
+    Example: salt '*' iptables.version
+    """
+    return run([program(family), "--version"], check=True).stdout.split()[1]
+
+
+@execution("iptables.build_rule")
+def build_rule(
+    ctx: Context,
+    table: str = "filter",
+    chain: str = "",
+    command: str = "",
+    position: str = "",
+    full: bool = False,
+    family: str = "ipv4",
+    **keywords: Any,
+) -> str:
+    """Write the rule that the keywords of iptables.append mean; with `full`, as a whole command.
+
+    Example: salt '*' iptables.build_rule protocol=tcp dport=22 jump=ACCEPT
+    """
+    words = rule_words({k: v for k, v in keywords.items() if k not in ("name", "save", "state")})
+    if not full:
+        return show(words)
+    action = ("-" if len(command) == 1 else "--") + operand(command, "command")
+    return show(Table(table, family).command(action, chain, [*filter(None, [position]), *words]))
+
+
+@execution("iptables.get_rules")
+def get_rules(ctx: Context, family: str = "ipv4") -> dict[str, Any]:
+    """Give the running rules, by table and chain.
+
+    Example: salt '*' iptables.get_rules
+    """
+    return parse_saved(running_rules(family))
+
+
+@execution("iptables.get_saved_rules")
+def get_saved_rules(
+    ctx: Context, conf_file: str | None = None, family: str = "ipv4"
+) -> dict[str, Any]:
+    """Give the saved rules, by table and chain.
+
+    Example: salt '*' iptables.get_saved_rules
+    """
+    return parse_saved(SavedRules(ctx, family, conf_file).read())
+
+
+@execution("iptables.get_policy")
+def get_policy(
+    ctx: Context, table: str = "filter", chain: str = "", family: str = "ipv4"
+) -> str | None:
+    """Give a chain's policy; None if there is no such chain.
+
+    Example: salt '*' iptables.get_policy filter INPUT
+    """
+    return Table(table, family).policy(chain)
+
+
+@execution("iptables.get_saved_policy")
+def get_saved_policy(
+    ctx: Context,
+    table: str = "filter",
+    chain: str = "",
+    conf_file: str | None = None,
+    family: str = "ipv4",
+) -> Any:
+    """Give a chain's policy in the saved rules.
+
+    Example: salt '*' iptables.get_saved_policy filter INPUT
+    """
+    chains = get_saved_rules(ctx, conf_file, family).get(table, {})
+    return chains.get(operand(chain, "chain"), {}).get("policy")
+
+
+@execution("iptables.set_policy")
+def set_policy(
+    ctx: Context, table: str = "filter", chain: str = "", policy: str = "", family: str = "ipv4"
+) -> str:
+    """Set a chain's policy.
+
+    Example: salt '*' iptables.set_policy filter FORWARD DROP
+    """
+    Table(table, family).change("-P", chain, [operand(policy, "policy")])
+    return ""
+
+
+@execution("iptables.save")
+def save(ctx: Context, filename: str | None = None, family: str = "ipv4") -> str:
+    """Save the running rules, but for lines that match the setting `iptables.save_filters`.
+
+    Example: salt '*' iptables.save
+    """
+    saved = SavedRules(ctx, family, filename)
+    return f'Wrote {saved.write()} lines to "{saved.path}"'
+
+
+@execution("iptables.check")
+def check(
+    ctx: Context, table: str = "filter", chain: str = "", rule: Any = None, family: str = "ipv4"
+) -> bool:
+    """Tell whether a chain has a rule.
+
+    Example: salt '*' iptables.check filter INPUT rule='-p tcp --dport 22 -j ACCEPT'
+    """
+    return Table(table, family).has_rule(chain, _words(rule))
+
+
+@execution("iptables.check_chain")
+def check_chain(ctx: Context, table: str = "filter", chain: str = "", family: str = "ipv4") -> bool:
+    """Tell whether a chain exists.
+
+    Example: salt '*' iptables.check_chain filter SERVICES
+    """
+    return Table(table, family).listing(chain) is not None
+
+
+@execution("iptables.new_chain")
+def new_chain(ctx: Context, table: str = "filter", chain: str = "", family: str = "ipv4") -> bool:
+    """Create a chain.
+
+    Example: salt '*' iptables.new_chain filter SERVICES
+    """
+    Table(table, family).change("-N", chain)
+    return True
+
+
+@execution("iptables.delete_chain")
+def delete_chain(
+    ctx: Context, table: str = "filter", chain: str = "", family: str = "ipv4"
+) -> bool:
+    """Delete an empty chain.
+
+    Example: salt '*' iptables.delete_chain filter SERVICES
+    """
+    Table(table, family).change("-X", chain)
+    return True
+
+
+@execution("iptables.append")
+def append(
+    ctx: Context, table: str = "filter", chain: str = "", rule: Any = None, family: str = "ipv4"
+) -> bool:
+    """Add a rule at the end of a chain; False if the chain has it already.
+
+    Example: salt '*' iptables.append filter INPUT rule='-p tcp --dport 22 -j ACCEPT'
+    """
+    if check(ctx, table, chain, rule, family):
+        return False
+    Table(table, family).change("-A", chain, _words(rule))
+    return True
+
+
+@execution("iptables.insert")
+def insert(
+    ctx: Context,
+    table: str = "filter",
+    chain: str = "",
+    position: int = 1,
+    rule: Any = None,
+    family: str = "ipv4",
+) -> str | bool:
+    """Add a rule at a position, where -1 is before the last; False if the chain has it already.
+
+    Example: salt '*' iptables.insert filter INPUT 1 rule='-i lo -j ACCEPT'
+    """
+    if check(ctx, table, chain, rule, family):
+        return False
+    Table(table, family).insert(chain, position, _words(rule))
+    return ""
+
+
+@execution("iptables.delete")
+def delete(
+    ctx: Context,
+    table: str,
+    chain: str = "",
+    position: int | None = None,
+    rule: Any = None,
+    family: str = "ipv4",
+) -> str:
+    """Delete a rule, given by its position or written out.
+
+    Example: salt '*' iptables.delete filter INPUT position=3
+    """
+    if position and rule:
+        raise ArgumentError("Only specify a position or a rule, not both")
+    words = [operand(str(position), "position")] if position else _words(rule)
+    Table(table, family).change("-D", chain, words)
+    return ""
+
+
+@execution("iptables.flush")
+def flush(ctx: Context, table: str = "filter", chain: str = "", family: str = "ipv4") -> str:
+    """Delete every rule of a chain, or of the whole table.
+
+    Example: salt '*' iptables.flush filter SERVICES
+    """
+    Table(table, family).change("-F", chain or None)
+    return ""
+
+
+def _words(rule: Any) -> list[str]:
+    if words := split_words(rule):
+        return words
+    raise ArgumentError("A rule needs to be specified")

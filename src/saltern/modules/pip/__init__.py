@@ -1,0 +1,1 @@
+"""Python packages, through `pip`."""

@@ -1,0 +1,150 @@
+"""What to install, from where and how, as words for pip."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec import Struct
+
+from saltern.errors import ArgumentError
+from saltern.host.handover import hide_logins, lend_files, operand
+from saltern.host.process import Finished
+from saltern.modules.file.arguments import as_list
+from saltern.modules.pip.environment import Environment
+from saltern.registry import ArgumentGroup, Context
+from saltern.tree.urls import parse_salt_url
+
+# Options that pip has dropped.
+OBSOLETE = (
+    *("use_wheel", "no_use_wheel", "mirrors", "build", "download", "download_cache", "repo"),
+    *("no_install", "no_download", "install_options", "global_options", "allow_all_external"),
+    *("allow_external", "allow_unverified", "process_dependency_links", "use_vt"),
+)
+_INCLUDE = r"(?m)^\s*(?:-[rc]\s*|--(?:requirement|constraint)[=\s]\s*)(\S+)"
+
+
+class Index(ArgumentGroup, frozen=True):
+    """Where packages come from. These reach pip as variables, since a URL may hold a login."""
+
+    index_url: str | None = None
+    extra_index_url: Any = None
+    find_links: Any = None
+    no_index: bool = False
+    proxy: str | None = None
+    timeout: float | None = None
+    cert: str | None = None
+    trusted_host: Any = None
+    cache_dir: str | None = None
+    no_cache_dir: bool = False
+    log: str | None = None
+
+    def variables(self) -> dict[str, str]:
+        if self.no_index and (self.index_url or self.extra_index_url):
+            raise ArgumentError("'no_index' cannot go with 'index_url' or 'extra_index_url'")
+        given = {name: value for name in self.__struct_fields__ if (value := getattr(self, name))}
+        for name in given.keys() & {"extra_index_url", "find_links", "trusted_host"}:
+            given[name] = " ".join(each.replace(" ", "%20") for each in split_list(given[name]))
+        return {f"PIP_{name.upper()}": str(value) for name, value in given.items()}
+
+
+class Manner(ArgumentGroup, frozen=True):
+    upgrade: bool = False
+    force_reinstall: bool = False
+    ignore_installed: bool = False
+    no_deps: bool = False
+    pre_releases: bool = False
+    target: str | None = None
+    source: str | None = None
+    exists_action: str | None = None
+    no_binary: Any = None
+    extra_args: Any = None
+
+    def words(self) -> list[str]:
+        options = {
+            "upgrade": self.upgrade,
+            "force-reinstall": self.force_reinstall,
+            "ignore-installed": self.ignore_installed,
+            "no-deps": self.no_deps,
+            "pre": self.pre_releases,
+            "target": self.target,
+            "src": self.source,
+            "exists-action": self.exists_action,
+            "no-binary": ",".join(split_list(self.no_binary)),
+        }
+        words = [f"--{k}" if v is True else f"--{k}={v}" for k, v in options.items() if v]
+        for extra in as_list(self.extra_args):
+            pairs = extra.items() if isinstance(extra, dict) else [(extra,)]
+            words += [str(word) for pair in pairs for word in pair]
+        return words
+
+
+class Wanted(Struct, frozen=True):
+    packages: Sequence[str] = ()
+    requirements: Sequence[str] = ()
+    editable: Sequence[str] = ()
+
+
+class Installer(Struct, frozen=True):
+    ctx: Context
+    environment: Environment
+    index: Index
+    manner: Manner = Manner()
+
+    def install(self, wanted: Wanted, *options: str) -> Finished:
+        return self.run(["install", *self.manner.words(), *options], wanted)
+
+    def run(self, words: Sequence[str], wanted: Wanted) -> Finished:
+        with self._naming(wanted) as names:
+            return self.environment.pip([*words, *names], self.index.variables())
+
+    def would_install(self, wanted: Wanted) -> bool:
+        """Ask pip. One that fails, or is too old to say (before 22.2), means yes."""
+        finished = self.install(wanted, "--dry-run")
+        return bool(finished.retcode) or "\nWould install " in f"\n{finished.stdout}"
+
+    @contextmanager
+    def _naming(self, wanted: Wanted) -> Iterator[list[str]]:
+        files: dict[str, bytes] = {}
+        pairs = [("", operand(each, "package")) for each in wanted.packages]
+        pairs += [("--editable=", operand(each, "package")) for each in wanted.editable]
+        fetched = []
+        for source in wanted.requirements:
+            if source.startswith("salt://"):
+                fetched.append(self._fetch(*parse_salt_url(source, self.ctx.saltenv), files))
+            else:
+                pairs.append(("--requirement=", operand(source, "requirements file")))
+        words = [option + value for option, value in pairs]
+        if secret := [word for word in words if hide_logins(word) != word]:
+            files["logins.txt"] = "\n".join(secret).encode()
+            fetched.append("logins.txt")
+        with lend_files(files, self.environment.user) as folder:
+            listed = (f"--requirement={folder}/{name}" for name in fetched)
+            yield [*listed, *(word for word in words if word not in secret)]
+
+    def _fetch(self, path: str, saltenv: str, files: dict[str, bytes]) -> str:
+        """Add a requirements file of the state tree to `files`, with those that it includes."""
+        from saltern.modules.file.sources import fetch_source
+
+        name = "tree" + posixpath.normpath(f"/{saltenv}/{path}")
+        if name not in files:
+            files[name] = fetch_source(self.ctx, f"salt://{path}", saltenv=saltenv).read()
+            for included in re.findall(_INCLUDE, files[name].decode(errors="replace")):
+                if "://" not in included and not included.startswith("/"):
+                    beside = posixpath.join(posixpath.dirname(path), included)
+                    self._fetch(posixpath.normpath(beside), saltenv, files)
+        return name
+
+
+def split_list(value: Any) -> list[str]:
+    """Read a list, or text with commas. A comma in `a>1,<2` or `a[x,y]` parts nothing."""
+    if isinstance(value, str):
+        value = re.split(r",(?!\s*[<>=!~]|[^\[]*\])", value)
+    return [text for each in as_list(value) if (text := _as_text(each))]
+
+
+def _as_text(item: Any) -> str:
+    if isinstance(item, dict):  # `- django: '>= 4'`
+        return " ".join(str(word) for pair in item.items() for word in pair if word)
+    return re.sub(r";(?=\s*[<>=!~])", ",", str(item)).strip()  # Salt's way to write such a comma
