@@ -58,11 +58,16 @@ class Log:
         self.emit(40, message, *args, exc_info=True)
 
     def emit(
-        self, level: int, message: str, *args: object, exc_info: bool | BaseException = False
+        self,
+        level: int,
+        message: str,
+        *args: object,
+        exc_info: bool | BaseException = False,
+        depth: int = 3,  # of the caller whose line the record names
     ) -> None:
         if level >= _threshold:
             activate().getLogger(self.name).log(
-                level, message, *args, exc_info=exc_info, stacklevel=3
+                level, message, *args, exc_info=exc_info, stacklevel=depth
             )
 
 
@@ -94,7 +99,7 @@ class Throttled:
             self._suppressed += 1
             return False
         self._seen.add(subject)
-        self._log.emit(level, message, *args)
+        self._log.emit(level, message, *args, depth=4)
         return True
 
 

@@ -186,7 +186,10 @@ def test_a_master_runs_as_its_user_and_other_accounts_get_what_publisher_acl_gra
 
     root.run([f"{BIN}/salt-key", "-F"])  # leaves files that are root's
     root.write("/etc/salt/master.d/user.conf", "user: saltd")
+    root.run(["mkdir", "-p", "/var/cache/salt/master"])
+    root.run(["ln", "-s", "/etc/passwd", "/etc", "/var/cache/salt/master"])
     root.run([f"{BIN}/salt-master", "-d"])
+    assert root.run(["stat", "-c", "%U", "/etc", "/etc/passwd"]).stdout == "root\nroot\n"
     root.run([f"{BIN}/salt-minion", "-d"])
     until(lambda: as_user("deploy", "salt", "*", "test.ping").returncode == 0)
     pid = root.read("/var/run/salt-master.pid").strip()
@@ -212,3 +215,7 @@ def test_a_master_runs_as_its_user_and_other_accounts_get_what_publisher_acl_gra
     assert {job["User"] for job in jobs.values()} == {"deploy"}
     root.run([f"{BIN}/salt-key", "-d", "web1", "-y"])
     assert root.run(["find", "/etc/salt/pki/master", "!", "-user", "saltd"]).stdout == ""
+    root.configure(user="guest")
+    assert root.salt_call("cmd.run", "id -un") == "guest"
+    as_root = [f"{BIN}/salt-call", "--local", "--priv=root", "--out=txt", "cmd.run", "id -un"]
+    assert root.run(as_root).stdout == "local: root\n"

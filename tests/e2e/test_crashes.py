@@ -9,7 +9,6 @@ from support.driving import (
     Latch,
     children,
     finish,
-    is_alive,
     plain,
     start_job,
     started,
@@ -134,7 +133,8 @@ def test_daemons_go_into_the_background_and_stop_by_their_pid_files(fleet):
     master.wait_for(["web1"])
     for daemon in (minion, master):
         pid_file = Path(daemon.config["root_dir"], "pid")
-        assert is_alive(pid := int(pid_file.read_text()))
+        pid = int(pid_file.read_text())
+        assert pid in daemon.pids()
         os.kill(pid, signal.SIGTERM)
         until(lambda daemon=daemon: not daemon.pids())
         assert not pid_file.exists()

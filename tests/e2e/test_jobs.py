@@ -88,6 +88,7 @@ def test_targets(master, target, expected):
         (["web*", "cmd.run", "exit 3", "-b", "1"], 1, "non-zero exit code"),
         (["web1", "no.such"], 1, "'no.such' is not available."),
         (["-C", "web* and", "test.ping"], 1, "where a pattern should follow"),
+        (["-L", "web1,db*", "test.ping"], 1, "'db*' is no minion id"),
         (["-N", "absent", "test.ping"], 1, "absent"),
         (["away", "test.ping", "--subset", "1"], 1, "is connected"),
     ],
@@ -103,6 +104,8 @@ def test_arguments_are_read_as_salt_reads_them(master):
     found = master.salt("web1", *words).data["web1"]
     assert found["args"] == [1, False, ["a", 2]]
     assert (found["kwargs"]["k"], found["kwargs"]["raw"]) == ({"b": 1.5}, "007")
+    with started(master, "salt", "-t30", "web1", "test.echo", "--args-stdin") as salt:
+        assert finish(salt, "two words\n") == (0, "web1:\n    two words\n")
 
 
 def test_ways_of_showing_and_choosing(master):

@@ -30,6 +30,7 @@ def add_output_options(parser: Parser) -> None:
     group.add_option(
         "--state-verbose",
         "--state_verbose",
+        choices=("True", "False", "true", "false"),
         metavar="BOOL",
         help="False hides the states that changed nothing",
     )

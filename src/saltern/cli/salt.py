@@ -1,5 +1,7 @@
 """salt: run a function on minions."""
 
+import sys
+
 from saltern.cli import command
 from saltern.cli.launching import Launch
 from saltern.cli.printing import Printer, add_output_options
@@ -40,6 +42,7 @@ def _parser() -> command.Parser:
     parser.flag("--failhard", help="start no more of a batch run after a failure")
     add("--return", dest="returners", default="", metavar="RETURNER")
     add("--metadata", metavar="YAML", help="stored with the job")
+    parser.flag("--args-stdin", help="read further arguments, one a line, out of sight of ps")
     add("--no-parse", default="", metavar="NAMES", help="keywords to keep as text")
     parser.flag("-d", "--doc", "--documentation", dest="doc", help="show how to use a function")
     parser.flag("--hide-timeout", help="leave silent minions out; the exit status still tells")
@@ -70,7 +73,7 @@ def _read_command_line() -> tuple[command.Options, list[str]]:
     if options.doc:  # one minion's answer will do
         target, *names = words or ["*"]
         words, options.subset = [target, "sys.doc", *(n for n in names if n != "sys.doc")], 1
-    if len(words) < (1 if options.preview_target else 2):
+    if not words or not (options.preview_target or any(words[1:2])):
         parser.error("name a target and a function, as in: salt '*' test.ping")
     if "," in "".join(words[1:2]):
         parser.error("a job is one function; run each of these with a command of its own")
@@ -80,7 +83,7 @@ def _read_command_line() -> tuple[command.Options, list[str]]:
         parser.error("--batch-wait takes 0 to 86400 seconds")
     if options.subset is not None and options.subset < 1:
         parser.error("--subset takes a number above 0")
-    return options, words
+    return options, words + (sys.stdin.read().splitlines() if options.args_stdin else [])
 
 
 def _job(options: command.Options, words: list[str]) -> Job:

@@ -30,6 +30,7 @@ def _parser() -> command.Parser:
     parser.add_option("--pillar-root", action="append", metavar="DIR", help="the base pillar tree")
     parser.add_option("-m", "--module-dirs", action="append", metavar="DIR")
     parser.add_option("--states-dir", action="append", dest="states_dirs", metavar="DIR")
+    parser.add_option("--priv", choices=["root"], help="stay root, whatever `user` is set to")
     parser.add_option("--cachedir", metavar="DIR")
     parser.add_option("--return", dest="returners", default="", metavar="RETURNER")
     parser.add_option("-t", "--timeout", type="float", help="seconds to wait for the master")
@@ -52,6 +53,11 @@ def _call() -> int:
     if not words:
         parser.error("name a function to run")
     config = _config(options)
+    if config.user not in (None, "root") and options.priv is None:
+        from saltern.daemon.lifecycle import become_configured_user
+
+        # Or root would leave files that the daemon cannot use.
+        become_configured_user(config, config.log_file)
     may_log = os.access(os.path.dirname(config.log_file), os.W_OK) or os.geteuid() == 0
     command.start_logging(config, config.log_file if may_log else None)
     printer = Printer(options, config)

@@ -48,10 +48,12 @@ def become_configured_user(config: Config, *files: str) -> None:
 
 def _hand_over_tree(folder: str, account: pwd.struct_passwd) -> None:
     """For a daemon that ran as root before. The top goes last, so an interrupted try is redone."""
-    if os.stat(folder).st_uid != account.pw_uid:
-        for _, _, names, parent in os.fwalk(os.path.join(folder, ""), topdown=False):
+    folder = os.path.normpath(folder)
+    if os.path.realpath(folder) == folder and os.lstat(folder).st_uid != account.pw_uid:
+        for _, _, names, parent in os.fwalk(folder, topdown=False):
             for name in (*names, "."):
                 _hand_over(name, account, parent)
+    _hand_over(folder, account)
 
 
 def _hand_over(path: str, account: pwd.struct_passwd, parent: int | None = None) -> None:

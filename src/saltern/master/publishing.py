@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable
 
 from saltern.config.identity import is_valid_id
 from saltern.daemon.requests import Mailbox
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, TargetError
 from saltern.master.core import Core
 from saltern.master.directory import Selection
 from saltern.master.watchers import News
@@ -95,7 +95,10 @@ class Publisher:
 def _unknown(target_type: str, target: Target, found: Selection) -> list[str]:
     """A name that was asked for must show in the answer, even if no minion has it."""
     named = target.ids if target_type == "list" and target.ids else frozenset()
-    return sorted(filter(is_valid_id, named - set(found.matched)))
+    unknown = sorted(named - set(found.matched))
+    if impossible := [name for name in unknown if not is_valid_id(name)]:
+        raise TargetError(f"{impossible[0]!r:.100} is no minion id, and a list takes only ids")
+    return unknown
 
 
 def _check(request: Publish) -> None:

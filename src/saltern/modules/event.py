@@ -37,7 +37,8 @@ def send(
         payload["pillar"] = _pick(ctx.pillar, with_pillar)
     if with_env_opts:
         payload |= {"saltenv": ctx.saltenv, "pillarenv": ctx.config.pillarenv}
-    return bool(ctx.node.ask(SendEvent(tag, payload | values | (data or {}))))
+    payload |= values | {str(key): value for key, value in (data or {}).items()}
+    return bool(ctx.node.ask(SendEvent(tag, payload)))
 
 
 @execution("event.fire_master")

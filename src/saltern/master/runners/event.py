@@ -15,4 +15,5 @@ def send(ctx: Context, tag: str, data: Any = None) -> bool:
     """
     if not isinstance(data, dict | None):
         raise ArgumentError(f"event.send: 'data' must be a mapping, not {data!r:.100}")
-    return bool(ctx.node.ask(FireEvent(tag, data or {})))
+    named = {str(key): value for key, value in (data or {}).items()}
+    return bool(ctx.node.ask(FireEvent(tag, named)))

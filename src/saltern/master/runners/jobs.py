@@ -47,7 +47,7 @@ def list_jobs_filter(
 
     Example: salt-run jobs.list_jobs_filter 20
     """
-    records = ctx.shared(open_store).jobs.jobs(newest=max(count, 0))
+    records = ctx.shared(open_store).jobs.jobs(newest=min(max(count, 0), 2**31))
     return [{"JID": record.job.jid, **_describe(record)} for record in records]
 
 

@@ -23,7 +23,8 @@ def status(
 
     Example: salt-run manage.status tgt='web*'
     """
-    found = MasterClient(ctx.config).resolve(tgt, tgt_type)
+    target = list(map(str, tgt)) if isinstance(tgt, list) else str(tgt)
+    found = MasterClient(ctx.config).resolve(target, tgt_type)
     return {"up": found.connected, "down": sorted(set(found.matched) - set(found.connected))}
 
 
