@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from saltern.compat.dunders import plain
 from saltern.errors import ArgumentError, StateError, did_you_mean
+from saltern.messages.peers import asking_minion
 from saltern.registry import Context, Opaque, Outcome
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ class UserFunction:
     def call(self, ctx: Context, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         self._check(args, kwargs)
         if ctx.job.function == self.name and self._takes_any_keyword:
-            kwargs = {**kwargs, **_publication(ctx)}
+            # Modules trust `__pub_id` to say which minion asked, so no caller may supply it.
+            kwargs = {k: v for k, v in kwargs.items() if k != "__pub_id"} | _publication(ctx)
         try:
             return self(*args, **kwargs)
         finally:
@@ -150,4 +152,5 @@ def _publication(ctx: Context) -> dict[str, Any]:
     facts = {"fun": job.function, "jid": job.jid, "pid": os.getpid(), "user": job.user}
     if ctx.opts["__cli"] == "salt-call":
         facts["tgt"] = "salt-call"
+    facts["id"] = asking_minion(job.user)
     return {f"__pub_{key}": value for key, value in facts.items() if value}

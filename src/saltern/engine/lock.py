@@ -19,7 +19,7 @@ class HostLock:
 
     def __init__(self, ctx: Context) -> None:
         self._job = ctx.job
-        self._path = os.path.join(ctx.config.cachedir, "state.lock")
+        self.path = os.path.join(ctx.config.cachedir, "state.lock")
         self._held = False
 
     @contextmanager
@@ -28,8 +28,8 @@ class HostLock:
         if self._held:
             yield
             return
-        os.makedirs(os.path.dirname(self._path), exist_ok=True)
-        file = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+        os.makedirs(os.path.dirname(self.path), exist_ok=True)
+        file = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             if not _try_lock(file, 0):
                 self._wait(file, queue)
@@ -43,9 +43,9 @@ class HostLock:
 
     def holder(self) -> str | None:
         """Describe the run of another job that holds the lock, if there is one."""
-        if self._held or not os.path.exists(self._path):
+        if self._held or not os.path.exists(self.path):
             return None
-        with open(self._path, "r+b") as file:
+        with open(self.path, "r+b") as file:
             try:
                 os.lockf(file.fileno(), os.F_TEST, 1)
             except (BlockingIOError, PermissionError):

@@ -1,0 +1,1 @@
+"""The built-in beacons. Only the process that runs beacons, or a check of config, imports them."""

@@ -1,0 +1,19 @@
+"""Reports the share of memory in use while it is at `percent` or more."""
+
+from typing import Any
+
+import psutil
+
+from saltern.modules.beacons.loading import Beacon, Sighting, number
+from saltern.registry import Context
+
+
+class Watch(Beacon):
+    def __init__(self, ctx: Context, options: dict[str, Any]) -> None:
+        self._limit = number("percent", options.get("percent"))
+        self._only_changes, self._was_over = bool(options.get("onchangeonly")), False
+
+    def poll(self) -> list[Sighting]:
+        usage = psutil.virtual_memory().percent
+        is_repeat, self._was_over = self._only_changes and self._was_over, usage >= self._limit
+        return [{"memusage": usage}] if self._was_over and not is_repeat else []

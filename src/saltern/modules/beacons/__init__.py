@@ -1,0 +1,1 @@
+"""Beacons: the functions that manage them, and the process that runs them."""

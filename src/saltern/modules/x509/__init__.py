@@ -1,0 +1,1 @@
+"""Keys, signing requests and certificates. Only the modules inside import `cryptography`."""

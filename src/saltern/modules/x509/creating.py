@@ -1,0 +1,99 @@
+"""The functions that make keys, signing requests and certificates."""
+
+import os
+from typing import Any
+
+from saltern.modules.x509.drafting import CSR_CONTENT, build_csr, parse_request
+from saltern.modules.x509.encoding import (
+    CSR_ENCODINGS,
+    KEY_ENCODINGS,
+    Delivery,
+    KeyKind,
+    Packaging,
+    check_choice,
+    encode_private_key,
+    form_of,
+)
+from saltern.modules.x509.issuing import Authority, Order
+from saltern.modules.x509.loading import load_private_key
+from saltern.registry import Context, execution
+
+
+@execution("x509.create_private_key")
+def create_private_key(
+    ctx: Context,
+    algo: str = "rsa",
+    keysize: int | None = None,
+    passphrase: Any = None,
+    encoding: str = "pem",
+    pkcs12_encryption_compat: bool = False,
+    *,
+    bits: int | None = None,
+    delivery: Delivery,
+) -> str | bytes:
+    """Make a private key, and return it or write it to `path` with mode 0600.
+
+    `algo` is rsa, ec, ed25519 or ed448. Binary encodings are returned as base64 unless `raw`.
+
+    Example: salt-call x509.create_private_key algo=ec path=/etc/pki/web.key
+    """
+    check_choice("encoding", encoding, KEY_ENCODINGS)
+    key = KeyKind.of(algo, keysize or bits).generate()
+    data = encode_private_key(key, encoding, passphrase, pkcs12_encryption_compat)
+    return delivery.of(data, encoding, "Private key", is_secret=True)
+
+
+@execution("x509.create_csr")
+def create_csr(
+    ctx: Context,
+    private_key: Any,
+    private_key_passphrase: Any = None,
+    digest: str = "sha256",
+    encoding: str = "pem",
+    *,
+    delivery: Delivery,
+    **content: Any,
+) -> str | bytes:
+    """Make a certificate signing request, with subject fields and extensions as keywords.
+
+    Example: salt-call x509.create_csr /etc/pki/web.key CN=web.example.test
+    """
+    check_choice("encoding", encoding, CSR_ENCODINGS)
+    request = parse_request({"digest": digest} | content, CSR_CONTENT, "A signing request")
+    csr = build_csr(request, load_private_key(private_key, private_key_passphrase))
+    return delivery.of(csr.public_bytes(form_of(encoding)), encoding, "CSR")
+
+
+@execution("x509.create_certificate")
+def create_certificate(
+    ctx: Context,
+    ca_server: str | None = None,
+    signing_policy: str | None = None,
+    *,
+    overwrite: bool = True,
+    packaging: Packaging,
+    delivery: Delivery,
+    **request: Any,
+) -> str | bytes:
+    """Make a certificate, and return it or write it to `path`.
+
+    It takes the arguments of the state `x509.certificate_managed`, but for those about its file.
+
+    Example: salt-call x509.create_certificate signing_private_key=/etc/pki/ca.key CN='Example CA'
+    """
+    order = Order(ctx, Authority(ca_server, signing_policy), packaging, request)
+    if delivery.path and not overwrite and os.path.exists(delivery.path):
+        return f"The file at {delivery.path} exists and overwrite was set to false"
+    data, encoding = order.package(order.issue()), packaging.encoding
+    return delivery.of(data, encoding, "Certificate", is_secret=encoding == "pkcs12")
+
+
+@execution("x509.get_signing_policy")
+def get_signing_policy(
+    ctx: Context, signing_policy: str, ca_server: str | None = None
+) -> dict[str, Any]:
+    """Give one of this minion's signing policies, or the public part of one of `ca_server`'s.
+
+    Example: salt-call x509.get_signing_policy web ca_server=ca
+    """
+    return Authority(ca_server, signing_policy).policy(ctx)

@@ -1,0 +1,216 @@
+"""The functions that describe keys, signing requests and certificates."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from saltern.modules.x509.drafting import TIME_FORMAT
+from saltern.modules.x509.encoding import public_pem
+from saltern.modules.x509.extensions import EXTENSIONS, KEY_USAGES
+from saltern.modules.x509.loading import (
+    blaming,
+    key_size,
+    key_type,
+    load_certificate,
+    load_csr,
+    load_private_key,
+    load_public_key,
+)
+from saltern.modules.x509.names import show_general_names, show_name, show_oid
+from saltern.registry import Context, execution
+
+
+@execution("x509.read_certificate")
+def read_certificate(ctx: Context, certificate: Any) -> dict[str, Any]:
+    """Describe a certificate, given as a path, PEM text or base64.
+
+    Example: salt '*' x509.read_certificate /etc/pki/web.crt
+    """
+    found = load_certificate(certificate)
+    der = found.public_bytes(Encoding.DER)
+    return {
+        "version": found.version.value + 1,
+        "serial_number": _hex(found.serial_number),
+        "fingerprints": {name: _hex(_digest(name, der)) for name in ("md5", "sha1", "sha256")},
+        "not_before": found.not_valid_before_utc.strftime(TIME_FORMAT),
+        "not_after": found.not_valid_after_utc.strftime(TIME_FORMAT),
+        "public_key": public_pem(found.public_key()),
+        "signature_algorithm": show_oid(found.signature_algorithm_oid),
+        **_describe_name("issuer", found.issuer),
+        **_describe(found),
+    }
+
+
+@execution("x509.read_csr")
+def read_csr(ctx: Context, csr: Any) -> dict[str, Any]:
+    """Describe a certificate signing request.
+
+    Example: salt '*' x509.read_csr /etc/pki/web.csr
+    """
+    found = load_csr(csr)
+    identifier = x509.SubjectKeyIdentifier.from_public_key(found.public_key())
+    return {"public_key_hash": _hex(identifier.digest), **_describe(found)}
+
+
+@execution("x509.expires")
+def expires(ctx: Context, certificate: Any, days: float = 0) -> bool:
+    """Tell whether a certificate will have expired in that many days.
+
+    Example: salt '*' x509.expires /etc/pki/web.crt days=30
+    """
+    return days_left(load_certificate(certificate)) <= days
+
+
+@execution("x509.expired")
+def expired(ctx: Context, certificate: Any) -> dict[str, Any]:
+    """Tell whether a certificate has expired, with its path and common name.
+
+    Example: salt '*' x509.expired /etc/pki/web.crt
+    """
+    return _identify(certificate) | {"expired": expires(ctx, certificate)}
+
+
+@execution("x509.will_expire")
+def will_expire(ctx: Context, certificate: Any, days: int) -> dict[str, Any]:
+    """Do as `x509.expires`, and give the certificate's path and common name too.
+
+    Example: salt '*' x509.will_expire /etc/pki/web.crt 30
+    """
+    verdict = {"check_days": days, "will_expire": expires(ctx, certificate, days)}
+    return _identify(certificate) | verdict
+
+
+@execution("x509.get_public_key")
+def get_public_key(ctx: Context, key: Any, passphrase: Any = None) -> str:
+    """Give, as PEM, the public key of a key, a certificate or a signing request.
+
+    Example: salt '*' x509.get_public_key /etc/pki/web.key
+    """
+    return public_pem(load_public_key(key, passphrase))
+
+
+@execution("x509.get_private_key_size")
+def get_private_key_size(ctx: Context, private_key: Any, passphrase: Any = None) -> int | None:
+    """Give the size in bits of an RSA or EC key, and None for other kinds.
+
+    Example: salt '*' x509.get_private_key_size /etc/pki/web.key
+    """
+    return key_size(load_private_key(private_key, passphrase))
+
+
+@execution("x509.verify_private_key")
+def verify_private_key(
+    ctx: Context, private_key: Any, public_key: Any, passphrase: Any = None
+) -> bool:
+    """Tell whether a private key belongs to a public key, a certificate or a signing request.
+
+    Example: salt '*' x509.verify_private_key /etc/pki/web.key /etc/pki/web.crt
+    """
+    return load_private_key(private_key, passphrase).public_key() == load_public_key(public_key)
+
+
+def days_left(certificate: x509.Certificate) -> float:
+    return (certificate.not_valid_after_utc - datetime.now(UTC)).total_seconds() / 86_400
+
+
+def _identify(certificate: Any) -> dict[str, Any]:
+    name = show_name(load_certificate(certificate).subject)
+    is_file = isinstance(certificate, str) and os.path.isfile(certificate)
+    return ({"path": certificate} if is_file else {}) | ({"cn": name["CN"]} if "CN" in name else {})
+
+
+def _describe(found: x509.Certificate | x509.CertificateSigningRequest) -> dict[str, Any]:
+    names = {kind.oid: name for name, (kind, _) in EXTENSIONS.items()}
+    with blaming("extensions"):
+        extensions = {
+            names[each.oid]: {"critical": each.critical} | _SHOWN[names[each.oid]](each.value)
+            for each in found.extensions
+            if each.oid in names
+        }
+    key = found.public_key()
+    facts = {"key_size": key_size(key), "key_type": key_type(key), "extensions": extensions}
+    return facts | _describe_name("subject", found.subject)
+
+
+def _describe_name(role: str, name: x509.Name) -> dict[str, Any]:
+    return {
+        role: show_name(name),
+        f"{role}_hash": _hex(_digest("sha1", name.public_bytes())[3::-1]),
+        f"{role}_str": name.rfc4514_string(),
+    }
+
+
+def _digest(algorithm: str, data: bytes) -> bytes:
+    return hashlib.new(algorithm, data, usedforsecurity=False).digest()
+
+
+def _hex(value: bytes | int | None) -> str | None:
+    if isinstance(value, int):
+        value = abs(value).to_bytes((value.bit_length() + 7) // 8 or 1)
+    return None if value is None else value.hex(":").upper()
+
+
+def _show_usage(usage: x509.KeyUsage) -> dict[str, Any]:
+    return {
+        name: (usage.key_agreement or not name.endswith("Only")) and getattr(usage, attribute)
+        for name, attribute in KEY_USAGES.items()
+    }
+
+
+def _show_point(point: x509.DistributionPoint) -> dict[str, Any]:
+    return {
+        "crlissuer": show_general_names(point.crl_issuer),
+        "fullname": show_general_names(point.full_name),
+        "reasons": sorted(reason.value for reason in point.reasons or ()),
+        "relativename": point.relative_name.rfc4514_string() if point.relative_name else None,
+    }
+
+
+def _show_policy(policy: x509.PolicyInformation) -> dict[str, Any]:
+    def show(note: str | x509.UserNotice) -> dict[str, Any]:
+        if isinstance(note, str):
+            return {"practice_statement": note}
+        reference = note.notice_reference
+        return {
+            "organization": reference and reference.organization,
+            "notice_numbers": reference and reference.notice_numbers,
+            "explicit_text": note.explicit_text,
+        }
+
+    return {show_oid(policy.policy_identifier): [*map(show, policy.policy_qualifiers or ())]}
+
+
+_SHOWN: dict[str, Callable[[Any], dict[str, Any]]] = {
+    "basicConstraints": lambda value: {"ca": value.ca, "pathlen": value.path_length},
+    "keyUsage": _show_usage,
+    "extendedKeyUsage": lambda value: {"value": [*map(show_oid, value)]},
+    "subjectKeyIdentifier": lambda value: {"value": _hex(value.digest)},
+    "authorityKeyIdentifier": lambda value: {
+        "keyid": _hex(value.key_identifier),
+        "issuer": show_general_names(value.authority_cert_issuer) or None,
+        "issuer_sn": _hex(value.authority_cert_serial_number),
+    },
+    "issuerAltName": lambda value: {"value": show_general_names(value)},
+    "authorityInfoAccess": lambda value: {
+        "value": [{show_oid(each.access_method): str(each.access_location.value)} for each in value]
+    },
+    "subjectAltName": lambda value: {"value": show_general_names(value)},
+    "crlDistributionPoints": lambda value: {"value": [*map(_show_point, value)]},
+    "certificatePolicies": lambda value: {"value": [*map(_show_policy, value)]},
+    "policyConstraints": lambda value: {
+        "inhibitPolicyMapping": value.inhibit_policy_mapping,
+        "requireExplicitPolicy": value.require_explicit_policy,
+    },
+    "inhibitAnyPolicy": lambda value: {"value": value.skip_certs},
+    "nameConstraints": lambda value: {
+        "excluded": show_general_names(value.excluded_subtrees),
+        "permitted": show_general_names(value.permitted_subtrees),
+    },
+    "noCheck": lambda _: {"value": True},
+    "tlsfeature": lambda value: {"value": [feature.name for feature in value]},
+}

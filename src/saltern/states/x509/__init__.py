@@ -1,0 +1,1 @@
+"""States for keys, signing requests and certificates."""

@@ -1,0 +1,82 @@
+"""x509.private_key_managed."""
+
+from typing import Any
+
+from saltern.errors import StateError
+from saltern.modules.x509.encoding import KEY_ENCODINGS, KeyKind, check_choice, encode_private_key
+from saltern.modules.x509.loading import (
+    PassphraseError,
+    PrivateKey,
+    UnreadableError,
+    examine_private_key,
+    key_size,
+    key_type,
+    secret,
+)
+from saltern.registry import Context, Plan, state
+from saltern.states.x509.placing import UNSUPPORTED, FileArguments, Place
+
+
+@state("x509.private_key_managed", unsupported=UNSUPPORTED)
+def private_key_managed(
+    ctx: Context,
+    name: str,
+    algo: str = "rsa",
+    keysize: int | None = None,
+    passphrase: Any = None,
+    encoding: str = "pem",
+    new: bool = False,
+    overwrite: bool = False,
+    pkcs12_encryption_compat: bool = False,
+    *,
+    bits: int | None = None,
+    check_cmd: Any = None,
+    file: FileArguments,
+) -> Plan:
+    """Keep a private key of the given kind in a file, whose mode is 0400 unless given.
+
+    A new encoding or a first passphrase keeps the key. `new` makes another on every run, for use
+    with `prereq`. A file that cannot be read as a key is replaced only with `overwrite`.
+
+    Example:
+        /etc/pki/web.key:
+          x509.private_key_managed:
+            - algo: ec
+            - makedirs: True
+    """
+    check_choice("encoding", encoding, KEY_ENCODINGS)
+    kind = KeyKind.of(algo, keysize or bits)
+    place = Place(ctx.config, name, file, check_cmd, default_mode=0o400)
+    kept: PrivateKey | None = None
+    changes: dict[str, Any] = {"replaced" if place.exists else "created": name}
+    if place.exists and not new:
+        try:
+            kept, changes = _compare(place.name, kind, encoding, passphrase)
+        except UnreadableError as error:
+            if not overwrite:
+                raise StateError(f"{error}. Pass overwrite: true to replace it.") from None
+            changes = {"passphrase": True} if isinstance(error, PassphraseError) else changes
+
+    def make() -> bytes:
+        key = kept or kind.generate()
+        return encode_private_key(key, encoding, passphrase, pkcs12_encryption_compat)
+
+    return place.declined or place.plan("private key", changes, make)
+
+
+def _compare(
+    path: str, kind: KeyKind, encoding: str, passphrase: Any
+) -> tuple[PrivateKey | None, dict[str, Any]]:
+    """The key, if it may stay, and what must change."""
+    key, found_encoding, is_encrypted = examine_private_key(path, passphrase)
+    changes: dict[str, Any] = {}
+    if key_type(key.public_key()) != kind.algo:
+        changes["algo"] = kind.algo
+    elif key_size(key) != kind.size:
+        changes["keysize"] = kind.size
+    kept = None if changes else key
+    if found_encoding != encoding:
+        changes["encoding"] = encoding
+    if secret(passphrase) and not is_encrypted:
+        changes["passphrase"] = True
+    return kept, changes
