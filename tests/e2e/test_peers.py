@@ -125,3 +125,18 @@ def test_beacons(fleet):
     assert "Only the minion itself" in master.salt("web", "beacons.watch").text
     minion.process.kill()
     assert poll(lambda: not minion.pids(), 15)
+
+
+def test_every_master_gets_the_mine_at_intervals(fleet):
+    first = fleet.master("first")
+    second = fleet.master("second", keys_from=first)
+    functions = {"luck": [{"mine_function": "random.get_str"}]}
+    fleet.minion("web", [first, second], {"mine_functions": functions, "mine_interval": 0.01})
+    for master in (first, second):
+        seen = set()
+
+        def has_changed(master=master, seen=seen):
+            seen.update(master.run("mine.get", "web", "luck").data.values())
+            return len(seen) > 1
+
+        assert poll(has_changed, 30)

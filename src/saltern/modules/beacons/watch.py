@@ -35,7 +35,7 @@ Event = tuple[str, dict[Any, Any]]
 def watch(ctx: Context) -> NoReturn:
     """Run the minion's beacons. The minion starts this itself, and refuses it from anyone else.
 
-    Example: salt '*' beacons.list
+    Example: salt '*' beacons.watch
     """
     nursery = os.getppid()
     news = ctx.node.ask(AwaitBeaconTurn(ctx.job.jid))
