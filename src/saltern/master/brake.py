@@ -6,12 +6,13 @@ reaction is at work on that minion is only suspected to stem from it. A suspect 
 experiment: its reactions are held, and a loop then falls silent while an honest source goes on.
 """
 
+from collections import Counter
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 MAX_ROUNDS = 10  # times that one entry may appear in one lineage
-MAX_REPEATS = 100  # reactions of one family whose entry is in their own lineage
+MAX_REPEATS = 100  # times that one entry may follow from itself in one family
 TRIALS = 2  # one silence can be an honest burst's end; one that resumes after it is not
 AFTERMATH = 3.0  # seconds after a job in which a beacon or a restart may still be its doing
 
@@ -19,14 +20,16 @@ Verdict = Literal["go", "hold", "stop"]
 
 
 class Family(Struct, eq=False):
-    """All the reactions that descend from one event."""
+    """All the reactions that descend from one event. The counts are by entry."""
 
-    repeats: int = 0
-    trials: int = 0
+    repeats: Counter[int] = field(default_factory=Counter)
+    suspected_repeats: Counter[int] = field(default_factory=Counter)
+    trials: Counter[int] = field(default_factory=Counter)
+    reported: set[int] = set()
+    heard: set[tuple[int, str]] = set()  # entries, and the places whose events they acted on
     busy: int = 0  # jobs under way
     last_ended: float = 0
     longest: float = 0  # of its jobs
-    is_reported: bool = False
 
     def silent_by(self, now: float) -> float:
         """When a source that is this slow, and is honest, would have spoken again."""
@@ -36,19 +39,27 @@ class Family(Struct, eq=False):
 class Lineage(Struct, frozen=True):
     family: Family
     entries: tuple[int, ...] = ()
-    is_certain: bool = True
+    suspected: int = 0  # this many of them lie before the last link that is only suspected
 
     def then(self, entry: int) -> "Lineage":
-        return Lineage(self.family, (*self.entries, entry), self.is_certain)
+        return Lineage(self.family, (*self.entries, entry), self.suspected)
 
 
-def judge(lineage: Lineage, entry: int) -> Verdict:
-    """Decide on a reaction that is about to act, and count it."""
-    family, rounds = lineage.family, lineage.entries.count(entry)
-    family.repeats += bool(rounds)
-    if not rounds or (rounds < MAX_ROUNDS and family.repeats <= MAX_REPEATS):
-        return "go"
-    return "stop" if lineage.is_certain or family.trials >= TRIALS else "hold"
+def judge(lineage: Lineage, entry: int, place: str | None = None) -> Verdict:
+    """Decide on a reaction that is about to act, and count it. `place` sent its event."""
+    family = lineage.family
+    if place is not None and (entry, place) not in family.heard:
+        family.heard.add((entry, place))
+        return "go"  # a loop comes back to a place; a rolling restart does not
+    if rounds := lineage.entries[lineage.suspected :].count(entry):
+        family.repeats[entry] += 1
+        if rounds >= MAX_ROUNDS or family.repeats[entry] > MAX_REPEATS:
+            return "stop"
+    elif rounds := lineage.entries.count(entry):
+        family.suspected_repeats[entry] += 1
+        if rounds >= MAX_ROUNDS or family.suspected_repeats[entry] > MAX_REPEATS:
+            return "stop" if family.trials[entry] >= TRIALS else "hold"
+    return "go"
 
 
 class _Work(Struct):
@@ -84,7 +95,7 @@ class Workplaces:
         if (latest := self._lately.get(place)) and now - latest[1] < AFTERMATH:
             lineages.append(latest[0])
         longest = max(lineages, key=lambda each: len(each.entries), default=None)
-        return longest and Lineage(longest.family, longest.entries, is_certain=False)
+        return longest and Lineage(longest.family, longest.entries, len(longest.entries))
 
     def tidy(self, now: float) -> None:
         self._lately = {p: last for p, last in self._lately.items() if now - last[1] < AFTERMATH}

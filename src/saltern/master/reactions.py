@@ -47,7 +47,8 @@ def plan_reaction(config: MasterConfig, order: ReactionOrder) -> ReactionPlan:
     for pattern in order.paths:
         for path in _attempt(plan, pattern, _expand(ctx, pattern)):
             plan.actions += _attempt(plan, path, _actions(ctx, path, order))
-    plan.problems = redact(plan.problems, node.secrets | ctx.shared(state_renderer).secrets)
+    renderer = ctx.peek(state_renderer)
+    plan.problems = redact(plan.problems, node.secrets | (renderer.secrets if renderer else set()))
     return plan
 
 

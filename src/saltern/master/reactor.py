@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import time
 from functools import partial
 from typing import Any
@@ -47,7 +48,7 @@ def install(parts: Parts) -> None:
         entry = Entry(number, [paths] if isinstance(paths, str) else paths)
         parts.cleanup.enter_context(listen(pattern, partial(reactor.hear, entry)))
     core.dispatcher.observers.append(reactor.note_target)
-    core.tasks.every(10, reactor.tidy)
+    core.tasks.every(2, reactor.tidy)
 
 
 class Entry(Struct, frozen=True):
@@ -74,8 +75,9 @@ class Reactor:
     def __init__(self, parts: Parts, workers: Workers) -> None:
         self._core, self._publisher, self._runners = parts.core, parts.publisher, parts.runners
         self._workers, config = workers, parts.core.config
-        # Apart, so that long orchestrations cannot keep events from being rendered.
-        self._render_seats = asyncio.Semaphore(config.reactor_worker_threads)
+        cores = max(2, os.cpu_count() or 2)  # more renders at once would only cost memory
+        self._render_seats = asyncio.Semaphore(min(config.reactor_worker_threads, cores))
+        # Seats of their own, so that long orchestrations cannot keep events from being rendered.
         self._runner_seats = asyncio.Semaphore(config.reactor_worker_threads)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._waiting = self._waiting_bytes = self._dropped = 0
@@ -138,7 +140,9 @@ class Reactor:
             source = reaction.place or reaction.order.tag
             async with self._turns.setdefault(source, asyncio.Lock()):
                 actions = await self._plan(reaction)
-                verdict = judge(reaction.lineage, reaction.entry.number) if actions else "go"
+                if not actions:
+                    return
+                verdict = judge(reaction.lineage, reaction.entry.number, reaction.place)
                 runners = await self._publish_all(reaction, actions) if verdict == "go" else []
             if verdict == "stop":
                 self._report_loop(reaction)
@@ -218,13 +222,14 @@ class Reactor:
     async def _preside(self, family: Family, trial: Trial) -> None:
         while not trial.is_acquitted and (now := time.monotonic()) < family.silent_by(now):
             await asyncio.sleep(0.1)
-        family.trials += not trial.is_acquitted
+        if not trial.is_acquitted:
+            family.trials.update({entry for entry, _ in trial.suspects})
         del self._trials[family]
         trial.is_over.set()
 
     def _report_loop(self, reaction: Reaction) -> None:
-        if not reaction.lineage.family.is_reported:
-            reaction.lineage.family.is_reported = True
+        if reaction.entry.number not in (reported := reaction.lineage.family.reported):
+            reported.add(reaction.entry.number)
             self._report(reaction, "It keeps triggering itself, so the loop was stopped", "loop")
 
     def _report(self, reaction: Reaction, problem: str, kind: str = "error") -> None:

@@ -77,7 +77,8 @@ class LocalClient(_Client):
     def cmd_subset(
         self, tgt: Any, fun: str, arg: Any = (), tgt_type: str = "glob", **options: Any
     ) -> dict[str, Any]:
-        return self.cmd(tgt, fun, arg, tgt_type=tgt_type, **({"subset": 3} | options))
+        options.setdefault("subset", 3)
+        return self.cmd(tgt, fun, arg, tgt_type=tgt_type, **options)
 
     def run_job(
         self,

@@ -1,0 +1,140 @@
+"""Runners and reactor SLS on a master that is not running."""
+
+import json
+import sys
+
+import pytest
+
+from saltern.config import load_master
+from saltern.link.keys import KeyPair
+from saltern.master.node import MasterNode
+from saltern.master.orders import ReactionOrder
+from saltern.master.reactions import plan_reaction
+from saltern.messages.codec import pack
+from saltern.messages.jobs import Job, new_jid
+from saltern.store.keys import KeyRecord, KeyStore
+
+
+@pytest.fixture
+def config(site):
+    settings = {key: site.settings[key] for key in ("root_dir", "file_roots", "pillar_roots")}
+    site.write("conf/master", json.dumps(settings | {"id": "boss"}))
+    return load_master(str(site.config_dir))
+
+
+@pytest.fixture
+def run(config):
+    return lambda name, *args, **kwargs: MasterNode(config).run(
+        Job(name, list(args), kwargs, new_jid())
+    )
+
+
+@pytest.fixture
+def plan(site, config):
+    def plan(sls, **data):
+        site.write("states/react.sls", sls)
+        return plan_reaction(config, ReactionOrder("1", ["salt://react.sls"], "a/b", pack(data)))
+
+    return plan
+
+
+def test_runners_are_recorded_without_a_master_unless_they_only_look(run):
+    assert run("salt.cmd", "test.echo", "hi").value == "hi"
+    assert run("config.get", "id").value == "boss"
+    ((jid, job),) = run("jobs.list_jobs").value.items()
+    assert job["Function"] == "runner.salt.cmd"
+    assert run("jobs.lookup_jid", jid).value["boss"]["return"] == "hi"
+
+
+def test_an_orchestration_that_does_not_compile_fails(run):
+    returned = run("state.orchestrate", "absent")
+    assert returned.retcode == 1
+    assert "absent" in returned.value["data"]["boss"][0]
+
+
+def test_wheel_functions_change_only_the_keys_that_they_name(run, config):
+    store = KeyStore(config.pki_dir)
+    for name in ("web1", "web2", "db1"):
+        store.save(KeyRecord(KeyPair.generate().public, name, "pending"))
+    store.db.commit()
+    assert run("key.accept", "web*").value == {"minions": ["web1", "web2"]}
+    assert run("key.reject", "*").value == {"minions_rejected": ["db1"]}
+    listing = {"minions_pre": ["web1"], "minions": ["web2"]}
+    assert run("key.delete_dict", listing).value == {"minions": ["web2"]}
+    assert run("key.gen_accept", id_="web1").value == {}
+    assert run("key.gen_accept", "../x").raised
+    made = run("key.gen_accept", "web1", force=True).value
+    assert run("key.print", "web1").value == {"minions": {"web1": made["pub"]}}
+
+
+def test_the_fileserver_lists_what_minions_get(run, site):
+    site.write("states/app/init.sls", "")
+    (site.root / "states/empty").mkdir()
+    (site.root / "states/link").symlink_to("app/init.sls")
+    assert run("fileserver.file_list").value == ["app/init.sls", "link"]
+    assert run("fileserver.dir_list").value == ["app", "empty"]
+    assert run("fileserver.empty_dir_list").value == ["empty"]
+    assert run("fileserver.symlink_list").value == {"link": "app/init.sls"}
+    assert "Did you mean 'base'" in run("fileserver.file_list", "bsae").value
+
+
+def test_reactions_keep_their_order_and_their_data(plan):
+    sls = """
+        late: {runner.test.arg: [order: last, colour: red]}
+        early:
+          local:
+            - state.apply
+            - tgt: {{ data.id | json }}
+            - arg: [app, test=True]
+            - kwarg: {pillar: {{ data | json }}}
+    """
+    early, late = (action.job for action in plan(sls, id="007", text="a\nb: c").actions)
+    assert (early.function, early.target, early.args) == ("state.apply", "007", ["app"])
+    assert early.kwargs == {"test": True, "pillar": {"id": "007", "text": "a\nb: c"}}
+    assert (late.target, late.kwargs) == ("", {"colour": "red"})
+
+
+@pytest.mark.parametrize(
+    ("sls", "cause"),
+    [
+        ("a: local.test.ping", "'tgt' must be"),
+        ("a: {local.state.apply: [tgt: x, mods: app]}", "'mods' has no meaning"),
+        ("a: {caller.test.ping: []}", "is not local., runner. or wheel."),
+        ("a: {wheel.jobs.active: []}", "no wheel function"),
+        ("a: {runner.test.arg: [args: [], arg: []]}", "either 'args'"),
+        ("a: {{ data.absent }}", "react.sls, line 1"),
+        ("a: {runner.test.arg: [x: '{{ data.text | lower }}']}", "filter 'json'"),
+    ],
+)
+def test_a_faulty_reaction_does_nothing_and_says_why(plan, sls, cause):
+    planned = plan(f"{sls}\nfine: runner.test.arg", text="A\nb")
+    assert planned.actions == []
+    assert cause in planned.problems[0]
+
+
+def test_clearing_a_minions_cache_keeps_its_records(site):
+    cache = site.context().config.cachedir
+    copy, *kept = (site.write(f"{cache}/{name}", "x") for name in ("tree/a", "ledger.db", "jobs/1"))
+    assert site.call("saltutil.clear_cache", days=1) and copy.exists()
+    assert site.call("saltutil.clear_cache") and not copy.exists()
+    assert all(path.exists() for path in kept)
+
+
+def test_a_minion_away_from_the_master_cannot_call_runners(site):
+    assert "only on a master's host" in site.run("saltutil.runner", "test.arg").value
+
+
+def test_the_syslog_returner_writes_one_line_of_json(site, monkeypatch):
+    from saltern.daemon.returners import call_returner
+
+    class Syslog:  # the real one would write to this host's log
+        LOG_INFO, LOG_USER, LOG_LOCAL0, lines = 6, 8, 128, []
+        openlog = closelog = staticmethod(lambda *_: None)
+        syslog = staticmethod(lambda *line: Syslog.lines.append(line))
+
+    monkeypatch.setitem(sys.modules, "syslog", Syslog)
+    site.configure(**{"syslog.facility": "LOG_LOCAL0"})
+    assert call_returner(site.context(), "syslog", "returner", [{"return": b"a\n"}]) == ""
+    assert Syslog.lines == [(134, '{"return": "a\\n"}')]
+    site.configure(syslog={"level": "LOUD"})
+    assert "'LOUD'" in call_returner(site.context(), "syslog", "returner", [{}])
