@@ -10,7 +10,7 @@ from saltern.host.accounts import find_uid, uid_of
 from saltern.host.process import which
 
 # The second form is a password with an unescaped "/", which the digits of a port are not.
-_LOGIN = r"(?i)((?:http|ftp)s?://)(?:[^/\s]*|[^/\s:@\[]*:(?!\d+/)\S*)@"
+_LOGIN = r"(?i)((?:http|ftp)s?://)([^/\s]*|[^/\s:@\[]*:(?!\d+/)\S*)@"
 
 
 class NotReadyError(CommandError):
@@ -33,6 +33,11 @@ def operand(text: str, what: str) -> str:
     if not text.strip() or text.lstrip().startswith("-") or not text.isprintable():
         raise ArgumentError(f"{hide_logins(text)!r} is not a valid {what}")
     return text
+
+
+def find_logins(text: str) -> list[str]:
+    """Each `user:password@`, with its @: a bare user may be a word that is used elsewhere."""
+    return [f"{login}@" for _, login in re.findall(_LOGIN, text)]
 
 
 def hide_logins(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from saltern.modules.postgres.server import Connection, Login
+from saltern.modules.postgres.server import Connection, Login, NoDatabaseError
 from saltern.registry import Change, Plan
 from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action
@@ -22,6 +22,14 @@ def one_step(
 ) -> Plan:
     """Where Salt's dry run gives no changes, this one gives those of the real run."""
     return Plan([Action(Change(predicted, changes), Change(done, changes), work)])
+
+
+def is_in_database(exists: Callable[[], bool]) -> bool:
+    """What was in a database went with it."""
+    try:
+        return exists()
+    except NoDatabaseError:
+        return False
 
 
 def plan_creation(kind: str, name: str, create: Callable[[], object]) -> Plan:

@@ -9,6 +9,7 @@ from saltern.modules.file.arguments import as_list
 from saltern.modules.http import query as functions
 from saltern.modules.http.sending import UNSUPPORTED, Request
 from saltern.registry import ArgumentGroup, Context, Opaque, Outcome, state
+from saltern.states._logins import conceal_logins
 
 Verdict = tuple[bool, str]
 
@@ -79,6 +80,7 @@ def query(
             - status: 200
             - match: ready
     """
+    conceal_logins(ctx, name)
     if not expected.judge({}):  # which also finds a bad pattern before anything is sent
         raise ArgumentError("Either match text (match) or a status code (status) is required.")
     parts = functions.Parts(
@@ -91,7 +93,7 @@ def query(
         is_met = all(found for found, _ in verdicts)
         reason = [f"({data['error']})"] if not is_met and "error" in data else []
         comment = " ".join([*(words for _, words in verdicts), *reason])
-        return Outcome(is_met, comment, extra={"name": hide_logins(name), "data": data})
+        return Outcome(is_met, comment, extra={"data": data})
 
     def run(dry_run: bool) -> Outcome:
         if not dry_run:
@@ -100,7 +102,7 @@ def query(
             )
         if not probe.test_url:
             comment = f"{hide_logins(name)} would be requested (TEST MODE)"
-            return Outcome(None, comment, extra={"name": hide_logins(name), "data": {}})
+            return Outcome(None, comment, extra={"data": {}})
         outcome = attempt(probe.test_url)
         outcome.result = None
         outcome.comment += f" (TEST MODE, TEST URL WAS: {hide_logins(probe.test_url)})"

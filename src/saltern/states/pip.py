@@ -12,6 +12,7 @@ from saltern.modules.pip import functions, needs
 from saltern.modules.pip.environment import Environment, normalize, require_success
 from saltern.modules.pip.requests import OBSOLETE, Index, Installer, Manner, Wanted, split_list
 from saltern.registry import Change, Context, Plan, Step, state
+from saltern.states._logins import conceal_logins
 from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action, Discovery
 
@@ -40,6 +41,7 @@ def installed(
             - pkgs: [gunicorn, 'django>=4,<5']
             - bin_env: /srv/venv
     """
+    conceal_logins(ctx, name)
     if pkgs and not isinstance(pkgs, list):
         raise ArgumentError("pkgs argument must be formatted as a list")
     environment = replace(environment, bin_env=environment.bin_env or pip_bin)

@@ -3,7 +3,7 @@
 from saltern.modules.postgres import extensions
 from saltern.modules.postgres.server import execute
 from saltern.registry import Context, Plan, state
-from saltern.states._postgres import Server, one_step, plan_removal
+from saltern.states._postgres import Server, is_in_database, one_step, plan_removal
 from saltern.states._readiness import once_ready
 
 
@@ -60,6 +60,6 @@ def absent(
     return plan_removal(
         "Extension",
         name,
-        lambda: extensions.is_installed_extension(ctx, name, connection),
+        lambda: is_in_database(lambda: extensions.is_installed_extension(ctx, name, connection)),
         lambda: extensions.drop_extension(ctx, name, connection, if_exists, restrict, cascade),
     )

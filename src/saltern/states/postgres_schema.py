@@ -3,7 +3,7 @@
 from saltern.modules.postgres import databases
 from saltern.modules.postgres.server import Login
 from saltern.registry import Context, Plan, state
-from saltern.states._postgres import one_step
+from saltern.states._postgres import is_in_database, one_step
 from saltern.states._readiness import once_ready
 
 
@@ -44,7 +44,7 @@ def absent(ctx: Context, dbname: str, name: str, login: Login) -> Plan:
     predicted = f"Schema {name} is set to be removed from database {dbname}"
 
     def plan() -> Plan:
-        if not databases.schema_exists(ctx, dbname, name, login):
+        if not is_in_database(lambda: databases.schema_exists(ctx, dbname, name, login)):
             where = f"in database {dbname}"
             return Plan(comment=f"Schema {name} is not present {where}, so it cannot be removed")
         return one_step(

@@ -128,10 +128,11 @@ class Request(ArgumentGroup, frozen=True):
     def _trust(self, config: Config, verifies: bool) -> Any:
         import ssl
 
+        bundle = self.ca_bundle or config.raw.get("ca_bundle")
+        if verifies and not bundle and not self.cert:
+            return None  # the default, whose certificates are read only if they are needed
         try:
-            context = ssl.create_default_context(
-                cafile=self.ca_bundle or config.raw.get("ca_bundle")
-            )
+            context = ssl.create_default_context(cafile=bundle)
             if self.cert:
                 certificate, *key = map(str, as_list(self.cert))
                 context.load_cert_chain(certificate, key[0] if key else None, password="")

@@ -14,6 +14,10 @@ _MAX_NAME_BYTES = 63
 _NO_CONNECTION = 2  # psql's exit status
 
 
+class NoDatabaseError(NotReadyError):
+    """The server answers, but lacks the database to connect to."""
+
+
 class Connection(ArgumentGroup, frozen=True):
     """How functions name a server. The settings `postgres.user` and so on fill the gaps."""
 
@@ -135,5 +139,7 @@ def _psql(ctx: Context, connection: Connection, statements: list[str]) -> str:
     if finished.retcode:
         # The excerpt of the statement could hold a password's hash.
         words = re.sub(r"(?m)^(LINE \d+:.*| *\^)$\n?", "", finished.stderr).strip()
+        if re.search(r'FATAL: +database ".*" does not exist', words):
+            raise NoDatabaseError(words)
         raise (NotReadyError if finished.retcode == _NO_CONNECTION else CommandError)(words)
     return finished.stdout

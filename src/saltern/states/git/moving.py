@@ -48,7 +48,7 @@ class Mover:
         """Whether it is a fast-forward cannot be known before the commit is here."""
         if self._stays():
             return []
-        if self._is_dirty:
+        if self._is_dirty and not self._switches:
             self._require_reset("there are uncommitted changes", self._goal.commit)
         old, new = self._head, self._goal.commit
 

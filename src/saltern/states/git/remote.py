@@ -12,6 +12,7 @@ from saltern.modules.file.arguments import removable
 from saltern.modules.git.changing import remote_url, set_remote
 from saltern.modules.git.running import Address, Caller, Git, parse_refs
 from saltern.registry import Change, Context, Step
+from saltern.states._logins import conceal_logins
 from saltern.states.file.steps import Action, Discovery
 
 
@@ -48,6 +49,7 @@ class Checkout:
     """A folder, and the remote that it is to follow."""
 
     def __init__(self, ctx: Context, url: str, target: str, remote: str, caller: Caller) -> None:
+        conceal_logins(ctx, url)
         if not os.path.isabs(target):
             raise ArgumentError(f"target '{target}' is not an absolute path")
         if os.path.isfile(target):

@@ -1,0 +1,17 @@
+"""Hiding the login in a URL that is a state's name, which the engine logs and reports."""
+
+from saltern import logs
+from saltern.host.handover import find_logins, hide_logins
+from saltern.registry import Context
+
+
+def conceal_logins(ctx: Context, name: str) -> None:
+    if logins := find_logins(name):
+        from saltern.render.renderer import state_renderer
+
+        ctx.shared(state_renderer).secrets.update(logins)
+        ctx.shared(_censor_logs)
+
+
+def _censor_logs(ctx: Context) -> None:
+    logs.censor(hide_logins)

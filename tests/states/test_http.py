@@ -1,0 +1,104 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from saltern.errors import ArgumentError
+
+
+class Echo(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked += 1
+        body = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
+        is_down = self.path == "/down" or (self.path == "/slow" and self.server.asked < 3)
+        _, moves, place = self.path.partition("/to/")
+        self.send_response(302 if moves else 503 if is_down else 200)
+        self.send_header("Location", place)
+        self.end_headers()
+        seen = [self.headers[name] for name in ("Authorization", "Token", "Content-Type")]
+        self.wfile.write(json.dumps([self.path, body, *seen]).encode())
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start():
+        servers.append(server := HTTPServer(("127.0.0.1", 0), Echo))
+        server.asked, server.url = 0, f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        return server
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+def test_a_request_and_its_parts(site, serve):
+    sent = {"params": {"a": "b c"}, "data": "{}", "header_dict": {"content-type": "text/x"}}
+    found = site.call(
+        "http.query", f"{serve().url}/", method="post", status=True, decode=True, **sent
+    )
+    assert found.keys() == {"body", "status", "dict"}
+    assert (found["status"], found["dict"]) == (200, ["/?a=b+c", "{}", None, None, "text/x"])
+
+
+def test_secrets_do_not_follow_a_redirect_to_another_server(site, serve):
+    first, second = serve(), serve()
+    secrets = {"username": "a", "password": "b", "header_list": ["Token: t"], "decode": True}
+    near = site.call("http.query", f"{first.url}/to//x", **secrets)
+    far = site.call("http.query", f"{first.url}/to/{second.url}/x", **secrets)
+    assert (near["dict"][2:4], far["dict"][2:4]) == (["Basic YTpi", "t"], [None, None])
+
+
+def test_failures(site, serve):
+    url = serve().url
+    assert site.call("http.query", f"{url}/down")["error"] == "HTTP 503: Service Unavailable"
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        result = site.state(
+            "http.query", f"http://a:s3cret@127.0.0.1:{closed.getsockname()[1]}", status=200
+        )
+    assert "refused" in result["comment"]
+    assert "s3cret" not in str([result[key] for key in ("comment", "data")])
+    for bad in ({"url": f"file://{site.work}"}, {"url": url, "header_dict": {"A": "b\r\nC: d"}}):
+        with pytest.raises(ArgumentError):
+            site.call("http.query", **bad)
+
+
+def test_states(site, serve):
+    server = serve()
+    assert site.state("http.query", server.url, status=200, test=True)["result"] is None
+    assert site.state("http.query", server.url, match="(", match_type="pcre")["result"] is False
+    assert site.state("http.query", server.url)["result"] is False
+    assert server.asked == 0
+    waited = site.state(
+        "http.wait_for_successful_query", f"{server.url}/slow", status=200, request_interval=0
+    )
+    assert (waited["result"], server.asked) == (True, 3)
+    mixed = site.state("http.query", server.url, status=[200, 204], status_type="list", match="x")
+    assert (mixed["result"], mixed["comment"]) == (
+        False,
+        'Match text "x" was not found. Status 200 was found.',
+    )
+
+
+def test_a_login_in_a_name_is_neither_reported_nor_logged(site, serve):
+    url = serve().url.replace("//", "//ada:s3cret@") + "/down"
+    site.write("states/main.sls", f"{url}: {{http.query: [status: 200]}}")
+    salt_call = os.path.join(os.path.dirname(sys.executable), "salt-call")
+    argv = [salt_call, "-c", site.config_dir, "state.apply", "main"]
+    done = subprocess.run(argv, capture_output=True, text=True)
+    assert "Status 200 was not found" in done.stdout
+    assert "s3cret" not in done.stdout + done.stderr

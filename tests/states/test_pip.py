@@ -1,0 +1,113 @@
+import os
+import sys
+import zipfile
+from functools import partial
+
+import pytest
+
+from saltern.errors import ArgumentError
+from saltern.host.handover import hide_logins
+from saltern.modules.pip.needs import parse_requirement
+from saltern.modules.pip.requests import split_list
+
+
+def build_wheel(folder, name, version):
+    path, info = folder / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{name}/__init__.py", "")
+        wheel.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        )
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    return path
+
+
+@pytest.fixture(autouse=True)
+def wheels(site, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    for version in ("1.0", "2.0"):
+        build_wheel(site.work, "my_tool", version)
+    return str(site.work)
+
+
+def test_the_life_of_an_environment(site, wheels):
+    venv = str(site.root / "venv")
+    site.write("states/app/requirements.txt", "-r ../base.txt")
+    site.write("states/base.txt", "my-tool<2")
+    managed = partial(site.state, "virtualenv.managed", venv, venv_bin="venv", find_links=wheels)
+    wanted = {"requirements": "salt://app/requirements.txt"}
+    assert managed(test=True, **wanted)["result"] is None
+    assert site.state("pip.installed", "my-tool", bin_env=venv, test=True)["result"] is None
+    assert managed(**wanted)["changes"] == {
+        "new": f"Python {sys.version.split()[0]}",
+        "packages": {"new": ["my-tool==1.0"], "old": ""},
+    }
+    assert managed(test=True, **wanted)["result"] is True
+
+    installed = partial(site.state, "pip.installed", bin_env=venv, find_links=wheels)
+    assert installed("My.Tool >= 1, < 2", test=True)["result"] is True
+    assert installed("my-tool", upgrade=True)["changes"] == {"my-tool==2.0": "Installed"}
+    assert installed("my-tool", upgrade=True, test=True)["result"] is True
+    assert "No matching distribution" in installed("my-tool==3")["comment"]
+    wheel = build_wheel(site.root, "other", "0.1")
+    assert installed(wheel)["changes"] == {"other==0.1": "Installed"}
+    assert installed(wheel, test=True)["result"] is True
+    assert site.call("pip.list", "MY", bin_env=venv) == {"my-tool": "2.0"}
+    assert site.call("virtualenv.get_resource_content", venv, "other", "__init__.py") == ""
+    assert site.state("pip.removed", "my_tool", bin_env=venv)["changes"] == {"my_tool": "Removed"}
+    assert site.state("pip.removed", "my_tool", bin_env=venv)["changes"] == {}
+
+
+def test_logins_stay_off_the_command_line(site):
+    script = '#!/bin/sh\necho "$@" >@WORK@/argv\necho "$PIP_INDEX_URL"; cat "${2#*=}"'
+    (pip := site.write("pip", script)).chmod(0o755)
+    url = "https://ada:s3cret@127.0.0.1"
+    ran = site.call("pip.install", f"{url}/a.zip", index_url=url, bin_env=str(pip))
+    assert ran["stdout"] == "https://<redacted>@127.0.0.1\nhttps://<redacted>@127.0.0.1/a.zip"
+    assert "s3cret" not in (site.work / "argv").read_text()
+
+
+def test_clear_spares_a_folder_that_is_no_environment(site):
+    tool = site.write("virtualenv", '#!/bin/sh\necho "refused $*"; exit 1')
+    tool.chmod(0o755)
+    result = site.state("virtualenv.managed", site.work, venv_bin=str(tool), clear=True)
+    assert result["comment"] == f"Failed to create virtualenv: refused {site.work}"
+
+
+@pytest.mark.parametrize("text", ["--pre", "a\n--pre", "tool=1.0", "two words", ""])
+def test_bad_packages(text):
+    with pytest.raises(ArgumentError):
+        parse_requirement(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("git+https://h/a.git@v1#egg=b", "b"),
+        ("b @ https://h/a.zip", "b"),
+        ("./a", None),
+        ("a.zip", None),
+    ],
+)
+def test_the_name_in_a_location(text, name):
+    assert getattr(parse_requirement(text), "name", None) == name
+
+
+def test_commas():
+    assert split_list("a>1,<2, b[x,y],c>1;<2") == ["a>1,<2", "b[x,y]", "c>1,<2"]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("at https://a:b@c@h/x y", "at https://<redacted>@h/x y"),
+        ("https://a:b/c@h/x", "https://<redacted>@h/x"),
+        ("git+https://h:8443/a.git@v1", "git+https://h:8443/a.git@v1"),
+    ],
+)
+def test_hiding_logins(text, shown):
+    assert hide_logins(text) == shown
