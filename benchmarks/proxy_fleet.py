@@ -1,6 +1,6 @@
 """What one proxy and its master spend on many devices, nine in ten of them switched off.
 
-Every device uses NAPALM's `ios` driver over SSH. The live ones are sessions with fakenos.
+Every device uses NAPALM's `ios` driver over SSH. The live ones are sessions with a simulator.
 
 Usage: python benchmarks/proxy_fleet.py [DEVICES [SECONDS]]
 """
@@ -17,11 +17,12 @@ from support.fleet import Fleet, Master, poll, read, write
 
 BACKOFF_CAP = 60  # the default of proxy_backoff_max
 RETURNING = 10
+SIMULATOR = str(Path(__file__).absolute().with_name("quiet_router.py"))
 
 
 def write_pillar(master: Master, groups: dict[str, Router], ids: list[str], renders: Path) -> None:
     count = f"{{% do salt['file.append']('{renders}', 'x') %}}\n"
-    top = "".join(f"  '{name}*': [{name}]\n" for name in ("control", *groups))
+    top = "".join(f"  '{name}*': ['{name}']\n" for name in ("control", *groups))
     master.write_pillar("top.sls", f"base:\n{top}")
     master.write_pillar("control.sls", f"{count}proxy: {{proxytype: deltaproxy, ids: {ids}}}")
     for name, router in groups.items():
@@ -35,7 +36,7 @@ def main() -> None:
     ids = [f"{group}{number}" for group, size in sizes.items() for number in range(size)]
     with Fleet(Path(sys.executable).parent) as fleet:
         master, renders = fleet.master(), write(fleet.root / "renders", "")
-        routers = {group: Router(fleet) for group in sizes}
+        routers = {group: Router(fleet, SIMULATOR) for group in sizes}
         routers["live"].switch_on()
         write_pillar(master, routers, ids, renders)
         bus, began = master.events(), time.monotonic()

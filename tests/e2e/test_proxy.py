@@ -7,7 +7,7 @@ from textwrap import dedent
 
 import pytest
 from support.devices import DRIVERS, PASSWORD, Router, write_devices
-from support.fleet import Fleet, poll, read
+from support.fleet import Fleet, poll, read, write
 
 pytest.importorskip("napalm")
 pytest.importorskip("fakenos")
@@ -47,7 +47,9 @@ MODULE = """
 class Lab:
     def __init__(self, fleet):
         fleet.env["PYTHONPATH"] = str(DRIVERS)
-        self.fleet, self.master, self.router = fleet, fleet.master(), Router(fleet).switch_on()
+        rejected = write(fleet.root / "master" / "rejected", "stranger\n")
+        self.master = fleet.master(config={"autoreject_file": str(rejected)})
+        self.fleet, self.router = fleet, Router(fleet).switch_on()
         login = {"host": "127.0.0.1", "username": "netops", "password": PASSWORD}
         self.devices = {name: self._folder_device(name) for name in FOLDERS} | {
             "ios": self.router.settings(),
@@ -64,7 +66,10 @@ class Lab:
         }
         self.devices["locked"]["passwd"] = "not-the-password"
         self.devices["lazy"]["always_alive"] = False
-        self.devices["control"] = {"proxytype": "deltaproxy", "ids": [*self.devices, "../bad"]}
+        self.devices["control"] = {
+            "proxytype": "deltaproxy",
+            "ids": ["stranger", "../bad", *self.devices],
+        }
         self.write_pillar()
         self.master.write_state("_proxy/toaster.py", dedent(PROXY_MODULE))
         self.master.write_state("_modules/kitchen.py", dedent(MODULE))
@@ -184,6 +189,26 @@ def test_netconfig_previews_commits_and_converges(lab):
     assert read(lab.file("edit", "running")) == "hostname r1\n"
 
 
+def test_state_runs_on_several_devices_at_once_keep_to_their_own_data(lab):
+    names = ("dummy", "hung", "other", "lazy")
+    for name in names:
+        lab.wait(name, "up")
+    lab.master.write_state("map.jinja", "{% set who = grains.id ~ salt['test.sleep'](0.2) %}")
+    sls = """
+        {% from "map.jinja" import who %}
+        {% for n in range(20) %}
+        {{ who }}-{{ n }}: {netconfig.managed: [template_source: "! {{ '{{ grains.id }}' }}"]}
+        {% endfor %}
+    """
+    lab.master.write_state("main.sls", dedent(sls))
+    runs = lab.master.salt("-L", ",".join(names), "state.apply", "main", "test=True").data
+    for name in names:
+        seen = {
+            (r["__id__"].partition("True")[0], r["changes"]["diff"]) for r in runs[name].values()
+        }
+        assert seen == {(name, f"+! {name}")}
+
+
 def test_a_candidate_can_be_built_up_and_committed_with_a_timer(lab):
     lab.wait("other", "up")
     assert lab.ask("other", "net.load_config", "text=a", "commit=False", "debug=True") == {
@@ -288,6 +313,7 @@ def test_each_mistake_says_what_to_do_and_is_mended_without_a_restart(lab):
     assert "no 'proxy' key" in lab.wait("bare", "misconfigured")["cause"]
     assert lab.ask("bare", "test.ping") is False
     assert "Device ../bad cannot start" in lab.proxy.log()
+    assert "it has rejected this key" in lab.proxy.log()
 
     lab.devices |= {"bare": {"proxytype": "dummy"}, "late": {"proxytype": "dummy"}}
     lab.devices["control"]["ids"].append("late")
@@ -296,12 +322,18 @@ def test_each_mistake_says_what_to_do_and_is_mended_without_a_restart(lab):
     lab.master.wait_for(["bare", "late"])
 
 
+def test_a_time_limit_ends_a_job_and_the_next_one_runs(lab):
+    lab.wait("dummy", "up")
+    assert "time limit" in lab.master.salt("--time-limit=0.2", "dummy", "test.sleep", "5").text
+    assert lab.ask("dummy", "net.facts")["out"]["model"] == "Dummy"
+
+
 def test_on_demand_holds_no_connection_between_jobs(lab):
     lab.wait("lazy", "up")
+    assert poll(lambda: lab.calls("lazy")[-1] == "close", 10)
+    lab.file("lazy", "calls").unlink()
     assert lab.ask("lazy", "net.cli", "x")["result"]
-    assert poll(
-        lambda: lab.calls("lazy") == ["open", "get_facts", "close", "open", "cli", "close"], 10
-    )
+    assert poll(lambda: lab.calls("lazy") == ["open", "cli", "close"], 10)
     lab.file("lazy", "off").touch()
     assert lab.ask("lazy", "test.ping") is False
     lab.file("lazy", "off").unlink()

@@ -12,15 +12,15 @@ DRIVERS = Path(__file__).parent / "drivers"
 
 
 class Router:
-    """fakenos in a process of its own. While it is off, its port is held and refuses."""
+    """fakenos, or another script, in a process. While it is off, its port is held and refuses."""
 
-    def __init__(self, fleet):
+    def __init__(self, fleet, script=__file__):
         from support.fleet import Daemon
 
         self.port = fleet.free_port()
         self._held = contextlib.ExitStack()
         self._daemon = Daemon(
-            fleet, f"router-{self.port}", [sys.executable, __file__, str(self.port)]
+            fleet, f"router-{self.port}", [sys.executable, script, str(self.port)]
         )
         fleet.on_close(self._held.close)
         self.switch_off()

@@ -56,7 +56,6 @@ def load_proxy(
         config.extension_modules = os.path.join(config.extension_modules, proxy_id)
     else:
         config.extension_modules = os.path.join(config.cachedir, "extmods")
-    if "pidfile" not in overrides:
-        folder, name = os.path.split(config.pidfile)
-        config.pidfile = os.path.join(folder, proxy_id, name)
+    if "pidfile" not in config.raw | overrides:
+        config.pidfile = f"{config.pidfile.removesuffix('.pid')}-{proxy_id}.pid"
     return config

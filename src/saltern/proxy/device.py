@@ -13,13 +13,14 @@ from msgspec.structs import asdict, replace
 from saltern.config.proxy import ProxyConfig
 from saltern.dialect.merging import copy_data
 from saltern.errors import ConfigError, SalternError, StoreError
-from saltern.logs import LEVELS, Log
+from saltern.logs import Log
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job
 from saltern.messages.local import UseMaster
 from saltern.minion.agent import Agent
 from saltern.minion.job_process import Order
 from saltern.minion.masters import Master
+from saltern.minion.sections import follow_section
 from saltern.minion.server import collect_first_grains, install_features
 from saltern.minion.service import Caller, requests_table
 from saltern.pillar.redaction import redact
@@ -88,7 +89,7 @@ class Device:
         agent.adopt_unfinished()
         await collect_first_grains(agent)
         install_features(agent, self._table)
-        agent.on_pillar.append(self._take_pillar)
+        follow_section(agent, "proxy", self._take_pillar)
         agent.on_linked.append(self._notice_missing_pillar)
         if config.proxy:
             self._configure(config.proxy)
@@ -98,13 +99,13 @@ class Device:
             refresh = partial(agent.chore, "saltutil.refresh_grains")
             agent.tasks.every(config.grains_refresh_every * 60, refresh)
 
-    def _take_pillar(self, master: Master) -> None:
-        if master.pillar and not self._config.proxy:
-            self._shared.secrets.add(master.pillar.secrets)
-            self._configure(unpack(master.pillar.data).get("proxy"))
+    def _take_pillar(self, values: Any) -> None:
+        if not self._config.proxy:
+            self._configure(values)
 
     def _notice_missing_pillar(self, master: Master) -> None:
-        if not self._config.proxy and not any(each.pillar for each in self.agent.masters):
+        has_any = self._config.proxy or any(each.pillar for each in self.agent.masters)
+        if master.upstream.is_linked and not has_any:  # if the link broke, the next one will try
             self.session.refuse(
                 "The master could not render its pillar. See the master's log and correct it, "
                 + REFRESH_HINT
@@ -143,8 +144,8 @@ class Device:
     # --- As the owner of its session ---
 
     def announce(self, status: Status) -> None:
-        is_well = status.state in ("connecting", "up")
-        log.emit(LEVELS["info" if is_well else "warning"], "%s", status.describe(self._config.id))
+        # Good news too, or a log at the usual level would show outages that never end.
+        log.warning("%s", status.describe(self._config.id))
         with contextlib.suppress(StoreError):  # logged by the ledger
             self.agent.send_event(f"salt/proxy/{self._config.id}/device", asdict(status))
 

@@ -9,7 +9,7 @@ _HARMLESS: dict[Kind, str] = {
     "modules": """
         bgp.* napalm.* net.* netmiko.* ntp.* proxy.* route.*
         beacons.* config.* defaults.* event.* grains.* log.* match.* mine.* pillar.* publish.*
-        random.* saltutil.* schedule.* slsutil.* state.* sys.* test.*
+        random.* saltutil.* schedule.* sdb.get slsutil.* state.* sys.* test.*
         cp.cache_* cp.envs cp.get_file_str cp.hash_file cp.is_cached cp.list_* cp.stat_file
         environ.get environ.has_value environ.item
         file.apply_template_on_contents file.basename file.dirname file.join file.normpath

@@ -66,7 +66,7 @@ class Lease:
         connection, session = self._speaking(speaks), self._session
         if not (function := connection.method(method)):
             raise DeviceError(f"{method} is not implemented for this device")
-        if method == "commit_config" and session.candidate == "lost":
+        if method == "commit_config" and session.candidate in ("lost", "dropped"):
             raise DeviceError("The candidate was lost with an earlier connection. Load it again")
         if method in _LOADING and speaks == "napalm":
             session.candidate = "loaded"

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sys
 from collections.abc import Callable
 
 import zmq
@@ -30,6 +31,7 @@ async def serve(
 ) -> None:
     for name in set(_LIBRARIES) - set(config.log_granular_levels):
         logs.activate().getLogger(name).setLevel(logs.LEVELS["critical"])
+    sys.setswitchinterval(0.001)  # the loop waits this long for a busy job, after each system call
     files = raise_file_limit(_MOST_FILES)
     masters = 1 if isinstance(config.master, str) else len(config.master)
     room = (files - _SPARE_FILES) // (_FILES_FOR_A_DEVICE + _FILES_FOR_A_LINK * masters)

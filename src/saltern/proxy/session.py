@@ -23,6 +23,9 @@ from saltern.proxy.types.base import Connection, Dialler
 _GLANCE = 5.0  # seconds between looks at whether the device has closed the connection
 _CONNECTING_PATIENCE = 10.0
 
+# One that was "loaded" is "lost" with its connection, and "dropped" once the next has discarded it.
+Candidate = Literal["none", "loaded", "lost", "dropped"]
+
 
 class Owner(Protocol):
     def announce(self, status: Status) -> None: ...
@@ -39,7 +42,7 @@ class Session:
     def __init__(self, config: ProxyConfig, owner: Owner, seats: Seats) -> None:
         self.status = Status("connecting", "it has no pillar from a master yet", time.time())
         self.settings: Settings | None = None
-        self.candidate: Literal["none", "loaded", "lost"] = "none"
+        self.candidate: Candidate = "none"
         self._config, self._owner = config, owner
         self._dialling = Dialling(config.id, seats)
         self._dialler: Dialler | None = None
@@ -137,6 +140,9 @@ class Session:
         self._life = asyncio.create_task(self._live())
 
     async def _live(self) -> None:
+        if not self.settings:
+            async with self._turn:
+                self._hang_up()
         while True:
             if self.status.state == "up":
                 await self._watch()
@@ -154,8 +160,6 @@ class Session:
     async def _look_for_correction(self) -> None:
         if not self.settings:
             self._fail("misconfigured", self.status.cause)  # sets the next attempt
-            async with self._turn:
-                self._hang_up()
         with contextlib.suppress(SalternError):
             await self._owner.fetch_settings()  # new ones end this task
 
@@ -167,6 +171,8 @@ class Session:
             await asyncio.sleep(min(_GLANCE, interval))
             async with self._turn:
                 connection, settings = self._connection, self.settings
+                if self.status.state != "up":  # a job found out first
+                    return
                 if not (connection and settings and connection.looks_open()):
                     self._drop("the device closed the connection")
                 elif self._config.proxy_keep_alive and clock() - checked >= interval:
@@ -196,6 +202,8 @@ class Session:
         if settings is not self.settings:
             self._hang_up()
             return
+        if self.candidate == "lost":
+            self.candidate = "dropped"
         if opened.grains is not None:
             self._owner.learn(opened.grains, from_device=True)
         self._failures = 0

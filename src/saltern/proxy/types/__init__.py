@@ -1,5 +1,6 @@
 """The kinds of device, by `proxytype`."""
 
+import threading
 from collections.abc import Callable
 from importlib import import_module
 
@@ -9,13 +10,17 @@ from saltern.registry import Context
 
 BUILT_IN = ("deltaproxy", "dummy", "napalm", "netmiko")
 
+# Threads that race through a library's circular imports can see its modules half made.
+_importing = threading.Lock()
+
 
 def prepare(settings: Settings, new_context: Callable[[], Context]) -> Dialler:
     """Load what a device needs, without touching it. Raises ConfigError. It blocks."""
     if settings.type == "deltaproxy":  # it stands for the process, and has no device
         return Dialler(lambda: Connection(None))
     if settings.type in BUILT_IN:
-        dialler: Dialler = import_module(f"{__name__}.{settings.type}").prepare(settings)
+        with _importing:
+            dialler: Dialler = import_module(f"{__name__}.{settings.type}").prepare(settings)
         return dialler
     from saltern.proxy.types import custom
 

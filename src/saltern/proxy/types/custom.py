@@ -6,7 +6,7 @@ from typing import Any
 from saltern.compat.functions import UserFunction
 from saltern.errors import CommandError, ConfigError, SalternError, did_you_mean
 from saltern.pillar.redaction import redact
-from saltern.proxy.settings import REFRESH_HINT, Settings
+from saltern.proxy.settings import Settings
 from saltern.proxy.types.base import Connection, Dialler
 from saltern.registry import Context
 
@@ -62,6 +62,6 @@ def prepare(
         raise ConfigError(
             f"The proxytype '{name}' is unknown.{did_you_mean(name, built_in)} Use one of "
             f"{', '.join(built_in)}, or add _proxy/{name}.py with an init function to the state "
-            f"tree, {REFRESH_HINT} or proxy.reconnect"
+            "tree, then run proxy.reconnect"
         )
     return Dialler(lambda: ModuleConnection(new_context(), settings).open())
