@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from saltern.errors import StoreError
-from saltern.store.database import DamagedError, Database
+from saltern.store.sqlite import DamagedError, SqliteDatabase
 
 FIRST = ["CREATE TABLE t (a INTEGER PRIMARY KEY)"]
 SECOND = [*FIRST, "ALTER TABLE t ADD b;\nUPDATE t SET b = a + 1"]
@@ -16,21 +16,21 @@ def path(tmp_path):
 
 
 def test_a_schema_moves_forward_and_never_back(path, tmp_path):
-    old = Database(path, FIRST)
+    old = SqliteDatabase(path, FIRST)
     old.write("INSERT INTO t VALUES (1)")
     old.close()
     with pytest.raises(StoreError):
-        Database(path, [*SECOND, "NOT SQL"])
-    assert Database(path, FIRST).rows("SELECT * FROM t") == [(1,)]
-    assert Database(path, SECOND).rows("SELECT * FROM t") == [(1, 2)]
+        SqliteDatabase(path, [*SECOND, "NOT SQL"])
+    assert SqliteDatabase(path, FIRST).rows("SELECT * FROM t") == [(1,)]
+    assert SqliteDatabase(path, SECOND).rows("SELECT * FROM t") == [(1, 2)]
     with pytest.raises(StoreError, match="from a newer Saltern"):
-        Database(path, FIRST)
+        SqliteDatabase(path, FIRST)
     assert stat.S_IMODE((tmp_path / "cache/test.db").stat().st_mode) == 0o600
 
 
 def test_many_can_create_it_at_once(tmp_path):
     def count(path):
-        return Database(path, FIRST).row("SELECT count(*) FROM t")
+        return SqliteDatabase(path, FIRST).row("SELECT count(*) FROM t")
 
     paths = [str(tmp_path / f"{n // 4}.db") for n in range(40)]
     with ThreadPoolExecutor(4) as pool:
@@ -38,7 +38,7 @@ def test_many_can_create_it_at_once(tmp_path):
 
 
 def test_a_group_is_committed_once_and_then_announced(path):
-    database, reader, turns, seen = Database(path, FIRST), Database(path, FIRST), [], []
+    database, reader, turns, seen = SqliteDatabase(path, FIRST), SqliteDatabase(path, FIRST), [], []
     database.defer = turns.append
     for number in (1, 2):
         database.write("INSERT INTO t VALUES (?)", number)
@@ -50,7 +50,7 @@ def test_a_group_is_committed_once_and_then_announced(path):
 
 
 def test_a_failure_undoes_the_group_and_tells_who_waited(path):
-    database, told = Database(path, FIRST), []
+    database, told = SqliteDatabase(path, FIRST), []
     database.write("INSERT INTO t VALUES (1)")
     database.after_commit(lambda: told.append("committed"), told.append)
     with pytest.raises(StoreError) as raised:
@@ -61,4 +61,4 @@ def test_a_failure_undoes_the_group_and_tells_who_waited(path):
 def test_damage_is_named(tmp_path):
     (tmp_path / "bad.db").write_text("not a database" * 100)
     with pytest.raises(DamagedError, match=r"bad\.db"):
-        Database(str(tmp_path / "bad.db"), FIRST)
+        SqliteDatabase(str(tmp_path / "bad.db"), FIRST)

@@ -24,10 +24,10 @@ from saltern.messages.jobs import LEDGER_STATES, OPEN_STATES, Job, Result
 from saltern.messages.link import Assign, Deliver, Delivered, Inquire
 from saltern.messages.operator import FollowUplink
 from saltern.minion.intake import Intake
-from saltern.store.database import MEMORY
 from saltern.store.jobs import DIRECT, JobRecord
 from saltern.store.ledger import Ledger
 from saltern.store.master import MasterStore
+from saltern.store.sqlite import MEMORY
 
 STEPS = 150
 LOST_AFTER = 10_000

@@ -86,7 +86,7 @@ def _salt_key() -> int:
     options.output = "quiet" if options.quiet else options.output
     printer = Printer(options, config)
     become_configured_user(config)
-    store = KeyStore(config.pki_dir)
+    store = KeyStore.of(config)
     store.take_preseeded()
     if options.accept or options.reject or options.delete:
         _change_standing(store, options, printer)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from saltern.daemon.nursery import Nursery, NurseryDiedError
-from saltern.errors import SalternError
+from saltern.errors import SalternError, StoreError
 from saltern.logs import Log
 
 log = Log(__name__)
@@ -93,6 +93,8 @@ class Tasks:
 
 
 def _report(error: BaseException) -> None:
+    if isinstance(error, StoreError):
+        return  # the store has logged it, and not once for each task
     if isinstance(error, SalternError):
         log.error("%s", error)
     else:

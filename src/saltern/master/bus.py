@@ -24,12 +24,17 @@ class Bus:
 
     def __init__(self, store: MasterStore, parents: Sequence[str] = ()) -> None:
         self._store, self._parents = store, parents
-        self._listeners: dict[object, tuple[str, Listener]] = {}
+        self._listeners: dict[object, tuple[str, Listener, bool]] = {}
+        # Set in a cluster, where an event reaches every master's listeners through the store.
+        self.spread: Callable[[list[str], Data, float], None] | None = None
 
     @contextlib.contextmanager
-    def listening(self, pattern: str, listener: Listener) -> Iterator[None]:
+    def listening(
+        self, pattern: str, listener: Listener, only_shows: bool = False
+    ) -> Iterator[None]:
+        """In a cluster only the leader's listeners hear an event, and those that only show it."""
         token = object()
-        self._listeners[token] = (pattern, listener)
+        self._listeners[token] = (pattern, listener, only_shows)
         try:
             yield
         finally:
@@ -51,7 +56,7 @@ class Bus:
             if len(packed) <= MAX_EVENT_BYTES:
                 event = Event(tag, packed, self._store.epoch, number, now)
                 self._store.outbox.put(event, self._parents)
-        self._store.db.after_commit(lambda: self._announce([tag], body, now))
+        self._emit([tag], body, now)
 
     def fire_as(self, minion: str, tag: str, data: Any) -> None:
         """Announce, in a minion's name, something that this master has seen it do."""
@@ -67,17 +72,26 @@ class Bus:
     def _pass_on(self, event: Event) -> None:
         self._store.outbox.put(event, self._parents)
         if self._is_wanted(names := names_of(event)):
-            data = _data_of(event)
-            self._store.db.after_commit(lambda: self._announce(names, data, event.time))
+            self._emit(names, _data_of(event), event.time)
 
     def _is_wanted(self, names: list[str]) -> bool:
-        patterns = (pattern for pattern, _ in self._listeners.values())
-        return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
+        patterns = (pattern for pattern, _, _ in self._listeners.values())
+        return bool(self.spread) or any(fnmatchcase(name, p) for p in patterns for name in names)
 
-    def _announce(self, names: list[str], data: Data, when: float) -> None:
+    def _emit(self, names: list[str], data: Data, when: float) -> None:
+        if self.spread:
+            self.spread(names, data, when)
+        else:
+            self._store.db.after_commit(lambda: self.announce(names, data, when))
+
+    def announce(
+        self, names: list[str], data: Data, when: float, shows: bool | None = None
+    ) -> None:
+        """Tell every listener or, given `shows`, those that do or do not only show events."""
         stamped = {**data, "_stamp": _stamp(when)}
-        for pattern, listener in list(self._listeners.values()):
-            if name := next((name for name in names if fnmatchcase(name, pattern)), None):
+        for pattern, listener, only_shows in list(self._listeners.values()):
+            name = next((name for name in names if fnmatchcase(name, pattern)), None)
+            if name and shows in (None, only_shows):
                 listener(BusEvent(name, stamped))
 
 

@@ -1,18 +1,22 @@
 """The parts of a running master that every feature of it works with."""
 
 import time
+from collections.abc import Iterable
 
 from saltern.config import MasterConfig
 from saltern.daemon.running import Tasks
 from saltern.link.address import parse_addresses
 from saltern.master.bus import Bus
+from saltern.master.company import Alone
 from saltern.master.directory import Directory
-from saltern.master.dispatch import Dispatcher
+from saltern.master.dispatch import Dispatcher, Hop
 from saltern.master.keyring import KeyRing
 from saltern.master.sessions import Sessions
 from saltern.master.watchers import Watchers
 from saltern.store.keys import KeyStore
 from saltern.store.master import MasterStore
+
+_KEY = "key"  # the fact that says whose a minion's other facts are
 
 
 class Core:
@@ -27,6 +31,27 @@ class Core:
         self.keyring = KeyRing(config, keys, self.bus)
         self.sessions = Sessions()
         self.directory = Directory(store, self.keyring)
-        self.dispatcher = Dispatcher(store, self.sessions.hop, time.time, config.job_lost_after)
-        self.watchers = Watchers(store.db, self.bus)
+        self.dispatcher = Dispatcher(store, self._hop, time.time, config.job_lost_after)
+        self.watchers = Watchers(self.bus)
         self.dispatcher.observers.append(self.watchers.observe)
+        self.dispatcher.onlookers.append(self.watchers.show)
+        self.company = Alone(self.tasks, self.sessions)
+
+    def follow_keys(self, node_ids: Iterable[str] | None = None) -> None:
+        """Whoever gets an id next must inherit neither its data nor the jobs that wait for it."""
+        facts = self.store.minions
+        if node_ids is None:
+            last_keys = facts.facts(_KEY)
+            node_ids = last_keys.keys() | self.keyring.accepted.keys()
+        else:
+            last_keys = {name: key for name in node_ids if (key := facts.fact(name, _KEY))}
+        for node_id in node_ids:
+            record, last = self.keyring.accepted.get(node_id), last_keys.get(node_id)
+            if last != (record and record.key):
+                if last:
+                    self.directory.forget(node_id)
+                    self.dispatcher.revoke(node_id)
+                facts.set_fact(node_id, _KEY, record.key if record else None)
+
+    def _hop(self, via: str, minion: str) -> Hop | None:
+        return self.company.hop(via, minion)

@@ -37,15 +37,31 @@ class Directory:
         self._complaints = Throttled(log, interval=600)
         self.listeners: list[Callable[[str], object]] = []  # told of each name that changed
         self.on_cycle: Callable[[str], object] = lambda syndic: None
-        for via, member in store.minions.members():
-            if via == DIRECT and member.connected:
+        self.on_write: Callable[[str, str], object] = lambda via, name: None
+        self.reload()
+        # Alone, a master that has just started knows that nobody is linked.
+        for member in () if store.shared else self._members[DIRECT].values():
+            if member.connected:
                 member.connected, member.since = False, time.time()
-            self._members.setdefault(via, {})[member.name] = member
-        for node_id in {member.id for member in self._members[DIRECT].values()}:
-            if node_id not in keyring.accepted:
-                self.forget(node_id)
 
     # --- Keeping it true ---
+
+    def reload(self) -> None:
+        before, self._members = self.names(), {DIRECT: {}}
+        for via, member in self._store.minions.members():
+            self._members.setdefault(via, {})[member.name] = member
+        self.touch(before | self.names())
+
+    def reread(self, via: str, name: str) -> None:
+        """Catch up with what another master has written."""
+        members = self._members.setdefault(via, {})
+        members.pop(name, None)
+        if member := self._store.minions.member(via, name):
+            members[name] = member
+        self.touch([name, *(self._members.get(member.id, ()) if member and member.syndic else ())])
+
+    def own_members(self) -> list[Member]:
+        return list(self._members[DIRECT].values())
 
     def own(self, name: str) -> Member | None:
         return self._members[DIRECT].get(name)
@@ -55,6 +71,7 @@ class Directory:
         if members.get(member.name) != member:
             members[member.name] = member
             self._store.minions.save_member(via, member)
+            self.on_write(via, member.name)
             self.touch([member.name])
 
     def set_syndic_linked(self, syndic: str, linked: bool) -> None:
@@ -94,6 +111,7 @@ class Directory:
                 del self._members[via][name]
             self._store.minions.remove_members(via, names)
             for name in names:
+                self.on_write(via, name)
                 if not self.routes(name):
                     self._store.minions.forget(name)
             self.touch(names)

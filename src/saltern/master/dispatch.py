@@ -45,6 +45,9 @@ class Dispatcher:
         self._store, self._jobs = store, store.jobs
         self._find_hop, self._now, self._lost_after = find_hop, now, lost_after
         self.observers: list[Observer] = []
+        # Told of each change after its commit, and in a cluster on every master.
+        self.onlookers: list[Observer] = []
+        self.on_job_saved: Callable[[], object] = lambda: None
         self.record = lru_cache(maxsize=256)(self._load)
 
     def publish(self, record: JobRecord, routes: Mapping[str, list[str]]) -> None:
@@ -67,6 +70,7 @@ class Dispatcher:
     def save_job(self, record: JobRecord) -> None:
         self._jobs.save_job(record)
         self.record.cache_clear()
+        self.on_job_saved()
 
     def report(self, via: str, report: Result) -> None:
         """Take a node's word on a target. The gate has set `report.minion`."""
@@ -113,7 +117,7 @@ class Dispatcher:
 
     def unlinked(self, via: str, minion: str | None) -> None:
         cause = f"The link to {f'the syndic {via}' if via else 'it'} broke."
-        self._doubt(self._open(via, minion), via, cause)
+        self._doubt(self._open(via, minion), lambda other, *_: other != via, cause)
 
     def revoke(self, node_id: str) -> None:
         """A key is gone. Whoever gets its id next must not get the jobs that waited for it."""
@@ -126,9 +130,20 @@ class Dispatcher:
                 target.routes[via] = Route("lost" if was_sent else "unreachable", cause=cause)
             self._save_summaries(targets)
 
-    def recover(self) -> None:
-        """After a restart, nothing that was under way is known until its ledger says so."""
-        self._doubt(self._jobs.open_targets(), None, "The master was restarted.")
+    def recover(self, is_linked: Callable[[str, str, Route], bool] = lambda *_: False) -> None:
+        """After a master has stopped, what was under way there is unknown until its ledger says."""
+        self._doubt(self._jobs.open_targets(), is_linked, "Its master was stopped.")
+
+    def chase(self, jid: str, via: str, minions: list[str]) -> None:
+        """Send down a link of this master what another has recorded as sent."""
+        found = filter(None, (self._jobs.target(jid, minion) for minion in minions))
+        targets = [t for t in found if t.state in OPEN_STATES and via in t.routes]
+        if sent := [target for target in targets if target.routes[via].epoch]:
+            self._chase(self.record(jid), via, sent)
+
+    def show(self, record: JobRecord, result: Result) -> None:
+        for onlooker in self.onlookers:
+            onlooker(record, result)
 
     def sweep(self) -> None:
         """Act on silence. Call this every second or so."""
@@ -144,9 +159,9 @@ class Dispatcher:
             self._chase(self.record(jid), via, silent)
 
     def _load(self, jid: str) -> JobRecord:
-        record = self._jobs.job(jid)
-        assert record, "a target is always stored with its job"
-        return record
+        if record := self._jobs.job(jid):
+            return record
+        raise LookupError(jid)  # a target is always stored with its job
 
     def _plan(self, record: JobRecord, minion: str, vias: list[str]) -> dict[str, Route]:
         if not vias:
@@ -207,11 +222,14 @@ class Dispatcher:
             if via in target.routes and target.routes[via].state in OPEN_STATES
         ]
 
-    def _doubt(self, targets: Iterable[Target], only: str | None, cause: str) -> None:
+    def _doubt(
+        self, targets: Iterable[Target], is_spared: Callable[[str, str, Route], bool], cause: str
+    ) -> None:
         changed = {}
         for target in targets:
             for via, route in target.routes.items():
-                if only in (None, via) and route.epoch and route.state in OPEN_STATES - {"unknown"}:
+                is_under_way = route.epoch and route.state in OPEN_STATES - {"unknown"}
+                if is_under_way and not is_spared(via, target.minion, route):
                     route.state, route.cause = "unknown", cause
                     changed[target.jid, target.minion] = target
         self._save_summaries(changed.values())
@@ -229,8 +247,10 @@ class Dispatcher:
             target.due = next_look(result.state, start_by, now, self._lost_after)
         self._jobs.save_targets(updates, now)
         for target, result in updates:
+            record = self.record(target.jid)
+            self._store.db.after_commit(partial(self.show, record, result))
             for observer in self.observers:
-                observer(self.record(target.jid), result)
+                observer(record, result)
 
 
 def _not_sent(record: JobRecord, via: str) -> Route:

@@ -11,7 +11,7 @@ from saltern.messages.jobs import Job, Result
 from saltern.store.jobs import JobRecord, Route, Target
 from saltern.store.master import MasterStore
 
-_ROUTE = "(master)"  # no node can have this id, so none is ever sent such a job, or heard on it
+ROUTE = "(master)"  # no node can have this id, so none is ever sent such a job, or heard on it
 
 Announcement = tuple[str, dict[str, Any]]
 
@@ -49,5 +49,5 @@ def _save(store: MasterStore, master: str, job: Job, result: Result) -> None:
     if not store.jobs.job(job.jid):
         listed = replace(job, function=_name(job), target=master, target_type="list")
         store.jobs.save_job(JobRecord(listed, result.started or now, now))
-    target = Target(job.jid, master, result.state, {_ROUTE: Route(result.state, store.epoch)})
+    target = Target(job.jid, master, result.state, {ROUTE: Route(result.state, store.holder)})
     store.jobs.save_targets([(target, replace(result, minion=master))], now)

@@ -30,6 +30,7 @@ class KeyRing:
         self._complaints = Throttled(log)
         self._known: dict[bytes, KeyRecord] = {}
         self._revision = 0
+        self.tells_of_changes = True  # in a cluster, only the leader does
         self.accepted: dict[str, KeyRecord] = {}
         # Told of an id whose accepted key is gone, replaced, or has other labels or grants.
         self.on_change: Callable[[KeyRecord | None, KeyRecord | None], None] = lambda *_: None
@@ -58,7 +59,7 @@ class KeyRing:
         for minion in accepted.keys() | self.accepted.keys():
             if accepted.get(minion) != self.accepted.get(minion):
                 self.on_change(accepted.get(minion), self.accepted.get(minion))
-        for key, record in (known | self._known).items():
+        for key, record in (known | self._known).items() if self.tells_of_changes else ():
             if key not in self._known:
                 self._bus.fire("salt/key", {"result": True, "act": "delete", "id": record.id})
             elif key not in known or known[key].standing != record.standing:

@@ -149,7 +149,7 @@ class Desk:
         self, _: Operator, request: Subscribe
     ) -> AsyncGenerator[BusEvent | None, None]:
         inbox: Mailbox[BusEvent] = Mailbox(MAX_UNREAD_EVENTS)
-        with self._core.bus.listening(request.pattern, inbox.put):
+        with self._core.bus.listening(request.pattern, inbox.put, only_shows=True):
             yield None
             while True:
                 for event in await inbox.take_all():

@@ -1,5 +1,7 @@
 """The master's own schedules, which run runners."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -23,7 +25,10 @@ class OwnSchedules:
         self._scheduler = Scheduler(self)
 
     async def run(self) -> None:
-        self._follow_runners()
+        with self._following_runners():
+            await self._run()
+
+    async def _run(self) -> None:
         self._scheduler.load(self._core.config.schedule, {})
         for schedule in self._scheduler.schedules.values():
             if schedule.returner:
@@ -54,7 +59,8 @@ class OwnSchedules:
     def conceal(self, text: str) -> str:
         return text
 
-    def _follow_runners(self) -> None:
+    @contextlib.contextmanager
+    def _following_runners(self) -> Iterator[None]:
         """Record the end of a run in the transaction that stores its result."""
         store_result = self._runners.on_end
 
@@ -64,6 +70,10 @@ class OwnSchedules:
             self._scheduler.finish(result)
 
         self._runners.on_end = ended
+        try:
+            yield
+        finally:
+            self._runners.on_end = store_result
 
     async def _see_through(self, job: Job) -> None:
         try:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from saltern.client.channel import frame
 from saltern.daemon.nursery import Nursery
 from saltern.daemon.requests import read_frame
-from saltern.errors import CommandError, LinkError, PillarError
+from saltern.errors import CommandError, LinkError, PillarError, StoreError
 from saltern.logs import Log, Throttled
 from saltern.master.core import Core
 from saltern.master.pillar_orders import Order, Report
@@ -55,7 +55,8 @@ class PillarPool:
         async with turn, self._seats:
             report = await self._render(order)
         if request.is_usual:
-            self._remember(minion, report)
+            with contextlib.suppress(StoreError):  # the minion's pillar does not depend on it
+                self._remember(minion, report)
         if report.pillar is None:
             detail = report.detail or "; ".join(report.problems)
             self._complaints.error((minion, detail), "No pillar for %s: %s", minion, detail)

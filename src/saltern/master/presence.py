@@ -1,13 +1,14 @@
 """The beginning and end of sessions: greetings, heartbeats, clones and revoked keys."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from saltern import __version__
-from saltern.errors import LinkError
+from saltern.errors import LinkError, StoreError
 from saltern.link.hub import Connection, Hub
 from saltern.link.pacing import clock
 from saltern.logs import Log, Throttled
@@ -89,10 +90,19 @@ class Presence:
         session.calls.cancel()
         if session.role != "call":
             log.info("The %s %s has left", session.role, session.id)
-            self._update(session, connected=False, since=time.time())
-            if session.role == "syndic":
-                core.directory.set_syndic_linked(session.id, False)
-            core.dispatcher.unlinked(*session.route)
+            with contextlib.suppress(StoreError):  # put right when the store is back
+                self._record_departure(session)
+
+    def _record_departure(self, session: Session) -> None:
+        core = self._core
+        core.company.catch_up()
+        member = core.directory.own(session.name)
+        if member and member.holder != core.store.holder:
+            return  # it has moved to another master of the cluster
+        self._update(session, connected=False, since=time.time())
+        if session.role == "syndic":
+            core.directory.set_syndic_linked(session.id, False)
+        core.dispatcher.unlinked(*session.route)
 
     def stop(self) -> None:
         """End every session. The next start accounts for the jobs that were under way."""
@@ -147,9 +157,9 @@ class Presence:
             return
         is_syndic = session.role == "syndic"
         log.info("The %s %s has linked from %s", session.role, session.id, session.address)
-        core.directory.update(
-            Member(session.id, is_syndic, True, time.time(), hello.version, grains=hello.grains)
-        )
+        member = Member(session.id, is_syndic, True, time.time(), hello.version, None, hello.grains)
+        core.company.catch_up()
+        core.directory.update(replace(member, holder=core.store.holder, epoch=hello.epoch))
         if is_syndic:
             core.directory.set_syndic_linked(session.id, True)
             core.directory.touch([session.id])
@@ -193,8 +203,8 @@ class Presence:
             self._core.bus.fire("salt/auth", data)
 
     def _update(self, session: Session, **changes: object) -> None:
-        name = Member(session.id, session.role == "syndic").name
-        if member := self._core.directory.own(name):
+        self._core.company.catch_up()
+        if member := self._core.directory.own(session.name):
             self._core.directory.update(replace(member, **changes))
 
     def _key_changed(self, old: KeyRecord | None, new: KeyRecord | None) -> None:
@@ -202,10 +212,9 @@ class Presence:
         if old and (not new or new.key != old.key):
             for session in core.sessions.of(old.id):
                 self.refuse(session.connection, "it no longer accepts this key")
-            core.directory.forget(old.id)
-            core.dispatcher.revoke(old.id)
         elif old and new and old.syndic_grant != new.syndic_grant:
             for syndic in (each for each in core.sessions.of(old.id) if each.role == "syndic"):
                 self.refuse(syndic.connection, "this syndic's grant has changed")
-        if new:
-            core.directory.touch([new.id])
+        changed = [record.id for record in (old, new) if record][:1]
+        core.follow_keys(changed)
+        core.directory.touch(changed)

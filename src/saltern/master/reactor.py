@@ -12,7 +12,6 @@ from msgspec import Struct
 
 from saltern.errors import SalternError
 from saltern.logs import Log, Throttled
-from saltern.master import runner_desk
 from saltern.master.brake import Family, Lineage, Workplaces, judge
 from saltern.master.orders import Action, ReactionOrder, ReactionPlan
 from saltern.master.parts import Parts
@@ -34,7 +33,6 @@ _HERE = ""  # the master, as a place where reactions work
 
 
 def install(parts: Parts) -> None:
-    runner_desk.install(parts)
     core = parts.core
     entries = [entry for mapping in core.config.reactor for entry in mapping.items()]
     if not entries:
@@ -47,7 +45,7 @@ def install(parts: Parts) -> None:
     for number, (pattern, paths) in enumerate(entries):
         entry = Entry(number, [paths] if isinstance(paths, str) else paths)
         parts.cleanup.enter_context(listen(pattern, partial(reactor.hear, entry)))
-    core.dispatcher.observers.append(reactor.note_target)
+    core.dispatcher.onlookers.append(reactor.note_target)
     core.tasks.every(2, reactor.tidy)
 
 

@@ -32,7 +32,8 @@ class Relay:
         self._now, self._memory = now, memory or float("inf")
         self.live_parents: dict[str, Callable[[Message], object]] = {}
         self.on_new_job: Callable[[JobRecord, list[str]], object] = lambda *_: None
-        dispatcher.observers.append(self._observe)
+        dispatcher.observers.append(self._spool)
+        dispatcher.onlookers.append(self._pass_up_if_open)
 
     def assign(self, order: Assign, parent: str, time_left: float) -> None:
         jid, now = order.job.jid, self._now()
@@ -101,9 +102,13 @@ class Relay:
         self._dispatcher.close(record, sorted({*minions} - {*kept, *unjudged}), "unmatched", "")
         return kept
 
-    def _observe(self, record: JobRecord, result: Result) -> None:
-        if result.state != "sent":
-            self._report(result, record.parents)
+    def _spool(self, record: JobRecord, result: Result) -> None:
+        if result.state not in OPEN_STATES:
+            self._store.outbox.put(result, record.parents)
+
+    def _pass_up_if_open(self, record: JobRecord, result: Result) -> None:
+        if result.state in OPEN_STATES - {"sent"}:
+            self.pass_up(record, Deliver(result))
 
     def _report(self, result: Result, parents: list[str]) -> None:
         if result.state not in OPEN_STATES:

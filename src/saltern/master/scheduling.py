@@ -1,10 +1,12 @@
 """Knowing each minion's schedules, and noticing the runs that never report."""
 
+import asyncio
 import contextlib
 import time
 
 import msgspec
 
+from saltern.daemon.running import Tasks
 from saltern.errors import StoreError
 from saltern.logs import Log, Throttled
 from saltern.master.core import Core
@@ -23,13 +25,21 @@ _MOST_FOR_A_SWEEP = 500
 
 
 def install(parts: Parts) -> None:
-    core, lookout = parts.core, Lookout(parts.core)
-    parts.cleanup.enter_context(core.bus.listening("salt/schedule/*/report", lookout.hear))
-    core.tasks.every(1, lookout.sweep)
+    parts.core.company.while_leading(lambda: _keep_watch(parts))
+
+
+async def _keep_watch(parts: Parts) -> None:
+    core, lookout, duties = parts.core, Lookout(parts.core), Tasks()
+    duties.every(1, lookout.sweep)
     if core.config.schedule or core.store.minions.fact(THE_MASTER, SCHEDULES):
         from saltern.master.own_schedules import OwnSchedules
 
-        core.tasks.start(OwnSchedules(parts).run())
+        duties.start(OwnSchedules(parts).run())
+    try:
+        with core.bus.listening("salt/schedule/*/report", lookout.hear):
+            await asyncio.Event().wait()
+    finally:
+        await duties.close()
 
 
 class Lookout:

@@ -19,7 +19,7 @@ from saltern.link.door import Door
 from saltern.link.hub import Hub
 from saltern.link.keys import own_key
 from saltern.logs import Log
-from saltern.master import health, mine, peers, reactor, returning, scheduling, uplink
+from saltern.master import health, mine, peers, reactor, returning, runner_desk, scheduling, uplink
 from saltern.master.core import Core
 from saltern.master.files import FileService
 from saltern.master.gate import Gate
@@ -56,7 +56,7 @@ async def serve(config: MasterConfig, nursery: Nursery, ready: Callable[[], None
 
         runners = RunnerPool(nursery)
         parts = Parts(core, publisher, runners, from_nodes, from_operators, stack)
-        for feature in (uplink, peers, mine, health, scheduling, reactor, returning):
+        for feature in (runner_desk, uplink, peers, mine, health, scheduling, reactor, returning):
             feature.install(parts)
 
         keys, presence = (
@@ -79,6 +79,7 @@ async def serve(config: MasterConfig, nursery: Nursery, ready: Callable[[], None
         stack.callback(server.close)
 
         core.tasks.start(presence.drop_silent_sessions())
+        core.tasks.start(core.company.run())
         core.tasks.every(1, core.dispatcher.sweep)
         core.tasks.every(2, core.keyring.reload_if_changed)
         core.tasks.every(10, pillar.retire_idle)
@@ -91,12 +92,19 @@ async def serve(config: MasterConfig, nursery: Nursery, ready: Callable[[], None
 
 
 def _open_core(config: MasterConfig, stack: contextlib.AsyncExitStack) -> Core:
-    store, keys = MasterStore.of(config), KeyStore(config.pki_dir)
-    for database in (store.db, keys.db):
+    store = MasterStore.of(config)
+    keys = KeyStore(config.pki_dir, store.shared)
+    for database in {store.db, keys.db}:
         database.defer = asyncio.get_running_loop().call_soon
         stack.callback(database.close)
     core = Core(config, store, keys)
-    core.dispatcher.recover()
+    if store.shared:
+        from saltern.master.cluster import Cluster
+
+        core.company = Cluster(core, store.shared)
+    else:
+        core.dispatcher.recover()
+    core.follow_keys()
     return core
 
 

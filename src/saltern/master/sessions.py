@@ -7,6 +7,7 @@ from saltern.link.hub import Connection, Hub
 from saltern.link.pacing import clock
 from saltern.messages.base import Message
 from saltern.messages.codec import pack
+from saltern.messages.hierarchy import Member
 from saltern.messages.link import Hello, Role
 from saltern.store.jobs import DIRECT
 
@@ -29,6 +30,11 @@ class Session:
 
     def __str__(self) -> str:
         return self.id
+
+    @property
+    def name(self) -> str:
+        """Its name in the directory."""
+        return Member(self.id, self.role == "syndic").name
 
     @property
     def address(self) -> str:

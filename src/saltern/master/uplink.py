@@ -85,7 +85,7 @@ class Uplink:
             for name in names[start : start + _MEMBERS_IN_A_ROSTER]:
                 if member := self._directory.member(name):
                     stores = [*member.stores, self._store.epoch]
-                    roster.members.append(replace(member, stores=stores))
+                    roster.members.append(replace(member, stores=stores, holder="", epoch=""))
                 else:
                     roster.gone.append(name)
             self._send(roster)

@@ -10,7 +10,6 @@ from saltern.daemon.results import return_event
 from saltern.master.bus import Bus
 from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.messages.link import Progress, Revealed
-from saltern.store.database import Database
 from saltern.store.jobs import JobRecord
 
 News = Result | Progress
@@ -23,11 +22,12 @@ class _Watch:
 
 
 class Watchers:
-    def __init__(self, database: Database, bus: Bus) -> None:
-        self._db, self._bus = database, bus
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
         self._watches: dict[str, _Watch] = {}
         # Passes on what a master above may be waiting to show.
         self.on_note: Callable[[JobRecord, Progress | Revealed], object] = lambda *_: None
+        self.on_unwatched: Callable[[Progress], object] = lambda _: None
 
     @contextlib.contextmanager
     def watching(self, jid: str, tell: Callable[[News], object]) -> Iterator[None]:
@@ -48,12 +48,15 @@ class Watchers:
             upward=not record.parents,
         )
 
-    def observe(self, record: JobRecord, result: Result) -> None:
-        if result.state == "sent":
-            return
-        if watch := self._watches.get(result.jid):
+    def is_watched(self, jid: str) -> bool:
+        return jid in self._watches
+
+    def show(self, record: JobRecord, result: Result) -> None:
+        if result.state != "sent" and (watch := self._watches.get(result.jid)):
             secret = watch.revealed.pop(result.minion, None) if result.returned else None
-            self._db.after_commit(lambda: watch.tell(replace(result, value=secret or result.value)))
+            watch.tell(replace(result, value=secret) if secret else result)
+
+    def observe(self, record: JobRecord, result: Result) -> None:
         if result.state not in OPEN_STATES and result.state != "unmatched":
             self._bus.fire(
                 f"salt/job/{result.jid}/ret/{result.minion}",
@@ -63,6 +66,8 @@ class Watchers:
 
     def note(self, record: JobRecord, note: Progress | Revealed) -> None:
         self.on_note(record, note)
+        if isinstance(note, Progress) and note.jid not in self._watches:
+            self.on_unwatched(note)
         if watch := self._watches.get(note.jid):
             if isinstance(note, Revealed):
                 watch.revealed[note.minion] = note.value

@@ -35,8 +35,8 @@ class Failure(Struct, omit_defaults=True):
 
     @classmethod
     def of(cls, error: errors.SalternError) -> "Failure":
-        listed = isinstance(error, errors.ErrorList)
-        return cls(type(error).__name__, error.problems if listed else [str(error)])  # type: ignore[attr-defined]
+        problems = error.problems if isinstance(error, errors.ErrorList) else [str(error)]
+        return cls(type(error).__name__, problems)
 
     def error(self) -> errors.SalternError:
         if self.kind == "PillarError":

@@ -18,6 +18,8 @@ class Member(Struct, omit_defaults=True):
     labels: dict[str, str] = {}
     path: list[str] = []  # the syndics between the site and it, the lowest first
     stores: list[str] = []  # the stores that this entry came through, to notice a cycle
+    holder: str = ""  # the master process that has its link
+    epoch: str = ""  # of its ledger or store
 
     @property
     def name(self) -> str:

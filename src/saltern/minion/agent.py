@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any, Protocol
 
 import zmq
@@ -75,6 +75,7 @@ class Agent:
         self.on_result: list[Callable[[Job, Result], object]] = []  # inside the ledger's commit
         # Each may change what the ledger and the masters get of a result.
         self.result_filters: list[Callable[[Job, Result], Result]] = []
+        self.schedule_secrets: Callable[[], list[str]] = list
         self._has_features = asyncio.Event()
         self.intake = Intake(ledger, self, clock)
         self.masters = connect_masters(config, role, context, self, ledger.outbox)
@@ -150,11 +151,9 @@ class Agent:
 
     async def _prepare(self, master: Master) -> None:
         """Get custom grains, and then the pillar that may depend on them."""
-        welcome = master.upstream.welcome
         try:
             if not self.config.is_masterless:
-                if welcome and welcome.has_custom_grains and not master.prepared.is_set():
-                    await self.chore("saltutil.sync_grains", master)
+                await self._sync_grains(master)
                 if master.pillar is None:
                     await master.fetch_pillar(self.usual_pillar())
         except SalternError as error:
@@ -164,23 +163,44 @@ class Agent:
         for listener in self.on_linked:
             listener(master)
 
+    async def _sync_grains(self, master: Master) -> None:
+        """After a failure jobs go ahead, to let it be mended, and the next link tries again."""
+        try:
+            if master.needs_grains:
+                await self.chore("saltutil.sync_grains", master)
+                master.has_synced_grains = True
+        finally:
+            master.tried_grains.set()
+
+    def _awaits_grains(self, master: Master | None) -> bool:
+        is_syncing = bool(master and master.needs_grains and not master.tried_grains.is_set())
+        return is_syncing and not self.config.is_masterless
+
     # --- As the intake's runner ---
 
     def run_inline(self, job: Job) -> Result | None:
+        if job.function.startswith("grains.") and any(map(self._awaits_grains, self.masters)):
+            return None
         return self.executor.run_inline(job, self.packed_grains)
 
     def start(self, job: Job, source: Source | None) -> None:
         master = source if isinstance(source, Master) else None
         log.info("Running %s as job %s for %s", job.function, job.jid, job.user)
-        self.tasks.start(
-            self._see_through(job, self.executor.run(self._order(job, master)), master)
-        )
+        self.tasks.start(self._see_through(job, self._run(job, master), master))
+
+    @contextlib.asynccontextmanager
+    async def _run(self, job: Job, master: Master | None) -> AsyncIterator[Outcome]:
+        if master and self._awaits_grains(master):
+            await master.tried_grains.wait()
+        async with self.executor.run(self._order(job, master)) as outcome:
+            yield outcome
 
     def _order(self, job: Job, master: Master | None, is_chore: bool = False) -> Order:
         master = master or self.master()
         settings = master.settings if master and not self.config.is_masterless else {}
         name, grains = master.name if master else "", self.packed_grains or None
-        return Order(job, name, grains, settings, self.environment, is_chore)
+        secrets = self.schedule_secrets() if job.schedule else []
+        return Order(job, name, grains, settings, self.environment, is_chore, secrets)
 
     async def _see_through(self, job: Job, running: Running, master: Master | None) -> None:
         def say_running() -> None:

@@ -41,7 +41,7 @@ class Inline:
     def run(self, job: Job, grains: bytes) -> Result | None:
         """None means that the job needs a process of its own."""
         module = job.function.partition(".")[0]
-        if module not in _MODULES or job.returners:
+        if module not in _MODULES or job.returners or self._config.returners:
             return None
         function = find_built_in("modules", job.function)
         if not function or not function.pure:

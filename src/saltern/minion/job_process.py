@@ -48,6 +48,7 @@ class Order(Struct):
     settings: dict[str, Any]
     environment: dict[str, str | None]
     is_chore: bool = False
+    secrets: list[str] = []  # decrypted values among its arguments
 
 
 class Outcome(Struct):
@@ -85,6 +86,7 @@ def _run(config: MinionConfig, line: socket.socket, descriptors: Sequence[int]) 
         os.environ.update({} if value is None else {name: value})
     config = replace(config, **order.settings)
     node = MinionNode(config, Line(config, order.master, patient=not order.is_chore), order.grains)
+    node.keep_secret(order.secrets)
     node.allow_stale_pillar = order.job.allow_stale_pillar
     result, revealed = execute(node, order.job)
     try:

@@ -37,12 +37,19 @@ class Master:
         self.pillar: RenderedPillar | None = None  # the last good one
         self.pillar_is_stale = False
         self.on_pillar: list[Callable[[Master], object]] = []
-        self.prepared = asyncio.Event()  # custom grains are in place
+        self.has_synced_grains = False
+        self.tried_grains = asyncio.Event()
+        self.prepared = asyncio.Event()  # it has tried for custom grains and for pillar
         outbox.listeners.append(self._send_new_items)
 
     @property
     def store(self) -> str:
         return self.upstream.welcome.store if self.upstream.welcome else ""
+
+    @property
+    def needs_grains(self) -> bool:
+        welcome = self.upstream.welcome
+        return bool(welcome and welcome.has_custom_grains) and not self.has_synced_grains
 
     @property
     def settings(self) -> dict[str, Any]:

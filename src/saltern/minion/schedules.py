@@ -52,6 +52,7 @@ class Schedules:
         self._scheduler = Scheduler(self)
         self.account = self._scheduler.account
         self._load()
+        agent.schedule_secrets = lambda: self._pillar.secrets
         agent.result_filters.append(self._fit_to_leave)
         agent.on_result.append(lambda _, result: self._scheduler.finish(result))
         agent.on_linked.append(lambda _: self._scheduler.report_again())

@@ -19,6 +19,8 @@ from saltern.errors import LinkError, SalternError, describe_os_error
 from saltern.messages.base import Failure
 from saltern.minion.line import Line
 
+log = logs.Log(__name__)
+
 
 class _NoJobs:
     """An executor for a session that masters send no jobs to."""
@@ -62,28 +64,33 @@ def stand_in(config: MinionConfig) -> Iterator[Line]:
 def _serve(config: MinionConfig, path: str, parent: socket.socket) -> None:
     import asyncio
 
-    from saltern.minion.server import running_agent
-    from saltern.minion.service import requests_table
-    from saltern.store.database import MEMORY
-    from saltern.store.ledger import Ledger
-
-    async def link_until_parent_ends() -> None:
-        async with running_agent(
-            config, "call", Ledger(MEMORY), _NoJobs(), path, requests_table()
-        ) as agent:
-            agent.link()
-            channel.write(None)
-            ended = asyncio.Event()
-            asyncio.get_running_loop().add_reader(parent, ended.set)
-            await ended.wait()
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if logs.LEVELS[config.log_level] > logs.LEVELS["info"]:
         logs.configure([logs.Sink("quiet", "", "")])  # the caller reports a failure, once
-    channel = Channel(parent, "caller")
+    caller = Channel(parent, "caller")
     try:
-        asyncio.run(link_until_parent_ends())
+        asyncio.run(_link_until_parent_ends(config, path, parent))
     except SalternError as error:
-        channel.write(Failure.of(error))
+        caller.write(Failure.of(error))
     except OSError as error:
-        channel.write(Failure("LinkError", [describe_os_error(error)]))
+        caller.write(Failure("LinkError", [describe_os_error(error)]))
+    except Exception as error:  # this process ends without a word of its own
+        log.exception("The link to the master failed unexpectedly")
+        caller.write(Failure("LinkError", [f"The link to the master failed: {error!r}"]))
+
+
+async def _link_until_parent_ends(config: MinionConfig, path: str, parent: socket.socket) -> None:
+    import asyncio
+
+    from saltern.minion.server import running_agent
+    from saltern.minion.service import requests_table
+    from saltern.store.ledger import Ledger
+    from saltern.store.sqlite import MEMORY
+
+    ledger, table = Ledger(MEMORY), requests_table()
+    async with running_agent(config, "call", ledger, _NoJobs(), path, table) as agent:
+        agent.link()
+        Channel(parent, "caller").write(None)
+        ended = asyncio.Event()
+        asyncio.get_running_loop().add_reader(parent, ended.set)
+        await ended.wait()

@@ -44,9 +44,10 @@ class Parameter(Struct, frozen=True):
         if value is None and self.default is not NODEFAULT:
             return self.default
         try:
-            if isinstance(value, str | int | float):
+            is_fraction = wanted is int and isinstance(value, float) and not value.is_integer()
+            if isinstance(value, str | int | float) and not is_fraction:
                 return wanted(value)
-        except ValueError:
+        except (ValueError, OverflowError):
             pass
         raise ArgumentError(f"'{self.keyword}' must be {_EXPECTED[wanted]}, not {value!r:.100}")
 

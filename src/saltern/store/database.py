@@ -1,105 +1,75 @@
-"""A versioned SQLite database whose writes are committed in groups."""
+"""A versioned database whose writes are committed in groups.
+
+Stores write SQL that both SQLite and PostgreSQL read, with `?` or `?1` for values. Each has a list
+of migrations, of which the nth takes it from version n to n + 1. Released ones never change.
+"""
 
 import contextlib
-import os
-import sqlite3
-import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from saltern.errors import StoreError, describe_os_error
+from saltern.errors import StoreError
 from saltern.logs import Log, Throttled
 
 log = Log(__name__)
 
-MEMORY = ":memory:"
-_LOCK_PATIENCE = 10.0
+SCAN_BATCH = 500
 
 Action = Callable[[], object]
 
 
-class DamagedError(StoreError):
-    """The file is not a sound database."""
+class Database(ABC):
+    """Writes pile up in one transaction, which shuts out every other writer.
 
-
-class Database:
-    """`migrations[n]` takes the schema from version n to n + 1. Released ones never change.
-
-    Writes pile up in one transaction. A daemon sets `defer` to its loop's `call_soon`, so that
-    all the writes of one turn share one sync to disk; anyone else calls `commit`.
+    A daemon sets `defer` to its loop's `call_soon`, so that all the writes of one turn share one
+    sync to disk. Anyone else calls `commit`.
     """
 
-    def __init__(self, path: str, migrations: Sequence[str]) -> None:
-        self.path = path
+    _faults: type[Exception]  # what the driver raises
+
+    def __init__(self, name: str) -> None:
+        self.name = name
         self.defer: Callable[[Action], object] | None = None
         self._waiting: list[tuple[Action, Callable[[StoreError], object] | None]] = []
         self._complaints = Throttled(log)
-        if path != MEMORY:
-            _create_privately(path)
-        try:
-            self._sql = sqlite3.connect(path, timeout=_LOCK_PATIENCE, isolation_level=None)
-            with contextlib.ExitStack() as on_failure:
-                on_failure.callback(self._sql.close)
-                self._migrate(migrations)
-                on_failure.pop_all()
-        except sqlite3.Error as error:
-            raise self._explain(error) from None
 
-    def _migrate(self, migrations: Sequence[str]) -> None:
-        self._sql.execute("PRAGMA synchronous = FULL")
-        self._sql.execute("PRAGMA journal_size_limit = 67108864")
-        if self._version() < len(migrations):
-            self._switch_to_wal()
-            self._sql.execute("BEGIN IMMEDIATE")
-            for version in range(self._version(), len(migrations)):  # as it is under the lock
-                for statement in migrations[version].split(";\n"):
-                    self._sql.execute(statement)
-                self._sql.execute(f"PRAGMA user_version = {version + 1}")
-            self._sql.execute("COMMIT")
-        if self._version() > len(migrations):
-            raise StoreError(
-                f"{self.path} has format {self._version()}, from a newer Saltern; this release "
-                f"reads formats up to {len(migrations)}"
-            )
+    @property
+    @abstractmethod
+    def in_transaction(self) -> bool: ...
 
-    def _switch_to_wal(self) -> None:
-        """SQLite does not wait for this one lock, and two commands may start at once."""
-        deadline = time.monotonic() + _LOCK_PATIENCE
-        while True:
-            try:
-                self._sql.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
-
-    def _version(self) -> int:
-        return int(self._sql.execute("PRAGMA user_version").fetchone()[0])
+    @abstractmethod
+    def scan(self, tables: Sequence[str]) -> Iterator[tuple[str, list[Any]]]:
+        """Read whole tables in batches, as they were at one moment, without holding up writers."""
 
     def rows(self, query: str, *values: Any) -> list[Any]:
         with self._guard():
-            return self._sql.execute(query, values).fetchall()
+            return self._read(query, values)
 
     def row(self, query: str, *values: Any) -> Any:
         found = self.rows(query, *values)
         return found[0] if found else None
 
-    def write(self, statement: str, *values: Any) -> sqlite3.Cursor:
-        with self._guard():
-            self._begin()
-            return self._sql.execute(statement, values)
+    def write(self, statement: str, *values: Any) -> None:
+        self.write_many(statement, [values])
 
     def write_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        self.begin()
         with self._guard():
-            self._begin()
-            self._sql.executemany(statement, rows)
+            self._write(statement, rows)
+
+    def begin(self) -> None:
+        if not self.in_transaction:
+            with self._guard():
+                if self.defer:
+                    self.defer(self._commit_quietly)
+                self._begin()
 
     def after_commit(
         self, action: Action, otherwise: Callable[[StoreError], object] | None = None
     ) -> None:
         """Act once everything written so far is on disk, which may be now."""
-        if self._sql.in_transaction:
+        if self.in_transaction:
             self._waiting.append((action, otherwise))
         else:
             action()
@@ -112,9 +82,9 @@ class Database:
         await asyncio.shield(outcome)
 
     def commit(self) -> None:
-        if self._sql.in_transaction:
+        if self.in_transaction:
             with self._guard():
-                self._sql.execute("COMMIT")
+                self._commit()
             waiting, self._waiting = self._waiting, []
             for action, _ in waiting:
                 try:
@@ -126,8 +96,8 @@ class Database:
 
     def abandon(self, error: StoreError) -> None:
         """Undo the whole group, and tell those who waited for it."""
-        with contextlib.suppress(sqlite3.Error):
-            self._sql.execute("ROLLBACK")
+        with contextlib.suppress(self._faults):
+            self._undo(error)
         waiting, self._waiting = self._waiting, []
         for _, otherwise in waiting:
             if otherwise:
@@ -135,13 +105,7 @@ class Database:
 
     def close(self) -> None:
         self._commit_quietly()
-        self._sql.close()
-
-    def _begin(self) -> None:
-        if not self._sql.in_transaction:
-            self._sql.execute("BEGIN IMMEDIATE")
-            if self.defer:
-                self.defer(self._commit_quietly)
+        self._close()
 
     def _commit_quietly(self) -> None:
         with contextlib.suppress(StoreError):  # logged, and passed to those who waited
@@ -151,28 +115,37 @@ class Database:
     def _guard(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as cause:
+        except self._faults as cause:
             error = self._explain(cause)
             if self.defer:
                 self._complaints.warning(str(error), "%s", error)
             self.abandon(error)
             raise error from None
 
-    def _explain(self, error: sqlite3.Error) -> StoreError:
-        damaged = getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-        return (DamagedError if damaged else StoreError)(f"Cannot use {self.path}: {error}")
+    def _refuse_newer(self, version: int, migrations: Sequence[str]) -> None:
+        if version > len(migrations):
+            raise StoreError(
+                f"{self.name} has format {version}, from a newer Saltern; this release reads "
+                f"formats up to {len(migrations)}"
+            )
 
+    @abstractmethod
+    def _read(self, query: str, values: Sequence[Any]) -> list[Any]: ...
 
-def _create_privately(path: str) -> None:
-    try:
-        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-        # Not opened if it exists: closing it would drop this process's SQLite locks.
-        with contextlib.suppress(FileExistsError):
-            file = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)
-            if os.geteuid() == 0:  # root's `salt-run` may come before a master with `user`
-                os.fchown(file, os.stat(os.path.dirname(path)).st_uid, -1)
-            os.close(file)
-    except OSError as error:
-        raise StoreError(f"Cannot open {describe_os_error(error)}") from None
-    if not os.access(path, os.R_OK | os.W_OK):
-        raise StoreError(f"Cannot open {path}: Permission denied")
+    @abstractmethod
+    def _write(self, statement: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+    @abstractmethod
+    def _begin(self) -> None: ...
+
+    @abstractmethod
+    def _commit(self) -> None: ...
+
+    @abstractmethod
+    def _undo(self, error: StoreError) -> None: ...
+
+    @abstractmethod
+    def _close(self) -> None: ...
+
+    @abstractmethod
+    def _explain(self, cause: Exception) -> StoreError: ...

@@ -56,7 +56,7 @@ class JobStore:
     def save_job(self, record: JobRecord) -> None:
         job = record.job
         self._db.write(
-            "INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?)",
+            "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4) ON CONFLICT (jid) DO UPDATE SET record = ?4",
             job.jid,
             job.function,
             max(record.created, record.start_by),
@@ -67,7 +67,7 @@ class JobStore:
         row = self._db.row("SELECT record FROM jobs WHERE jid = ?", jid)
         return unpack(row[0], JobRecord) if row else None
 
-    def jobs(self, newest: int = -1) -> list[JobRecord]:
+    def jobs(self, newest: int = 2**62) -> list[JobRecord]:
         rows = self._db.rows("SELECT record FROM jobs ORDER BY jid DESC LIMIT ?", newest)
         return [unpack(record, JobRecord) for (record,) in reversed(rows)]
 

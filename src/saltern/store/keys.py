@@ -6,14 +6,19 @@ It is kept in `pki_dir`, apart from jobs, because operators back that up and wip
 import contextlib
 import os
 import time
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from saltern.config import Config
 from saltern.config.identity import is_valid_id
 from saltern.link.keys import read_pem
 from saltern.messages.codec import pack, unpack
-from saltern.store.database import Database
+from saltern.store.shared import shared_database
+from saltern.store.sqlite import SqliteDatabase
+
+if TYPE_CHECKING:
+    from saltern.store.postgres import PostgresDatabase
 
 MIGRATIONS = [
     """
@@ -25,6 +30,8 @@ MIGRATIONS = [
         syndic_grant TEXT,
         since REAL NOT NULL
     );
+    CREATE TABLE key_changes (count INTEGER NOT NULL);
+    INSERT INTO key_changes VALUES (0);
     CREATE INDEX keys_by_id ON keys (id);
     CREATE INDEX keys_by_standing ON keys (standing);
     CREATE UNIQUE INDEX one_key_for_an_id ON keys (id) WHERE standing != 'denied'
@@ -43,9 +50,16 @@ class KeyRecord(Struct, frozen=True):
 
 
 class KeyStore:
-    def __init__(self, pki_dir: str) -> None:
+    def __init__(self, pki_dir: str, shared: "PostgresDatabase | None" = None) -> None:
         self._preseed_dir = os.path.join(pki_dir, "minions")
-        self.db = Database(os.path.join(pki_dir, "keys.db"), MIGRATIONS)
+        self._own_changes = 0
+        if shared:
+            shared.migrate("keys", MIGRATIONS)
+        self.db = shared or SqliteDatabase(os.path.join(pki_dir, "keys.db"), MIGRATIONS)
+
+    @classmethod
+    def of(cls, config: Config) -> "KeyStore":
+        return cls(config.pki_dir, shared_database(config))
 
     def all(self) -> list[KeyRecord]:
         return self._select("ORDER BY id, since")
@@ -62,8 +76,11 @@ class KeyStore:
 
     def save(self, record: KeyRecord) -> None:
         """Unless it is denied, a key displaces the one that its id had."""
+        self.delete(record)
+        if record.standing != "denied":
+            self.db.write("DELETE FROM keys WHERE id = ? AND standing != 'denied'", record.id)
         self.db.write(
-            "INSERT OR REPLACE INTO keys VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?)",
             record.key,
             record.id,
             record.standing,
@@ -74,10 +91,12 @@ class KeyStore:
 
     def delete(self, record: KeyRecord) -> None:
         self.db.write("DELETE FROM keys WHERE key = ?", record.key)
+        self.db.write("UPDATE key_changes SET count = count + 1")
+        self._own_changes += 1
 
     def revision(self) -> int:
         """Changes whenever another process has committed."""
-        return int(self.db.row("PRAGMA data_version")[0])
+        return int(self.db.row("SELECT count FROM key_changes")[0]) - self._own_changes
 
     def take_preseeded(self, only: str | None = None) -> bool:
         """Accept public keys that were put in `minions/`, as one does with Salt.

@@ -8,8 +8,8 @@ from msgspec import Struct
 from saltern.logs import Log
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result
-from saltern.store.database import DamagedError, Database
 from saltern.store.outbox import DEFAULT_LIMIT, Outbox
+from saltern.store.sqlite import DamagedError, SqliteDatabase
 
 log = Log(__name__)
 
@@ -28,7 +28,7 @@ MIGRATIONS = [
     CREATE TABLE outbox (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         audience TEXT NOT NULL,
-        is_result INTEGER NOT NULL,
+        is_result BOOLEAN NOT NULL,
         item BLOB NOT NULL
     );
     CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB NOT NULL)
@@ -48,7 +48,7 @@ class Ledger:
     """Its `age` counts only the seconds that a minion has run, so no clock step prunes an id."""
 
     def __init__(self, path: str, outbox_limit: int = DEFAULT_LIMIT) -> None:
-        self.db = Database(path, MIGRATIONS)
+        self.db = SqliteDatabase(path, MIGRATIONS)
         self.epoch: str = self.db.row("SELECT epoch FROM identity")[0]
         self.outbox = Outbox(self.db, outbox_limit)
 

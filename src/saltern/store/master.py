@@ -1,13 +1,18 @@
 """A master's store: everything that it must remember, apart from keys."""
 
 import os
+from typing import TYPE_CHECKING
 
 from saltern.config import MasterConfig
 from saltern.messages.events import Event
-from saltern.store.database import Database
 from saltern.store.jobs import JobStore
 from saltern.store.minions import MinionStore
 from saltern.store.outbox import DEFAULT_LIMIT, Outbox
+from saltern.store.shared import shared_database
+from saltern.store.sqlite import SqliteDatabase
+
+if TYPE_CHECKING:
+    from saltern.store.postgres import PostgresDatabase
 
 MIGRATIONS = [
     """
@@ -24,7 +29,7 @@ MIGRATIONS = [
         jid TEXT NOT NULL,
         minion TEXT NOT NULL,
         state TEXT NOT NULL,
-        is_open INTEGER NOT NULL,
+        is_open BOOLEAN NOT NULL,
         due REAL,
         routes BLOB NOT NULL,
         created REAL NOT NULL,
@@ -58,7 +63,7 @@ MIGRATIONS = [
     CREATE TABLE outbox (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         audience TEXT NOT NULL,
-        is_result INTEGER NOT NULL,
+        is_result BOOLEAN NOT NULL,
         item BLOB NOT NULL
     )
     """
@@ -66,8 +71,13 @@ MIGRATIONS = [
 
 
 class MasterStore:
-    def __init__(self, path: str, outbox_limit: int = DEFAULT_LIMIT) -> None:
-        self.db = Database(path, MIGRATIONS)
+    def __init__(self, place: "str | PostgresDatabase", outbox_limit: int = DEFAULT_LIMIT) -> None:
+        """`place` is a file of its own, or the database that a cluster shares."""
+        self.shared = None if isinstance(place, str) else place
+        self.db = SqliteDatabase(place, MIGRATIONS) if isinstance(place, str) else place
+        self.holder = str(int.from_bytes(os.urandom(4)) >> 1)  # this process, among the masters
+        if self.shared:
+            self.shared.migrate("store", MIGRATIONS)
         self.epoch: str = self.db.row("SELECT epoch FROM identity")[0]
         self.jobs = JobStore(self.db)
         self.minions = MinionStore(self.db)
@@ -75,7 +85,10 @@ class MasterStore:
 
     @classmethod
     def of(cls, config: MasterConfig) -> "MasterStore":
-        return cls(os.path.join(config.cachedir, "store.db"), config.outbox_max_bytes)
+        return cls(
+            shared_database(config) or os.path.join(config.cachedir, "store.db"),
+            config.outbox_max_bytes,
+        )
 
     def next_event_number(self) -> int:
         self.db.write("UPDATE identity SET events = events + 1")
@@ -94,7 +107,12 @@ class MasterStore:
             return False
         start = first if number == last + 1 else number
         self.db.write(
-            "INSERT OR REPLACE INTO seen_events VALUES (?,?,?,?,?)", *source, start, number, now
+            "INSERT INTO seen_events VALUES (?1, ?2, ?3, ?4, ?5) "
+            "ON CONFLICT (origin, epoch, first) DO UPDATE SET last = ?4, updated = ?5",
+            *source,
+            start,
+            number,
+            now,
         )
         return True
 

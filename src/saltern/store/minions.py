@@ -18,9 +18,17 @@ class MinionStore:
         rows = self._db.rows("SELECT via, member FROM members")
         return [(via, unpack(member, Member)) for via, member in rows]
 
+    def member(self, via: str, name: str) -> Member | None:
+        row = self._db.row("SELECT member FROM members WHERE via = ? AND name = ?", via, name)
+        return unpack(row[0], Member) if row else None
+
     def save_member(self, via: str, member: Member) -> None:
         self._db.write(
-            "INSERT OR REPLACE INTO members VALUES (?,?,?)", via, member.name, pack(member)
+            "INSERT INTO members VALUES (?1, ?2, ?3) ON CONFLICT (via, name) "
+            "DO UPDATE SET member = ?3",
+            via,
+            member.name,
+            pack(member),
         )
 
     def remove_members(self, via: str, names: Iterable[str]) -> None:
@@ -41,7 +49,13 @@ class MinionStore:
         if value is None:
             self._db.write("DELETE FROM facts WHERE name = ? AND minion = ?", name, minion)
         else:
-            self._db.write("INSERT OR REPLACE INTO facts VALUES (?, ?, ?)", name, minion, value)
+            self._db.write(
+                "INSERT INTO facts VALUES (?1, ?2, ?3) ON CONFLICT (name, minion) "
+                "DO UPDATE SET value = ?3",
+                name,
+                minion,
+                value,
+            )
 
     def forget(self, minion: str) -> None:
         self._db.write("DELETE FROM facts WHERE minion = ?", minion)

@@ -64,7 +64,7 @@ class Outbox:
                 )
 
     def _measure(self) -> int:
-        return int(self._db.row("SELECT total(length(item)) FROM outbox")[0])
+        return int(self._db.row("SELECT coalesce(sum(length(item)), 0) FROM outbox")[0])
 
     def _shed(self) -> None:
         """Keep to the limit by dropping the oldest events and, only then, the oldest results."""

@@ -199,6 +199,6 @@ def _tell_master(ctx: Context) -> None:
 
 
 def _open(ctx: Context) -> KeyStore:
-    store = KeyStore(ctx.config.pki_dir)
+    store = KeyStore.of(ctx.config)
     store.take_preseeded()
     return store

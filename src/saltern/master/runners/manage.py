@@ -51,7 +51,7 @@ def down(
         from saltern.messages.operator import ReloadKeys
         from saltern.store.keys import KeyStore
 
-        store = KeyStore(ctx.config.pki_dir)
+        store = KeyStore.of(ctx.config)
         members = MasterClient(ctx.config).ask(ListPresence(), list[Member])
         syndics = {member.id for member in members if member.syndic}  # which share the key
         keys.apply(store, "delete", keys.matching(store, ",".join(set(absent) - syndics)))

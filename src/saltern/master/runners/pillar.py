@@ -101,4 +101,4 @@ def _stored_grains(ctx: Context, minion: str) -> dict[str, Any]:
 
 
 def _open_keys(ctx: Context) -> KeyStore:
-    return KeyStore(ctx.config.pki_dir)
+    return KeyStore.of(ctx.config)

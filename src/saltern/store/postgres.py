@@ -1,0 +1,178 @@
+"""A PostgreSQL database that several masters share.
+
+One advisory lock makes their transactions take turns, as SQLite's writers do. So the code above
+needs no row locks, cannot deadlock, and sees commits in one order.
+"""
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from saltern.errors import ConfigError, StoreError
+from saltern.store.database import SCAN_BATCH, Database
+
+CHANNEL = "saltern"
+# The first halves of advisory locks' keys.
+WRITING, LEADING, ALIVE = 0x5A17_0001, 0x5A17_0002, 0x5A17_0003
+
+Connection = psycopg.Connection[Any]
+
+_DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_timeout": 15_000}
+# A master that is frozen or cut off in mid-transaction must not stall the rest.
+_SESSION = "SET idle_in_transaction_session_timeout = '10s'; SET lock_timeout = '20s'"
+_DIALECT = {
+    "INTEGER PRIMARY KEY AUTOINCREMENT": "BIGSERIAL PRIMARY KEY",
+    "INTEGER": "BIGINT",
+    "REAL": "DOUBLE PRECISION",
+    "BLOB": "BYTEA",
+    "TEXT": 'TEXT COLLATE "C"',
+    " WITHOUT ROWID": "",
+    "lower(hex(randomblob(16)))": "md5(gen_random_uuid()::text)",
+}
+
+
+class PostgresDatabase(Database):
+    """Any fault ends the connection. A daemon then fails at once until it `resume`s a new one."""
+
+    _faults = psycopg.Error
+
+    def __init__(self, url: str) -> None:
+        try:
+            self.settings: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
+        except psycopg.Error:  # whose message may quote the password
+            raise ConfigError("store: that is not a valid PostgreSQL URL") from None
+        where = self.settings.get("host", "the local socket")
+        super().__init__(f"the database {self.settings.get('dbname', '')} at {where}")
+        self.on_begin: Callable[[], object] = lambda: None
+        self.before_commit: Callable[[], object] = lambda: None
+        self.on_loss: Callable[[], object] = lambda: None
+        self._is_open = self._has_written = False
+        self._loss = StoreError()
+        self._connection: Connection | None = self.connect()
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._is_open
+
+    @property
+    def is_connected(self) -> bool:
+        return self._connection is not None
+
+    def connect(self) -> Connection:
+        """It can take seconds, so a daemon calls it in a thread."""
+        try:
+            connection = psycopg.connect(
+                **self.settings, autocommit=True, cursor_factory=psycopg.RawCursor
+            )
+            connection.execute(_SESSION)
+        except psycopg.Error as error:
+            raise self._explain(error) from None
+        return connection
+
+    def resume(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def migrate(self, part: str, migrations: Sequence[str]) -> None:
+        if self._version(part) < len(migrations):
+            self.begin()
+            with self._guard():
+                self._sql.execute(
+                    "CREATE TABLE IF NOT EXISTS formats (part TEXT PRIMARY KEY, version INTEGER)"
+                )
+                for migration in migrations[self._version(part) :]:  # as it is under the lock
+                    self._sql.execute(_in_dialect(migration))
+            self.write(
+                "INSERT INTO formats VALUES (?1, ?2) ON CONFLICT (part) "
+                "DO UPDATE SET version = greatest(formats.version, ?2)",
+                part,
+                len(migrations),
+            )
+            self.commit()
+        self._refuse_newer(self._version(part), migrations)
+
+    def scan(self, tables: Sequence[str]) -> Iterator[tuple[str, list[Any]]]:
+        with self._guard(), self._sql.transaction():
+            self._sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            self._sql.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            for table in tables:
+                with self._sql.cursor("scan") as cursor:
+                    cursor.execute(f"SELECT * FROM {table}")
+                    while rows := cursor.fetchmany(SCAN_BATCH):
+                        yield table, rows
+
+    @property
+    def _sql(self) -> Connection:
+        if self._connection is None:
+            raise self._loss.with_traceback(None)
+        return self._connection
+
+    def _version(self, part: str) -> int:
+        query = (
+            "SELECT 1 FROM pg_tables WHERE tablename = 'formats' AND schemaname = current_schema"
+        )
+        row = self.row(query) and self.row("SELECT version FROM formats WHERE part = ?", part)
+        return int(row[0]) if row else 0
+
+    def _read(self, query: str, values: Sequence[Any]) -> list[Any]:
+        if self.defer:  # what a daemon reads, it may go on to change
+            self.begin()
+        return self._sql.execute(_numbered(query), _storable(values)).fetchall()
+
+    def _write(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._has_written = True
+        listed = [_storable(row) for row in rows]
+        if len(listed) == 1:
+            self._sql.execute(_numbered(statement), listed[0])
+        elif listed:
+            self._sql.cursor().executemany(_numbered(statement), listed)
+
+    def _begin(self) -> None:
+        self._sql.execute(f"BEGIN; SELECT pg_advisory_xact_lock({WRITING}, 0)")
+        self._is_open, self._has_written = True, False
+        self.on_begin()
+
+    def _commit(self) -> None:
+        self.before_commit()
+        self._is_open = False
+        try:
+            self._sql.execute(f"NOTIFY {CHANNEL}; COMMIT" if self._has_written else "COMMIT")
+        except psycopg.OperationalError as error:
+            raise psycopg.OperationalError(
+                f"the commit was not confirmed, and may or may not stand: {error}"
+            ) from None
+
+    def _undo(self, error: StoreError) -> None:
+        self._is_open, self._loss = False, error
+        if self._connection:
+            self._close()
+            self.on_loss()
+
+    def _close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+    def _explain(self, cause: Exception) -> StoreError:
+        return StoreError(f"Cannot use {self.name}: {str(cause).strip().splitlines()[0]}")
+
+
+@cache
+def _numbered(query: str) -> str:
+    """From `?` and `?1` to `$1`, and without SQLite's hints."""
+    places = itertools.count(1)
+    query = re.sub(r" INDEXED BY \w+", "", query)
+    return re.sub(r"\?(\d*)", lambda mark: f"${mark[1] or next(places)}", query)
+
+
+def _in_dialect(migration: str) -> str:
+    return re.sub("|".join(map(re.escape, _DIALECT)), lambda word: _DIALECT[word[0]], migration)
+
+
+def _storable(values: Sequence[Any]) -> list[Any]:
+    """PostgreSQL's text cannot hold a NUL, and a minion's may."""
+    return [value.replace("\0", "\\0") if isinstance(value, str) else value for value in values]

@@ -1,0 +1,24 @@
+"""The `store` setting."""
+
+from typing import TYPE_CHECKING
+
+from saltern.config import Config, MasterConfig
+from saltern.errors import ConfigError
+
+if TYPE_CHECKING:
+    from saltern.store.postgres import PostgresDatabase
+
+
+def shared_database(config: Config) -> "PostgresDatabase | None":
+    """The database of the cluster that this master is part of, if it is."""
+    return connect(config.store) if isinstance(config, MasterConfig) and config.store else None
+
+
+def connect(url: str) -> "PostgresDatabase":
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise ConfigError("store: expected a URL such as postgresql://user@host/database")
+    try:
+        from saltern.store.postgres import PostgresDatabase
+    except ImportError:
+        raise ConfigError("store: PostgreSQL needs: pip install 'saltern[postgresql]'") from None
+    return PostgresDatabase(url)

@@ -1,0 +1,113 @@
+"""A database in one file, in WAL mode with full syncs."""
+
+import contextlib
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from saltern.errors import StoreError, describe_os_error
+from saltern.store.database import SCAN_BATCH, Database
+
+MEMORY = ":memory:"
+_LOCK_PATIENCE = 10.0
+
+
+class DamagedError(StoreError):
+    """The file is not a sound database."""
+
+
+class SqliteDatabase(Database):
+    _faults = sqlite3.Error
+
+    def __init__(self, path: str, migrations: Sequence[str]) -> None:
+        super().__init__(path)
+        if path != MEMORY:
+            _create_privately(path)
+        try:
+            self._sql = sqlite3.connect(path, timeout=_LOCK_PATIENCE, isolation_level=None)
+            with contextlib.ExitStack() as on_failure:
+                on_failure.callback(self._sql.close)
+                self._migrate(migrations)
+                on_failure.pop_all()
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._sql.in_transaction
+
+    def scan(self, tables: Sequence[str]) -> Iterator[tuple[str, list[Any]]]:
+        self._sql.execute("BEGIN")
+        with self._guard():
+            for table in tables:
+                cursor = self._sql.execute(f"SELECT * FROM {table}")
+                while rows := cursor.fetchmany(SCAN_BATCH):
+                    yield table, rows
+            self._sql.execute("ROLLBACK")
+
+    def _migrate(self, migrations: Sequence[str]) -> None:
+        self._sql.execute("PRAGMA synchronous = FULL")
+        self._sql.execute("PRAGMA journal_size_limit = 67108864")
+        if self._version() < len(migrations):
+            self._switch_to_wal()
+            self._sql.execute("BEGIN IMMEDIATE")
+            for version in range(self._version(), len(migrations)):  # as it is under the lock
+                for statement in migrations[version].split(";\n"):
+                    self._sql.execute(statement)
+                self._sql.execute(f"PRAGMA user_version = {version + 1}")
+            self._sql.execute("COMMIT")
+        self._refuse_newer(self._version(), migrations)
+
+    def _switch_to_wal(self) -> None:
+        """SQLite does not wait for this one lock, and two commands may start at once."""
+        deadline = time.monotonic() + _LOCK_PATIENCE
+        while True:
+            try:
+                self._sql.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _version(self) -> int:
+        return int(self._sql.execute("PRAGMA user_version").fetchone()[0])
+
+    def _read(self, query: str, values: Sequence[Any]) -> list[Any]:
+        return self._sql.execute(query, values).fetchall()
+
+    def _write(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._sql.executemany(statement, rows)
+
+    def _begin(self) -> None:
+        self._sql.execute("BEGIN IMMEDIATE")
+
+    def _commit(self) -> None:
+        self._sql.execute("COMMIT")
+
+    def _undo(self, error: StoreError) -> None:
+        self._sql.execute("ROLLBACK")
+
+    def _close(self) -> None:
+        self._sql.close()
+
+    def _explain(self, cause: Exception) -> StoreError:
+        damaged = getattr(cause, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+        return (DamagedError if damaged else StoreError)(f"Cannot use {self.name}: {cause}")
+
+
+def _create_privately(path: str) -> None:
+    try:
+        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        # Not opened if it exists: closing it would drop this process's SQLite locks.
+        with contextlib.suppress(FileExistsError):
+            file = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)
+            if os.geteuid() == 0:  # root's `salt-run` may come before a master with `user`
+                os.fchown(file, os.stat(os.path.dirname(path)).st_uid, -1)
+            os.close(file)
+    except OSError as error:
+        raise StoreError(f"Cannot open {describe_os_error(error)}") from None
+    if not os.access(path, os.R_OK | os.W_OK):
+        raise StoreError(f"Cannot open {path}: Permission denied")
