@@ -36,6 +36,19 @@ def test_versions_are_ordered_as_dpkg_orders_them():
         subprocess.run(["dpkg", "--compare-versions", one, relation, other], check=True)
 
 
+@pytest.mark.parametrize("journal", [False, True])
+def test_the_list_of_packages_is_dpkg_s(host, journal):
+    record = "Package: extra\nStatus: install ok installed\nArchitecture: m68k\nVersion: 1\n\n"
+    place = "updates/0001" if journal else "status"
+    host.run(["tee", "-a", f"/var/lib/dpkg/{place}"], stdin=record)
+    layout = "${db:Status-Status} ${Package} ${Version}\n"
+    rows = map(str.split, host.run(["dpkg-query", "-W", "-f", layout]).stdout.splitlines())
+    listed = host.salt_call("pkg.list_pkgs")
+    assert listed["extra:m68k"] == "1"
+    found = {("installed", name.split(":")[0], version) for name, version in listed.items()}
+    assert found == {tuple(row) for row in rows if row[0] == "installed"}
+
+
 def test_installing_is_predicted_done_once_and_refreshes_once(host):
     sls = """
         alpha: {pkg.installed: [version: '1.*']}

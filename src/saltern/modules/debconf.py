@@ -10,7 +10,7 @@ from saltern.host.process import which
 from saltern.modules.file.sources import fetch_source
 from saltern.modules.file.sourcetext import Templating, source_text
 from saltern.modules.pkg.files import read_config
-from saltern.modules.pkg.tools import run_tool
+from saltern.modules.pkg.tools import run_unattended
 from saltern.registry import Context, execution
 
 HIDDEN = "(password hidden)"
@@ -81,7 +81,7 @@ def read_answers() -> list[Answer]:
 def write_answers(answers: list[Answer]) -> None:
     """Through standard input, as an answer may be a password."""
     lines = (f"{a.owner} {a.question} {a.type} {a.value}\n" for a in answers)
-    run_tool(["debconf-set-selections"], stdin="".join(lines))
+    run_unattended(["debconf-set-selections"], stdin="".join(lines))
 
 
 def load_answers(ctx: Context, source: Any, engine: Any, templating: Templating) -> list[Answer]:

@@ -65,10 +65,12 @@ class Packages:
 
     def newer(self, names: Sequence[str], options: Options) -> dict[str, str]:
         """For those of these packages that can be installed or upgraded, to which version."""
+        if not names:
+            return {}
         installed, compare = self.inventory.installed, self.manager.compare
         return {
             name: offer.candidate
-            for name, offer in (self.manager.offers(names, options) if names else {}).items()
+            for name, offer in self.manager.offers(names, options).items()
             if offer.candidate
             and all(compare(offer.candidate, version) > 0 for version in installed.get(name, ()))
         }

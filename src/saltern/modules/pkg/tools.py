@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from saltern.errors import CommandError
-from saltern.host.process import Finished, run, which
+from saltern.host.process import Finished
+from saltern.host.tools import run_tool
 from saltern.logs import Log
 
 log = Log(__name__)
 
-LOCK_PATIENCE = 900  # seconds
+_LOCK_PATIENCE = 900  # seconds
 _UNATTENDED = {
-    "LC_ALL": "C",
     "LANGUAGE": "C",
     "DEBIAN_FRONTEND": "noninteractive",
     "APT_LISTBUGS_FRONTEND": "none",
@@ -25,20 +25,20 @@ _LOCKED = ("Could not get lock", "locked by another process")
 _SHOWN_LINES = 25
 
 
-def run_tool(
+def run_unattended(
     argv: Sequence[str],
     *,
     env: Mapping[str, str] | None = None,
     stdin: str | None = None,
     accept: Sequence[int] = (0,),
-    patience: float = LOCK_PATIENCE,
 ) -> Finished:
     # dpkg refuses to work without the sbin folders, which cron's PATH lacks.
     path = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"])
     environment = {"PATH": path, **_UNATTENDED, **(env or {})}
-    command = [which(argv[0]) or argv[0], *argv[1:]]
-    deadline, pause = time.monotonic() + patience, 0.25
-    while (done := run(command, env=environment, stdin=stdin)).retcode not in accept:
+    deadline, pause = time.monotonic() + _LOCK_PATIENCE, 0.25
+    while (
+        done := run_tool(*argv, check=False, env=environment, stdin=stdin)
+    ).retcode not in accept:
         if not _met_lock(done.stderr) or time.monotonic() >= deadline:
             raise CommandError(f"{argv[0]} failed with status {done.retcode}: {_words(done)}")
         log.info("%s is waiting for another process to release its lock", argv[0])

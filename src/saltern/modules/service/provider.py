@@ -10,6 +10,7 @@ from msgspec import Struct
 from saltern.errors import ArgumentError
 from saltern.host.process import which
 from saltern.host.providers import choose_provider
+from saltern.host.tools import systemd_is_running
 from saltern.registry import Context
 
 Verb = Literal["start", "stop", "restart", "reload", "force-reload", "full-restart"]
@@ -64,13 +65,9 @@ def open_services(ctx: Context) -> ServiceManager:
     return manager
 
 
-def systemd_runs() -> bool:
-    return os.path.isdir("/run/systemd/system")
-
-
 def _detect() -> str:
     sysv_runs = any(map(os.path.exists, ("/run/initctl", "/dev/initctl")))
-    if systemd_runs() or (which("systemctl") and not sysv_runs):
+    if systemd_is_running() or (which("systemctl") and not sysv_runs):
         return "systemd"
     if which("update-rc.d"):
         return "debian_service"

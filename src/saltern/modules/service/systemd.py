@@ -4,7 +4,8 @@ import os
 
 from saltern.errors import CommandError
 from saltern.host.process import Finished, run, which
-from saltern.modules.service.provider import Status, Verb, checked, systemd_runs
+from saltern.host.tools import run_tool, systemd_is_running
+from saltern.modules.service.provider import Status, Verb, checked
 from saltern.modules.service.sysv import script_names
 
 _SUFFIXES = ("service", "socket", "target", "timer", "path", "mount", "automount", "swap", "slice")
@@ -16,7 +17,7 @@ _JOURNAL_LINES = 10
 
 class Systemd:
     def __init__(self) -> None:
-        self.offline = not systemd_runs()
+        self.offline = not systemd_is_running()
 
     def names(self) -> list[str]:
         listing = _systemctl("list-unit-files", "--no-legend", "--full").stdout
@@ -110,7 +111,7 @@ def _has_new_files(unit: dict[str, str]) -> bool:
 
 
 def _systemctl(*arguments: str, check: bool = True) -> Finished:
-    return run([which("systemctl") or "systemctl", "--no-ask-password", *arguments], check=check)
+    return run_tool("systemctl", "--no-ask-password", *arguments, check=check)
 
 
 def _last_words(unit: str) -> str:

@@ -5,6 +5,7 @@ import re
 
 from saltern.errors import CommandError
 from saltern.host.process import Finished, run, which
+from saltern.host.tools import run_tool
 from saltern.modules.service.provider import Status, Verb, checked
 
 _SCRIPTS = "/etc/init.d"
@@ -48,16 +49,14 @@ class _SysV:
 
 class DebianSysV(_SysV):
     def set_enabled(self, name: str, enabled: bool) -> None:
-        tool = [which("update-rc.d") or "update-rc.d", checked(name)]
-        run([*tool, "defaults"], check=True)  # makes the links, if there are none to switch
-        run([*tool, "enable" if enabled else "disable"], check=True)
+        run_tool("update-rc.d", checked(name), "defaults")  # makes links, if there are none
+        run_tool("update-rc.d", name, "enable" if enabled else "disable")
 
 
 class RedHatSysV(_SysV):
     def set_enabled(self, name: str, enabled: bool) -> None:
-        tool = which("chkconfig") or "chkconfig"
-        run([tool, "--add", checked(name)], check=True)
-        run([tool, name, "on" if enabled else "off"], check=True)
+        run_tool("chkconfig", "--add", checked(name))
+        run_tool("chkconfig", name, "on" if enabled else "off")
 
 
 def script_names() -> list[str]:

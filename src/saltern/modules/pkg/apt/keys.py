@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.process import run, which
-from saltern.modules.pkg.tools import run_tool
+from saltern.modules.pkg.tools import run_unattended
 
 _ARMOR = rb"(?s)-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END PGP PUBLIC KEY BLOCK-----"
 _PUBLIC_KEY_TAGS = (b"\x98", b"\x99", b"\x9a", b"\xc6")
@@ -58,7 +58,7 @@ def receive_keys(keyserver: str, ids: Sequence[str]) -> bytes:
         try:
             argv = [*gpg, f"--keyserver={keyserver}", "--recv-keys", *ids]
             run(argv, check=True, timeout=_KEYSERVER_TIMEOUT)
-            return run_tool([*gpg, "--armor", "--export", *ids]).stdout.encode()
+            return run_unattended([*gpg, "--armor", "--export", *ids]).stdout.encode()
         finally:
             if gpgconf := which("gpgconf"):
                 run([gpgconf, f"--homedir={home}", "--kill", "all"])

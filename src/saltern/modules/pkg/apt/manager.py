@@ -1,5 +1,6 @@
 """Packages through apt and dpkg."""
 
+import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -8,8 +9,9 @@ from typing import Any
 
 from saltern.errors import CommandError
 from saltern.host.files import look_at
+from saltern.modules.pkg.files import read_config
 from saltern.modules.pkg.provider import Inventory, Offer, Options
-from saltern.modules.pkg.tools import run_tool, with_suffix
+from saltern.modules.pkg.tools import run_unattended, with_suffix
 from saltern.modules.pkg.versions import compare_debian
 from saltern.registry import Context
 
@@ -17,6 +19,12 @@ from saltern.registry import Context
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9+._-]*(:[a-z0-9-]+)?(?<!-)")
 # Or apt tries an unknown name as a regular expression, and takes whatever matches.
 _LITERAL_NAMES = ("-o", "APT::Cmd::Pattern-Only=true")
+_STATUS = "/var/lib/dpkg/status"
+_JOURNAL = "/var/lib/dpkg/updates"
+_RECORD = (
+    r"\nPackage: (\S+)\n(?:.+\n)*?Status: (\S+) \S+ (\S+)\n"
+    r"(?:(?:.+\n)*?Architecture: (\S+)\n)?(?:(?:.+\n)*?Version: (\S+))?"
+)
 _WORKING = ("installed", "triggers-pending", "triggers-awaited")
 _DETAILS = {
     "name": "Package",
@@ -40,7 +48,7 @@ class Manager:
 
     @cached_property
     def _architecture(self) -> str:
-        return run_tool(["dpkg", "--print-architecture"]).stdout.strip()
+        return run_unattended(["dpkg", "--print-architecture"]).stdout.strip()
 
     def compare(self, one: str, other: str) -> int:
         return compare_debian(one, other)
@@ -49,24 +57,28 @@ class Manager:
         return bool(_NAME.fullmatch(name))
 
     def normalize(self, name: str) -> str:
-        bare, _, architecture = name.partition(":")
-        return bare if architecture in ("", "all", "any", self._architecture) else name
+        bare, _, suffix = name.partition(":")
+        return bare if suffix in ("", "all", "any") or suffix == self._architecture else name
 
     def database_files(self) -> list[str]:
-        return ["/var/lib/dpkg/status", "/var/lib/dpkg/updates"]
+        return [_STATUS, _JOURNAL]
 
     def inventory(self) -> Inventory:
+        records = _read_status()
+        # dpkg's own architecture is the host's, which saves asking for it.
+        if own := [architecture for name, _, _, architecture, _ in records if name == "dpkg"]:
+            self._architecture = own[0]
         found = Inventory()
-        for row in _query("${Status}\t${Package}:${Architecture}\t${Version}"):
-            (selection, _, status), name = row[0].split(), self.normalize(row[1])
+        for package, selection, status, architecture, version in records:
+            name = self.normalize(f"{package}:{architecture}")
             if selection == "hold":
                 found.held.add(name)
             if status in _WORKING:
-                found.installed[name] = [row[2]]
+                found.installed[name] = [version]
             elif status == "config-files":
-                found.residual[name] = [row[2]]
+                found.residual[name] = [version]
             elif status != "not-installed":
-                found.unfinished[name] = [row[2]]
+                found.unfinished[name] = [version]
         return found
 
     def details(self) -> dict[str, dict[str, str]]:
@@ -75,7 +87,7 @@ class Manager:
         return {self.normalize(f"{d['name']}:{d['architecture']}"): d for d in described}
 
     def owner(self, path: str) -> str:
-        listing = run_tool(["dpkg-query", "--search", "--", path], accept=(0, 1)).stdout
+        listing = run_unattended(["dpkg-query", "--search", "--", path], accept=(0, 1)).stdout
         found = re.search(r"(?m)^(?!diversion |local )([^:,\s]+)", listing)
         return found[1] if found else ""
 
@@ -89,24 +101,24 @@ class Manager:
 
     def offers(self, names: Sequence[str], options: Options) -> dict[str, Offer]:
         argv = ["apt-cache", *_LITERAL_NAMES, *_release(options), "policy", "--", *names]
-        offers = parse_policy(run_tool(argv).stdout)
+        offers = parse_policy(run_unattended(argv).stdout)
         return {name: offers[name] for name in names if name in offers and offers[name].versions}
 
     def upgrades(self, options: Options) -> dict[str, str]:
         verb = "dist-upgrade" if options.dist_upgrade else "upgrade"
-        plan = run_tool(["apt-get", "--simulate", *_release(options), verb]).stdout
+        plan = run_unattended(["apt-get", "--simulate", *_release(options), verb]).stdout
         return dict(re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", plan))
 
     def identify(self, path: str) -> tuple[str, str]:
         layout = "--showformat=${Package}:${Architecture} ${Version}"
-        name, version = run_tool(["dpkg-deb", "--show", layout, "--", path]).stdout.split()
+        name, version = run_unattended(["dpkg-deb", "--show", layout, "--", path]).stdout.split()
         return self.normalize(name), version
 
     def refresh(self, options: Options, failhard: bool = False) -> Any:
         lists = look_at("/var/lib/apt/lists")
         if lists and 0 <= time.time() - lists.st_mtime < options.cache_valid_time:
             return {}
-        done = run_tool(["apt-get", "-q", "update"], env=options.environment())
+        done = run_unattended(["apt-get", "-q", "update"], env=options.environment())
         lines = re.findall(r"(?m)^(Get|Hit|Ign|Err):\d+ (.*?)(?: \[[^]]*B\])?$", done.stdout)
         if failhard and (failed := [index for verdict, index in lines if verdict == "Err"]):
             raise CommandError(f"Error getting repos: {', '.join(failed)}\n{done.stderr}".strip())
@@ -141,7 +153,7 @@ class Manager:
             _apt_get(["dist-upgrade" if options.dist_upgrade else "upgrade"], options)
 
     def set_held(self, names: Sequence[str], held: bool) -> None:
-        run_tool(["apt-mark", *_LITERAL_NAMES, "hold" if held else "unhold", "--", *names])
+        run_unattended(["apt-mark", *_LITERAL_NAMES, "hold" if held else "unhold", "--", *names])
 
 
 def parse_policy(text: str) -> dict[str, Offer]:
@@ -154,8 +166,17 @@ def parse_policy(text: str) -> dict[str, Offer]:
     return offers
 
 
+def _read_status() -> list[tuple[str, str, str, str, str]]:
+    """As apt does, read dpkg's file; but only dpkg can apply a journal that it has left."""
+    if os.listdir(_JOURNAL):
+        text = run_unattended(["dpkg-query", "--status"]).stdout
+    else:
+        text = read_config(_STATUS)
+    return re.findall(_RECORD, f"\n{text}")
+
+
 def _query(layout: str) -> list[list[str]]:
-    listing = run_tool(["dpkg-query", "--show", f"--showformat={layout}\n"]).stdout
+    listing = run_unattended(["dpkg-query", "--show", f"--showformat={layout}\n"]).stdout
     return [line.split("\t") for line in listing.splitlines()]
 
 
@@ -172,7 +193,7 @@ def _apt_get(arguments: Sequence[str], options: Options) -> None:
         "--download-only": options.downloadonly,
     }
     argv = ["apt-get", "-q", "-y", "-oDPkg::Use-Pty=0", *_LITERAL_NAMES, *_release(options)]
-    run_tool([*argv, *_chosen(flags), *arguments], env=options.environment())
+    run_unattended([*argv, *_chosen(flags), *arguments], env=options.environment())
 
 
 def _release(options: Options) -> list[str]:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from saltern.errors import ArgumentError
+from saltern.host.inputs import listed
 from saltern.modules.file.sources import REMOTE_SCHEMES, fetch_source, redact
 from saltern.modules.pkg.apt.keys import dearmored, key_ids, keyring_for, receive_keys
 from saltern.modules.pkg.apt.sources import Source, SourcesFile, parse_file, parse_line
@@ -104,7 +105,7 @@ class Repositories:
                 f"{redact(name)!r} is not a line of sources.list, such as 'deb URI SUITE main'"
             )
         given = {
-            "arch": ",".join(_listed(settings.get("architectures"))),
+            "arch": ",".join(listed(settings.get("architectures"))),
             "signed-by": settings.get("signedby"),
             "trusted": is_true(settings.get("trusted")) and "yes",
         }
@@ -113,11 +114,10 @@ class Repositories:
             source,
             uri=str(settings.get("uri") or source.uri),
             dist=str(settings.get("dist") or source.dist),
-            comps=tuple(_listed(settings.get("comps"))) or source.comps,
+            comps=tuple(listed(settings.get("comps"))) or source.comps,
             options=source.options | {key: str(value) for key, value in given.items() if value},
             disabled=source.disabled if enabled is None else not enabled,
-            comment=" ".join(" ".join(_listed(settings.get("comments"), "\n")).split())
-            or source.comment,
+            comment=_comment(settings.get("comments")) or source.comment,
         )
         # apt refuses to work at all while one line is malformed.
         if parse_line(source.line()) != source or source.dist.endswith("/") == bool(source.comps):
@@ -251,6 +251,6 @@ def _describe(path: str, source: Source) -> dict[str, Any]:
     }
 
 
-def _listed(value: object, separator: str = ",") -> list[str]:
-    items = value if isinstance(value, list) else str(value or "").split(separator)
-    return [text for item in items if (text := str(item).strip())]
+def _comment(value: object) -> str:
+    parts = value if isinstance(value, list) else [value or ""]
+    return " ".join(word for part in parts for word in str(part).split())

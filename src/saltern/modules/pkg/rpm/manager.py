@@ -6,10 +6,11 @@ from functools import cached_property, cmp_to_key
 from typing import Any
 
 from saltern.errors import CommandError
+from saltern.host.inputs import listed
 from saltern.host.process import which
 from saltern.modules.pkg.files import read_config
 from saltern.modules.pkg.provider import Inventory, Offer, Options
-from saltern.modules.pkg.tools import run_tool, with_suffix
+from saltern.modules.pkg.tools import run_unattended, with_suffix
 from saltern.modules.pkg.versions import compare_rpm
 from saltern.registry import Context
 
@@ -35,7 +36,7 @@ class Manager:
     @cached_property
     def _facts(self) -> list[str]:
         """The database's folder and the host's architecture."""
-        return run_tool(["rpm", "--eval", "%{_dbpath}\n%{_host_cpu}"]).stdout.splitlines()
+        return run_unattended(["rpm", "--eval", "%{_dbpath}\n%{_host_cpu}"]).stdout.splitlines()
 
     def compare(self, one: str, other: str) -> int:
         return compare_rpm(one, other)
@@ -52,7 +53,7 @@ class Manager:
 
     def inventory(self) -> Inventory:
         found = Inventory(held=_locked())
-        listing = run_tool(["rpm", "-qa", "--nodigest", "--nosignature", _LAYOUT]).stdout
+        listing = run_unattended(["rpm", "-qa", "--nodigest", "--nosignature", _LAYOUT]).stdout
         for name, version in map(str.split, listing.splitlines()):
             versions = found.installed.setdefault(self.normalize(name), [])
             versions.append(version.removeprefix("0:"))
@@ -61,18 +62,18 @@ class Manager:
 
     def details(self) -> dict[str, dict[str, str]]:
         layout = "\t".join(f"%{{{key}}}" for key in _DETAILS)
-        rows = run_tool(["rpm", "-qa", f"--queryformat={layout}\n"]).stdout.splitlines()
+        rows = run_unattended(["rpm", "-qa", f"--queryformat={layout}\n"]).stdout.splitlines()
         described = (dict(zip(_DETAILS, row.split("\t"), strict=False)) for row in rows)
         return {self.normalize(f"{d['name']}.{d['arch']}"): d for d in described}
 
     def owner(self, path: str) -> str:
-        done = run_tool(["rpm", "-qf", "--queryformat=%{NAME}\n", "--", path], accept=(0, 1))
+        done = run_unattended(["rpm", "-qf", "--queryformat=%{NAME}\n", "--", path], accept=(0, 1))
         return "" if done.retcode else done.stdout.split()[0]
 
     def is_provided(self, name: str) -> bool:
         """`name-1.2` is not a capability, but dnf takes it for a package."""
         queries = (["rpm", "-q", *how, "--", name] for how in (["--whatprovides"], []))
-        return any(run_tool(query, accept=(0, 1)).retcode == 0 for query in queries)
+        return any(run_unattended(query, accept=(0, 1)).retcode == 0 for query in queries)
 
     def offers(self, names: Sequence[str], options: Options) -> dict[str, Offer]:
         try:
@@ -96,7 +97,7 @@ class Manager:
 
     def identify(self, path: str) -> tuple[str, str]:
         argv = ["rpm", "-qp", "--nosignature", "--nomanifest", _LAYOUT, "--", path]
-        name, version = run_tool(argv).stdout.split()
+        name, version = run_unattended(argv).stdout.split()
         return self.normalize(name), version.removeprefix("0:")
 
     def refresh(self, options: Options, failhard: bool = False) -> Any:
@@ -145,7 +146,7 @@ class Manager:
         verb, *rest = arguments
         only_fetch = ["--downloadonly"] * (options.downloadonly and verb in ("install", "upgrade"))
         argv = [self._tool, "-y", *_flags(options), verb, *only_fetch, *rest]
-        return run_tool(argv, env=options.environment(), accept=accept).stdout
+        return run_unattended(argv, env=options.environment(), accept=accept).stdout
 
 
 def parse_listing(text: str) -> list[tuple[str, str]]:
@@ -181,12 +182,7 @@ def _flags(options: Options) -> list[str]:
         "--exclude": options.exclude,
         "--setopt": options.setopt,
     }
-    flags = [
-        f"{flag}={item}"
-        for flag, value in values.items()
-        if value
-        for item in (value if isinstance(value, list) else str(value).split(","))
-    ]
+    flags = [f"{flag}={item}" for flag, value in values.items() for item in listed(value or None)]
     if options.install_recommends is not None:
         flags.append(f"--setopt=install_weak_deps={options.install_recommends}")
     return ["--setopt=exit_on_lock=False", *flags, *["--nogpgcheck"] * options.skip_verify]
