@@ -12,7 +12,7 @@ from support.fleet import Fleet, poll, read, write
 pytest.importorskip("napalm")
 pytest.importorskip("fakenos")
 
-FOLDERS = ("edit", "other", "hung", "locked", "lazy", "flaky")
+FOLDERS = ("edit", "other", "hung", "locked", "lazy", "flaky", "mute")
 
 PROXY_MODULE = """
     __proxyenabled__ = ["toaster"]
@@ -66,6 +66,8 @@ class Lab:
         }
         self.devices["locked"]["passwd"] = "not-the-password"
         self.devices["lazy"]["always_alive"] = False
+        self.devices["mute"]["timeout"] = 1
+        self.file("mute", "hold-open").touch()
         self.devices["control"] = {
             "proxytype": "deltaproxy",
             "ids": ["stranger", "../bad", *self.devices],
@@ -76,6 +78,7 @@ class Lab:
         self.bus = self.master.events()
         settings = {
             "proxy_backoff_max": 1,
+            "proxy_keep_alive_interval": 0.01,
             "proxy_allow_host_functions": ["cmd.which"],
             "log_level_logfile": "debug",
         }
@@ -320,6 +323,45 @@ def test_each_mistake_says_what_to_do_and_is_mended_without_a_restart(lab):
     lab.write_pillar()
     lab.master.salt("-L", "bare,control", "saltutil.refresh_pillar")
     lab.master.wait_for(["bare", "late"])
+
+
+def test_a_login_that_hangs_is_reported_and_an_idle_loss_is_noticed(lab):
+    assert "has not finished a login" in lab.wait("mute", "down")["cause"]
+    assert "down since" in lab.ask("mute", "net.facts")["comment"]
+    assert lab.calls("mute") == ["open"]
+    lab.file("mute", "hold-open").unlink()
+    lab.wait("mute", "up")
+    lab.file("mute", "off").touch()
+    assert lab.wait("mute", "down")["cause"] == "the device stopped answering"
+
+
+def test_a_timed_commit_is_confirmed_by_a_state_or_refused_where_there_is_none(lab):
+    lab.wait("edit", "up")
+    lab.wait("dummy", "up")
+    sls = """
+        ntp: {netconfig.managed: [template_source: ntp peer 192.0.2.8, revert_in: 2]}
+        reachable: {module.run: [net.facts: [], onchanges: [ntp]]}
+        keep: {netconfig.commit_confirmed: [require: [reachable]]}
+    """
+    assert all(each["result"] and each["changes"] for each in lab.apply("edit", sls).values())
+    assert not lab.file("edit", "pending").exists()
+    assert "no confirmed commit" in lab.apply("dummy", sls)["ntp"]["comment"]
+    assert lab.ask("dummy", "net.compare_config")["out"] == ""
+    assert lab.ask("dummy", "ntp.peers")["out"] == []
+
+
+def test_only_grains_modules_meant_for_the_device_run(lab):
+    lab.wait("toast2", "up")
+    lab.master.write_state("_grains/host.py", "def main():\n    return {'for_hosts': True}")
+    meant = """
+        __proxyenabled__ = ["toaster"]
+
+        def main(proxy):
+            return {"warm": proxy["toaster.ping"]()}
+    """
+    lab.master.write_state("_grains/device.py", dedent(meant))
+    lab.ask("toast2", "saltutil.sync_grains")
+    assert lab.ask("toast2", "grains.item", "warm", "for_hosts") == {"warm": True, "for_hosts": ""}
 
 
 def test_a_time_limit_ends_a_job_and_the_next_one_runs(lab):
