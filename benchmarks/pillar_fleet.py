@@ -11,8 +11,8 @@ from pathlib import Path
 
 from msgspec import structs
 
+from saltern.compat.standalone import Standalone
 from saltern.config import load_master
-from saltern.minion.masterless import Masterless
 from saltern.pillar.compiling import compile_pillar
 from saltern.registry import Context
 from saltern.targeting.expression import Facts, parse_target
@@ -46,7 +46,7 @@ def main() -> None:
         config = load_master(folder)
         started = time.process_time()
         for minion in fleet:
-            ctx = Context(structs.replace(config, id=minion.id), Masterless(config))
+            ctx = Context(structs.replace(config, id=minion.id), Standalone(config))
             ctx.grains = dict(minion.grains)
             assert compile_pillar(ctx).data["app0"]["host"] == minion.id
         print(f"pillar: {(time.process_time() - started) * 1000 / len(fleet):.2f} ms a minion")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from support.fleet import Fleet
+from support.postgres import postgres  # noqa: F401 - a fixture
 from support.site import Site
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)

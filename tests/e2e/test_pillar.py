@@ -156,7 +156,6 @@ def test_custom_grains_come_before_the_first_pillar(fleet, racked):
     assert racked.salt("web1", "pillar.get", "rack").data == {"web1": 7}
 
 
-@pytest.mark.xfail(reason="a job does not wait for the first sync of custom grains")
 def test_a_job_that_waited_for_a_minion_sees_its_custom_grains(fleet, racked):
     minion = fleet.minion("web1", racked, start=False)
     knock_on(racked, "web1", own_key(minion.config["pki_dir"], "minion"))

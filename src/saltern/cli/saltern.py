@@ -11,6 +11,7 @@ from saltern.cli import command
 _COMMANDS = {
     "check": "compile a state tree with no master, and list what is wrong or missing",
     "demo": "start a small fleet on loopback and apply an example site to it",
+    "store": "move a master's store to PostgreSQL, or back it up",
     "swarm": "emulate thousands of minions in one process, to size a master",
 }
 
@@ -24,7 +25,9 @@ def _saltern() -> int:
     parser.add_argument("--version", action="version", version=f"saltern {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
-        subparser = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        subparser = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
         if sys.argv[1:2] == [name]:
             import_module(f"saltern.cli.{name}").add_arguments(subparser)
     options = parser.parse_args()

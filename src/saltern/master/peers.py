@@ -68,10 +68,7 @@ class Peers:
         with self._quota.taken(session.id):
             async with self._runner_seats:
                 log.info("Running %s as job %s for %s", job.function, job.jid, job.user)
-                facts = {"fun": f"runner.{job.function}", "jid": job.jid, "user": job.user}
-                self._core.bus.fire(f"salt/run/{job.jid}/new", facts)
-                returned = await self._runners.run(job)
-        self._core.bus.fire(f"salt/run/{job.jid}/ret", facts | {"success": not returned.retcode})
+                returned = await self._runners.run(job, always_record=True)
         if returned.raised:
             raise CommandError(str(returned.value).removeprefix("ERROR: "))
         return returned.value

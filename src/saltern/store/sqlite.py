@@ -42,9 +42,10 @@ class SqliteDatabase(Database):
         self._sql.execute("BEGIN")
         with self._guard():
             for table in tables:
+                kinds = [column[2] for column in self._read(f"PRAGMA table_info({table})", ())]
                 cursor = self._sql.execute(f"SELECT * FROM {table}")
                 while rows := cursor.fetchmany(SCAN_BATCH):
-                    yield table, rows
+                    yield table, [list(map(_typed, row, kinds)) for row in rows]
             self._sql.execute("ROLLBACK")
 
     def _migrate(self, migrations: Sequence[str]) -> None:
@@ -96,6 +97,10 @@ class SqliteDatabase(Database):
     def _explain(self, cause: Exception) -> StoreError:
         damaged = getattr(cause, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
         return (DamagedError if damaged else StoreError)(f"Cannot use {self.name}: {cause}")
+
+
+def _typed(value: Any, kind: str) -> Any:
+    return bool(value) if kind == "BOOLEAN" else value
 
 
 def _create_privately(path: str) -> None:

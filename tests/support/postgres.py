@@ -1,0 +1,61 @@
+"""A real PostgreSQL server in a scratch folder, on a free loopback port."""
+
+import contextlib
+import glob
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+
+import pytest
+
+
+class Postgres:
+    def __init__(self, programs, folder):
+        self._programs, self._folder = programs, folder
+        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self._user:
+            shutil.chown(folder, self._user)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self._run("initdb", "--no-sync", "--auth=trust", "--username=saltern", "--encoding=UTF8")
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}"
+        self._run("pg_ctl", "start", "-o", options, "-l", f"{self._folder}/log")
+
+    def stop(self):
+        """As a crash would."""
+        self._run("pg_ctl", "stop", "--mode=immediate")
+
+    def new_database(self):
+        import psycopg
+
+        name, server = f"d{uuid.uuid4().hex}", f"postgresql://saltern@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, program, *arguments):
+        subprocess.run(
+            [f"{self._programs}/{program}", "-D", f"{self._folder}/data", *arguments],
+            user=self._user,
+            cwd=self._folder,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    found = glob.glob("/usr/lib/postgresql/*/bin/initdb") or [shutil.which("initdb")]
+    if not found[-1]:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
+    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
+        server = Postgres(os.path.dirname(found[-1]), folder)
+        server.start()
+        yield server
+        with contextlib.suppress(subprocess.CalledProcessError):
+            server.stop()
