@@ -177,7 +177,8 @@ def test_a_site_moves_to_postgresql_and_is_backed_up_live(fleet, postgres):
     assert master.run("jobs.lookup_jid", jid).data == {"web": "before"}
 
     jid = master.salt("--show-jid", "web", "cmd.run", "echo after").stderr.split()[1]
-    assert store("backup", str(backup := fleet.root / "second")).returncode == 0
+    backup = fleet.root / "second"
+    assert store("backup", str(backup)).returncode == 0
     restart(auto_accept=False, cachedir=str(fleet.root / "master/restored"))
     (fleet.root / "master/restored").mkdir()
     shutil.copy(backup / "store.db", fleet.root / "master/restored")
