@@ -2,50 +2,30 @@
 
 import asyncio
 import contextlib
-import os
-import signal
-import time
 from weakref import WeakValueDictionary
 
-from msgspec import Struct
-
-from saltern.client.channel import frame
 from saltern.daemon.nursery import Nursery
-from saltern.daemon.requests import read_frame
-from saltern.errors import CommandError, LinkError, PillarError, StoreError
+from saltern.errors import PillarError, StoreError
 from saltern.logs import Log, Throttled
 from saltern.master.core import Core
 from saltern.master.pillar_orders import Order, Report
 from saltern.master.sessions import Session
+from saltern.master.workers import OverdueError, WorkerError, Workers
 from saltern.messages.codec import pack
 from saltern.messages.link import FetchPillar, RenderedPillar
 
 log = Log(__name__)
 
-_IDLE_SECONDS = 120
 _RENDERS_AT_ONCE_FOR_A_MINION = 2
-
-
-class _Worker(Struct):
-    pid: int
-    reader: asyncio.StreamReader
-    writer: asyncio.StreamWriter
-    idle_since: float = 0
-
-    def retire(self, by_force: bool = False) -> None:
-        self.writer.close()
-        if by_force:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, signal.SIGKILL)
 
 
 class PillarPool:
     def __init__(self, core: Core, nursery: Nursery) -> None:
-        self._core, self._nursery = core, nursery
+        self._core = core
+        self.workers = Workers(nursery, reuse=lambda report: not report.spent)
         self._seats = asyncio.Semaphore(core.config.worker_threads)
         # A minion queues behind itself first, so that its burst takes few places in the line.
         self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-        self._idle: list[_Worker] = []
         self._complaints = Throttled(log)
 
     async def fetch(self, session: Session, request: FetchPillar) -> RenderedPillar:
@@ -63,37 +43,15 @@ class PillarPool:
             raise PillarError(report.problems)
         return report.pillar
 
-    def retire_idle(self, after: float = _IDLE_SECONDS) -> None:
-        while self._idle and time.monotonic() - self._idle[0].idle_since >= after:
-            self._idle.pop(0).retire()
-
     async def _render(self, order: Order) -> Report:
-        limit, worker = self._core.config.pillar_timeout, None
-        report: Report | None = None
+        limit = self._core.config.pillar_timeout
         try:
-            async with asyncio.timeout(limit):
-                worker = await self._take_worker()
-                worker.writer.write(frame(order))
-                return (report := await read_frame(worker.reader, Report))
-        except TimeoutError:
+            report: Report = await self.workers.ask(order, Report, limit)
+        except OverdueError:
             return Report(problems=[f"Pillar took longer than pillar_timeout, {limit:g} s"])
-        except (EOFError, LinkError, CommandError):
+        except WorkerError:
             return Report(problems=["The master's worker died while it rendered pillar"])
-        finally:
-            if worker and report and not report.spent:
-                worker.idle_since = time.monotonic()
-                self._idle.append(worker)
-            elif worker:
-                worker.retire(by_force=report is None)
-
-    async def _take_worker(self) -> _Worker:
-        while self._idle:
-            worker = self._idle.pop()
-            if not worker.reader.at_eof():
-                return worker
-            worker.retire()
-        reader, writer = await asyncio.open_unix_connection(sock=self._nursery.spawn())
-        return _Worker(await read_frame(reader, int), reader, writer)
+        return report
 
     def _remember(self, minion: str, report: Report) -> None:
         """Keep the last good pillar for targeting, and the last error for `fleet.status`."""

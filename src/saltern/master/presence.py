@@ -33,8 +33,8 @@ from saltern.store.keys import KeyRecord
 log = Log(__name__)
 
 MAX_SESSIONS_FOR_A_KEY = 64
-_HEARTBEATS_PER_SECOND = 250  # for the whole fleet; a larger one beats more slowly
-_MISSED_HEARTBEATS = 3
+_HEARTBEATS_PER_SECOND = 100  # for the whole fleet; a larger one beats more slowly
+_MISSED_HEARTBEATS = 2  # and then one probe
 _PROBE_PATIENCE = 3.0
 
 
@@ -135,15 +135,23 @@ class Presence:
 
     async def drop_silent_sessions(self) -> None:
         """Counting checks, not seconds, forgives the time that this master itself was stopped."""
+        core, awaited = self._core, set[str]()
         while True:
-            await asyncio.sleep(self.heartbeat_interval)
-            for session in self._core.sessions:
+            await asyncio.sleep(core.config.heartbeat_interval)
+            with contextlib.suppress(StoreError):
+                awaited = core.store.jobs.awaited_minions()
+            # A large fleet beats slowly, but a job must not wait that long on a dead link.
+            slowness = self.heartbeat_interval / core.config.heartbeat_interval
+            for session in core.sessions:
                 session.silent_checks += 1
-                if session.silent_checks > _MISSED_HEARTBEATS:
+                is_urgent = session.role != "minion" or session.id in awaited
+                if session.silent_checks <= _MISSED_HEARTBEATS * (1 if is_urgent else slowness):
+                    session.is_probed = False
+                elif session.is_probed:
                     log.warning("The %s %s has stopped answering", session.role, session.id)
                     session.disconnect()
-                elif session.silent_checks > 2:
-                    session.send(Probe())
+                else:
+                    session.is_probed = session.send(Probe())
             self.hub.drop_idle(lambda c: c in self._contested or bool(self._core.sessions.on(c)))
 
     def _welcome(self, session: Session, record: KeyRecord, hello: Hello) -> None:

@@ -23,7 +23,7 @@ class RunnerPool:
         self.nursery = nursery
         self.on_start: Callable[[Job], object] = lambda job: None
         self.on_end: Callable[[Job, Result], object] = lambda job, result: None
-        self._workers = Workers(nursery, reuse=False)
+        self._workers = Workers(nursery, reuse=lambda _: False)
 
     async def run(self, job: Job, always_record: bool = False) -> Returned:
         """A runner that passes `job.time_limit`, or whose caller is cancelled, is killed."""

@@ -47,7 +47,7 @@ async def serve(config: MasterConfig, nursery: Nursery, ready: Callable[[], None
         core = _open_core(config, stack)
         files, pillar, publisher = FileService(config), PillarPool(core, nursery), Publisher(core)
         stack.callback(files.close)
-        stack.callback(pillar.retire_idle, 0)
+        stack.callback(pillar.workers.retire_idle, 0)
 
         from_nodes: Table[Session] = Table("master")
         from_nodes.add({FetchPillar: pillar.fetch, **files.handlers()})
@@ -82,7 +82,7 @@ async def serve(config: MasterConfig, nursery: Nursery, ready: Callable[[], None
         core.tasks.start(core.company.run())
         core.tasks.every(1, core.dispatcher.sweep)
         core.tasks.every(2, core.keyring.reload_if_changed)
-        core.tasks.every(10, pillar.retire_idle)
+        core.tasks.every(10, pillar.workers.retire_idle)
         core.tasks.every(min(60, max(1, config.keep_jobs_seconds / 2)), partial(_prune, core))
         if config.gitfs_remotes:
             core.tasks.every(max(1, config.gitfs_update_interval), files.update_remotes)

@@ -23,6 +23,7 @@ class Session:
         self.calls = Tasks()
         self.receipts: list[int] = []
         self.silent_checks = 0
+        self.is_probed = False
         self.beats = 0
         self.is_measured = False  # its round trip
         self.heard = clock()

@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import time
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
@@ -39,9 +40,9 @@ class _Worker(Struct):
 
 
 class Workers:
-    """Whoever calls it bounds how many work at once. With `reuse`, one serves many orders."""
+    """Whoever calls it bounds how many work at once. `reuse` judges each by its last answer."""
 
-    def __init__(self, nursery: Nursery, reuse: bool) -> None:
+    def __init__(self, nursery: Nursery, reuse: Callable[[Any], bool] = lambda _: True) -> None:
         self._nursery, self._reuse = nursery, reuse
         self._idle: list[_Worker] = []
 
@@ -54,7 +55,7 @@ class Workers:
                 worker.pid = worker.pid or await read_frame(worker.reader, int)
                 worker.writer.write(frame(order))
                 answer = await read_frame(worker.reader, kind)
-            self._put_back(worker)
+            self._put_back(worker, answer)
             worker = None
             return answer
         except TimeoutError:
@@ -77,8 +78,8 @@ class Workers:
             worker.writer.close()
         return _Worker(*await asyncio.open_unix_connection(sock=self._nursery.spawn()))
 
-    def _put_back(self, worker: _Worker) -> None:
-        if self._reuse:
+    def _put_back(self, worker: _Worker, answer: Any) -> None:
+        if self._reuse(answer):
             worker.idle_since = time.monotonic()
             self._idle.append(worker)
         else:

@@ -102,6 +102,10 @@ class JobStore:
             rows = self._db.rows(f"{_TARGET} WHERE is_open AND minion = ?", minion)
         return sorted((_target(*row) for row in rows), key=lambda target: target.jid)
 
+    def awaited_minions(self) -> set[str]:
+        query = "SELECT minion FROM targets INDEXED BY open_targets WHERE is_open"
+        return {minion for (minion,) in self._db.rows(query)}
+
     def due_targets(self, now: float) -> list[Target]:
         return [_target(*row) for row in self._db.rows(f"{_TARGET} WHERE due <= ?", now)]
 
