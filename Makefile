@@ -33,7 +33,7 @@ clean:
 
 $(VENV)/.runtime: pyproject.toml requirements-dev.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check -c requirements-dev.txt -e .
+	$(BIN)/pip install --quiet --disable-pip-version-check -c requirements-dev.txt -e '.[api]'
 	$(BIN)/python -m compileall -q src
 	touch $@
 
