@@ -71,9 +71,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
 
 
-def run(options: argparse.Namespace) -> int:
+def run(options: argparse.Namespace, **settings: Any) -> int:
+    """`settings` win over those that follow from the options."""
     with tempfile.TemporaryDirectory(prefix="saltern-check-") as scratch:
-        config = _configure(options, scratch)
+        config = _configure(options, scratch, settings)
         node = Standalone(config) if options.run_commands else _Harmless(config)
         check = _Check(Context(config, node), _passed_over(options))
         check.run()
@@ -93,7 +94,7 @@ def run(options: argparse.Namespace) -> int:
     return int(bool(check.errors or (options.strict and check.warnings)))
 
 
-def _configure(options: argparse.Namespace, scratch: str) -> Config:
+def _configure(options: argparse.Namespace, scratch: str, settings: dict[str, Any]) -> Config:
     for folder in filter(None, (options.tree, options.pillar)):
         if not os.path.isdir(folder):
             raise ArgumentError(f"{folder} is not a folder")
@@ -103,14 +104,17 @@ def _configure(options: argparse.Namespace, scratch: str) -> Config:
         raise ArgumentError(f"Cannot read {describe_os_error(error)}") from None
     if not isinstance(grains, dict):
         raise ArgumentError(f"{options.grains} must hold a mapping of grains")
+    roots = {
+        "file_roots": {SALTENV: [os.path.abspath(options.tree)]},
+        "pillar_roots": {SALTENV: [os.path.abspath(options.pillar)] if options.pillar else []},
+    }
     return load_minion(
         scratch,
         id=options.id or grains.get("id") or "check",
         root_dir=scratch,
         file_client="local",
-        file_roots={SALTENV: [os.path.abspath(options.tree)]},
-        pillar_roots={SALTENV: [os.path.abspath(options.pillar)] if options.pillar else []},
         grains=grains,
+        **roots | settings,
     )
 
 

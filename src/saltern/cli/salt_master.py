@@ -27,7 +27,12 @@ def _salt_master() -> int:
         from saltern.daemon.running import run_until_stopped
         from saltern.master.server import serve
 
-        run_until_stopped(serve(config, nursery, ready), nursery)
+        gateway = None
+        if config.stock_minions:
+            from saltern.gateway.server import install
+
+            gateway = install
+        run_until_stopped(serve(config, nursery, ready, gateway), nursery)
     return 0
 
 

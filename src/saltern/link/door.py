@@ -16,6 +16,9 @@ PATIENCE = 10.0
 MAX_VISITORS = 4096
 MAX_VISITORS_FROM_ONE_ADDRESS = 1024
 
+# Takes over a connection whose first byte, now read, was stock Salt's.
+Handover = Callable[[asyncio.StreamReader, asyncio.StreamWriter], None]
+
 
 class StockSaltError(LinkError):
     """The peer speaks Salt's own protocol."""
@@ -42,8 +45,10 @@ async def knock(host: str, port: int, offer: Knock) -> tuple[DoorReply, str]:
 
 
 class Door:
-    def __init__(self, admit: Callable[[Knock, str], Awaitable[DoorReply]]) -> None:
-        self._admit = admit
+    def __init__(
+        self, admit: Callable[[Knock, str], Awaitable[DoorReply]], gateway: Handover | None = None
+    ) -> None:
+        self._admit, self._gateway = admit, gateway
         self._visitors: dict[str, int] = {}
         self._total = 0
         self._complaints = Throttled(log)
@@ -51,6 +56,7 @@ class Door:
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         address = (writer.get_extra_info("peername") or ("?",))[0]
+        is_handed_over = False
         self._total += 1
         self._visitors[address] = self._visitors.get(address, 0) + 1
         try:
@@ -59,14 +65,19 @@ class Door:
                 async with asyncio.timeout(PATIENCE):
                     writer.write(_frame(await self._admit(await _read(reader, Knock), address)))
         except StockSaltError:
-            message = "A stock Salt minion at %s knocked; only Saltern minions can attach"
-            self._stock_minions.warning(address, message, address)
+            if self._gateway:
+                self._gateway(reader, writer)
+                is_handed_over = True
+            else:
+                message = "A stock Salt minion at %s knocked; to serve it, set stock_minions: true"
+                self._stock_minions.warning(address, message, address)
         except SalternError as error:
             self._complaints.warning(address, "Dropped a knock from %s: %s", address, error)
         except (OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
             pass  # port scans and health checks, or the master is stopping
         finally:
-            writer.close()
+            if not is_handed_over:
+                writer.close()
             self._total -= 1
             self._visitors[address] -= 1
             if not self._visitors[address]:

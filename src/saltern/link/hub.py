@@ -73,14 +73,14 @@ class Hub:
         monitor.connect("inproc://saltern.hub")
         return monitor
 
-    def bind(self, interface: str, port: int) -> None:
+    def bind(self, interface: str, port: int, setting: str = "publish_port") -> None:
         self._router.socket.ipv6 = ":" in interface
         host = f"[{interface}]" if ":" in interface else interface
         try:
             self._router.socket.bind(f"tcp://{host}:{port}")
         except zmq.ZMQError as error:
             reason = os.strerror(error.errno or errno.EINVAL)
-            raise LinkError(f"Cannot listen on {host}:{port} (publish_port): {reason}") from None
+            raise LinkError(f"Cannot listen on {host}:{port} ({setting}): {reason}") from None
 
     def send(self, connection: Connection, data: bytes) -> bool:
         """False means that the message did not leave, and that the connection is finished."""

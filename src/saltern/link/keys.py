@@ -39,28 +39,51 @@ class KeyPair(Struct, frozen=True):
         return f"KeyPair({fingerprint(self.public)})"
 
 
+def is_rsa(public: bytes) -> bool:
+    """A stock minion's key is kept as DER, which is far longer than an X25519 key in any form."""
+    return len(public) > 128
+
+
 def to_pem(key: bytes, label: str = "PUBLIC KEY") -> str:
-    body = base64.b64encode(_PREFIXES[label] + key).decode()
-    return f"-----BEGIN {label}-----\n{body}\n-----END {label}-----\n"
+    body = _pem_body(key if is_rsa(key) else _PREFIXES[label] + key)
+    return f"-----BEGIN {label}-----\n{body}-----END {label}-----\n"
+
+
+def _pem_body(der: bytes) -> str:
+    text = base64.b64encode(der).decode()
+    return "".join(f"{text[start : start + 64]}\n" for start in range(0, len(text), 64))
+
+
+def der_of(pem: bytes) -> bytes:
+    """Nothing, if it is not PEM."""
+    try:
+        return base64.b64decode(b"".join(line for line in pem.splitlines() if b"-----" not in line))
+    except binascii.Error:
+        return b""
+
+
+def read_der(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return der_of(file.read(4096))
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        return b""
+    except OSError as error:
+        raise ConfigError(f"Cannot read {describe_os_error(error)}") from None
 
 
 def read_pem(path: str, label: str = "PUBLIC KEY") -> bytes | None:
     """The key in a file; None if there is no file, or it holds something else (Salt's RSA)."""
-    try:
-        with open(path, "rb") as file:
-            lines = file.read(4096).splitlines()
-        der = base64.b64decode(b"".join(line for line in lines if b"-----" not in line))
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, binascii.Error):
-        return None
-    except OSError as error:
-        raise ConfigError(f"Cannot read {describe_os_error(error)}") from None
+    der = read_der(path)
     return der[-32:] if der[:-32] == _PREFIXES[label] else None
 
 
-def fingerprint(public: bytes) -> str:
+def fingerprint(public: bytes, hash_type: str = "sha256") -> str:
+    """For an RSA key it is the one that Salt shows."""
     import hashlib
 
-    return hashlib.sha256(public).digest().hex(":")
+    hashed = _pem_body(public).encode() if is_rsa(public) else public
+    return hashlib.new(hash_type, hashed).digest().hex(":")
 
 
 def find_own_key(pki_dir: str, role: str) -> KeyPair | None:

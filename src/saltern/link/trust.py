@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from saltern.errors import ConfigError, LinkError, describe_os_error
 from saltern.host.files import replace_file
+from saltern.link.heritage import Heritage
 from saltern.link.keys import fingerprint
+from saltern.messages.door import DoorReply
 
 _HEADER = "# saltern pinned masters 1"
 
@@ -18,6 +20,12 @@ class Trust:
         self._fingerprints = [finger.strip().lower() for finger in fingerprints if finger]
         self._masters = masters
         self._pins: dict[str, str] = {}
+
+    async def judge(self, address: str, reply: DoorReply, heritage: Heritage | None) -> None:
+        """As `check`, but an RSA key that was trusted under Salt can vouch for a new master."""
+        is_pinned = not self._fingerprints and reply.master_key.hex() in self._read().values()
+        if is_pinned or not (heritage and await heritage.vouches_for(reply, self._fingerprints)):
+            self.check(address, reply.master_key)
 
     def check(self, address: str, key: bytes) -> None:
         if self._fingerprints:

@@ -14,6 +14,7 @@ from saltern import __version__
 from saltern.errors import LinkError, SalternError, describe_os_error
 from saltern.link.address import Address
 from saltern.link.door import knock
+from saltern.link.heritage import Heritage
 from saltern.link.keys import KeyPair
 from saltern.link.pacing import backoff, clock
 from saltern.link.pump import Socket
@@ -21,7 +22,7 @@ from saltern.link.session import Session
 from saltern.link.trust import Trust
 from saltern.logs import Log
 from saltern.messages.base import PROTOCOL_VERSION, Message
-from saltern.messages.door import DoorReply, Knock
+from saltern.messages.door import UNPROVEN, DoorReply, Knock
 from saltern.messages.link import Hello, Role, Welcome
 
 log = Log(__name__)
@@ -41,6 +42,7 @@ class Credentials(Struct, frozen=True):
     role: Role
     keys: KeyPair
     trust: Trust
+    heritage: Heritage | None = None
 
 
 class Retry(Struct, frozen=True):
@@ -141,9 +143,10 @@ class Upstream:
 
     async def _link_once(self) -> str:
         address, reply, ip = await self._find_master()
+        port = reply.link_port if reply.has_gateway else address.link_port or reply.link_port
         session = Session(
             self._context,
-            (ip, address.link_port or reply.link_port),
+            (ip, port),
             self._credentials.keys,
             reply.master_key,
             lambda message: self._owner.received(self, message),
@@ -192,8 +195,13 @@ class Upstream:
         await asyncio.sleep(after)
         own = self._credentials
         offer = Knock(own.id, own.keys.public, PROTOCOL_VERSION)
+        offer.rsa_key = own.heritage.own_key() if own.heritage else b""
         reply, ip = await knock(address.host, address.port, offer)
-        own.trust.check(str(address), reply.master_key)
+        await own.trust.judge(str(address), reply, own.heritage)
+        if reply.standing == UNPROVEN and own.heritage:
+            offer.proof = await own.heritage.prove(offer, reply.master_key)
+            reply, ip = await knock(address.host, address.port, offer)
+            await own.trust.judge(str(address), reply, own.heritage)
         if reply.standing != "accepted":
             standing = _STANDINGS.get(reply.standing, "it turned this key away").format(id=own.id)
             raise LinkError(f"{standing}: {reply.reason}" if reply.reason else standing)

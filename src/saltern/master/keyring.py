@@ -7,13 +7,16 @@ import stat
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
 from saltern.config import MasterConfig
 from saltern.config.identity import ID_RULE, is_valid_id
+from saltern.link.heritage import node_statement
 from saltern.link.keys import to_pem
 from saltern.link.pacing import RateLimit, clock
 from saltern.logs import Log, Throttled
 from saltern.master.bus import Bus
-from saltern.messages.door import Knock
+from saltern.messages.door import UNPROVEN, Knock
 from saltern.store.keys import KeyRecord, KeyStore, Standing
 
 log = Log(__name__)
@@ -29,6 +32,7 @@ class KeyRing:
         self._reminders = RateLimit(per_second=1 / 60, burst=1)
         self._complaints = Throttled(log)
         self._known: dict[bytes, KeyRecord] = {}
+        self._converted: dict[bytes, KeyRecord] = {}
         self._revision = 0
         self.tells_of_changes = True  # in a cluster, only the leader does
         self.accepted: dict[str, KeyRecord] = {}
@@ -38,7 +42,7 @@ class KeyRing:
         self._load()
 
     def identify(self, key: bytes) -> KeyRecord | None:
-        record = self._known.get(key)
+        record = self._known.get(key) or self._converted.get(key)
         return record if record and record.standing == "accepted" else None
 
     def syndic_grant(self, syndic: str) -> str | None:
@@ -66,7 +70,7 @@ class KeyRing:
                 act = _ACTS[record.standing]
                 self._bus.fire("salt/key", {"result": True, "act": act, "id": record.id})
 
-    async def admit(self, knock: Knock, address: str) -> tuple[str, str]:
+    async def admit(self, knock: Knock, address: str, master_key: bytes = b"") -> tuple[str, str]:
         """Give a key's standing and the reason for it, once that is on disk."""
         record = self.identify(knock.key)
         if record and record.id == knock.id:
@@ -85,7 +89,30 @@ class KeyRing:
                 knock.key, "%s at %s offered the key of %s", knock.id, address, record.id
             )
             return "denied", f"it is the key of '{record.id}'; delete that one, or make a new key"
-        return await self._judge(knock, record, address)
+        if not record and (stock := self._stock_record(knock)):
+            return await self._convert(stock, knock, master_key)
+        return await self._judge(
+            replace(knock, key=record.key) if record else knock, record, address
+        )
+
+    def _stock_record(self, knock: Knock) -> KeyRecord | None:
+        """An RSA key vouches for one new key only, so an old proof can never displace a newer."""
+        record = self._store.by_key(knock.rsa_key) if knock.rsa_key else None
+        is_its_own = record and record.rsa_key and record.id == knock.id
+        return record if record and is_its_own and not record.converted_key else None
+
+    async def _convert(self, record: KeyRecord, knock: Knock, master_key: bytes) -> tuple[str, str]:
+        if not knock.proof:
+            return UNPROVEN, ""
+        from saltern.link.rsa import verify
+
+        if not verify(record.key, knock.proof, node_statement(knock, master_key)):
+            self._complaints.warning(record.key, "A false proof came for the key of %s", record.id)
+            return "denied", "its RSA key did not sign the new one"
+        self._store.save(replace(record, converted_key=knock.key))
+        self.reload()
+        log.info("The RSA key of %s has vouched for its new key", record.id)
+        return record.standing, ""
 
     async def _judge(self, knock: Knock, record: KeyRecord | None, address: str) -> tuple[str, str]:
         others = [other for other in self._store.by_id(knock.id) if other.key != knock.key]
@@ -105,7 +132,9 @@ class KeyRing:
             if len(self._known) - len(self.accepted) >= self._config.max_pending_keys:
                 self._complaints.warning("full", "Turned %s away: max_pending_keys", knock.id)
                 return "busy", "it holds too many unaccepted keys (max_pending_keys)"
-        judged = KeyRecord(knock.key, knock.id, standing, record.labels if record else {})
+        judged = KeyRecord(knock.key, knock.id, standing)
+        if record:
+            judged = replace(record, standing=standing, syndic_grant=None)
         self._store.save(judged)
         self._store.db.after_commit(lambda: self._adopt(judged, address))
         await self._store.db.committed()
@@ -124,6 +153,8 @@ class KeyRing:
 
     def _adopt(self, record: KeyRecord, address: str) -> None:
         self._known[record.key] = record
+        if record.converted_key:
+            self._converted[record.converted_key] = record
         if record.standing == "accepted":
             self.accepted[record.id] = record
             self.on_change(None, record)
@@ -159,6 +190,7 @@ class KeyRing:
         self._store.db.commit()
         self._revision = self._store.revision()
         self._known = {record.key: record for record in self._store.all()}
+        self._converted = {r.converted_key: r for r in self._known.values() if r.converted_key}
         self.accepted = {r.id: r for r in self._known.values() if r.standing == "accepted"}
 
 

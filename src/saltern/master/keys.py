@@ -40,7 +40,8 @@ def described(
     sections: dict[str, dict[str, str]] = {}
     for record in records:
         section = sections.setdefault(SECTIONS[record.standing], {})
-        section[record.id] = " ".join(filter(None, [section.get(record.id), describe(record.key)]))
+        texts = [section.get(record.id), *map(describe, record.keys)]
+        section[record.id] = " ".join(filter(None, texts))
     return sections
 
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from saltern import __version__
 from saltern.errors import LinkError, StoreError
-from saltern.link.hub import Connection, Hub
+from saltern.link.hub import Connection
 from saltern.link.pacing import clock
 from saltern.logs import Log, Throttled
 from saltern.master.bus import start_tag
 from saltern.master.core import Core
-from saltern.master.sessions import Session
+from saltern.master.sessions import Carrier, Session
 from saltern.messages.base import PROTOCOL_VERSION, Message
 from saltern.messages.codec import pack
 from saltern.messages.hierarchy import Member
@@ -39,7 +39,7 @@ _PROBE_PATIENCE = 3.0
 
 
 class Presence:
-    hub: Hub
+    hub: Carrier
 
     def __init__(self, core: Core, has_custom_grains: Callable[[], bool]) -> None:
         self._core, self._has_custom_grains = core, has_custom_grains

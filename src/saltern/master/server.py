@@ -4,18 +4,20 @@ import asyncio
 import contextlib
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import zmq
+from msgspec.structs import replace
 
 from saltern import __version__
 from saltern.client.master import socket_path
 from saltern.config import MasterConfig
 from saltern.daemon.nursery import Nursery
 from saltern.daemon.requests import Table, serve_unix
-from saltern.errors import LinkError, socket_fault
-from saltern.link.door import Door
+from saltern.errors import ConfigError, LinkError, socket_fault
+from saltern.link.door import Door, Handover
+from saltern.link.heritage import endorse
 from saltern.link.hub import Hub
 from saltern.link.keys import own_key
 from saltern.logs import Log
@@ -31,7 +33,7 @@ from saltern.master.publishing import Publisher
 from saltern.master.runner_pool import RunnerPool
 from saltern.master.sessions import Session
 from saltern.messages.base import PROTOCOL_VERSION
-from saltern.messages.door import DoorReply, Knock
+from saltern.messages.door import DoorReply, Endorsement, Knock
 from saltern.messages.link import FetchPillar
 from saltern.store.keys import KeyStore
 from saltern.store.master import MasterStore
@@ -41,7 +43,16 @@ log = Log(__name__)
 _REMEMBER_EVENTS = 30 * 86_400
 
 
-async def serve(config: MasterConfig, nursery: Nursery, ready: Callable[[], None]) -> None:
+# Installs what serves stock Salt minions, which is a layer above this one.
+Gateway = Callable[[Parts, Presence, Gate], Awaitable[Handover]]
+
+
+async def serve(
+    config: MasterConfig,
+    nursery: Nursery,
+    ready: Callable[[], None],
+    gateway: Gateway | None = None,
+) -> None:
     async with contextlib.AsyncExitStack() as stack:
         door_socket = stack.enter_context(_bind_door(config))
         core = _open_core(config, stack)
@@ -64,9 +75,13 @@ async def serve(config: MasterConfig, nursery: Nursery, ready: Callable[[], None
             Presence(core, files.may_have_custom_grains),
         )
         context = stack.enter_context(zmq.Context())
-        presence.hub = Hub(context, keys, Gate(core, presence, from_nodes))
-        stack.callback(presence.hub.close)
-        presence.hub.bind(config.interface, config.publish_port)
+        gate = Gate(core, presence, from_nodes)
+        presence.hub = hub = Hub(context, keys, gate)
+        stack.callback(hub.close)
+        setting = "link_port" if gateway else "publish_port"
+        handover = await gateway(parts, presence, gate) if gateway else None
+        endorsement = await _endorse(config, keys.public)
+        hub.bind(config.interface, getattr(config, setting), setting)
         stack.callback(presence.stop)
         stack.push_async_callback(core.tasks.close)
 
@@ -74,7 +89,9 @@ async def serve(config: MasterConfig, nursery: Nursery, ready: Callable[[], None
         await stack.enter_async_context(
             serve_unix(socket_path(config), mode, from_operators, Operator)
         )
-        door = Door(partial(_admit, core, keys.public))
+        reply = DoorReply("", keys.public, getattr(config, setting), PROTOCOL_VERSION)
+        reply.endorsement, reply.has_gateway = endorsement, bool(gateway)
+        door = Door(partial(_admit, core, reply), handover)
         server = await asyncio.start_server(door.serve, sock=door_socket, backlog=4096)
         stack.callback(server.close)
 
@@ -121,9 +138,17 @@ def _bind_door(config: MasterConfig) -> socket.socket:
     return door
 
 
-async def _admit(core: Core, master_key: bytes, knock: Knock, address: str) -> DoorReply:
-    standing, reason = await core.keyring.admit(knock, address)
-    return DoorReply(standing, master_key, core.config.publish_port, PROTOCOL_VERSION, reason)
+async def _endorse(config: MasterConfig, master_key: bytes) -> Endorsement | None:
+    try:
+        return await endorse(config.pki_dir, master_key)
+    except ConfigError as error:
+        log.warning("Minions that come from Salt cannot verify this master: %s", error)
+        return None
+
+
+async def _admit(core: Core, usual: DoorReply, knock: Knock, address: str) -> DoorReply:
+    standing, reason = await core.keyring.admit(knock, address, usual.master_key)
+    return replace(usual, standing=standing, reason=reason)
 
 
 async def _prune(core: Core) -> None:

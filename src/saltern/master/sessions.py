@@ -1,9 +1,10 @@
 """The nodes that are on the link now."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Protocol
 
 from saltern.daemon.running import Tasks
-from saltern.link.hub import Connection, Hub
+from saltern.link.hub import Connection
 from saltern.link.pacing import clock
 from saltern.messages.base import Message
 from saltern.messages.codec import pack
@@ -12,10 +13,20 @@ from saltern.messages.link import Hello, Role
 from saltern.store.jobs import DIRECT
 
 
+class Carrier(Protocol):
+    """What connections belong to: the link's hub, or the gateway in front of it."""
+
+    def send(self, connection: Connection, data: bytes) -> bool: ...
+
+    def disconnect(self, connection: Connection) -> None: ...
+
+    def drop_idle(self, is_in_use: Callable[[Connection], bool]) -> None: ...
+
+
 class Session:
     """A node that has proved its key. `id` is the key's, never the node's own word."""
 
-    def __init__(self, hub: Hub, connection: Connection, node_id: str, hello: Hello) -> None:
+    def __init__(self, hub: Carrier, connection: Connection, node_id: str, hello: Hello) -> None:
         self._hub = hub
         self.connection, self.id = connection, node_id
         self.role: Role = hello.role

@@ -15,6 +15,7 @@ from saltern.config.proxy import ProxyConfig
 from saltern.daemon.courier import Courier
 from saltern.errors import ConfigError, LinkError, PillarError
 from saltern.link.address import Address, parse_addresses
+from saltern.link.heritage import Heritage
 from saltern.link.keys import own_key
 from saltern.link.pump import Socket
 from saltern.link.trust import Trust
@@ -107,7 +108,8 @@ def connect_masters(
         [fingers] if isinstance(fingers, str) else fingers,
         len(addresses),
     )
-    credentials = Credentials(config.id, role, own_key(config.pki_dir, "minion"), trust)
+    keys, heritage = own_key(config.pki_dir, "minion"), Heritage(config.pki_dir, "minion_master")
+    credentials = Credentials(config.id, role, keys, trust, heritage)
     retry = Retry(config.recon_default / 1000, max(config.recon_default, config.recon_max) / 1000)
 
     def master(name: Address, group: list[Address]) -> Master:

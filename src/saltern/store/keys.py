@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from saltern.config import Config
 from saltern.config.identity import is_valid_id
-from saltern.link.keys import read_pem
+from saltern.link.keys import is_rsa, read_pem
 from saltern.messages.codec import pack, unpack
 from saltern.store.shared import shared_database
 from saltern.store.sqlite import SqliteDatabase
@@ -28,8 +28,10 @@ MIGRATIONS = [
         standing TEXT NOT NULL,
         labels BLOB NOT NULL,
         syndic_grant TEXT,
-        since REAL NOT NULL
+        since REAL NOT NULL,
+        converted_key BLOB UNIQUE
     );
+    CREATE TABLE imports (name TEXT PRIMARY KEY, value TEXT NOT NULL);
     CREATE TABLE key_changes (count INTEGER NOT NULL);
     INSERT INTO key_changes VALUES (0);
     CREATE INDEX keys_by_id ON keys (id);
@@ -47,6 +49,16 @@ class KeyRecord(Struct, frozen=True):
     standing: Standing
     labels: dict[str, str] = {}
     syndic_grant: str | None = None  # a glob of the ids that it may speak for as a syndic
+    # The X25519 key that `key`, which is RSA, has vouched for. Both count, so that it can go back.
+    converted_key: bytes | None = None
+
+    @property
+    def keys(self) -> list[bytes]:
+        return [self.key, self.converted_key] if self.converted_key else [self.key]
+
+    @property
+    def rsa_key(self) -> bytes | None:
+        return self.key if is_rsa(self.key) else None
 
 
 class KeyStore:
@@ -65,7 +77,7 @@ class KeyStore:
         return self._select("ORDER BY id, since")
 
     def by_key(self, key: bytes) -> KeyRecord | None:
-        return next(iter(self._select("WHERE key = ?", key)), None)
+        return next(iter(self._select("WHERE key = ? OR converted_key = ?", key, key)), None)
 
     def by_id(self, minion: str) -> list[KeyRecord]:
         return self._select("WHERE id = ?", minion)
@@ -80,19 +92,32 @@ class KeyStore:
         if record.standing != "denied":
             self.db.write("DELETE FROM keys WHERE id = ? AND standing != 'denied'", record.id)
         self.db.write(
-            "INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?, ?)",
             record.key,
             record.id,
             record.standing,
             pack(record.labels),
             record.syndic_grant,
             time.time(),
+            record.converted_key,
         )
 
     def delete(self, record: KeyRecord) -> None:
         self.db.write("DELETE FROM keys WHERE key = ?", record.key)
         self.db.write("UPDATE key_changes SET count = count + 1")
         self._own_changes += 1
+
+    def imports(self) -> dict[str, str]:
+        """What `saltern migrate` has taken from Salt, so that it never undoes a later decision."""
+        return dict(self.db.rows("SELECT name, value FROM imports"))
+
+    def note_import(self, name: str, value: str) -> None:
+        self.db.write(
+            "INSERT INTO imports VALUES (?, ?) "
+            "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            name,
+            value,
+        )
 
     def revision(self) -> int:
         """Changes whenever another process has committed."""
@@ -120,8 +145,8 @@ class KeyStore:
         return taken
 
     def _select(self, clause: str, *values: object) -> list[KeyRecord]:
-        query = f"SELECT key, id, standing, labels, syndic_grant FROM keys {clause}"
+        query = f"SELECT key, id, standing, labels, syndic_grant, converted_key FROM keys {clause}"
         return [
-            KeyRecord(key, minion, standing, unpack(labels), grant)
-            for key, minion, standing, labels, grant in self.db.rows(query, *values)
+            KeyRecord(key, minion, standing, unpack(labels), grant, converted)
+            for key, minion, standing, labels, grant, converted in self.db.rows(query, *values)
         ]

@@ -21,6 +21,7 @@ from saltern.daemon.requests import read_frame
 from saltern.daemon.running import Tasks
 from saltern.errors import ConfigError, SalternError
 from saltern.link.address import parse_addresses
+from saltern.link.heritage import Heritage
 from saltern.link.keys import own_key
 from saltern.link.pacing import backoff
 from saltern.link.pump import Socket
@@ -82,7 +83,8 @@ class Syndic:
             [fingers] if isinstance(fingers, str) else fingers,
             len(addresses),
         )
-        credentials = Credentials(node.id, "syndic", own_key(node.pki_dir, "minion"), trust)
+        keys, heritage = own_key(node.pki_dir, "minion"), Heritage(node.pki_dir, "syndic_master")
+        credentials = Credentials(node.id, "syndic", keys, trust, heritage)
         self._retry = Retry(
             node.recon_default / 1000, max(node.recon_default, node.recon_max) / 1000
         )
