@@ -13,19 +13,14 @@ from saltern.modules.file.sources import (
     Verification,
     find_source,
 )
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, Opaque, Plan, state
 from saltern.states.file.access import Access, Ownership, Parents, WindowsAccess, folder_mode_for
 from saltern.states.file.content import Content, Encoding, Inline, Literal, Templating
+from saltern.states.file.cosmetic import Cosmetic, unnoticed
 from saltern.states.file.steps import Action
 from saltern.states.file.writing import WantedFile, Writing, plan_file
 
-_UNSUPPORTED = (
-    *SIGNATURE_ARGUMENTS,
-    "selinux",
-    "ignore_ordering",
-    "ignore_whitespace",
-    "ignore_comment_characters",
-)
+_UNSUPPORTED = (*SIGNATURE_ARGUMENTS, "selinux")
 
 
 @state("file.managed", unsupported=_UNSUPPORTED)
@@ -40,6 +35,7 @@ def managed(
     verification: Verification,
     ownership: Ownership,
     writing: Writing,
+    cosmetic: Cosmetic,
     windows: WindowsAccess,
     mode: Any = None,
     dir_mode: Any = None,
@@ -48,7 +44,7 @@ def managed(
     replace: bool = True,
     create: bool = True,
     follow_symlinks: bool = True,
-) -> Plan:
+) -> Plan | Opaque:
     """Keep a file's content, owner and mode as given.
 
     The content is `source` (a salt://, HTTP(S) or FTP URL, a path, or a list of fallbacks),
@@ -56,7 +52,8 @@ def managed(
     `use_etag` or `skip_verify`. `template` renders it, with `context` over `defaults`.
     `mode: keep` takes the source's mode. `check_cmd` gets the path of a private copy, and must
     succeed before the file is replaced. `replace: False` leaves existing content alone, and
-    `create: False` a missing file.
+    `create: False` a missing file. With `ignore_ordering`, `ignore_whitespace` or
+    `ignore_comment_characters`, a change of only that kind is made but sets off no requisite.
 
     Example:
         /etc/nginx/nginx.conf:
@@ -81,7 +78,7 @@ def managed(
     content: Content | None = None
     origin: Source | None = None
     if replace or not os.path.exists(name):
-        if source:
+        if source or (source == [] and contents is None):
             origin = _find(ctx, source, verification, name)
             facts = template_facts(ctx, name, access) if templating.template else {}
             content = templating.render_source(ctx, origin, facts)
@@ -106,7 +103,8 @@ def managed(
         comment = f"File {name} exists with proper permissions. No changes made."
     else:
         comment = f"File {name} is in the correct state"
-    return Plan(steps, comment, ownership.warnings)
+    plan = Plan(steps, comment, ownership.warnings)
+    return unnoticed(plan) if steps and cosmetic.covers(name, content) else plan
 
 
 def keeps_mode(mode: Any) -> bool:
