@@ -11,6 +11,7 @@ from saltern.modules.cmd.executing import execute_timed, prepare
 from saltern.modules.cmd.options import UNSUPPORTED, Options
 from saltern.modules.file.sourcetext import Templating
 from saltern.registry import ArgumentGroup, Change, Context, Opaque, Plan, state
+from saltern.states.cmd.call import call
 from saltern.states.cmd.verdicts import RunCommand, plan_command
 
 
@@ -132,6 +133,8 @@ def mod_watch(
             - listen:
               - file: /etc/systemd/system/app.service
     """
+    if sfun in ("call", "wait_call"):
+        return call(ctx, name, others.get("func"), what.args, others.get("kws"))
     if sfun in ("script", "wait_script"):
         return script(ctx, name, what, how, options)
     return run(ctx, name, how, options)
