@@ -9,6 +9,7 @@ from saltern.errors import ArgumentError, CommandError, did_you_mean
 from saltern.host import process
 from saltern.logs import LEVELS, Log
 from saltern.modules.cmd.options import Options
+from saltern.modules.cmd.permission import require_permission
 from saltern.modules.file.arguments import as_list
 from saltern.registry import Context
 
@@ -113,6 +114,7 @@ def execute_timed(
     ctx: Context, command: Command, cwd: str | None, options: Options
 ) -> tuple[Ran, bool]:
     """Run a command, and say also whether it timed out."""
+    require_permission(ctx, _as_line(command))
     shell, user, good = options.shell_path(), acting_user(ctx, options), options.good_statuses()
     argv = _argv(command, shell if options.python_shell else None)
     launch: dict[str, Any] = {

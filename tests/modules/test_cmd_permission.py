@@ -1,0 +1,37 @@
+"""Restricting commands. The `cmd-permission` conformance case pins the rest."""
+
+import pytest
+
+from saltern.registry.context import JobInfo
+from saltern.registry.running import run_function
+
+
+def run_job(site, function, *args):
+    ctx = site.context()
+    ctx.job = JobInfo("1", function)
+    return run_function(ctx, function, args, {})
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        ("cmd.script", "salt://touch.sh"),
+        ("cmd.exec_code", "sh", "touch {made}"),
+        ("cmd.run_bg", "touch {made}"),
+        ("state.single", "cmd.run", "touch {made}"),
+    ],
+)
+def test_no_way_of_asking_passes_the_whitelist(site, job):
+    made = site.work / "made"
+    site.write("states/touch.sh", f"touch {made}")
+    site.configure(grains={"cmd_whitelist_glob": "echo *"})
+    returned = run_job(site, *(word.format(made=made) for word in job))
+    assert "is not permitted" in str(returned.value)
+    assert returned.retcode and not made.exists()
+
+
+def test_broken_pillar_leaves_commands_and_the_grains_limits_working(site):
+    site.write("pillar/top.sls", "base: {'*': [missing]}")
+    site.configure(grains={"cmd_blacklist_glob": ["echo no*"]})
+    assert run_job(site, "cmd.run", "echo yes").value == "yes"
+    assert "is not permitted" in run_job(site, "cmd.run", "echo no").value
