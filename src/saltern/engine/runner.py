@@ -52,6 +52,11 @@ class Runner:
         self._deferred: dict[Node, None] = {}
 
     def run(self) -> dict[str, Result]:
+        for low in self._program.chunks:
+            if "://" in (names := f"{low['name']} {low['__id__']}"):
+                from saltern.engine.logins import conceal_logins
+
+                conceal_logins(self._ctx, names)
         self._run_all(self._program.sequence)
         listeners, missing = find_listeners(self._program, self._results)
         self._halted = False  # what changed before a `failhard` still gets its restart

@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
+from saltern.engine.logins import conceal_logins
 from saltern.errors import ArgumentError
 from saltern.host.handover import hide_logins
 from saltern.modules.file.arguments import as_list
 from saltern.modules.http import query as functions
 from saltern.modules.http.sending import UNSUPPORTED, Request
 from saltern.registry import ArgumentGroup, Context, Opaque, Outcome, state
-from saltern.states._logins import conceal_logins
 
 Verdict = tuple[bool, str]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from saltern.engine.logins import conceal_logins
 from saltern.errors import ArgumentError, StateError
 from saltern.host.handover import hide_logins
 from saltern.host.process import Finished
@@ -12,7 +13,6 @@ from saltern.modules.pip import functions, needs
 from saltern.modules.pip.environment import Environment, normalize, require_success
 from saltern.modules.pip.requests import OBSOLETE, Index, Installer, Manner, Wanted, split_list
 from saltern.registry import Change, Context, Plan, Step, state
-from saltern.states._logins import conceal_logins
 from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action, Discovery
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from saltern.engine.logins import conceal_logins
 from saltern.errors import ArgumentError, CommandError, StateError
 from saltern.host.files import remove_path
 from saltern.host.handover import NotReadyError, hide_logins, operand
@@ -12,7 +13,6 @@ from saltern.modules.file.arguments import removable
 from saltern.modules.git.changing import remote_url, set_remote
 from saltern.modules.git.running import Address, Caller, Git, parse_refs
 from saltern.registry import Change, Context, Step
-from saltern.states._logins import conceal_logins
 from saltern.states.file.steps import Action, Discovery
 
 
