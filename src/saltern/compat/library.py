@@ -32,6 +32,7 @@ class Library:
         self._functions: dict[str, UserFunction] = {}
         self._failures: dict[str, str] = {}
         self._built_in = built_in_modules(kind)  # type: ignore[arg-type]
+        self._providers = runtime.ctx.config.providers if kind == "modules" else {}
 
     def find(self, name: str) -> UserFunction | None:
         module = name.partition(".")[0]
@@ -61,6 +62,7 @@ class Library:
         Any file can claim any name, but `test.ping` should not run all of a site's Python. A file
         that takes over a built-in module spells that name out.
         """
+        yield self._providers.get(module, module)
         yield module
         yield from [file for file in self._untried if _claims(self._text(file), module)]
         if module not in self._built_in and not self._has(module):
@@ -84,6 +86,9 @@ class Library:
             with self._runtime.running(path):
                 module = self._runtime.importer.load(self._kind, file)
                 self._restore_dunders(module)
+                for subject, provider in self._providers.items():
+                    if provider == file:  # the config outranks `__virtual__`
+                        self._register(module, subject, file, path)
                 name, reason = _virtual_name(module, file)
                 if name:
                     self._register(module, name, file, path)

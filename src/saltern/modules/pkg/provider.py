@@ -149,6 +149,11 @@ _FAMILIES = {"Debian": "aptpkg", "RedHat": "yumpkg"}
 
 
 def open_manager(ctx: Context) -> PackageManager:
+    is_built_in = _provider(ctx) in _HOMES
+    if not is_built_in and ctx.extensions.find("modules", "pkg.list_pkgs"):
+        from saltern.modules.pkg.custom import Manager
+
+        return Manager(ctx)
     manager: PackageManager = import_module(f"{_home(ctx)}.manager").Manager(ctx)
     return manager
 
@@ -159,7 +164,8 @@ def open_repositories(ctx: Context) -> Repositories:
 
 
 def _home(ctx: Context) -> str:
-    def detect() -> str:
-        return _FAMILIES.get(ctx.grains.get("os_family", ""), "")
+    return choose_provider("pkg", ctx.config.providers, _HOMES, lambda: _provider(ctx))
 
-    return choose_provider("pkg", ctx.config.providers, _HOMES, detect)
+
+def _provider(ctx: Context) -> str:
+    return ctx.config.providers.get("pkg") or _FAMILIES.get(ctx.grains.get("os_family", ""), "")
