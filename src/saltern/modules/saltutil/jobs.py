@@ -3,7 +3,7 @@
 import signal
 from typing import Any
 
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, LinkError
 from saltern.messages.local import ListRunning, SignalJob
 from saltern.registry import Context, execution
 
@@ -14,7 +14,13 @@ def running(ctx: Context) -> list[dict[str, Any]]:
 
     Example: salt '*' saltutil.running
     """
-    return [job for job in ctx.node.ask(ListRunning()) if job["jid"] != ctx.job.jid]
+    try:
+        jobs = ctx.node.ask(ListRunning())
+    except LinkError:
+        if not getattr(ctx.config, "is_masterless", False):
+            raise
+        return []  # a masterless host seldom has a daemon
+    return [job for job in jobs if job["jid"] != ctx.job.jid]
 
 
 @execution("saltutil.is_running")
