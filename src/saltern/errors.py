@@ -62,6 +62,10 @@ class StoreError(SalternError):
     """A database cannot be opened or written."""
 
 
+class RestartError(SalternError):
+    """A daemon can go on only by starting afresh, which it then does."""
+
+
 class SourceError(SalternError):
     """A fault at a known place in a file that a user wrote.
 

@@ -11,6 +11,7 @@ from saltern.store import master
 from saltern.store.jobs import JobRecord, Route, Target
 from saltern.store.keys import KeyRecord, KeyStore
 from saltern.store.master import MasterStore
+from saltern.store.outbox import RETENTION
 
 JID, LATER_JID = "20260101000000000000_1", "20260101000000000000_2"
 
@@ -133,3 +134,13 @@ def test_an_old_format_is_migrated_and_a_newer_one_refused(config, store, monkey
         assert MasterStore.of(config).db.rows("SELECT jid, note FROM jobs") == [(JID, None)]
     with pytest.raises(StoreError, match="from a newer Saltern"):
         MasterStore.of(config)
+
+
+def test_the_outbox_and_the_memory_of_events_keep_to_their_retention(store):
+    old, recent = (Event("t", b"", epoch, 1, 0, "web1") for epoch in ("old", "recent"))
+    for event, now in ((old, 0), (recent, RETENTION)):
+        store.first_sight(event, now)
+        store.outbox.put(event, ["top:1"])
+        store.grow_older(RETENTION / 2 + 1, now + 1)
+    assert [each.item for each in store.outbox.batch(["top:1"], 0)] == [recent]
+    assert [store.first_sight(event, RETENTION) for event in (old, recent)] == [True, False]

@@ -11,7 +11,7 @@ from saltern.cli import command
 from saltern.config import Config
 from saltern.config.loading import ignored_key_warnings
 from saltern.daemon import lifecycle
-from saltern.daemon.nursery import NurseryDiedError
+from saltern.errors import RestartError
 
 log = logs.Log(__name__)
 
@@ -44,6 +44,6 @@ def as_daemon(role: str, config: Config, detach: bool) -> Iterator[Callable[[], 
             for warning in ignored_key_warnings(config):
                 log.warning("%s", warning)
             yield ready
-    except NurseryDiedError as error:
+    except RestartError as error:
         log.error("%s; starting again", error)
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])

@@ -12,7 +12,7 @@ import socket
 from collections.abc import Callable, Sequence
 
 from saltern.daemon.lifecycle import close_standard_streams
-from saltern.errors import CommandError, SalternError
+from saltern.errors import CommandError
 from saltern.logs import Log
 
 log = Log(__name__)
@@ -21,10 +21,6 @@ log = Log(__name__)
 Worker = Callable[[socket.socket, Sequence[int]], None]
 
 _DAEMON_SIGNALS = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
-
-
-class NurseryDiedError(SalternError):
-    """Only a fresh start can replace the nursery."""
 
 
 class Nursery:

@@ -6,8 +6,8 @@ import socket
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from saltern.daemon.nursery import Nursery, NurseryDiedError
-from saltern.errors import SalternError, StoreError
+from saltern.daemon.nursery import Nursery
+from saltern.errors import RestartError, SalternError, StoreError
 from saltern.logs import Log
 
 log = Log(__name__)
@@ -45,7 +45,7 @@ def run_until_stopped(daemon: Coroutine[Any, Any, None], nursery: Nursery | None
         if nursery:
             nursery.close()
     if orphaned:
-        raise NurseryDiedError("The process that starts workers was killed")
+        raise RestartError("The process that starts workers was killed")
 
 
 class Tasks:

@@ -158,6 +158,20 @@ class Dispatcher:
         for (jid, via), silent in by_job.items():
             self._chase(self.record(jid), via, silent)
 
+    def ask_again(self) -> None:
+        """A node that is linked but could not write to its disk has left questions unanswered.
+
+        Only after the start deadline, so that no job is sent again to a node without a ledger.
+        """
+        by_job: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
+        for target in self._jobs.unknown_targets():
+            for via, route in target.routes.items():
+                if route.state == "unknown" and self._find_hop(via, target.minion):
+                    by_job[target.jid, via].append(target)
+        for (jid, via), targets in by_job.items():
+            if self._now() >= (record := self.record(jid)).start_by:
+                self._chase(record, via, targets)
+
     def _load(self, jid: str) -> JobRecord:
         if record := self._jobs.job(jid):
             return record

@@ -15,7 +15,7 @@ from saltern.client.master import socket_path
 from saltern.config import MasterConfig
 from saltern.daemon.nursery import Nursery
 from saltern.daemon.requests import Table, serve_unix
-from saltern.errors import ConfigError, LinkError, socket_fault
+from saltern.errors import ConfigError, LinkError, StoreError, socket_fault
 from saltern.link.door import Door, Handover
 from saltern.link.heritage import endorse
 from saltern.link.hub import Hub
@@ -36,11 +36,12 @@ from saltern.messages.base import PROTOCOL_VERSION
 from saltern.messages.door import DoorReply, Endorsement, Knock
 from saltern.messages.link import FetchPillar
 from saltern.store.keys import KeyStore
-from saltern.store.master import MasterStore
+from saltern.store.master import MasterStore, store_path
+from saltern.store.recovery import restarting_if_damaged, until_damaged
 
 log = Log(__name__)
 
-_REMEMBER_EVENTS = 30 * 86_400
+_AGEING_INTERVAL = 300
 
 
 # Installs what serves stock Salt minions, which is a layer above this one.
@@ -97,7 +98,9 @@ async def serve(
 
         core.tasks.start(presence.drop_silent_sessions())
         core.tasks.start(core.company.run())
+        core.company.while_leading(partial(_grow_older, core.store))
         core.tasks.every(1, core.dispatcher.sweep)
+        core.tasks.every(config.heartbeat_interval, core.dispatcher.ask_again)
         core.tasks.every(2, core.keyring.reload_if_changed)
         core.tasks.every(10, pillar.workers.retire_idle)
         core.tasks.every(min(60, max(1, config.keep_jobs_seconds / 2)), partial(_prune, core))
@@ -105,11 +108,13 @@ async def serve(
             core.tasks.every(max(1, config.gitfs_update_interval), files.update_remotes)
         log.info("Saltern %s is listening on %s", __version__, config.interface)
         ready()
-        await asyncio.Event().wait()
+        await until_damaged(core.store.db)
 
 
 def _open_core(config: MasterConfig, stack: contextlib.AsyncExitStack) -> Core:
+    stack.enter_context(restarting_if_damaged(store_path(config), "job store"))
     store = MasterStore.of(config)
+    store.keep_witness()
     keys = KeyStore(config.pki_dir, store.shared)
     for database in {store.db, keys.db}:
         database.defer = asyncio.get_running_loop().call_soon
@@ -151,8 +156,14 @@ async def _admit(core: Core, usual: DoorReply, knock: Knock, address: str) -> Do
     return replace(usual, standing=standing, reason=reason)
 
 
+async def _grow_older(store: MasterStore) -> None:
+    while True:
+        await asyncio.sleep(_AGEING_INTERVAL)
+        with contextlib.suppress(StoreError):
+            store.grow_older(_AGEING_INTERVAL, time.time())
+
+
 async def _prune(core: Core) -> None:
-    core.store.prune_events(time.time() - _REMEMBER_EVENTS)
     if keep := core.config.keep_jobs_seconds:  # 0 keeps them for ever, as in Salt
         while core.store.jobs.prune(time.time() - keep, most=20):
             await core.store.db.committed()

@@ -3,6 +3,7 @@
 No sockets and no clock of its own.
 """
 
+import contextlib
 from collections.abc import Callable
 from typing import Protocol
 
@@ -38,6 +39,7 @@ class Intake:
     def __init__(self, ledger: Ledger, runner: Runner, clock: Callable[[], float]) -> None:
         self._ledger, self._runner, self._clock = ledger, runner, clock
         self._inline: dict[str, Result] = {}
+        self.make_room: Callable[[], bool] = lambda: False  # frees some disk, if it can
 
     def assign(self, order: Assign, source: Source) -> None:
         job, time_left = order.job, order.start_by - self._clock()
@@ -51,7 +53,7 @@ class Intake:
                 del self._inline[next(iter(self._inline))]
             source.send(Deliver(result))
         else:
-            self._start(job, source, time_left + MEMORY)
+            self._start(order, source, time_left + MEMORY)
 
     def inquire(self, inquiry: Inquire, source: Source) -> None:
         if self._answer_if_known(inquiry.jid, inquiry.epoch, source):
@@ -74,10 +76,16 @@ class Intake:
             self._ledger.set_result(result)
             self._ledger.outbox.put(result, entry.audiences)
 
-    def _start(self, job: Job, source: Source, keep_for: float) -> None:
+    def _start(self, order: Assign, source: Source, keep_for: float) -> None:
+        job = order.job
+
         def refuse(error: StoreError) -> None:
-            cause = f"It did not start the job, because it cannot record it. {error}."
-            source.send(Deliver(Result(job.jid, "unknown", cause=cause)))
+            if self.make_room():
+                with contextlib.suppress(StoreError):  # the master will ask again
+                    self.assign(order, source)
+            else:
+                cause = f"It did not start the job, because it cannot record it. {error}."
+                source.send(Deliver(Result(job.jid, "unknown", cause=cause)))
 
         try:
             self._ledger.add(job.jid, job, [source.store], keep_for)

@@ -11,7 +11,7 @@ import zmq
 from saltern.config import MinionConfig
 from saltern.daemon.nursery import Nursery
 from saltern.daemon.requests import Table, serve_unix
-from saltern.errors import CommandError
+from saltern.errors import CommandError, StoreError
 from saltern.logs import Log
 from saltern.messages.link import Role
 from saltern.minion import beaconing, mining, scheduling
@@ -19,31 +19,53 @@ from saltern.minion.agent import Agent, Executor
 from saltern.minion.forks import Forks
 from saltern.minion.line import socket_path
 from saltern.minion.service import Caller, requests_table
+from saltern.store.ballast import Ballast
 from saltern.store.ledger import Ledger
+from saltern.store.recovery import restarting_if_damaged, until_damaged
 
 log = Log(__name__)
 
 _AGEING_INTERVAL = 300
+_BALLAST_INTERVAL = 60
 
 
 async def serve(config: MinionConfig, nursery: Nursery, ready: Callable[[], None]) -> None:
-    ledger = Ledger.open(os.path.join(config.cachedir, "ledger.db"), config.outbox_max_bytes)
+    path, ballast = os.path.join(config.cachedir, "ledger.db"), Ballast(config.cachedir)
+    try:
+        ledger = Ledger.open(path, config.outbox_max_bytes)
+    except StoreError:
+        ballast.drop()
+        ledger = Ledger.open(path, config.outbox_max_bytes)
+    with restarting_if_damaged(path, "ledger"):
+        await _serve(config, nursery, ready, ledger, ballast)
+
+
+async def _serve(
+    config: MinionConfig,
+    nursery: Nursery,
+    ready: Callable[[], None],
+    ledger: Ledger,
+    ballast: Ballast,
+) -> None:
     forks = Forks(config, nursery)
     forks.remove_stray_files({entry.jid for entry in ledger.unfinished()})
     table = requests_table()
     async with running_agent(config, "minion", ledger, forks, socket_path(config), table) as agent:
         if agent.audiences:
             ledger.outbox.readdress(agent.audiences)
+        agent.intake.make_room = ballast.drop
         agent.adopt_unfinished()
         ready()
+        ballast.take_on()
         await collect_first_grains(agent)
         install_features(agent, table)
         agent.link()
         agent.tasks.every(_AGEING_INTERVAL, partial(ledger.grow_older, _AGEING_INTERVAL))
+        agent.tasks.every(_BALLAST_INTERVAL, ballast.take_on)
         if config.grains_refresh_every:
             refresh = partial(agent.chore, "saltutil.refresh_grains")
             agent.tasks.every(config.grains_refresh_every * 60, refresh)
-        await asyncio.Event().wait()
+        await until_damaged(ledger.db)
 
 
 def install_features(agent: Agent, table: Table[Caller]) -> None:

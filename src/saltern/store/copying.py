@@ -28,7 +28,7 @@ def copy_stores(source: Stores, destination: Stores) -> Counter[str]:
         for table, batch in reader.scan(tables):
             columns, rows = "", batch
             if table == "outbox":  # numbered anew, by the destination's own counter
-                columns, rows = "(audience, is_result, item)", [row[1:] for row in batch]
+                columns, rows = "(audience, is_result, born, item)", [row[1:] for row in batch]
             marks = ", ".join("?" * len(rows[0]))
             writer.write_many(f"INSERT INTO {table} {columns} VALUES ({marks})", rows)
             counts[table] += len(rows)

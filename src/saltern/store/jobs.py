@@ -106,6 +106,10 @@ class JobStore:
         query = "SELECT minion FROM targets INDEXED BY open_targets WHERE is_open"
         return {minion for (minion,) in self._db.rows(query)}
 
+    def unknown_targets(self) -> list[Target]:
+        query = f"{_TARGET} INDEXED BY open_targets WHERE is_open AND state = 'unknown'"
+        return [_target(*row) for row in self._db.rows(query)]
+
     def due_targets(self, now: float) -> list[Target]:
         return [_target(*row) for row in self._db.rows(f"{_TARGET} WHERE due <= ?", now)]
 

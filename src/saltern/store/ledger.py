@@ -1,22 +1,28 @@
 """A minion's record of every job that it has started or refused."""
 
-import os
-import time
+import contextlib
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from saltern.logs import Log
+from saltern.errors import LinkError
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result
 from saltern.store.outbox import DEFAULT_LIMIT, Outbox
+from saltern.store.recovery import keep_witness, set_aside
 from saltern.store.sqlite import DamagedError, SqliteDatabase
 
-log = Log(__name__)
+_TRIMMED = pack("The minion no longer keeps this job's value.")
 
 MIGRATIONS = [
     """
-    CREATE TABLE identity (epoch TEXT NOT NULL, age REAL NOT NULL, events INTEGER NOT NULL);
-    INSERT INTO identity VALUES (lower(hex(randomblob(16))), 0, 0);
+    CREATE TABLE identity (
+        epoch TEXT NOT NULL,
+        age REAL NOT NULL,
+        events INTEGER NOT NULL,
+        commits INTEGER NOT NULL
+    );
+    INSERT INTO identity VALUES (lower(hex(randomblob(16))), 0, 0, 0);
     CREATE TABLE jobs (
         jid TEXT PRIMARY KEY,
         keep_until REAL NOT NULL,
@@ -29,6 +35,7 @@ MIGRATIONS = [
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         audience TEXT NOT NULL,
         is_result BOOLEAN NOT NULL,
+        born REAL NOT NULL,
         item BLOB NOT NULL
     );
     CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB NOT NULL)
@@ -48,26 +55,35 @@ class Ledger:
     """Its `age` counts only the seconds that a minion has run, so no clock step prunes an id."""
 
     def __init__(self, path: str, outbox_limit: int = DEFAULT_LIMIT) -> None:
-        self.db = SqliteDatabase(path, MIGRATIONS)
-        self.epoch: str = self.db.row("SELECT epoch FROM identity")[0]
+        self.db, self._limit = SqliteDatabase(path, MIGRATIONS), outbox_limit
+        # A short journal is soon reused, and then a commit seldom needs new space on the disk.
+        self.db.rows("PRAGMA wal_autocheckpoint = 128")
         self.outbox = Outbox(self.db, outbox_limit)
+        self.epoch: str = self.db.row("SELECT epoch FROM identity")[0]
 
     @classmethod
     def open(cls, path: str, outbox_limit: int = DEFAULT_LIMIT) -> "Ledger":
         """Set a damaged ledger aside. The new one has a new epoch, so no job can repeat."""
         try:
             ledger = cls(path, outbox_limit)
-            if (verdict := ledger.db.row("PRAGMA quick_check(1)")[0]) == "ok":
-                return ledger
-            ledger.db.close()
+            with contextlib.ExitStack() as on_failure:
+                on_failure.callback(ledger.db.close)
+                ledger._verify()
+                on_failure.pop_all()
         except DamagedError as error:
-            verdict = str(error)
-        aside = f"{path}.damaged-{time.strftime('%Y%m%d%H%M%S')}"
-        for suffix in ("", "-wal", "-shm"):
-            if os.path.exists(path + suffix):
-                os.rename(path + suffix, aside + suffix)
-        log.error("The ledger is damaged (%s). It is now %s; starting a new one", verdict, aside)
-        return cls(path, outbox_limit)
+            set_aside(path, "ledger", str(error))
+            ledger = cls(path, outbox_limit)
+        keep_witness(ledger.db, "ledger")
+        ledger.epoch = ledger.db.row("SELECT epoch FROM identity")[0]
+        return ledger
+
+    def _verify(self) -> None:
+        if (verdict := self.db.row("PRAGMA quick_check(1)")[0]) != "ok":
+            raise DamagedError(self.db.name, " ".join(verdict.split()))
+        try:
+            self.unfinished()
+        except LinkError as error:
+            raise DamagedError(self.db.name, f"a job's record is an {error}") from None
 
     def find(self, jid: str) -> Entry | None:
         row = self.db.row("SELECT jid, is_own, audiences, job, result FROM jobs WHERE jid = ?", jid)
@@ -109,6 +125,19 @@ class Ledger:
         self.db.write(
             "DELETE FROM jobs WHERE result IS NOT NULL AND keep_until < (SELECT age FROM identity)"
         )
+        self.outbox.expire()
+        self._trim_values()
+
+    def _trim_values(self) -> None:
+        """Beyond the limit, the oldest large results keep their verdict and lose their value."""
+        large = self.db.rows(
+            "SELECT jid, length(result) FROM jobs WHERE length(result) > 1024 ORDER BY rowid DESC"
+        )
+        total = 0
+        for jid, size in large:
+            total += size
+            if total > self._limit and (entry := self.find(jid)) and entry.result:
+                self.set_result(replace(entry.result, value=_TRIMMED, outputter=None))
 
     def note(self, name: str) -> bytes | None:
         row = self.db.row("SELECT value FROM notes WHERE name = ?", name)

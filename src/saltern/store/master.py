@@ -7,7 +7,7 @@ from saltern.config import MasterConfig
 from saltern.messages.events import Event
 from saltern.store.jobs import JobStore
 from saltern.store.minions import MinionStore
-from saltern.store.outbox import DEFAULT_LIMIT, Outbox
+from saltern.store.outbox import DEFAULT_LIMIT, RETENTION, Outbox
 from saltern.store.shared import shared_database
 from saltern.store.sqlite import SqliteDatabase
 
@@ -16,8 +16,13 @@ if TYPE_CHECKING:
 
 MIGRATIONS = [
     """
-    CREATE TABLE identity (epoch TEXT NOT NULL, events INTEGER NOT NULL);
-    INSERT INTO identity VALUES (lower(hex(randomblob(16))), 0);
+    CREATE TABLE identity (
+        epoch TEXT NOT NULL,
+        age REAL NOT NULL,
+        events INTEGER NOT NULL,
+        commits INTEGER NOT NULL
+    );
+    INSERT INTO identity VALUES (lower(hex(randomblob(16))), 0, 0, 0);
     CREATE TABLE jobs (
         jid TEXT PRIMARY KEY,
         function TEXT NOT NULL,
@@ -64,10 +69,15 @@ MIGRATIONS = [
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         audience TEXT NOT NULL,
         is_result BOOLEAN NOT NULL,
+        born REAL NOT NULL,
         item BLOB NOT NULL
     )
     """
 ]
+
+
+def store_path(config: MasterConfig) -> str:
+    return os.path.join(config.cachedir, "store.db")
 
 
 class MasterStore:
@@ -85,10 +95,15 @@ class MasterStore:
 
     @classmethod
     def of(cls, config: MasterConfig) -> "MasterStore":
-        return cls(
-            shared_database(config) or os.path.join(config.cachedir, "store.db"),
-            config.outbox_max_bytes,
-        )
+        return cls(shared_database(config) or store_path(config), config.outbox_max_bytes)
+
+    def keep_witness(self) -> None:
+        """For the master itself, before it uses the epoch."""
+        from saltern.store.recovery import keep_witness
+
+        if isinstance(self.db, SqliteDatabase):
+            keep_witness(self.db, "job store")
+            self.epoch = self.db.row("SELECT epoch FROM identity")[0]
 
     def next_event_number(self) -> int:
         self.db.write("UPDATE identity SET events = events + 1")
@@ -116,6 +131,8 @@ class MasterStore:
         )
         return True
 
-    def prune_events(self, before: float) -> None:
-        if self.db.row("SELECT 1 FROM seen_events WHERE updated < ? LIMIT 1", before):
-            self.db.write("DELETE FROM seen_events WHERE updated < ?", before)
+    def grow_older(self, seconds: float, now: float) -> None:
+        """Keep the outbox, and the memory of events, to their retention."""
+        self.db.write("UPDATE identity SET age = age + ?", seconds)
+        self.db.write("DELETE FROM seen_events WHERE updated < ?", now - RETENTION)
+        self.outbox.expire()

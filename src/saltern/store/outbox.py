@@ -12,6 +12,8 @@ from saltern.store.database import Database
 log = Log(__name__)
 
 DEFAULT_LIMIT = 256 * 2**20
+# As long as a master remembers an event. It also ends the wait for a store that is no more.
+RETENTION = 30 * 86_400
 _BATCH_ITEMS, _BATCH_BYTES = 500, 4 * 2**20
 
 
@@ -28,7 +30,9 @@ class Outbox:
         rows = [(audience, isinstance(item, Result), body) for audience in audiences]
         if rows:
             self._db.write_many(
-                "INSERT INTO outbox (audience, is_result, item) VALUES (?,?,?)", rows
+                "INSERT INTO outbox (audience, is_result, born, item) "
+                "VALUES (?, ?, (SELECT age FROM identity), ?)",
+                rows,
             )
             self._size += len(body) * len(rows)
             if self._size > self._limit:
@@ -62,6 +66,13 @@ class Outbox:
                 self._db.write(
                     "UPDATE outbox SET audience = ? WHERE audience = ?", current[0], audience
                 )
+
+    def expire(self) -> None:
+        """Drop what has waited too long, by its database's `age`, which no clock step moves."""
+        old = f"FROM outbox WHERE born < (SELECT age FROM identity) - {RETENTION}"
+        if count := self._db.row(f"SELECT count(*) {old}")[0]:
+            self._db.write(f"DELETE {old}")
+            log.error("Dropped %d results and events that no master took in 30 days", count)
 
     def _measure(self) -> int:
         return int(self._db.row("SELECT coalesce(sum(length(item)), 0) FROM outbox")[0])

@@ -4,7 +4,7 @@ import contextlib
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from saltern.errors import StoreError, describe_os_error
@@ -17,12 +17,18 @@ _LOCK_PATIENCE = 10.0
 class DamagedError(StoreError):
     """The file is not a sound database."""
 
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(f"Cannot use {path}: {problem}")
+        self.path = path
+
 
 class SqliteDatabase(Database):
     _faults = sqlite3.Error
 
     def __init__(self, path: str, migrations: Sequence[str]) -> None:
         super().__init__(path)
+        self.on_damage: Callable[[DamagedError], object] = lambda _: None
+        self.witness: Callable[[int], object] | None = None  # see `recovery.keep_witness`
         if path != MEMORY:
             _create_privately(path)
         try:
@@ -86,7 +92,13 @@ class SqliteDatabase(Database):
         self._sql.execute("BEGIN IMMEDIATE")
 
     def _commit(self) -> None:
+        if not self.witness:
+            self._sql.execute("COMMIT")
+            return
+        self._sql.execute("UPDATE identity SET commits = commits + 1")
+        count = self._read("SELECT commits FROM identity", ())[0][0]
         self._sql.execute("COMMIT")
+        self.witness(count)
 
     def _undo(self, error: StoreError) -> None:
         self._sql.execute("ROLLBACK")
@@ -95,8 +107,10 @@ class SqliteDatabase(Database):
         self._sql.close()
 
     def _explain(self, cause: Exception) -> StoreError:
-        damaged = getattr(cause, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-        return (DamagedError if damaged else StoreError)(f"Cannot use {self.name}: {cause}")
+        if getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            self.on_damage(damage := DamagedError(self.name, str(cause)))
+            return damage
+        return StoreError(f"Cannot use {self.name}: {cause}")
 
 
 def _typed(value: Any, kind: str) -> Any:
