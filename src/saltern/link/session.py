@@ -11,6 +11,7 @@ from typing import Any
 import zmq
 from msgspec import Raw
 
+from saltern import __version__
 from saltern.errors import LinkError
 from saltern.link.keys import KeyPair
 from saltern.link.pacing import clock
@@ -23,6 +24,7 @@ from saltern.messages.link import (
     Heartbeat,
     HeartbeatEcho,
     Hello,
+    NotUnderstood,
     Probe,
     Refused,
     Welcome,
@@ -134,6 +136,8 @@ class Session:
             message = unpack(self._pump.socket.recv(zmq.DONTWAIT), Downward)
         except LinkError as error:
             self._complaints.warning(None, "Dropped a message from the master: %s", error)
+            if self._welcomed.done():
+                self.send(NotUnderstood(str(error), __version__))
             return
         match message:
             case Welcome() if not self._welcomed.done():
@@ -144,6 +148,9 @@ class Session:
                 self._round_trip = clock() - message.clock
             case Probe():
                 self._beat()
+            case NotUnderstood():
+                text = "The master (Saltern %.64s) dropped a message from this node: %.300s"
+                self._complaints.warning(NotUnderstood, text, message.version, message.problem)
             case Refused():
                 self.close(message.reason)
             case Answer():

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from saltern import __version__
 from saltern.daemon.requests import Table
 from saltern.errors import LinkError, NotPermittedError, SalternError, StoreError
 from saltern.link.hub import Connection
@@ -27,6 +28,7 @@ from saltern.messages.link import (
     Delivered,
     GrainsChanged,
     Heartbeat,
+    NotUnderstood,
     Progress,
     Revealed,
     Upward,
@@ -41,6 +43,16 @@ _EVERYONE = ("minion", "call", "syndic")
 _A_MINION_MAY_REPORT = LEDGER_STATES | {"running", "unknown", "lost"}
 
 
+def _read(data: bytes, session: Session | None) -> Upward:
+    try:
+        message: Upward = unpack(data, Upward)
+    except LinkError as error:
+        if session:
+            session.send(NotUnderstood(str(error), __version__))
+        raise
+    return message
+
+
 class Gate:
     def __init__(self, core: Core, presence: Presence, requests: Table[Session]) -> None:
         self._core, self._presence, self._requests = core, presence, requests
@@ -48,6 +60,7 @@ class Gate:
         self._table: dict[type, tuple[tuple[str, ...], Callable[[Session, Any], object]]] = {
             Heartbeat: (_EVERYONE, presence.heartbeat),
             Deliver: (_EVERYONE, self._deliver),
+            NotUnderstood: (_EVERYONE, self._note_not_understood),
             Call: (("minion", "call"), self._call),
             GrainsChanged: (("minion",), presence.grains_changed),
             Progress: (("minion", "syndic"), self._pass_to_watchers),
@@ -69,8 +82,8 @@ class Gate:
         try:
             if len(data) > MAX_MESSAGE_BYTES:
                 raise LinkError(f"{len(data)} bytes is over the limit of {MAX_MESSAGE_BYTES}")
-            message = unpack(data, Upward)
             session = self._core.sessions.on(connection)
+            message = _read(data, session)
             if session is None:
                 self._presence.greet(connection, record, message)
                 return
@@ -86,6 +99,10 @@ class Gate:
 
     def _complain(self, node_id: str, error: SalternError) -> None:
         self._complaints.warning(node_id, "Dropped a message from %s: %s", node_id, error)
+
+    def _note_not_understood(self, session: Session, note: NotUnderstood) -> None:
+        text = "%s (Saltern %.64s) dropped a message from this master: %.300s"
+        self._complaints.warning(session.id, text, session.id, note.version, note.problem)
 
     def _call(self, session: Session, call: Call) -> None:
         async def send(answer: Answer) -> None:

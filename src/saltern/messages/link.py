@@ -13,6 +13,14 @@ Role = Literal["minion", "call", "syndic"]
 Token = Annotated[str, Meta(max_length=64)]
 Grains = Annotated[bytes, Meta(max_length=4 * 2**20)]  # a packed mapping
 
+
+class NotUnderstood(Message):
+    """Either end's answer to a message that it cannot read. The session goes on."""
+
+    problem: str
+    version: str  # of the end that could not read it
+
+
 # --- From a node to its master ---
 
 
@@ -82,7 +90,17 @@ class RenderedPillar(Struct, omit_defaults=True):
     tops: dict[str, list[str]] = {}
 
 
-Upward = Hello | Heartbeat | GrainsChanged | Deliver | Progress | Revealed | Roster | Call
+Upward = (
+    Hello
+    | Heartbeat
+    | GrainsChanged
+    | Deliver
+    | Progress
+    | Revealed
+    | Roster
+    | Call
+    | NotUnderstood
+)
 
 # --- From a master to a node ---
 
@@ -162,4 +180,14 @@ class Delivered(Message):
     numbers: list[int]
 
 
-Downward = Welcome | Refused | HeartbeatEcho | Probe | Assign | Inquire | Delivered | Answer
+Downward = (
+    Welcome
+    | Refused
+    | HeartbeatEcho
+    | Probe
+    | Assign
+    | Inquire
+    | Delivered
+    | Answer
+    | NotUnderstood
+)
