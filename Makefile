@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 WORKERS ?= auto
+SEED ?= 1
 
-.PHONY: demo test test-system lint bench reference clean
+.PHONY: demo test test-system lint bench chaos soak reference clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/saltern demo
@@ -24,6 +25,14 @@ lint: $(VENV)/.development
 # Takes about ten minutes, nearly all of them Salt's. Run it on a quiet machine.
 bench: $(VENV)/.runtime $(VENV)/salt/bin/salt
 	$(BIN)/python benchmarks/speed.py local fleet wan --bin $(BIN) --oracle $(VENV)/salt/bin
+
+# Needs libfaketime. `make chaos SEED=2` deals other faults.
+chaos: $(VENV)/.runtime
+	PYTHONPATH=tests $(BIN)/python -m chaos.run --seed $(SEED)
+
+# Takes half an hour.
+soak: $(VENV)/.runtime
+	PYTHONPATH=tests $(BIN)/python -m chaos.soak --seed $(SEED)
 
 reference: $(VENV)/.development
 	$(BIN)/python docs/make_reference.py
