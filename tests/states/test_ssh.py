@@ -133,10 +133,21 @@ def test_without_a_fingerprint_all_keys_are_stored(site, scanned):
     assert [each["key"] for each in done["changes"]["new"]] == [ONE, TWO]
 
 
+def test_a_placeholder_for_a_host_key_is_stored_with_a_warning(site):
+    file = site.work / "known_hosts"
+    host = {"config": str(file), "enc": "ssh-rsa", "hash_known_hosts": False}
+    done = converge(site, "ssh_known_hosts.present", "a", key="PUBLICKEY", fingerprint="aa", **host)
+    assert done["warnings"] == ["The key is not base64, so ssh will ignore it."]
+    assert file.read_text() == "a ssh-rsa PUBLICKEY\n"
+    converge(site, "ssh_known_hosts.present", "a", key=ONE, **host)
+    assert file.read_text() == f"a ssh-rsa {ONE}\n"
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "cause"),
     [
         ("git.test", {"fingerprint": "aa:bb"}, "None of the keys"),
+        ("git.test", {"key": ONE, "enc": "rsa", "fingerprint": "aa:bb"}, "not have the finger"),
         ("git.test", {"key": ONE}, '"enc"'),
         ("git.test", {"key": f"{ONE}\nb ssh-rsa {TWO}", "enc": "rsa"}, "Invalid public ssh key"),
         ("-f/etc/hosts", {}, "host name"),

@@ -22,8 +22,9 @@ def present(
     """
     host = KnownHost(known_hosts_file(user, config), name, trust)
     path = host.file.config
+    warnings = ["The key is not base64, so ssh will ignore it."] if trust.has_placeholder else []
     if host.is_current():
-        return Plan(comment=f"{name} already exists in {path}")
+        return Plan(comment=f"{name} already exists in {path}", warnings=warnings)
 
     def store() -> Change:
         if trust.key:
@@ -34,7 +35,8 @@ def present(
         return Change(f"{name}'s key(s) saved to {path}", host.store())
 
     fate = "updated in" if host.stored() else "added to"
-    return Plan([Discovery(Change(f"Key for {name} is set to be {fate} {path}"), store)])
+    predicted = Change(f"Key for {name} is set to be {fate} {path}")
+    return Plan([Discovery(predicted, store)], warnings=warnings)
 
 
 @state("ssh_known_hosts.absent")

@@ -9,7 +9,7 @@ from saltern.host.inputs import one_word
 from saltern.host.tools import run_tool
 from saltern.logs import Log
 from saltern.modules.file.edits.text import terminated
-from saltern.modules.ssh.keys import KeyFile, has_fingerprint, key_type, require_key
+from saltern.modules.ssh.keys import KeyFile, has_fingerprint, is_key, key_type
 from saltern.modules.ssh.known_text import (
     HostKey,
     hashed,
@@ -40,9 +40,14 @@ class Trust(ArgumentGroup, frozen=True):
     def accepts(self, key: str) -> bool:
         if self.key and key != self.key.strip():
             return False
-        return not self.fingerprint or has_fingerprint(
-            key, self.fingerprint, self.fingerprint_hash_type
-        )
+        if not self.fingerprint or self.has_placeholder:
+            return True
+        return is_key(key) and has_fingerprint(key, self.fingerprint, self.fingerprint_hash_type)
+
+    @property
+    def has_placeholder(self) -> bool:
+        """Whether `key` is a mere word, as in example pillar. ssh passes over such a line."""
+        return bool(self.key and not is_key(self.key.strip()))
 
 
 class KnownHost(Struct, frozen=True):
@@ -69,7 +74,10 @@ class KnownHost(Struct, frozen=True):
             return None
         if not trust.enc:
             raise ArgumentError('Required argument "enc" if using "key" argument.')
-        if not trust.accepts(key := require_key(trust.key.strip())):
+        key = trust.key.strip()
+        if key.split() != [key] or not key.isprintable():
+            raise ArgumentError("Invalid public ssh key: it must be one word")
+        if not trust.accepts(key):
             raise ArgumentError("The key does not have the fingerprint that is given with it")
         return HostKey(self.label, key_type(trust.enc), key)
 

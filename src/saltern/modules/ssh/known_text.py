@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from saltern.host.inputs import one_word
 from saltern.modules.file.edits.text import split_lines
-from saltern.modules.ssh.keys import fingerprint_of, is_key
+from saltern.modules.ssh.keys import KEY_TYPE, fingerprint_of, is_key
 
 
 class HostKey(Struct, frozen=True):
@@ -21,7 +21,8 @@ class HostKey(Struct, frozen=True):
         return f"{self.hostname} {self.enc} {self.key}\n"
 
     def describe(self, hash_type: str | None) -> dict[str, str]:
-        return structs.asdict(self) | {"fingerprint": fingerprint_of(self.key, hash_type)}
+        fingerprint = fingerprint_of(self.key, hash_type) if is_key(self.key) else ""
+        return structs.asdict(self) | {"fingerprint": fingerprint}
 
 
 def host_label(hostname: str, port: int | None) -> str:
@@ -38,7 +39,8 @@ def hashed(label: str, salt: bytes | None = None) -> str:
 
 def parse_host_keys(text: str) -> list[HostKey]:
     rows = (line.split()[:3] for line in split_lines(text))
-    return [HostKey(*r) for r in rows if len(r) == 3 and r[0][0] not in "#@" and is_key(r[2])]
+    keys = (HostKey(*row) for row in rows if len(row) == 3 and row[0][0] not in "#@")
+    return [each for each in keys if re.fullmatch(KEY_TYPE, each.enc)]
 
 
 def keys_of(text: str, label: str) -> list[HostKey]:
