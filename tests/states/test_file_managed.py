@@ -146,3 +146,10 @@ def test_attrs_are_set_and_survive_new_content(site):
     assert site.state("file.managed", path, attrs="d")["changes"]["attrs"]["new"] == "d"
     assert list(site.state("file.managed", path, contents="2", attrs="d")["changes"]) == ["diff"]
     assert site.state("file.managed", path, contents="2", attrs="d")["changes"] == {}
+
+
+def test_the_old_name_of_show_changes_hides_a_diff(site):
+    path = site.write("work/key", "old secret")
+    done = site.state("file.managed", path, contents="new secret", show_diff=False)
+    assert done["changes"] == {"diff": "<show_changes=False>"}
+    assert "warnings" not in done

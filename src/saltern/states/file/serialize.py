@@ -99,7 +99,7 @@ def serialize(
     access = ownership.access(parse_mode(mode))
     parents = Parents(makedirs, access.with_mode(folder_mode_for(access.mode)))
     steps = plan_file(ctx.config, WantedFile(name, content, access, parents, writing))
-    if existing is not None and not unchanged and writing.show_changes:
+    if existing is not None and not unchanged and writing.shows_diff:
         steps = [_reporting(step, data_difference(existing, dataset)) for step in steps]
     return Plan(steps, f"File {name} is in the correct state", ownership.warnings)
 

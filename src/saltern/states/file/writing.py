@@ -22,11 +22,16 @@ class Writing(ArgumentGroup, frozen=True):
     """How new content is vetted, put in place and reported."""
 
     show_changes: bool = True
+    show_diff: bool = True  # its old name, which formulas still put on private keys
     new_file_diff: bool = False
     backup: Any = ""
     check_cmd: Any = None
     tmp_dir: str | None = None
     tmp_ext: str = ""
+
+    @property
+    def shows_diff(self) -> bool:
+        return self.show_changes and self.show_diff
 
 
 class WantedFile(Struct, frozen=True):
@@ -149,7 +154,7 @@ def _describe(config: Config, old_path: str | None, content: Content, writing: W
 
     if config.obfuscate_templates:
         return "<Obfuscated Template>"
-    if not writing.show_changes:
+    if not writing.shows_diff:
         return HIDDEN
     new = content.data if isinstance(content, Literal) else read_for_diff(content.local_path())
     return describe_difference(read_for_diff(old_path) if old_path else b"", new)
