@@ -221,3 +221,9 @@ def test_rendered_text_is_kept(site):
     renderer = state_renderer(site.context())
     renderer.sls("a.sls", "base", "a")
     assert renderer.rendered_text("a.sls", "base") == "a: 2\n"
+
+
+def test_a_mapping_from_pillar_is_called_a_dict(site):
+    site.write("pillar/top.sls", "base: {'*': [a]}")
+    site.write("pillar/a.sls", "ntp: {servers: []}")
+    assert failure(site, "{{ pillar.ntp.zone }}").cause == "'dict object' has no attribute 'zone'"

@@ -32,6 +32,7 @@ class _Missing(StrictUndefined):
     def _undefined_message(self) -> str:
         message, owner = super()._undefined_message, self._undefined_obj
         if isinstance(owner, Mapping) and not self._undefined_hint:
+            message = message.replace(f"{AsWritten.__module__}.AsWritten object", "dict object")
             keys = (key for key in owner if isinstance(key, str))
             if hint := did_you_mean(str(self._undefined_name), keys):
                 return f"{message}.{hint}"
