@@ -13,7 +13,10 @@ import pytest
 
 from saltern.compat import served
 from saltern.compat.names import NAMES
+from saltern.compat.standalone import Standalone
+from saltern.config import MasterConfig
 from saltern.errors import ArgumentError, CommandError, UnknownFunctionError
+from saltern.registry import Context
 
 
 @pytest.fixture
@@ -30,12 +33,16 @@ def add(site):
 def test_a_site_without_python_never_loads_the_machinery(site):
     script = (
         "import sys; from saltern.config import load_minion; from saltern.registry import Context;"
-        "from saltern.minion.masterless import Masterless; config = load_minion(sys.argv[1]);"
-        "ctx = Context(config, Masterless(config)); ctx.call('test.ping'); ctx.grains;"
+        "from saltern.compat.standalone import Standalone; config = load_minion(sys.argv[1]);"
+        "ctx = Context(config, Standalone(config)); ctx.call('test.ping'); ctx.grains;"
         "print(*[name for name in sys.modules if 'compat' in name])"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script, site.config_dir], text=True)
-    assert loaded.split() == ["saltern.compat"]
+    assert set(loaded.split()) == {
+        "saltern.compat.installed",
+        "saltern.compat",
+        "saltern.compat.standalone",
+    }
 
 
 def test_a_built_in_function_runs_no_unrelated_module(site, add):
@@ -83,6 +90,12 @@ def test_grains_and_pillar_are_lazy_and_current(site, add):
     for number in (1, 2):
         ctx.grains, ctx.pillar = {"g": number}, {"p": number}
         assert json.dumps(ctx.call("m.both")) == json.dumps([{"g": number}, {"p": number}])
+
+
+def test_a_built_in_function_has_a_module_with_the_globals(site, add):
+    module = "sys.modules[__salt__['test.ping'].__module__]"
+    add("_modules/m.py", f"import sys\ndef same():\n  return {module}.__context__ is __context__")
+    assert site.call("m.same") is True
 
 
 def test_dataclasses_and_pickle_find_their_module(site, add):
@@ -218,8 +231,12 @@ def test_grains_functions(site, add, caplog):
 def test_other_kinds_and_the_dirs_settings(site):
     site.write("runners/r.py", "def a():\n  return __salt__['r.b']()\ndef b():\n  return 'b'")
     site.write("extra/_pillar/p.py", "__opts__ = {'p.x': 1}\ndef get():\n  return __opts__['p.x']")
-    site.configure(runner_dirs=[str(site.root / "runners")], module_dirs=[str(site.root / "extra")])
-    ctx = site.context()
+    config = MasterConfig(
+        extension_modules=str(site.work),
+        runner_dirs=[str(site.root / "runners")],
+        module_dirs=[str(site.root / "extra")],
+    )
+    ctx = Context(config, Standalone(config))
     assert ctx.function("r.a", "runners").call(ctx, (), {}) == "b"
     assert ctx.extensions.find("pillar", "p.get")() == 1
 

@@ -1,4 +1,4 @@
-"""Users' own Python, and the `salt.*` names that it imports.
+"""Users' own Python, installed Salt extensions, and the `salt.*` names that they import.
 
 Every function lookup asks here first, so this file only lists folders. The rest of the package is
 imported once a site turns out to have some Python.
@@ -8,6 +8,7 @@ import os
 from importlib import invalidate_caches
 from typing import TYPE_CHECKING, Any
 
+from saltern.compat.installed import Folders, extension_folders
 from saltern.config import Config
 from saltern.errors import ConfigError, describe_os_error
 from saltern.registry.context import Context
@@ -30,6 +31,7 @@ class UserCode:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._sources: dict[str, dict[str, str]] = {}
+        self._installed: Folders | None = None
         self._runtime: Runtime | None = None
         self._context: dict[Any, Any] = {}  # users' `__context__`, which outlives a reload
 
@@ -47,6 +49,7 @@ class UserCode:
         if self._runtime:
             invalidate_caches()  # a state may have installed a library that a module lacked
         self._sources = {}
+        self._installed = None
         self._runtime = None
 
     def grains(self, core: dict[str, Any]) -> dict[str, Any]:
@@ -66,7 +69,10 @@ class UserCode:
     def sources(self, kind: str) -> dict[str, str]:
         """The file or package folder of each module of a kind."""
         if kind not in self._sources:
-            self._sources[kind] = _list_sources(_folders(self._ctx.config, kind))
+            if self._installed is None:
+                self._installed = extension_folders()
+            installed = _list_sources(self._installed.get(kind, []))
+            self._sources[kind] = installed | _list_sources(_folders(self._ctx.config, kind))
         return self._sources[kind]
 
     def _started(self) -> "Runtime":

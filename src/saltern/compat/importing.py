@@ -46,6 +46,13 @@ class Importer:
             if not self._depth:
                 self._modules = {name: sys.modules.pop(name, None) for name in self._modules}
 
+    def share(self, dunders: dict[str, Any]) -> None:
+        """Give the root package the globals, for it passes as every built-in function's module.
+
+        Modules reach `__context__` through `sys.modules[__salt__["test.ping"].__module__]`.
+        """
+        vars(self._modules[self.root]).update(dunders)
+
     def load(self, kind: str, name: str) -> ModuleType:
         with self.active():
             return import_module(f"{self.root}.{kind}.{name}")

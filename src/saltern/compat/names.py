@@ -23,6 +23,8 @@ NAMES: dict[str, dict[str, str]] = {
         """
     },
     "salt.loader": {".calling": "grains matchers minion_mods utils"},
+    "salt.pillar.sql_base": {".sql": "SqlBaseExtPillar"},
+    "salt.returners": {".returners": "get_returner_options"},
     "salt.runner": {".clients": "Runner=RunnerClient RunnerClient"},
     "salt.serializers": {".exceptions": "DeserializationError SerializationError"},
     "salt.serializers.json": {".formats": "deserialize=from_json serialize=to_json"},
@@ -74,6 +76,8 @@ NAMES: dict[str, dict[str, str]] = {
         """,
     },
     "salt.utils.http": {".web": "query"},
+    "salt.utils.jid": {".returners": "gen_jid"},
+    "salt.utils.job": {".returners": "get_keep_jobs_seconds"},
     "salt.utils.json": {".formats": "dump dumps find_json", "json": "load loads"},
     "salt.utils.network": {
         ".host": "get_fqhostname in_subnet ip_addrs ip_addrs6 mac2eui64",

@@ -50,6 +50,7 @@ class Runtime:
             "__low__": Live(lambda: ctx.state.low if ctx.state else {}),
             "__running__": Live(lambda: ctx.state.results if ctx.state else {}),
         }
+        self.importer.share(self._dunders)
 
     def library(self, kind: str) -> Library:
         if kind not in self._libraries:
@@ -102,6 +103,7 @@ class Runtime:
                 return function.call(self.ctx, [unwrap(each) for each in args], given)
 
         call.__name__, call.__doc__ = function.name.partition(".")[2], function.doc
+        call.__module__ = self.importer.root
         return call
 
     def _run_dunders(self) -> dict[str, Any]:

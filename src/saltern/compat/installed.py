@@ -1,0 +1,68 @@
+"""Finding the Salt extensions that are installed beside Saltern.
+
+Every start looks for them, so this reads packages' `entry_points.txt` itself: importing
+`importlib.metadata` would take longer than all the rest of a `test.ping`.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from functools import lru_cache
+
+_GROUP = "[salt.loader]"
+_SETTLING_SECONDS = 10
+
+Folders = dict[str, list[str]]  # by kind: "modules", "states" and so on
+
+
+def extension_folders() -> Folders:
+    """Where the extensions keep their modules. A daemon sees those installed since it started."""
+    stamps = tuple(_stamps())
+    if any(0 <= time.time() - changed < _SETTLING_SECONDS for _, changed in stamps):
+        return _survey.__wrapped__(stamps)  # an installer may be halfway through a package
+    return _survey(stamps)
+
+
+def _stamps() -> Iterator[tuple[str, float]]:
+    for folder in dict.fromkeys(filter(None, sys.path)):
+        try:
+            yield folder, os.stat(folder).st_mtime
+        except OSError:
+            continue
+
+
+@lru_cache(maxsize=1)
+def _survey(stamps: tuple[tuple[str, float], ...]) -> Folders:
+    points = [point for folder, _ in stamps for point in _entry_points(folder)]
+    if not points:
+        return {}
+    from saltern.compat.entry_points import folders_of
+
+    return folders_of(dict.fromkeys(points))
+
+
+def _entry_points(folder: str) -> Iterator[tuple[str, str]]:
+    try:
+        packages = [e for e in os.listdir(folder) if e.endswith((".dist-info", ".egg-info"))]
+    except OSError:
+        return
+    for package in sorted(packages):
+        path = f"{folder}/{package}/entry_points.txt"
+        if os.access(path, os.R_OK):  # few have one, and asking is cheaper than failing
+            yield from _declared(path)
+
+
+def _declared(path: str) -> Iterator[tuple[str, str]]:
+    """The name and the target of each entry point in Salt's group."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            text = file.read().decode(errors="replace")
+    except OSError:
+        return
+    for line in map(str.strip, text.partition(_GROUP)[2].splitlines()):
+        if line.startswith("["):
+            return
+        name, equals, target = line.partition("=")
+        if equals and not line.startswith(("#", ";")):
+            yield name.strip(), target.partition("[")[0].strip()  # without its extras
