@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from saltern.errors import CommandError, PillarError
@@ -55,6 +57,12 @@ def test_config_get_needs_pillar_only_for_what_the_config_lacks(site):
     assert site.call("config.get", "file_client") == "local"
     with pytest.raises(PillarError):
         site.call("config.get", "db", "a default must not hide the fault")
+
+
+def test_the_user_setting_defaults_to_whoever_runs(site):
+    assert site.call("user.info", site.call("config.get", "user"))["uid"] == os.geteuid()
+    site.configure(user="salt")
+    assert site.call("config.get", "user") == "salt"
 
 
 def test_an_sdb_address_is_not_passed_off_as_its_value(site):

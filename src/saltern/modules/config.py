@@ -1,5 +1,6 @@
 """Looking a value up in the config, then in grains, pillar and the master's config."""
 
+import os
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 from saltern.dialect.keypath import traverse
 from saltern.dialect.merging import copy_data
 from saltern.dialect.merging import merge as merge_data
-from saltern.errors import ArgumentError, CommandError
+from saltern.errors import ArgumentError
+from saltern.host.accounts import user_name
 from saltern.registry import Context, execution
 
 _MISSING = object()
@@ -169,6 +171,7 @@ def _sources(
 ) -> Iterator[Mapping[str, Any]]:
     """One at a time, so that a setting is found without fetching pillar."""
     if not omit_opts:
+        yield ctx.shared(_implied_settings)
         yield ctx.opts
     if not omit_grains:
         yield ctx.grains
@@ -177,6 +180,11 @@ def _sources(
     if not omit_master:
         yield _master(ctx)
     yield _DEFAULTS
+
+
+def _implied_settings(ctx: Context) -> Mapping[str, Any]:
+    """With no `user` in the config, it is whoever runs this. Formulas look up that account."""
+    return {} if ctx.config.user else {"user": user_name(os.geteuid())}
 
 
 def _master(ctx: Context) -> Mapping[str, Any]:
