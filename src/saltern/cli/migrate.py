@@ -116,13 +116,17 @@ def _import_keys(config: MasterConfig, is_dry_run: bool) -> None:
         print(f"  {'Would grant' if is_dry_run else 'Granted'} {name} the right to be a syndic.")
 
 
+def _holds_states(root: str) -> bool:
+    return any(name.endswith(".sls") for _, _, names in os.walk(root) for name in names)
+
+
 def _check_trees(config: MasterConfig) -> int:
     parser = argparse.ArgumentParser()
     check.add_arguments(parser)
     settings = {key: getattr(config, key) for key in _CHECKED_WITH if key in config.raw}
     failures = 0
     for saltenv, roots in config.file_roots.items():
-        if not (folders := [root for root in roots if os.path.isdir(root)]):
+        if not (folders := [root for root in roots if _holds_states(root)]):
             continue
         print(f"\nStates of '{saltenv}', in {', '.join(folders)}")
         pillar = config.pillar_roots.get(saltenv) or config.pillar_roots.get("base", [])

@@ -18,7 +18,10 @@ FIND_JOB = "saltutil.find_job"
 
 _FIRST_LOOK = 2.0  # seconds; sooner if `salt` would give up before that
 _PAUSES = (2.0, 4.0, 8.0)  # between later looks; the last is repeated
-_LOOKS_IN_VAIN = 3
+_LOOKS_IN_VAIN = 4
+# Each question costs a minion a process. One that has owed an answer for a time in this range is
+# behind with its work, and more questions would bury it.
+_BEHIND = (1.5, 15.0)
 
 # For each line and minion, how often it has been asked since it last said that the job runs.
 _Watch = dict[tuple[Line, str], int]
@@ -30,8 +33,10 @@ class Jobs:
         self._watches: dict[str, _Watch] = {}
         lines.on_order = self._take
 
-    def seen_running(self, line: Line, jid: str, minion: str) -> None:
-        if line.subscriber and self._is_open(line, jid, minion):
+    def answered(self, line: Line, minion: str, jid: str | None) -> None:
+        """Take an answer to a question: the job that is running, or None."""
+        line.owed_since.pop(minion, None)
+        if jid and line.subscriber and self._is_open(line, jid, minion):
             _report(line, jid, [minion], "running")
             self._watch(line, jid, [minion], _PAUSES[0])
 
@@ -84,7 +89,8 @@ class Jobs:
                 continue
             if looks < _LOOKS_IN_VAIN:
                 watch[line, minion] = looks + 1
-                to_ask.setdefault(line, []).append(minion)
+                if _may_ask(line, minion):
+                    to_ask.setdefault(line, []).append(minion)
             else:
                 cause = "It is stock Salt, and neither returned nor reports the job as running."
                 _report(line, jid, [minion], "unknown", cause)
@@ -98,6 +104,13 @@ class Jobs:
             return False
         route = target.routes.get(line.node.id if line.role == "syndic" else DIRECT)
         return route is not None and route.state in OPEN_STATES
+
+
+def _may_ask(line: Line, minion: str) -> bool:
+    owed = clock() - line.owed_since.setdefault(minion, clock())
+    if owed > _BEHIND[1]:
+        line.owed_since[minion] = clock()
+    return not _BEHIND[0] < owed <= _BEHIND[1]
 
 
 def _report(line: Line, jid: str, minions: list[str], state: State, cause: str = "") -> None:

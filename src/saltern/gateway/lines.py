@@ -51,6 +51,7 @@ class Line:
         # No ledger outlasts a line. The epoch of a job shows whether an earlier line had it.
         self.epoch = os.urandom(8).hex()
         self.opened, self.is_open = clock(), True
+        self.owed_since: dict[str, float] = {}  # by minion: an answer to `saltutil.find_job`
         self._lines, self._numbers = lines, itertools.count(_GREETING + 1)
         self._awaited: dict[int, asyncio.Future[Any]] = {}
         self._pinged = self.opened
@@ -99,8 +100,8 @@ class Line:
             case Probe() if self.subscriber:
                 self._pinged = clock()
                 self.subscriber.ping()
-            case Probe() if self._awaited:
-                asyncio.get_running_loop().call_soon(self.tell, Heartbeat(clock()))
+            case Probe():
+                asyncio.get_running_loop().call_soon(self._stay_if_busy)
             case Refused():
                 self.end(message.reason)
 
@@ -116,6 +117,12 @@ class Line:
         for outcome in self._awaited.values():
             if not outcome.done():
                 outcome.set_exception(LineClosedError(reason))
+
+    def _stay_if_busy(self) -> None:
+        if self._awaited:
+            self.tell(Heartbeat(clock()))
+        else:
+            self.close()
 
     def _ponged(self) -> None:
         self.tell(Heartbeat(clock(), clock() - self._pinged))

@@ -14,7 +14,7 @@ from saltern.link.pacing import clock
 from saltern.master.bus import start_tag
 from saltern.master.core import Core
 from saltern.messages.codec import pack
-from saltern.messages.link import FetchPillar
+from saltern.messages.link import FetchPillar, Role
 
 _JUST_LINKED = 60.0
 
@@ -29,8 +29,8 @@ class Minions:
             return True
         line = await self._lines.for_requests(node)
         if is_errand(returned.jid):
-            if returned.fun == FIND_JOB and returned.running_jid:
-                self._jobs.seen_running(line, returned.running_jid, node.id)
+            if returned.fun == FIND_JOB:
+                self._jobs.answered(line, node.id, returned.running_jid)
         elif returned.jid == "req":
             await line.deliver([returned.own_result(node.id)])
         elif is_jid(returned.jid):
@@ -43,21 +43,23 @@ class Minions:
         events = []
         for each in fired:
             if each.tag == start_tag(node.id):
-                self._started(node)
+                self._started(node, "minion")
             elif each.tag == f"salt/syndic/{node.id}/start":
-                node.starting.add("syndic")
+                self._started(node, "syndic")
             else:
                 events.append(event_from(node, each.tag, each.data))
         await (await self._lines.for_requests(node)).deliver(events)
 
-    def _started(self, node: Node) -> None:
+    def _started(self, node: Node, role: Role) -> None:
         """A reaction to a start sends a job, so the start is announced once that can arrive."""
-        line = self._lines.current.get((node.id, "minion"))
-        if line and clock() - line.opened < _JUST_LINKED:
+        line = self._lines.current.get((node.id, role))
+        if not (line and line.subscriber and clock() - line.opened < _JUST_LINKED):
+            node.starting.add(role)
+        elif role == "syndic":
+            self._core.bus.fire(f"salt/syndic/{node.id}/start", {"id": node.id})
+        else:
             started = f"Minion {node.id} started at {time.asctime()}"
             self._core.bus.fire_as(node.id, start_tag(node.id), started)
-        else:
-            node.starting.add("minion")
 
     async def _link(self, node: Node, subscriber: Subscriber, answer: Return) -> None:
         grains = pack(answer.grains) if answer.grains else b""

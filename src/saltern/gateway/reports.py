@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from saltern.errors import ArgumentError
 from saltern.gateway.signin import Node
 from saltern.messages.base import MAX_MESSAGE_BYTES
 from saltern.messages.codec import pack
@@ -87,13 +86,16 @@ def is_jid(text: str) -> bool:
 
 
 def event_from(node: Node, tag: str, data: Any, origin: str = "") -> Event:
-    if len(packed := pack(data)) > MAX_EVENT_BYTES or len(tag) > MAX_TAG_LENGTH:
-        raise ArgumentError(f"the event {tag!r:.100} is too large")
-    return Event(tag, packed, node.event_epoch, next(node.event_numbers), time.time(), origin)
+    """One that is too large is cut down, as refusing it would lose the rest of its batch."""
+    if len(packed := pack(data)) > MAX_EVENT_BYTES:
+        packed = pack("TRIMMED")
+    number = next(node.event_numbers)
+    return Event(tag[:MAX_TAG_LENGTH], packed, node.event_epoch, number, time.time(), origin)
 
 
 def split_arguments(words: list[Any]) -> tuple[list[Any], dict[str, Any]]:
-    args, kwargs = [], {}
+    args: list[Any] = []
+    kwargs: dict[str, Any] = {}
     for word in words:
         if isinstance(word, dict) and word.get("__kwarg__"):
             kwargs |= {str(key): value for key, value in word.items() if key != "__kwarg__"}

@@ -47,7 +47,8 @@ class Syndics:
         self._roll_call, self._jobs = roll_call, jobs
         self._censuses: dict[Line, _Census] = {}
 
-    async def take_returns(self, node: Node, batch: SiteReturns) -> bool:
+    async def take_returns(self, node: Node, batch: SiteReturns) -> None:
+        """The answer must be nothing: a syndic takes anything else for a future, and jams."""
         for job in batch.load:
             line = await self._line(node, job.jid)
             if is_errand(job.jid):
@@ -56,13 +57,12 @@ class Syndics:
                 await line.deliver([each.result(job.jid, m) for m, each in job.returns.items()])
             else:
                 await line.deliver([_site_job_event(node, job, minion) for minion in job.returns])
-        return True
 
     async def take_events(self, node: Node, fired: list[Fired]) -> None:
         events = []
         for each in fired:
             data = each.data if isinstance(each.data, dict) else {}
-            jid = each.tag.removeprefix("salt/job/").removesuffix("/new")
+            jid = each.tag.removeprefix("salt/job/").removesuffix("/new").removesuffix("/publish")
             if is_jid(jid) and is_errand(jid):
                 line = await self._line(node, jid)
                 if data.get("tgt") == "*" and isinstance(data.get("minions"), list):
@@ -87,8 +87,7 @@ class Syndics:
     def _take_errand(self, line: Line, job: SiteReturn) -> None:
         if job.fun == FIND_JOB:
             for minion, answer in job.returns.items():
-                if answer.running_jid:
-                    self._jobs.seen_running(line, answer.running_jid, minion)
+                self._jobs.answered(line, minion, answer.running_jid)
         elif job.fun == rollcall.FUNCTION:
             self._censuses.get(line, _Census()).answered.update(job.returns)
             line.tell(Roster([self._present(m, answer) for m, answer in job.returns.items()]))

@@ -50,5 +50,5 @@ def _libcrypto() -> ctypes.CDLL:
 
 def _candidates() -> Iterator[str | None]:
     # First the one that Python is linked to: a module's handle finds its libraries' symbols.
-    yield (spec := find_spec("_hashlib")) and spec.origin
+    yield spec.origin if (spec := find_spec("_hashlib")) else None
     yield ctypes.util.find_library("crypto")
