@@ -6,3 +6,5 @@ base:
     - sites
   'db*':
     - database
+  'router*':
+    - routers

@@ -58,6 +58,14 @@ class NotPermittedError(SalternError):
     """The caller may not do this."""
 
 
+class NotLoggedInError(NotPermittedError):
+    """A password is wrong, or a token is missing or no longer good."""
+
+
+class TooManyLoginsError(NotPermittedError):
+    """The caller must wait before it tries another password."""
+
+
 class StoreError(SalternError):
     """A database cannot be opened or written."""
 

@@ -7,7 +7,9 @@ import shutil
 import threading
 from collections import Counter
 
+import psycopg
 import pytest
+from support.driving import Latch, frozen, start_job, states
 from support.fleet import poll, read
 
 from saltern.client.master import MasterClient
@@ -15,6 +17,8 @@ from saltern.config import load_master
 from saltern.errors import SalternError
 from saltern.messages.jobs import OPEN_STATES, Job
 from saltern.store.master import MasterStore
+from saltern.store.postgres import ALIVE
+from saltern.store.shared import connect
 
 pytestmark = pytest.mark.system
 
@@ -49,6 +53,44 @@ def test_masters_share_keys_jobs_events_and_the_mine(fleet, postgres):
     assert poll(lambda: "no longer accepts" in far.log(), 20)
     east.kill()
     assert poll(lambda: west.run("manage.down").documents == [["near"]], 20)
+
+
+def test_a_syndic_and_a_minion_of_two_masters_serve_the_whole_cluster(fleet, postgres):
+    east, west = cluster(fleet, postgres, 2, order_masters=True)
+    site = fleet.master("site", parent=west)
+    fleet.syndic("hub", site, west)
+    leaf, both = fleet.minion("leaf", site), fleet.minion("both", [east, west])
+    east.wait_for(["leaf", "both"])
+    bus, latch = east.events(), Latch(fleet.root)
+
+    leaf.call("event.send", "from/leaf")
+    both.call("event.send", "from/both")
+    jid = start_job(east, "*", "cmd.run", latch.command)
+    latch.await_starts(2)
+    west.kill()
+    latch.release()
+    assert poll(lambda: states(east, jid) == {"both": "succeeded", "leaf": "unknown"}, 20)
+    west.start()
+    assert poll(lambda: len(bus.seen(f"*{jid}/ret/*")) == 2, 30)
+    assert (states(east, jid)["leaf"], len(latch.pids)) == ("succeeded", 2)
+    assert sorted(event.tag for event in bus.seen("*from/*")) == ["from/both", "from/leaf"]
+
+
+def test_a_master_whose_old_connection_lingers_counts_as_alive_again(fleet, postgres):
+    (master,) = cluster(fleet, postgres, 1)
+    with psycopg.connect(master.config["store"], autocommit=True) as sql:
+
+        def alive():
+            query = f"SELECT pid, objid FROM pg_locks WHERE classid = {ALIVE}"
+            return sql.execute(query).fetchall()
+
+        ((backend, holder),) = alive()
+        with frozen(master):
+            sql.execute(f"SELECT pg_terminate_backend({backend})")
+            sql.execute(f"SELECT pg_advisory_lock({ALIVE}, {holder})")
+        assert poll(lambda: "can use the database" in master.log(), 20)
+        sql.execute(f"SELECT pg_advisory_unlock({ALIVE}, {holder})")
+        assert [each for _, each in poll(alive, 10)] == [holder]
 
 
 def test_reactors_and_schedules_fire_on_one_master_and_move_on(fleet, postgres):
@@ -184,3 +226,7 @@ def test_a_site_moves_to_postgresql_and_is_backed_up_live(fleet, postgres):
     shutil.copy(backup / "store.db", fleet.root / "master/restored")
     master.start().wait_for(["web"])
     assert master.run("jobs.lookup_jid", jid).data == {"web": "after"}
+    restored, live = MasterStore(str(backup / "store.db")), MasterStore(connect(url))
+    assert restored.epoch != live.epoch
+    for each in (restored, live):
+        each.db.close()

@@ -3,7 +3,13 @@
 import json
 import signal
 
+from support.driving import frozen
 from support.fleet import poll, read
+from support.peer import Peer
+
+from saltern.messages.codec import pack
+from saltern.messages.events import Event
+from saltern.messages.jobs import Job, Result, new_jid
 
 QUICK = {"heartbeat_interval": 0.5}
 
@@ -120,11 +126,38 @@ def test_a_syndic_needs_a_grant_and_stays_inside_it(fleet):
     assert poll(lambda: len(top.key("-L").data["minions_pre"]) == 2, 20)
     top.key("-A", "-y")
     assert poll(lambda: "salt-key --syndic site-hub" in syndic.log(), 20)
+    assert f"No link to the master at 127.0.0.1:{top.ret_port} for site-hub: " in syndic.log()
 
     top.key("--syndic", "site-hub", "*.paris")
     top.wait_for(["web.paris", "vault.paris"])
     assert top.salt("*", "grains.get", "real").data == {"vault.paris": True, "web.paris": ""}
     assert "web.london, which is outside its grant" in top.log()
+
+
+def test_a_syndic_cannot_pass_for_a_minion_outside_its_grant(fleet):
+    top = top_master(fleet)
+    bus = top.events()
+    with Peer(top, "hub") as hub:
+        top.key("--syndic", "hub", "*.paris")
+        hub.greet("syndic")
+        hub.deliver(Event("own", pack({"id": "vault"}), "e", 1, 0))
+        hub.deliver(Event("slash", pack({}), "e", 2, 0, "vault/x.paris"))
+        hub.deliver(Event("path", pack({}), "e", 3, 0, "web.paris", ["a\nb"]))
+        hub.deliver(Result(new_jid(), "succeeded", "vault/x.paris", job=Job("test.ping")))
+        hub.deliver(Event("last", pack({}), "e", 4, 0))
+    assert poll(lambda: bus.seen("last"), 20)
+    assert [event.tag for event in bus.seen("*own")] == ["syndic/hub/own"]
+    assert bus.seen("*slash") + bus.seen("*path") + bus.seen("*/ret/vault*") == []
+
+
+def test_a_site_whose_master_is_frozen_shows_as_cut_off(fleet):
+    top = top_master(fleet)
+    site, _ = site_under(fleet, top, "site", **QUICK)
+    fleet.minion("leaf", site)
+    top.wait_for(["leaf"])
+    with frozen(site):
+        assert poll(lambda: "leaf" in top.run("manage.down").stdout, 20, interval=1)
+    top.wait_for(["leaf"])
 
 
 def test_a_cycle_of_syndics_is_reported_and_harmless(fleet):

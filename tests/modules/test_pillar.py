@@ -22,7 +22,7 @@ def test_items_renders_afresh_and_get_does_not(site):
     assert ctx.call("pillar.get", "db:port") == 5432
 
 
-@pytest.mark.parametrize("function", ["pillar.get", "pillar.raw", "config.get", "config.option"])
+@pytest.mark.parametrize("function", ["pillar.raw", "config.get", "config.option"])
 def test_a_caller_cannot_change_pillar(site, function):
     ctx = site.context()
     ctx.call(function, "db")["hosts"].append("b")

@@ -175,8 +175,9 @@ def test_pillar_functions_in_a_pillar_template_do_not_render_again(site):
 
 
 def test_pillar_opts(site):
-    site.configure(pillar_opts=True, custom="x")
+    site.configure(pillar_opts=True, custom="x", store=f"postgresql://u:{SECRET}@127.0.0.1/db")
     assert site.call("config.get", "custom", omit_opts=True) == "x"
+    assert SECRET not in str(pillar(site))
 
 
 def test_labels_choose_pillar(site):

@@ -1,18 +1,24 @@
 """saltern demo: a small fleet on loopback, converging on the example site."""
 
 import argparse
+import contextlib
 import shlex
 import signal
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import urlencode
 
-from saltern.cli.demo_fleet import SERVERS, DemoFleet, command_path
+from saltern.cli.demo_fleet import CONSOLE_USER, DEVICES, SERVERS, DemoFleet, command_path
 from saltern.client.master import MasterClient, MasterDownError
 from saltern.config import load_master
 from saltern.errors import SalternError
+from saltern.messages.access import IssueTicket
+from saltern.messages.codec import unpack
+from saltern.messages.health import DEVICE, Device
 from saltern.store.keys import KeyStore
+from saltern.store.master import MasterStore
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,17 +33,18 @@ def run(options: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     fleet, keep = DemoFleet(Path(tempfile.mkdtemp(prefix="saltern-demo-"))), False
     try:
-        _say(f"Starting a master, three minions, and a site behind a syndic, in {fleet.folder}")
+        _say(f"Starting a master, a syndic, four servers and two routers in {fleet.folder}")
         fleet.start()
         _accept_keys(fleet)
         _converge(fleet)
-        keep = options.keep
+        _check_health(fleet)
+        if options.keep:
+            _explain(fleet)
+            keep = True
     finally:
         if not keep:
             fleet.remove()
-    if keep:
-        _explain(fleet)
-    else:
+    if not keep:
         _say("The fleet has been stopped and removed. To keep one: saltern demo --keep")
     return 0
 
@@ -45,14 +52,14 @@ def run(options: argparse.Namespace) -> int:
 def _accept_keys(fleet: DemoFleet) -> None:
     site = fleet.folder / "paris"
     below = {name for name in SERVERS if name.endswith(".paris")}
-    expected = {fleet.master: {*SERVERS, "paris"} - below, site: below}
+    expected = {fleet.master: {*SERVERS, *DEVICES, "paris"} - below, site: below}
     for home, names in expected.items():
         _wait_for_keys(fleet, home, names)
     _say("Each has offered its key. Let the syndic speak for its site, and accept them.")
     _type(fleet.master, "salt-key --syndic paris '*.paris'")
-    _type(fleet.master, f"salt-key -y -a {','.join(sorted(expected[fleet.master]))}")
+    _type(fleet.master, f"salt-key -y -q -a {','.join(sorted(expected[fleet.master]))}")
     _type(site, f"salt-key -y -q -a {','.join(below)}", shown=False)
-    fleet.wait_until(lambda: _connected(fleet) >= set(SERVERS), "the minions")
+    fleet.wait_until(lambda: _connected(fleet) >= {*SERVERS, *DEVICES}, "the minions")
     _type(fleet.master, "salt-run fleet.topology")
 
 
@@ -69,15 +76,36 @@ def _connected(fleet: DemoFleet) -> set[str]:
 
 
 def _converge(fleet: DemoFleet) -> None:
-    _say("Apply the state tree.")
-    _type(fleet.master, "salt -N servers state.apply --state-output=terse")
-    _say("A second run finds nothing to change.")
-    _type(fleet.master, "salt -N servers state.apply --state-verbose=False")
+    _say("Apply the state tree to one server, and then to all four.")
+    _type(fleet.master, "salt web1 state.apply --state-output=terse_id")
+    _type(fleet.master, "salt -N servers state.apply --out=quiet")
+
+
+def _check_health(fleet: DemoFleet) -> None:
+    store = MasterStore.of(load_master(str(fleet.master)))
+
+    def have_tried() -> bool:
+        devices = [unpack(packed, Device) for packed in store.minions.facts(DEVICE).values()]
+        return sum(device.state != "connecting" for device in devices) == len(DEVICES)
+
+    with contextlib.closing(store.db):
+        fleet.wait_until(have_tried, "the routers")
+    _say("Is all well? web1 had nothing left to change, and one router is switched off.")
+    _type(fleet.master, "salt-run fleet.status", expected=1)
+
+
+def _console(fleet: DemoFleet) -> str:
+    if not (address := fleet.start_console()):
+        return "For the web console, pip install 'saltern[api]' and start the demo again."
+    code = MasterClient(load_master(str(fleet.master))).ask(IssueTicket(CONSOLE_USER))
+    login = urlencode({"user": CONSOLE_USER, "code": code})
+    return f"The web console, with a login that works once:\n\n    {address}#/ticket?{login}"
 
 
 def _explain(fleet: DemoFleet) -> None:
     folder = shlex.quote(str(fleet.folder))
     commands = shlex.quote(str(Path(command_path("salt")).parent))
+    console = _console(fleet)
     _say("The fleet is still up. Try:")
     print(f"""
     export SALT_CONFIG_DIR={folder}/master PATH={commands}:$PATH
@@ -85,7 +113,9 @@ def _explain(fleet: DemoFleet) -> None:
     salt 'web*' pillar.items
     sed -i.bak s/v42/v43/ {folder}/pillar/sites.sls
     salt 'web*' state.apply test=True
-    salt-run fleet.status
+    salt 'router*' net.facts
+
+{console}
 
 To stop it and delete its folder:
 
@@ -96,9 +126,10 @@ def _say(text: str) -> None:
     print(f"\n\x1b[1m# {text}\x1b[0m" if sys.stdout.isatty() else f"\n# {text}", flush=True)
 
 
-def _type(config_dir: Path, line: str, shown: bool = True) -> None:
+def _type(config_dir: Path, line: str, shown: bool = True, expected: int = 0) -> None:
     if shown:
         print(f"\n$ {line}", flush=True)
     name, *arguments = shlex.split(line)
-    if status := subprocess.call([command_path(name), "-c", str(config_dir), *arguments]):
+    status = subprocess.call([command_path(name), "-c", str(config_dir), *arguments])
+    if status != expected:
         raise SalternError(f"'{line}' ended with status {status}")

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from saltern.dialect.dumping import dump_yaml
 from saltern.errors import SalternError
 
 SERVERS = {"web1": "web", "web2": "web", "db1": "database", "web3.paris": "web"}
+DEVICES = ("router1", "router2")  # the example pillar has the second switched off
+CONSOLE_USER = "demo"
 
 _HOST = "127.0.0.1"
 _MARKER = "saltern-demo"
@@ -34,15 +37,16 @@ class DemoFleet:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.master = folder / "master"
+        self._api_port = 0
         self._started: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self) -> None:
         (self.folder / _MARKER).touch()
         for tree in ("states", "pillar"):
             shutil.copytree(_examples() / tree, self.folder / tree)
-        top_door, top_link, site_door, site_link = _free_ports(4)
+        top_door, top_link, site_door, site_link, self._api_port = _free_ports(5)
         servers = {"nodegroups": {"servers": list(SERVERS)}, "order_masters": True}
-        self._start_master("master", top_door, top_link, servers)
+        self._start_master("master", top_door, top_link, servers | _api_settings(self._api_port))
         self._start_master("paris", site_door, site_link, {"syndic_master": f"{_HOST}:{top_door}"})
         self._write("paris", "minion", {"id": "paris", "master": f"{_HOST}:{site_door}"})
         self._start("paris", "syndic")
@@ -51,6 +55,17 @@ class DemoFleet:
             settings = {"id": name, "master": f"{_HOST}:{door}", "grains": {"role": role}}
             self._write(name, "minion", settings)
             self._start(name, "minion")
+        for name in DEVICES:
+            self._write(name, "proxy", {"master": f"{_HOST}:{top_door}"})
+            self._start(name, "proxy", f"--proxyid={name}")
+
+    def start_console(self) -> str | None:
+        """Give its address, or None without the `api` extra."""
+        if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client"))):
+            return None
+        self._start("master", "api")
+        self.wait_until(lambda: _is_listening(self._api_port), "salt-api")
+        return f"http://{_HOST}:{self._api_port}/console/"
 
     def wait_until(self, condition: Callable[[], bool], what: str) -> None:
         deadline = time.monotonic() + _PATIENCE
@@ -71,7 +86,7 @@ class DemoFleet:
             process.terminate()
         for process in self._started.values():
             process.wait()
-        for lock in self.folder.glob("*/var/cache/salt/*/*.lock"):
+        for lock in self.folder.glob("*/var/cache/salt/**/[!.]*.lock"):
             _stop_holder(lock)
         shutil.rmtree(self.folder)
 
@@ -101,6 +116,19 @@ class DemoFleet:
                 stderr=log,
                 start_new_session=True,
             )
+
+
+def _api_settings(port: int) -> dict[str, Any]:
+    return {
+        "rest_cherrypy": {"host": _HOST, "port": port, "disable_ssl": True},
+        "netapi_enable_clients": ["local", "local_async", "runner", "wheel"],
+        "external_auth": {"ticket": {CONSOLE_USER: [".*", "@runner", "@wheel"]}},
+    }
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
 
 
 def _examples() -> Path:

@@ -36,7 +36,8 @@ def _back_up(config: MasterConfig, folder: str) -> None:
     if os.path.exists(folder) and os.listdir(folder):
         raise ArgumentError(f"{folder} is not empty")
     source = _open(config) if config.store else _open_files(config)
-    _transfer(source, _open(replace(config, store="", pki_dir=folder, cachedir=folder)))
+    files = _open(replace(config, store="", pki_dir=folder, cachedir=folder))
+    _transfer(source, files, is_backup=True)
 
 
 def _copy(config: MasterConfig, url: str) -> None:
@@ -63,8 +64,11 @@ def _open(config: MasterConfig) -> Stores:
     return KeyStore(config.pki_dir, store.shared).db, store.db
 
 
-def _transfer(source: Stores, destination: Stores) -> None:
+def _transfer(source: Stores, destination: Stores, is_backup: bool = False) -> None:
     counts = copy_stores(source, destination)
+    if is_backup:  # restored, it must not vouch for later jobs, or reuse later events' numbers
+        destination[1].write("UPDATE identity SET epoch = ?", os.urandom(16).hex())
+        destination[1].commit()
     for database in {*source, *destination}:
         database.close()
     print(

@@ -39,6 +39,7 @@ class Channel:
     def __init__(self, connection: socket.socket, peer: str) -> None:
         self._socket, self._peer = connection, peer
         self._buffer = bytearray()
+        self.wrap: Callable[[Request], Request] = lambda request: request
         self._number = 0
         self._answers: dict[int, list[Answer]] = {}
 
@@ -64,7 +65,7 @@ class Channel:
         """Send now. The returned function waits for the next answer, up to `timeout` seconds."""
         self._number += 1
         number = self._number
-        self.write(Call(number, Raw(pack(request))))
+        self.write(Call(number, Raw(pack(self.wrap(request)))))
 
         def wait(timeout: float | None = None) -> Any:
             while not self._answers.get(number):

@@ -5,10 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from msgspec import Raw
+
 from saltern.client.channel import Channel
 from saltern.config import Config
 from saltern.errors import LinkError, NotPermittedError, SalternError
 from saltern.messages.base import Request
+from saltern.messages.codec import pack
 from saltern.messages.jobs import OPEN_STATES, Job, Result
 from saltern.messages.link import Progress
 from saltern.messages.operator import (
@@ -103,12 +106,13 @@ class Following:
 
 
 class MasterClient:
-    def __init__(self, config: Config) -> None:
-        self._path = socket_path(config)
+    def __init__(self, config: Config, token: str | None = None) -> None:
+        """With a token, the master grants only what its holder may do."""
+        self._path, self._token = socket_path(config), token
 
     def connect(self) -> Channel:
         try:
-            return Channel.connect(self._path, "master")
+            channel = Channel.connect(self._path, "master")
         except PermissionError:
             raise NotPermittedError(
                 f"Permission denied on {self._path}. Run this as the master's user or as root, or "
@@ -118,6 +122,15 @@ class MasterClient:
             raise MasterDownError(
                 f"The master is not running: nothing listens on {self._path}"
             ) from None
+        channel.wrap = self.signed
+        return channel
+
+    def signed(self, request: Request) -> Request:
+        if self._token is None:
+            return request
+        from saltern.messages.access import OnBehalf
+
+        return OnBehalf(self._token, Raw(pack(request)))
 
     def ask(self, request: Request, kind: Any = Any) -> Any:
         channel = self.connect()

@@ -16,6 +16,7 @@ C = TypeVar("C", bound=Config)
 
 _ROOTED = ("pki_dir", "cachedir", "sock_dir", "pidfile", "extension_modules", "log_file")
 _LOADER_KEYS = ("include", "default_include")
+_SECRET_KEYS = ("store", "sharedsecret", "_password")
 _OLD_NAMES = {
     "environment": "saltenv",
     "master_shuffle": "random_master",
@@ -114,7 +115,8 @@ def _explain(message: str, kind: type[Config], files: ConfigFiles, given: dict[s
     )
     inside = "" if where == f"$.{key}`" else " for each entry"
     origin = files.origins.get(key, "the command line")
-    return f"{origin}: {key}: {problem[0].lower()}{problem[1:]}{inside}, got {given[key]!r:.200}"
+    got = "" if key.endswith(_SECRET_KEYS) else f", got {given[key]!r:.200}"
+    return f"{origin}: {key}: {problem[0].lower()}{problem[1:]}{inside}{got}"
 
 
 def _annotation(kind: type[Config], key: str) -> object:

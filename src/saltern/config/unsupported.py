@@ -13,6 +13,7 @@ _RESTRICTIONS = {
         "drop_messages_signature_fail",
         "ssl",
         "sudo_acl",
+        "eauth_acl_module",
         "disable_modules",
         "whitelist_modules",
         "mine_get",

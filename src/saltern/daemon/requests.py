@@ -45,7 +45,7 @@ class Table(Generic[Who]):
     async def answer(self, who: Who, call: Call, send: Send) -> None:
         """Whatever goes wrong, the caller is told."""
         try:
-            outcome = self._dispatch(who, call.request)
+            outcome = self.dispatch(who, call.request)
             if isinstance(outcome, AsyncGenerator):
                 async with contextlib.aclosing(outcome) as parts:
                     async for part in parts:
@@ -63,7 +63,7 @@ class Table(Generic[Who]):
             answer = Answer(call.number, _NOTHING, Failure("SalternError", [problem]))
         await send(answer)
 
-    def _dispatch(self, who: Who, request: Raw) -> Any:
+    def dispatch(self, who: Who, request: Raw) -> Any:
         try:
             handler, argument = self._read(request)
         except LinkError as error:

@@ -245,4 +245,13 @@ def _syntax_error(error: MarkedYAMLError, text: str, file: str) -> YamlError:
     if error.context:
         began = f" that starts on line {start.line + 1}" if start and start.line + 1 < line else ""
         cause += f", {error.context}{began}"
+    if cause.startswith("mapping values are not allowed"):
+        cause += _colon_hint(lines[line - 1][: mark.column])
     return YamlError(cause, file, line, text)
+
+
+def _colon_hint(before: str) -> str:
+    """Explain a colon that YAML did not expect, given what precedes it on its line."""
+    if ": " in before:
+        return ". Put quotes around a value that holds a colon and a space."
+    return ". Does the line before lack its colon, or is this one indented too far?"

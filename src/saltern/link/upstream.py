@@ -106,7 +106,7 @@ class Upstream:
             else:
                 failures = 0 if clock() - began > _STEADY else failures
             if problem != self.problem:
-                log.warning("No link to the master at %s: %s", self.name, problem)
+                log.warning("%s", self._no_link(problem))
             self.problem = problem
             self._announce_attempt()
             await self._pause(
@@ -124,11 +124,14 @@ class Upstream:
             self._hurry.set()
             await self._tried.wait()
         if not self._session:
-            raise LinkError(f"No link to the master at {self.name}: {self.problem}")
+            raise LinkError(self._no_link(self.problem))
         return self._session
 
     async def call(self, request: Raw) -> Raw:
         return await (await self.ensure_linked()).call(request)
+
+    def _no_link(self, problem: str) -> str:
+        return f"No link to the master at {self.name} for {self._credentials.id}: {problem}"
 
     async def _pause(self, seconds: float) -> None:
         self._hurry.clear()

@@ -9,7 +9,7 @@ from typing import Any
 
 from saltern.logs import Log
 from saltern.messages.codec import pack, unpack_value
-from saltern.messages.events import MAX_EVENT_BYTES, Event, why_tag_is_refused
+from saltern.messages.events import MAX_EVENT_BYTES, MAX_TAG_LENGTH, Event, why_tag_is_refused
 from saltern.messages.operator import BusEvent
 from saltern.store.master import MasterStore
 
@@ -53,7 +53,7 @@ class Bus:
             if len(packed := pack(body)) > MAX_EVENT_BYTES:
                 packed = pack({k: v if len(pack(v)) < 1024 else "TRIMMED" for k, v in body.items()})
             number = self._store.next_event_number()
-            if len(packed) <= MAX_EVENT_BYTES:
+            if len(packed) <= MAX_EVENT_BYTES and len(tag) <= MAX_TAG_LENGTH:  # or none can read it
                 event = Event(tag, packed, self._store.epoch, number, now)
                 self._store.outbox.put(event, self._parents)
         self._emit([tag], body, now)
@@ -98,13 +98,14 @@ class Bus:
 def names_of(event: Event) -> list[str]:
     """The tags that an event answers to. A listener gets it once, under the first that fits.
 
-    A site's master is not this master: its reserved tags appear only in Salt's `syndic/ID/` form.
+    A site's master is neither this master nor a minion. So an event of its own appears only in
+    Salt's `syndic/ID/` form if its tag is reserved, or if its `id` would pass for a sender's.
     """
     if not event.path:
         return [event.tag]
     prefixed = "".join(f"syndic/{syndic}/" for syndic in reversed(event.path)) + event.tag
     nearest = f"syndic/{event.path[-1]}/{event.tag}"
-    is_plain = event.origin or not why_tag_is_refused(event.tag, "")
+    is_plain = event.origin or not (why_tag_is_refused(event.tag, "") or "id" in _data_of(event))
     return [event.tag, prefixed, nearest] if is_plain else [prefixed, nearest]
 
 

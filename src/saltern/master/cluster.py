@@ -118,17 +118,23 @@ class Cluster(Alone):
     # --- Membership ---
 
     def _join(self) -> None:
-        self._db.row(f"SELECT pg_try_advisory_lock({ALIVE}, {self._holder})")
+        self._show_life()
         self._db.rows(_END_IDLE_SESSION)
         self._core.dispatcher.record.cache_clear()
         self._core.directory.reload()
         self._alive = set()
         self._wake.set()
 
+    def _show_life(self) -> None:
+        self._db.row(f"SELECT pg_try_advisory_lock({ALIVE}, {self._holder})")
+
     def _look_around(self) -> None:
         core = self._core
         self._wake.set()
         alive = {holder for (holder,) in self._db.rows(_WHO_IS_ALIVE)}
+        if self._holder not in alive:  # its lost connection still had the lock when it rejoined
+            self._show_life()
+            alive.add(self._holder)
         if alive != self._alive:
             self._alive = alive
             for member in core.directory.own_members():
@@ -179,7 +185,15 @@ class Cluster(Alone):
                 for session in self._core.sessions:  # whatever they sent meanwhile, they send again
                     if session.role != "call":
                         self._core.dispatcher.linked(*session.route)
-        log.warning("%s is back", self._db.name.capitalize())
+                self._show_watched_jobs()
+        log.warning("This master can use %s again", self._db.name)
+
+    def _show_watched_jobs(self) -> None:
+        """A commit that was not confirmed may stand, and then nobody was told of its results."""
+        core = self._core
+        for jid in core.watchers.watched():
+            for result in core.store.jobs.results(jid):
+                core.watchers.show(core.dispatcher.record(jid), result)
 
     async def _listen(self) -> None:
         while True:

@@ -1,5 +1,6 @@
 """The parts of a running master that every feature of it works with."""
 
+import asyncio
 import time
 from collections.abc import Iterable
 
@@ -13,10 +14,12 @@ from saltern.master.dispatch import Dispatcher, Hop
 from saltern.master.keyring import KeyRing
 from saltern.master.sessions import Sessions
 from saltern.master.watchers import Watchers
+from saltern.store.jobs import DIRECT
 from saltern.store.keys import KeyStore
 from saltern.store.master import MasterStore
 
 _KEY = "key"  # the fact that says whose a minion's other facts are
+_MEND_AFTER = 2.0
 
 
 class Core:
@@ -36,6 +39,9 @@ class Core:
         self.dispatcher.observers.append(self.watchers.observe)
         self.dispatcher.onlookers.append(self.watchers.show)
         self.company = Alone(self.tasks, self.sessions)
+        self._will_mend = False
+        if not store.shared:  # one of a cluster reads everything anew instead
+            store.db.on_undo = self._mend_soon
 
     def follow_keys(self, node_ids: Iterable[str] | None = None) -> None:
         """Whoever gets an id next must inherit neither its data nor the jobs that wait for it."""
@@ -49,9 +55,25 @@ class Core:
             record, last = self.keyring.accepted.get(node_id), last_keys.get(node_id)
             if last != (record and record.key):
                 if last:
+                    self.dispatcher.revoke(node_id)  # first, as it commits what came before
                     self.directory.forget(node_id)
-                    self.dispatcher.revoke(node_id)
                 facts.set_fact(node_id, _KEY, record.key if record else None)
+
+    def _mend_soon(self) -> None:
+        self.dispatcher.record.cache_clear()
+        if not self._will_mend:
+            self._will_mend = True
+            self.tasks.start(self._mend())
+
+    async def _mend(self) -> None:
+        """Nobody tells of a departure or a deleted key twice, so redo what a failed commit lost."""
+        await asyncio.sleep(_MEND_AFTER)
+        self._will_mend = False
+        self.follow_keys()
+        for member in self.directory.rewrite():
+            if not member.connected:
+                route = (member.id, None) if member.syndic else (DIRECT, member.id)
+                self.dispatcher.unlinked(*route)
 
     def _hop(self, via: str, minion: str) -> Hop | None:
         return self.company.hop(via, minion)

@@ -52,6 +52,19 @@ class Directory:
             self._members.setdefault(via, {})[member.name] = member
         self.touch(before | self.names())
 
+    def rewrite(self) -> list[Member]:
+        """Store again what a failed commit undid. Return the members on this master's own link."""
+        stored = {(via, member.name): member for via, member in self._store.minions.members()}
+        rewritten = []
+        for via, members in self._members.items():
+            for name, member in members.items():
+                if stored.pop((via, name), None) != member:
+                    self._store.minions.save_member(via, member)
+                    rewritten += [member] if via == DIRECT else []
+        for via, name in stored:
+            self._store.minions.remove_members(via, [name])
+        return rewritten
+
     def reread(self, via: str, name: str) -> None:
         """Catch up with what another master has written."""
         members = self._members.setdefault(via, {})
@@ -112,7 +125,7 @@ class Directory:
             self._store.minions.remove_members(via, names)
             for name in names:
                 self.on_write(via, name)
-                if not self.routes(name):
+                if name not in self._keyring.accepted and not self.routes(name):
                     self._store.minions.forget(name)
             self.touch(names)
 

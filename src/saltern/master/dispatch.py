@@ -196,7 +196,8 @@ class Dispatcher:
                     parcels[via, "" if via else target.minion].append(target)
         for (via, _), parcel in parcels.items():
             hop = self._find_hop(via, parcel[0].minion)
-            if not hop or not hop.send(self._assignment(record, hop, via, parcel)):
+            has_left = hop and hop.send(self._assignment(record, hop, via, parcel))
+            if not has_left and not self._store.shared:  # another master may have sent it by now
                 self._take_back(record, via, parcel)
 
     def _take_back(self, record: JobRecord, via: str, parcel: list[Target]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from saltern import __version__
+from saltern.config.identity import is_valid_id
 from saltern.daemon.requests import Table
 from saltern.errors import LinkError, NotPermittedError, SalternError, StoreError
 from saltern.link.hub import Connection
@@ -86,16 +87,26 @@ class Gate:
             message = _read(data, session)
             if session is None:
                 self._presence.greet(connection, record, message)
+                self._refuse_if_undone(connection)
                 return
             session.heard, session.silent_checks = clock(), 0
             entry = self._table.get(type(message))
             if entry is None or session.role not in entry[0]:
                 raise NotPermittedError(f"a {session.role} may not send {type(message).__name__}")
             entry[1](session, message)
+            if isinstance(message, Roster | GrainsChanged):
+                self._refuse_if_undone(connection)
         except StoreError:
             self._presence.refuse(connection, "it cannot write to its store")
         except SalternError as error:
             self._complain(record.id, error)
+
+    def _refuse_if_undone(self, connection: Connection) -> None:
+        """What has no receipt is said again only in a new session."""
+        self._core.store.db.after_commit(
+            lambda: None,
+            lambda _: self._presence.refuse(connection, "it cannot write to its store"),
+        )
 
     def _complain(self, node_id: str, error: SalternError) -> None:
         self._complaints.warning(node_id, "Dropped a message from %s: %s", node_id, error)
@@ -147,6 +158,8 @@ class Gate:
             return []
         if len(claimed) >= MAX_DEPTH:
             raise NotPermittedError(f"it came through more than {MAX_DEPTH} syndics")
+        if not all(map(is_valid_id, claimed)):
+            raise NotPermittedError("its path holds something that is no id")
         return [*claimed, session.id]
 
     def _take_result(self, session: Session, result: Result) -> None:
@@ -157,19 +170,23 @@ class Gate:
                 raise NotPermittedError(f"a minion may not report '{result.state}'")
         if result.job is None:
             core.dispatcher.report(via, result)
-        elif via != DIRECT and not core.directory.may_speak_for(via, result.minion):
-            raise NotPermittedError(f"{result.minion} is outside its grant")
+        elif via != DIRECT and not self._may_speak_for(via, result.minion):
+            raise NotPermittedError(f"{result.minion:.255} is outside its grant")
         elif result.state not in LEDGER_STATES:
             raise NotPermittedError("a minion's own job is reported when it is over")
         elif core.dispatcher.report_own(via, result):
             core.store.outbox.put(result, core.parents)
 
+    def _may_speak_for(self, syndic: str, minion: str) -> bool:
+        """A glob also matches `web/x.paris`, which in a tag would read as `web`."""
+        return is_valid_id(minion) and self._core.directory.may_speak_for(syndic, minion)
+
     def _take_event(self, session: Session, event: Event) -> None:
         relayed = session.role == "syndic"
         if not relayed:
             event.origin = session.id
-        elif event.origin and not self._core.directory.may_speak_for(session.id, event.origin):
-            raise NotPermittedError(f"{event.origin} is outside its grant")
+        elif event.origin and not self._may_speak_for(session.id, event.origin):
+            raise NotPermittedError(f"{event.origin:.255} is outside its grant")
         vouched = relayed and (not event.origin or event.tag == start_tag(event.origin))
         if not event.tag.isprintable():
             raise NotPermittedError("its event's tag holds control characters")

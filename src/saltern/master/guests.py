@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Iterator
 
 from saltern.errors import NotPermittedError, TargetError
 from saltern.master.core import Core
-from saltern.master.directory import Selection
+from saltern.master.directory import Directory, Selection
 from saltern.targeting.expression import Target, parse_target
 
 _EXACT_TYPES = {"pillar": "pillar_exact", "compound": "compound_pillar_exact"}
@@ -67,6 +67,18 @@ class Matcher:
                     selection = directory.select(target, names[start : start + _SLICE])
                 yield selection
                 await asyncio.sleep(0)
+
+
+def select_within_limit(directory: Directory, target: Target, names: list[str]) -> Selection:
+    """For a caller that cannot give the loop a turn."""
+    found = Selection()
+    for start in range(0, len(names), _SLICE):
+        with cpu_limit():
+            part = directory.select(target, names[start : start + _SLICE])
+        found.matched += part.matched
+        found.undecided += part.undecided
+        found.unjudged += part.unjudged
+    return found
 
 
 @contextlib.contextmanager

@@ -41,6 +41,9 @@ class KeyRing:
         store.take_preseeded()
         self._load()
 
+    def count_pending(self) -> int:
+        return self._store.count("pending")
+
     def identify(self, key: bytes) -> KeyRecord | None:
         record = self._known.get(key) or self._converted.get(key)
         return record if record and record.standing == "accepted" else None

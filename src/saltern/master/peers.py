@@ -7,6 +7,7 @@ from typing import Any
 
 from saltern.errors import ArgumentError, CommandError, NotPermittedError
 from saltern.logs import Log, Throttled
+from saltern.master.directory import Selection
 from saltern.master.guests import Matcher, Quota, exact_type
 from saltern.master.keyring import id_matches
 from saltern.master.parts import Parts
@@ -51,9 +52,9 @@ class Peers:
                     raise self._refusal(session.id, f"{job.function} on {minion}", "peer")
 
         with self._quota.taken(session.id):
-            minions = await self._match(job)
-            order = Publish(job, start_within=request.timeout, only=minions)
-            async with contextlib.aclosing(self._publisher.publish(order, authorize)) as stream:
+            order, found = Publish(job, start_within=request.timeout), await self._match(job)
+            stream = self._publisher.publish(order, authorize, found)
+            async with contextlib.aclosing(stream):
                 return PeerResults(await _gather(stream, request.timeout))
 
     async def run(self, session: Session, request: PeerRun) -> Any:
@@ -73,10 +74,12 @@ class Peers:
             raise CommandError(str(returned.value).removeprefix("ERROR: "))
         return returned.value
 
-    async def _match(self, job: Job) -> list[str]:
-        target = self._matcher.parse(job.target, job.target_type)
-        slices = self._matcher.slices(target)
-        return [minion async for found in slices for minion in found.matched + found.undecided]
+    async def _match(self, job: Job) -> Selection:
+        target, found = self._matcher.parse(job.target, job.target_type), Selection()
+        async for part in self._matcher.slices(target):
+            found.matched += part.matched
+            found.undecided += part.undecided
+        return found
 
     def _refusal(self, minion: str, what: str, setting: str) -> NotPermittedError:
         problem = f"The master's '{setting}' setting does not permit {minion} to run {what:.300}"

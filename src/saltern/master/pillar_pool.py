@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import time
+from collections.abc import Iterator
 from weakref import WeakValueDictionary
 
 from saltern.daemon.nursery import Nursery
@@ -17,6 +19,7 @@ from saltern.messages.link import FetchPillar, RenderedPillar
 log = Log(__name__)
 
 _RENDERS_AT_ONCE_FOR_A_MINION = 2
+_LATENCY_BOUNDS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, float("inf"))
 
 
 class PillarPool:
@@ -27,21 +30,38 @@ class PillarPool:
         # A minion queues behind itself first, so that its burst takes few places in the line.
         self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._complaints = Throttled(log)
+        self.waiting = self.errors = 0
+        self.renders, self.seconds = dict.fromkeys(_LATENCY_BOUNDS, 0), 0.0
 
     async def fetch(self, session: Session, request: FetchPillar) -> RenderedPillar:
         minion = session.id
         order = Order(minion, self._core.keyring.accepted[minion].labels, request)
         turn = self._turns.setdefault(minion, asyncio.Semaphore(_RENDERS_AT_ONCE_FOR_A_MINION))
-        async with turn, self._seats:
-            report = await self._render(order)
+        with self._measured():
+            async with turn, self._seats:
+                report = await self._render(order)
         if request.is_usual:
             with contextlib.suppress(StoreError):  # the minion's pillar does not depend on it
                 self._remember(minion, report)
         if report.pillar is None:
+            self.errors += 1
             detail = report.detail or "; ".join(report.problems)
             self._complaints.error((minion, detail), "No pillar for %s: %s", minion, detail)
             raise PillarError(report.problems)
         return report.pillar
+
+    @contextlib.contextmanager
+    def _measured(self) -> Iterator[None]:
+        """The time in the queue counts, since the minion waits for that too."""
+        began = time.monotonic()
+        self.waiting += 1
+        try:
+            yield
+        finally:
+            self.waiting -= 1
+        took = time.monotonic() - began
+        self.seconds += took
+        self.renders[next(bound for bound in _LATENCY_BOUNDS if took <= bound)] += 1
 
     async def _render(self, order: Order) -> Report:
         limit = self._core.config.pillar_timeout

@@ -98,7 +98,9 @@ class Presence:
         core.company.catch_up()
         member = core.directory.own(session.name)
         if member and member.holder != core.store.holder:
-            return  # it has moved to another master of the cluster
+            # It has moved to another master, and may have missed what was sent from here.
+            core.dispatcher.linked(*session.route)
+            return
         self._update(session, connected=False, since=time.time())
         if session.role == "syndic":
             core.directory.set_syndic_linked(session.id, False)

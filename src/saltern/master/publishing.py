@@ -40,21 +40,26 @@ class Publisher:
         return Resolved(found.matched, connected, found.undecided, found.unjudged, unknown)
 
     async def publish(
-        self, request: Publish, authorize: Authorize | None = None
+        self, request: Publish, authorize: Authorize | None = None, found: Selection | None = None
     ) -> AsyncGenerator[Published | Updates, None]:
-        """Yield Published, and then news of the job for as long as the caller takes it."""
-        core, job = self._core, request.job
+        """Yield Published, and then news of the job for as long as the caller takes it.
+
+        A caller that does not trust the target matches it first, within limits, and passes `found`.
+        """
+        core, job, unknown = self._core, request.job, list[str]()
         _check(request)
-        target = self.parse(job.target, job.target_type, request.delimiter)
-        found = await self._select(target, request.only)
+        if found is None:
+            target = self.parse(job.target, job.target_type, request.delimiter)
+            found = await self._select(target, request.only)
+            if request.only is None and (found.matched or found.undecided):
+                unknown = _unknown(job.target_type, target, found)
         minions = found.matched + found.undecided
         if not minions:
             yield Published("", [], found.unjudged)
             return
         if authorize:
             authorize(minions)
-        if request.only is None:
-            minions += _unknown(job.target_type, target, found)
+        minions += unknown
         job.jid, now = new_jid(), time.time()
         record = JobRecord(job, now, now + request.start_within, queue=request.queue)
         if found.undecided:

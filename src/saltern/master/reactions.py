@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
+from saltern.client.jobs import job_for, read_arguments, read_keywords
 from saltern.config import MasterConfig
 from saltern.dialect.text import decode_text
 from saltern.engine.low import as_list, is_glob
@@ -17,7 +18,6 @@ from saltern.master.orders import Action, ReactionOrder, ReactionPlan
 from saltern.messages.automation import REACTOR_USER, is_wheel
 from saltern.messages.codec import unpack
 from saltern.messages.jobs import Job
-from saltern.modules.saltutil.publishing import job_for, read_arguments, read_keywords
 from saltern.pillar.redaction import redact
 from saltern.registry import Context
 from saltern.registry.context import JobInfo

@@ -7,11 +7,14 @@ sends a job to a minion once and gives the same answer.
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from saltern.master.directory import MAX_DEPTH, Directory
+from saltern.errors import TargetError
+from saltern.master.directory import MAX_DEPTH, Directory, Selection
 from saltern.master.dispatch import Dispatcher
+from saltern.master.guests import select_within_limit
 from saltern.messages.base import Message
 from saltern.messages.jobs import OPEN_STATES, Job, Result, State
-from saltern.messages.link import Assign, Deliver, Inquire
+from saltern.messages.link import Assign, Deliver, Inquire, Recheck
+from saltern.messages.peers import asking_minion
 from saltern.store.jobs import JobRecord
 from saltern.store.master import MasterStore
 from saltern.targeting.expression import parse_target
@@ -91,9 +94,12 @@ class Relay:
     def _still_matching(self, record: JobRecord, minions: list[str]) -> list[str]:
         if not (recheck := record.recheck):
             return minions
-        job = record.job
-        target = parse_target(job.target, job.target_type, recheck.nodegroups, recheck.delimiter)
-        found = self._directory.select(target, minions)
+        try:
+            found = self._select(record.job, recheck, minions)
+        except TargetError as error:
+            cause = f"Its site cannot apply the target: {error}"
+            self._dispatcher.close(record, minions, "unreachable", cause)
+            return []
         views = filter(None, map(self._directory.member, found.unjudged))
         unjudged = [member.id for member in views if member.connected]
         cause = "Its site has no pillar for it to match the target against."
@@ -101,6 +107,12 @@ class Relay:
         kept = found.matched + found.undecided
         self._dispatcher.close(record, sorted({*minions} - {*kept, *unjudged}), "unmatched", "")
         return kept
+
+    def _select(self, job: Job, recheck: Recheck, minions: list[str]) -> Selection:
+        target = parse_target(job.target, job.target_type, recheck.nodegroups, recheck.delimiter)
+        if asking_minion(job.user):
+            return select_within_limit(self._directory, target, minions)
+        return self._directory.select(target, minions)
 
     def _spool(self, record: JobRecord, result: Result) -> None:
         if result.state not in OPEN_STATES:

@@ -70,6 +70,10 @@ async def serve(
         parts = Parts(core, publisher, runners, from_nodes, from_operators, stack)
         for feature in (runner_desk, uplink, peers, mine, health, scheduling, reactor, returning):
             feature.install(parts)
+        if config.external_auth:
+            from saltern.master.access import serving
+
+            serving.install(parts, pillar)
 
         keys, presence = (
             own_key(config.pki_dir, "master"),

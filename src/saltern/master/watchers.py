@@ -51,6 +51,9 @@ class Watchers:
     def is_watched(self, jid: str) -> bool:
         return jid in self._watches
 
+    def watched(self) -> list[str]:
+        return list(self._watches)
+
     def show(self, record: JobRecord, result: Result) -> None:
         if result.state != "sent" and (watch := self._watches.get(result.jid)):
             secret = watch.revealed.pop(result.minion, None) if result.returned else None

@@ -50,9 +50,11 @@ _PLAIN_ERRORS: dict[str, type[errors.SalternError]] = {
         errors.ArgumentError,
         errors.CommandError,
         errors.LinkError,
+        errors.NotLoggedInError,
         errors.NotPermittedError,
         errors.StoreError,
         errors.TargetError,
+        errors.TooManyLoginsError,
         errors.TreeError,
     )
 }

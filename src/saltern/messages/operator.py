@@ -70,6 +70,10 @@ class ReloadKeys(Request):
     """The key store has changed. Answer: None, once revoked nodes are cut off."""
 
 
+class CheckHealth(Request):
+    """Answer: True, if the store can be read."""
+
+
 class ListPresence(Request):
     """Answer: a list of Member, for every minion and syndic that this master knows."""
 

@@ -1,7 +1,8 @@
 """Reading this minion's pillar.
 
 `pillar.items` renders it afresh. The others read the copy that the minion holds, unless they are
-given an environment. All return copies, so a template cannot change pillar through them.
+given an environment. As in Salt, `pillar.get` hands out the job's own data: trees update what it
+returns, and expect later templates to see that.
 """
 
 import os
@@ -46,7 +47,7 @@ def get(
 
     Example: salt '*' pillar.get db:port 5432
     """
-    value = copy_data(traverse(_held(ctx, environment), key, _MISSING, delimiter))
+    value = traverse(_held(ctx, environment), key, _MISSING, delimiter)
     if value is _MISSING:
         if default is UNSET and ctx.config.pillar_raise_on_missing:
             raise CommandError(f"Pillar key not found: {key}")
@@ -54,7 +55,7 @@ def get(
     elif merge and isinstance(default, dict) and isinstance(value, dict):
         if merge_nested_lists is None:
             merge_nested_lists = ctx.config.pillar_merge_lists
-        value = update(copy_data(default), value, merge_nested_lists)
+        value = update(copy_data(default), copy_data(value), merge_nested_lists)
     elif merge and isinstance(default, list) and isinstance(value, list):
         value = copy_data(default) + [each for each in value if each not in default]
     return _shown(ctx, value, unmask, "get", "fetch")

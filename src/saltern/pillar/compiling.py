@@ -88,7 +88,8 @@ def _from_all_sources(render: Rendering, override: Data) -> Data:
         pillar = render.merge(tree.compile(copy_data(override)), override)
         _add_external(render, pillar)
     if render.config.pillar_opts:
-        pillar["master"] = dict(ctx.opts)
+        # Whoever can log in to a cluster's database has root on every minion.
+        pillar["master"] = {key: value for key, value in ctx.opts.items() if key != "store"}
         render.record("pillar_opts", {"master": pillar["master"]})
     render.record("override", override)
     return render.merge(pillar, override)

@@ -31,6 +31,7 @@ class Database(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
         self.defer: Callable[[Action], object] | None = None
+        self.on_undo: Callable[[], object] = lambda: None
         self._waiting: list[tuple[Action, Callable[[StoreError], object] | None]] = []
         self._complaints = Throttled(log)
 
@@ -98,6 +99,7 @@ class Database(ABC):
         """Undo the whole group, and tell those who waited for it."""
         with contextlib.suppress(self._faults):
             self._undo(error)
+        self.on_undo()
         waiting, self._waiting = self._waiting, []
         for _, otherwise in waiting:
             if otherwise:

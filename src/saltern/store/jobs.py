@@ -1,6 +1,6 @@
 """A master's jobs, and where each of their targets stands."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import OPEN_STATES, Job, Result, State
 from saltern.messages.link import Recheck
-from saltern.store.database import Database
+from saltern.store.database import SCAN_BATCH, Database
 
 DIRECT = ""  # the route to a minion that is on this master's own link
 
@@ -71,6 +71,37 @@ class JobStore:
         rows = self._db.rows("SELECT record FROM jobs ORDER BY jid DESC LIMIT ?", newest)
         return [unpack(record, JobRecord) for (record,) in reversed(rows)]
 
+    def search(
+        self,
+        before: str | None = None,
+        function: str | None = None,
+        minion: str | None = None,
+        states: Collection[str] = (),
+        fragments: Collection[bytes] = (),
+    ) -> Iterator[str]:
+        """The ids of jobs, newest first, read a batch at a time for as long as the caller goes on.
+
+        A job must have a target that is `minion` and is in one of `states`, where those are given.
+        Its packed record, in lower case, must hold each of `fragments`.
+        """
+        query, values = "SELECT jid, record FROM jobs WHERE jid < ?", []
+        if function:
+            query += " AND function = ?"
+            values.append(function)
+        if minion or states:
+            query += " AND EXISTS (SELECT 1 FROM targets WHERE jid = jobs.jid"
+            query += " AND minion = ?" if minion else ""
+            query += f" AND state IN ({', '.join('?' * len(states))}))" if states else ")"
+            values += [minion, *states] if minion else states
+        last, batch = before or "~", 50  # "~" sorts after every id
+        while rows := self._db.rows(f"{query} ORDER BY jid DESC LIMIT ?", last, *values, batch):
+            for jid, record in rows:
+                if all(map(record.lower().__contains__, fragments)):
+                    yield jid
+            if len(rows) < batch:
+                return
+            last, batch = rows[-1][0], SCAN_BATCH
+
     def save_targets(self, updates: Iterable[tuple[Target, Result]], now: float) -> None:
         self._db.write_many(
             "INSERT INTO targets (jid, minion, state, is_open, due, routes, created, updated, "
@@ -120,6 +151,10 @@ class JobStore:
     def results(self, jid: str) -> list[Result]:
         query = "SELECT result FROM targets WHERE jid = ? AND state != 'unmatched' ORDER BY minion"
         return [unpack(result, Result) for (result,) in self._db.rows(query, jid)]
+
+    def states(self, jid: str) -> dict[str, State]:
+        query = "SELECT minion, state FROM targets WHERE jid = ? AND state != 'unmatched'"
+        return dict(sorted(self._db.rows(query, jid)))
 
     def minions_in(self, jid: str, state: State) -> list[str]:
         query = "SELECT minion FROM targets WHERE jid = ? AND state = ?"

@@ -65,6 +65,7 @@ MIGRATIONS = [
         updated REAL NOT NULL,
         PRIMARY KEY (origin, epoch, first)
     ) WITHOUT ROWID;
+    CREATE TABLE tokens (hash TEXT PRIMARY KEY, expire REAL NOT NULL, holder BLOB NOT NULL);
     CREATE TABLE outbox (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         audience TEXT NOT NULL,

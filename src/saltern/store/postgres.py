@@ -4,6 +4,7 @@ One advisory lock makes their transactions take turns, as SQLite's writers do. S
 needs no row locks, cannot deadlock, and sees commits in one order.
 """
 
+import contextlib
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -42,10 +43,7 @@ class PostgresDatabase(Database):
     _faults = psycopg.Error
 
     def __init__(self, url: str) -> None:
-        try:
-            self.settings: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
-        except psycopg.Error:  # whose message may quote the password
-            raise ConfigError("store: that is not a valid PostgreSQL URL") from None
+        self.settings: dict[str, Any] = _DEFAULTS | _parse_url(url) | {"client_encoding": "UTF8"}
         where = self.settings.get("host", "the local socket")
         super().__init__(f"the database {self.settings.get('dbname', '')} at {where}")
         self.on_begin: Callable[[], object] = lambda: None
@@ -70,8 +68,12 @@ class PostgresDatabase(Database):
                 **self.settings, autocommit=True, cursor_factory=psycopg.RawCursor
             )
             connection.execute(_SESSION)
-        except psycopg.Error as error:
+        except (psycopg.Error, UnicodeError) as error:  # the second, for an impossible host name
             raise self._explain(error) from None
+        # In any other, one minion's odd text would end the connection each time it was sent.
+        if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
+            connection.close()
+            raise StoreError(f"Cannot use {self.name}: create it with ENCODING 'UTF8'")
         return connection
 
     def resume(self, connection: Connection) -> None:
@@ -158,7 +160,21 @@ class PostgresDatabase(Database):
             connection.close()
 
     def _explain(self, cause: Exception) -> StoreError:
-        return StoreError(f"Cannot use {self.name}: {str(cause).strip().splitlines()[0]}")
+        first_line = str(cause).strip().partition("\n")[0]
+        return StoreError(f"Cannot use {self.name}: {first_line}")
+
+
+def _parse_url(url: str) -> dict[str, Any]:
+    """No error quotes the URL. A bare `@` or `/` would put half a password in the host or port."""
+    with contextlib.suppress(psycopg.Error, UnicodeError):
+        settings = conninfo_to_dict(url)
+        host, port, name = (str(settings.get(key, "")) for key in ("host", "port", "dbname"))
+        if "@" not in host + name and re.fullmatch(r"[\d,]*", port):
+            return settings
+    raise ConfigError(
+        "store: that is not a valid PostgreSQL URL. In a password, write @ as %40, / as %2F "
+        "and % as %25"
+    )
 
 
 @cache

@@ -37,6 +37,8 @@ from saltern.messages.operator import DescribeSite, FollowUplink, FromParent
 log = Log(__name__)
 
 _STREAM, _NO_ANSWER_NEEDED = 1, 2
+_LEAST_PATIENCE = 5.0
+_MAX_WAITING = 100_000  # messages from one parent that this host's master has not read
 
 
 class _Site:
@@ -56,6 +58,23 @@ class _Site:
     def send(self, number: int, request: Request) -> None:
         self._writer.write(frame(Call(number, Raw(pack(request)))))
 
+    async def drain(self) -> None:
+        await self._writer.drain()
+
+    async def epoch(self, patience: float) -> str:
+        self.send(_STREAM, DescribeSite())
+        async with asyncio.timeout(patience):
+            epoch: str = unpack(await self.next_of_stream(), str)
+        return epoch
+
+    async def watch(self, interval: float) -> None:
+        """Raise once the master has gone, or has stopped answering."""
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(interval):
+                    await self.next_of_stream()  # nothing comes but the end
+            await self.epoch(_patience(interval))
+
     async def next_of_stream(self) -> Raw:
         """Raises the failure of any request, and EOFError once the master has gone."""
         while True:
@@ -64,6 +83,10 @@ class _Site:
                 raise answer.failure.error()
             if answer.number == _STREAM:
                 return answer.value
+
+
+def _patience(interval: float) -> float:
+    return max(3 * interval, _LEAST_PATIENCE)
 
 
 class Syndic:
@@ -96,15 +119,14 @@ class Syndic:
         self.epoch, self.packed_grains = "", b""
 
     async def run(self) -> None:
-        failures = 0
+        failures, interval = 0, self._config.heartbeat_interval
         while True:
             try:
                 async with _Site.connect(self._config) as site:
-                    site.send(_STREAM, DescribeSite())
-                    self.epoch, failures = unpack(await site.next_of_stream(), str), 0
+                    self.epoch, failures = await site.epoch(_patience(interval)), 0
                     for upstream in self._upstreams:
                         self._tasks.start(upstream.run())
-                    await site.next_of_stream()  # nothing comes but the end
+                    await site.watch(interval)
             except (OSError, EOFError, SalternError):
                 if not failures:
                     log.warning(
@@ -122,8 +144,11 @@ class Syndic:
         self._pipes[upstream] = (self._tasks.start(self._pipe(upstream, downward)), downward)
 
     def received(self, upstream: Upstream, message: Message) -> None:
-        if isinstance(message, Assign | Inquire | Delivered):
-            self._pipes[upstream][1].put_nowait(FromParent(message))
+        pipe, downward = self._pipes[upstream]
+        if downward.qsize() >= _MAX_WAITING:
+            pipe.cancel()
+        elif isinstance(message, Assign | Inquire | Delivered):
+            downward.put_nowait(FromParent(message))
 
     async def _pipe(self, upstream: Upstream, downward: "asyncio.Queue[Request]") -> None:
         """Any fault ends the session above, so the parent asks again about all that is open."""
@@ -142,11 +167,15 @@ class Syndic:
                     carrier.cancel()
         except (OSError, EOFError, SalternError) as error:
             session.close(f"the master on this host failed: {str(error) or 'it has stopped'}")
+        finally:
+            session.close("the master on this host does not keep up")
 
 
 async def _carry_down(downward: "asyncio.Queue[Request]", site: _Site) -> None:
-    while True:
-        site.send(_NO_ANSWER_NEEDED, await downward.get())
+    with contextlib.suppress(OSError):  # the reading side reports it
+        while True:
+            site.send(_NO_ANSWER_NEEDED, await downward.get())
+            await site.drain()
 
 
 async def serve(site: MasterConfig, node: MinionConfig, ready: Callable[[], None]) -> None:

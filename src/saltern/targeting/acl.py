@@ -35,19 +35,32 @@ def permitted_minions(
     nodegroups: Nodegroups | None = None,
 ) -> Callable[[Minion], bool]:
     """As `permits`, but read the rules once and return a test for any number of minions."""
+    if allows(rules, function, args, kwargs):
+        return lambda minion: True
     targets: list[Target] = []
-    for rule in _listed(rules):
-        if _allows(rule, function, args, kwargs):
-            return lambda minion: True
-        for tgt, inner in rule.items() if isinstance(rule, Mapping) else ():
-            if _is_limits(inner) or str(tgt).startswith("@"):  # `@runner` names no minions
-                continue
-            if any(_allows(each, function, args, kwargs) for each in _listed(inner)):
-                try:
-                    targets.append(parse_target(tgt, "compound", nodegroups))
-                except TargetError as error:
-                    _warn.warning(tgt, "The permission for '%s' is ignored: %s", tgt, error)
+    for tgt, inner in targeted_rules(rules):
+        if allows(inner, function, args, kwargs):
+            try:
+                targets.append(parse_target(tgt, "compound", nodegroups))
+            except TargetError as error:
+                _warn.warning(tgt, "The permission for '%s' is ignored: %s", tgt, error)
     return lambda minion: any(target.matches(minion) for target in targets)
+
+
+def allows(rules: Any, function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    """Whether a rule that names no target allows this call."""
+    return any(_allows(rule, function, args, kwargs) for rule in _listed(rules))
+
+
+def targeted_rules(rules: Sequence[Any]) -> list[tuple[str, Sequence[Any]]]:
+    """Each target that `rules` name, with what they allow there. `@runner` names no minions."""
+    return [
+        (tgt, _listed(inner))
+        for rule in _listed(rules)
+        if isinstance(rule, Mapping)
+        for tgt, inner in rule.items()
+        if not _is_limits(inner) and not str(tgt).startswith("@")
+    ]
 
 
 def _allows(rule: Any, function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:

@@ -2,10 +2,12 @@
 
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
-from typing import Any
+from itertools import islice
+from typing import Any, Literal
 
 from saltern.errors import ArgumentError
 from saltern.master.node import open_store
+from saltern.master.runners import _digests, _history
 from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.registry import Context, runner
 from saltern.store.jobs import JobRecord, Target
@@ -146,6 +148,56 @@ def active(ctx: Context) -> dict[str, dict[str, Any]]:
             "Returned": [result.minion for result in results if result.returned],
         }
     return listed
+
+
+@runner("jobs.history")
+def history(
+    ctx: Context,
+    text: str = "",
+    minion: str | None = None,
+    outcome: Literal["failed", "open"] | None = None,
+    function: str | None = None,
+    schedule: str | None = None,
+    before: str | None = None,
+    limit: int = 30,
+) -> list[dict[str, Any]]:
+    """List a page of jobs, newest first, with how many of their targets are in each state.
+
+    text: words that must all occur in its id, function, arguments, target, user or schedule.
+    minion: jobs that went to it, counting its state alone.
+    outcome: `failed` if a target ended without success, `open` if one has not ended.
+    before: the last id of the previous page.
+
+    Example: salt-run jobs.history nginx outcome=failed
+    """
+    search = _history.Search(text, minion, outcome, function, schedule)
+    found = _history.find(ctx.shared(open_store).jobs, search, before)
+    return list(islice(found, min(max(limit, 0), 2**31)))
+
+
+@runner("jobs.digest")
+def digest(ctx: Context, jid: str) -> dict[str, Any]:
+    """Sum up a job: a line for each target, the failures by cause, and the slowest states.
+
+    Example: salt-run jobs.digest 20260102030405060708_123456789
+    """
+    record, jobs = _record(ctx, jid), ctx.shared(open_store).jobs
+    states = jobs.states(jid)
+    results = filter(None, (jobs.result(jid, minion) for minion in states))
+    return _history.headline(record, states) | _digests.digest(results)
+
+
+@runner("jobs.result")
+def result_of(ctx: Context, jid: str, minion: str) -> Any:
+    """Give one target's result, or the cause of its absence.
+
+    Example: salt-run jobs.result 20260102030405060708_123456789 web1
+    """
+    _record(ctx, jid)
+    if not (result := ctx.shared(open_store).jobs.result(jid, minion)):
+        raise ArgumentError(f"The job {jid} did not go to {minion}")
+    ctx.outputter = result.outputter
+    return {minion: result.shown()}
 
 
 def _record(ctx: Context, jid: str) -> JobRecord:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from saltern.modules.saltutil.publishing import Pace, job_for, publish, read_arguments
+from saltern.client.jobs import job_for, read_arguments
+from saltern.modules.saltutil.publishing import Pace, publish
 from saltern.registry import Context, runner
 
 

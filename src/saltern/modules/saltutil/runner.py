@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from saltern.client.jobs import check_wheel, describe_run, read_arguments, value_or_error
 from saltern.config import MasterConfig
-from saltern.errors import ArgumentError, CommandError
-from saltern.messages.automation import RunRunner, is_wheel
+from saltern.messages.automation import RunRunner
 from saltern.messages.jobs import Job, new_jid
-from saltern.modules.saltutil.publishing import local_master, read_arguments, sign
+from saltern.modules.saltutil.publishing import local_master, sign
 from saltern.registry import Context, execution
 from saltern.registry.running import Returned
 
@@ -29,7 +29,7 @@ def runner(
     args, keywords = read_arguments(arg, kwarg)
     job, returned = call_runner(ctx, name, args, keywords | kwargs)
     if full_return:
-        return _in_full(job, returned)
+        return describe_run(job, returned)
     return value_of(ctx, returned)
 
 
@@ -41,13 +41,7 @@ def wheel(ctx: Context, name: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
     """
     job, returned = call_runner(ctx, check_wheel(name), list(args), kwargs)
     value_of(ctx, returned)
-    return _in_full(job, returned)
-
-
-def check_wheel(name: str) -> str:
-    if not is_wheel(name):
-        raise ArgumentError(f"There is no wheel function '{name}'; see salt-run doc.wheel")
-    return name
+    return describe_run(job, returned)
 
 
 def call_runner(
@@ -67,16 +61,6 @@ def runner_job(ctx: Context, name: str, args: list[Any], kwargs: dict[str, Any])
 
 def value_of(ctx: Context, returned: Returned) -> Any:
     """An error must not pass for the value that a template asked for."""
-    if returned.raised:
-        value = returned.value
-        text = value if isinstance(value, str) else "\n".join(value)
-        raise CommandError(text.removeprefix("ERROR: "))
+    value = value_or_error(returned)
     ctx.retcode = returned.retcode
-    return returned.value
-
-
-def _in_full(job: Job, returned: Returned) -> dict[str, Any]:
-    kind = "wheel" if is_wheel(job.function) else "runner"
-    facts = {"fun": f"{kind}.{job.function}", "jid": job.jid, "user": job.user}
-    outcome = {"return": returned.value, "success": not returned.retcode}
-    return facts | {"fun_args": job.salt_arguments} | outcome
+    return value

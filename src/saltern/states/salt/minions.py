@@ -5,12 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from saltern.client.jobs import UNSUPPORTED, job_for, read_arguments
 from saltern.config import MinionConfig
 from saltern.engine.session import split_names
 from saltern.errors import ArgumentError
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Result
-from saltern.modules.saltutil.publishing import UNSUPPORTED, Pace, job_for, publish, read_arguments
+from saltern.modules.saltutil.publishing import Pace, publish
 from saltern.registry import ArgumentGroup, Context, Opaque, Outcome, state
 from saltern.registry.running import run_function
 

@@ -3,11 +3,12 @@
 import contextlib
 from typing import Any
 
+from saltern.client.jobs import check_wheel, read_arguments, read_keywords
 from saltern.errors import ArgumentError
 from saltern.messages.automation import RunRunner
 from saltern.messages.jobs import Job
-from saltern.modules.saltutil.publishing import local_master, read_arguments, read_keywords
-from saltern.modules.saltutil.runner import call_runner, check_wheel, runner_job
+from saltern.modules.saltutil.publishing import local_master
+from saltern.modules.saltutil.runner import call_runner, runner_job
 from saltern.registry import Context, Opaque, Outcome, state
 from saltern.registry.running import Returned
 

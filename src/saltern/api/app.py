@@ -1,0 +1,109 @@
+"""The ASGI application: routes, errors, and what holds for every request."""
+
+import time
+from collections import Counter
+from importlib import import_module
+from importlib.util import find_spec
+
+from starlette.applications import Starlette
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from saltern import errors
+from saltern.api.bodies import reply
+from saltern.api.callers import address_of
+from saltern.api.routes import endpoints
+from saltern.api.settings import Settings
+from saltern.config import MasterConfig
+
+_CONSOLE = "saltern.api.console"
+_STATUSES: dict[type[Exception], int] = {
+    errors.TooManyLoginsError: 429,
+    errors.NotPermittedError: 401,  # as in Salt, whose clients know no 403
+    errors.ArgumentError: 400,
+    errors.TargetError: 400,
+    ClientDisconnect: 400,
+    errors.LinkError: 503,
+    errors.StoreError: 503,
+    errors.CommandError: 503,
+}
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def build_app(config: MasterConfig, settings: Settings) -> Starlette:
+    console = _console_routes() if settings.enable_sessions else []
+    routes: list[BaseRoute] = [
+        *(Route(each.path, each.handler, methods=[each.method]) for each in endpoints(settings)),
+        *console,
+    ]
+    prefix = settings.root_prefix.strip("/")
+    expected = (errors.SalternError, HTTPException, ClientDisconnect)
+    app = Starlette(
+        routes=[Mount(f"/{prefix}", routes=routes)] if prefix else routes,
+        middleware=[Middleware(_Guard)],
+        exception_handlers=dict.fromkeys((*expected, Exception), _explain),
+    )
+    app.state.config, app.state.settings, app.state.has_console = config, settings, bool(console)
+    app.state.started, app.state.responses = time.time(), Counter()
+    return app
+
+
+def _console_routes() -> list[BaseRoute]:
+    if not (find_spec(_CONSOLE) and find_spec(f"{_CONSOLE}.routes")):
+        return []
+    return list(import_module(f"{_CONSOLE}.routes").ROUTES)
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status, text = error.status_code, error.detail
+    else:
+        status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
+        is_expected = isinstance(error, errors.SalternError)
+        text = str(error) if is_expected else "salt-api met an unexpected error; see its log"
+    body = {"status": status, "return": text, "error": type(error).__name__}
+    response = reply(request, body, status)
+    if status == 429:
+        response.headers["Retry-After"] = "60"
+    return response
+
+
+class _Guard:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                request.app.state.responses[str(message["status"])] += 1
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = _why_refused(request)
+        answer = await _explain(request, HTTPException(403, refusal)) if refusal else self._app
+        await answer(scope, receive, send_with_headers)
+
+
+def _why_refused(request: Request) -> str | None:
+    allowed = request.app.state.settings.authorized_ips
+    if allowed and address_of(request) not in allowed:
+        return "This address is not in authorized_ips"
+    # A login or an open hook has no session yet, and so no CSRF token to check.
+    is_foreign = request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+    if is_foreign and request.method not in ("GET", "HEAD"):
+        return "Pages of other sites may not post here"
+    return None

@@ -1,0 +1,25 @@
+import { h } from "./dom.js";
+import { link, plural } from "./format.js";
+import { HEALTH, badge } from "./marks.js";
+import { hostLinks } from "./widgets.js";
+
+const KINDS = {
+  disconnected: "Not connected",
+  highstate_failed: "Highstate failed",
+  always_changing: "Never settles",
+  stale_pillar: "Pillar does not render",
+  schedule_failing: "Schedule failing",
+  schedule_overdue: "Schedule overdue",
+  device: "Device fault",
+};
+
+export const problemBadge = ({ kind, health }) => badge(HEALTH[health], KINDS[kind] ?? kind);
+
+/** One cause, with the hosts that share it. */
+export const causeItem = (label, { cause, hosts, jid }) =>
+  h("div.cause",
+    h("div.row", label, h("span.muted",
+      jid && [h("a", { href: link("job", { id: jid }) }, "Open job"), " · "],
+      hosts && plural(hosts.length, "host"))),
+    cause && h("pre", cause),
+    hosts && hostLinks(hosts));

@@ -1,0 +1,107 @@
+// The frame around the pages, and which page an address means.
+import { logIn, logOut, session, standing } from "./api.js";
+import { fill, h } from "./dom.js";
+import { link } from "./format.js";
+import events from "./pages/events.js";
+import host from "./pages/host.js";
+import job from "./pages/job.js";
+import jobs from "./pages/jobs.js";
+import keys from "./pages/keys.js";
+import login from "./pages/login.js";
+import overview from "./pages/overview.js";
+import run from "./pages/run.js";
+import schedules from "./pages/schedules.js";
+import topology from "./pages/topology.js";
+import { themePicker } from "./theme.js";
+import { failure } from "./watch.js";
+import { blank, brand, button, notice } from "./widgets.js";
+
+// Those with no `under` are in the menu.
+const PAGES = new Map([
+  ["", { title: "Fleet", draw: overview }],
+  ["topology", { title: "Topology", draw: topology }],
+  ["jobs", { title: "Jobs", draw: jobs }],
+  ["schedules", { title: "Schedules", draw: schedules }],
+  ["keys", { title: "Keys", draw: keys }],
+  ["events", { title: "Events", draw: events }],
+  ["run", { title: "Run", draw: run }],
+  ["host", { title: "Host", draw: host, under: "" }],
+  ["job", { title: "Job", draw: job, under: "jobs" }],
+]);
+const MISSING = {
+  title: "No such page",
+  draw: () => blank("idle", "There is no such page", null, h("a.button", { href: link("") }, "See the fleet")),
+};
+
+const main = h("main.stack", { tabindex: -1 });
+const menu = h("nav", { "aria-label": "Pages" });
+let visit = new AbortController();
+
+function address() {
+  const { pathname, searchParams } = new URL(`console:/${location.hash.replace(/^#\/*/, "")}`);
+  return { name: pathname.slice(1), query: Object.fromEntries(searchParams) };
+}
+
+function showPage() {
+  const { name, query } = address();
+  const page = PAGES.get(name) ?? MISSING;
+  visit.abort();
+  visit = new AbortController();
+  document.title = `${query.id ?? page.title} · Saltern`;
+  fill(menu, [...PAGES].filter(([, each]) => !("under" in each)).map(([key, { title }]) =>
+    h("a", { href: link(key), "aria-current": key === (page.under ?? name) && "page" }, title)));
+  main.replaceChildren();
+  fill(main, page.draw({ query, signal: visit.signal }));
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+function showShell({ user }) {
+  const leave = () => logOut().then(() => start(), (error) => main.prepend(notice("bad", error.message)));
+  fill(document.body,
+    h("button.skip", { onclick: () => main.focus() }, "Skip to the content"),
+    h("div.shell",
+      h("aside.side", h("div", brand(), menu,
+        h("div.account", h("span.clip.muted", "Logged in as ", h("strong", user)), themePicker(), button("Log out", leave)))),
+      main));
+  showPage();
+}
+
+/** A one-time login comes in the fragment, which reaches no server's log. */
+async function redeemTicket() {
+  const { name, query } = address();
+  if (name !== "ticket") return null;
+  history.replaceState(null, "", link(""));
+  return logIn({ eauth: "ticket", username: query.user, password: query.code })
+    .then(() => null, () => "That one-time login has been used, or has expired.");
+}
+
+async function start(message) {
+  visit.abort();
+  main.replaceChildren();
+  try {
+    const refusal = await redeemTicket();
+    const { session: current, eauth } = await standing();
+    if (current) return showShell(current);
+    document.title = "Log in · Saltern";
+    fill(document.body, login(eauth, refusal ?? message, () => start("The browser did not keep the session's cookie.")));
+    document.querySelector("input")?.focus();
+  } catch (error) {
+    fill(document.body, h("main", failure(error, () => start())));
+  }
+}
+
+addEventListener("hashchange", () => {
+  if (address().name === "ticket") start();
+  else if (main.isConnected) showPage();
+});
+addEventListener("keydown", (event) => {
+  const search = main.querySelector("input[type=search]");
+  if (event.key !== "/" || !search || event.target.matches("input, select")) return;
+  event.preventDefault();
+  search.focus();
+});
+session.addEventListener("ended", () => {
+  if (!visit.signal.aborted) start("Your session has ended. Log in to carry on.");
+});
+start();

@@ -1,0 +1,77 @@
+import { get } from "../api.js";
+import { causeItem, problemBadge } from "../causes.js";
+import { fill, h } from "../dom.js";
+import { isFilled, link, moment, outline, plural, sentence } from "../format.js";
+import { jobTable } from "../history.js";
+import { HEALTH, badge, mark } from "../marks.js";
+import { timetable } from "../timetable.js";
+import { watch } from "../watch.js";
+import { blank, card, facts, heading, searchBox } from "../widgets.js";
+
+const HEADLINE_GRAINS = ["os", "osrelease", "kernelrelease", "vendor", "model", "ipv4", "num_cpus", "mem_total", "role", "salternversion"];
+
+export default function host({ signal, query: { id = "" } }) {
+  const [top, problems, status] = [h("div"), h("div.stack"), h("div.pad")];
+  let page; // made once the host is known to exist
+
+  function draw(found) {
+    if (!found) {
+      return h("div.card", blank("idle", `No host is called ${id}`, "Its key may be pending or deleted, or your account may not see it.",
+        h("a.button", { href: link("") }, "See the fleet")));
+    }
+    fill(top, heading([mark(HEALTH[found.health]), id], sentence(found.health),
+      h("a.button", { href: link("run", { target: id, target_type: "list" }) }, "Run a command here")));
+    fill(problems, found.problems.length > 0 && card("Problems", h("div.list", found.problems.map((problem) =>
+      causeItem(problemBadge(problem), { ...problem, jid: problem.kind === "highstate_failed" && found.highstate?.jid })))));
+    fill(status, standing(found));
+    page ??= h("div.stack", top, problems, h("div.columns",
+      h("div.stack", recentJobs(signal, id), schedules(signal, id)),
+      h("div.stack", card("Status", status), grains(signal, id))));
+    return page;
+  }
+
+  return watch(signal, () => get("host", { id }), draw);
+}
+
+const standing = ({ connected, since, highstate, device }) => facts([
+  ["Link", h("div.row", connected ? badge("good", "Connected") : badge("away", "Not connected"), since && moment(since))],
+  device && ["Device", h("div.row", badge(device.state === "up" ? "good" : "warn", sentence(device.state || "unknown")), moment(device.since))],
+  device?.next_attempt && ["Next attempt", moment(device.next_attempt)],
+  ["Highstate", highstate
+    ? h("div.row", highstate.result ? badge("good", "Passed") : badge("bad", "Failed"),
+      h("a", { href: link("job", { id: highstate.jid }) }, moment(highstate.finished)))
+    : "Never run"],
+  highstate?.states && ["States", `${plural(highstate.states, "state")}, ${highstate.changed} changed, ${highstate.failed} failed`],
+  highstate?.last_success && ["Last passed", moment(highstate.last_success)],
+]);
+
+const recentJobs = (signal, minion) => card("Recent jobs",
+  watch(signal, () => get("jobs", { minion, limit: 8 }), ({ jobs }) =>
+    (jobs.length ? jobTable(jobs, { brief: true }) : blank("idle", "No stored job went to this host")), 10),
+  h("a", { href: link("jobs", { minion }) }, "All its jobs"));
+
+function schedules(signal, minion) {
+  const drawTable = timetable(minion);
+  return card("Schedules", watch(signal, () => get("schedules", { minion }), (found) =>
+    (found.schedules.length ? drawTable(found.schedules) : h("p.pad.muted", "This host has reported none.")), 15));
+}
+
+function grains(signal, id) {
+  const box = h("div.pad");
+  const filter = searchBox("Search all grains", { oninput: () => draw(known) });
+  let known;
+
+  function draw(latest) {
+    known = latest;
+    if (!isFilled(known)) return fill(box, h("p.muted", "It has reported none, or your account may not read them."));
+    const text = filter.value.trim().toLowerCase();
+    const all = Object.keys(known).sort().map((name) => [name, outline(known[name])]);
+    const shown = all.filter(([name, value]) => (text ? `${name} ${value}`.toLowerCase().includes(text) : HEADLINE_GRAINS.includes(name)));
+    const list = (pairs) => facts(pairs.map(([name, value]) => [name, h("pre", value)]));
+    return fill(box, h("div.stack",
+      shown.length ? list(shown) : text && h("p.muted", "No grain fits."),
+      !text && h("div", h("button", { onclick: () => fill(box, list(all)) }, `Show all ${all.length}`))));
+  }
+
+  return card("Grains", watch(signal, () => get("grains", { id }), draw, Infinity), filter);
+}

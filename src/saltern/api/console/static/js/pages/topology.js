@@ -1,0 +1,44 @@
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { moment, plural } from "../format.js";
+import { hostGrid } from "../grid.js";
+import { badge } from "../marks.js";
+import { watch } from "../watch.js";
+import { blank, heading } from "../widgets.js";
+
+export default function topology({ signal }) {
+  const draw = (top) => h("div.card.scroll", children(top).length
+    ? h("div.pad", branch(top, h("div.node.root",
+      h("small", "Master"), h("strong.clip", location.hostname), h("small", `Saltern ${top.version}`))))
+    : blank("idle", "Nothing is below this master", "Syndics, minions and devices appear once their keys are accepted."));
+  return [
+    heading("Topology", "How this master reaches each host. A dashed line is a link that is down."),
+    watch(signal, () => get("topology"), draw, 10),
+  ];
+}
+
+const branch = (site, node) =>
+  h("div.branch", node, children(site).length > 0 && h("ul", children(site).map((draw) => draw())));
+
+/** A function that draws each child of a site. */
+function children(site) {
+  const groups = [[site.minions, "minion"], [site.devices, "proxied device"]];
+  return [
+    ...groups.filter(([hosts]) => size(hosts)).map(([hosts, noun]) => () => leaves(hosts, noun)),
+    ...site.syndics.map((below) => () => syndic(below)),
+  ];
+}
+
+const size = (hosts) => Object.values(hosts).flat().length;
+
+const leaves = (hosts, noun) =>
+  h("li", h("div.node.leaves", h("strong", plural(size(hosts), noun)), hostGrid(hosts, 12)));
+
+function syndic(site) {
+  const latency = site.round_trip_ms === null ? "" : `, ${site.round_trip_ms} ms`;
+  return h(site.connected ? "li" : "li.cut", branch(site, h("div.node",
+    h("small", "Syndic"),
+    h("strong.clip", { title: site.id }, site.id),
+    site.connected ? badge("good", `Linked${latency}`) : badge("bad", "Link down"),
+    h("small", site.connected ? `Saltern ${site.version}` : ["Lost ", moment(site.since)]))));
+}

@@ -1,0 +1,54 @@
+"""Running one of Salt's "lowstate" chunks with the client that it names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from anyio import to_thread
+
+from saltern.api.callers import Caller
+from saltern.client.public import LocalClient, RunnerClient, WheelClient
+from saltern.config import MasterConfig
+from saltern.errors import ArgumentError
+
+CLIENTS = (
+    *("local", "local_async", "local_batch", "local_subset"),
+    *("runner", "runner_async", "wheel", "wheel_async"),
+)
+_NOT_ARGUMENTS = ("client", "eauth", "username", "password", "token_expire", "self")
+
+
+def check_client(config: MasterConfig, client: Any) -> None:
+    if client not in CLIENTS:
+        raise ArgumentError(f"Invalid client specified: {client!r:.100}")
+    if client not in config.netapi_enable_clients:
+        raise ArgumentError(f"Client disabled: '{client}'. List it in netapi_enable_clients.")
+
+
+async def run(caller: Caller, chunk: Mapping[str, Any]) -> list[Any]:
+    """A batch gives an entry for each minion, and every other client one entry."""
+    check_client(caller.config, client := chunk.get("client"))
+    low = {key: value for key, value in chunk.items() if key not in _NOT_ARGUMENTS}
+    low["token"] = caller.token  # without one, a client would act as this process's user
+    work = _on_minions if str(client).startswith("local") else _on_master
+    # Unlike asyncio's threads, one of these that follows a long job does not hold up a stop.
+    return await to_thread.run_sync(work, caller, str(client), low, abandon_on_cancel=True)
+
+
+def _on_minions(caller: Caller, client: str, low: dict[str, Any]) -> list[Any]:
+    local, low = LocalClient(caller.config), {"tgt": None, "fun": None} | low
+    if client == "local_batch":
+        return list(local.cmd_batch(**low | {"batch": low.get("batch") or "10%"}))
+    if client == "local_async":
+        return [local.run_job(**low)]
+    return [local.cmd_subset(**low) if client == "local_subset" else local.cmd(**low)]
+
+
+def _on_master(caller: Caller, client: str, low: dict[str, Any]) -> list[Any]:
+    runner = (WheelClient if client.startswith("wheel") else RunnerClient)(caller.config)
+    timeout, full_return = low.pop("timeout", None), low.pop("full_return", False)
+    if client.endswith("_async"):
+        return [runner.cmd_async(low)]
+    value = runner.cmd_sync(low, timeout, bool(full_return))
+    if client == "wheel" or full_return:
+        value["data"]["user"] = caller.login.user
+    return [value]

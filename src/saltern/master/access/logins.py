@@ -1,0 +1,132 @@
+"""Trading passwords for tokens, and tokens for permissions."""
+
+import asyncio
+import time
+from functools import cache, partial
+
+from saltern.errors import (
+    ArgumentError,
+    NotLoggedInError,
+    TargetError,
+    TooManyLoginsError,
+)
+from saltern.logs import Log, Throttled
+from saltern.master.access.attempts import Attempts
+from saltern.master.access.backends import TICKET, Backends
+from saltern.master.core import Core
+from saltern.master.operators import Bearer
+from saltern.messages.access import IssueTicket, LogIn, Login
+from saltern.messages.peers import asking_minion
+from saltern.store.tokens import Holder, TokenStore
+from saltern.targeting.expression import parse_target
+from saltern.targeting.scope import Scope
+from saltern.targeting.terms import Target
+
+log = Log(__name__)
+
+_TICKET_LIFETIME = 3600
+_CHECKS_AT_ONCE, _MOST_WAITING = 4, 200
+_MAX_NAME, _MAX_PASSWORD = 255, 1024
+# Signing policies and the reactor trust jobs by these.
+_RESERVED = ("reactor", "schedule", "startup_states")
+
+
+def is_usable_name(name: str) -> bool:
+    plain = name.casefold()
+    is_wellformed = 0 < len(name) <= _MAX_NAME and name.isprintable() and name == name.strip()
+    return is_wellformed and plain not in _RESERVED and asking_minion(plain) is None
+
+
+class Logins:
+    def __init__(self, core: Core) -> None:
+        self._core, self._db = core, core.store.db
+        self._backends, self._attempts = Backends(core.config), Attempts()
+        self._tokens = TokenStore(self._db)
+        self._seats, self.waiting = asyncio.Semaphore(_CHECKS_AT_ONCE), 0
+        self._target = cache(self._parse)
+        self._complaints = Throttled(log)
+
+    async def log_in(self, request: LogIn) -> Login:
+        longest = self._core.config.token_expire
+        if request.lifetime is not None and not request.lifetime > 0:
+            raise ArgumentError("token_expire must be above 0")
+        groups, now = await self._check_in_turn(request), time.time()
+        expire = now + min(request.lifetime or longest, longest)
+        holder = Holder(request.username, request.eauth, now, expire, groups)
+        login = self._describe(holder)
+        login.token = self._tokens.issue(holder)
+        await self._db.committed()
+        log.info("%s logged in by %s from %s", login.user, login.eauth, request.address)
+        return login
+
+    async def issue_ticket(self, request: IssueTicket) -> str:
+        user, now = request.user, time.time()
+        if not is_usable_name(user) or not self._backends.rules(TICKET, user, []):
+            raise ArgumentError(f"external_auth has no user {user!r:.100} under '{TICKET}'")
+        ticket = self._tokens.issue(Holder(user, TICKET, now, now + _TICKET_LIFETIME, [], True))
+        await self._db.committed()
+        return ticket
+
+    async def log_out(self, bearer: Bearer) -> None:
+        self._tokens.revoke(bearer.login.token)
+        await self._db.committed()
+
+    def bearer(self, token: str) -> Bearer:
+        login = self._look_up(token)
+        login.token = token
+        return Bearer(login, Scope(login.perms, self._matches), partial(self._look_up, token))
+
+    def prune(self) -> None:
+        self._attempts.prune(time.monotonic())
+        self._tokens.prune(time.time())
+
+    async def _check_in_turn(self, request: LogIn) -> list[str]:
+        if self.waiting >= _MOST_WAITING:
+            raise TooManyLoginsError("Too many logins are waiting; try again shortly")
+        who = (request.username[:_MAX_NAME], request.address)
+        self._attempts.check(*who, time.monotonic())
+        self.waiting += 1
+        try:
+            async with self._seats:
+                # Again, or guesses that were sent together would all be tried.
+                self._attempts.check(*who, time.monotonic())
+                groups = await self._check(request)
+                if groups is None or not self._backends.rules(request.eauth, who[0], groups):
+                    self._attempts.fail(*who, time.monotonic())
+                    self._complaints.warning(who, "A login as %r from %s failed", *who)
+                    raise NotLoggedInError("Wrong user name, password or eauth")
+                return groups
+        finally:
+            self.waiting -= 1
+
+    async def _check(self, request: LogIn) -> list[str] | None:
+        eauth, user, password = request.eauth, request.username, request.password
+        is_wellformed = 0 < len(password) <= _MAX_PASSWORD and "\0" not in password
+        if not (
+            is_wellformed and is_usable_name(user) and eauth in self._core.config.external_auth
+        ):
+            return None
+        if eauth == TICKET:
+            return [] if self._tokens.redeem(password, user, time.time()) else None
+        return await self._backends.check(eauth, user, password)
+
+    def _look_up(self, token: str) -> Login:
+        holder = self._tokens.holder(token, time.time())
+        if not holder or holder.is_ticket or not (login := self._describe(holder)).perms:
+            raise NotLoggedInError("This token is unknown, or has expired; log in again")
+        return login
+
+    def _describe(self, holder: Holder) -> Login:
+        rules = self._backends.rules(holder.eauth, holder.user, holder.groups)
+        return Login(holder.user, holder.eauth, holder.start, holder.expire, rules)
+
+    def _matches(self, expression: str, minion: str) -> bool:
+        target = self._target(expression)
+        return target is not None and self._core.directory.satisfies(minion, target.matches)
+
+    def _parse(self, expression: str) -> Target | None:
+        try:
+            return parse_target(expression, "compound", self._core.config.nodegroups)
+        except TargetError as error:
+            log.warning("The permission for '%s' is ignored: %s", expression, error)
+            return None

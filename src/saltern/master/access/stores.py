@@ -1,0 +1,120 @@
+"""A master's store as one limited user sees it. A method that is not here is not available."""
+
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from saltern.messages import health
+from saltern.messages.codec import pack, unpack
+from saltern.messages.jobs import Result, State
+from saltern.store.jobs import JobRecord, JobStore, Target
+from saltern.store.minions import MinionStore
+from saltern.targeting.scope import Scope
+
+# For each fact, the functions that would tell a user as much.
+_TOLD_BY = {
+    health.HIGHSTATE: ("state.apply", "state.highstate"),
+    health.PILLAR_ERROR: ("pillar.items",),
+}
+
+
+class SeenJobs:
+    """A job with no target that the user may see does not exist."""
+
+    def __init__(self, jobs: JobStore, scope: Scope) -> None:
+        self._jobs, self._scope = jobs, scope
+
+    def job(self, jid: str) -> JobRecord | None:
+        record = self._jobs.job(jid)
+        return record and self._trimmed(record)
+
+    def jobs(self, newest: int = 2**62) -> list[JobRecord]:
+        seen = list(filter(None, map(self._trimmed, self._jobs.jobs())))
+        return seen[max(0, len(seen) - newest) :]
+
+    def search(
+        self,
+        before: str | None = None,
+        function: str | None = None,
+        minion: str | None = None,
+        states: Collection[str] = (),
+        fragments: Collection[bytes] = (),
+    ) -> Iterator[str]:
+        """A job must not be found by what is hidden of it."""
+        for jid in self._jobs.search(before, function, minion, states, fragments):
+            record = self.job(jid)
+            if (
+                record
+                and all(fragment in pack(record).lower() for fragment in fragments)
+                and any(
+                    name == (minion or name) and (not states or state in states)
+                    for name, state in self.states(jid).items()
+                )
+            ):
+                yield jid
+
+    def states(self, jid: str) -> dict[str, State]:
+        record, states = self._jobs.job(jid), self._jobs.states(jid)
+        seen = self._scope.seen_targets(record.job, states) if record else []
+        return {minion: states[minion] for minion in seen}
+
+    def minions_in(self, jid: str, state: State) -> list[str]:
+        return [minion for minion, each in self.states(jid).items() if each == state]
+
+    def result(self, jid: str, minion: str) -> Result | None:
+        return self._jobs.result(jid, minion) if minion in self.states(jid) else None
+
+    def results(self, jid: str) -> list[Result]:
+        seen = self.states(jid)
+        return [result for result in self._jobs.results(jid) if result.minion in seen]
+
+    def timeline(self, jid: str) -> list[tuple[Target, Result, float, float]]:
+        seen = self.states(jid)
+        return [row for row in self._jobs.timeline(jid) if row[0].minion in seen]
+
+    def open_targets(self, minion: str | None = None) -> list[Target]:
+        targets = self._jobs.open_targets(minion)
+        seen = {jid: self.states(jid) for jid in {target.jid for target in targets}}
+        return [target for target in targets if target.minion in seen[target.jid]]
+
+    def _trimmed(self, record: JobRecord) -> JobRecord | None:
+        targets = self._jobs.states(record.job.jid)
+        if not (seen := self._scope.seen_targets(record.job, targets)):
+            return None
+        if len(seen) == len(targets):
+            return record
+        # The target expression could name the others.
+        return replace(record, job=replace(record.job, target=seen, target_type="list"))
+
+
+class SeenFacts:
+    def __init__(self, minions: MinionStore, scope: Scope) -> None:
+        self._minions, self._scope = minions, scope
+
+    def fact(self, minion: str, name: str) -> bytes | None:
+        packed = self._minions.fact(minion, name)
+        return packed and self._trimmed(minion, name, packed)
+
+    def facts(self, name: str) -> dict[str, bytes]:
+        return {
+            minion: seen
+            for minion, packed in self._minions.facts(name).items()
+            if (seen := self._trimmed(minion, name, packed))
+        }
+
+    def _trimmed(self, minion: str, name: str, packed: bytes) -> bytes | None:
+        scope = self._scope
+        if minion == health.THE_MASTER or not scope.sees_minion(minion):
+            return None
+        if name == health.DEVICE or scope.sees_all_of(minion):
+            return packed
+        if name != health.SCHEDULES:
+            may = any(scope.sees_result(function, minion) for function in _TOLD_BY.get(name, ()))
+            return packed if may else None
+        known: health.KnownSchedules = unpack(packed, health.KnownSchedules)
+        schedules = {
+            name: standing
+            for name, standing in known.report.schedules.items()
+            if scope.sees_result(standing.function, minion)
+        }
+        return pack(replace(known, report=replace(known.report, schedules=schedules)))

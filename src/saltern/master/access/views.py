@@ -1,0 +1,43 @@
+"""Rewriting a limited user's look at jobs or the fleet, so that it cannot see more."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from saltern.errors import ArgumentError
+from saltern.master.directory import Directory
+from saltern.messages.jobs import Job
+from saltern.messages.operator import Resolve
+from saltern.targeting.scope import Scope
+
+VIEWER = "fleet.view"
+
+
+def target_of(job: Job) -> Resolve | None:
+    """Every view but those of jobs takes `tgt` and `tgt_type` first."""
+    if job.function.startswith("jobs."):
+        return None
+    given: dict[str, Any] = dict(zip(("tgt", "tgt_type"), job.args, strict=False)) | job.kwargs
+    target, kind = given.get("tgt", "*"), given.get("tgt_type", "glob")
+    if len(job.args) > 2 or not isinstance(kind, str):
+        raise ArgumentError(f"{job.function}: give all but tgt and tgt_type by name")
+    return Resolve(list(map(str, target)) if isinstance(target, list) else str(target), kind)
+
+
+def aimed(job: Job, minions: list[str], scope: Scope) -> Job:
+    if job.function == "cache.grains":
+        minions = [minion for minion in minions if scope.sees_result("grains.items", minion)]
+    # No id starts with a dot, and a list may not be empty.
+    target = {"tgt": minions, "tgt_type": "list"} if minions else {"tgt": ".", "tgt_type": "glob"}
+    return replace(job, args=[], kwargs=job.kwargs | target)
+
+
+def confined(job: Job, scope: Scope, directory: Directory) -> Job:
+    """The runner has no directory, so it is told which minions each of the rules' targets means."""
+    names = directory.names()
+    matches = {
+        target: [name for name in names if scope.matches(target, name)]
+        for target, _ in scope.targeted
+    }
+    kwargs = {"perms": scope.rules, "matches": matches, "arg": job.args, "kwarg": job.kwargs}
+    return replace(job, function=VIEWER, args=[job.function], kwargs=kwargs)

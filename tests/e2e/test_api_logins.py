@@ -1,0 +1,103 @@
+"""Passwords, tokens and TLS."""
+
+import datetime
+import ipaddress
+import ssl
+
+import httpx
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from support.api import PASSWORD, start_api
+from support.fleet import HOST, poll
+
+from saltern.client.master import MasterClient
+from saltern.config import load_master
+from saltern.messages.access import IssueTicket
+
+
+def certificate(folder):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=test"), datetime.timedelta(1)
+    names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))])
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    signed = draft.add_extension(names, False).sign(key, hashes.SHA256())
+    (folder / "crt").write_bytes(signed.public_bytes(pem))
+    (folder / "key").write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
+    return {"ssl_crt": str(folder / "crt"), "ssl_key": str(folder / "key"), "disable_ssl": False}
+
+
+def test_tokens_are_hashed_outlive_a_restart_and_expire(fleet):
+    api = start_api(fleet)
+    http, brief = api.login("admin"), api.login("admin", token_expire=0.2)
+    stored = b"".join(path.read_bytes() for path in fleet.root.rglob("store.db*"))
+    assert b"admin" in stored
+    assert http.headers["X-Auth-Token"].encode() not in stored
+    api.master.kill()
+    assert [http.get(path).status_code for path in ("/healthz", "/stats")] == [503, 503]
+    api.master.start().wait_listening()
+    assert poll(lambda: http.get("/stats").status_code == 200, 10)
+    assert poll(lambda: brief.get("/stats").status_code == 401, 10)
+
+    fleet.minion("web1", api.master)
+    api.master.wait_for(["web1"])
+    with http.stream("GET", "/events"), pytest.raises(httpx.ReadTimeout):
+        sleep = {"client": "local", "tgt": "web1", "fun": "test.sleep", "arg": [600]}
+        http.post("/", json=sleep, timeout=0.5)
+    assert api.daemon.stop() == []
+    assert api.daemon.returncode == 0
+
+
+def test_a_token_works_on_every_master_of_a_cluster(fleet, postgres):
+    store = {"store": postgres.new_database()}
+    one, other = (start_api(fleet, store, name=name) for name in ("one", "other"))
+    http = one.login("admin")
+    elsewhere = other.client(headers=http.headers)
+    assert elsewhere.get("/metrics").status_code == 200
+    elsewhere.post("/logout")
+    assert http.get("/metrics").status_code == 401
+
+
+def test_tls_back_ends_and_the_limit_on_guesses(fleet, tmp_path):
+    backends = {"sharedsecret": {"*": [".*"]}, "ticket": {"demo": [".*"]}}
+    rest = certificate(tmp_path) | {
+        "root_prefix": "/api",
+        "webhook_disable_auth": True,
+        "api_acl": {"users": {"remote": ["192.0.2.1"], "*": ["*"]}},
+    }
+    api = start_api(fleet, {"external_auth": backends, "sharedsecret": PASSWORD}, rest)
+    http = api.client(verify=ssl.create_default_context(cafile=rest["ssl_crt"]))
+
+    def log_in(user, password=PASSWORD, eauth="sharedsecret"):
+        body = {"username": user, "password": password, "eauth": eauth}
+        return http.post("/api/login", json=body)
+
+    assert http.post("/api/hook/open", json={}).json() == {"success": True}
+    assert "Secure" in log_in("anyone").headers["set-cookie"]
+    for name in ("minion:ca", "Reactor", "schedule", "startup_states", "", "a\nb", "remote"):
+        assert log_in(name).status_code == 401, name
+    assert log_in("anyone", eauth="file").status_code == 401
+
+    ticket = MasterClient(load_master(str(api.master.config_dir))).ask(IssueTicket("demo"))
+    assert http.get("/api/stats", headers={"X-Auth-Token": ticket}).status_code == 401
+    assert [log_in("demo", ticket, "ticket").status_code for _ in range(2)] == [200, 401]
+
+    assert [log_in("ann", "wrong").status_code for _ in range(6)] == [401] * 5 + [429]
+    assert (log_in("ann").status_code, log_in("bob").status_code) == (429, 200)
+
+
+@pytest.mark.parametrize(
+    ("rest", "words"),
+    [
+        ({}, "disable_ssl: True"),
+        ({"ssl_crt": "/nonexistent.crt", "ssl_key": __file__}, "/nonexistent.crt"),
+        ({"disable_ssl": True, "ssl_cert_reqs": "CERT_REQUIRED"}, "restricts access"),
+    ],
+)
+def test_salt_api_does_not_start_less_safely_than_it_was_told(fleet, rest, words):
+    section = {"host": HOST, "port": fleet.free_port(), **rest}
+    master = fleet.master(config={"rest_cherrypy": section}, start=False)
+    done = fleet.cli("salt-api", "-c", str(master.config_dir))
+    assert (done.returncode, words in done.stderr) == (2, True), done.text

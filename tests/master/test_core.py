@@ -1,0 +1,133 @@
+"""A master's real parts without its sockets, for faults that a daemon cannot be made to time."""
+
+import asyncio
+import contextlib
+import time
+from types import SimpleNamespace
+
+import pytest
+from msgspec.structs import replace
+
+from saltern.config import MasterConfig
+from saltern.errors import StoreError
+from saltern.master import core as core_module
+from saltern.master.core import Core
+from saltern.master.directory import Selection
+from saltern.master.dispatch import Dispatcher
+from saltern.master.publishing import Publisher
+from saltern.master.relay import Relay
+from saltern.messages.hierarchy import Member, Roster
+from saltern.messages.jobs import Job, Result, new_jid
+from saltern.messages.link import Assign, Recheck
+from saltern.messages.operator import Publish
+from saltern.messages.peers import peer_user
+from saltern.store.jobs import DIRECT, JobRecord, Route, Target
+from saltern.store.keys import KeyRecord, KeyStore
+from saltern.store.master import MasterStore
+
+SLOW_ID, SLOW_PATTERN = "web-" + "a" * 60, "web-(a+)+b"
+
+
+@pytest.fixture
+def core(tmp_path):
+    config = MasterConfig(pki_dir=str(tmp_path), cachedir=str(tmp_path), order_masters=True)
+    config.syndic_master = "127.0.0.1"
+    store, keys = MasterStore.of(config), KeyStore.of(config)
+    keys.save(KeyRecord(b"1" * 32, SLOW_ID, "accepted"))
+    keys.save(KeyRecord(b"2" * 32, "hub", "accepted", syndic_grant="*"))
+    core = Core(config, store, keys)
+    core.follow_keys()
+    store.db.commit()
+    yield core
+    store.db.close()
+    keys.db.close()
+
+
+def open_job(core, minion, routes):
+    jid = new_jid()
+    (state,) = {route.state for route in routes.values()}
+    core.dispatcher.save_job(JobRecord(Job("cmd.run", jid=jid), time.time(), time.time() + 60))
+    core.store.jobs.save_targets([(Target(jid, minion, state, routes), Result(jid, state))], 0)
+    return lambda: core.store.jobs.target(jid, minion).state
+
+
+def test_a_departure_that_could_not_be_stored_is_stored_later(core, monkeypatch):
+    monkeypatch.setattr(core_module, "_MEND_AFTER", 0)
+    linked = Member(SLOW_ID, connected=True)
+    state = open_job(core, SLOW_ID, {DIRECT: Route("running", "e")})
+    core.directory.update(linked)
+    core.store.db.commit()
+
+    async def depart_on_a_full_disk():
+        core.directory.update(replace(linked, connected=False))
+        core.dispatcher.unlinked(DIRECT, SLOW_ID)
+        core.store.db.abandon(StoreError("The disk is full"))
+        assert state() == "running"
+        while len(core.tasks):
+            await asyncio.sleep(0)
+
+    asyncio.run(depart_on_a_full_disk())
+    assert (state(), core.store.minions.member(DIRECT, SLOW_ID).connected) == ("unknown", False)
+
+
+def test_a_syndic_that_drops_its_own_minion_still_loses_its_jobs_with_its_key(core):
+    core.directory.take_roster("hub", Roster([Member("hub"), Member("leaf")]))
+    core.directory.take_roster("hub", Roster(gone=["hub"]))
+    state = open_job(core, "leaf", {"hub": Route("queued")})
+    del core.keyring.accepted["hub"]
+    core.follow_keys(["hub"])
+    assert state() == "unreachable"
+
+
+def test_a_revocation_that_was_cut_short_is_done_again(core):
+    state = open_job(core, SLOW_ID, {DIRECT: Route("queued")})
+    del core.keyring.accepted[SLOW_ID]
+    core.follow_keys()
+    core.store.db.on_undo = lambda: None  # as in a crash
+    core.store.db.abandon(StoreError("The master was killed"))
+    core.follow_keys()
+    assert state() == "unreachable"
+
+
+@pytest.mark.parametrize(("target", "kind"), [(SLOW_PATTERN, "pcre"), ("x", "of_a_later_release")])
+def test_a_target_that_a_site_cannot_apply_ends_with_the_cause(core, target, kind):
+    relay = Relay(core.store, core.dispatcher, core.directory, time.time, 0)
+    job = Job("test.ping", jid=new_jid(), target=target, target_type=kind, user=peer_user("web"))
+    relay.assign(Assign(job, core.store.epoch, 0, [SLOW_ID], False, Recheck({}, ":")), "top", 60)
+    (told,) = core.store.outbox.batch(["top"], 0)
+    assert (told.item.state, "cannot apply the target" in told.item.cause) == ("unreachable", True)
+
+
+def test_a_target_that_was_matched_already_is_not_matched_again(core):
+    async def publish():
+        core.store.db.defer = asyncio.get_running_loop().call_soon
+        order = Publish(Job("test.ping", target="no-such-minion"))
+        stream = Publisher(core).publish(order, found=Selection([SLOW_ID]))
+        async with contextlib.aclosing(stream):
+            return await anext(stream)
+
+    assert asyncio.run(publish()).minions == [SLOW_ID]
+
+
+def test_an_event_that_no_parent_could_read_does_not_block_the_rest(core):
+    for tag in ("x" * 2000, "next"):
+        core.bus.fire(tag, {})
+    assert [each.item.tag for each in core.store.outbox.batch(core.parents, 0)] == ["next"]
+
+
+@pytest.mark.system
+def test_in_a_cluster_a_failed_send_does_not_prove_that_a_job_will_not_run(postgres):
+    url, sent, job = postgres.new_database(), [], Job("cmd.run", jid=new_jid())
+    stores = [MasterStore.of(MasterConfig(store=url)) for _ in range(2)]
+    dead = SimpleNamespace(epoch="e", deadline=float, send=lambda _: False)
+    live = SimpleNamespace(epoch="e", deadline=float, send=sent.append)
+    old = Dispatcher(stores[0], lambda *_: dead, time.time, 60)
+    new = Dispatcher(stores[1], lambda *_: live, time.time, 60)
+
+    stores[0].db.begin()
+    stores[0].db.after_commit(lambda: new.linked(DIRECT, "web"))  # it moves just then
+    old.publish(JobRecord(job, time.time(), time.time() + 60), {"web": [DIRECT]})
+    stores[0].db.commit()
+    assert (len(sent), stores[0].jobs.target(job.jid, "web").state) == (1, "sent")
+    for store in stores:
+        store.db.close()
