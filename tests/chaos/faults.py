@@ -20,6 +20,7 @@ from pathlib import Path
 from chaos.checker import Run, read_records
 from chaos.estate import Estate, find_files, set_environment, store_of
 from chaos.load import Load, client_of
+from support.driving import children
 from support.fleet import Master, Node, poll, write
 
 from saltern.client.channel import Channel
@@ -132,7 +133,10 @@ class Faults:
         def limit(size: int, pid: int) -> None:
             resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-        _for_each_process(node, partial(limit, 0))
+        # Workers inherit it from their nursery. A job's shell that is under way must not get it.
+        nursery = [] if node is self._estate.proxy else children(node.process.pid)
+        for pid in (node.process.pid, *nursery):
+            limit(0, pid)
         yield
         for _ in range(2):  # again for those that were forked meanwhile
             _for_each_process(node, partial(limit, resource.RLIM_INFINITY))

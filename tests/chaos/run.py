@@ -72,7 +72,7 @@ def work(load: Load, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         load.publish()
-        time.sleep(0.15)
+        time.sleep(0.1)
 
 
 def accidents(estate: Estate) -> Iterator[str]:
