@@ -224,6 +224,9 @@ def test_a_limited_user_runs_nothing_else(limited, kind, tmp_path):
     for change in (
         touch,
         {"fun": "pillar.items"},
+        {"fun": "test.cross_test", "arg": [touch["fun"], touch["arg"]]},
+        {"fun": "test.try", "arg": ["pillar.items"]},
+        {"fun": "test.opts_pkg"},
         {"tgt": "*"} if kind != "local_batch" else touch,
         {"tgt": "secret:hunter2", "tgt_type": "pillar"},
         {"tgt": "web1 and I@secret:h*", "tgt_type": "compound"},

@@ -40,6 +40,23 @@ def test_who_may_be_called(function, args, kwargs, allowed):
 
 
 @pytest.mark.parametrize(
+    ("rule", "allowed"),
+    [
+        ("test.*", False),
+        ({"web*": ["test\\..+"]}, False),
+        ({"test.*": {"args": [None]}}, False),
+        ("(?!cmd).*", False),
+        (".*", True),
+        ("test.cross_test", True),
+        ("test\\.cross_test", True),
+        ({"test.cross_test": {"args": ["cmd.run"]}}, True),
+    ],
+)
+def test_a_test_function_that_calls_any_other_must_be_named(rule, allowed):
+    assert permits([rule], "test.cross_test", ["cmd.run", ["id"]], {}, WEB) == allowed
+
+
+@pytest.mark.parametrize(
     "rule",
     [None, 7, {}, {"*": None}, {"*": []}, {"cmd.run": {"args": "id"}}, {"cmd.run": {"x": 1}}],
 )

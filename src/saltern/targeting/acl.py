@@ -14,6 +14,9 @@ from saltern.targeting.expression import Minion, Nodegroups, Target, parse_targe
 
 _warn = Throttled(Log(__name__))
 
+# `test.*` is the usual harmless grant, yet these run any function, or give settings and grains.
+_ONLY_BY_NAME = ("test.cross_test", "test.try", "test.attr_call", "test.get_opts", "test.opts_pkg")
+
 
 def permits(
     rules: Sequence[Any],
@@ -65,13 +68,19 @@ def targeted_rules(rules: Sequence[Any]) -> list[tuple[str, Sequence[Any]]]:
 
 def _allows(rule: Any, function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
     if isinstance(rule, str):
-        return _fits(rule, function)
+        return _covers(rule, function)
     return isinstance(rule, Mapping) and any(
         _is_limits(limits)
-        and _fits(pattern, function)
+        and _covers(pattern, function)
         and any(_within(each, args, kwargs) for each in _listed(limits))
         for pattern, limits in rule.items()
     )
+
+
+def _covers(pattern: Any, function: str) -> bool:
+    if function in _ONLY_BY_NAME:
+        return pattern in (".*", function, re.escape(function))
+    return _fits(pattern, function)
 
 
 def _is_limits(value: Any) -> bool:
