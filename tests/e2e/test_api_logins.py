@@ -3,8 +3,8 @@
 import datetime
 import ipaddress
 import ssl
+from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -41,13 +41,22 @@ def test_tokens_are_hashed_outlive_a_restart_and_expire(fleet):
     assert poll(lambda: http.get("/stats").status_code == 200, 10)
     assert poll(lambda: brief.get("/stats").status_code == 401, 10)
 
+
+def test_a_stop_waits_for_no_job_and_tells_those_who_do(fleet):
+    api = start_api(fleet)
     fleet.minion("web1", api.master)
     api.master.wait_for(["web1"])
-    with http.stream("GET", "/events"), pytest.raises(httpx.ReadTimeout):
-        sleep = {"client": "local", "tgt": "web1", "fun": "test.sleep", "arg": [600]}
-        http.post("/", json=sleep, timeout=0.5)
-    assert api.daemon.stop() == []
-    assert api.daemon.returncode == 0
+    http, sleep = api.login("admin"), {"tgt": "web1", "fun": "test.sleep", "arg": [600]}
+
+    with ThreadPoolExecutor() as pool, http.stream("GET", "/events") as events:
+        waiting = pool.submit(http.post, "/", json=sleep | {"client": "local"})
+        lines = events.iter_lines()
+        assert any("test.sleep" in line for line in lines)
+        assert api.daemon.stop() == []
+        list(lines)  # raises if the stream was cut off, and not ended
+
+    assert (waiting.result().status_code, "is stopping" in waiting.result().text) == (503, True)
+    assert (api.daemon.returncode, "Traceback" in api.daemon.log()) == (0, False)
 
 
 def test_a_token_works_on_every_master_of_a_cluster(fleet, postgres):

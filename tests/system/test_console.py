@@ -24,7 +24,7 @@ MINIONS = ["web1", "web2", "db1"]
 @pytest.fixture(scope="module")
 def api():
     with Fleet(Path(sys.executable).parent, {"recon_default": 200, "recon_max": 1000}) as fleet:
-        signed = write(fleet.root / "autosign", "web*\ndb*\nswarm*\n")
+        signed = write(fleet.root / "master/autosign", "web*\ndb*\nswarm*\n")
         config = {"auto_accept": False, "autosign_file": str(signed)}
         api = start_api(fleet, config)
         for name in MINIONS:
@@ -144,7 +144,7 @@ def test_markup_from_a_minion_stays_text(api, page):
     page.get_by_role("link", name="Open job").click()
     assert_is_text(page.locator(".state strong"))
     page.get_by_role("link", name="web2").first.click()
-    assert_is_text(page.locator("section", has_text="Grains"))
+    assert_is_text(page.locator("section", has=page.get_by_role("heading", name="Grains")))
 
 
 def test_a_large_fleet_is_a_grid_that_the_keyboard_can_walk(api, page):

@@ -1,9 +1,8 @@
 """The ASGI application: routes, errors, and what holds for every request."""
 
+import asyncio
 import time
 from collections import Counter
-from importlib import import_module
-from importlib.util import find_spec
 
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
@@ -17,11 +16,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from saltern import errors
 from saltern.api.bodies import reply
 from saltern.api.callers import address_of
+from saltern.api.console.routes import ROUTES as CONSOLE_ROUTES
 from saltern.api.routes import endpoints
 from saltern.api.settings import Settings
+from saltern.api.threads import Threads
 from saltern.config import MasterConfig
 
-_CONSOLE = "saltern.api.console"
+_STOPPING = "salt-api is stopping. A job that has started goes on; a batch starts no more."
 _STATUSES: dict[type[Exception], int] = {
     errors.TooManyLoginsError: 429,
     errors.NotPermittedError: 401,  # as in Salt, whose clients know no 403
@@ -41,7 +42,7 @@ _HEADERS = {
 
 
 def build_app(config: MasterConfig, settings: Settings) -> Starlette:
-    console = _console_routes() if settings.enable_sessions else []
+    console = CONSOLE_ROUTES if settings.enable_sessions else []
     routes: list[BaseRoute] = [
         *(Route(each.path, each.handler, methods=[each.method]) for each in endpoints(settings)),
         *console,
@@ -55,13 +56,8 @@ def build_app(config: MasterConfig, settings: Settings) -> Starlette:
     )
     app.state.config, app.state.settings, app.state.has_console = config, settings, bool(console)
     app.state.started, app.state.responses = time.time(), Counter()
+    app.state.threads = Threads(settings.thread_pool)
     return app
-
-
-def _console_routes() -> list[BaseRoute]:
-    if not (find_spec(_CONSOLE) and find_spec(f"{_CONSOLE}.routes")):
-        return []
-    return list(import_module(f"{_CONSOLE}.routes").ROUTES)
 
 
 async def _explain(request: Request, error: Exception) -> Response:
@@ -83,10 +79,12 @@ class _Guard:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope)
+        request, has_begun = Request(scope), False
 
         async def send_with_headers(message: Message) -> None:
+            nonlocal has_begun
             if message["type"] == "http.response.start":
+                has_begun = True
                 request.app.state.responses[str(message["status"])] += 1
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
@@ -95,7 +93,14 @@ class _Guard:
 
         refusal = _why_refused(request)
         answer = await _explain(request, HTTPException(403, refusal)) if refusal else self._app
-        await answer(scope, receive, send_with_headers)
+        try:
+            await answer(scope, receive, send_with_headers)
+        except asyncio.CancelledError:  # by a stop; uvicorn would log a traceback for each request
+            if has_begun:
+                await send({"type": "http.response.body"})
+            else:
+                farewell = await _explain(request, HTTPException(503, _STOPPING))
+                await farewell(scope, receive, send_with_headers)
 
 
 def _why_refused(request: Request) -> str | None:

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from saltern.api.settings import Settings
+from saltern.api.threads import Threads
 from saltern.client.channel import HungUpError, frame, socket_address
 from saltern.client.jobs import value_or_error
 from saltern.client.master import MasterClient, MasterDownError, socket_path
@@ -59,8 +60,9 @@ class Master:
 
 
 class Caller(Master):
-    def __init__(self, config: MasterConfig, token: str, login: Login) -> None:
-        super().__init__(config, token)
+    def __init__(self, request: Request, token: str, login: Login) -> None:
+        super().__init__(request.app.state.config, token)
+        self.threads: Threads = request.app.state.threads
         self.token, self.login, self.csrf = token, login, _csrf(token)
 
     async def view(self, function: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -100,7 +102,7 @@ async def by_token(request: Request, token: str) -> Caller:
         raise NotLoggedInError(f"Log in first, and send the token as {TOKEN_HEADER}")
     login: Login = await Master(config, token).ask(WhoAmI(), Login)
     _check_address(request, login.user)
-    return Caller(config, token, login)
+    return Caller(request, token, login)
 
 
 async def by_password(request: Request, credentials: Mapping[str, Any]) -> Caller:
@@ -119,7 +121,7 @@ async def by_password(request: Request, credentials: Mapping[str, Any]) -> Calle
     login = await owner(request).ask(
         LogIn(eauth, user, password, address_of(request), lifetime), Login
     )
-    return Caller(config, login.token, login)
+    return Caller(request, login.token, login)
 
 
 def _check_address(request: Request, user: str) -> None:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from anyio import to_thread
-
 from saltern.api.callers import Caller
 from saltern.client.public import LocalClient, RunnerClient, WheelClient
 from saltern.config import MasterConfig
@@ -30,8 +28,7 @@ async def run(caller: Caller, chunk: Mapping[str, Any]) -> list[Any]:
     low = {key: value for key, value in chunk.items() if key not in _NOT_ARGUMENTS}
     low["token"] = caller.token  # without one, a client would act as this process's user
     work = _on_minions if str(client).startswith("local") else _on_master
-    # Unlike asyncio's threads, one of these that follows a long job does not hold up a stop.
-    return await to_thread.run_sync(work, caller, str(client), low, abandon_on_cancel=True)
+    return await caller.threads.run(lambda: work(caller, str(client), low))
 
 
 def _on_minions(caller: Caller, client: str, low: dict[str, Any]) -> list[Any]:

@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 
 import uvicorn
-from anyio import to_thread
 
 from saltern import __version__
 from saltern.api.app import build_app
@@ -42,7 +41,6 @@ async def serve(config: MasterConfig, settings: Settings, ready: Callable[[], No
     )
     options.load()
     options.ssl = None if settings.disable_ssl else _tls(config, settings)
-    to_thread.current_default_thread_limiter().total_tokens = settings.thread_pool
     server = _Server(options)
     with _listen(settings) as listener:
         serving = asyncio.ensure_future(server.serve([listener]))
