@@ -1,12 +1,14 @@
 """`saltern migrate`, and Saltern minions that find Salt's keys."""
 
 import asyncio
+import socket
 from pathlib import Path
 
 import pytest
 from support.fleet import HOST, poll, read, write
 from support.stock import StockMinion, public_pem, write_key_pair
 
+from saltern.config import load_minion
 from saltern.link.door import knock
 from saltern.link.heritage import Heritage
 from saltern.link.keys import KeyPair, der_of, fingerprint
@@ -77,6 +79,16 @@ def test_migrate_imports_once_and_changes_none_of_salts_files(master):
     assert master.key("-l", "acc").data == {"minions": ["hub", "waiting"]}
 
 
+def test_migrate_reads_a_config_that_is_all_in_master_d(master):
+    settings = master.config_dir / "master"
+    text = settings.read_text()
+    settings.unlink()
+    refused = migrate(master)
+    assert refused.returncode and "There is no master's config" in refused.text
+    write(master.config_dir / "master.d/site.conf", text)
+    assert "Imported 2 accepted" in migrate(master, "--no-check").stdout
+
+
 def test_migrate_reports_every_obstacle_and_the_faults_of_the_tree(master):
     extra = write(master.config_dir / "master.d/more.conf", "sudo_acl: true\nssl: {a: b}")
     refused = migrate(master)
@@ -89,6 +101,21 @@ def test_migrate_reports_every_obstacle_and_the_faults_of_the_tree(master):
     assert checked.returncode == 1
     assert "over ZeroMQ only" in checked.stdout
     assert "nosuch.function" in checked.stdout
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        pytest.param("", "web", id="Salt's file, far from the config"),
+        pytest.param("append_domain: example.test", "web.example.test", id="kept without domain"),
+        pytest.param("id: db\nappend_domain: example.test", "db.example.test", id="set"),
+        pytest.param("id: db.example.test\nappend_domain: example.test", "db.example.test"),
+    ],
+)
+def test_a_minion_has_the_id_that_it_had_under_salt(tmp_path, settings, expected):
+    write(tmp_path / "etc/salt/minion_id", "web")
+    write(tmp_path / "conf/minion", f"root_dir: {tmp_path}\n{settings}")
+    assert load_minion(str(tmp_path / "conf")).id == expected
 
 
 def test_a_minion_converts_without_acceptance_and_can_go_back(master):
@@ -109,6 +136,19 @@ def test_a_minion_converts_without_acceptance_and_can_go_back(master):
     assert stock.attach().ask("_pillar", grains={}) == {}
     master.key("-y", "-d", "web")
     assert "aes" not in stock.sign_in()
+
+
+def test_a_converted_minion_follows_the_link_when_the_gateway_is_turned_off(master):
+    migrate(master, "--no-check")
+    master.start().wait_listening()
+    former_salt_minion(master).start()
+    master.wait_for(["web"])
+    master.stop()
+    write(master.config_dir / "master.d/saltern.conf", "stock_minions: false")
+    master.start().wait_listening()
+    master.wait_for(["web"])
+    with socket.socket() as probe:
+        assert probe.connect_ex((HOST, master.config["link_port"]))
 
 
 def test_a_converted_minion_believes_no_master_without_the_old_key(master):

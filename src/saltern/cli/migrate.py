@@ -42,7 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     config_dir = options.config_dir or default_config_dir()
-    if not os.path.isfile(path := os.path.abspath(os.path.join(config_dir, "master"))):
+    path = os.path.abspath(os.path.join(config_dir, "master"))
+    if not os.path.isfile(path) and not os.path.isdir(f"{path}.d"):
         raise ConfigError(f"There is no master's config at {path}")
     print("Settings")
     if _say("error", list(_restrictions(ConfigFiles(path, "master.d/*.conf")))):

@@ -16,25 +16,44 @@ def is_valid_id(minion_id: str) -> bool:
 
 
 def find_minion_id(config: MinionConfig) -> str:
-    """Take the id from the `minion_id` file, or else from the host's name and keep it there."""
+    """The `id` setting, or else the `minion_id` file, or else the host's name, which is kept."""
+    # Salt adds the domain last, so its `minion_id` file holds the name without it.
+    return _in_domain(config.id or _lasting_id(config), config.append_domain)
+
+
+def _in_domain(name: str, domain: str) -> str:
+    return f"{name}.{domain}" if domain and not name.endswith((domain, ".")) else name
+
+
+def _lasting_id(config: MinionConfig) -> str:
+    if not config.minion_id_caching:
+        return _id_from_host_name(config)
     path = os.path.join(os.path.dirname(config.conf_file), "minion_id")
-    if config.minion_id_caching:
-        try:
-            with open(path, encoding="utf-8-sig") as file:
-                if cached := file.readline().strip():
-                    return cached
-        except FileNotFoundError:
-            pass
-        except OSError as error:
-            raise ConfigError(f"Cannot read {describe_os_error(error)}") from None
-        except UnicodeDecodeError:
-            raise ConfigError(f"{path} is not UTF-8 text") from None
-    minion_id = _id_from_host_name(config)
-    if config.minion_id_caching:
-        # An ordinary user's salt-call cannot write there, and needs no lasting id.
-        with contextlib.suppress(OSError), open(path, "w", encoding="utf-8") as file:
-            file.write(minion_id)
+    # Salt keeps the file there whichever folder its config is in.
+    etc = "usr/local/etc" if os.uname().sysname == "FreeBSD" else "etc"
+    salts_path = os.path.join(config.root_dir, etc, "salt", "minion_id")
+    if cached := _first_line(path):
+        return cached
+    with contextlib.suppress(ConfigError):  # it may be root's, and this config another user's
+        if cached := _first_line(salts_path):
+            return cached
+    minion_id = _in_domain(_id_from_host_name(config), config.append_domain)
+    # An ordinary user's salt-call cannot write there, and needs no lasting id.
+    with contextlib.suppress(OSError), open(path, "w", encoding="utf-8") as file:
+        file.write(minion_id)
     return minion_id
+
+
+def _first_line(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return file.readline().strip()
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise ConfigError(f"Cannot read {describe_os_error(error)}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text") from None
 
 
 def _id_from_host_name(config: MinionConfig) -> str:
@@ -49,4 +68,4 @@ def _id_from_host_name(config: MinionConfig) -> str:
         name = name.partition(".")[0]
     elif config.minion_id_remove_domain:
         name = name.removesuffix(f".{config.minion_id_remove_domain}")
-    return f"{name}.{config.append_domain}" if config.append_domain else name
+    return name

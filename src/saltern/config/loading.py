@@ -49,7 +49,7 @@ def load_master(config_dir: str | None = None, **overrides: Any) -> MasterConfig
 def load_minion(config_dir: str | None = None, **overrides: Any) -> MinionConfig:
     """Read `minion` and its includes. `overrides` win over the files."""
     config = load_role(MinionConfig, "minion", config_dir, overrides)
-    config.id = config.id or find_minion_id(config)
+    config.id = find_minion_id(config)
     return config
 
 
