@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.api import start_api
 from support.fleet import HOST, Fleet, poll, read, scaled
 from support.stock import REFUSED, StockMinion
 
@@ -260,6 +261,19 @@ def test_a_new_stock_key_waits_for_acceptance(fleet):
     assert "aes" in minion.sign_in()
     master.key("-y", "-r", "fresh", "--include-accepted")
     assert minion.sign_in()["ret"] is False
+
+
+def test_both_kinds_of_minion_share_the_job_store_and_the_console(fleet):
+    api = start_api(fleet, {"stock_minions": True, "link_port": fleet.free_port()})
+    fleet.minion("native", api.master)
+    stock = StockMinion(api.master, "stock").attach()
+    api.master.wait_for(["native"])
+    start(api.master, "*", "test.echo", "hi")
+    stock.answer(job := stock.next_job(), "hi")
+    both = {"native": "hi", "stock": "hi"}
+    assert poll(lambda: api.master.run("jobs.lookup_jid", job["jid"]).data == both, 10)
+    console = api.login("admin")
+    assert console.get("/console/data/fleet").json()["hosts"]["healthy"] == ["native", "stock"]
 
 
 def test_without_the_option_the_master_names_it_once_and_loads_no_gateway(fleet):
