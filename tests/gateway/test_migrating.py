@@ -1,6 +1,7 @@
 """`saltern migrate`, and Saltern minions that find Salt's keys."""
 
 import asyncio
+import json
 import socket
 from pathlib import Path
 
@@ -77,6 +78,30 @@ def test_migrate_imports_once_and_changes_none_of_salts_files(master):
     assert "web was revoked here" in again.stdout
     assert "Granted" not in again.stdout
     assert master.key("-l", "acc").data == {"minions": ["hub", "waiting"]}
+
+
+def test_migrate_names_the_modules_that_settings_ask_for_and_saltern_lacks(master):
+    own = Path(master.config["root_dir"]) / "var/cache/salt/master/extmods/pillar"
+    write(own / "cmdb.py", "def ext_pillar(minion_id, pillar):\n    return {}\n")
+    write(own / "broken.py", "import no_such_library\n")
+    settings = {
+        "fileserver_backend": ["roots", "s3fs"],
+        "ext_pillar": [{"cmd_yaml": "true"}, {"cmdb": {}}, {"broken": {}}, {"vault": "secret"}],
+        "master_tops": {"ext_nodes": "true", "mongo": {}},
+        "event_return": ["syslog", "kafka"],
+        "external_auth": {"ldap": {}, "sharedsecret": {}},
+        "renderer": "mako|yaml",
+    }
+    write(master.config_dir / "master.d/more.conf", json.dumps(settings))
+    before = files_of(master)
+    report = migrate(master, "--dry-run", "--no-check")
+    assert (report.returncode, report.stderr, files_of(master)) == (1, "", before)
+    errors = [line for line in report.stdout.splitlines() if "error: " in line]
+    lacking = ("s3fs", "sharedsecret is empty", "mako", "no_such_library", "vault", "mongo")
+    assert all(name in line for name, line in zip(lacking, errors, strict=True)), errors
+    for warning in ("event_return: 'kafka' is neither", "external_auth: Saltern lacks 'ldap'"):
+        assert f"warning: {warning}" in report.stdout
+    assert "syslog" not in report.stdout
 
 
 def test_migrate_reads_a_config_that_is_all_in_master_d(master):

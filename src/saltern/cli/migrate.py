@@ -2,35 +2,24 @@
 
 import argparse
 import contextlib
-import copy
 import os
+import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
 
 from saltern.cli import check
 from saltern.client.master import MasterClient
 from saltern.config import MasterConfig, load_master
 from saltern.config.files import ConfigFiles
-from saltern.config.loading import default_config_dir, ignored_key_warnings
-from saltern.config.unsupported import refuse_unsupported_restrictions
+from saltern.config.loading import default_config_dir
 from saltern.daemon.lifecycle import become_configured_user
 from saltern.errors import ConfigError, LinkError, SalternError
-from saltern.gateway import importing
-from saltern.link.rsa import load_private
+from saltern.gateway import importing, readiness
 from saltern.logs import printable
 from saltern.messages.link import TREE_SETTINGS
 from saltern.messages.operator import ReloadKeys
 from saltern.store.keys import KeyStore
 
-# Settings that stock minions depend on: the values that work, and what goes wrong with others.
-_FOR_STOCK_MINIONS: dict[str, tuple[tuple[Any, ...], str]] = {
-    "transport": ((None, "zeromq"), "stock minions can attach over ZeroMQ only"),
-    "master_sign_pubkey": ((None, False), "minions that demand that signature cannot attach"),
-    "cluster_id": ((None, ""), "the keys of a Salt cluster are not read"),
-    "keys.cache_driver": ((None, "localfs_key"), "only keys that are files in pki_dir are read"),
-}
 _CHECKED_WITH = (*TREE_SETTINGS, "file_ignore_glob", "file_ignore_regex", "pillar_merge_lists")
 
 
@@ -45,13 +34,14 @@ def run(options: argparse.Namespace) -> int:
     path = os.path.abspath(os.path.join(config_dir, "master"))
     if not os.path.isfile(path) and not os.path.isdir(f"{path}.d"):
         raise ConfigError(f"There is no master's config at {path}")
+    sys.dont_write_bytecode = True  # it loads users' modules from Salt's folders
     print("Settings")
-    if _say("error", list(_restrictions(ConfigFiles(path, "master.d/*.conf")))):
+    if _say("error", list(readiness.restrictions(ConfigFiles(path, "master.d/*.conf")))):
         raise SalternError("No key was imported: a master cannot start with these settings.")
     config = load_master(config_dir)
     become_configured_user(config)
-    problems = _say("error", list(_obstacles(config)))
-    if not _say("warning", list(_advice(config))) + problems:
+    problems = _say("error", list(readiness.obstacles(config)))
+    if not _say("warning", list(readiness.advice(config))) + problems:
         print("  All are supported.")
     print("\nKeys")
     _import_keys(config, options.dry_run)
@@ -64,33 +54,6 @@ def _say(label: str, findings: list[str]) -> int:
     for finding in findings:
         print(f"  {label}: {printable(finding)}")
     return len(findings)
-
-
-def _restrictions(files: ConfigFiles) -> Iterator[str]:
-    """Loading stops at the first, so each setting is tried alone."""
-    for key, value in files.values.items():
-        alone = copy.copy(files)
-        alone.values = {key: value}
-        try:
-            refuse_unsupported_restrictions(alone, "master")
-        except ConfigError as error:
-            yield str(error)
-
-
-def _obstacles(config: MasterConfig) -> Iterator[str]:
-    for key, (fine, consequence) in _FOR_STOCK_MINIONS.items():
-        if config.raw.get(key) not in fine:
-            yield f"{key}: {config.raw[key]!r} is not supported: {consequence}."
-    try:
-        load_private(os.path.join(config.pki_dir, "master.pem"))
-    except ConfigError as error:
-        yield f"{error}. Minions have pinned that key, and trust no master without it."
-
-
-def _advice(config: MasterConfig) -> Iterator[str]:
-    yield from ignored_key_warnings(config)
-    if not config.stock_minions:
-        yield "Set 'stock_minions: true', or no minion that still runs Salt can attach."
 
 
 def _import_keys(config: MasterConfig, is_dry_run: bool) -> None:

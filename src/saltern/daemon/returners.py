@@ -56,10 +56,10 @@ def call_returner(ctx: Context, name: str, function: str, records: Records) -> s
     try:
         if own := ctx.extensions.find("returners", f"{name}.{function}"):
             own.call(ctx, [records] if function == "event_return" else records, {})
-        elif name in _BUILT_IN:
-            _BUILT_IN[name](ctx, [json.dumps(_plain(each), default=str) for each in records])
+        elif name in BUILT_IN:
+            BUILT_IN[name](ctx, [json.dumps(_plain(each), default=str) for each in records])
         else:
-            hint = did_you_mean(name, _BUILT_IN)
+            hint = did_you_mean(name, BUILT_IN)
             return f"it is not built in, and no synced _returners module has {function}().{hint}"
     except OSError as error:
         return describe_os_error(error)
@@ -95,7 +95,7 @@ def _syslog(ctx: Context, lines: list[str]) -> None:
     syslog.closelog()
 
 
-_BUILT_IN: dict[str, Callable[[Context, list[str]], None]] = {
+BUILT_IN: dict[str, Callable[[Context, list[str]], None]] = {
     "rawfile_json": _rawfile_json,
     "syslog": _syslog,
 }

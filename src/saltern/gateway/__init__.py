@@ -8,6 +8,6 @@ channel, rollcall           the publish port, and who is on it
 jobs                        sending a job once, and following it
 reports, minions, syndics   results, events and rosters
 commands, files             all that a node may ask for
-importing                   what `saltern migrate` takes from a Salt master
+importing, readiness        what `saltern migrate` takes from a Salt master, and warns of
 server                      putting these together
 """
