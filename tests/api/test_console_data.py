@@ -90,6 +90,22 @@ def test_looking_stores_no_job(api):
     assert not admin.get(f"{DATA}/jobs", params={"text": "runner."}).json()["jobs"]
 
 
+def test_scheduled_runs_can_be_left_out_and_a_missing_job_is_not_found(api):
+    admin = api.login("admin")
+    api.master.salt("web2", "schedule.add", "pulse", "function=test.true", "seconds=1")
+
+    def newest(**query):
+        return admin.get(f"{DATA}/jobs", params=query).json()["jobs"][0]
+
+    try:
+        assert poll(lambda: newest()["schedule"] == "pulse", 20)
+        assert newest(unscheduled="yes")["function"] == "schedule.add"
+    finally:
+        api.master.salt("web2", "schedule.delete", "pulse")
+    assert admin.get(f"{DATA}/job?id=1").status_code == 404
+    assert "'failed' or 'open'" in admin.get(f"{DATA}/jobs?outcome=odd").text
+
+
 def test_a_dry_run_is_dry_whatever_the_arguments_say(api, tmp_path):
     admin, file = api.login("admin"), write(tmp_path / "motd", "old\n")
     arguments = f"file.managed {file} contents=new test=False"

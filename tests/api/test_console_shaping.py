@@ -50,13 +50,14 @@ def test_schedules_are_summed_over_hosts_with_the_troubled_first():
     listed = {
         "a": {"nightly": entry("02:10"), "archive": entry(None, enabled=False)},
         "b": {"nightly": entry("02:05")},
+        "quiet": {"nightly": entry("01:00")},
     }
     failing = [{"cause": "No disk", "schedules": [{"id": "b", "schedule": "nightly"}]}]
 
-    shaped = shaping.schedules(listed, {"failing": failing, "overdue": []})
+    shaped = shaping.schedules(listed, {"failing": failing, "overdue": []}, now="02:00")
 
     nightly, archive = shaped["schedules"]
-    assert (nightly["failing"], nightly["well"], nightly["next_due"]) == (1, 1, "02:05")
+    assert (nightly["failing"], nightly["well"], nightly["next_due"]) == (1, 2, "02:05")
     assert (archive["disabled"], archive["next_due"]) == (1, None)
     assert [(c["cause"], c["hosts"]) for c in shaped["causes"]] == [("nightly: No disk", ["b"])]
 

@@ -58,10 +58,10 @@ def test_a_session_that_ends_leads_back_to_the_login(api, page):
     expect(page.get_by_text("Your session has ended")).to_be_visible()
 
 
-def test_a_one_time_login_to_an_empty_fleet(fleet, page):
-    api = start_api(fleet, {"external_auth": {"ticket": {"ada": [".*"]}}})
+def test_a_one_time_login_to_an_empty_fleet_under_a_prefix(fleet, page):
+    api = start_api(fleet, {"external_auth": {"ticket": {"ada": [".*"]}}}, {"root_prefix": "/salt"})
     code = MasterClient(load_master(str(api.master.config_dir))).ask(IssueTicket("ada"))
-    address = f"{api.url}/console/#/ticket?user=ada&code={code}"
+    address = f"{api.url}/salt/#/ticket?user=ada&code={code}"
 
     page.goto(address)
     expect(page.get_by_text("No hosts yet")).to_be_visible()
@@ -108,6 +108,13 @@ def test_a_dry_run_with_its_diff_comes_before_a_real_one(api, page, tmp_path):
     expect(page.get_by_text("1 state: 1 changed")).to_be_visible()
     expect(page.get_by_role("heading", name="Slowest states")).to_be_visible()
     assert read(file) == "new\n"
+
+
+def test_a_long_command_leaves_room_for_the_other_columns(api, page):
+    api.master.salt("-L", ",".join(MINIONS * 20), "test.echo", "long " * 60)
+    log_in(page, api, at="jobs")
+
+    expect(page.get_by_role("columnheader", name="Started")).to_be_in_viewport(ratio=1)
 
 
 def test_accepting_a_key_by_keyboard(api, page):

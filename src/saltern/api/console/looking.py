@@ -1,7 +1,9 @@
 """The routes that only read. The master cuts each answer down to what the caller may see."""
 
 import asyncio
+import time
 
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -53,6 +55,10 @@ async def jobs(request: Request) -> Response:
     limit = query.get("limit", "")
     size = min(int(limit), _PAGE) if limit.isdecimal() and len(limit) < 4 and int(limit) else _PAGE
     search = {name: query[name] for name in _SEARCHES if query.get(name)}
+    if search.get("outcome") not in (None, "failed", "open"):
+        raise ArgumentError("An outcome is 'failed' or 'open'")
+    if query.get("unscheduled"):
+        search["schedule"] = ""
     found = await caller.view("jobs.history", limit=size + 1, **search)
     older = found[size - 1]["jid"] if len(found) > size else None
     return reply(request, {"jobs": found[:size], "older": older})
@@ -60,7 +66,11 @@ async def jobs(request: Request) -> Response:
 
 async def job(request: Request) -> Response:
     caller = await authenticated(request)
-    return reply(request, await caller.view("jobs.digest", _required(request, "id")))
+    jid = _required(request, "id")
+    try:
+        return reply(request, await caller.view("jobs.digest", jid))
+    except ArgumentError as error:
+        raise HTTPException(404, str(error)) from None
 
 
 async def result(request: Request) -> Response:
@@ -75,7 +85,8 @@ async def schedules(request: Request) -> Response:
     listed, status = await asyncio.gather(
         caller.view("schedule.list", *target), caller.view("schedule.status", *target)
     )
-    return reply(request, shaping.schedules(listed, status))
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return reply(request, shaping.schedules(listed, status, now))
 
 
 def _required(request: Request, name: str) -> str:

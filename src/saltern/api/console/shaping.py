@@ -70,7 +70,7 @@ def _by_health(names: Iterable[str], hosts: Mapping[str, Data]) -> dict[str, lis
     return groups
 
 
-def schedules(listed: Mapping[str, Data], status: Data) -> Data:
+def schedules(listed: Mapping[str, Data], status: Data, now: str) -> Data:
     """A row for each name and function in `schedule.list`, and the causes in `schedule.status`."""
     causes, troubles = [], {}
     for kind, health in (("failing", "failing"), ("overdue", "warning")):
@@ -91,9 +91,9 @@ def schedules(listed: Mapping[str, Data], status: Data) -> Data:
             row = rows.setdefault((name, function), _new_row(name, function))
             standing = troubles.get((node, name), "well" if entry.get("enabled") else "disabled")
             row[standing] += 1
-            row["next_due"] = min(
-                filter(None, (row["next_due"], entry.get("next_due"))), default=None
-            )
+            # A host that has gone quiet has a due time in the past, which would hide the others'.
+            times = filter(None, (row["next_due"], entry.get("next_due")))
+            row["next_due"] = min(times, key=lambda due: (due < now, due), default=None)
     ordered = sorted(rows.values(), key=lambda r: (not r["failing"], not r["overdue"], r["name"]))
     return {"schedules": ordered, "causes": causes}
 

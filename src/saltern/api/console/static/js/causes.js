@@ -19,7 +19,7 @@ export const problemBadge = ({ kind, health }) => badge(HEALTH[health], KINDS[ki
 export const causeItem = (label, { cause, hosts, jid }) =>
   h("div.cause",
     h("div.row", label, h("span.muted",
-      jid && [h("a", { href: link("job", { id: jid }) }, "Open job"), " · "],
+      jid && [h("a", { href: link("job", { id: jid }) }, "Open job"), hosts && " · "],
       hosts && plural(hosts.length, "host"))),
     cause && h("pre", cause),
     hosts && hostLinks(hosts));

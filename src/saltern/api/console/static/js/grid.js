@@ -3,17 +3,16 @@ import { h } from "./dom.js";
 import { link, number, plural } from "./format.js";
 import { HEALTH, SHAPES, healthBadge, mark } from "./marks.js";
 
-const CANVAS_AREA = 150_000; // square pixels, which cells shrink to fit
 const SMALLEST = 6;
 const LARGEST = 18;
 
-/** `hosts` has a list of ids for each health. */
-export function hostGrid(hosts, mostTiles) {
+/** `hosts` has a list of ids for each health. Cells shrink to fit `area`, in square pixels. */
+export function hostGrid(hosts, mostTiles, area = 150_000) {
   return Object.entries(HEALTH).filter(([health]) => hosts[health]?.length).map(([health, tone]) => {
     const ids = hosts[health];
     return h("div.band",
       h("h3", healthBadge(health), h("span.muted", number(ids.length))),
-      ids.length <= mostTiles ? tiles(ids, tone) : cells(ids, tone, health));
+      ids.length <= mostTiles ? tiles(ids, tone) : cells(ids, tone, health, area));
   });
 }
 
@@ -21,8 +20,8 @@ const tiles = (ids, tone) =>
   h("div.tiles", ids.map((id) =>
     h(`a.tile.${tone}`, { href: link("host", { id }), title: id }, mark(tone), h("span.clip", id))));
 
-function cells(ids, tone, health) {
-  const pitch = Math.max(SMALLEST, Math.min(LARGEST, Math.floor(Math.sqrt(CANVAS_AREA / ids.length))));
+function cells(ids, tone, health, area) {
+  const pitch = Math.max(SMALLEST, Math.min(LARGEST, Math.floor(Math.sqrt(area / ids.length))));
   const tip = h("div.tip", { "aria-live": "polite" });
   let columns = 1;
   let chosen = -1;

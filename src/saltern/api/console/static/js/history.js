@@ -10,8 +10,8 @@ export const starter = (job) => (job.schedule ? `schedule ${job.schedule}` : job
 
 export function jobTable(jobs, { brief = false } = {}) {
   const columns = {
-    Command: (job) => h("a.clip.mono", { href: link("job", { id: job.jid }) }, commandLine(job)),
-    ...(brief ? {} : { Target: (job) => h("span.clip.mono", job.target) }),
+    Command: (job) => h("a.clip.wide.mono", { href: link("job", { id: job.jid }), title: commandLine(job) }, commandLine(job)),
+    ...(brief ? {} : { Target: (job) => h("span.clip.mono", { title: job.target }, job.target) }),
     Outcome: (job) => tally(job.counts),
     By: (job) => h("span.clip.muted", starter(job)),
     Started: (job) => h("span.muted", moment(job.created)),

@@ -11,6 +11,7 @@ export const SHAPES = {
   warn: "M8 .5 16 15H0zM7.2 5.5v5h1.6v-5zM7.2 11.7v1.6h1.6v-1.6z",
   away: DISC + HOLE,
   busy: `${DISC}M8 3v5h5a5 5 0 1 1-5-5z`,
+  changed: "M8 .5 15.5 8 8 15.5.5 8z",
   idle: "M3 7h10v2H3z",
 };
 

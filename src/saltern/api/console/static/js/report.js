@@ -23,15 +23,21 @@ export function jobReport(signal, jid, onNews) {
   const page = h("div.stack", progress, body);
   const [extent, causesExtent] = [{ count: 50 }, { count: 5 }];
   const rows = new Map(); // kept, so that an open result stays open
-  let job;
+  let job, hasEnded;
 
-  function row([id, target], index) {
+  function row([id, target]) {
     if (rows.get(id)?.state !== target.state) {
-      const isFirstLook = index === 0 && !isUnderWay(job) && !filter.value && !target.note;
-      const element = targetRow(jid, id, target, rows.get(id)?.element.open || isFirstLook);
-      rows.set(id, { state: target.state, element });
+      rows.set(id, { state: target.state, element: targetRow(jid, id, target, rows.get(id)?.element.open) });
     }
     return rows.get(id).element;
+  }
+
+  /** Once the job has ended, open its worst state run, unless the reader has chosen another. */
+  function openFirst(targets) {
+    if (hasEnded || isUnderWay(job)) return;
+    hasEnded = true;
+    const [id] = targets.find(([, target]) => target.states || !target.note) ?? [];
+    if (rows.has(id) && !list.querySelector("details[open]")) rows.get(id).element.open = true;
   }
 
   function drawTargets() {
@@ -40,6 +46,7 @@ export function jobReport(signal, jid, onNews) {
     const targets = Object.entries(job.targets).filter(([id]) => id.toLowerCase().includes(text));
     targets.sort((one, other) => rank(one) - rank(other));
     fill(list, targets.length ? paged(targets, extent, (some) => some.map(row)) : blank("idle", "No host fits"));
+    openFirst(targets);
   }
 
   function draw(latest) {

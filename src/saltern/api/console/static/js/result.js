@@ -7,7 +7,7 @@ const MOST_LINES = 2000;
 const VERDICTS = {
   failed: ["bad", "Failed"],
   pending: ["warn", "Would change"],
-  changed: ["busy", "Changed"],
+  changed: ["changed", "Changed"],
   unchanged: ["good", "Unchanged"],
 };
 

@@ -41,7 +41,7 @@ export function watch(signal, load, draw, seconds = 5) {
     if (signal.aborted || mine !== turn) return;
     if (error) complain(error);
     else show(data);
-    if (error?.status === 403) return;
+    if (error?.status === 403 || error?.status === 404) return;
     const wait = error ? 5 : typeof seconds === "function" ? seconds(data) : seconds;
     // A slow answer means a large fleet or a busy master, so ask less often.
     const pause = Math.max(wait * 1000, Math.min(5 * (performance.now() - began), 30000));

@@ -9,6 +9,7 @@ import { watch } from "../watch.js";
 import { blank, card, facts, heading, searchBox } from "../widgets.js";
 
 const HEADLINE_GRAINS = ["os", "osrelease", "kernelrelease", "vendor", "model", "ipv4", "num_cpus", "mem_total", "role", "salternversion"];
+const DEVICE_TONES = { up: "good", connecting: "busy" };
 
 export default function host({ signal, query: { id = "" } }) {
   const [top, problems, status] = [h("div"), h("div.stack"), h("div.pad")];
@@ -35,8 +36,9 @@ export default function host({ signal, query: { id = "" } }) {
 
 const standing = ({ connected, since, highstate, device }) => facts([
   ["Link", h("div.row", connected ? badge("good", "Connected") : badge("away", "Not connected"), since && moment(since))],
-  device && ["Device", h("div.row", badge(device.state === "up" ? "good" : "warn", sentence(device.state || "unknown")), moment(device.since))],
-  device?.next_attempt && ["Next attempt", moment(device.next_attempt)],
+  device && ["Device", h("div.row", badge(DEVICE_TONES[device.state] ?? "bad", sentence(device.state || "unknown")), moment(device.since))],
+  // The master hears of a change of state, and not of each attempt.
+  new Date(device?.next_attempt) > Date.now() && ["Next attempt", moment(device.next_attempt)],
   ["Highstate", highstate
     ? h("div.row", highstate.result ? badge("good", "Passed") : badge("bad", "Failed"),
       h("a", { href: link("job", { id: highstate.jid }) }, moment(highstate.finished)))

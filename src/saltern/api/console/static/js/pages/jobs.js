@@ -6,6 +6,7 @@ import { watch } from "../watch.js";
 import { blank, heading, searchBox } from "../widgets.js";
 
 const OUTCOMES = { "": "Any outcome", failed: "Not all succeeded", open: "Still running" };
+const ORIGINS = { "": "With scheduled runs", yes: "Without scheduled runs" };
 
 export default function jobs({ signal, query }) {
   const { before, ...search } = query;
@@ -16,11 +17,14 @@ export default function jobs({ signal, query }) {
     location.hash = link("jobs", Object.fromEntries(new FormData(form)));
   }
 
+  const choice = (name, label, options) => h("select", { name, "aria-label": label },
+    Object.entries(options).map(([value, text]) => h("option", { value, selected: value === search[name] }, text)));
+
   const form = h("form.row", { role: "search", onsubmit },
-    searchBox("Function, argument, target, user or job id", { name: "text", value: search.text, class: "grow" }),
+    searchBox("Command, target, user or job id", { name: "text", value: search.text, class: "grow" }),
     searchBox("Host id", { name: "minion", value: search.minion }),
-    h("select", { name: "outcome", "aria-label": "Outcome" }, Object.entries(OUTCOMES).map(([value, name]) =>
-      h("option", { value, selected: value === search.outcome }, name))),
+    choice("outcome", "Outcome", OUTCOMES),
+    choice("unscheduled", "Scheduled runs", ORIGINS),
     h("button", "Search"));
 
   const nothing = () => (isSearch || before

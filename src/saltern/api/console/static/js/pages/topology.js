@@ -6,6 +6,8 @@ import { badge } from "../marks.js";
 import { watch } from "../watch.js";
 import { blank, heading } from "../widgets.js";
 
+const GRID_AREA = 25_000; // small, since this page is about the links
+
 export default function topology({ signal }) {
   const draw = (top) => h("div.card.scroll", children(top).length
     ? h("div.pad", branch(top, h("div.node.root",
@@ -22,17 +24,17 @@ const branch = (site, node) =>
 
 /** A function that draws each child of a site. */
 function children(site) {
-  const groups = [[site.minions, "minion"], [site.devices, "proxied device"]];
+  const groups = [[site.devices, "proxied device"], [site.minions, "minion"]];
   return [
-    ...groups.filter(([hosts]) => size(hosts)).map(([hosts, noun]) => () => leaves(hosts, noun)),
     ...site.syndics.map((below) => () => syndic(below)),
+    ...groups.filter(([hosts]) => size(hosts)).map(([hosts, noun]) => () => leaves(hosts, noun)),
   ];
 }
 
 const size = (hosts) => Object.values(hosts).flat().length;
 
 const leaves = (hosts, noun) =>
-  h("li", h("div.node.leaves", h("strong", plural(size(hosts), noun)), hostGrid(hosts, 12)));
+  h("li", h("div.node.leaves", h("strong", plural(size(hosts), noun)), hostGrid(hosts, 12, GRID_AREA)));
 
 function syndic(site) {
   const latency = site.round_trip_ms === null ? "" : `, ${site.round_trip_ms} ms`;
