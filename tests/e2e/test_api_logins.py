@@ -2,6 +2,7 @@
 
 import datetime
 import ipaddress
+import json
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from support.api import PASSWORD, start_api
 from support.fleet import HOST, poll
+from support.throwaway import BIN, root  # noqa: F401
 
 from saltern.client.master import MasterClient
 from saltern.config import load_master
@@ -110,3 +112,44 @@ def test_salt_api_does_not_start_less_safely_than_it_was_told(fleet, rest, words
     master = fleet.master(config={"rest_cherrypy": section}, start=False)
     done = fleet.cli("salt-api", "-c", str(master.config_dir))
     assert (done.returncode, words in done.stderr) == (2, True), done.text
+
+
+def test_a_bare_api_behind_a_proxy(fleet):
+    rest = {"enable_sessions": False, "metrics_disable_auth": True, "webhook_url": "/ci"}
+    rest |= {"trusted_proxies": [HOST], "authorized_ips": ["192.0.2.1"]}
+    api = start_api(fleet, rest=rest)
+    http = api.client(headers={"X-Forwarded-For": "192.0.2.1"})
+
+    assert api.client().get("/metrics").status_code == 403
+    statuses = {"/metrics": 200, "/stats": 401, "/login": 404, "/jobs": 404, "/console/": 404}
+    assert {path: http.get(path).status_code for path in statuses} == statuses
+    assert [http.post(path).status_code for path in ("/ci/done", "/hook")] == [401, 404]
+
+
+@pytest.mark.system
+def test_pam_checks_passwords_and_gives_groups(root):  # noqa: F811
+    root.run(["groupadd", "fleetops"])
+    for account, more in ("ann", ["-G", "fleetops"]), ("bob", []), ("gone", ["-e", "2001-01-01"]):
+        root.run(["useradd", *more, account])
+        root.run(["chpasswd"], stdin=f"{account}:{PASSWORD}\n")
+    settings = {
+        "interface": HOST,
+        "rest_cherrypy": {"host": HOST, "port": 8000, "disable_ssl": True},
+        "external_auth": {"pam": {"fleetops%": ["test.*"], "gone": [".*"]}},
+        "auth.pam.service": "saltern",
+    }
+    root.write(
+        "/etc/pam.d/saltern", "auth required pam_unix.so nodelay\naccount required pam_unix.so"
+    )
+    root.write("/etc/salt/master", json.dumps(settings))
+    for daemon in ("salt-master", "salt-api"):
+        root.run([f"{BIN}/{daemon}", "-d"])
+
+    def log_in(user, password=PASSWORD):
+        form = {"username": user, "password": password, "eauth": "pam"}
+        post = f"httpx.post('http://{HOST}:8000/login', data={form}, timeout=60).text"
+        return json.loads(root.run([f"{BIN}/python", "-c", f"import httpx; print({post})"]).stdout)
+
+    assert log_in("ann")["return"][0]["perms"] == ["test.*"]
+    for refused in (log_in("ann", "wrong"), log_in("bob"), log_in("gone"), log_in("nobody-here")):
+        assert refused["status"] == 401
