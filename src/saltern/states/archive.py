@@ -15,7 +15,6 @@ from saltern.modules.archive.contents import Containment, Contents, summarize
 from saltern.modules.archive.reading import Archive
 from saltern.modules.file.arguments import absolute
 from saltern.modules.file.sources import (
-    SIGNATURE_ARGUMENTS,
     LocalSource,
     Source,
     Verification,
@@ -55,7 +54,7 @@ class Policy(ArgumentGroup, frozen=True):
     skip_files_list_verify: bool = False
 
 
-@state("archive.extracted", unsupported=SIGNATURE_ARGUMENTS)
+@state("archive.extracted")
 def extracted(
     ctx: Context,
     name: str,

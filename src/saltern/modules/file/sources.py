@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from saltern.modules.file.checksums import Checksum
 
 REMOTE_SCHEMES = ("http://", "https://", "ftp://")
-SIGNATURE_ARGUMENTS = ("signature", "source_hash_sig", "signed_by_any", "signed_by_all")
 
 
 class MissingSourceError(CommandError):
@@ -37,6 +36,13 @@ class Verification(ArgumentGroup, frozen=True):
     verify_ssl: bool = True
     use_etag: bool = False
     keep_source: bool = True
+    signature: Any = None
+    source_hash_sig: Any = None
+    signed_by_any: Any = None
+    signed_by_all: Any = None
+    keyring: str | None = None
+    gnupghome: str | None = None
+    sig_backend: str = "gpg"
 
 
 class Source:
@@ -203,10 +209,18 @@ def find_source(
 
 
 def fetch_verified(ctx: Context, source: Source, how: Verification) -> str:
-    """As `source.local_path()`, but a file of the state tree must fit `source_hash` too."""
+    """As `source.local_path()`, but it must fit `signature`, and in the tree `source_hash` too."""
     if isinstance(source, TreeSource) and (checksum := expected_checksum(ctx, source.url, how)):
         require_checksum(source.local_path(), checksum, source.url)
+    check_signature(ctx, source, how)
     return source.local_path()
+
+
+def check_signature(ctx: Context, source: Source, how: Verification) -> None:
+    if how.signature:
+        from saltern.modules.file.signatures import require_signature
+
+        require_signature(ctx, source, how.signature, how)
 
 
 def pick_source(
@@ -260,7 +274,13 @@ def expected_checksum(
         return parse_checksum(given)
     listing = fetch_source(ctx, given, skip_verify=True, verify_ssl=how.verify_ssl)
     names = [how.source_hash_name or "", destination, url.partition("?")[0]]
-    if checksum := find_checksum(listing.read().decode(errors="replace"), names):
+    if how.source_hash_sig:
+        from saltern.modules.file.signatures import read_signed
+
+        data = read_signed(ctx, listing, how.source_hash_sig, how)
+    else:
+        data = listing.read()
+    if checksum := find_checksum(data.decode(errors="replace"), names):
         return checksum
     raise CommandError(f"Source hash file {listing.url} holds no digest")
 

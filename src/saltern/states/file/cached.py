@@ -5,7 +5,6 @@ import os
 from saltern.host.files import file_digest, remove_path
 from saltern.modules.file.sources import (
     REMOTE_SCHEMES,
-    SIGNATURE_ARGUMENTS,
     RemoteSource,
     Verification,
     cache_path,
@@ -18,7 +17,7 @@ from saltern.registry import Change, Context, Plan, state
 from saltern.states.file.steps import Action, Discovery
 
 
-@state("file.cached", unsupported=SIGNATURE_ARGUMENTS)
+@state("file.cached")
 def cached(ctx: Context, name: str, *, verification: Verification) -> Plan:
     """Keep a copy of a URL in the minion's cache; for a local path, only verify it.
 
@@ -35,11 +34,11 @@ def cached(ctx: Context, name: str, *, verification: Verification) -> Plan:
         return Plan(comment=f"File is cached to {path}")
     algorithm = source.checksum.algorithm if source.checksum else "sha256"
     old = file_digest(source.cache, algorithm) if os.path.isfile(source.cache) else None
-    if source.checksum and source.checksum.value == old:
+    if source.checksum and source.checksum.value == old and not verification.signature:
         return Plan(comment=f"File is already cached to {source.cache} with hash {old}")
 
     def fetch() -> Change:
-        new = file_digest(source.local_path(), algorithm)
+        new = file_digest(fetch_verified(ctx, source, verification), algorithm)
         changes = {} if new == old else {"hash": {"old": old, "new": new}}
         return Change(f"File is cached to {source.local_path()}", changes)
 

@@ -6,24 +6,22 @@ from typing import Any
 from saltern.errors import ArgumentError, StateError
 from saltern.modules.file.arguments import absolute, parse_mode, show_mode
 from saltern.modules.file.sources import (
-    SIGNATURE_ARGUMENTS,
     MissingSourceError,
     RemoteSource,
     Source,
     Verification,
+    check_signature,
     find_source,
 )
-from saltern.registry import Change, Context, Opaque, Plan, state
+from saltern.registry import Change, Context, Opaque, Plan, Step, state
 from saltern.states.file.access import Access, Ownership, Parents, WindowsAccess, folder_mode_for
 from saltern.states.file.content import Content, Encoding, Inline, Literal, Templating
 from saltern.states.file.cosmetic import Cosmetic, unnoticed
 from saltern.states.file.steps import Action
 from saltern.states.file.writing import WantedFile, Writing, plan_file
 
-_UNSUPPORTED = (*SIGNATURE_ARGUMENTS, "selinux")
 
-
-@state("file.managed", unsupported=_UNSUPPORTED)
+@state("file.managed", unsupported=("selinux",))
 def managed(
     ctx: Context,
     name: str,
@@ -55,6 +53,10 @@ def managed(
     `create: False` a missing file. With `ignore_ordering`, `ignore_whitespace` or
     `ignore_comment_characters`, a change of only that kind is made but sets off no requisite.
 
+    `signature` is the URL of the source's OpenPGP signature, or True if it is inside the source;
+    `source_hash_sig` is the same for a file of digests. The key must be in `keyring` or
+    `gnupghome`, and among the fingerprints of `signed_by_any` and `signed_by_all` if given.
+
     Example:
         /etc/nginx/nginx.conf:
           file.managed:
@@ -72,6 +74,8 @@ def managed(
             f"{repr('source') if source else 'Mode preservation'} cannot be used in combination "
             "with 'contents', 'contents_pillar', or 'contents_grains'"
         )
+    if verification.signature and not source:
+        raise ArgumentError("'signature' needs a 'source'")
     if not create and not os.path.isfile(name):
         return Plan(comment=f"File {name} is not present and is not set for creation")
 
@@ -80,6 +84,8 @@ def managed(
     if replace or not os.path.exists(name):
         if source or (source == [] and contents is None):
             origin = _find(ctx, source, verification, name)
+            if templating.template:  # rendering runs it
+                check_signature(ctx, origin, verification)
             facts = template_facts(ctx, name, access) if templating.template else {}
             content = templating.render_source(ctx, origin, facts)
             access = access.with_mode(origin.mode) if keep_mode else access
@@ -94,17 +100,27 @@ def managed(
         from saltern.states.file.attributes import plan_attributes
 
         steps = [*plan_attributes(name, attrs, steps)]
-    if isinstance(origin, RemoteSource) and not verification.keep_source:
-        if steps:
-            steps.append(Action(Change(), Change(), origin.discard))
-        else:
-            origin.discard()  # only what comparing it has just put in the cache
+    if origin:
+        steps = _with_source_care(ctx, steps, origin, verification, bool(templating.template))
     if content is None:
         comment = f"File {name} exists with proper permissions. No changes made."
     else:
         comment = f"File {name} is in the correct state"
     plan = Plan(steps, comment, ownership.warnings)
     return unnoticed(plan) if steps and cosmetic.covers(name, content) else plan
+
+
+def _with_source_care(
+    ctx: Context, steps: list[Step], origin: Source, how: Verification, is_checked: bool
+) -> list[Step]:
+    """Check the signature before the steps, and drop an unwanted download after them."""
+    if steps and how.signature and not is_checked:
+        steps = [Action(Change(), Change(), lambda: check_signature(ctx, origin, how)), *steps]
+    if isinstance(origin, RemoteSource) and not how.keep_source:
+        if steps:
+            return [*steps, Action(Change(), Change(), origin.discard)]
+        origin.discard()  # only what comparing it has just put in the cache
+    return steps
 
 
 def keeps_mode(mode: Any) -> bool:
