@@ -105,17 +105,42 @@ def remove(ctx: Context, path: str, force: bool = False) -> bool:
     return remove_path(removable(path))
 
 
-@execution("file.rmdir", unsupported=("recurse", "verbose", "older_than"))
-def rmdir(ctx: Context, path: str) -> bool:
+@execution("file.rmdir")
+def rmdir(
+    ctx: Context, path: str, recurse: bool = False, verbose: bool = False, older_than: int = 0
+) -> bool | dict[str, Any]:
     """Remove a folder if it is empty, and say whether it was.
 
-    Example: salt '*' file.rmdir /srv/old
+    `recurse` first removes the empty folders below it. `older_than` spares those that have changed
+    within so many days. `verbose` lists what was and was not removed.
+
+    Example: salt '*' file.rmdir /srv/old recurse=True
     """
     path = absolute(path)
-    if os.listdir(path):
-        return False
-    os.rmdir(path)
-    return True
+    empty, occupied = empty_folders(path, recurse, older_than)
+    for folder in empty:
+        os.rmdir(folder)
+    result = not occupied and (recurse or bool(empty))
+    errors = [[folder, "Directory not empty"] for folder in occupied]
+    return {"deleted": empty, "errors": errors, "result": result} if verbose else result
+
+
+def empty_folders(top: str, recurse: bool, older_than: int) -> tuple[list[str], list[str]]:
+    """Of the folders that are old enough: those that can go, in order, and those that cannot."""
+    if os.path.islink(top.rstrip("/")) or not os.path.isdir(top):
+        raise ArgumentError(f"{top} is not a directory")
+    limit = time.time() - older_than * 86400
+    empty: dict[str, None] = {}
+    occupied = []
+    for folder in [each for each, _, _ in os.walk(top, topdown=False)] if recurse else [top]:
+        if older_than and os.path.getmtime(folder) >= limit:
+            continue
+        entries = [os.path.join(folder, entry) for entry in os.listdir(folder)]
+        if not all(entry in empty for entry in entries):
+            occupied.append(folder)
+        elif not (older_than and entries):  # removing those will make it young again
+            empty[folder] = None
+    return list(empty), occupied
 
 
 @execution("file.rename")

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from saltern.config import Config
 from saltern.errors import ArgumentError, StateError
-from saltern.host.files import look_at, make_folders, read_chunks, remove_path, replace_file
+from saltern.host.files import look_at, remove_path, replace_file
 from saltern.modules.file.arguments import as_list, show_mode
 from saltern.registry import ArgumentGroup, Change, Step
 from saltern.states.file.access import Access, Parents
@@ -127,7 +127,9 @@ class RewriteFile(Struct, frozen=True):
         _vet(self.content, self.wanted.writing, access)
         chunks = self.content.chunks()
         if (self.wanted.writing.backup or self.config.backup_mode) in ("minion", "both"):
-            _back_up(self.config, self.path, self.found)
+            from saltern.modules.file.backups import back_up
+
+            back_up(self.config, self.path, self.found)
         replace_file(self.path, chunks, **access)
         return Change(_updated(self.wanted), changes)
 
@@ -190,13 +192,3 @@ def _words(command: str) -> list[str]:
         return shlex.split(command)
     except ValueError as error:
         raise ArgumentError(f"'check_cmd' is malformed: {error}") from None
-
-
-def _back_up(config: Config, path: str, found: os.stat_result) -> None:
-    from datetime import datetime
-
-    stamp = datetime.now().strftime("%a_%b_%d_%H:%M:%S_%f_%Y")
-    copy = os.path.join(config.cachedir, "file_backup", f"{os.path.abspath(path)[1:]}_{stamp}")
-    make_folders(config.cachedir)
-    make_folders(os.path.dirname(copy), mode=0o700)
-    replace_file(copy, read_chunks(path), **_access_of(found))

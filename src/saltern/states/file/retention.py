@@ -1,0 +1,90 @@
+"""file.retention_schedule."""
+
+import os
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any
+
+from saltern.errors import ArgumentError, StateError
+from saltern.host.files import remove_path
+from saltern.modules.file.arguments import absolute
+from saltern.registry import Change, Context, Plan, state
+from saltern.states.file.steps import Action
+
+_PERIODS: dict[str, Callable[[datetime], object]] = {
+    "most_recent": lambda moment: moment,
+    "first_of_hour": lambda moment: (moment.date(), moment.hour),
+    "first_of_day": lambda moment: moment.date(),
+    "first_of_week": lambda moment: moment.isocalendar()[:2],
+    "first_of_month": lambda moment: (moment.year, moment.month),
+    "first_of_year": lambda moment: moment.year,
+}
+
+
+@state("file.retention_schedule", unsupported=("timezone",))
+def retention_schedule(
+    ctx: Context, name: str, retain: Any, strptime_format: str | None = None
+) -> Plan:
+    """Thin out a folder of backups: remove each entry that no rule in `retain` keeps.
+
+    The rules are `most_recent` and `first_of_hour`, `_day`, `_week`, `_month` and `_year`, each
+    with a count or `all`. As in Salt, `first_of_week` keeps one more than its count. An entry's
+    time is its mtime or, with `strptime_format`, in its name; a name that does not fit is kept.
+
+    Example:
+        /var/backups/db:
+          file.retention_schedule:
+            - retain: {most_recent: 5, first_of_month: 12, first_of_year: all}
+            - strptime_format: db-%Y%m%d.sql.gz
+    """
+    name, counts = absolute(name), _counts(retain)
+    if not os.path.isdir(name):
+        raise StateError(f"{name} does not exist or is not a directory.")
+    entries = os.listdir(name)
+    times = {entry: when for entry in entries if (when := _time_of(name, entry, strptime_format))}
+    kept = retained(times, counts)
+    doomed = sorted(times.keys() - kept, reverse=True)
+    summary = f"{len(doomed)} backups were removed from {name}."
+    if not doomed:
+        return Plan(comment=summary)
+    changes = {
+        "retained": sorted(kept, reverse=True),
+        "deleted": doomed,
+        "ignored": sorted({".", "..", *entries} - times.keys(), reverse=True),
+    }
+
+    def thin_out() -> None:
+        for entry in doomed:
+            remove_path(os.path.join(name, entry))
+
+    predicted = Change(f"{len(doomed)} backups would have been removed from {name}.", changes)
+    return Plan([Action(predicted, Change(summary, changes), thin_out)])
+
+
+def retained(times: Mapping[str, datetime], counts: Mapping[str, int | None]) -> set[str]:
+    """For each rule, the first entry of each of its latest periods that have one."""
+    kept: set[str] = set()
+    newest_first = sorted(times, key=lambda entry: (times[entry], entry), reverse=True)
+    for rule, count in counts.items():
+        firsts = {_PERIODS[rule](times[entry]): entry for entry in newest_first}
+        spare = rule == "first_of_week"
+        kept.update(list(firsts.values())[: None if count is None else count + spare])
+    return kept
+
+
+def _counts(retain: Any) -> dict[str, int | None]:
+    if not isinstance(retain, dict) or not retain or retain.keys() - _PERIODS.keys():
+        raise ArgumentError(f"'retain' must give counts for some of {', '.join(_PERIODS)}")
+    for rule, count in retain.items():
+        if count != "all" and not str(count).isdecimal():
+            raise ArgumentError(f"'{rule}' must be a count or 'all', not {count!r}")
+    return {rule: None if count == "all" else int(count) for rule, count in retain.items()}
+
+
+def _time_of(folder: str, entry: str, pattern: str | None) -> datetime | None:
+    if not pattern:
+        return datetime.fromtimestamp(os.lstat(os.path.join(folder, entry)).st_mtime)
+    try:
+        return datetime.strptime(entry, pattern)
+    except ValueError:
+        return None
