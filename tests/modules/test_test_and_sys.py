@@ -62,3 +62,9 @@ def test_every_function_has_an_example(site):
 def test_argspec(site):
     want = {"args": ["ip_addr", "netmask"], "defaults": [None], "varargs": None, "kwargs": None}
     assert site.call("sys.argspec", "network.calc_net") == {"network.calc_net": want}
+
+
+def test_providers_have_the_names_of_salts_files(site):
+    site.configure(providers={"service": "systemd"}, grains={"os_family": "RedHat"})
+    assert site.call("test.provider", "service") == "systemd_service"
+    assert site.call("test.provider", "pkg") == "yumpkg"

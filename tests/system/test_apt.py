@@ -232,3 +232,11 @@ def test_debconf(host):
     two_lines = {"alpha/name": {"type": "string", "value": "a\nalpha alpha/start boolean false"}}
     assert "one line" in host.state("debconf.set", "alpha", data=two_lines)["comment"]
     assert ["alpha/start", "boolean", "true"] in host.salt_call("debconf.show", "alpha")
+
+
+def test_the_files_of_a_package_are_listed(host):
+    host.state("pkg.installed", "alpha")
+    assert host.salt_call("pkg.file_list", "alpha", "gamma") == {
+        "errors": ["gamma is not installed"],
+        "files": ["/.", "/etc", "/etc/alpha.conf"],
+    }

@@ -62,3 +62,8 @@ def test_versions_holds_and_removal(host):
     assert changes["again"] == change("alpha", "1.5-1", "1.5-1")
     assert changes["back"] == change("alpha", "", "2.0-1")
     assert changes["purge"] == change("alpha", "2.0-1", "")
+
+
+def test_a_package_without_files_lists_none(host):
+    host.run(["rpm", "--install", "/srv/rpms/noarch/alpha-1.0-1.noarch.rpm"])
+    assert host.salt_call("pkg.file_dict", "alpha") == {"errors": [], "packages": {"alpha": []}}

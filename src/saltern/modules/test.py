@@ -2,6 +2,7 @@
 
 import sys
 import time
+from importlib import import_module
 from typing import Any
 
 import saltern
@@ -327,7 +328,15 @@ def provider(ctx: Context, module: str) -> str:
     names = ctx.function_names("modules", module)
     # Users' functions know their file, which may differ from the module's name.
     sources = (getattr(ctx.find(name), "provider", None) for name in names)
-    return next(filter(None, sources), module) if names else ""
+    return (next(filter(None, sources), "") or _built_in_provider(ctx, module)) if names else ""
+
+
+def _built_in_provider(ctx: Context, module: str) -> str:
+    """Trees branch on these two, by the names of Salt's files."""
+    if module not in ("pkg", "service"):
+        return module
+    name: str = import_module(f"saltern.modules.{module}.provider").provider_name(ctx)
+    return "systemd_service" if name == "systemd" else name
 
 
 @execution("test.providers")
@@ -337,7 +346,7 @@ def providers(ctx: Context) -> dict[str, str]:
     Example: salt '*' test.providers
     """
     modules = sorted({name.partition(".")[0] for name in ctx.function_names()})
-    return {provider(ctx, module): module for module in modules}
+    return {name: module for module in modules if (name := provider(ctx, module))}
 
 
 @execution("test.not_loaded")

@@ -43,6 +43,9 @@ class Manager:
     def owner(self, path: str) -> str:
         return str(self._call("owner", path))
 
+    def files(self, name: str) -> list[str]:
+        return list(self._call("file_list", name)["files"])
+
     def is_provided(self, name: str) -> bool:
         return False
 

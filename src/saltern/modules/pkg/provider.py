@@ -92,6 +92,9 @@ class PackageManager(Protocol):
 
     def owner(self, path: str) -> str: ...
 
+    def files(self, name: str) -> list[str]:
+        """The paths that an installed package owns."""
+
     def is_provided(self, name: str) -> bool:
         """Whether an installed package provides this virtual one."""
 
@@ -149,7 +152,7 @@ _FAMILIES = {"Debian": "aptpkg", "RedHat": "yumpkg"}
 
 
 def open_manager(ctx: Context) -> PackageManager:
-    is_built_in = _provider(ctx) in _HOMES
+    is_built_in = provider_name(ctx) in _HOMES
     if not is_built_in and ctx.extensions.find("modules", "pkg.list_pkgs"):
         from saltern.modules.pkg.custom import Manager
 
@@ -164,8 +167,8 @@ def open_repositories(ctx: Context) -> Repositories:
 
 
 def _home(ctx: Context) -> str:
-    return choose_provider("pkg", ctx.config.providers, _HOMES, lambda: _provider(ctx))
+    return choose_provider("pkg", ctx.config.providers, _HOMES, lambda: provider_name(ctx))
 
 
-def _provider(ctx: Context) -> str:
+def provider_name(ctx: Context) -> str:
     return ctx.config.providers.get("pkg") or _FAMILIES.get(ctx.grains.get("os_family", ""), "")

@@ -161,6 +161,32 @@ def owner(ctx: Context, *paths: Any) -> Any:
     return owners if len(paths) > 1 else "".join(owners.values())
 
 
+@execution("pkg.file_dict")
+def file_dict(ctx: Context, *names: Any) -> dict[str, Any]:
+    """List the paths of each of these packages under `packages`; of all, if none is named.
+
+    Example: salt '*' pkg.file_dict nginx openssl
+    """
+    packages = ctx.shared(Packages)
+    installed = packages.inventory.installed
+    wanted = [package_name(packages.manager, name) for name in names] or list(installed)
+    return {
+        "errors": [f"{name} is not installed" for name in wanted if name not in installed],
+        "packages": {name: packages.manager.files(name) for name in wanted if name in installed},
+    }
+
+
+@execution("pkg.file_list")
+def file_list(ctx: Context, *names: Any) -> dict[str, list[str]]:
+    """As `pkg.file_dict`, but in one list, under `files`.
+
+    Example: salt '*' pkg.file_list nginx
+    """
+    found = file_dict(ctx, *names)
+    paths = {path for owned in found["packages"].values() for path in owned}
+    return {"errors": found["errors"], "files": sorted(paths)}
+
+
 @execution("pkg.refresh_db")
 def refresh_db(ctx: Context, *, failhard: bool = False, options: Options) -> Any:
     """Fetch the repositories' package lists.

@@ -65,6 +65,10 @@ def open_services(ctx: Context) -> ServiceManager:
     return manager
 
 
+def provider_name(ctx: Context) -> str:
+    return ctx.config.providers.get("service") or _detect()
+
+
 def _detect() -> str:
     sysv_runs = any(map(os.path.exists, ("/run/initctl", "/dev/initctl")))
     if systemd_is_running() or (which("systemctl") and not sysv_runs):

@@ -91,6 +91,10 @@ class Manager:
         found = re.search(r"(?m)^(?!diversion |local )([^:,\s]+)", listing)
         return found[1] if found else ""
 
+    def files(self, name: str) -> list[str]:
+        listing = run_unattended(["dpkg-query", "--listfiles", "--", name]).stdout
+        return re.findall(r"(?m)^/.*", listing)  # the other lines tell of diversions
+
     def is_provided(self, name: str) -> bool:
         return any(
             provided.split()[:1] == [name]

@@ -70,6 +70,10 @@ class Manager:
         done = run_unattended(["rpm", "-qf", "--queryformat=%{NAME}\n", "--", path], accept=(0, 1))
         return "" if done.retcode else done.stdout.split()[0]
 
+    def files(self, name: str) -> list[str]:
+        query = ["rpm", "-q", "--queryformat=[%{FILENAMES}\n]", "--", name]
+        return run_unattended(query).stdout.splitlines()
+
     def is_provided(self, name: str) -> bool:
         """`name-1.2` is not a capability, but dnf takes it for a package."""
         queries = (["rpm", "-q", *how, "--", name] for how in (["--whatprovides"], []))
