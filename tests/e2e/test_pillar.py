@@ -16,6 +16,7 @@ from support.driving import (
     states,
     until,
 )
+from support.fleet import write
 from support.peer import knock_on
 
 from saltern.link.keys import own_key
@@ -154,6 +155,20 @@ def test_custom_grains_come_before_the_first_pillar(fleet, racked):
     assert caller.call("pillar.get", "rack").data == {"local": 7}
     racked.wait_for(["web1"])
     assert racked.salt("web1", "pillar.get", "rack").data == {"web1": 7}
+
+
+def test_custom_grains_come_first_though_the_top_file_needs_pillar(fleet):
+    roots = {env: [str(fleet.root / env)] for env in ("base", "dev")}
+    master = fleet.master(config={"file_roots": roots})
+    write(fleet.root / "base/_grains/rack.py", "def rack():\n    return {'rack': 7}\n")
+    write(fleet.root / "base/top.sls", "base: {'I@rack:7': [app]}")
+    write(fleet.root / "dev/app.sls", "")
+    master.write_pillar("top.sls", "base: {'*': [main]}")
+    master.write_pillar("main.sls", "rack: {{ grains.rack }}")
+    fleet.minion("web1", master)
+    master.wait_for(["web1"])
+    assert master.salt("web1", "pillar.get", "rack").data == {"web1": 7}
+    assert fleet.minion("caller", master, start=False).call("pillar.get", "rack").data["local"] == 7
 
 
 def test_a_job_that_waited_for_a_minion_sees_its_custom_grains(fleet, racked):

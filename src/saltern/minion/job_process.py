@@ -87,6 +87,8 @@ def _run(config: MinionConfig, line: socket.socket, descriptors: Sequence[int]) 
     config = replace(config, **order.settings)
     node = MinionNode(config, Line(config, order.master, patient=not order.is_chore), order.grains)
     node.keep_secret(order.secrets)
+    if order.is_chore and order.job.function == "saltutil.sync_grains":
+        node.keeps_pillar = False  # the pillar to keep is waiting for these very grains
     node.allow_stale_pillar = order.job.allow_stale_pillar
     result, revealed = execute(node, order.job)
     try:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.config import MasterConfig
-from saltern.errors import ArgumentError, CommandError
+from saltern.errors import ArgumentError, CommandError, PillarError
 from saltern.logs import Log
 from saltern.registry import Context, execution
 
@@ -252,7 +252,12 @@ def _top_environments(ctx: Context) -> list[str]:
     from saltern.engine.session import Options, Session
     from saltern.modules.state.tops import top_matches
 
-    return list(top_matches(Session(ctx, Options()))) or ["base"]
+    try:
+        return list(top_matches(Session(ctx, Options()))) or ["base"]
+    except PillarError:
+        if os.path.isdir(os.path.join(ctx.config.extension_modules, "grains")):
+            raise
+        return ["base"]  # pillar may be failing for want of the first custom grains
 
 
 def _own_kinds(ctx: Context) -> tuple[str, ...]:
