@@ -57,6 +57,7 @@ async def serve(
     async with contextlib.AsyncExitStack() as stack:
         door_socket = stack.enter_context(_bind_door(config))
         core = _open_core(config, stack)
+        stack.push_async_callback(core.tasks.close)  # in case start-up fails half-way
         files, pillar, publisher = FileService(config), PillarPool(core, nursery), Publisher(core)
         stack.callback(files.close)
         stack.callback(pillar.workers.retire_idle, 0)
