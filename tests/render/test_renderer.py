@@ -23,6 +23,12 @@ def failure(site, text):
     return caught.value
 
 
+def test_copies_of_a_template_are_each_named_in_their_own_errors(site):
+    for path in ("one.sls", "two.sls"):
+        with pytest.raises(SourceError, match=f"{path}, line 2"):
+            sls(site, "\n{{ nothing }}", path)
+
+
 def test_a_file_outranks_a_folder(site):
     for path in ("a/b.sls", "a/b/init.sls", "a/init.sls"):
         site.write(f"states/{path}", "")

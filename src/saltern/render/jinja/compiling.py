@@ -22,7 +22,9 @@ _compiled: Memo[CodeType] = Memo(capacity=32 << 20)
 def compile_template(
     text: str, file: str, options: Options, allow_undefined: bool, cachedir: str
 ) -> CodeType:
-    key = (text, file, options, allow_undefined)
+    # Code needs its file's name only to find its neighbours. Copies of other templates share it.
+    name = file if any(tag in text for tag in ("import", "include", "extends")) else None
+    key = (text, name, options, allow_undefined)
     if code := _compiled.get(key):
         return code
     disk = DiskCache(os.path.join(cachedir, "templates")) if cachedir else None
@@ -30,7 +32,7 @@ def compile_template(
     if disk and (frozen := disk.get(inputs)):
         code = marshal.loads(frozen)
     else:
-        code = _compile(text, file, blank_sandbox(options, allow_undefined))
+        code = _compile(text, name, file, blank_sandbox(options, allow_undefined))
         frozen = marshal.dumps(code)
         if disk:
             disk.put(inputs, frozen)
@@ -46,11 +48,11 @@ def _compiler_version() -> str:
     return f"{sys.version} {jinja2.__version__} {__version__} {times}"
 
 
-def _compile(text: str, file: str, sandbox: jinja2.Environment) -> CodeType:
+def _compile(text: str, name: str | None, file: str, sandbox: jinja2.Environment) -> CodeType:
     if not sandbox.extensions:  # only parsing needs them, and they are slow to import
         sandbox.add_extension("saltern.render.jinja.tags.SaltTags")
     try:
-        return sandbox.compile(text, file)
+        return sandbox.compile(text, name)
     except jinja2.TemplateSyntaxError as error:
         cause = f"Jinja syntax error: {error.message}{_hint(str(error.message), sandbox)}"
         raise RenderError(cause, file, error.lineno, text) from None

@@ -68,6 +68,7 @@ def blank_sandbox(options: Options, allow_undefined: bool) -> Sandbox:
         undefined=Undefined if allow_undefined else _Missing,
         finalize=printable,
         cache_size=0,
+        optimized=False,  # folding constants costs a sixth of compiling, and trees have few
         **dict(options),
     )
     for module, names in FILTERS.items():

@@ -54,6 +54,7 @@ class Render(Sandbox):
         config = self.source.ctx.config
         code = compile_template(text, file, self._options, config.allow_undefined, config.cachedir)
         template = Template.from_code(self, code, self.globals)
+        template.name = file
         self.texts[template] = text
         return template
 
