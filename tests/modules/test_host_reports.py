@@ -66,8 +66,8 @@ def test_finding_and_signalling_a_process(site):
         assert site.call("status.pid", mark) == str(child.pid)
         with pytest.raises(ArgumentError, match="not a signal"):
             site.call("ps.kill_pid", child.pid, "nope")
-        assert site.call("ps.pkill", mark, full=True, signal="HUP") == {"killed": [child.pid]}
-        assert child.wait() == -1
+        assert site.call("ps.pkill", mark, full=True, signal="KILL") == {"killed": [child.pid]}
+        assert child.wait() == -9
 
 
 @pytest.fixture

@@ -97,7 +97,9 @@ def test_a_damaged_archive_leaves_the_old_tree_even_with_clean(site, extract):
     assert sorted((site.work / "opt").rglob("*")) == [old.parent, old]
 
 
-@pytest.mark.parametrize("data", [b"<html>404</html>", tar_of(("app/f", "x" * 9000))[:-12]])
+@pytest.mark.parametrize(
+    "data", [b"<html>404</html>", tar_of(("app/f", "x" * 9000))[:-12]], ids=["a page", "cut short"]
+)
 def test_what_is_not_a_whole_archive_is_refused(site, extract, data):
     assert "Cannot read" in extract(data)["comment"]
     assert os.listdir(site.work) == []
