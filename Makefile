@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 WORKERS ?= auto
 SEED ?= 1
+# Salt's syndic hangs at start-up on Python 3.11.
+SALT_PYTHON ?= python3.14
+PIP_INSTALL := install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-system lint bench chaos soak reference clean
 
@@ -13,8 +16,9 @@ test: lint
 	$(BIN)/pytest -n $(WORKERS)
 
 # Needs root and the packages in .ci/debian-packages.txt. It changes only throwaway roots.
-test-system: $(VENV)/.development
-	$(BIN)/pytest -n $(WORKERS) -m system
+test-system: $(VENV)/.development $(VENV)/stock/bin/salt $(VENV)/extensions/.installed
+	SALT_BIN=$(abspath $(VENV))/stock/bin SALTERN_TEST_EXTENSIONS=$(abspath $(VENV))/extensions \
+		$(BIN)/pytest -n $(WORKERS) -m system
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
@@ -23,8 +27,9 @@ lint: $(VENV)/.development
 	$(BIN)/lint-imports --no-logo
 
 # Takes about ten minutes, nearly all of them Salt's. Run it on a quiet machine.
-bench: $(VENV)/.runtime $(VENV)/salt/bin/salt
+bench: $(VENV)/.runtime $(VENV)/salt/bin/salt $(VENV)/peers/bin/pyinfra
 	$(BIN)/python benchmarks/speed.py local fleet wan --bin $(BIN) --oracle $(VENV)/salt/bin
+	$(BIN)/python benchmarks/peers.py --bin $(BIN) --peers $(VENV)/peers/bin
 
 # Needs libfaketime. `make chaos SEED=2` deals other faults.
 chaos: $(VENV)/.runtime
@@ -42,14 +47,26 @@ clean:
 
 $(VENV)/.runtime: pyproject.toml requirements-dev.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check -c requirements-dev.txt -e '.[api]'
+	$(BIN)/pip $(PIP_INSTALL) -c requirements-dev.txt -e '.[api]'
 	$(BIN)/python -m compileall -q src
 	touch $@
 
 $(VENV)/.development: $(VENV)/.runtime
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	$(BIN)/pip $(PIP_INSTALL) -r requirements-dev.txt
 	touch $@
 
 $(VENV)/salt/bin/salt:
 	$(PYTHON) -m venv $(VENV)/salt
-	$(VENV)/salt/bin/pip install --quiet --disable-pip-version-check salt==3008.4
+	$(VENV)/salt/bin/pip $(PIP_INSTALL) salt==3008.4
+
+$(VENV)/stock/bin/salt:
+	$(SALT_PYTHON) -m venv $(VENV)/stock
+	$(VENV)/stock/bin/pip $(PIP_INSTALL) salt==3008.4
+
+$(VENV)/peers/bin/pyinfra:
+	$(PYTHON) -m venv $(VENV)/peers
+	$(VENV)/peers/bin/pip $(PIP_INSTALL) pyinfra ansible-core
+
+$(VENV)/extensions/.installed: tests/system/extensions.txt $(VENV)/.runtime
+	$(BIN)/pip $(PIP_INSTALL) --upgrade --no-deps --target $(VENV)/extensions -r $<
+	touch $@

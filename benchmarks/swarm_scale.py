@@ -1,6 +1,6 @@
 """Time a master under emulated minions, all on loopback.
 
-python3 swarm_scale.py --bin DIR [--minions 10000]
+python3 swarm_scale.py --bin DIR [--minions 10000] [--syndics 4]
 """
 
 import argparse
@@ -26,9 +26,19 @@ def write_pillar(master):
         master.write_pillar(f"{name}.sls", f"{name}:\n{lines}")
 
 
-def measure(fleet, count):
-    master = fleet.master()
+def start_swarm(fleet, master, first, last):
     write_pillar(master)
+    for start in range(first, last, PER_PROCESS):
+        argv = [str(fleet.bin_dir / "saltern"), "swarm", f"--master={HOST}:{master.ret_port}"]
+        argv += [f"--first={start}", f"--count={min(PER_PROCESS, last - start)}"]
+        Daemon(fleet, f"swarm-{start}", argv).start()
+
+
+def measure(fleet, count, syndics):
+    master = fleet.master("top", {"order_masters": bool(syndics)})
+    sites = [fleet.master(f"site{n}", parent=master) for n in range(syndics)]
+    for site in sites:
+        fleet.syndic(f"{site.name}-hub", site, master)
 
     def seconds_until_all_are_up():
         began = time.monotonic()
@@ -43,10 +53,9 @@ def measure(fleet, count):
                 raise FleetError(f"wrong answer: {result.text[-500:]}")
         return statistics.median(result.seconds for result in results)
 
-    for first in range(0, count, PER_PROCESS):
-        argv = [str(fleet.bin_dir / "saltern"), "swarm", f"--master={HOST}:{master.ret_port}"]
-        argv += [f"--first={first}", f"--count={min(PER_PROCESS, count - first)}"]
-        Daemon(fleet, f"swarm-{first}", argv).start()
+    homes = sites or [master]
+    for n, home in enumerate(homes):
+        start_swarm(fleet, home, n * count // len(homes), (n + 1) * count // len(homes))
     yield "first contact, keys accepted, s", seconds_until_all_are_up()
     yield "test.ping on all, s", seconds_for(["*"], count, "test.ping")
     yield "test.ping on one, s", seconds_for(["swarm-00000"], 1, "test.ping")
@@ -66,9 +75,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", required=True, help="folder with Saltern's commands")
     parser.add_argument("--minions", type=int, default=10_000, help="at least 80")
+    parser.add_argument("--syndics", type=int, default=0, help="put the minions behind so many")
     options = parser.parse_args()
     with Fleet(options.bin) as fleet:
-        for name, figure in measure(fleet, options.minions):
+        for name, figure in measure(fleet, options.minions, options.syndics):
             print(f"{name:36} {figure:8.2f}", flush=True)
 
 
