@@ -1,12 +1,13 @@
 """`saltern demo`, as a newcomer runs it."""
 
 import re
+import signal
 from urllib.parse import parse_qs
 
 import httpx
 import psutil
 import pytest
-from support.fleet import poll
+from support.fleet import Daemon, poll, scaled
 
 
 def processes_of(folder):
@@ -58,14 +59,27 @@ def test_a_kept_demo_has_a_console_until_it_is_stopped(fleet, scratch):
         assert browser.post("/login", json=login).status_code == 200
         assert browser.get("/console/data/fleet").json()["hosts"]["failing"] == ["router2"]
         assert browser.post("/login", json=login).status_code == 401
+        another = fleet.cli("saltern", "demo", "--login", folder).stdout.split("code=")[1].strip()
+        assert browser.post("/login", json=login | {"password": another}).status_code == 200
 
     assert len(processes_of(scratch)) >= 10
     assert fleet.cli("saltern", "demo", "--stop", folder).returncode == 0
     assert_nothing_is_left(scratch)
 
 
-def test_only_the_folder_of_a_demo_is_deleted(fleet, tmp_path):
-    refusal = fleet.cli("saltern", "demo", "--stop", str(tmp_path))
+def test_a_closed_terminal_leaves_nothing(fleet, scratch):
+    demo = Daemon(fleet, "demo", [str(fleet.bin_dir / "saltern"), "demo", "--keep"]).start()
+    assert poll(lambda: "offered its key" in demo.log(), 60, interval=0.05)
+
+    demo.process.send_signal(signal.SIGHUP)
+
+    assert demo.process.wait(scaled(30)) == 130
+    assert_nothing_is_left(scratch)
+
+
+@pytest.mark.parametrize("option", ["--stop", "--login"])
+def test_only_the_folder_of_a_demo_is_taken(fleet, tmp_path, option):
+    refusal = fleet.cli("saltern", "demo", option, str(tmp_path))
 
     assert refusal.returncode == 1
     assert "not the folder of a demo" in refusal.stderr

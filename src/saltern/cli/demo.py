@@ -10,7 +10,14 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlencode
 
-from saltern.cli.demo_fleet import CONSOLE_USER, DEVICES, SERVERS, DemoFleet, command_path
+from saltern.cli.demo_fleet import (
+    CONSOLE_USER,
+    DEVICES,
+    NO_CONSOLE,
+    SERVERS,
+    DemoFleet,
+    command_path,
+)
 from saltern.client.master import MasterClient, MasterDownError
 from saltern.config import load_master
 from saltern.errors import SalternError
@@ -23,6 +30,7 @@ from saltern.store.master import MasterStore
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--keep", action="store_true", help="leave the fleet up, to play with")
+    parser.add_argument("--login", metavar="DIR", help="print a new login to a kept fleet")
     parser.add_argument("--stop", metavar="DIR", help="stop a kept fleet and delete its folder")
 
 
@@ -30,7 +38,12 @@ def run(options: argparse.Namespace) -> int:
     if options.stop:
         DemoFleet(Path(options.stop)).remove()
         return 0
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if options.login:
+        print(_login(DemoFleet(Path(options.login))))
+        return 0
+    # The daemons have sessions of their own, so a closed terminal would not end them.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
     fleet, keep = DemoFleet(Path(tempfile.mkdtemp(prefix="saltern-demo-"))), False
     try:
         _say(f"Starting a master, a syndic, four servers and two routers in {fleet.folder}")
@@ -95,11 +108,18 @@ def _check_health(fleet: DemoFleet) -> None:
 
 
 def _console(fleet: DemoFleet) -> str:
-    if not (address := fleet.start_console()):
-        return "For the web console, pip install 'saltern[api]' and start the demo again."
+    if not fleet.start_console():
+        return NO_CONSOLE
+    return f"""The web console, with a login that works once, and the command for another:
+
+    {_login(fleet)}
+    saltern demo --login {shlex.quote(str(fleet.folder))}"""
+
+
+def _login(fleet: DemoFleet) -> str:
+    address = fleet.console_address()
     code = MasterClient(load_master(str(fleet.master))).ask(IssueTicket(CONSOLE_USER))
-    login = urlencode({"user": CONSOLE_USER, "code": code})
-    return f"The web console, with a login that works once:\n\n    {address}#/ticket?{login}"
+    return f"{address}#/ticket?{urlencode({'user': CONSOLE_USER, 'code': code})}"
 
 
 def _explain(fleet: DemoFleet) -> None:

@@ -15,12 +15,14 @@ from pathlib import Path
 from typing import Any
 
 import saltern
+from saltern.config import load_master
 from saltern.dialect.dumping import dump_yaml
 from saltern.errors import SalternError
 
 SERVERS = {"web1": "web", "web2": "web", "db1": "database", "web3.paris": "web"}
 DEVICES = ("router1", "router2")  # the example pillar has the second switched off
 CONSOLE_USER = "demo"
+NO_CONSOLE = "For the web console, pip install 'saltern[api]' and start the demo again."
 
 _HOST = "127.0.0.1"
 _MARKER = "saltern-demo"
@@ -59,13 +61,20 @@ class DemoFleet:
             self._write(name, "proxy", {"master": f"{_HOST}:{top_door}"})
             self._start(name, "proxy", f"--proxyid={name}")
 
-    def start_console(self) -> str | None:
-        """Give its address, or None without the `api` extra."""
+    def start_console(self) -> bool:
+        """False without the `api` extra."""
         if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client"))):
-            return None
+            return False
         self._start("master", "api")
         self.wait_until(lambda: _is_listening(self._api_port), "salt-api")
-        return f"http://{_HOST}:{self._api_port}/console/"
+        return True
+
+    def console_address(self) -> str:
+        self._check_folder()
+        port = load_master(str(self.master)).rest_cherrypy["port"]
+        if not _is_listening(port):
+            raise SalternError(f"This demo's salt-api is not running. {NO_CONSOLE}")
+        return f"http://{_HOST}:{port}/console/"
 
     def wait_until(self, condition: Callable[[], bool], what: str) -> None:
         deadline = time.monotonic() + _PATIENCE
@@ -80,8 +89,7 @@ class DemoFleet:
 
     def remove(self) -> None:
         """Stop every daemon and delete the folder. It may have been started by another process."""
-        if not (self.folder / _MARKER).exists():
-            raise SalternError(f"{self.folder} is not the folder of a demo")
+        self._check_folder()
         for process in self._started.values():
             process.terminate()
         for process in self._started.values():
@@ -89,6 +97,10 @@ class DemoFleet:
         for lock in self.folder.glob("*/var/cache/salt/**/[!.]*.lock"):
             _stop_holder(lock)
         shutil.rmtree(self.folder)
+
+    def _check_folder(self) -> None:
+        if not (self.folder / _MARKER).exists():
+            raise SalternError(f"{self.folder} is not the folder of a demo")
 
     def _start_master(self, name: str, door: int, link: int, more: dict[str, Any]) -> None:
         trees = {
