@@ -3,6 +3,7 @@
 import random
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -239,6 +240,26 @@ def test_a_job_is_sent_once_and_its_silence_ends_as_lost(master):
 
     second.close()
     assert poll(lambda: "Not connected" in master.salt("flaky", "test.ping", wait=1).text, 10)
+
+
+def test_a_connection_that_a_job_keeps_open_yields_to_the_restarted_minion(master):
+    path = master.fleet.relay(master.publish_port)
+    job_of_the_old = StockMinion(master, "restarted").attach(path.port)
+    path.go_silent()
+    with ThreadPoolExecutor() as threads:
+        attaching = threads.submit(StockMinion(master, "restarted").attach)
+        poll(lambda: job_of_the_old.ask("_file_envs") and attaching.done(), 20)
+    assert "restarted is in use twice" not in master.log()
+    start(master, "restarted", "test.echo", "again")
+    assert attaching.result().next_job()["arg"] == ["again"]
+
+
+def test_a_clone_does_not_displace_a_minion_that_answers(master):
+    original = StockMinion(master, "cloned").attach()
+    StockMinion(master, "cloned").attach()
+    assert "cloned is in use twice" in master.log()
+    start(master, "cloned", "test.echo", "first")
+    assert original.next_job()["arg"] == ["first"]
 
 
 def test_deleting_a_stock_key_cuts_it_off_and_rotates_the_publish_key(master):

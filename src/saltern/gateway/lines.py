@@ -1,6 +1,7 @@
 """A stock node's session. The gateway plays the node's part, and the gate sees no difference."""
 
 import asyncio
+import contextlib
 import itertools
 import os
 from collections.abc import Callable
@@ -34,6 +35,7 @@ from saltern.messages.link import (
 
 _GREETING = 0  # in place of a call's number
 _PATIENCE = 30.0  # the gate drops what it cannot decode, and says nothing
+_PONG_PATIENCE = 3.0
 
 
 class LineClosedError(LinkError):
@@ -54,7 +56,7 @@ class Line:
         self.owed_since: dict[str, float] = {}  # by minion: an answer to `saltutil.find_job`
         self._lines, self._numbers = lines, itertools.count(_GREETING + 1)
         self._awaited: dict[int, asyncio.Future[Any]] = {}
-        self._pinged = self.opened
+        self._pinged, self._pong = self.opened, asyncio.Event()
         if subscriber:
             subscriber.on_pong, subscriber.on_close = self._ponged, self.close
 
@@ -83,6 +85,17 @@ class Line:
         if items:
             number = next(self._numbers)
             await self._exchange(number, Deliver(items[-1], number), _PATIENCE)
+
+    async def answers_a_ping(self) -> bool:
+        """Requests do not show that: a job that outlives its minion holds the connection open."""
+        if not self.subscriber:
+            return False
+        self._pong.clear()
+        self._pinged = clock()
+        self.subscriber.ping()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._pong.wait(), _PONG_PATIENCE)
+        return self._pong.is_set()
 
     def hear(self, message: Message) -> None:
         """The master may be in the middle of something, so nothing here answers it at once."""
@@ -125,6 +138,7 @@ class Line:
             self.close()
 
     def _ponged(self) -> None:
+        self._pong.set()
         self.tell(Heartbeat(clock(), clock() - self._pinged))
 
     async def _exchange(self, number: int, message: Message, patience: float | None) -> Any:
@@ -163,8 +177,10 @@ class Lines:
         version: str = "Salt",
         grains: bytes = b"",
     ) -> Line:
-        if (earlier := self.current.get((node.id, role))) and not earlier.subscriber:
+        if (earlier := self.current.get((node.id, role))) and not await earlier.answers_a_ping():
             earlier.close()
+        if subscriber and not subscriber.peer.is_open:
+            raise LineClosedError("the link broke")
         line = Line(self, node, role, subscriber)
         self._by_connection[line.connection] = line
         try:
