@@ -55,6 +55,7 @@ class Session:
         self.ctx.pillar = self.ctx.node.fresh_pillar(self.ctx, self.pillarenv, self.options.pillar)
 
     def load_sls(self, mods: Any) -> None:
+        self.ctx.opts["saltenv"] = self.saltenv  # as in Salt; only a highstate leaves it open
         self.loader.load({self.saltenv: [str(name) for name in split_names(mods)]})
 
     def compile(self, as_written: bool = False) -> Program:

@@ -1,0 +1,237 @@
+"""The parts of file.managed that users' own states call one by one, in Salt's order of arguments.
+
+Each that would change a file runs the state, so it has the state's guarantees and its dry run.
+"""
+
+import os
+import stat
+import tempfile
+from typing import Any
+
+from saltern.dialect.text import decode_text
+from saltern.engine.converging import converge, failure
+from saltern.errors import ArgumentError, SalternError
+from saltern.host.accounts import group_name, user_name
+from saltern.host.files import file_digest
+from saltern.modules.file.arguments import absolute, show_mode
+from saltern.modules.file.sources import (
+    Verification,
+    expected_checksum,
+    fetch_source,
+    pick_source,
+)
+from saltern.registry import Context, Outcome, execution
+from saltern.registry.functions import find_built_in
+
+_RENDERED = "saltern-rendered-"
+
+
+@execution("file.source_list")
+def source_list(ctx: Context, source: Any, source_hash: Any, saltenv: str) -> list[Any]:
+    """Choose the first of a list of sources that exists, and give it with its `source_hash`.
+
+    Example: salt '*' file.source_list '[salt://motd.web, salt://motd]' '' base
+    """
+    if not source:
+        return [source, source_hash]
+    url, how = pick_source(ctx, source, Verification(source_hash or ""), saltenv)
+    return [url, how.source_hash]
+
+
+@execution("file.get_source_sum")
+def get_source_sum(
+    ctx: Context,
+    file_name: str = "",
+    source: str = "",
+    source_hash: str = "",
+    source_hash_name: str | None = None,
+    saltenv: str | None = None,
+    verify_ssl: bool = True,
+) -> dict[str, str]:
+    """Read a `source_hash` in any of its forms, as `hash_type` and `hsum`.
+
+    Example: salt '*' file.get_source_sum source=app.tar.gz source_hash=salt://SHA256SUMS
+    """
+    how = Verification(
+        _in_environment(source_hash, saltenv), source_hash_name, verify_ssl=verify_ssl
+    )
+    if checksum := expected_checksum(ctx, source, how, file_name):
+        return {"hash_type": checksum.algorithm, "hsum": checksum.value}
+    raise ArgumentError("file.get_source_sum: give a 'source_hash'")
+
+
+@execution("file.apply_template_on_contents")
+def apply_template_on_contents(
+    ctx: Context, contents: str, template: str, context: Any, defaults: Any, saltenv: str
+) -> str:
+    """Render text as a file template, with `context` over `defaults`.
+
+    Example: salt '*' file.apply_template_on_contents 'port {{ n }}' jinja '{n: 80}' None base
+    """
+    return _render(ctx, contents, "contents", template, saltenv, [defaults, context])
+
+
+@execution("file.get_managed")
+def get_managed(
+    ctx: Context,
+    name: str,
+    template: str | None,
+    source: str | None,
+    source_hash: str | None,
+    source_hash_name: str | None,
+    user: Any,
+    group: Any,
+    mode: Any,
+    attrs: Any,
+    saltenv: str,
+    context: Any,
+    defaults: Any,
+    skip_verify: bool = False,
+    verify_ssl: bool = True,
+    use_etag: bool = False,
+    **variables: Any,
+) -> list[Any]:
+    """Fetch and render a source. Gives a local file, its digest, and an error's text or "".
+
+    A rendered file is private and temporary; `file.manage_file` removes it.
+
+    Example: salt '*' file.get_managed /etc/motd jinja salt://motd '' '' 0 0 644 '' base {} {}
+    """
+    if not source:
+        return ["", {}, ""]
+    if signed := [key for key in ("signature", "source_hash_sig") if variables.get(key)]:
+        raise ArgumentError(f"file.get_managed: Saltern does not support '{signed[0]}' here")
+    how: dict[str, Any] = {
+        "source_hash_name": source_hash_name,
+        "verify_ssl": verify_ssl,
+        "use_etag": use_etag,
+    }
+    try:
+        found = fetch_source(ctx, source, source_hash, skip_verify, saltenv=saltenv, **how)
+        path = found.local_path()
+        if template:
+            facts = {"name": name, "source": source, "user": user, "group": group, "mode": mode}
+            file = getattr(found, "path", found.url)
+            layers = [variables, facts, defaults, context]
+            text = _render(ctx, decode_text(found.read(), file), file, template, saltenv, layers)
+            with tempfile.NamedTemporaryFile(prefix=_RENDERED, delete=False) as copy:
+                copy.write(text.encode())
+            path = copy.name
+    except SalternError as error:
+        return ["", {}, str(error)]
+    return [path, {"hash_type": "sha256", "hsum": file_digest(path)}, ""]
+
+
+@execution("file.manage_file")
+def manage_file(
+    ctx: Context,
+    name: str,
+    sfn: str | None,
+    ret: Any,
+    source: str | None,
+    source_sum: Any,
+    user: Any,
+    group: Any,
+    mode: Any,
+    attrs: str | None,
+    saltenv: str,
+    backup: Any,
+    makedirs: bool = False,
+    template: str | None = None,
+    show_changes: bool = True,
+    contents: Any = None,
+    dir_mode: Any = None,
+    follow_symlinks: bool = True,
+    skip_verify: bool = False,
+    keep_mode: bool = False,
+    **more: Any,
+) -> dict[str, Any]:
+    """Give `name` the content of the local file `sfn`, or else of `source` or `contents`.
+
+    The outcome is added to the state result `ret`. Further keywords are those of `file.managed`.
+
+    Example: salt '*' file.manage_file /etc/motd '' {} salt://motd {} root root 644 None base ''
+    """
+    arguments = {"user": user, "group": group, "mode": "keep" if keep_mode else mode}
+    arguments |= {"attrs": attrs or None, "backup": backup, "makedirs": makedirs}
+    arguments |= {"dir_mode": dir_mode, "follow_symlinks": follow_symlinks}
+    arguments |= {"show_changes": show_changes, "skip_verify": skip_verify}
+    if sfn:
+        arguments["source"] = sfn
+    elif source:
+        arguments["source"] = _in_environment(source, saltenv)
+        arguments["source_hash"] = (source_sum or {}).get("hsum")
+    elif contents is not None:
+        ends_line = contents[-1:] in ("\n", b"\n") if isinstance(contents, str | bytes) else True
+        arguments |= {"contents": contents, "contents_newline": ends_line}
+    try:
+        return _report(ret, name, _run(ctx, "file.managed", name, more | arguments))
+    finally:
+        if sfn and os.path.basename(sfn).startswith(_RENDERED):
+            os.unlink(sfn)
+
+
+@execution("file.check_perms", unsupported=("seuser", "serole", "setype", "serange"))
+def check_perms(
+    ctx: Context,
+    name: str,
+    ret: Any,
+    user: Any,
+    group: Any,
+    mode: Any,
+    attrs: str | None = None,
+    follow_symlinks: bool = False,
+) -> list[dict[str, Any]]:
+    """Set an owner and a mode. Gives the state result `ret` with the changes, and the old values.
+
+    Example: salt '*' file.check_perms /etc/sudoers {} root root 440
+    """
+    path = absolute(name)
+    found = os.stat(path, follow_symlinks=follow_symlinks)
+    before = {"luser": user_name(found.st_uid), "lgroup": group_name(found.st_gid)}
+    before["lmode"] = show_mode(found.st_mode)
+    arguments = {"user": user, "group": group, "mode": mode}
+    if stat.S_ISLNK(found.st_mode):
+        outcome = _run(ctx, "file.symlink", path, arguments | {"target": os.readlink(path)})
+    elif stat.S_ISDIR(found.st_mode):
+        outcome = _run(ctx, "file.directory", path, arguments | {"follow_symlinks": True})
+        outcome.changes = outcome.changes.get(path, outcome.changes)
+    else:
+        outcome = _run(ctx, "file.managed", path, arguments | {"attrs": attrs or None})
+    if outcome.result is not False:
+        outcome.comment = (ret or {}).get("comment", "")
+    return [_report(ret, name, outcome), before]
+
+
+def _in_environment(url: str, saltenv: str | None) -> str:
+    is_bare = url.startswith("salt://") and "?" not in url
+    return f"{url}?saltenv={saltenv}" if saltenv and is_bare else url
+
+
+def _render(ctx: Context, text: str, file: str, engine: str, saltenv: str, layers: Any) -> str:
+    from saltern.render.renderer import state_renderer
+
+    if not all(isinstance(layer, dict) for layer in layers if layer):
+        raise ArgumentError("'context' and 'defaults' must be mappings")
+    variables = {key: value for layer in layers if layer for key, value in layer.items()}
+    return ctx.shared(state_renderer).template(text, file, saltenv, variables, engine)
+
+
+def _run(ctx: Context, function: str, name: str, arguments: dict[str, Any]) -> Outcome:
+    # Not `ctx.function`: the caller may be a user's own `file.managed`.
+    state = find_built_in("states", function)
+    assert state
+    arguments = {key: value for key, value in arguments.items() if state.accepts(key)}
+    try:
+        return converge(state.call(ctx, (name,), arguments), bool(ctx.opts["test"]))
+    except (SalternError, OSError) as error:
+        return failure(error)
+
+
+def _report(ret: Any, name: str, outcome: Outcome) -> dict[str, Any]:
+    earlier: dict[str, Any] = {"name": name, "result": True, "changes": {}} | (ret or {})
+    return earlier | {
+        "result": earlier["result"] if outcome.result is True else outcome.result,
+        "comment": outcome.comment,
+        "changes": earlier["changes"] | outcome.changes,
+    }
