@@ -126,3 +126,10 @@ def test_states_from_outside_the_tree(site):
     assert list(site.call("state.template", str(path))) == wanted
     assert list(site.call("state.template_str", path.read_text())) == wanted
     assert site.call("state.low", {"state": "test", "fun": "nop", "name": "a"})["result"]
+
+
+def test_a_masterless_orchestration_has_the_runners_layout(site):
+    site.write("states/steps.sls", "step: test.fail_without_changes")
+    answer = site.call("state.orchestrate", "steps")
+    (result,) = answer["data"]["web01.example.test"].values()
+    assert (result["result"], answer["retcode"]) == (False, 2)

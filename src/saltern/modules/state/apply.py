@@ -17,6 +17,7 @@ from saltern.engine.session import (
     open_session,
     split_names,
 )
+from saltern.engine.session import orchestrate as run_unlocked
 from saltern.errors import ArgumentError, CompileError, UnknownFunctionError, did_you_mean
 from saltern.modules.state.tops import sync_code, top_matches
 from saltern.registry import Context, execution
@@ -90,6 +91,16 @@ def highstate(ctx: Context, *, options: Options, whitelist: Any = None) -> Resul
     _refuse_disabled(ctx, ["highstate"])
     with open_session(ctx, options, lock=True) as session:
         return _run_top(session, None, whitelist)
+
+
+@execution("state.orchestrate", outputter="highstate", unsupported=UNSUPPORTED_OPTIONS)
+def orchestrate(ctx: Context, mods: Any, *, options: Options) -> dict[str, Any]:
+    """Run SLS on this host as the runner of that name does: without the lock, in its layout.
+
+    Example: salt-call --local state.orchestrate orch.deploy
+    """
+    data = {ctx.config.id: run_unlocked(ctx, mods, options)}
+    return {"data": data, "outputter": "highstate", "retcode": ctx.retcode}
 
 
 @_runs_states("state.top")
