@@ -240,3 +240,17 @@ def test_the_files_of_a_package_are_listed(host):
         "errors": ["gamma is not installed"],
         "files": ["/.", "/etc", "/etc/alpha.conf"],
     }
+
+
+def test_a_glob_removes_nothing_and_says_so(host):
+    host.state("pkg.installed", "gamma")
+    result = host.state("pkg.purged", "old", pkgs=["gam*", "Old Tools"])
+    assert (result["result"], result["changes"], len(result["warnings"])) == (True, {}, 2)
+
+
+def test_a_dry_run_predicts_an_install_from_a_suite_that_is_yet_to_be_added(host):
+    predicted = host.state("pkg.installed", "alpha", fromrepo="future", test=True)
+    assert (predicted["result"], list(predicted["changes"])) == (None, ["alpha"])
+    assert (
+        "'future' is invalid" in host.state("pkg.installed", "alpha", fromrepo="future")["comment"]
+    )

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from saltern.errors import StateError
 from saltern.modules.pkg.packages import Packages
 from saltern.modules.pkg.provider import Options
-from saltern.modules.pkg.targets import Wanted, wanted_packages
+from saltern.modules.pkg.targets import Wanted, entries, wanted_packages
 from saltern.registry import Change, Context, Plan, state
 from saltern.states.file.steps import Discovery
 
@@ -21,10 +23,10 @@ def removed(
           pkg.removed
     """
     packages = ctx.shared(Packages)
-    wanted = wanted_packages(packages.manager, name, version, pkgs)
+    wanted, warnings = _targets(packages, name, version, pkgs)
     scope = " (matching specified versions)" if _has_pinned(packages, wanted) else ""
     comment = f"All specified packages{scope} are already absent"
-    return _plan(packages, wanted, False, options, comment)
+    return replace(_plan(packages, wanted, False, options, comment), warnings=warnings)
 
 
 @state("pkg.purged")
@@ -39,9 +41,20 @@ def purged(
             - pkgs: [apache2, apache2-bin]
     """
     packages = ctx.shared(Packages)
-    wanted = wanted_packages(packages.manager, name, version, pkgs)
+    wanted, warnings = _targets(packages, name, version, pkgs)
     comment = "None of the targeted packages are installed or partially installed"
-    return _plan(packages, wanted, True, options, comment)
+    return replace(_plan(packages, wanted, True, options, comment), warnings=warnings)
+
+
+def _targets(packages: Packages, name: str, version: Any, pkgs: Any) -> tuple[Wanted, list[str]]:
+    """As in Salt, what cannot be a package's name, such as a glob, is absent already."""
+    named, warnings = [], []
+    for package, value in [(name, version)] if pkgs is None else entries("pkgs", pkgs):
+        if package.startswith("-") or packages.manager.is_name(package.partition("=")[0]):
+            named.append({package: value})
+        else:
+            warnings.append(f"{package!r} is not a package name, so it removes nothing")
+    return wanted_packages(packages.manager, None, pkgs=named), warnings
 
 
 def _has_pinned(packages: Packages, wanted: Wanted) -> bool:

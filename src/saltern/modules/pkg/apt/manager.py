@@ -105,7 +105,12 @@ class Manager:
 
     def offers(self, names: Sequence[str], options: Options) -> dict[str, Offer]:
         argv = ["apt-cache", *_LITERAL_NAMES, *_release(options), "policy", "--", *names]
-        offers = parse_policy(run_unattended(argv).stdout)
+        try:
+            offers = parse_policy(run_unattended(argv).stdout)
+        except CommandError as error:
+            if "APT::Default-Release" not in str(error):
+                raise
+            return {}  # in a dry run, the state that adds that suite has not done so
         return {name: offers[name] for name in names if name in offers and offers[name].versions}
 
     def upgrades(self, options: Options) -> dict[str, str]:
