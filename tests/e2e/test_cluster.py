@@ -24,7 +24,7 @@ pytestmark = pytest.mark.system
 
 # The full size is 50 and 500.
 MINIONS = int(os.environ.get("CLUSTER_MINIONS", "6"))
-JOBS = int(os.environ.get("CLUSTER_JOBS", "120"))
+JOBS = int(os.environ.get("CLUSTER_JOBS", "100"))
 
 
 def cluster(fleet, postgres, size, **config):
@@ -160,7 +160,9 @@ def test_killing_masters_and_the_database_loses_and_repeats_nothing(fleet, postg
         postgres.stop()
         postgres.start()
 
-    for number in range(JOBS):
+    for number in range(3 * JOBS):  # a master that is down refuses its share
+        if len(accepted) == JOBS:
+            break
         if number % 20 == 10:
             for fault in faults:
                 fault.join()
@@ -171,7 +173,8 @@ def test_killing_masters_and_the_database_loses_and_repeats_nothing(fleet, postg
         job = Job("cmd.run", [command], {"template": "jinja"}, target_type="list")
         job.target = dice.sample(names, 3)
         try:
-            accepted[number] = MasterClient(dice.choice(configs)).start(job, queue_for=600).jid
+            MasterClient(dice.choice(configs)).start(job, queue_for=600)
+            accepted[number] = [f"{number} {name}" for name in job.target]
         except SalternError:
             pause.wait(0.2)
         pause.wait(0.05)
@@ -179,21 +182,24 @@ def test_killing_masters_and_the_database_loses_and_repeats_nothing(fleet, postg
         fault.join()
 
     def outcomes():
+        """Also of a job whose master died between storing it and saying so."""
         store = MasterStore.of(configs[0])
         states = {
-            f"{number} {result.minion}": result.state
-            for number, jid in accepted.items()
-            for result in store.jobs.results(jid)
+            f"{record.job.args[0].split()[1]} {result.minion}": result.state
+            for record in store.jobs.jobs()
+            if record.job.function == "cmd.run"
+            for result in store.jobs.results(record.job.jid)
         }
         store.db.close()
         return states
 
     poll(lambda: not OPEN_STATES & set(outcomes().values()), 120, interval=1)
     ran = Counter(read(runs).splitlines())
-    print(f"{len(accepted)} of {JOBS} jobs accepted, {len(faults)} faults, {len(ran)} runs")
-    assert Counter(outcomes().values()) == {"succeeded": 3 * len(accepted)}
-    assert len(accepted) > JOBS / 2
-    assert (set(outcomes()) - set(ran), max(ran.values())) == (set(), 1)
+    print(f"{len(accepted)} of {number} jobs accepted, {len(faults)} faults, {len(ran)} runs")
+    assert len(accepted) == JOBS
+    assert {line for lines in accepted.values() for line in lines} <= ran.keys()
+    assert outcomes() == dict.fromkeys(ran, "succeeded")
+    assert max(ran.values()) == 1
     assert [master.name for master in masters if "Traceback" in master.log()] == []
 
 
