@@ -36,8 +36,9 @@ def read_marks(folder: Path) -> Marks:
     return Marks(**counts)
 
 
-def query(database: Path, statement: str) -> list[tuple]:
-    with contextlib.closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True)) as connection:
+def query(database: Path, statement: str, mode: str = "ro") -> list[tuple]:
+    address = f"file:{database}?mode={mode}"
+    with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
         return connection.execute(statement).fetchall()
 
 

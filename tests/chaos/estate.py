@@ -8,7 +8,7 @@ top ---- near*, device
 from collections.abc import Sequence
 from pathlib import Path
 
-from support.fleet import Config, Fleet, Link, Master, Node
+from support.fleet import Config, Fleet, FleetError, Link, Master, Node
 
 SITES = ("east", "west")
 QUICK_RETRIES = {"recon_default": 200, "recon_max": 1000}
@@ -56,7 +56,11 @@ class Estate:
         self.wait_until_whole()
 
     def wait_until_whole(self) -> None:
-        self.top.wait_for(node.name for node in self.targets)
+        try:
+            self.top.wait_for(node.name for node in self.targets)
+        except FleetError as error:
+            dead = {node.name: node.log()[-500:] for node in self.nodes if not node.running}
+            raise FleetError(f"{error}; these have died: {dead}") from None
 
     def new_minion(self, name: str, masters: Sequence[Master]) -> Node:
         upstream = masters if len(masters) > 1 else self._link(name, masters[0])

@@ -97,6 +97,8 @@ def run(fleet: Fleet, seed: int, scale: Scale) -> Report:
     while executions() < scale.executions and time.monotonic() < deadline:
         for cards in deal(faults, scale, chance):
             print(" + ".join(f"{kind} {victim}" for kind, victim, _ in cards), flush=True)
+            if any(kind == "full disk" for kind, _, _ in cards):
+                estate.wait_until_whole()  # a daemon that is still starting would rightly exit
             work(load, scale.longest_fault / 3)
             with contextlib.ExitStack() as harm:
                 for kind, _, fault in cards:

@@ -4,6 +4,7 @@ import resource
 from pathlib import Path
 
 import pytest
+from chaos.checker import query
 from chaos.estate import find_files, store_of
 from chaos.faults import damage
 from support.driving import Latch, start_job, states, until
@@ -49,6 +50,21 @@ def test_a_job_that_could_not_be_recorded_is_settled_once_there_is_room(fleet, t
     resource.prlimit(minion.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
     until(lambda: states(master, jid) == {"web1": "expired"})
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_device_whose_ledger_is_damaged_under_it_gets_a_new_one(fleet):
+    master = fleet.master()
+    master.write_pillar("top.sls", "base: {router: [device]}")
+    master.write_pillar("device.sls", "proxy: {proxytype: dummy}")
+    proxy = fleet.proxy("router", master)
+    master.wait_for(["router"])
+    (ledger,) = find_files(proxy, "ledger.db")
+    query(ledger, "PRAGMA wal_checkpoint(TRUNCATE)", mode="rw")
+    with ledger.open("r+b") as file:
+        file.seek(4096)
+        file.write(b"\xff" * (ledger.stat().st_size - 4096))
+    until(lambda: master.salt("router", "test.arg", wait=1).returncode == 0, 60)
+    assert "The ledger is damaged" in proxy.log()
 
 
 def test_a_master_sets_a_damaged_store_aside_and_repeats_no_job(fleet, tmp_path):

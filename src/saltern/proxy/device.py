@@ -35,6 +35,7 @@ from saltern.proxy.status import Status
 from saltern.proxy.types.base import Dialler
 from saltern.registry import Context
 from saltern.store.ledger import Ledger
+from saltern.store.recovery import until_damaged
 
 log = Log(__name__)
 
@@ -75,8 +76,16 @@ class Device:
             self._ledger.db.close()
             raise
 
-    def start(self) -> None:
-        self.agent.tasks.start(self._start())
+    def start(self, on_broken: Callable[[], object]) -> None:
+        """If its ledger fails it, only a new `Device` can go on: opening is what mends one."""
+
+        async def live() -> None:
+            with contextlib.suppress(StoreError):  # logged by the ledger
+                await self._start()
+                await until_damaged(self._ledger.db)
+            on_broken()
+
+        self.agent.tasks.start(live())
 
     async def close(self) -> None:
         await self.agent.tasks.close()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import sys
 from collections.abc import Callable
+from functools import partial
 
 import zmq
 
@@ -21,6 +22,7 @@ _FILES_FOR_A_DEVICE = 4  # its ledger and its connection
 _FILES_FOR_A_LINK = 2
 _SPARE_FILES = 200
 _RETRY_INTERVAL = 60
+_RESTART_PAUSE = 2
 _GRACE = 10.0  # for running jobs, when their device is stopped
 # At their own levels these log a traceback for each failed attempt, and what is typed to a device.
 _LIBRARIES = ("paramiko", "netmiko", "napalm", "ncclient", "pyeapi", "jnpr")
@@ -60,6 +62,7 @@ class Devices:
         self._wanted: list[str] = []
         self._changed = asyncio.Event()
         self._problems: dict[str, str] = {}
+        self._broken: set[str] = set()
 
     def start_first(self) -> None:
         self._start(self._config, self._want)
@@ -69,6 +72,10 @@ class Devices:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), _RETRY_INTERVAL)
             self._changed.clear()
+            broken, self._broken = self._broken & self._running.keys(), set()
+            await self._stop(broken)
+            if self._config.id in broken:
+                self.start_first()
             for name in self._wanted:
                 if name not in self._running:
                     self._start_member(name)
@@ -89,7 +96,12 @@ class Devices:
         except BaseException:
             self._shared.claims.release(config.id)
             raise
-        device.start()
+        device.start(partial(self._restart_soon, config.id))
+
+    def _restart_soon(self, name: str) -> None:
+        log.error("Device %s cannot use its ledger, and will be started again", name)
+        self._broken.add(name)
+        asyncio.get_running_loop().call_later(_RESTART_PAUSE, self._changed.set)
 
     def _start_member(self, name: str) -> None:
         """One that cannot start is logged once, and tried again later."""
