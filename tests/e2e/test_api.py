@@ -60,7 +60,8 @@ def pepper(api, tmp_path):
         argv = [api.master.fleet.bin_dir / "pepper", *words]
         done = subprocess.run(argv, env=env, capture_output=True, text=True, timeout=scaled(60))
         assert done.returncode == 0, done.stdout + done.stderr
-        return json.loads(done.stdout)["return"]
+        answer = json.loads(done.stdout)
+        return answer if "--fail-if-incomplete" in words else answer["return"]
 
     return call
 
@@ -82,6 +83,10 @@ def test_pepper_starts_a_job_and_looks_it_up(pepper):
         return pepper("--client=runner", "jobs.lookup_jid", job["jid"])[0]["data"]["return"]
 
     assert poll(lambda: results() == EVERYONE, 20)
+
+
+def test_pepper_polls_until_a_job_is_complete(pepper):
+    assert pepper("--fail-if-incomplete", "db1", "test.echo", "done") == [{"db1": "done"}]
 
 
 def test_pepper_runs_batches_runners_and_wheels(pepper):
@@ -324,6 +329,7 @@ def test_the_python_clients(api):
     with client.LocalClient(path) as local:
         assert local.cmd("web*", "test.ping") == WEB
         assert local.cmd("role:db", "test.echo", ["hi"], tgt_type="grain") == {"db1": "hi"}
+        assert list(local.cmd_batch("role:db", "test.ping", tgt_type="grain")) == [{"db1": True}]
         assert len(local.cmd_subset("*", "test.ping", subset=2)) == 2
         assert local.cmd_async("nobody", "test.ping") == 0
         assert local.cmd("web*", "test.ping", **credentials("webby")) == WEB
@@ -333,5 +339,6 @@ def test_the_python_clients(api):
     assert runner.cmd("manage.up") == list(EVERYONE)
     with pytest.raises(CommandError, match="No job has"):
         runner.cmd("jobs.lookup_jid", kwarg={"jid": "1"})
+    assert client.WheelClient(path).cmd("key.list", ["accepted"]) == {"minions": list(EVERYONE)}
     caller = client.Caller(api.master.fleet.root / "db1/conf/minion")
     assert caller.cmd("pillar.get", key="secret") == "hunter2"
