@@ -93,7 +93,7 @@ def highstate(ctx: Context, *, options: Options, whitelist: Any = None) -> Resul
         return _run_top(session, None, whitelist)
 
 
-@execution("state.orchestrate", outputter="highstate", unsupported=UNSUPPORTED_OPTIONS)
+@execution("state.orchestrate", unsupported=UNSUPPORTED_OPTIONS)
 def orchestrate(ctx: Context, mods: Any, *, options: Options) -> dict[str, Any]:
     """Run SLS on this host as the runner of that name does: without the lock, in its layout.
 
