@@ -78,6 +78,11 @@ def test_older_protocols_are_refused(master):
     assert "elder" not in master.key("-L").stdout
 
 
+def test_the_masters_key_is_sent_in_the_spelling_that_older_minions_demand(master):
+    pinned = read(Path(master.config["pki_dir"]) / "master.pub")
+    assert StockMinion(master, "victim").sign_in()["pub_key"] == pinned.strip()
+
+
 def test_identity_comes_from_the_session_key(master):
     _, thief = signed_in(master, "victim"), signed_in(master, "thief")
     assert thief.ask("_pillar", grains={"id": "victim"}) == {"secret": "of thief"}

@@ -72,7 +72,8 @@ class MasterKey:
         if not os.path.exists(path):
             _generate(path)
         self._key = load_private(path)
-        self.public_pem = to_pem(public_der(self._key.public_key()))
+        # Salt 3006.12 and 3007.4 compare this, as text, with their copy less its last newline.
+        self.public_pem = to_pem(public_der(self._key.public_key())).strip()
 
     def sign(self, data: bytes, algorithm: str) -> bytes:
         try:
