@@ -94,8 +94,9 @@ class Session:
         """The connection, for one job's sole use until `give_back`. Raises DeviceError."""
         if self.status.state == "connecting":
             await self.settle(self.status.since + _CONNECTING_PATIENCE - time.time())
+        patience = self._usable_settings().timeout
         try:
-            await asyncio.wait_for(self._turn.acquire(), self._usable_settings().timeout)
+            await asyncio.wait_for(self._turn.acquire(), patience)
         except TimeoutError:
             raise DeviceError(f"Device {self._config.id} is busy with another call") from None
         try:
