@@ -2,6 +2,7 @@
 
 import pytest
 
+from saltern.config.loading import ignored_key_warnings, load_minion
 from saltern.registry.context import JobInfo
 from saltern.registry.running import run_function
 
@@ -28,6 +29,15 @@ def test_no_way_of_asking_passes_the_whitelist(site, job):
     returned = run_job(site, *(word.format(made=made) for word in job))
     assert "is not permitted" in str(returned.value)
     assert returned.retcode and not made.exists()
+
+
+def test_a_list_in_the_minions_config_holds(site, tmp_path):
+    (tmp_path / "minion").write_text("cmd_whitelist_glob: ['echo yes']")
+    config = load_minion(str(tmp_path))
+    assert ignored_key_warnings(config) == []
+    site.configure(**config.raw)
+    assert run_job(site, "cmd.run", "echo yes").value == "yes"
+    assert "is not permitted" in run_job(site, "cmd.run", "echo no").value
 
 
 def test_broken_pillar_leaves_commands_and_the_grains_limits_working(site):

@@ -15,6 +15,8 @@ from saltern.errors import ConfigError, did_you_mean
 C = TypeVar("C", bound=Config)
 
 _ROOTED = ("pki_dir", "cachedir", "sock_dir", "pidfile", "extension_modules", "log_file")
+# Read with `config.get`, where a default would hide what grains or pillar say.
+_LOOKED_UP_KEYS = {"cmd_blacklist_glob", "cmd_whitelist_glob"}
 _LOADER_KEYS = ("include", "default_include")
 _SECRET_KEYS = ("store", "sharedsecret", "_password")
 _OLD_NAMES = {
@@ -56,6 +58,7 @@ def load_minion(config_dir: str | None = None, **overrides: Any) -> MinionConfig
 def ignored_key_warnings(config: Config) -> list[str]:
     """One line for each key in the files that Saltern does not act on."""
     known = {*config.__struct_encode_fields__, *_LOADER_KEYS, *_OLD_NAMES} - {"raw", "conf_file"}
+    known |= _LOOKED_UP_KEYS
     return [
         f"The setting '{key}' has no effect on Saltern, though templates can read it."
         + did_you_mean(key, known)

@@ -26,8 +26,6 @@ _RESTRICTIONS = {
         "sudo_user",
         "minion_blackout",
         "disable_returners",
-        "cmd_blacklist_glob",
-        "cmd_whitelist_glob",
         "decrypt_pillar",
     ),
 }

@@ -48,7 +48,7 @@ class Session:
         receive: Callable[[Message], None],
     ) -> None:
         self._loop = asyncio.get_running_loop()
-        self._deliver = receive
+        self._deliver, self._port = receive, endpoint[1]
         self._connected: asyncio.Future[None] = self._loop.create_future()
         self._welcomed: asyncio.Future[Welcome] = self._loop.create_future()
         self._ended: asyncio.Future[str] = self._loop.create_future()
@@ -118,7 +118,7 @@ class Session:
         either = [step, self._ended]
         await asyncio.wait(either, timeout=HANDSHAKE_PATIENCE, return_when="FIRST_COMPLETED")
         if not step.done():
-            self.close("the handshake on its publish_port did not finish")
+            self.close(f"the handshake on its port {self._port} did not finish")
             raise LinkError(self._ended.result())
 
     def _beat(self) -> None:
