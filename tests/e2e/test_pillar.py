@@ -157,6 +157,19 @@ def test_custom_grains_come_before_the_first_pillar(fleet, racked):
     assert racked.salt("web1", "pillar.get", "rack").data == {"web1": 7}
 
 
+def test_a_masterless_host_has_custom_grains_before_its_first_pillar(fleet, racked):
+    racked.write_state("top.sls", "base: {'*': [main]}")
+    racked.write_state("main.sls", "rack {{ pillar.rack }}: test.nop")
+    racked.write_pillar("main.sls", "rack: {{ grains.rack }}")
+    local = {key: racked.config[key] for key in ("file_roots", "pillar_roots")}
+    local["file_client"] = "local"
+    fleet.minion("web1", racked, local)
+    applied = fleet.minion("caller", racked, local, start=False).call("state.apply")
+    assert applied.returncode == 0 and "rack 7" in applied.stdout
+    racked.wait_for(["web1"])
+    assert racked.salt("web1", "pillar.get", "rack").data == {"web1": 7}
+
+
 def test_custom_grains_come_first_though_the_top_file_needs_pillar(fleet):
     roots = {env: [str(fleet.root / env)] for env in ("base", "dev")}
     master = fleet.master(config={"file_roots": roots})

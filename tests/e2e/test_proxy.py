@@ -409,6 +409,17 @@ def test_the_host_is_left_alone(lab):
     assert lab.ask("dummy", "cmd.which", "sh").endswith("/sh")
 
 
+def test_beacons_are_refused_and_leave_the_device_working(lab):
+    lab.wait("dummy", "up")
+    load = {"load": [{"averages": {"1m": [0, 1]}}]}
+    assert "runs no beacons" in lab.ask("dummy", "beacons.add", "load", json.dumps(load["load"]))
+    write_devices(lab.master, lab.devices, ntp="192.0.2.7", beacons=load)
+    lab.ask("dummy", "saltutil.refresh_pillar")
+    lab.write_pillar()
+    assert poll(lambda: "A proxy runs no beacons" in lab.proxy.log(), 10)
+    assert lab.ask("dummy", "net.facts")["result"] and "beacons.watch" not in lab.proxy.log()
+
+
 def test_grains_and_schedules_belong_to_one_device(lab):
     lab.wait("dummy", "up")
     lab.wait("dark", "down")

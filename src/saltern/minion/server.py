@@ -16,6 +16,7 @@ from saltern.logs import Log
 from saltern.messages.link import Role
 from saltern.minion import beaconing, mining, scheduling
 from saltern.minion.agent import Agent, Executor
+from saltern.minion.first_grains import first_sync
 from saltern.minion.forks import Forks
 from saltern.minion.line import socket_path
 from saltern.minion.service import Caller, requests_table
@@ -57,8 +58,10 @@ async def _serve(
         agent.adopt_unfinished()
         ready()
         ballast.take_on()
+        await _sync_own_grains(agent)
         await collect_first_grains(agent)
-        install_features(agent, table)
+        for feature in (scheduling, mining, beaconing):
+            feature.install(agent, table)
         agent.link()
         agent.tasks.every(_AGEING_INTERVAL, partial(ledger.grow_older, _AGEING_INTERVAL))
         agent.tasks.every(_BALLAST_INTERVAL, ballast.take_on)
@@ -66,12 +69,6 @@ async def _serve(
             refresh = partial(agent.chore, "saltutil.refresh_grains")
             agent.tasks.every(config.grains_refresh_every * 60, refresh)
         await until_damaged(ledger.db)
-
-
-def install_features(agent: Agent, table: Table[Caller]) -> None:
-    """Add what a minion does of its own accord. It has its grains, and is about to link."""
-    for feature in (scheduling, mining, beaconing):
-        feature.install(agent, table)
 
 
 @contextlib.asynccontextmanager
@@ -92,6 +89,14 @@ async def running_agent(
                 yield agent
         finally:
             await agent.tasks.close()
+
+
+async def _sync_own_grains(agent: Agent) -> None:
+    if arguments := first_sync(agent.config):
+        try:
+            await agent.chore("saltutil.sync_grains", **arguments)
+        except CommandError as error:
+            log.error("%s", error)
 
 
 async def collect_first_grains(agent: Agent) -> None:

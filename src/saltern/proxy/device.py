@@ -13,15 +13,16 @@ from msgspec.structs import asdict, replace
 from saltern.config.proxy import ProxyConfig
 from saltern.dialect.merging import copy_data
 from saltern.errors import ConfigError, SalternError, StoreError
-from saltern.logs import Log
+from saltern.logs import Log, Throttled
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job
 from saltern.messages.local import UseMaster
+from saltern.minion import mining, scheduling
 from saltern.minion.agent import Agent
 from saltern.minion.job_process import Order
 from saltern.minion.masters import Master
 from saltern.minion.sections import follow_section
-from saltern.minion.server import collect_first_grains, install_features
+from saltern.minion.server import collect_first_grains
 from saltern.minion.service import Caller, requests_table
 from saltern.pillar.redaction import redact
 from saltern.proxy import types
@@ -38,6 +39,7 @@ from saltern.store.ledger import Ledger
 from saltern.store.recovery import until_damaged
 
 log = Log(__name__)
+_complaints = Throttled(log, interval=3600)  # one pillar file may serve a thousand devices
 
 _AGEING_INTERVAL = 3600
 _GRAINS_NOTE = "device grains"
@@ -97,7 +99,10 @@ class Device:
         self._ledger.outbox.readdress(agent.audiences)
         agent.adopt_unfinished()
         await collect_first_grains(agent)
-        install_features(agent, self._table)
+        scheduling.install(agent, self._table)
+        mining.install(agent, self._table)
+        self._notice_beacons(config.beacons)
+        follow_section(agent, "beacons", self._notice_beacons)
         follow_section(agent, "proxy", self._take_pillar)
         agent.on_linked.append(self._notice_missing_pillar)
         if config.proxy:
@@ -107,6 +112,11 @@ class Device:
         if config.grains_refresh_every:
             refresh = partial(agent.chore, "saltutil.refresh_grains")
             agent.tasks.every(config.grains_refresh_every * 60, refresh)
+
+    def _notice_beacons(self, beacons: Any) -> None:
+        """They need a process of their own, and would watch the host in the device's name."""
+        if beacons:
+            _complaints.warning(None, "A proxy runs no beacons, so ignores %s's", self._config.id)
 
     def _take_pillar(self, values: Any) -> None:
         if not self._config.proxy:

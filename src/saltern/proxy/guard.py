@@ -8,7 +8,7 @@ from saltern.registry.functions import Kind
 _HARMLESS: dict[Kind, str] = {
     "modules": """
         bgp.* napalm.* net.* netmiko.* ntp.* proxy.* route.*
-        beacons.* config.* defaults.* event.* grains.* log.* match.* mine.* pillar.* publish.*
+        config.* defaults.* event.* grains.* log.* match.* mine.* pillar.* publish.*
         random.* saltutil.* schedule.* sdb.get slsutil.* state.* sys.* test.*
         cp.cache_* cp.envs cp.get_file_str cp.hash_file cp.is_cached cp.list_* cp.stat_file
         environ.get environ.has_value environ.item
@@ -27,6 +27,8 @@ def why_refused(kind: Kind, name: str, allowed: Sequence[str]) -> str | None:
         return None
     if name.startswith("environ.set"):
         return f"'{name}' is refused on a proxy: its devices share one process's environment"
+    if name.startswith(("beacons.", "beacon.")):
+        return f"'{name}' is refused on a proxy, which runs no beacons. Use a schedule"
     if any(fnmatchcase(name, each) for each in allowed):
         return None
     return (
