@@ -79,6 +79,8 @@ def test_targets(master, target, expected):
         (["nobody", "test.ping", "--async"], 2, "No minions matched"),
         (["nobody", "test.ping", "-b", "1"], 2, "No minions matched"),
         (["-G", "role:name:x", "test.ping"], 2, "lacks the grains or pillar"),
+        (["*", "test.ping", "-b", "0"], 2, "A batch size is"),
+        (["*", "test.ping", "--time-limit", "soon"], 2, "takes a time"),
         (["*", "test.ping"], 1, "[Not connected]"),
         (["*", "test.ping", "--async"], 1, "not connected: away"),
         (["*", "test.ping", "--hide-timeout"], 1, "non-zero exit code"),
@@ -97,6 +99,22 @@ def test_the_exit_status_tells_of_any_failure(master, arguments, status, words):
     result = master.salt(*arguments)
     assert result.returncode == status
     assert words in result.text and "Traceback" not in result.text
+
+
+def test_no_slip_in_asking_who_is_down_deletes_a_key(master):
+    assert master.run("manage.not_alived", "away,web1").documents == [["away"]]
+    assert master.run("manage.present", "subset=[away, web1]").documents == [["web1"]]
+    assert "a target is tgt=" in master.run("manage.down", "web*").stderr
+    assert master.run("manage.down", "removekeys=True", "target=web*").returncode == 1
+    assert "away" in master.key("-L").data["minions"]
+
+
+@pytest.mark.parametrize(
+    "words", ["fleet.status typo", "schedule.status typo", "jobs.history outcome=x", "-d typo"]
+)
+def test_a_runner_that_is_asked_about_nothing_fails(master, words):
+    result = master.run(*words.split())
+    assert result.returncode == 1 and "raised" not in result.text
 
 
 def test_arguments_are_read_as_salt_reads_them(master):

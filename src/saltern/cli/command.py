@@ -22,6 +22,12 @@ _DEPENDENCIES = ("cryptography", "dulwich", "Jinja2", "msgspec", "psutil", "PyYA
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
+class UsageError(ArgumentError):
+    """An option has a value that the command cannot use."""
+
+    retcode = 2
+
+
 class Parser(optparse.OptionParser):
     def __init__(self, name: str, usage: str, description: str, examples: str = "") -> None:
         super().__init__(f"%prog {usage}", prog=name, description=description, epilog=examples)
@@ -84,7 +90,7 @@ def parse_duration(option: str, text: str | None) -> float | None:
             return seconds
     except ValueError:
         pass
-    raise ArgumentError(f"{option} takes a time such as 90s, 15m or 2h, not {text!r}")
+    raise UsageError(f"{option} takes a time such as 90s, 15m or 2h, not {text!r}")
 
 
 def complain(text: str) -> None:

@@ -7,9 +7,8 @@ from typing import IO, Any
 from msgspec.structs import replace
 
 from saltern import output
-from saltern.cli.command import Options, Parser
+from saltern.cli.command import Options, Parser, UsageError
 from saltern.config import Config
-from saltern.errors import ArgumentError
 
 _STATE_OUTPUTS = ("full", "terse", "mixed", "changes", "filter")
 
@@ -44,9 +43,10 @@ class Printer:
         self.stream: IO[str] = sys.stdout
         mode = options.state_output or config.state_output
         if mode.lower().removesuffix("_id") not in _STATE_OUTPUTS:
-            raise ArgumentError(f"state_output must be one of {', '.join(_STATE_OUTPUTS)}")
+            raise UsageError(f"state_output must be one of {', '.join(_STATE_OUTPUTS)}")
         if self.chosen not in (None, "text", *output.OUTPUTTERS):
-            output.render(None, self.chosen or "", output.Style())
+            known = ", ".join(output.OUTPUTTERS)
+            raise UsageError(f"Unknown outputter '{self.chosen}'. Choose from {known}")
         if options.out_file:
             how = "a" if options.out_file_append else "w"
             self.stream = open(options.out_file, how, encoding="utf-8", errors="backslashreplace")  # noqa: SIM115

@@ -8,6 +8,7 @@ from saltern.cli.printing import Printer, add_output_options
 from saltern.cli.targets import NoMatchError, add_target_options, read_target
 from saltern.config import load_master
 from saltern.dialect.arguments import parse_arguments
+from saltern.errors import ArgumentError
 from saltern.messages.jobs import Job
 
 
@@ -81,6 +82,13 @@ def _read_command_line() -> tuple[command.Options, list[str]]:
         parser.error("a batch run must wait for its minions, so it cannot be --async or queued")
     if not 0 <= options.batch_wait <= 86_400:
         parser.error("--batch-wait takes 0 to 86400 seconds")
+    if options.batch is not None or options.batch_safe_limit:
+        from saltern.client.batches import batch_size
+
+        try:
+            batch_size(options.batch_safe_size if options.batch is None else options.batch, 1)
+        except ArgumentError as error:
+            parser.error(str(error))
     if options.subset is not None and options.subset < 1:
         parser.error("--subset takes a number above 0")
     return options, words + (sys.stdin.read().splitlines() if options.args_stdin else [])

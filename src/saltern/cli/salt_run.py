@@ -9,6 +9,7 @@ from saltern.client.master import MasterClient
 from saltern.config import MasterConfig, load_master
 from saltern.daemon.lifecycle import become_configured_user
 from saltern.dialect.arguments import parse_arguments
+from saltern.errors import ArgumentError
 from saltern.master.journal import tag_of
 from saltern.master.node import MasterNode, context_for_runner
 from saltern.messages.automation import RunRunner
@@ -38,7 +39,9 @@ def _salt_run() -> int:
     user = _user_name()
     become_configured_user(config)
     if options.doc or not words:
-        printer.show(context_for_runner(config).call("sys.runner_doc", *words))
+        if not (found := context_for_runner(config).call("sys.runner_doc", *words)):
+            raise ArgumentError(f"No runner matches {' '.join(words)}")
+        printer.show(found)
         return 0
     job = Job(words[0], *parse_arguments(words[1:], options.no_parse.split(",")), new_jid())
     job.user = command.operator_name() or user

@@ -23,7 +23,8 @@ def minions(ctx: Context, target: Any, target_type: str) -> list[Member]:
     members = [each for each in master.ask(ListPresence(), list[Member]) if not each.syndic]
     if target == "*":
         return members
-    matched = set(master.resolve(target, target_type).matched)
+    words = list(map(str, target)) if isinstance(target, list) else str(target)
+    matched = set(master.resolve(words, target_type).matched)
     return [member for member in members if member.id in matched]
 
 

@@ -170,6 +170,8 @@ def history(
 
     Example: salt-run jobs.history nginx outcome=failed
     """
+    if outcome not in (None, "failed", "open"):
+        raise ArgumentError(f"outcome is failed or open, not {outcome!r}")
     search = _history.Search(text, minion, outcome, function, schedule)
     found = _history.find(ctx.shared(open_store).jobs, search, before)
     return list(islice(found, min(max(limit, 0), 2**31)))

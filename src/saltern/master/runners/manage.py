@@ -5,6 +5,7 @@ from typing import Any
 from saltern import __version__
 from saltern.client.master import MasterClient
 from saltern.dialect.versions import version_key
+from saltern.errors import ArgumentError
 from saltern.messages.hierarchy import Member
 from saltern.messages.operator import ListPresence
 from saltern.registry import Context, runner
@@ -28,8 +29,14 @@ def status(
     return {"up": found.connected, "down": sorted(set(found.matched) - set(found.connected))}
 
 
-@runner("manage.up", "manage.present", "manage.alived")
-def up(ctx: Context, tgt: Any = "*", tgt_type: str = "glob", **timeouts: Any) -> list[str]:
+@runner("manage.up")
+def up(
+    ctx: Context,
+    tgt: Any = "*",
+    tgt_type: str = "glob",
+    timeout: float | None = None,
+    gather_job_timeout: float | None = None,
+) -> list[str]:
     """List the minions that are connected.
 
     Example: salt-run manage.up
@@ -37,14 +44,21 @@ def up(ctx: Context, tgt: Any = "*", tgt_type: str = "glob", **timeouts: Any) ->
     return status(ctx, tgt=tgt, tgt_type=tgt_type)["up"]
 
 
-@runner("manage.down", "manage.not_present", "manage.not_alived")
+@runner("manage.down")
 def down(
-    ctx: Context, removekeys: bool = False, tgt: Any = "*", tgt_type: str = "glob", **timeouts: Any
+    ctx: Context,
+    removekeys: Any = False,
+    tgt: Any = "*",
+    tgt_type: str = "glob",
+    timeout: float | None = None,
+    gather_job_timeout: float | None = None,
 ) -> list[str]:
     """List the accepted minions that are not connected. `removekeys` deletes their keys.
 
     Example: salt-run manage.down
     """
+    if removekeys not in (True, False, None):  # `manage.down 'web*'` must not delete every key
+        raise ArgumentError(f"removekeys is True or False, not {removekeys!r}; a target is tgt=")
     absent = status(ctx, tgt=tgt, tgt_type=tgt_type)["down"]
     if removekeys and absent:
         from saltern.master import keys
@@ -57,6 +71,30 @@ def down(
         keys.apply(store, "delete", keys.matching(store, ",".join(set(absent) - syndics)))
         ctx.node.ask(ReloadKeys())
     return absent
+
+
+@runner("manage.present", "manage.alived")
+def present(ctx: Context, subset: Any = None, show_ip: bool = False) -> list[str]:
+    """List the minions that are connected, of all or of the ids in `subset`.
+
+    Example: salt-run manage.present subset=web1,web2
+    """
+    if show_ip:
+        raise ArgumentError("show_ip is not supported; cache.grains gives each minion's ipv4")
+    return _status_among(ctx, subset)["up"]
+
+
+@runner("manage.not_present", "manage.not_alived")
+def not_present(ctx: Context, subset: Any = None, show_ip: bool = False) -> list[str]:
+    """List the accepted minions that are not connected, of all or of the ids in `subset`.
+
+    Example: salt-run manage.not_present
+    """
+    return _status_among(ctx, subset)["down"]
+
+
+def _status_among(ctx: Context, subset: Any) -> dict[str, list[str]]:
+    return status(ctx) if subset is None else status(ctx, tgt=subset, tgt_type="list")
 
 
 @runner("manage.versions")

@@ -27,7 +27,8 @@ def status(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, An
             run = {"jid": trouble.jid, "failures": trouble.failures} if trouble.jid else {}
             groups[trouble.kind].setdefault(trouble.cause, []).append(entry | run)
     counts = {kind: sum(map(len, causes.values())) for kind, causes in groups.items()}
-    ctx.retcode = int(any(counts.values()))
+    is_unmatched = tgt != "*" and not total and not minions(ctx, tgt, tgt_type)
+    ctx.retcode = int(any(counts.values()) or is_unmatched)
     return {
         kind: [
             {"cause": cause, "schedules": entries}

@@ -53,7 +53,8 @@ def status(
         hosts[name] = _describe(host, now, max_age)
     ailing = {name: host for name, host in hosts.items() if host["problems"]}
     kinds = Counter(k for host in ailing.values() for k in {p["kind"] for p in host["problems"]})
-    ctx.retcode = int(bool(ailing))
+    is_unmatched = tgt != "*" and not hosts  # or a mistyped health check would pass for ever
+    ctx.retcode = int(bool(ailing) or is_unmatched)
     summary = {"minions": len(hosts), "unwell": len(ailing), **dict(sorted(kinds.items()))}
     return {"minions": ailing if unwell else hosts, "summary": summary}
 
