@@ -173,14 +173,16 @@ def test_a_masterless_host_has_custom_grains_before_its_first_pillar(fleet, rack
 def test_custom_grains_come_first_though_the_top_file_needs_pillar(fleet):
     roots = {env: [str(fleet.root / env)] for env in ("base", "dev")}
     master = fleet.master(config={"file_roots": roots})
-    write(fleet.root / "base/_grains/rack.py", "def rack():\n    return {'rack': 7}\n")
+    code = "__proxyenabled__ = ['*']\ndef rack():\n    return {'rack': 7}\n"
+    write(fleet.root / "base/_grains/rack.py", code)
     write(fleet.root / "base/top.sls", "base: {'I@rack:7': [app]}")
     write(fleet.root / "dev/app.sls", "")
     master.write_pillar("top.sls", "base: {'*': [main]}")
     master.write_pillar("main.sls", "rack: {{ grains.rack }}")
     fleet.minion("web1", master)
-    master.wait_for(["web1"])
-    assert master.salt("web1", "pillar.get", "rack").data == {"web1": 7}
+    fleet.proxy("edge1", master, {"proxy": {"proxytype": "dummy"}})
+    master.wait_for(["web1", "edge1"])
+    assert master.salt("*", "pillar.get", "rack", timeout=20).data == {"web1": 7, "edge1": 7}
     assert fleet.minion("caller", master, start=False).call("pillar.get", "rack").data["local"] == 7
 
 

@@ -50,6 +50,11 @@ class Order(Struct):
     is_chore: bool = False
     secrets: list[str] = []  # decrypted values among its arguments
 
+    @property
+    def precedes_pillar(self) -> bool:
+        """The minion's own pillar waits for this job, which must therefore not wait for it."""
+        return self.is_chore and self.job.function == "saltutil.sync_grains"
+
 
 class Outcome(Struct):
     result: Result
@@ -87,8 +92,7 @@ def _run(config: MinionConfig, line: socket.socket, descriptors: Sequence[int]) 
     config = replace(config, **order.settings)
     node = MinionNode(config, Line(config, order.master, patient=not order.is_chore), order.grains)
     node.keep_secret(order.secrets)
-    if order.is_chore and order.job.function == "saltutil.sync_grains":
-        node.keeps_pillar = False  # the pillar to keep is waiting for these very grains
+    node.keeps_pillar &= not order.precedes_pillar
     node.allow_stale_pillar = order.job.allow_stale_pillar
     result, revealed = execute(node, order.job)
     try:

@@ -152,6 +152,7 @@ class Device:
         # A job that waited its turn sees the grains that those before it left.
         grains, censor = self.agent.packed_grains, self._shared.secrets.add
         node = DeviceNode(config, line, grains, lease, self._device_grains, censor)
+        node.keeps_pillar &= not order.precedes_pillar
         node.allow_stale_pillar = order.job.allow_stale_pillar
         node.secrets.update(settings.secrets if settings else ())
         return node
