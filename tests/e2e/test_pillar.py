@@ -157,6 +157,35 @@ def test_custom_grains_come_before_the_first_pillar(fleet, racked):
     assert racked.salt("web1", "pillar.get", "rack").data == {"web1": 7}
 
 
+def test_a_grain_that_asks_the_master_does_not_keep_its_host_from_linking(fleet, racked):
+    code = """__proxyenabled__ = ["*"]
+def rack():
+    return {"rack": int(__salt__["cp.get_file_str"]("salt://rack"))}
+"""
+    racked.write_state("_grains/rack.py", code)
+    racked.write_state("rack", "7")
+    nodes = (
+        fleet.minion("web1", racked),
+        fleet.proxy("edge1", racked, {"proxy": {"proxytype": "dummy"}}),
+    )
+    for is_first_start in (True, False):  # the second finds the module there before it links
+        for node in () if is_first_start else nodes:
+            node.stop()
+            node.start()
+        racked.wait_for(["web1", "edge1"], timeout=20)
+        assert racked.salt("*", "pillar.get", "rack").data == {"web1": 7, "edge1": 7}
+
+
+def test_disabling_modules_stops_jobs_but_not_the_minions_own_chores(fleet, racked):
+    fleet.minion("web1", racked, {"whitelist_modules": ["test", "pillar"]})
+    fleet.minion("web2", racked, {"disable_modules": ["saltutil"]})
+    racked.wait_for(["web1", "web2"], timeout=20)
+    assert racked.salt("*", "pillar.get", "rack").data == {"web1": 7, "web2": 7}
+    assert racked.salt("*", "saltutil.sync_grains").stdout.count("the config disables it") == 2
+    caller = fleet.minion("caller", racked, {"disable_modules": ["saltutil"]}, start=False)
+    assert caller.call("pillar.get", "rack").data == {"local": 7}
+
+
 def test_a_masterless_host_has_custom_grains_before_its_first_pillar(fleet, racked):
     racked.write_state("top.sls", "base: {'*': [main]}")
     racked.write_state("main.sls", "rack {{ pillar.rack }}: test.nop")

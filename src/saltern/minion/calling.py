@@ -53,7 +53,14 @@ def _sync_own_grains(node: MinionNode) -> None:
     if arguments := first_sync(node.config):
         # The highstate meets any fault again, and reports it.
         with contextlib.suppress(SalternError, OSError):
-            Context(node.config, node).call("saltutil.sync_grains", **arguments)
+            _sync_grains(node, [arguments["saltenv"]])
+
+
+def _sync_grains(node: MinionNode, saltenvs: list[str] | None = None) -> None:
+    """Not by the function's name, which the config may disable."""
+    from saltern.modules.saltutil.sync import sync_kinds
+
+    sync_kinds(Context(node.config, node), ["grains"], saltenvs)
 
 
 def _run(node: MinionNode, job: Job) -> tuple[Returned, Result]:
@@ -80,5 +87,5 @@ def _attached(config: MinionConfig, job: Job, own_link: bool) -> Iterator[Minion
             attached = line.start(Attach(), Attached)()
         node = MinionNode(replace(config, **attached.settings), line)
         if attached.has_custom_grains and not os.path.isdir(f"{config.extension_modules}/grains"):
-            Context(node.config, node).call("saltutil.sync_grains", refresh=False)
+            _sync_grains(node)
         yield node

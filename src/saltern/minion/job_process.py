@@ -10,7 +10,7 @@ import socket
 import time
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -41,6 +41,9 @@ _WARM = (
 )
 
 
+C = TypeVar("C", bound=MinionConfig)
+
+
 class Order(Struct):
     job: Job
     master: str  # the upstream that it should ask
@@ -50,10 +53,21 @@ class Order(Struct):
     is_chore: bool = False
     secrets: list[str] = []  # decrypted values among its arguments
 
-    @property
-    def precedes_pillar(self) -> bool:
-        """The minion's own pillar waits for this job, which must therefore not wait for it."""
-        return self.is_chore and self.job.function == "saltutil.sync_grains"
+    def adapt(self, config: C) -> C:
+        """The settings to run under. Those that disable modules do not stop a minion's chores."""
+        config, module = replace(config, **self.settings), self.job.function.partition(".")[0]
+        if self.is_chore and module != "mine":  # to disable that one is to want no mine
+            disabled, listed = config.disable_modules, config.whitelist_modules
+            config.disable_modules = [n for n in disabled if n.partition(".")[0] != module]
+            config.whitelist_modules = listed and [*listed, module]
+        return config
+
+    def brief(self, node: MinionNode) -> None:
+        """The link and pillar wait for certain chores, which must not wait for them in turn."""
+        node.allow_stale_pillar = self.job.allow_stale_pillar
+        node.precedes_link = self.is_chore and self.grains is None
+        if self.is_chore and self.job.function == "saltutil.sync_grains":
+            node.keeps_pillar = False
 
 
 class Outcome(Struct):
@@ -89,11 +103,10 @@ def _run(config: MinionConfig, line: socket.socket, descriptors: Sequence[int]) 
     for name, value in order.environment.items():
         os.environ.pop(name, None)
         os.environ.update({} if value is None else {name: value})
-    config = replace(config, **order.settings)
+    config = order.adapt(config)
     node = MinionNode(config, Line(config, order.master, patient=not order.is_chore), order.grains)
     node.keep_secret(order.secrets)
-    node.keeps_pillar &= not order.precedes_pillar
-    node.allow_stale_pillar = order.job.allow_stale_pillar
+    order.brief(node)
     result, revealed = execute(node, order.job)
     try:
         minion.write(Outcome(result, revealed))

@@ -28,6 +28,7 @@ class MinionNode(Standalone):
         super().__init__(config)
         self.keeps_pillar = grains is not None  # a daemon does; salt-call renders it afresh
         self.allow_stale_pillar = False
+        self.precedes_link = False  # the minion links only once this job has ended
         self._line, self._grains = line, grains
         self._expected: Files | None = None
         self._latest: RenderedPillar | None = None
@@ -93,8 +94,13 @@ class MinionNode(Standalone):
     def ask(self, request: Request) -> Any:
         return self._send(request)()
 
-    def _send(self, request: Request) -> Callable[[], Any]:
-        return self._line.start(request)
+    def _send(self, request: Request, kind: Any = Any) -> Callable[[], Any]:
+        if self.precedes_link:
+            from saltern.messages.local import SetGrains
+
+            if not isinstance(request, SetGrains):
+                raise LinkError("The minion has not linked yet; it collects grains again then")
+        return self._line.start(request, kind)
 
     def _mirror_folder(self) -> str:
         return os.path.join(self.config.cachedir, "tree")
@@ -109,7 +115,7 @@ class MinionNode(Standalone):
         from saltern.messages.link import RenderedPillar
 
         try:
-            self._latest = rendered = self._line.start(request, RenderedPillar)()
+            self._latest = rendered = self._send(request, RenderedPillar)()
         except LinkError as error:
             raise PillarError([f"Pillar could not be fetched. {error}"]) from None
         self.keep_secret(rendered.secrets)

@@ -145,15 +145,14 @@ class Device:
     def _new_node(self, order: Order, lease: Lease | None) -> DeviceNode:
         settings = self.session.settings
         values = copy_data(settings.values) if settings else {}
-        config = replace(self._config, **order.settings, proxy=values)
+        config = replace(order.adapt(self._config), proxy=values)
         caller = Caller(self.agent)
         caller.use_master(UseMaster(order.master))
         line = LoopLine(self._loop, self._table, caller)
         # A job that waited its turn sees the grains that those before it left.
         grains, censor = self.agent.packed_grains, self._shared.secrets.add
         node = DeviceNode(config, line, grains, lease, self._device_grains, censor)
-        node.keeps_pillar &= not order.precedes_pillar
-        node.allow_stale_pillar = order.job.allow_stale_pillar
+        order.brief(node)
         node.secrets.update(settings.secrets if settings else ())
         return node
 
