@@ -26,6 +26,15 @@ def test_defaults_are_salts(folder):
     assert (config.pki_dir, config.cachedir) == ("/etc/salt/pki/master", "/var/cache/salt/master")
 
 
+def test_relative_trees_stay_where_they_were_at_start_up(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = "pillar_roots: {base: [./pillar, /srv/x/]}\nfile_roots: {dev: f/*}\nrunner_dirs: [r]"
+    config = load_master(folder(master=text))
+    assert config.pillar_roots == {"base": [f"{tmp_path}/pillar", "/srv/x/"]}
+    assert config.file_roots == {"dev": [f"{tmp_path}/f/*"]}
+    assert config.runner_dirs == [f"{tmp_path}/r"]
+
+
 def test_includes_merge_in_order_and_overrides_win(folder):
     files = {
         "minion": "id: 42\nmaster: a\ninclude: extra/*\ngrains: {a: 1}\nmaster_port: 1",

@@ -86,6 +86,7 @@ def load_role(
         raise ConfigError(_explain(str(error), kind, files, given)) from None
     config.raw = files.values
     _place_paths(config, role)
+    _anchor_folders(config)
     return config
 
 
@@ -146,6 +147,20 @@ def _place_paths(config: Config, role: str) -> None:
     ):
         if path := getattr(config, key, None):
             setattr(config, key, under_root(config.root_dir, path))
+
+
+def _anchor_folders(config: Config) -> None:
+    """Workers run in `/`, where a relative pillar root would give an empty pillar."""
+
+    def anchored(folders: list[str]) -> list[str]:
+        return [path if os.path.isabs(path) else os.path.abspath(path) for path in folders]
+
+    for key in config.__struct_fields__:
+        if key.endswith("_dirs"):
+            setattr(config, key, anchored(getattr(config, key)))
+        elif key in ("file_roots", "pillar_roots"):
+            roots = getattr(config, key)
+            setattr(config, key, {env: anchored(folders) for env, folders in roots.items()})
 
 
 def under_root(root_dir: str, path: str) -> str:
