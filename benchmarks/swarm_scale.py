@@ -1,6 +1,6 @@
 """Time a master under emulated minions, all on loopback.
 
-python3 swarm_scale.py --bin DIR [--minions 10000] [--syndics 4]
+python3 swarm_scale.py --bin DIR [--minions 10000] [--syndics 4] [--rounds 520]
 """
 
 import argparse
@@ -34,7 +34,7 @@ def start_swarm(fleet, master, first, last):
         Daemon(fleet, f"swarm-{start}", argv).start()
 
 
-def measure(fleet, count, syndics):
+def measure(fleet, count, syndics, rounds):
     master = fleet.master("top", {"order_masters": bool(syndics)})
     sites = [fleet.master(f"site{n}", parent=master) for n in range(syndics)]
     for site in sites:
@@ -47,25 +47,39 @@ def measure(fleet, count, syndics):
         return time.monotonic() - began
 
     def seconds_for(target, expected, *call, runs=3):
-        results = [master.salt(*target, *call, wait=60, timeout=900) for _ in range(runs)]
-        for result in results:
+        seconds = []
+        for _ in range(runs):
+            result = master.salt(*target, *call, wait=60, timeout=900)
             if result.returncode or result.stdout.count('": true') != expected:
                 raise FleetError(f"wrong answer: {result.text[-500:]}")
-        return statistics.median(result.seconds for result in results)
+            seconds.append(result.seconds)
+        return statistics.median(seconds)
 
     homes = sites or [master]
     for n, home in enumerate(homes):
         start_swarm(fleet, home, n * count // len(homes), (n + 1) * count // len(homes))
     yield "first contact, keys accepted, s", seconds_until_all_are_up()
     yield "test.ping on all, s", seconds_for(["*"], count, "test.ping")
-    yield "test.ping on one, s", seconds_for(["swarm-00000"], 1, "test.ping")
-    yield "test.ping on one rack by grain, s", seconds_for(["-G", "rack:r1"], 40, "test.ping")
+    yield "test.ping on one, s", seconds_for(["swarm-00000"], 1, "test.ping", runs=11)
+    rack = min(count, 40)
+    yield "test.ping on one rack by grain, s", seconds_for(["-G", "rack:r0"], rack, "test.ping")
     yield "pillar for all, s", seconds_for(["*"], count, "saltutil.refresh_pillar", runs=1)
+    yield "master with its pillar workers, MB", master.usage().pss_mb
     yield "fleet.status, s", master.run("fleet.status").seconds
+    if not poll(lambda: master.usage().processes == 2, 60, 1):
+        raise FleetError("the master's idle workers did not leave")
     before = master.usage().cpu_seconds
     time.sleep(40)
     yield "idle master, % of a core", (master.usage().cpu_seconds - before) / 40 * 100
-    yield "master, all processes, MB", master.usage().pss_mb
+    yield "idle master, MB", master.usage().pss_mb
+    if sites:
+        yield "an idle site's master, MB", sites[0].usage().pss_mb
+    if rounds:
+        yield (
+            f"test.ping, {rounds} more times, s",
+            seconds_for(["*"], count, "test.ping", runs=rounds),
+        )
+        yield "master after those, MB", master.usage().pss_mb
     master.kill()
     master.start()
     yield "all back after kill -9, s", seconds_until_all_are_up()
@@ -74,11 +88,12 @@ def measure(fleet, count, syndics):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", required=True, help="folder with Saltern's commands")
-    parser.add_argument("--minions", type=int, default=10_000, help="at least 80")
+    parser.add_argument("--minions", type=int, default=10_000)
     parser.add_argument("--syndics", type=int, default=0, help="put the minions behind so many")
+    parser.add_argument("--rounds", type=int, default=0, help="520 pings fill ZeroMQ's queues")
     options = parser.parse_args()
     with Fleet(options.bin) as fleet:
-        for name, figure in measure(fleet, options.minions, options.syndics):
+        for name, figure in measure(fleet, options.minions, options.syndics, options.rounds):
             print(f"{name:36} {figure:8.2f}", flush=True)
 
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from saltern import __version__
 from saltern.client.master import socket_path
 from saltern.config import MasterConfig
+from saltern.daemon.memory import release_free_memory
 from saltern.daemon.nursery import Nursery
 from saltern.daemon.requests import Table, serve_unix
 from saltern.errors import ConfigError, LinkError, StoreError, socket_fault
@@ -108,6 +109,7 @@ async def serve(
         core.tasks.every(config.heartbeat_interval, core.dispatcher.ask_again)
         core.tasks.every(2, core.keyring.reload_if_changed)
         core.tasks.every(10, pillar.workers.retire_idle)
+        core.tasks.every(10, release_free_memory)
         core.tasks.every(min(60, max(1, config.keep_jobs_seconds / 2)), partial(_prune, core))
         if config.gitfs_remotes:
             core.tasks.every(max(1, config.gitfs_update_interval), files.update_remotes)
