@@ -215,6 +215,29 @@ def test_custom_grains_come_first_though_the_top_file_needs_pillar(fleet):
     assert fleet.minion("caller", master, start=False).call("pillar.get", "rack").data["local"] == 7
 
 
+def test_a_highstate_brings_the_new_grain_that_its_pillar_needs(fleet):
+    master = fleet.master()
+    fleet.minion("web1", master)
+    master.wait_for(["web1"])
+    master.write_state("_grains/rack.py", "def rack():\n    return {'rack': 7}\n")
+    master.write_state("top.sls", "base: {'*': [app]}")
+    master.write_state("app.sls", "rack{{ pillar.rack }}: test.nop")
+    master.write_pillar("top.sls", "base: {'*': [main]}")
+    master.write_pillar("main.sls", "rack: {{ grains.rack }}")
+    assert list(master.salt("web1", "state.apply").data["web1"]) == ["test_|-rack7_|-rack7_|-nop"]
+
+
+def test_a_top_file_that_vanishes_is_an_error_and_an_empty_one_is_not(fleet, racked):
+    fleet.minion("web1", racked)
+    racked.wait_for(["web1"])
+    assert racked.salt("web1", "pillar.items").data == {"web1": {"rack": 7}}
+    shutil.rmtree(racked.pillar_root)
+    gone = racked.salt("web1", "pillar.items")
+    assert gone.returncode == 1 and "top file of 'base' has gone" in gone.text
+    racked.write_pillar("top.sls", "")
+    assert racked.salt("web1", "pillar.items").data == {"web1": {}}
+
+
 def test_a_job_that_waited_for_a_minion_sees_its_custom_grains(fleet, racked):
     minion = fleet.minion("web1", racked, start=False)
     knock_on(racked, "web1", own_key(minion.config["pki_dir"], "minion"))

@@ -16,4 +16,5 @@ class Report(Struct):
     redacted: bytes = b""  # set if the pillar holds decrypted values
     problems: list[str] = []
     detail: str = ""
+    has_top_file: dict[str, bool] = {}
     spent: bool = False  # users' Python has run in this worker, so it serves nobody else

@@ -30,6 +30,7 @@ class PillarPool:
         # A minion queues behind itself first, so that its burst takes few places in the line.
         self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._complaints = Throttled(log)
+        self._had_top_file: set[str] = set()
         self.waiting = self.errors = 0
         self.renders, self.seconds = dict.fromkeys(_LATENCY_BOUNDS, 0), 0.0
 
@@ -71,7 +72,18 @@ class PillarPool:
             return Report(problems=[f"Pillar took longer than pillar_timeout, {limit:g} s"])
         except WorkerError:
             return Report(problems=["The master's worker died while it rendered pillar"])
-        return report
+        return self._unless_top_has_gone(report)
+
+    def _unless_top_has_gone(self, report: Report) -> Report:
+        """A deploy in mid-copy or a lost mount must not pass for a tree that gives nothing."""
+        self._had_top_file |= {env for env, has_one in report.has_top_file.items() if has_one}
+        problems = [
+            f"The pillar top file of '{env}' has gone. If that is meant, leave an empty one or "
+            "restart the master"
+            for env, has_one in report.has_top_file.items()
+            if not has_one and env in self._had_top_file
+        ]
+        return Report(problems=problems) if problems else report
 
     def _remember(self, minion: str, report: Report) -> None:
         """Keep the last good pillar for targeting, and the last error for `fleet.status`."""

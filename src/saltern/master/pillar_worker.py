@@ -36,6 +36,7 @@ def _render(config: MasterConfig, order: Order) -> Report:
         pillar = compile_pillar(ctx, request.pillarenv, request.override, order.labels)
         tops = tops_for(ctx) if config.master_tops else {}
         report = Report(RenderedPillar(pack(pillar.data), pillar.secrets, order.labels, tops))
+        report.has_top_file = pillar.has_top_file
         report.redacted = pack(redact(pillar.data, pillar.secrets)) if pillar.secrets else b""
     except PillarError as error:
         report = Report(problems=error.problems, detail=error.detail)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from saltern.config import MinionConfig
 from saltern.daemon.results import hide_secrets, make_result
-from saltern.errors import LinkError, SalternError
+from saltern.errors import LinkError
 from saltern.logs import Log
 from saltern.messages.jobs import Job, Result
 from saltern.minion.execution import pass_to_returners
@@ -25,10 +25,7 @@ log = Log(__name__)
 def call(config: MinionConfig, job: Job, own_link: bool = False, record: bool = True) -> Returned:
     """`own_link` keeps clear of the running minion, which has another id or master."""
     if config.is_masterless:
-        node = MinionNode(config, Line(config))
-        if _is_highstate(job):
-            _sync_own_grains(node)
-        return _run(node, job)[0]
+        return _run(MinionNode(config, Line(config)), job)[0]
     from saltern.messages.local import RecordCall
 
     with _attached(config, job, own_link) as node:
@@ -41,26 +38,11 @@ def call(config: MinionConfig, job: Job, own_link: bool = False, record: bool = 
         return shown
 
 
-def _is_highstate(job: Job) -> bool:
-    has_sls = job.args or job.kwargs.get("mods")
-    return job.function == "state.highstate" or (job.function == "state.apply" and not has_sls)
-
-
-def _sync_own_grains(node: MinionNode) -> None:
-    """A highstate syncs them too, but only after it has rendered pillar."""
-    from saltern.minion.first_grains import first_sync
-
-    if arguments := first_sync(node.config):
-        # The highstate meets any fault again, and reports it.
-        with contextlib.suppress(SalternError, OSError):
-            _sync_grains(node, [arguments["saltenv"]])
-
-
-def _sync_grains(node: MinionNode, saltenvs: list[str] | None = None) -> None:
+def _sync_grains(node: MinionNode) -> None:
     """Not by the function's name, which the config may disable."""
     from saltern.modules.saltutil.sync import sync_kinds
 
-    sync_kinds(Context(node.config, node), ["grains"], saltenvs)
+    sync_kinds(Context(node.config, node), ["grains"], None)
 
 
 def _run(node: MinionNode, job: Job) -> tuple[Returned, Result]:

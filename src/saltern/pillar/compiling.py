@@ -18,6 +18,7 @@ from saltern.tree.urls import normalize
 class Pillar(Struct):
     data: dict[str, Any]
     secrets: list[str] = []  # what was decrypted, for `redaction`
+    has_top_file: dict[str, bool] = {}  # by environment of `pillar_roots`
 
 
 def compile_pillar(
@@ -31,7 +32,7 @@ def compile_pillar(
     `ctx` must be made for this render, with the minion's `grains` and `config.id`.
     """
     render = begin(ctx, pillarenv, labels)
-    return Pillar(finish(render, override), render.secrets)
+    return Pillar(finish(render, override), render.secrets, render.has_top_file)
 
 
 def pillar_top(
@@ -80,6 +81,7 @@ def finish(render: Rendering, override: Data | None = None) -> Data:
 def _from_all_sources(render: Rendering, override: Data) -> Data:
     ctx, tree = render.ctx, _open_roots(render)
     tree.load_top()
+    render.has_top_file = tree.has_top_file
     if render.config.ext_pillar_first:
         pillar = _add_external(render, copy_data(override))
         ctx.pillar = copy_data(pillar)

@@ -34,6 +34,7 @@ class SlsTree:
         self.render, self.files, self.origin = render, files, origin
         self._elsewhere = {"base", *elsewhere}
         self._top: Top = {}
+        self.has_top_file: dict[str, bool] = {}  # for each environment that was looked in
 
     @cached_property
     def renderer(self) -> "Renderer":
@@ -51,7 +52,8 @@ class SlsTree:
         path, tops = top_path(config.state_top), []
         for env in envs:
             try:
-                if self.files.find(path, env):  # or else Jinja need not even be imported
+                self.has_top_file[env] = bool(self.files.find(path, env))
+                if self.has_top_file[env]:  # or else Jinja need not even be imported
                     tops += TopReader(self.files, self.renderer, path, pillar=True).read(env)
             except (SalternError, OSError) as error:
                 self.render.fail(f"Rendering the pillar top file of '{env}'", error)

@@ -19,7 +19,7 @@ from saltern.engine.session import (
 )
 from saltern.engine.session import orchestrate as run_unlocked
 from saltern.errors import ArgumentError, CompileError, UnknownFunctionError, did_you_mean
-from saltern.modules.state.tops import sync_code, top_matches
+from saltern.modules.state.tops import open_with_new_grains, sync_code, top_matches
 from saltern.registry import Context, execution
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -89,7 +89,7 @@ def highstate(ctx: Context, *, options: Options, whitelist: Any = None) -> Resul
     Example: salt '*' state.highstate
     """
     _refuse_disabled(ctx, ["highstate"])
-    with open_session(ctx, options, lock=True) as session:
+    with open_with_new_grains(ctx, options) as session:
         return _run_top(session, None, whitelist)
 
 
@@ -109,7 +109,7 @@ def top(ctx: Context, topfn: str, *, options: Options) -> Results:
 
     Example: salt '*' state.top rollout/top.sls
     """
-    with open_session(ctx, options, lock=True) as session:
+    with open_with_new_grains(ctx, options) as session:
         return _run_top(session, topfn, None)
 
 

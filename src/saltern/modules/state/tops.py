@@ -1,7 +1,11 @@
 """Finding the SLS that a highstate applies."""
 
-from saltern.engine.session import Session
-from saltern.errors import CompileError, SourceError, TreeError
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from saltern.engine.session import Options, Session, open_session
+from saltern.errors import CompileError, PillarError, SalternError, SourceError, TreeError
+from saltern.registry import Context
 from saltern.render.renderer import state_renderer
 from saltern.render.top import ThisMinion, add_master_tops, load_state_top, match_top, top_path
 
@@ -31,3 +35,26 @@ def sync_code(session: Session, saltenv: str | None, kinds: list[str] | None = N
     if sync_kinds(ctx, kinds, [saltenv] if saltenv else None).get("grains"):
         ctx.grains = ctx.node.grains(ctx, refresh=True)
         session.refresh_pillar()
+
+
+@contextmanager
+def open_with_new_grains(ctx: Context, options: Options) -> Iterator[Session]:
+    """Open a highstate's session. Its pillar may need a grain that is new in the tree."""
+    with ExitStack() as stack:
+        try:
+            session = stack.enter_context(open_session(ctx, options, lock=True))
+        except PillarError:
+            if not (ctx.config.autoload_dynamic_modules and _renew_grains(ctx, options.saltenv)):
+                raise
+            session = stack.enter_context(open_session(ctx, options, lock=True))
+        yield session
+
+
+def _renew_grains(ctx: Context, saltenv: str | None) -> bool:
+    from saltern.modules.saltutil.sync import sync_kinds
+
+    with suppress(SalternError, OSError):  # the fault to report is pillar's
+        if sync_kinds(ctx, ["grains"], [saltenv] if saltenv else None).get("grains"):
+            ctx.grains = ctx.node.grains(ctx, refresh=True)
+            return True
+    return False
