@@ -9,6 +9,7 @@ from support.driving import (
     Latch,
     children,
     finish,
+    frozen,
     plain,
     start_job,
     started,
@@ -16,6 +17,11 @@ from support.driving import (
     until,
 )
 from support.fleet import HOST, read
+
+from saltern.client import master as client
+from saltern.config import load_master
+from saltern.errors import LinkError
+from saltern.messages.jobs import Job
 
 
 @pytest.fixture
@@ -147,3 +153,10 @@ def test_a_minion_with_a_damaged_ledger_starts_a_new_one(master, minion, jid):
     minion.start()
     until(lambda: states(master, jid) == {"web1": "lost"})
     assert "The ledger is damaged" in minion.log()
+
+
+def test_a_frozen_master_does_not_hold_its_caller_for_ever(fleet, monkeypatch):
+    master = fleet.master()
+    monkeypatch.setattr(client, "PUBLISH_PATIENCE", 0.2)
+    with frozen(master), pytest.raises(LinkError, match="may still take the job"):
+        client.MasterClient(load_master(str(master.config_dir))).run(Job("test.ping"), 5)

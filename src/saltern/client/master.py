@@ -1,5 +1,6 @@
 """Running jobs and following events on a master."""
 
+import contextlib
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -26,6 +27,7 @@ from saltern.messages.operator import (
 
 # How long to wait, at least, for a minion that drops off in mid-job: a state may be restarting it.
 RETURN_GRACE = 15.0
+PUBLISH_PATIENCE = 60.0
 
 
 class MasterDownError(LinkError):
@@ -36,6 +38,16 @@ def socket_path(config: Config) -> str:
     return os.path.join(config.sock_dir, "saltern-master.sock")
 
 
+def _await_published(answer: Callable[[float], Published]) -> Published:
+    try:
+        return answer(PUBLISH_PATIENCE)
+    except TimeoutError:
+        raise LinkError(
+            f"The master did not answer within {PUBLISH_PATIENCE:g} s. It may still take the job: "
+            "look in `salt-run jobs.list_jobs` before you publish it again"
+        ) from None
+
+
 class Following:
     """A published job. Iterating gives each target's last word as it comes, once."""
 
@@ -43,7 +55,7 @@ class Following:
         self._channel = channel
         try:
             self._next = channel.start(request, Published | Updates)
-            published: Published = self._next()
+            published = _await_published(self._next)
         except SalternError:
             channel.close()
             raise
@@ -179,8 +191,8 @@ class MasterClient:
     ) -> Published:
         """Publish a job and leave it to run."""
         request = Publish(job, delimiter, queue_for or 60, bool(queue_for), False, only)
-        published: Published = self.ask(request, Published)
-        return published
+        with contextlib.closing(self.connect()) as channel:
+            return _await_published(channel.start(request, Published))
 
     def events(self, pattern: str = "*", timeout: float | None = None) -> Iterator[BusEvent]:
         """Listen from this call on, for `timeout` seconds or for ever."""
