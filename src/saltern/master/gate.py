@@ -40,6 +40,7 @@ log = Log(__name__)
 
 MAX_CALLS_FOR_A_SESSION = 256
 
+_NOT_ITS_OWN = "is outside its grant, or is accepted here directly"
 _EVERYONE = ("minion", "call", "syndic")
 _A_MINION_MAY_REPORT = LEDGER_STATES | {"running", "unknown", "lost"}
 
@@ -171,7 +172,7 @@ class Gate:
         if result.job is None:
             core.dispatcher.report(via, result)
         elif via != DIRECT and not self._may_speak_for(via, result.minion):
-            raise NotPermittedError(f"{result.minion:.255} is outside its grant")
+            raise NotPermittedError(f"{result.minion:.255} {_NOT_ITS_OWN}")
         elif result.state not in LEDGER_STATES:
             raise NotPermittedError("a minion's own job is reported when it is over")
         elif core.dispatcher.report_own(via, result):
@@ -186,7 +187,7 @@ class Gate:
         if not relayed:
             event.origin = session.id
         elif event.origin and not self._may_speak_for(session.id, event.origin):
-            raise NotPermittedError(f"{event.origin:.255} is outside its grant")
+            raise NotPermittedError(f"{event.origin:.255} {_NOT_ITS_OWN}")
         vouched = relayed and (not event.origin or event.tag == start_tag(event.origin))
         if not event.tag.isprintable():
             raise NotPermittedError("its event's tag holds control characters")
