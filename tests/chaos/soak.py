@@ -13,6 +13,7 @@ from pathlib import Path
 from chaos.checker import query, read_marks, read_records, violations
 from chaos.estate import QUICK_RETRIES, Estate, find_files, store_of
 from chaos.load import Load
+from support.driving import children
 from support.fleet import Fleet, Node, poll
 
 KEEP_JOBS = 120
@@ -66,7 +67,9 @@ def measure(estate: Estate) -> Sample:
     sample: Sample = {}
     for node in estate.nodes:
         assert node.running, f"{node.name} has died:\n{node.log()[-2000:]}"
-        sample[node.name, "MB"] = sum(map(_private_mb, node.pids()))
+        # The daemon and its nursery. Workers and jobs come and go.
+        lasting = [node.process.pid, *children(node.process.pid)]
+        sample[node.name, "MB"] = sum(map(_anonymous_mb, lasting))
         sample[node.name, "descriptors"] = len(os.listdir(f"/proc/{node.process.pid}/fd"))
     for master in estate.masters:
         store = store_of(master)
@@ -82,13 +85,13 @@ def measure(estate: Estate) -> Sample:
     return sample
 
 
-def _private_mb(pid: int) -> float:
-    """Anonymous memory alone: the share of mapped libraries moves with whatever else is running."""
+def _anonymous_mb(pid: int) -> float:
+    """Not its proportional share, which moves with whatever else is running."""
     try:
         lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
     except OSError:
         return 0
-    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss_Anon:")) / 1024
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Anonymous:")) / 1024
 
 
 def compare(samples: list[Sample]) -> Iterator[tuple[str, str, float, float, bool]]:

@@ -58,6 +58,7 @@ class Ledger:
         self.db, self._limit = SqliteDatabase(path, MIGRATIONS), outbox_limit
         # A short journal is soon reused, and then a commit seldom needs new space on the disk.
         self.db.rows("PRAGMA wal_autocheckpoint = 128")
+        self.db.rows("PRAGMA cache_size = 32")  # pages; only the newest jobs are read again
         self.outbox = Outbox(self.db, outbox_limit)
         self.epoch: str = self.db.row("SELECT epoch FROM identity")[0]
 
