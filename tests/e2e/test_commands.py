@@ -146,3 +146,11 @@ def test_a_terminal_shows_progress_and_gets_its_cursor_back(master, tmp_path, ba
         until(lambda: shows(b"Total states run") and salt.poll() == 0)
         assert shows(b"\x1b[0;32m") and screen.rfind(b"\x1b[?25h") > screen.rfind(b"\x1b[?25l")
     os.close(ours)
+
+
+def test_a_strict_c_locale_changes_no_text(fleet):
+    fleet.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    master = fleet.master()
+    fleet.minion("web1", master)
+    master.wait_for(["web1"])
+    assert master.salt("web1", "cmd.run", "echo Grüße").data == {"web1": "Grüße"}
