@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-WORKERS ?= auto
+# More than a small machine has cores, since end-to-end tests mostly wait.
+WORKERS ?= 4
 SEED ?= 1
 # Salt's syndic hangs at start-up on Python 3.11.
 SALT_PYTHON ?= python3.14
