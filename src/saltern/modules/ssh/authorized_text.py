@@ -12,9 +12,10 @@ from saltern.modules.file.arguments import as_list
 from saltern.modules.file.edits.text import split_lines, terminated
 from saltern.modules.ssh.keys import KEY_TYPE, is_key, key_type, require_key
 
-_QUOTED = r'"(?:\\"|[^"])*+"'
-_OPTIONS = re.compile(rf'(?:[^\s"]|{_QUOTED})++')
-_OPTION = re.compile(rf'(?:[^,"]|{_QUOTED})++')
+# No possessive quantifier: on a group it matches wrongly in Python 3.11.2, which Debian 12 has.
+_QUOTED = r'"(?:\\"|\\(?!")|[^"\\])*"'
+_OPTIONS = re.compile(rf'(?:[^\s"]|{_QUOTED})+')
+_OPTION = re.compile(rf'(?:[^,"]|{_QUOTED})+')
 _LINE = re.compile(rf"(?:({_OPTIONS.pattern})\s+)??({KEY_TYPE})\s+(\S+)(?:\s+(.*))?")
 
 Standing = Literal["add", "update", "exists"]
