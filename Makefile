@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PLAIN := $(VENV)/plain
 # More than a small machine has cores, since end-to-end tests mostly wait.
 WORKERS ?= 4
 SEED ?= 1
@@ -27,10 +28,13 @@ lint: $(VENV)/.development
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# Takes about ten minutes, nearly all of them Salt's. Run it on a quiet machine.
-bench: $(VENV)/.runtime $(VENV)/salt/bin/salt $(VENV)/peers/bin/pyinfra
-	$(BIN)/python benchmarks/speed.py local fleet wan --bin $(BIN) --oracle $(VENV)/salt/bin
-	$(BIN)/python benchmarks/peers.py --bin $(BIN) --peers $(VENV)/peers/bin
+# Takes a quarter of an hour, nearly all of it the others'. Run it on a quiet machine.
+# Each program is installed as a host would have it, in an environment of its own.
+bench: $(VENV)/salt/bin/salt $(VENV)/peers/bin/pyinfra
+	$(PYTHON) -m venv --clear $(PLAIN)
+	$(PLAIN)/bin/pip $(PIP_INSTALL) -c requirements-dev.txt .
+	$(PYTHON) benchmarks/speed.py local fleet wan --bin $(PLAIN)/bin --oracle $(VENV)/salt/bin
+	$(PYTHON) benchmarks/peers.py --bin $(PLAIN)/bin --peers $(VENV)/peers/bin
 
 # Needs libfaketime. `make chaos SEED=2` deals other faults.
 chaos: $(VENV)/.runtime

@@ -1,4 +1,4 @@
-"""Time `salt-run fleet.status` on a real master whose store is full.
+"""Time `salt-run fleet.status` and job look-ups on a real master whose store is full.
 
 Usage: python benchmarks/fleet_status.py [MINIONS [RESULTS]]
 """
@@ -24,8 +24,8 @@ from saltern.store.keys import KeyRecord, KeyStore
 from saltern.store.master import MasterStore
 
 
-def fill(config_dir: str, minions: int, results: int) -> None:
-    """Each minion has a highstate, three schedules and 3 kB of grains. None is connected."""
+def fill(config_dir: str, minions: int, results: int) -> str:
+    """Each minion gets a highstate, three schedules and 3 kB of grains. Returns a job's id."""
     config, now = load_master(config_dir), time.time()
     store, keys = MasterStore.of(config), KeyStore(config.pki_dir)
     names = [f"host{number:05}" for number in range(minions)]
@@ -41,10 +41,11 @@ def fill(config_dir: str, minions: int, results: int) -> None:
     for _ in range(results // minions):
         jid = new_jid()
         store.jobs.save_job(JobRecord(Job("state.apply", jid=jid), now, now))
-        ended = ((Target(jid, n, "succeeded", {}), Result(jid, "succeeded", n)) for n in names)
-        store.jobs.save_targets(ended, now)
+        answers = (Result(jid, "succeeded", name, pack(True)) for name in names)
+        store.jobs.save_targets(((Target(jid, a.minion, a.state, {}), a) for a in answers), now)
     keys.db.close()
     store.db.close()
+    return jid
 
 
 def children_cpu() -> float:
@@ -54,14 +55,15 @@ def children_cpu() -> float:
 def main(minions: int = 10_000, results: int = 1_000_000) -> None:
     with Fleet(Path(sys.executable).parent) as fleet:
         master = fleet.master(start=False)
-        fill(str(master.config_dir), minions, results)
+        jid = fill(str(master.config_dir), minions, results)
         master.start().wait_listening()
-        for words in ("fleet.status", "fleet.status --out=json", "schedule.status"):
+        statuses = ("fleet.status", "fleet.status --out=json", "schedule.status")
+        for words in (*statuses, f"jobs.lookup_jid {jid}", "jobs.list_jobs"):
             command_before, master_before = children_cpu(), master.usage().cpu_seconds
             ran = fleet.cli("salt-run", "-c", str(master.config_dir), *words.split())
-            assert not ran.stderr, ran.stderr
+            assert ran.stdout and not ran.stderr, ran.stderr
             print(
-                f"{words:24} {ran.seconds:.2f} s wall, {children_cpu() - command_before:.2f} s CPU,"
+                f"{words:24.24} {ran.seconds:.2f} s wall, {children_cpu() - command_before:.2f} s CPU,"
                 f" and {master.usage().cpu_seconds - master_before:.2f} s in the master"
             )
 

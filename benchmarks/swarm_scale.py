@@ -40,9 +40,17 @@ def measure(fleet, count, syndics, rounds):
     for site in sites:
         fleet.syndic(f"{site.name}-hub", site, master)
 
+    waits = []
+
+    def are_all_up():
+        result = master.run("manage.up")
+        waits.append(result.seconds)
+        return len((result.documents or [[]])[0]) == count
+
     def seconds_until_all_are_up():
         began = time.monotonic()
-        if not poll(lambda: len((master.run("manage.up").documents or [[]])[0]) == count, 300, 1):
+        waits.clear()
+        if not poll(are_all_up, 300, 1):
             raise FleetError(f"not all {count} minions linked")
         return time.monotonic() - began
 
@@ -83,6 +91,7 @@ def measure(fleet, count, syndics, rounds):
     master.kill()
     master.start()
     yield "all back after kill -9, s", seconds_until_all_are_up()
+    yield "slowest manage.up meanwhile, s", max(waits)
 
 
 def main():
