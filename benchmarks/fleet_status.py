@@ -62,8 +62,9 @@ def main(minions: int = 10_000, results: int = 1_000_000) -> None:
             command_before, master_before = children_cpu(), master.usage().cpu_seconds
             ran = fleet.cli("salt-run", "-c", str(master.config_dir), *words.split())
             assert ran.stdout and not ran.stderr, ran.stderr
+            command_cpu = children_cpu() - command_before
             print(
-                f"{words:24.24} {ran.seconds:.2f} s wall, {children_cpu() - command_before:.2f} s CPU,"
+                f"{words:24.24} {ran.seconds:.2f} s wall, {command_cpu:.2f} s CPU,"
                 f" and {master.usage().cpu_seconds - master_before:.2f} s in the master"
             )
 
