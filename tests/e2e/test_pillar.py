@@ -58,6 +58,16 @@ def test_each_minion_gets_its_own_whatever_id_it_claims(master, minion):
     assert minion.call("pillar.items").data == {"local": {"owner": "web1"}}
 
 
+@pytest.mark.parametrize("size", [10, 100_000], ids=["comes with the job", "is asked for"])
+def test_a_job_has_the_cached_pillar_until_it_refreshes(master, size):
+    master.write_pillar("main.sls", f"owner: old\nfiller: {'x' * size}")
+    master.salt("web1", "saltutil.refresh_pillar")
+    master.write_pillar("main.sls", "owner: new")
+    owner, refresh = "{{ salt['pillar.get']('owner') }}", "{{ salt['saltutil.refresh_pillar']() }}"
+    result = master.salt("web1", "cmd.run", f"echo {owner} {refresh} {owner}", "template=jinja")
+    assert result.data == {"web1": "old True new"}
+
+
 def test_labels_choose_pillar(master):
     master.key("--label", "web2", "role=db")
     found = master.salt("*", "pillar.items").data

@@ -100,7 +100,7 @@ class Channel:
     def _fill(self, size: int) -> None:
         while len(self._buffer) < size:
             try:
-                chunk = self._socket.recv(2**18)
+                chunk = self._socket.recv(min(max(size - len(self._buffer), 2**14), 2**20))
             except ConnectionError:
                 chunk = b""
             if not chunk:

@@ -14,14 +14,24 @@ _GROUP = "[salt.loader]"
 _SETTLING_SECONDS = 10
 
 Folders = dict[str, list[str]]  # by kind: "modules", "states" and so on
+Stamps = tuple[tuple[str, float], ...]  # each folder of `sys.path`, and when it last changed
 
 
 def extension_folders() -> Folders:
     """Where the extensions keep their modules. A daemon sees those installed since it started."""
     stamps = tuple(_stamps())
-    if any(0 <= time.time() - changed < _SETTLING_SECONDS for _, changed in stamps):
-        return _survey.__wrapped__(stamps)  # an installer may be halfway through a package
-    return _survey(stamps)
+    return _survey(stamps) if _have_settled(stamps) else _locate(_scan.__wrapped__(stamps))
+
+
+def scan_ahead() -> None:
+    """Spare the processes that fork from this one the search. It imports no extension."""
+    if _have_settled(stamps := tuple(_stamps())):
+        _scan(stamps)
+
+
+def _have_settled(stamps: Stamps) -> bool:
+    """Soon after a change, an installer may be halfway through a package."""
+    return not any(0 <= time.time() - changed < _SETTLING_SECONDS for _, changed in stamps)
 
 
 def _stamps() -> Iterator[tuple[str, float]]:
@@ -33,8 +43,16 @@ def _stamps() -> Iterator[tuple[str, float]]:
 
 
 @lru_cache(maxsize=1)
-def _survey(stamps: tuple[tuple[str, float], ...]) -> Folders:
-    points = [point for folder, _ in stamps for point in _entry_points(folder)]
+def _survey(stamps: Stamps) -> Folders:
+    return _locate(_scan(stamps))
+
+
+@lru_cache(maxsize=1)
+def _scan(stamps: Stamps) -> list[tuple[str, str]]:
+    return [point for folder, _ in stamps for point in _entry_points(folder)]
+
+
+def _locate(points: list[tuple[str, str]]) -> Folders:
     if not points:
         return {}
     from saltern.compat.entry_points import folders_of

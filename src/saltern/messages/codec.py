@@ -51,6 +51,12 @@ def _decoder(kind: Any) -> "msgspec.msgpack.Decoder[Any]":
     return msgspec.msgpack.Decoder(kind)
 
 
+def expect(*kinds: Any) -> None:
+    """Build decoders now, for the processes that fork from this one."""
+    for kind in kinds:
+        _decoder(kind)
+
+
 def unpack(data: bytes | memoryview | msgspec.Raw, kind: Any = Any) -> Any:
     """Decode and validate. Raises LinkError, whatever is wrong with the data."""
     try:

@@ -200,7 +200,8 @@ class Agent:
         settings = master.settings if master and not self.config.is_masterless else {}
         name, grains = master.name if master else "", self.packed_grains or None
         secrets = self.schedule_secrets() if job.schedule else []
-        return Order(job, name, grains, settings, self.environment, is_chore, secrets)
+        pillar = master.handy_pillar if master else None
+        return Order(job, name, grains, settings, self.environment, is_chore, secrets, pillar)
 
     async def _see_through(self, job: Job, running: Running, master: Master | None) -> None:
         def say_running() -> None:

@@ -16,29 +16,32 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from saltern.client.channel import Channel
+from saltern.compat.installed import scan_ahead
 from saltern.config import MinionConfig
 from saltern.daemon.nursery import Worker
 from saltern.errors import LinkError
-from saltern.messages.codec import pack
+from saltern.messages.base import Answer
+from saltern.messages.codec import expect, pack
 from saltern.messages.jobs import Job, Result
+from saltern.messages.link import RenderedPillar
 from saltern.minion.execution import execute
 from saltern.minion.line import Line
 from saltern.minion.node import MinionNode
+from saltern.registry.functions import Kind, prepare
 
 # What most jobs need. Imported once here, it costs each job nothing and is shared between them.
 _WARM = (
     "subprocess",
     "saltern.dialect.yaml",
     "saltern.engine.runner",
-    "saltern.modules.cmd.run",
-    "saltern.modules.pillar",
-    "saltern.modules.state.apply",
+    "saltern.messages.local",
     "saltern.render.jinja.templates",
-    "saltern.states.cmd.run",
-    "saltern.states.file.directory",
-    "saltern.states.file.managed",
     "saltern.tree.mirror",
 )
+_WARM_FUNCTIONS: dict[Kind, Sequence[str]] = {
+    "modules": ("cmd.run", "config.get", "pillar.get", "pillar.items", "state.apply"),
+    "states": ("cmd.run", "file.directory", "file.managed"),
+}
 
 
 C = TypeVar("C", bound=MinionConfig)
@@ -52,6 +55,7 @@ class Order(Struct):
     environment: dict[str, str | None]
     is_chore: bool = False
     secrets: list[str] = []  # decrypted values among its arguments
+    pillar: RenderedPillar | None = None  # the minion's cached one; None: ask for it
 
     def adapt(self, config: C) -> C:
         """The settings to run under. Those that disable modules do not stop a minion's chores."""
@@ -87,6 +91,10 @@ class Trace(Struct):
 def warm_up(config: MinionConfig) -> Worker:
     for module in _WARM:
         import_module(module)
+    for kind, names in _WARM_FUNCTIONS.items():
+        prepare(kind, names)
+    scan_ahead()
+    expect(Order, Answer, RenderedPillar, Any, None)
     return lambda line, descriptors: _run(config, line, descriptors)
 
 
@@ -106,6 +114,7 @@ def _run(config: MinionConfig, line: socket.socket, descriptors: Sequence[int]) 
     config = order.adapt(config)
     node = MinionNode(config, Line(config, order.master, patient=not order.is_chore), order.grains)
     node.keep_secret(order.secrets)
+    node.handed_pillar = order.pillar
     order.brief(node)
     result, revealed = execute(node, order.job)
     try:
@@ -117,5 +126,5 @@ def _run(config: MinionConfig, line: socket.socket, descriptors: Sequence[int]) 
 
 
 def _leave(trace: Trace, descriptor: int) -> None:
-    with open(descriptor, "a", closefd=False) as file:
-        file.write(pack(trace).hex() + "\n")
+    with open(descriptor, "ab", closefd=False) as file:
+        file.write(f"{pack(trace).hex()}\n".encode())

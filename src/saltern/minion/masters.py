@@ -28,6 +28,8 @@ from saltern.store.outbox import Outbox
 
 log = Log(__name__)
 
+_SMALL_PILLAR = 2**16  # bytes
+
 
 class Master:
     """One master, or one failover list. `name` addresses it in the outbox."""
@@ -56,6 +58,12 @@ class Master:
     def settings(self) -> dict[str, Any]:
         sent = self.upstream.welcome.settings if self.upstream.welcome else {}
         return {key: value for key, value in sent.items() if key in TREE_SETTINGS}
+
+    @property
+    def handy_pillar(self) -> RenderedPillar | None:
+        """The cached pillar, if sending it with every job is cheaper than being asked for it."""
+        is_small = self.pillar and len(self.pillar.data) <= _SMALL_PILLAR
+        return self.pillar if is_small and not self.pillar_is_stale else None
 
     def send(self, message: Message) -> None:
         self.upstream.send(message)

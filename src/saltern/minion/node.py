@@ -29,6 +29,7 @@ class MinionNode(Standalone):
         self.keeps_pillar = grains is not None  # a daemon does; salt-call renders it afresh
         self.allow_stale_pillar = False
         self.precedes_link = False  # the minion links only once this job has ended
+        self.handed_pillar: RenderedPillar | None = None  # holds until the minion is asked anything
         self._line, self._grains = line, grains
         self._expected: Files | None = None
         self._latest: RenderedPillar | None = None
@@ -49,6 +50,8 @@ class MinionNode(Standalone):
     def pillar(self, ctx: Context) -> dict[str, Any]:
         if self.config.is_masterless or not self.keeps_pillar:
             return self.fresh_pillar(ctx)
+        if self.handed_pillar:
+            return self._open(self.handed_pillar)
         from saltern.messages.local import CachedPillar
 
         return self._take_pillar(CachedPillar())
@@ -100,6 +103,7 @@ class MinionNode(Standalone):
 
             if not isinstance(request, SetGrains):
                 raise LinkError("The minion has not linked yet; it collects grains again then")
+        self.handed_pillar = None
         return self._line.start(request, kind)
 
     def _mirror_folder(self) -> str:
@@ -115,9 +119,13 @@ class MinionNode(Standalone):
         from saltern.messages.link import RenderedPillar
 
         try:
-            self._latest = rendered = self._send(request, RenderedPillar)()
+            rendered = self._send(request, RenderedPillar)()
         except LinkError as error:
             raise PillarError([f"Pillar could not be fetched. {error}"]) from None
+        return self._open(rendered)
+
+    def _open(self, rendered: "RenderedPillar") -> dict[str, Any]:
+        self._latest = rendered
         self.keep_secret(rendered.secrets)
         data: dict[str, Any] = unpack(rendered.data)
         return data

@@ -37,7 +37,7 @@ def get(
 
     Example: salt '*' config.get mysql:port 3306
     """
-    sources = _sources(ctx, omit_opts, omit_grains, omit_pillar, omit_master)
+    sources = _sources(ctx, key == "user", omit_opts, omit_grains, omit_pillar, omit_master)
     if merge is not None:
         strategy = "overwrite" if merge == "overwrite" else "recurse"
         sources = iter([_merged(ctx, list(sources), str(key).split(delimiter)[0], strategy)])
@@ -64,7 +64,7 @@ def option(
     Example: salt '*' config.option 'mysql.*' wildcard=True
     """
     omitted = (omit or omit_all for omit in (omit_opts, omit_grains, omit_pillar, omit_master))
-    sources = _sources(ctx, *omitted)
+    sources = _sources(ctx, wildcard or value == "user", *omitted)
     if not wildcard:
         found = (copy_data(source[value]) for source in sources if value in source)
         return next(found, "" if default is None else default)
@@ -167,11 +167,17 @@ def _through_sdb(ctx: Context, value: Any) -> Any:
 
 
 def _sources(
-    ctx: Context, omit_opts: bool, omit_grains: bool, omit_pillar: bool, omit_master: bool
+    ctx: Context,
+    wants_user: bool,
+    omit_opts: bool,
+    omit_grains: bool,
+    omit_pillar: bool,
+    omit_master: bool,
 ) -> Iterator[Mapping[str, Any]]:
     """One at a time, so that a setting is found without fetching pillar."""
     if not omit_opts:
-        yield ctx.shared(_implied_settings)
+        if wants_user:  # only then, as it may cost a query to a directory server
+            yield ctx.shared(_implied_settings)
         yield ctx.opts
     if not omit_grains:
         yield ctx.grains

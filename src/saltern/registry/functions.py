@@ -128,6 +128,11 @@ def find_built_in(kind: Kind, name: str) -> BuiltIn | None:
     return _declared.get((kind, name))
 
 
+def prepare(kind: Kind, names: Sequence[str]) -> list[Signature]:
+    """Do now what a first call of each would, for the processes that fork from this one."""
+    return [found.signature for name in names if (found := find_built_in(kind, name))]
+
+
 def built_in_modules(kind: Kind) -> list[str]:
     return _children(_HOMES[kind]) if kind in _HOMES else []
 
