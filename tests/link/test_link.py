@@ -12,7 +12,7 @@ from saltern.errors import ConfigError, LinkError
 from saltern.link.address import Address, parse_addresses
 from saltern.link.door import Door
 from saltern.link.keys import KeyPair, fingerprint, own_key
-from saltern.link.pacing import RateLimit, backoff
+from saltern.link.pacing import RateLimit, backoff, on_the_second
 from saltern.link.trust import Trust
 from saltern.link.upstream import Credentials, Retry, Upstream
 from saltern.messages.door import DoorReply
@@ -100,3 +100,10 @@ def test_a_node_goes_on_knocking_whatever_goes_wrong():
         assert "ZMQError" in upstream.problem
 
     asyncio.run(scenario())
+
+
+def test_long_waits_end_on_a_whole_second_and_never_late():
+    assert on_the_second(10, 1000.25) == 9.75
+    assert on_the_second(37.5, 1000.75) == 37.25
+    assert on_the_second(10, 1000) == 10
+    assert on_the_second(0.5, 1000.75) == 0.5

@@ -17,6 +17,14 @@ def backoff(failures: int, first: float, most: float, chance: float) -> float:
     return ceiling * (0.25 + 0.75 * chance)
 
 
+def on_the_second(wait: float, time_of_day: float) -> float:
+    """Shorten a long wait so that it ends on a whole second.
+
+    A master that gets a fleet's heartbeats together wakes once for them, and not once for each.
+    """
+    return wait if wait < 5 else wait - (time_of_day + wait) % 1
+
+
 class RateLimit:
     """A token bucket for each subject."""
 

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 import random
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,7 @@ from msgspec import Raw
 from saltern import __version__
 from saltern.errors import LinkError
 from saltern.link.keys import KeyPair
-from saltern.link.pacing import clock
+from saltern.link.pacing import clock, on_the_second
 from saltern.link.pump import Pump, Socket
 from saltern.logs import Log, Throttled
 from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call, Message
@@ -77,13 +78,13 @@ class Session:
         for message in early:
             self._deliver(message)
         # Counting beats, not seconds, forgives the time that this process itself was stopped.
-        wait = self._interval * random.random()
+        wait = on_the_second(self._interval * random.random(), time.time())
         while not (await asyncio.wait([self._ended], timeout=wait))[0]:
             if self._unanswered >= MISSED_HEARTBEATS:
                 self.close("it stopped answering heartbeats")
             self._unanswered += 1
             self._beat()
-            wait = self._interval
+            wait = on_the_second(self._interval, time.time())
         return self._ended.result()
 
     def send(self, message: Message) -> None:
