@@ -65,7 +65,7 @@ def test_own_keys_and_then_the_first_merged_mapping_win():
 
 
 def test_results_share_nothing():
-    for _ in range(3):
+    for _ in range(4):
         data = load_yaml("a: &list [1]\nb: *list")
         data["a"].append(2)
         assert data == {"a": [1, 2], "b": [1]}

@@ -10,6 +10,9 @@ from saltern.dialect.text import decode_text, tidy_lines
 # Most of a fleet's pillar files render to the same text for every minion. The text is the whole
 # key, and each caller gets a copy of its own. This stays in memory, since text may hold secrets.
 _parsed: Memo[bytes] = Memo(capacity=8 << 20)
+# A short text is kept only when it comes again, or those that are one minion's would fill the memo.
+_seen: Memo[bool] = Memo(capacity=4096)
+_SHORT = 2048
 
 
 def load_yaml(text: str, file: str = "<string>") -> Any:
@@ -20,8 +23,11 @@ def load_yaml(text: str, file: str = "<string>") -> Any:
 
     text = str(text)  # libyaml refuses a subclass of str
     value = build(text, file)
-    frozen = marshal.dumps(value)
-    _parsed.put(text, frozen, len(text) + len(frozen) + 200)
+    if len(text) > _SHORT or _seen.get(hash(text)):
+        frozen = marshal.dumps(value)
+        _parsed.put(text, frozen, len(text) + len(frozen) + 200)
+    else:
+        _seen.put(hash(text), True, 1)
     return value
 
 
