@@ -123,7 +123,9 @@ WORDS = ["a", "b", "010", "on", "'q'", '"a: b"', "a b", "a:b", "a #c", "-", "- a
 lines = st.builds(
     lambda indent, form, one, two: " " * indent + form.format(one, two),
     st.sampled_from([0, 0, 0, 1, 2, 2, 4]),
-    st.sampled_from(["{}: {}", "{}: {}", "{}:", "{}:", "- {}", "{}", "# {}", "{} :  {} ", "---"]),
+    st.sampled_from(
+        [*["{}: {}", "{}:", "- {}: {}", "- {}:"] * 2, "- {}", "{}", "# {}", "{} :  {} ", "---"]
+    ),
     st.sampled_from(WORDS[:6] * 3 + WORDS),
     st.sampled_from(WORDS),
 )
@@ -189,10 +191,11 @@ def test_usual_config_and_arguments_do_not_import_pyyaml(site):
     script = f"""
 import sys
 from saltern.dialect.arguments import parse_arguments
-from saltern.dialect.yaml import load_yaml_file
+from saltern.dialect.yaml import load_yaml, load_yaml_file
 assert load_yaml_file({str(block)!r})["file_roots"] == {{"base": ["/srv/salt"]}}
 assert load_yaml_file({str(site.config_dir / "minion")!r})["file_client"] == "local"
 assert parse_arguments(["echo hi", "test=True"]) == (["echo hi"], {{"test": True}})
+assert load_yaml("- b: 1\\n- c:\\n  - d: e") == [{{"b": 1}}, {{"c": [{{"d": "e"}}]}}]
 print("yaml" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script]) == b"False\n"

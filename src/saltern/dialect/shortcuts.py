@@ -56,7 +56,12 @@ def _read_block(lines: list[Line], depth: int) -> Any:
     indent = lines[-1][0]
     items = []
     while lines and lines[-1][0] == indent and lines[-1][1].startswith("- "):
-        items.append(_read_scalar(lines.pop()[1][2:]))
+        item = lines.pop()[1][2:]
+        if ": " in f"{item} " and not item.startswith("- "):  # a mapping begins on this line
+            lines.append((indent + 2, item))
+            items.append(_read_block(lines, depth + 1))
+        else:
+            items.append(_read_scalar(item))
     if items:
         return items
     mapping: dict[Any, Any] = {}
