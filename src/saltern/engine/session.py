@@ -20,7 +20,7 @@ UNSUPPORTED_OPTIONS = ("pillar_enc", "localconfig", "cache", "cache_name", "forc
 _SCOPED_OPTS = ("test", "saltenv", "pillarenv")
 
 
-class Options(ArgumentGroup, frozen=True):
+class Options(ArgumentGroup, frozen=True, kw_only=True):
     """What every `state.*` function that compiles or runs states accepts."""
 
     test: bool | None = None

@@ -57,7 +57,7 @@ def send_config(
         raise ArgumentError("netmiko.send_config needs 'config_file' or 'config_commands'")
     commands = config_commands if isinstance(config_commands, list) else [config_commands]
     how = Templates(
-        None if config_file else "\n".join(map(str, commands)),
+        template_source=None if config_file else "\n".join(map(str, commands)),
         template_engine=template_engine,
         saltenv=saltenv,
         skip_verify=True,

@@ -22,7 +22,7 @@ from saltern.registry import ArgumentGroup, Context, execution
 _MISSING = object()
 
 
-class Environment(ArgumentGroup, frozen=True):
+class Environment(ArgumentGroup, frozen=True, kw_only=True):
     pillarenv: str | None = None
     saltenv: str | None = None  # counts only with `pillarenv_from_saltenv`
 

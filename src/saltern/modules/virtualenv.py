@@ -17,7 +17,7 @@ print(os.path.dirname(importlib.util.find_spec(sys.argv[1]).origin))
 """
 
 
-class Recipe(ArgumentGroup, frozen=True):
+class Recipe(ArgumentGroup, frozen=True, kw_only=True):
     """`venv_bin` is `venv`, a Python or a virtualenv program; by default, the last if it exists."""
 
     venv_bin: str | None = None

@@ -9,7 +9,7 @@ from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action
 
 
-class Server(Login, frozen=True):
+class Server(Login, frozen=True, kw_only=True):
     maintenance_db: str | None = None
 
     @property

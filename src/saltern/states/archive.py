@@ -29,7 +29,7 @@ from saltern.states.file.directory import Drift, find_drift
 from saltern.states.file.steps import Discovery, apply_plan
 
 
-class Method(ArgumentGroup, frozen=True):
+class Method(ArgumentGroup, frozen=True, kw_only=True):
     """How the archive is read and unpacked."""
 
     archive_format: str | None = None
@@ -41,7 +41,7 @@ class Method(ArgumentGroup, frozen=True):
     trim_output: Any = False
 
 
-class Policy(ArgumentGroup, frozen=True):
+class Policy(ArgumentGroup, frozen=True, kw_only=True):
     """When the archive is unpacked, and what may make way for it."""
 
     enforce_toplevel: bool = True

@@ -18,7 +18,7 @@ _FATES = {
 }
 
 
-class Timing(ArgumentGroup, frozen=True):
+class Timing(ArgumentGroup, frozen=True, kw_only=True):
     minute: str = "*"
     hour: str = "*"
     daymonth: str = "*"

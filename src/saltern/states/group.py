@@ -10,7 +10,7 @@ from saltern.registry import ArgumentGroup, Change, Context, Plan, state
 from saltern.states.file.steps import Action, Discovery
 
 
-class Members(ArgumentGroup, frozen=True):
+class Members(ArgumentGroup, frozen=True, kw_only=True):
     addusers: Any = None
     delusers: Any = None
     members: Any = None

@@ -14,7 +14,7 @@ from saltern.registry import ArgumentGroup, Context, Opaque, Outcome, state
 Verdict = tuple[bool, str]
 
 
-class Expectation(ArgumentGroup, frozen=True):
+class Expectation(ArgumentGroup, frozen=True, kw_only=True):
     match: str | None = None
     match_type: str = "string"
     status: Any = None
@@ -49,7 +49,7 @@ class Expectation(ArgumentGroup, frozen=True):
         return _verdict(False, f"Status {self.status}")
 
 
-class Probe(ArgumentGroup, frozen=True):
+class Probe(ArgumentGroup, frozen=True, kw_only=True):
     request_interval: float = 1
     test_url: str | None = None
     headers: bool = False
@@ -84,7 +84,12 @@ def query(
     if not expected.judge({}):  # which also finds a bad pattern before anything is sent
         raise ArgumentError("Either match text (match) or a status code (status) is required.")
     parts = functions.Parts(
-        True, probe.headers, True, probe.decode, probe.decode_type, raise_error=probe.raise_error
+        status=True,
+        headers=probe.headers,
+        text=True,
+        decode=probe.decode,
+        decode_type=probe.decode_type,
+        raise_error=probe.raise_error,
     )
 
     def attempt(url: str) -> Outcome:

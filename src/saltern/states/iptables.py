@@ -12,7 +12,7 @@ from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action, Discovery, apply_steps, combine
 
 
-class Place(ArgumentGroup, frozen=True):
+class Place(ArgumentGroup, frozen=True, kw_only=True):
     """`save` is True for the file that the system loads at boot, or a path."""
 
     table: str = "filter"

@@ -11,7 +11,7 @@ from saltern.states.file.steps import Discovery
 from saltern.targeting.expression import Facts, parse_target
 
 
-class Pace(ArgumentGroup, frozen=True):
+class Pace(ArgumentGroup, frozen=True, kw_only=True):
     period: float = 1
     timeout: float = 60
 

@@ -11,7 +11,7 @@ from saltern.states._postgres import Server, one_step
 from saltern.states._readiness import once_ready
 
 
-class Subject(ArgumentGroup, frozen=True):
+class Subject(ArgumentGroup, frozen=True, kw_only=True):
     object_name: str
     object_type: str
     privileges: Any = None

@@ -12,7 +12,7 @@ from saltern.states._postgres import Server, one_step, plan_creation, plan_remov
 from saltern.states._readiness import once_ready
 
 
-class Passwords(ArgumentGroup, frozen=True):
+class Passwords(ArgumentGroup, frozen=True, kw_only=True):
     password: Any = None
     default_password: Any = None
     refresh_password: bool = False

@@ -22,7 +22,7 @@ _REACTIONS: dict[Verb, tuple[str, str]] = {
 }
 
 
-class Watching(ArgumentGroup, frozen=True):
+class Watching(ArgumentGroup, frozen=True, kw_only=True):
     """How to tell that a service runs, and what to do when a watched state changes."""
 
     sig: str | None = None

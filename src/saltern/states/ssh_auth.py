@@ -18,7 +18,7 @@ from saltern.registry import ArgumentGroup, Change, Context, Plan, state
 from saltern.states.file.steps import Action
 
 
-class KeyArguments(ArgumentGroup, frozen=True):
+class KeyArguments(ArgumentGroup, frozen=True, kw_only=True):
     enc: str = "ssh-rsa"
     comment: Any = ""
     source: Any = ""

@@ -17,7 +17,7 @@ from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Discovery
 
 
-class Contents(ArgumentGroup, frozen=True):
+class Contents(ArgumentGroup, frozen=True, kw_only=True):
     requirements: Any = None
     pip_pkgs: Any = None
     pip_upgrade: bool = False
@@ -73,7 +73,9 @@ def managed(
             - user: deploy
     """
     name = removable(name) if recipe.clear else absolute(name)
-    installer = contents.installer(ctx, Environment(name, user, cwd, env_vars), index)
+    installer = contents.installer(
+        ctx, Environment(bin_env=name, user=user, cwd=cwd, env_vars=env_vars), index
+    )
     wanted = Wanted(split_list(contents.pip_pkgs), split_list(contents.requirements))
     fill = [_fill(installer, wanted)] if wanted.packages or wanted.requirements else []
     exists = os.path.exists(os.path.join(name, "bin", "python"))

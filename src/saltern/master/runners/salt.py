@@ -36,6 +36,6 @@ def execute(
     Example: salt-run salt.execute 'web*' cmd.run arg='[uptime]'
     """
     job = job_for(tgt, tgt_type, fun, *read_arguments(arg, kwarg), ret)
-    results = list(publish(ctx, job, Pace(timeout)))
+    results = list(publish(ctx, job, Pace(timeout=timeout)))
     ctx.retcode = int(not results or not all(result.ok for result in results))
     return {result.minion: result.shown() for result in results}

@@ -18,7 +18,7 @@ _C_LOCALE = dict.fromkeys(
 UNSUPPORTED = ("use_vt", "root")
 
 
-class Options(ArgumentGroup, frozen=True):
+class Options(ArgumentGroup, frozen=True, kw_only=True):
     stdin: str | None = None
     stdin_raw_newlines: bool = False
     runas: str | None = None

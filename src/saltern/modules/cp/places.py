@@ -24,7 +24,13 @@ def open_source(
     use_etag: bool = False,
 ) -> Source | None:
     """Find a URL or path; None if there is no such file. It is verified only if a hash is given."""
-    how = Verification(source_hash or "", None, not source_hash, verify_ssl, use_etag)
+    how = Verification(
+        source_hash=source_hash or "",
+        source_hash_name=None,
+        skip_verify=not source_hash,
+        verify_ssl=verify_ssl,
+        use_etag=use_etag,
+    )
     try:
         return find_source(ctx, url, how, saltenv=saltenv)
     except MissingSourceError as error:

@@ -81,7 +81,18 @@ def line(
     if quiet and not os.path.isfile(os.path.expanduser(path)):
         return False
     file = TextFile(path).require_text()
-    text = edit_line(file.text, LineEdit(content, match, mode, location, before, after, indent))
+    text = edit_line(
+        file.text,
+        LineEdit(
+            content=content,
+            match=match,
+            mode=mode,
+            location=location,
+            before=before,
+            after=after,
+            indent=indent,
+        ),
+    )
     return _commit(file, text, dated_backup(backup), show_changes) or False
 
 

@@ -34,7 +34,7 @@ def source_list(ctx: Context, source: Any, source_hash: Any, saltenv: str) -> li
     """
     if not source:
         return [source, source_hash]
-    url, how = pick_source(ctx, source, Verification(source_hash or ""), saltenv)
+    url, how = pick_source(ctx, source, Verification(source_hash=source_hash or ""), saltenv)
     return [url, how.source_hash]
 
 
@@ -53,7 +53,9 @@ def get_source_sum(
     Example: salt '*' file.get_source_sum source=app.tar.gz source_hash=salt://SHA256SUMS
     """
     how = Verification(
-        _in_environment(source_hash, saltenv), source_hash_name, verify_ssl=verify_ssl
+        source_hash=_in_environment(source_hash, saltenv),
+        source_hash_name=source_hash_name,
+        verify_ssl=verify_ssl,
     )
     if checksum := expected_checksum(ctx, source, how, file_name):
         return {"hash_type": checksum.algorithm, "hsum": checksum.value}

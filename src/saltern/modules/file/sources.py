@@ -27,7 +27,7 @@ class MissingSourceError(CommandError):
     """No such source exists."""
 
 
-class Verification(ArgumentGroup, frozen=True):
+class Verification(ArgumentGroup, frozen=True, kw_only=True):
     """How a source that is not in the state tree is checked and cached."""
 
     source_hash: str = ""
@@ -166,7 +166,13 @@ def fetch_source(
     saltenv: str | None = None,
 ) -> Source:
     """Find a URL or path, or the first of a list that exists. Raises MissingSourceError."""
-    how = Verification(source_hash or "", source_hash_name, skip_verify, verify_ssl, use_etag)
+    how = Verification(
+        source_hash=source_hash or "",
+        source_hash_name=source_hash_name,
+        skip_verify=skip_verify,
+        verify_ssl=verify_ssl,
+        use_etag=use_etag,
+    )
     return find_source(ctx, source, how, saltenv=saltenv)
 
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from saltern.modules.file.sources import Source
 
 
-class Templating(ArgumentGroup, frozen=True):
+class Templating(ArgumentGroup, frozen=True, kw_only=True):
     defaults: Any = None
     context: Any = None
 

@@ -11,7 +11,7 @@ from saltern.modules.git.running import Caller, Git, Options
 from saltern.registry import ArgumentGroup, Context, execution
 
 
-class Setup(ArgumentGroup, frozen=True):
+class Setup(ArgumentGroup, frozen=True, kw_only=True):
     """How a new repository is laid out."""
 
     template: str | None = None

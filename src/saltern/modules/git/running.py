@@ -47,7 +47,7 @@ class Address(Struct, frozen=True):
         return url == self.url or parse_address(url) == self
 
 
-class Caller(ArgumentGroup, frozen=True):
+class Caller(ArgumentGroup, frozen=True, kw_only=True):
     """Who runs git, and what they show to a server."""
 
     user: str | None = None
@@ -68,7 +68,7 @@ class Caller(ArgumentGroup, frozen=True):
         return found
 
 
-class Options(Caller, frozen=True):
+class Options(Caller, frozen=True, kw_only=True):
     """What the functions take besides. `opts` are for the command, `git_opts` for git itself."""
 
     opts: Any = None

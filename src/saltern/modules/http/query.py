@@ -12,7 +12,7 @@ from saltern.registry import ArgumentGroup, Context, execution
 T = TypeVar("T")
 
 
-class Parts(ArgumentGroup, frozen=True):
+class Parts(ArgumentGroup, frozen=True, kw_only=True):
     """Which parts of a response to give, besides its body."""
 
     status: bool = False

@@ -29,7 +29,7 @@ class Response(Struct, frozen=True):
     body: bytes
 
 
-class Request(ArgumentGroup, frozen=True):
+class Request(ArgumentGroup, frozen=True, kw_only=True):
     method: str = "GET"
     params: Any = None
     data: Any = None

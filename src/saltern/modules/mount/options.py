@@ -35,7 +35,7 @@ _SYNONYMS = {"tcp": "proto=tcp", "udp": "proto=udp"}
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
-class Leniency(ArgumentGroup, frozen=True):
+class Leniency(ArgumentGroup, frozen=True, kw_only=True):
     """What a user says is no reason to mount again."""
 
     device_name_regex: Any = None

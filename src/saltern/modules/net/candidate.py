@@ -14,14 +14,14 @@ from saltern.registry import ArgumentGroup, Context
 UNSUPPORTED = ("commit_in", "commit_at", "revert_at", "commit_jid")
 
 
-class Manner(ArgumentGroup, frozen=True):
+class Manner(ArgumentGroup, frozen=True, kw_only=True):
     commit: bool = True
     debug: bool = False
     replace: bool = False
     revert_in: Any = None
 
 
-class Templates(ArgumentGroup, frozen=True):
+class Templates(ArgumentGroup, frozen=True, kw_only=True):
     template_source: str | None = None
     template_hash: Any = None
     template_hash_name: Any = None

@@ -23,7 +23,7 @@ print(json.dumps([{"name": d.metadata["Name"], "version": d.version} for d in fo
 """
 
 
-class Environment(ArgumentGroup, frozen=True):
+class Environment(ArgumentGroup, frozen=True, kw_only=True):
     """`bin_env` is a virtual environment, a Python or a pip; by default, Saltern's own Python."""
 
     bin_env: str | None = None

@@ -25,7 +25,7 @@ OBSOLETE = (
 _INCLUDE = r"(?m)^\s*(?:-[rc]\s*|--(?:requirement|constraint)[=\s]\s*)(\S+)"
 
 
-class Index(ArgumentGroup, frozen=True):
+class Index(ArgumentGroup, frozen=True, kw_only=True):
     """Where packages come from. These reach pip as variables, since a URL may hold a login."""
 
     index_url: str | None = None
@@ -49,7 +49,7 @@ class Index(ArgumentGroup, frozen=True):
         return {f"PIP_{name.upper()}": str(value) for name, value in given.items()}
 
 
-class Manner(ArgumentGroup, frozen=True):
+class Manner(ArgumentGroup, frozen=True, kw_only=True):
     upgrade: bool = False
     force_reinstall: bool = False
     ignore_installed: bool = False

@@ -13,7 +13,7 @@ from saltern.registry import ArgumentGroup, Context
 Versions = dict[str, list[str]]  # by package name; rpm can have several of one installed
 
 
-class Options(ArgumentGroup, frozen=True):
+class Options(ArgumentGroup, frozen=True, kw_only=True):
     """Salt's arguments for package work. A provider passes over those of another."""
 
     refresh: bool | None = None

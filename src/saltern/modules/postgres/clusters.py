@@ -7,7 +7,7 @@ from saltern.host.process import run
 from saltern.registry import ArgumentGroup, Context, execution
 
 
-class Settings(ArgumentGroup, frozen=True):
+class Settings(ArgumentGroup, frozen=True, kw_only=True):
     port: int | None = None
     locale: str | None = None
     encoding: str | None = None

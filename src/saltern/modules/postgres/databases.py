@@ -30,7 +30,7 @@ _USERS_OBJECTS = """
                 SELECT FROM pg_class WHERE oid = o.id AND relkind = 'S')))"""
 
 
-class Layout(ArgumentGroup, frozen=True):
+class Layout(ArgumentGroup, frozen=True, kw_only=True):
     tablespace: str | None = None
     encoding: str | None = None
     lc_collate: str | None = None

@@ -23,7 +23,7 @@ ABILITIES = {
 }
 
 
-class Traits(ArgumentGroup, frozen=True):
+class Traits(ArgumentGroup, frozen=True, kw_only=True):
     """What a role is to be like. None leaves a trait as it is."""
 
     superuser: bool | None = None

@@ -18,7 +18,7 @@ class NoDatabaseError(NotReadyError):
     """The server answers, but lacks the database to connect to."""
 
 
-class Connection(ArgumentGroup, frozen=True):
+class Connection(ArgumentGroup, frozen=True, kw_only=True):
     """How functions name a server. The settings `postgres.user` and so on fill the gaps."""
 
     user: str | None = None
@@ -29,7 +29,7 @@ class Connection(ArgumentGroup, frozen=True):
     runas: str | None = None
 
 
-class Login(ArgumentGroup, frozen=True):
+class Login(ArgumentGroup, frozen=True, kw_only=True):
     """How states and the schema functions name a server. Here `user` is the one who runs psql."""
 
     user: str | None = None
@@ -40,7 +40,12 @@ class Login(ArgumentGroup, frozen=True):
 
     def to(self, database: str | None) -> Connection:
         return Connection(
-            self.db_user, self.db_host, self.db_port, database, self.db_password, self.user
+            user=self.db_user,
+            host=self.db_host,
+            port=self.db_port,
+            maintenance_db=database,
+            password=self.db_password,
+            runas=self.user,
         )
 
 

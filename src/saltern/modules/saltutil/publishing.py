@@ -14,7 +14,7 @@ from saltern.messages.jobs import Job, Result
 from saltern.registry import ArgumentGroup, Context, execution
 
 
-class Pace(ArgumentGroup, frozen=True):
+class Pace(ArgumentGroup, frozen=True, kw_only=True):
     """How a job goes out to its targets."""
 
     timeout: float | None = None  # for a minion to start; one that has is awaited to the end
@@ -46,7 +46,9 @@ def cmd(
     Example: salt-call saltutil.cmd 'web*' cmd.run arg='[uptime]'
     """
     job = job_for(tgt, tgt_type, fun, *read_arguments(arg, kwarg), ret)
-    results = publish(ctx, job, Pace(timeout, batch, subset=subset, failhard=failhard))
+    results = publish(
+        ctx, job, Pace(timeout=timeout, batch=batch, subset=subset, failhard=failhard)
+    )
     return {result.minion: describe(result) for result in results}
 
 

@@ -12,7 +12,7 @@ from saltern.schedule.spec import parse_schedule
 Reply = dict[str, Any]
 
 
-class Manner(ArgumentGroup, frozen=True):
+class Manner(ArgumentGroup, frozen=True, kw_only=True):
     persist: bool = True
     offline: bool = False
     test: bool = False

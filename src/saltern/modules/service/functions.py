@@ -6,7 +6,7 @@ from saltern.modules.service.provider import ServiceManager, Verb, open_services
 from saltern.registry import ArgumentGroup, Context, execution
 
 
-class Starting(ArgumentGroup, frozen=True):
+class Starting(ArgumentGroup, frozen=True, kw_only=True):
     """systemd's options. `no_block` returns without waiting for the service."""
 
     no_block: bool = False

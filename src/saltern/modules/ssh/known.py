@@ -26,7 +26,7 @@ log = Log(__name__)
 Entries = list[dict[str, str]] | None
 
 
-class Trust(ArgumentGroup, frozen=True):
+class Trust(ArgumentGroup, frozen=True, kw_only=True):
     """Which key a host should have, and how it is stored."""
 
     fingerprint: str | None = None

@@ -8,7 +8,7 @@ from saltern.modules.user.tools import Gecos, account_name, account_names, run_o
 from saltern.registry import ArgumentGroup, Context, execution
 
 
-class Creation(ArgumentGroup, frozen=True):
+class Creation(ArgumentGroup, frozen=True, kw_only=True):
     """What matters only while an account is made."""
 
     unique: bool = True

@@ -11,7 +11,7 @@ from saltern.modules.user.records import GECOS_FIELDS
 from saltern.registry import ArgumentGroup
 
 
-class Gecos(ArgumentGroup, frozen=True):
+class Gecos(ArgumentGroup, frozen=True, kw_only=True):
     """The parts of an account's comment field. None leaves a part as it is."""
 
     fullname: str | None = None

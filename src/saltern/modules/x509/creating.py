@@ -81,7 +81,9 @@ def create_certificate(
 
     Example: salt-call x509.create_certificate signing_private_key=/etc/pki/ca.key CN='Example CA'
     """
-    order = Order(ctx, Authority(ca_server, signing_policy), packaging, request)
+    order = Order(
+        ctx, Authority(ca_server=ca_server, signing_policy=signing_policy), packaging, request
+    )
     if delivery.path and not overwrite and os.path.exists(delivery.path):
         return f"The file at {delivery.path} exists and overwrite was set to false"
     data, encoding = order.package(order.issue()), packaging.encoding
@@ -96,4 +98,4 @@ def get_signing_policy(
 
     Example: salt-call x509.get_signing_policy web ca_server=ca
     """
-    return Authority(ca_server, signing_policy).policy(ctx)
+    return Authority(ca_server=ca_server, signing_policy=signing_policy).policy(ctx)

@@ -54,7 +54,7 @@ class KeyKind(Struct, frozen=True):
         return rsa.generate_private_key(65537, self.size)
 
 
-class Packaging(ArgumentGroup, frozen=True):
+class Packaging(ArgumentGroup, frozen=True, kw_only=True):
     """How a certificate is laid out in its file."""
 
     encoding: str = "pem"
@@ -96,7 +96,7 @@ def public_pem(key: PublicKey | Any) -> str:
     return key.public_bytes(Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo).decode()
 
 
-class Delivery(ArgumentGroup, frozen=True):
+class Delivery(ArgumentGroup, frozen=True, kw_only=True):
     """Whether a function writes what it has made, or returns it."""
 
     path: str | None = None

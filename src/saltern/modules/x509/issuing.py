@@ -28,7 +28,7 @@ _SIGN = "x509.sign_remote_certificate"
 _PATIENCE = 60
 
 
-class Authority(ArgumentGroup, frozen=True):
+class Authority(ArgumentGroup, frozen=True, kw_only=True):
     """Who signs, and under which policy."""
 
     ca_server: str | None = None

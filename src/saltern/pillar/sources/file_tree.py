@@ -13,7 +13,7 @@ from saltern.registry import ArgumentGroup
 from saltern.tree.roots import Roots
 
 
-class Options(ArgumentGroup, frozen=True):
+class Options(ArgumentGroup, frozen=True, kw_only=True):
     follow_dir_links: bool = False
     keep_newline: Any = False  # True, False, or globs for the paths that keep it
     template: bool = False

@@ -15,7 +15,7 @@ from saltern.states.cmd.call import call
 from saltern.states.cmd.verdicts import RunCommand, plan_command
 
 
-class Running(ArgumentGroup, frozen=True):
+class Running(ArgumentGroup, frozen=True, kw_only=True):
     cwd: str | None = None
     stateful: Any = False
     ignore_timeout: bool = False
@@ -25,7 +25,7 @@ class Running(ArgumentGroup, frozen=True):
             raise StateError(f'Desired working directory "{self.cwd}" is not available')
 
 
-class Script(Templating, frozen=True):
+class Script(Templating, frozen=True, kw_only=True):
     source: Any = None
     args: Any = None
 

@@ -51,7 +51,7 @@ class Access(Struct, frozen=True):
         set_access(path, **self.resolve(), follow_symlinks=follow, expected=found)
 
 
-class Ownership(ArgumentGroup, frozen=True):
+class Ownership(ArgumentGroup, frozen=True, kw_only=True):
     user: Any = None
     group: Any = None
     owner: Any = None  # a common slip for `user`, which Salt forgives
@@ -70,7 +70,7 @@ class Ownership(ArgumentGroup, frozen=True):
         return [f"'owner' is not an argument of file states, and was {fate}. Write 'user'."]
 
 
-class WindowsAccess(ArgumentGroup, frozen=True):
+class WindowsAccess(ArgumentGroup, frozen=True, kw_only=True):
     """Trees that serve both platforms pass these everywhere. They mean nothing on POSIX."""
 
     win_owner: Any = None

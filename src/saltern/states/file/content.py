@@ -32,7 +32,7 @@ class Literal:
 Content = Source | Literal
 
 
-class Encoding(ArgumentGroup, frozen=True):
+class Encoding(ArgumentGroup, frozen=True, kw_only=True):
     encoding: str | None = None
     encoding_errors: str = "strict"
 
@@ -47,7 +47,7 @@ class Encoding(ArgumentGroup, frozen=True):
             ) from None
 
 
-class Inline(ArgumentGroup, frozen=True):
+class Inline(ArgumentGroup, frozen=True, kw_only=True):
     contents: Any = None
     contents_pillar: Any = None
     contents_grains: Any = None
@@ -94,7 +94,7 @@ def _as_lines(value: Any, final_newline: bool) -> str | bytes:
     return text if final_newline else text.rstrip("\n")
 
 
-class Templating(ArgumentGroup, frozen=True):
+class Templating(ArgumentGroup, frozen=True, kw_only=True):
     template: Any = None
     context: Any = None
     defaults: Any = None

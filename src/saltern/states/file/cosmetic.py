@@ -10,7 +10,7 @@ from saltern.registry import ArgumentGroup, Opaque, Outcome, Plan
 from saltern.states.file.content import Content
 
 
-class Cosmetic(ArgumentGroup, frozen=True):
+class Cosmetic(ArgumentGroup, frozen=True, kw_only=True):
     """The differences that are written, but set off no requisite. Each implies the first."""
 
     ignore_ordering: bool = False

@@ -19,7 +19,7 @@ from saltern.states.file.steps import Action, explain
 _RECURSE_WORDS = ("user", "group", "mode", "ignore_files", "ignore_dirs", "silent")
 
 
-class Obstacle(ArgumentGroup, frozen=True):
+class Obstacle(ArgumentGroup, frozen=True, kw_only=True):
     """What to do with a file or a link that is where the folder should be."""
 
     force: bool = False

@@ -58,7 +58,7 @@ def open_text(
     return file.require_text() if file.exists else file
 
 
-class TextSources(Templating, frozen=True):
+class TextSources(Templating, frozen=True, kw_only=True):
     """Text that comes from files, each of them a template unless `template` is turned off."""
 
     source: Any = None

@@ -15,7 +15,7 @@ from saltern.tree.patterns import matches_any
 from saltern.tree.urls import parse_salt_url
 
 
-class Selection(ArgumentGroup, frozen=True):
+class Selection(ArgumentGroup, frozen=True, kw_only=True):
     """Which parts of the source are copied."""
 
     include_pat: Any = None

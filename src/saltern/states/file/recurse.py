@@ -24,7 +24,7 @@ from saltern.states.file.symlink import plan_symlink, with_defaults
 from saltern.states.file.writing import CreateFile, WantedFile, Writing, plan_file
 
 
-class Handling(ArgumentGroup, frozen=True):
+class Handling(ArgumentGroup, frozen=True, kw_only=True):
     """How the copied files meet what is already there."""
 
     file_mode: Any = None

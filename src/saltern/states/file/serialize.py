@@ -20,7 +20,7 @@ _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
 _NO_VALUE = "<_null_>"
 
 
-class Format(ArgumentGroup, frozen=True):
+class Format(ArgumentGroup, frozen=True, kw_only=True):
     serializer: str | None = None
     formatter: str | None = None
     serializer_opts: Any = None

@@ -11,7 +11,7 @@ from saltern.registry import ArgumentGroup, Change, Context, Plan, state
 from saltern.states.file.steps import Action
 
 
-class Criteria(ArgumentGroup, frozen=True):
+class Criteria(ArgumentGroup, frozen=True, kw_only=True):
     age: int = 0
     size: Any = 0
     time_comparison: str = "atime"

@@ -18,7 +18,7 @@ from saltern.states.file.steps import Action
 PRIVATE = 0o600
 
 
-class Writing(ArgumentGroup, frozen=True):
+class Writing(ArgumentGroup, frozen=True, kw_only=True):
     """How new content is vetted, put in place and reported."""
 
     show_changes: bool = True

@@ -13,7 +13,7 @@ from saltern.states.git.moving import Mover, Policy
 from saltern.states.git.remote import Checkout, Goal, find_goal
 
 
-class Fetching(ArgumentGroup, frozen=True):
+class Fetching(ArgumentGroup, frozen=True, kw_only=True):
     force_clone: bool = False
     force_fetch: bool = False
     fetch_tags: bool = True
@@ -87,7 +87,7 @@ def _plan_clone(
 
     def settle() -> Change:
         # A new clone has nothing to lose, so it goes to `rev` even if that is behind.
-        forceful = Policy(policy.branch, force_reset=True, force_checkout=True)
+        forceful = Policy(branch=policy.branch, force_reset=True, force_checkout=True)
         commit = checkout.require_commit(goal)
         reports = apply_steps(Mover(checkout, goal, forceful).plan(commit))
         return Change(combine(reports).comment, {"revision": {"old": None, "new": commit}})

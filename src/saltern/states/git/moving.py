@@ -9,7 +9,7 @@ from saltern.states.file.steps import Action, Discovery, apply_steps, combine
 from saltern.states.git.remote import Checkout, Goal
 
 
-class Policy(ArgumentGroup, frozen=True):
+class Policy(ArgumentGroup, frozen=True, kw_only=True):
     branch: str | None = None
     update_head: bool = True
     force_checkout: bool = False

@@ -16,7 +16,7 @@ from saltern.registry import ArgumentGroup, Context, Opaque, Outcome, state
 from saltern.registry.running import run_function
 
 
-class Targets(ArgumentGroup, frozen=True):
+class Targets(ArgumentGroup, frozen=True, kw_only=True):
     tgt: Any
     tgt_type: str = "glob"
     ret: Any = ""
@@ -25,7 +25,7 @@ class Targets(ArgumentGroup, frozen=True):
     allow_fail: int = 0  # and this many others
 
 
-class StateOptions(ArgumentGroup, frozen=True):
+class StateOptions(ArgumentGroup, frozen=True, kw_only=True):
     """What is passed on to the minions' `state.*` function."""
 
     test: bool | None = None

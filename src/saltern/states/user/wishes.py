@@ -25,7 +25,7 @@ _ALGORITHMS = {"1": "md5", "5": "sha256", "6": "sha512"}
 _NEVER_SET = ("!", "!!")  # on Debian, and on RHEL
 
 
-class Identity(ArgumentGroup, frozen=True):
+class Identity(ArgumentGroup, frozen=True, kw_only=True):
     uid: int | None = None
     gid: Any = None
     allow_uid_change: bool = False
@@ -49,7 +49,7 @@ class Identity(ArgumentGroup, frozen=True):
         return drift
 
 
-class Membership(ArgumentGroup, frozen=True):
+class Membership(ArgumentGroup, frozen=True, kw_only=True):
     groups: Any = None
     optional_groups: Any = None
     remove_groups: bool = True
@@ -77,7 +77,7 @@ class Membership(ArgumentGroup, frozen=True):
         return {} if set(wanted.values()) == set(held.values()) else {"groups": sorted(wanted)}
 
 
-class Password(ArgumentGroup, frozen=True):
+class Password(ArgumentGroup, frozen=True, kw_only=True):
     password: Any = None  # not `str`: the binder's error would quote it
     hash_password: bool = False
     enforce_password: bool = True
@@ -120,7 +120,7 @@ class Password(ArgumentGroup, frozen=True):
         return gen_password(ctx, password)
 
 
-class Ageing(ArgumentGroup, frozen=True):
+class Ageing(ArgumentGroup, frozen=True, kw_only=True):
     date: Any = None
     mindays: int | None = None
     maxdays: int | None = None
@@ -137,7 +137,7 @@ class Ageing(ArgumentGroup, frozen=True):
         return {key: day for key, day in self.given().items() if shadow[AGEING_COLUMNS[key]] != day}
 
 
-class OtherSystems(ArgumentGroup, frozen=True):
+class OtherSystems(ArgumentGroup, frozen=True, kw_only=True):
     """Trees that also serve BSD and Windows pass these everywhere. On Linux they mean nothing."""
 
     loginclass: Any = None

@@ -18,7 +18,7 @@ from saltern.states.file.writing import WantedFile, Writing, plan_file
 UNSUPPORTED = ("attrs", "selinux", "file_encoding")
 
 
-class FileArguments(ArgumentGroup, frozen=True):
+class FileArguments(ArgumentGroup, frozen=True, kw_only=True):
     """Those of `file.managed` that apply."""
 
     user: Any = None
@@ -49,8 +49,15 @@ class Place:
     ) -> None:
         self._config, self._file, self.name = config, file, absolute(name)
         mode = default_mode if file.mode is None else parse_mode(file.mode)
-        self._access = Ownership(file.user, file.group).access(mode)
-        self._writing = Writing(False, False, file.backup, check_cmd, file.tmp_dir, file.tmp_ext)
+        self._access = Ownership(user=file.user, group=file.group).access(mode)
+        self._writing = Writing(
+            show_changes=False,
+            show_diff=False,
+            backup=file.backup,
+            check_cmd=check_cmd,
+            tmp_dir=file.tmp_dir,
+            tmp_ext=file.tmp_ext,
+        )
         if os.path.isdir(self.name):
             raise StateError(f"Specified target {self.name} is a directory")
         self.exists = os.path.isfile(self.name)

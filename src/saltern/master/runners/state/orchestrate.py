@@ -27,7 +27,14 @@ def orchestrate(
     Example: salt-run state.orchestrate orch.deploy pillar='{"version": "1.4"}'
     """
     jid = orchestration_jid or ctx.job.jid
-    options = Options(test, saltenv, pillarenv, pillar, exclude, orchestration_jid=jid)
+    options = Options(
+        test=test,
+        saltenv=saltenv,
+        pillarenv=pillarenv,
+        pillar=pillar,
+        exclude=exclude,
+        orchestration_jid=jid,
+    )
     data = _on_master(ctx, lambda: session.orchestrate(ctx, mods, options))
     return {"data": data, "outputter": "highstate", "retcode": ctx.retcode}
 

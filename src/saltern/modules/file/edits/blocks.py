@@ -8,7 +8,7 @@ MARKER_START = "#-- start managed zone --"
 MARKER_END = "#-- end managed zone --"
 
 
-class Placement(ArgumentGroup, frozen=True):
+class Placement(ArgumentGroup, frozen=True, kw_only=True):
     """Where a block goes in a file that lacks its markers."""
 
     append_if_not_found: bool = False

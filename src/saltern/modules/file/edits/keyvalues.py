@@ -7,7 +7,7 @@ from saltern.modules.file.edits.text import readable, split_lines, terminated
 from saltern.registry import ArgumentGroup
 
 
-class KeyValueRules(ArgumentGroup, frozen=True):
+class KeyValueRules(ArgumentGroup, frozen=True, kw_only=True):
     separator: str = "="
     append_if_not_found: bool = False
     prepend_if_not_found: bool = False

@@ -7,7 +7,7 @@ from saltern.modules.file.edits.text import compile_pattern, split_lines, termin
 from saltern.registry import ArgumentGroup
 
 
-class LineEdit(ArgumentGroup, frozen=True):
+class LineEdit(ArgumentGroup, frozen=True, kw_only=True):
     content: str | None = None
     match: str | None = None
     mode: str | None = None

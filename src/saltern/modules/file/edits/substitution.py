@@ -8,7 +8,7 @@ from saltern.modules.file.edits.text import compile_pattern, parse_flags, termin
 from saltern.registry import ArgumentGroup
 
 
-class Substitution(ArgumentGroup, frozen=True):
+class Substitution(ArgumentGroup, frozen=True, kw_only=True):
     count: int = 0
     flags: Any = 8  # MULTILINE
     append_if_not_found: bool = False
