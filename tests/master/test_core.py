@@ -12,10 +12,10 @@ from saltern.config import MasterConfig
 from saltern.errors import StoreError
 from saltern.master import core as core_module
 from saltern.master.core import Core
-from saltern.master.directory import Selection
-from saltern.master.dispatch import Dispatcher
-from saltern.master.publishing import Publisher
-from saltern.master.relay import Relay
+from saltern.master.fleet.directory import Selection
+from saltern.master.jobs.dispatch import Dispatcher
+from saltern.master.jobs.publishing import Publisher
+from saltern.master.jobs.relay import Relay
 from saltern.messages.hierarchy import Member, Roster
 from saltern.messages.jobs import Job, Result, new_jid
 from saltern.messages.link import Assign, Recheck

@@ -7,9 +7,9 @@ import pytest
 
 from saltern.config import load_master
 from saltern.link.keys import KeyPair
-from saltern.master.node import MasterNode
-from saltern.master.orders import ReactionOrder
-from saltern.master.reactions import plan_reaction
+from saltern.master.workers.messages import ReactionOrder
+from saltern.master.workers.node import MasterNode
+from saltern.master.workers.reactions import plan_reaction
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Job, new_jid
 from saltern.store.keys import KeyRecord, KeyStore

@@ -2,7 +2,7 @@ import pytest
 
 from saltern.errors import ArgumentError
 from saltern.link.keys import to_pem
-from saltern.master import keys
+from saltern.master.fleet import keys
 from saltern.store.keys import KeyRecord, KeyStore
 
 ONE, TWO, THREE = (bytes([n]) * 32 for n in (1, 2, 3))

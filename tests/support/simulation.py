@@ -13,10 +13,10 @@ from types import SimpleNamespace
 from saltern.daemon.courier import Courier
 from saltern.errors import StoreError
 from saltern.master.bus import Bus
-from saltern.master.directory import Directory
-from saltern.master.dispatch import Dispatcher
-from saltern.master.relay import Relay
-from saltern.master.uplink import Uplink
+from saltern.master.fleet.directory import Directory
+from saltern.master.jobs.dispatch import Dispatcher
+from saltern.master.jobs.relay import Relay
+from saltern.master.requests.uplink import Uplink
 from saltern.messages.codec import pack, unpack
 from saltern.messages.events import Event
 from saltern.messages.hierarchy import Member, Roster

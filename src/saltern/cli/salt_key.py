@@ -13,7 +13,7 @@ from saltern.config.identity import ID_RULE, is_valid_id
 from saltern.daemon.lifecycle import become_configured_user
 from saltern.errors import ArgumentError, SalternError
 from saltern.link.keys import KeyPair, create_key_file, fingerprint, own_key, to_pem
-from saltern.master import keys as actions
+from saltern.master.fleet import keys as actions
 from saltern.messages.operator import ReloadKeys
 from saltern.store.keys import KeyRecord, KeyStore, Standing
 

@@ -37,6 +37,6 @@ def _salt_master() -> int:
 
 
 def _warm_up(config: MasterConfig) -> Worker:
-    from saltern.master.worker import warm_up
+    from saltern.master.workers.process import warm_up
 
     return warm_up(config)

@@ -10,8 +10,8 @@ from saltern.config import MasterConfig, load_master
 from saltern.daemon.lifecycle import become_configured_user
 from saltern.dialect.arguments import parse_arguments
 from saltern.errors import ArgumentError
-from saltern.master.journal import tag_of
-from saltern.master.node import MasterNode, context_for_runner
+from saltern.master.jobs.runner_jobs import tag_of
+from saltern.master.workers.node import MasterNode, context_for_runner
 from saltern.messages.automation import RunRunner
 from saltern.messages.jobs import Job, new_jid
 

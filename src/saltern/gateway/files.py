@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from saltern.config import MasterConfig
-from saltern.master.sessions import Session
+from saltern.master.fleet.sessions import Session
 from saltern.messages.base import Request
 from saltern.messages.files import PIECE_SIZE, Offset, Path, Saltenv
 from saltern.messages.link import TREE_SETTINGS

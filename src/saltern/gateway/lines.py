@@ -14,7 +14,7 @@ from saltern.gateway.channel import Subscriber
 from saltern.gateway.signin import Node
 from saltern.link.hub import Connection, Listener
 from saltern.link.pacing import clock
-from saltern.master.sessions import Carrier
+from saltern.master.fleet.sessions import Carrier
 from saltern.messages.base import PROTOCOL_VERSION, Answer, Call, Message, Request
 from saltern.messages.codec import pack, unpack
 from saltern.messages.events import Event

@@ -14,7 +14,7 @@ from saltern.daemon import returners
 from saltern.errors import ConfigError, RenderError, SalternError
 from saltern.link.rsa import load_private
 from saltern.master.access.backends import BACKENDS, Backends
-from saltern.master.node import context_for_runner
+from saltern.master.workers.node import context_for_runner
 from saltern.pillar import external
 from saltern.registry import Context
 from saltern.registry.functions import Kind

@@ -20,9 +20,9 @@ from saltern.gateway.signin import Asked, Reception
 from saltern.gateway.syndics import Syndics
 from saltern.link.door import Handover
 from saltern.logs import Log, Throttled
-from saltern.master.gate import Gate
+from saltern.master.fleet.presence import Presence
 from saltern.master.parts import Parts
-from saltern.master.presence import Presence
+from saltern.master.requests.gate import Gate
 from saltern.store.keys import KeyRecord
 
 log = Log(__name__)

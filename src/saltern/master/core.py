@@ -8,12 +8,12 @@ from saltern.config import MasterConfig
 from saltern.daemon.running import Tasks
 from saltern.link.address import parse_addresses
 from saltern.master.bus import Bus
-from saltern.master.company import Alone
-from saltern.master.directory import Directory
-from saltern.master.dispatch import Dispatcher, Hop
-from saltern.master.keyring import KeyRing
-from saltern.master.sessions import Sessions
-from saltern.master.watchers import Watchers
+from saltern.master.cluster.single_master import Alone
+from saltern.master.fleet.directory import Directory
+from saltern.master.fleet.keyring import KeyRing
+from saltern.master.fleet.sessions import Sessions
+from saltern.master.jobs.dispatch import Dispatcher, Hop
+from saltern.master.jobs.watchers import Watchers
 from saltern.store.jobs import DIRECT
 from saltern.store.keys import KeyStore
 from saltern.store.master import MasterStore

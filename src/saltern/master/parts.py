@@ -6,10 +6,10 @@ from msgspec import Struct
 
 from saltern.daemon.requests import Table
 from saltern.master.core import Core
-from saltern.master.operators import Operator
-from saltern.master.publishing import Publisher
-from saltern.master.runner_pool import RunnerPool
-from saltern.master.sessions import Session
+from saltern.master.fleet.sessions import Session
+from saltern.master.jobs.publishing import Publisher
+from saltern.master.requests.operators import Operator
+from saltern.master.workers.runner_pool import RunnerPool
 
 
 class Parts(Struct, frozen=True):

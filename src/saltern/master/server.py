@@ -22,17 +22,21 @@ from saltern.link.heritage import endorse
 from saltern.link.hub import Hub
 from saltern.link.keys import own_key
 from saltern.logs import Log
-from saltern.master import health, mine, peers, reactor, returning, runner_desk, scheduling, uplink
 from saltern.master.core import Core
-from saltern.master.files import FileService
-from saltern.master.gate import Gate
-from saltern.master.operators import Desk, Operator
+from saltern.master.features import event_return as returning
+from saltern.master.features import health, mine, peers, reactor
+from saltern.master.features import schedules as scheduling
+from saltern.master.fleet.presence import Presence
+from saltern.master.fleet.sessions import Session
+from saltern.master.jobs.publishing import Publisher
 from saltern.master.parts import Parts
-from saltern.master.pillar_pool import PillarPool
-from saltern.master.presence import Presence
-from saltern.master.publishing import Publisher
-from saltern.master.runner_pool import RunnerPool
-from saltern.master.sessions import Session
+from saltern.master.requests import runner_requests as runner_desk
+from saltern.master.requests import uplink
+from saltern.master.requests.files import FileService
+from saltern.master.requests.gate import Gate
+from saltern.master.requests.operators import Desk, Operator
+from saltern.master.workers.pillar_pool import PillarPool
+from saltern.master.workers.runner_pool import RunnerPool
 from saltern.messages.base import PROTOCOL_VERSION
 from saltern.messages.door import DoorReply, Endorsement, Knock
 from saltern.messages.link import FetchPillar
@@ -128,7 +132,7 @@ def _open_core(config: MasterConfig, stack: contextlib.AsyncExitStack) -> Core:
         stack.callback(database.close)
     core = Core(config, store, keys)
     if store.shared:
-        from saltern.master.cluster import Cluster
+        from saltern.master.cluster.clustered_master import Cluster
 
         core.company = Cluster(core, store.shared)
     else:

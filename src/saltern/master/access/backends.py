@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from saltern.config import MasterConfig
 from saltern.errors import CommandError, ConfigError, describe_os_error
 from saltern.logs import Log
-from saltern.master.keyring import id_matches
+from saltern.master.fleet.keyring import id_matches
 
 log = Log(__name__)
 

@@ -14,7 +14,7 @@ from saltern.logs import Log, Throttled
 from saltern.master.access.attempts import Attempts
 from saltern.master.access.backends import TICKET, Backends
 from saltern.master.core import Core
-from saltern.master.operators import Bearer
+from saltern.master.requests.operators import Bearer
 from saltern.messages.access import IssueTicket, LogIn, Login
 from saltern.messages.peers import asking_minion
 from saltern.store.tokens import Holder, TokenStore

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 
 from saltern.master.core import Core
-from saltern.master.pillar_pool import PillarPool
+from saltern.master.workers.pillar_pool import PillarPool
 from saltern.messages import health
 from saltern.messages.access import Metrics
 from saltern.messages.codec import unpack

@@ -3,9 +3,9 @@
 from saltern.daemon.requests import Table
 from saltern.master.access.logins import Logins
 from saltern.master.access.metrics import Meter
-from saltern.master.operators import Bearer, BearerDesk, for_owner
 from saltern.master.parts import Parts
-from saltern.master.pillar_pool import PillarPool
+from saltern.master.requests.operators import Bearer, BearerDesk, for_owner
+from saltern.master.workers.pillar_pool import PillarPool
 from saltern.messages.access import IssueTicket, LogIn, LogOut, OnBehalf, ReadMetrics
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from saltern.errors import ArgumentError
-from saltern.master.directory import Directory
+from saltern.master.fleet.directory import Directory
 from saltern.messages.jobs import Job
 from saltern.messages.operator import Resolve
 from saltern.targeting.scope import Scope

@@ -4,7 +4,7 @@ import time
 from typing import Any, TypeVar
 
 from saltern.client.master import MasterClient
-from saltern.master.node import open_store
+from saltern.master.workers.node import open_store
 from saltern.messages.codec import unpack
 from saltern.messages.hierarchy import Member
 from saltern.messages.operator import ListPresence

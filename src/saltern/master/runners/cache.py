@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from saltern.client.master import MasterClient
 from saltern.errors import ArgumentError
-from saltern.master.node import open_store
+from saltern.master.workers.node import open_store
 from saltern.messages.automation import Forget
 from saltern.messages.codec import unpack, unpack_value
 from saltern.messages.hierarchy import Member

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Any, Literal
 
 from saltern.errors import ArgumentError
-from saltern.master.node import open_store
 from saltern.master.runners import _digests, _history
+from saltern.master.workers.node import open_store
 from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.registry import Context, runner
 from saltern.store.jobs import JobRecord, Target

@@ -11,8 +11,8 @@ from saltern.config.identity import ID_RULE, is_valid_id
 from saltern.engine.session import split_names
 from saltern.errors import ArgumentError
 from saltern.link.keys import KeyPair, fingerprint, own_key, to_pem
-from saltern.master import keys
-from saltern.master.node import keep_secret
+from saltern.master.fleet import keys
+from saltern.master.workers.node import keep_secret
 from saltern.messages.operator import ReloadKeys
 from saltern.registry import Context, runner
 from saltern.store.keys import KeyRecord, KeyStore, Standing

@@ -61,7 +61,7 @@ def down(
         raise ArgumentError(f"removekeys is True or False, not {removekeys!r}; a target is tgt=")
     absent = status(ctx, tgt=tgt, tgt_type=tgt_type)["down"]
     if removekeys and absent:
-        from saltern.master import keys
+        from saltern.master.fleet import keys
         from saltern.messages.operator import ReloadKeys
         from saltern.store.keys import KeyStore
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from saltern.errors import ArgumentError, CommandError, PillarError, did_you_mean
 from saltern.logs import Log
-from saltern.master.node import context_for_minion, keep_secret, master_config, open_store
+from saltern.master.workers.node import context_for_minion, keep_secret, master_config, open_store
 from saltern.messages.codec import unpack_value
 from saltern.pillar.compiling import compile_pillar, pillar_top
 from saltern.pillar.explain import explain_pillar

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from saltern.errors import ArgumentError
 from saltern.master.access.stores import SeenFacts, SeenJobs
-from saltern.master.node import open_store
+from saltern.master.workers.node import open_store
 from saltern.messages.access import VIEWS
 from saltern.registry import Context, runner
 from saltern.targeting.scope import Scope

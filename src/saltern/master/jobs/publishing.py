@@ -8,8 +8,8 @@ from saltern.config.identity import is_valid_id
 from saltern.daemon.requests import Mailbox
 from saltern.errors import ArgumentError, TargetError
 from saltern.master.core import Core
-from saltern.master.directory import Selection
-from saltern.master.watchers import News
+from saltern.master.fleet.directory import Selection
+from saltern.master.jobs.watchers import News
 from saltern.messages.base import MAX_MESSAGE_BYTES
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Result, new_jid

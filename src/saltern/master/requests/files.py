@@ -9,7 +9,7 @@ from saltern.config import MasterConfig
 from saltern.daemon.requests import Handlers
 from saltern.link.pacing import clock
 from saltern.logs import Log
-from saltern.master.sessions import Session
+from saltern.master.fleet.sessions import Session
 from saltern.messages.files import FileRequest
 from saltern.tree.server import TreeServer
 from saltern.tree.sources import update_remotes

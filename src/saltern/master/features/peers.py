@@ -7,11 +7,11 @@ from typing import Any
 
 from saltern.errors import ArgumentError, CommandError, NotPermittedError
 from saltern.logs import Log, Throttled
-from saltern.master.directory import Selection
-from saltern.master.guests import Matcher, Quota, exact_type
-from saltern.master.keyring import id_matches
+from saltern.master.fleet.directory import Selection
+from saltern.master.fleet.keyring import id_matches
+from saltern.master.fleet.minion_limits import Matcher, Quota, exact_type
+from saltern.master.fleet.sessions import Session
 from saltern.master.parts import Parts
-from saltern.master.sessions import Session
 from saltern.messages.codec import pack
 from saltern.messages.jobs import OPEN_STATES, Job, Result, new_jid
 from saltern.messages.operator import Publish, Published, Updates

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from typing import Protocol
 
 from saltern.errors import NotPermittedError
-from saltern.master.routing import after_silence, hear, next_look, summarize
+from saltern.master.jobs.routing import after_silence, hear, next_look, summarize
 from saltern.messages.base import Message
 from saltern.messages.jobs import OPEN_STATES, Result, State
 from saltern.messages.link import Assign, Inquire

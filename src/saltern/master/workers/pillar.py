@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from saltern.config import MasterConfig
 from saltern.errors import PillarError, SalternError
-from saltern.master.node import context_for_minion
-from saltern.master.pillar_orders import Order, Report
+from saltern.master.workers.node import context_for_minion
+from saltern.master.workers.pillar_messages import Order, Report
 from saltern.messages.codec import pack, unpack
 from saltern.messages.link import RenderedPillar
 from saltern.pillar.compiling import compile_pillar

@@ -1,4 +1,4 @@
-from saltern.master.brake import (
+from saltern.master.features.loop_guard import (
     AFTERMATH,
     MAX_REPEATS,
     MAX_ROUNDS,

@@ -4,8 +4,8 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from saltern.daemon.running import Tasks
-from saltern.master.dispatch import Hop
-from saltern.master.sessions import Sessions
+from saltern.master.fleet.sessions import Sessions
+from saltern.master.jobs.dispatch import Hop
 
 Duty = Callable[[], Coroutine[Any, Any, None]]
 

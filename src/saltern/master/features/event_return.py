@@ -7,9 +7,9 @@ from functools import partial
 
 from saltern.config import MasterConfig
 from saltern.logs import Log, Throttled
-from saltern.master.orders import EventsOrder
 from saltern.master.parts import Parts
-from saltern.master.workers import WorkerError, Workers
+from saltern.master.workers.messages import EventsOrder
+from saltern.master.workers.pool import WorkerError, Workers
 from saltern.messages.codec import pack
 from saltern.messages.operator import BusEvent
 

@@ -14,7 +14,7 @@ from saltern.link.pacing import clock
 from saltern.logs import Log, Throttled
 from saltern.master.bus import start_tag
 from saltern.master.core import Core
-from saltern.master.sessions import Carrier, Session
+from saltern.master.fleet.sessions import Carrier, Session
 from saltern.messages.base import PROTOCOL_VERSION, Message
 from saltern.messages.codec import pack
 from saltern.messages.hierarchy import Member

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from saltern.daemon.nursery import Nursery
-from saltern.master.orders import RunnerOrder, RunnerReport
-from saltern.master.recording import is_recorded
-from saltern.master.workers import OverdueError, WorkerError, Workers
+from saltern.master.jobs.recording import is_recorded
+from saltern.master.workers.messages import RunnerOrder, RunnerReport
+from saltern.master.workers.pool import OverdueError, WorkerError, Workers
 from saltern.messages.jobs import Job, Result, State, new_jid
 from saltern.registry.running import Returned
 

@@ -9,7 +9,7 @@ from saltern.client.master import MasterClient
 from saltern.compat.standalone import Standalone
 from saltern.config import MasterConfig
 from saltern.daemon.results import hide_secrets, make_result
-from saltern.master import recording
+from saltern.master.jobs import recording
 from saltern.messages.automation import CAUSED_BY, REACTOR_USER, RunRunner
 from saltern.messages.base import Request
 from saltern.messages.jobs import Job, Result

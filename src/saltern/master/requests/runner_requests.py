@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from saltern.daemon.requests import Handlers
 from saltern.errors import ArgumentError, CommandError
-from saltern.master import journal
-from saltern.master.operators import Operator, for_owner
+from saltern.master.jobs import runner_jobs as journal
 from saltern.master.parts import Parts
-from saltern.master.runner_pool import interrupted
+from saltern.master.requests.operators import Operator, for_owner
+from saltern.master.workers.runner_pool import interrupted
 from saltern.messages.automation import CloseRun, Forget, OpenRun, RunRunner
 from saltern.messages.jobs import Job, Result
 from saltern.registry.running import Returned

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from saltern.errors import ArgumentError, TargetError
 from saltern.master.core import Core
-from saltern.master.guests import Matcher, Quota, cpu_limit, exact_type
-from saltern.master.operators import Operator, for_owner
+from saltern.master.fleet.minion_limits import Matcher, Quota, cpu_limit, exact_type
+from saltern.master.fleet.sessions import Session
 from saltern.master.parts import Parts
-from saltern.master.sessions import Session
+from saltern.master.requests.operators import Operator, for_owner
 from saltern.messages.base import MAX_MESSAGE_BYTES
 from saltern.messages.codec import unpack
 from saltern.messages.mine import ChangeMine, Entry, Findings, Mine, ReadMine

@@ -13,8 +13,8 @@ from saltern.dialect.text import decode_text
 from saltern.engine.low import as_list, is_glob
 from saltern.errors import ArgumentError, SalternError, TreeError, describe_os_error
 from saltern.grains import collect_grains
-from saltern.master.node import MasterNode
-from saltern.master.orders import Action, ReactionOrder, ReactionPlan
+from saltern.master.workers.messages import Action, ReactionOrder, ReactionPlan
+from saltern.master.workers.node import MasterNode
 from saltern.messages.automation import REACTOR_USER, is_wheel
 from saltern.messages.codec import unpack
 from saltern.messages.jobs import Job

@@ -10,7 +10,7 @@ from saltern.daemon.running import Tasks
 from saltern.errors import StoreError
 from saltern.logs import Log, Throttled
 from saltern.master.core import Core
-from saltern.master.health import sender_of
+from saltern.master.features.health import sender_of
 from saltern.master.parts import Parts
 from saltern.messages.codec import pack, unpack
 from saltern.messages.health import SCHEDULES, THE_MASTER, KnownSchedules
@@ -32,7 +32,7 @@ async def _keep_watch(parts: Parts) -> None:
     core, lookout, duties = parts.core, Lookout(parts.core), Tasks()
     duties.every(1, lookout.sweep)
     if core.config.schedule or core.store.minions.fact(THE_MASTER, SCHEDULES):
-        from saltern.master.own_schedules import OwnSchedules
+        from saltern.master.features.master_schedules import OwnSchedules
 
         duties.start(OwnSchedules(parts).run())
     try:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from saltern.errors import TargetError
-from saltern.master.directory import MAX_DEPTH, Directory, Selection
-from saltern.master.dispatch import Dispatcher
-from saltern.master.guests import select_within_limit
+from saltern.master.fleet.directory import MAX_DEPTH, Directory, Selection
+from saltern.master.fleet.minion_limits import select_within_limit
+from saltern.master.jobs.dispatch import Dispatcher
 from saltern.messages.base import Message
 from saltern.messages.jobs import OPEN_STATES, Job, Result, State
 from saltern.messages.link import Assign, Deliver, Inquire, Recheck

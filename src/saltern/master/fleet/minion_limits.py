@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Iterator
 
 from saltern.errors import NotPermittedError, TargetError
 from saltern.master.core import Core
-from saltern.master.directory import Directory, Selection
+from saltern.master.fleet.directory import Directory, Selection
 from saltern.targeting.expression import Target, parse_target
 
 _EXACT_TYPES = {"pillar": "pillar_exact", "compound": "compound_pillar_exact"}

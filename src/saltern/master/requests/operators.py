@@ -15,8 +15,8 @@ from saltern.daemon.requests import Handlers, Mailbox, Table
 from saltern.errors import ArgumentError, NotPermittedError
 from saltern.logs import Log, Throttled
 from saltern.master.core import Core
-from saltern.master.keyring import id_matches
-from saltern.master.publishing import Publisher
+from saltern.master.fleet.keyring import id_matches
+from saltern.master.jobs.publishing import Publisher
 from saltern.messages.access import VIEWS, FireHook, Login, ReadMetrics, View, WhoAmI
 from saltern.messages.automation import CAUSED_BY, RunRunner
 from saltern.messages.base import Request

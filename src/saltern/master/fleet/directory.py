@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from saltern.config.identity import is_valid_id
 from saltern.logs import Log, Throttled
-from saltern.master.keyring import KeyRing
+from saltern.master.fleet.keyring import KeyRing
 from saltern.messages.codec import unpack_value
 from saltern.messages.hierarchy import Member, Roster
 from saltern.store.jobs import DIRECT

@@ -50,7 +50,7 @@ def record(config: MasterConfig, job: Job, result: Result) -> None:
 
 
 def _record_alone(config: MasterConfig, job: Job, result: Result) -> None:
-    from saltern.master.journal import record_end
+    from saltern.master.jobs.runner_jobs import record_end
     from saltern.store.master import MasterStore
 
     store = MasterStore.of(config)

@@ -10,10 +10,10 @@ from saltern.client.channel import Channel
 from saltern.config import MasterConfig
 from saltern.daemon.nursery import Worker
 from saltern.errors import LinkError
-from saltern.master.node import MasterNode, context_for_runner
-from saltern.master.orders import EventsOrder, ReactionOrder, RunnerOrder, RunnerReport
-from saltern.master.pillar_orders import Order
-from saltern.master.pillar_worker import render
+from saltern.master.workers.messages import EventsOrder, ReactionOrder, RunnerOrder, RunnerReport
+from saltern.master.workers.node import MasterNode, context_for_runner
+from saltern.master.workers.pillar import render
+from saltern.master.workers.pillar_messages import Order
 from saltern.messages.codec import unpack
 
 AnyOrder = Order | RunnerOrder | ReactionOrder | EventsOrder
@@ -22,7 +22,7 @@ AnyOrder = Order | RunnerOrder | ReactionOrder | EventsOrder
 def warm_up(config: MasterConfig) -> Worker:
     import_module("saltern.render.jinja.templates")
     if config.reactor:
-        import_module("saltern.master.reactions")
+        import_module("saltern.master.workers.reactions")
 
     def serve(line: socket.socket, _: Sequence[int]) -> None:
         master = Channel(line, "master")
@@ -40,7 +40,7 @@ def _carry_out(config: MasterConfig, order: AnyOrder) -> object:
     if isinstance(order, RunnerOrder):
         return RunnerReport(*MasterNode(config).perform(order.job))
     if isinstance(order, ReactionOrder):
-        from saltern.master.reactions import plan_reaction
+        from saltern.master.workers.reactions import plan_reaction
 
         return plan_reaction(config, order)
     return _return_events(config, order.events)

@@ -20,11 +20,11 @@ from saltern.daemon.running import Tasks
 from saltern.errors import StoreError
 from saltern.link.pacing import backoff
 from saltern.logs import Log
-from saltern.master import journal
 from saltern.master.bus import Data
-from saltern.master.company import Alone, Duty
+from saltern.master.cluster.single_master import Alone, Duty
 from saltern.master.core import Core
-from saltern.master.dispatch import Hop
+from saltern.master.jobs import runner_jobs as journal
+from saltern.master.jobs.dispatch import Hop
 from saltern.messages.base import Message
 from saltern.messages.codec import pack, unpack_value
 from saltern.messages.hierarchy import Member

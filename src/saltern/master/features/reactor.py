@@ -12,10 +12,10 @@ from msgspec import Struct
 
 from saltern.errors import SalternError
 from saltern.logs import Log, Throttled
-from saltern.master.brake import Family, Lineage, Workplaces, judge
-from saltern.master.orders import Action, ReactionOrder, ReactionPlan
+from saltern.master.features.loop_guard import Family, Lineage, Workplaces, judge
 from saltern.master.parts import Parts
-from saltern.master.workers import WorkerError, Workers
+from saltern.master.workers.messages import Action, ReactionOrder, ReactionPlan
+from saltern.master.workers.pool import WorkerError, Workers
 from saltern.messages.automation import CAUSED_BY, REACTOR_USER
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Result, new_jid

@@ -10,9 +10,9 @@ from saltern.daemon.nursery import Nursery
 from saltern.errors import PillarError, StoreError
 from saltern.logs import Log, Throttled
 from saltern.master.core import Core
-from saltern.master.pillar_orders import Order, Report
-from saltern.master.sessions import Session
-from saltern.master.workers import OverdueError, WorkerError, Workers
+from saltern.master.fleet.sessions import Session
+from saltern.master.workers.pillar_messages import Order, Report
+from saltern.master.workers.pool import OverdueError, WorkerError, Workers
 from saltern.messages.codec import pack
 from saltern.messages.link import FetchPillar, RenderedPillar
 

@@ -14,10 +14,10 @@ from saltern.daemon.requests import Mailbox
 from saltern.errors import LinkError
 from saltern.link.pacing import clock
 from saltern.logs import Log, Throttled
-from saltern.master.directory import Directory
-from saltern.master.operators import Operator, for_owner
+from saltern.master.fleet.directory import Directory
+from saltern.master.jobs.relay import Relay
 from saltern.master.parts import Parts
-from saltern.master.relay import Relay
+from saltern.master.requests.operators import Operator, for_owner
 from saltern.messages.base import Message
 from saltern.messages.hierarchy import Roster
 from saltern.messages.link import Assign, Delivered, Inquire

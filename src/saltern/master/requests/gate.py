@@ -16,9 +16,9 @@ from saltern.link.pacing import clock
 from saltern.logs import Log, Throttled
 from saltern.master.bus import start_tag
 from saltern.master.core import Core
-from saltern.master.directory import MAX_DEPTH
-from saltern.master.presence import Presence
-from saltern.master.sessions import Session
+from saltern.master.fleet.directory import MAX_DEPTH
+from saltern.master.fleet.presence import Presence
+from saltern.master.fleet.sessions import Session
 from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call
 from saltern.messages.codec import unpack
 from saltern.messages.events import Event, why_tag_is_refused

@@ -1,0 +1,1 @@
+"""How a master coordinates with the others that share its store, if there are any."""

@@ -1,0 +1,1 @@
+"""Who the minions are: their keys, their sessions, and which of them a target matches."""

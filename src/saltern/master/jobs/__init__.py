@@ -1,0 +1,1 @@
+"""Publishing jobs, routing them to minions, and recording their results."""

@@ -1,0 +1,1 @@
+"""Work that runs in other processes: pillar, runners, reactor templates and event returners."""
