@@ -27,7 +27,7 @@ from saltern.client.channel import Channel
 from saltern.config import load_minion
 from saltern.messages.jobs import OPEN_STATES
 from saltern.messages.local import SendEvent
-from saltern.minion.line import socket_path
+from saltern.minion.connection import socket_path
 
 FAKETIME = next(iter(glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")), None)
 DAMAGES = ("header", "pages", "journal")
@@ -133,9 +133,9 @@ class Faults:
         def limit(size: int, pid: int) -> None:
             resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-        # Workers inherit it from their nursery. A job's shell that is under way must not get it.
-        nursery = [] if node is self._estate.proxy else children(node.process.pid)
-        for pid in (node.process.pid, *nursery):
+        # Workers inherit it from their fork server. A job's running shell must not get it.
+        fork_server = [] if node is self._estate.proxy else children(node.process.pid)
+        for pid in (node.process.pid, *fork_server):
             limit(0, pid)
         yield
         for _ in range(2):  # again for those that were forked meanwhile

@@ -67,7 +67,7 @@ def measure(estate: Estate) -> Sample:
     sample: Sample = {}
     for node in estate.nodes:
         assert node.running, f"{node.name} has died:\n{node.log()[-2000:]}"
-        # The daemon and its nursery. Workers and jobs come and go.
+        # The daemon and its fork server. Workers and jobs come and go.
         lasting = [node.process.pid, *children(node.process.pid)]
         sample[node.name, "MB"] = sum(map(_anonymous_mb, lasting))
         sample[node.name, "descriptors"] = len(os.listdir(f"/proc/{node.process.pid}/fd"))

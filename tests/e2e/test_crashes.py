@@ -96,10 +96,10 @@ def test_a_job_whose_process_is_killed_is_interrupted(master, latch, jid):
     until(lambda: states(master, jid) == {"web1": "interrupted"})
 
 
-def test_daemons_replace_a_killed_nursery(master, minion, latch, jid):
+def test_daemons_replace_a_killed_fork_server(master, minion, latch, jid):
     for daemon in (master, minion):
-        (nursery,) = children(daemon.process.pid)
-        os.kill(nursery, signal.SIGKILL)
+        (fork_server,) = children(daemon.process.pid)
+        os.kill(fork_server, signal.SIGKILL)
         until(lambda daemon=daemon: "starting again" in daemon.log())
     latch.release()
     until(lambda: master.run("jobs.lookup_jid", jid).data == {"web1": "done"})

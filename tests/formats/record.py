@@ -19,7 +19,7 @@ from saltern.messages.codec import pack
 from saltern.messages.events import Event
 from saltern.messages.hierarchy import Member
 from saltern.messages.jobs import Job, Result
-from saltern.minion.job_process import Trace, _leave
+from saltern.minion.jobs.process import Trace, _leave
 from saltern.store.jobs import JobRecord, Route, Target
 from saltern.store.keys import KeyRecord, KeyStore
 from saltern.store.ledger import Ledger

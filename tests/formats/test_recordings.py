@@ -15,7 +15,7 @@ from saltern.config import MinionConfig
 from saltern.errors import LinkError
 from saltern.link.trust import Trust
 from saltern.messages.codec import pack, unpack
-from saltern.minion.forks import Forks
+from saltern.minion.jobs.executor import ProcessExecutor
 from saltern.store.keys import KeyStore
 from saltern.store.ledger import Ledger
 from saltern.store.master import MasterStore
@@ -91,8 +91,8 @@ def test_a_ledger(old, new):
 
 def test_the_result_that_a_job_left_during_an_upgrade(old):
     async def adopt():
-        forks = Forks(MinionConfig(cachedir=str(old)), nursery=None)
-        async with forks.adopt(record.RUNNING_JOB) as outcome:
+        executor = ProcessExecutor(MinionConfig(cachedir=str(old)), fork_server=None)
+        async with executor.adopt(record.RUNNING_JOB) as outcome:
             return outcome.result
 
     result = asyncio.run(adopt())

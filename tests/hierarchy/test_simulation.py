@@ -3,7 +3,7 @@
 import pytest
 from support.simulation import World
 
-from saltern.minion.intake import Intake
+from saltern.minion.jobs.intake import Intake
 from saltern.store.master import MasterStore
 
 TOPOLOGIES = 1000

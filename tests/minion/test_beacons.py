@@ -4,7 +4,7 @@ import pytest
 
 from saltern.messages.beacons import BeaconNews
 from saltern.messages.codec import pack
-from saltern.minion.beacons import load, service
+from saltern.minion.features.beacons import load, service
 from saltern.modules.beacons.watch import BURST, Lookout
 
 ME = "web01.example.test"

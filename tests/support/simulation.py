@@ -1,6 +1,6 @@
 """A seeded hierarchy of masters and minions, with no sockets, processes or real time.
 
-Dispatcher, relay, uplink, directory, bus, intake, courier and both stores are the real ones. Only
+Dispatcher, relay, uplink, directory, bus, intake, outbox sender and both stores are real. Only
 the network, the clock and the running of a job are played here.
 """
 
@@ -10,7 +10,7 @@ from collections import Counter
 from functools import partial
 from types import SimpleNamespace
 
-from saltern.daemon.courier import Courier
+from saltern.daemon.outbox_sender import OutboxSender
 from saltern.errors import StoreError
 from saltern.master.bus import Bus
 from saltern.master.fleet.directory import Directory
@@ -23,7 +23,7 @@ from saltern.messages.hierarchy import Member, Roster
 from saltern.messages.jobs import LEDGER_STATES, OPEN_STATES, Job, Result
 from saltern.messages.link import Assign, Deliver, Delivered, Inquire
 from saltern.messages.operator import FollowUplink
-from saltern.minion.intake import Intake
+from saltern.minion.jobs.intake import Intake
 from saltern.store.jobs import DIRECT, JobRecord
 from saltern.store.ledger import Ledger
 from saltern.store.master import MasterStore
@@ -139,7 +139,7 @@ class SimMinion:
         self.ledger.outbox.listeners.append(self.send_more)
 
     def boot(self):
-        self.running, self.couriers = [], {}
+        self.running, self.senders = [], {}
         self.intake = Intake(self.ledger, self, lambda: self.world.now)
         for entry in self.ledger.unfinished():
             self.intake.finish(Result(entry.jid, "interrupted"))
@@ -148,8 +148,8 @@ class SimMinion:
         self.db.abandon(StoreError("crashed"))
 
     def send_more(self):
-        for courier in list(self.couriers.values()):
-            courier.send_more()
+        for sender in list(self.senders.values()):
+            sender.send_more()
 
     def run_inline(self, job):
         return None
@@ -168,14 +168,14 @@ class SimMinion:
         self.db.after_commit(lambda: self.world.events.append((self, tag)))
 
     def parent_linked(self, link, linked):
-        self.couriers.pop(link, None)
+        self.senders.pop(link, None)
         if linked:
-            self.couriers[link] = Courier(self.ledger.outbox, link.to_parent.send)
-            self.couriers[link].start_over([f"{link.parent.name}:1", link.parent.epoch])
+            self.senders[link] = OutboxSender(self.ledger.outbox, link.to_parent.send)
+            self.senders[link].start_over([f"{link.parent.name}:1", link.parent.epoch])
 
     def receive(self, link, message):
         if isinstance(message, Delivered):
-            self.couriers[link].confirm(message.numbers)
+            self.senders[link].confirm(message.numbers)
         elif isinstance(message, Assign):
             self.intake.assign(message, link.to_parent)
         else:

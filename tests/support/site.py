@@ -5,7 +5,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from saltern.config import load_minion
-from saltern.minion.line import Line
+from saltern.minion.connection import MinionConnection
 from saltern.minion.node import MinionNode
 from saltern.registry import Context
 from saltern.registry.running import run_function
@@ -42,7 +42,7 @@ class Site:
 
     def context(self):
         config = load_minion(str(self.config_dir))
-        return Context(config, MinionNode(config, Line(config)))
+        return Context(config, MinionNode(config, MinionConnection(config)))
 
     def call(self, function, /, *args, **kwargs):
         """Return a function's value; its errors are raised."""

@@ -9,7 +9,7 @@ from saltern.cli.printing import Printer, add_output_options
 from saltern.config import MinionConfig, load_minion
 from saltern.dialect.arguments import parse_arguments
 from saltern.messages.jobs import Job, new_jid
-from saltern.minion.calling import call
+from saltern.minion.call.running import call
 
 
 def main() -> None:

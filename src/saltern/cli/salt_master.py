@@ -3,8 +3,8 @@
 from saltern.cli import command
 from saltern.cli.daemons import as_daemon, daemon_parser, log, read_options
 from saltern.config import MasterConfig, load_master
+from saltern.daemon.fork_server import ForkServer, Worker
 from saltern.daemon.lifecycle import raise_file_limit
-from saltern.daemon.nursery import Nursery, Worker
 
 _SPARE_FILES = 1000
 
@@ -22,7 +22,7 @@ def _salt_master() -> int:
             say = log.warning if "max_open_files" in config.raw or limit < 16_000 else log.info
             most = max(limit - _SPARE_FILES, limit // 2)
             say("The limit on open files stays at %d, enough for about %d minions", limit, most)
-        nursery = Nursery(lambda: _warm_up(config), quiet=options.daemon)
+        fork_server = ForkServer(lambda: _warm_up(config), quiet=options.daemon)
 
         from saltern.daemon.running import run_until_stopped
         from saltern.master.server import serve
@@ -32,7 +32,7 @@ def _salt_master() -> int:
             from saltern.gateway.server import install
 
             gateway = install
-        run_until_stopped(serve(config, nursery, ready, gateway), nursery)
+        run_until_stopped(serve(config, fork_server, ready, gateway), fork_server)
     return 0
 
 

@@ -3,8 +3,8 @@
 from saltern.cli import command
 from saltern.cli.daemons import as_daemon, daemon_parser, read_options
 from saltern.config import load_minion
-from saltern.daemon.nursery import Nursery
-from saltern.minion.job_process import warm_up
+from saltern.daemon.fork_server import ForkServer
+from saltern.minion.jobs.process import warm_up
 
 
 def main() -> None:
@@ -15,10 +15,10 @@ def _salt_minion() -> int:
     options = read_options(daemon_parser("minion", "Run a minion."))
     config = load_minion(options.config_dir, **command.given(options, "user", "pidfile"))
     with as_daemon("minion", config, options.daemon) as ready:
-        nursery = Nursery(lambda: warm_up(config), quiet=options.daemon)
+        fork_server = ForkServer(lambda: warm_up(config), quiet=options.daemon)
 
         from saltern.daemon.running import run_until_stopped
         from saltern.minion.server import serve
 
-        run_until_stopped(serve(config, nursery, ready), nursery)
+        run_until_stopped(serve(config, fork_server, ready), fork_server)
     return 0

@@ -7,7 +7,7 @@ from typing import Any
 
 # Found on first use, since every command imports this package. A Caller is a whole minion.
 _PUBLIC = {
-    "Caller": "saltern.minion.caller",
+    "Caller": "saltern.minion.call.caller",
     "LocalClient": "saltern.client.public",
     "RunnerClient": "saltern.client.public",
     "WheelClient": "saltern.client.public",

@@ -6,14 +6,16 @@ import socket
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from saltern.daemon.nursery import Nursery
+from saltern.daemon.fork_server import ForkServer
 from saltern.errors import RestartError, SalternError, StoreError
 from saltern.logs import Log
 
 log = Log(__name__)
 
 
-def run_until_stopped(daemon: Coroutine[Any, Any, None], nursery: Nursery | None = None) -> None:
+def run_until_stopped(
+    daemon: Coroutine[Any, Any, None], fork_server: ForkServer | None = None
+) -> None:
     """SIGTERM and SIGINT cancel `daemon`, whose own `finally` blocks then clean up."""
     orphaned = False
 
@@ -25,7 +27,7 @@ def run_until_stopped(daemon: Coroutine[Any, Any, None], nursery: Nursery | None
             if not task.cancelling():
                 task.cancel()
 
-        def notice_nursery_death(control: socket.socket) -> None:
+        def notice_fork_server_death(control: socket.socket) -> None:
             nonlocal orphaned
             orphaned = not task.cancelling()
             loop.remove_reader(control)
@@ -33,8 +35,8 @@ def run_until_stopped(daemon: Coroutine[Any, Any, None], nursery: Nursery | None
 
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stop)
-        if nursery:
-            loop.add_reader(nursery.control, notice_nursery_death, nursery.control)
+        if fork_server:
+            loop.add_reader(fork_server.control, notice_fork_server_death, fork_server.control)
         await asyncio.wait([task])
         if not task.cancelled():
             task.result()
@@ -42,8 +44,8 @@ def run_until_stopped(daemon: Coroutine[Any, Any, None], nursery: Nursery | None
     try:
         asyncio.run(supervise())
     finally:
-        if nursery:
-            nursery.close()
+        if fork_server:
+            fork_server.close()
     if orphaned:
         raise RestartError("The process that starts workers was killed")
 

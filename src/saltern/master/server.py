@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from saltern import __version__
 from saltern.client.master import socket_path
 from saltern.config import MasterConfig
+from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.memory import release_free_memory
-from saltern.daemon.nursery import Nursery
 from saltern.daemon.requests import Table, serve_unix
 from saltern.errors import ConfigError, LinkError, StoreError, socket_fault
 from saltern.link.door import Door, Handover
@@ -55,7 +55,7 @@ Gateway = Callable[[Parts, Presence, Gate], Awaitable[Handover]]
 
 async def serve(
     config: MasterConfig,
-    nursery: Nursery,
+    fork_server: ForkServer,
     ready: Callable[[], None],
     gateway: Gateway | None = None,
 ) -> None:
@@ -63,7 +63,11 @@ async def serve(
         door_socket = stack.enter_context(_bind_door(config))
         core = _open_core(config, stack)
         stack.push_async_callback(core.tasks.close)  # in case start-up fails half-way
-        files, pillar, publisher = FileService(config), PillarPool(core, nursery), Publisher(core)
+        files, pillar, publisher = (
+            FileService(config),
+            PillarPool(core, fork_server),
+            Publisher(core),
+        )
         stack.callback(files.close)
         stack.callback(pillar.workers.retire_idle, 0)
 
@@ -72,7 +76,7 @@ async def serve(
         from_operators: Table[Operator] = Table("master")
         from_operators.add(Desk(core, publisher).handlers())
 
-        runners = RunnerPool(nursery)
+        runners = RunnerPool(fork_server)
         parts = Parts(core, publisher, runners, from_nodes, from_operators, stack)
         for feature in (runner_desk, uplink, peers, mine, health, scheduling, reactor, returning):
             feature.install(parts)

@@ -29,8 +29,8 @@ from saltern.messages.link import (
     Revealed,
     Role,
 )
-from saltern.minion.intake import Intake, Source
-from saltern.minion.job_process import Order, Outcome
+from saltern.minion.jobs.intake import Intake, Source
+from saltern.minion.jobs.process import Order, Outcome
 from saltern.minion.masters import Master, connect_masters
 from saltern.store.ledger import Ledger
 
@@ -134,7 +134,7 @@ class Agent:
 
     def linked(self, upstream: Upstream) -> None:
         master = self._by_upstream[upstream]
-        master.courier.start_over([master.name, master.store])
+        master.sender.start_over([master.name, master.store])
         if self.role == "minion":
             self.tasks.start(self._prepare(master))
 
@@ -147,7 +147,7 @@ class Agent:
                 case Inquire():
                     self.intake.inquire(message, master)
                 case Delivered():
-                    master.courier.confirm(message.numbers)
+                    master.sender.confirm(message.numbers)
 
     async def _prepare(self, master: Master) -> None:
         """Get custom grains, and then the pillar that may depend on them."""

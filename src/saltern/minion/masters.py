@@ -12,7 +12,7 @@ from msgspec import Raw
 from saltern.config import MinionConfig
 from saltern.config.identity import ID_RULE, is_valid_id
 from saltern.config.proxy import ProxyConfig
-from saltern.daemon.courier import Courier
+from saltern.daemon.outbox_sender import OutboxSender
 from saltern.errors import ConfigError, LinkError, PillarError
 from saltern.link.address import Address, parse_addresses
 from saltern.link.heritage import Heritage
@@ -36,7 +36,7 @@ class Master:
 
     def __init__(self, name: str, upstream: Upstream, outbox: Outbox) -> None:
         self.name, self.upstream = name, upstream
-        self.courier = Courier(outbox, upstream.send)
+        self.sender = OutboxSender(outbox, upstream.send)
         self.pillar: RenderedPillar | None = None  # the last good one
         self.pillar_is_stale = False
         self.on_pillar: list[Callable[[Master], object]] = []
@@ -70,7 +70,7 @@ class Master:
 
     def _send_new_items(self) -> None:
         if self.upstream.is_linked:
-            self.courier.send_more()
+            self.sender.send_more()
 
     async def fetch_pillar(self, request: FetchPillar) -> RenderedPillar:
         try:

@@ -11,7 +11,7 @@ from saltern.errors import LinkError, PillarError
 from saltern.logs import Log
 from saltern.messages.base import Request
 from saltern.messages.codec import pack, unpack
-from saltern.minion.line import Line
+from saltern.minion.connection import MinionConnection
 from saltern.registry import Context
 from saltern.registry.services import Files
 
@@ -24,7 +24,9 @@ log = Log(__name__)
 class MinionNode(Standalone):
     config: MinionConfig
 
-    def __init__(self, config: MinionConfig, line: Line, grains: bytes | None = None) -> None:
+    def __init__(
+        self, config: MinionConfig, line: MinionConnection, grains: bytes | None = None
+    ) -> None:
         super().__init__(config)
         self.keeps_pillar = grains is not None  # a daemon does; salt-call renders it afresh
         self.allow_stale_pillar = False

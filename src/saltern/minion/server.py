@@ -9,17 +9,19 @@ from functools import partial
 import zmq
 
 from saltern.config import MinionConfig
-from saltern.daemon.nursery import Nursery
+from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import Table, serve_unix
 from saltern.errors import CommandError, StoreError
 from saltern.logs import Log
 from saltern.messages.link import Role
-from saltern.minion import beaconing, mining, scheduling
 from saltern.minion.agent import Agent, Executor
+from saltern.minion.connection import socket_path
+from saltern.minion.features import mine
+from saltern.minion.features.beacons import supervisor as beacons
+from saltern.minion.features.schedules import setup as schedules
 from saltern.minion.first_grains import first_sync
-from saltern.minion.forks import Forks
-from saltern.minion.line import socket_path
-from saltern.minion.service import Caller, requests_table
+from saltern.minion.jobs.executor import ProcessExecutor
+from saltern.minion.requests import Caller, requests_table
 from saltern.store.ballast import Ballast
 from saltern.store.ledger import Ledger
 from saltern.store.recovery import restarting_if_damaged, until_damaged
@@ -30,7 +32,7 @@ _AGEING_INTERVAL = 300
 _BALLAST_INTERVAL = 60
 
 
-async def serve(config: MinionConfig, nursery: Nursery, ready: Callable[[], None]) -> None:
+async def serve(config: MinionConfig, fork_server: ForkServer, ready: Callable[[], None]) -> None:
     path, ballast = os.path.join(config.cachedir, "ledger.db"), Ballast(config.cachedir)
     try:
         ledger = Ledger.open(path, config.outbox_max_bytes)
@@ -38,20 +40,22 @@ async def serve(config: MinionConfig, nursery: Nursery, ready: Callable[[], None
         ballast.drop()
         ledger = Ledger.open(path, config.outbox_max_bytes)
     with restarting_if_damaged(path, "ledger"):
-        await _serve(config, nursery, ready, ledger, ballast)
+        await _serve(config, fork_server, ready, ledger, ballast)
 
 
 async def _serve(
     config: MinionConfig,
-    nursery: Nursery,
+    fork_server: ForkServer,
     ready: Callable[[], None],
     ledger: Ledger,
     ballast: Ballast,
 ) -> None:
-    forks = Forks(config, nursery)
-    forks.remove_stray_files({entry.jid for entry in ledger.unfinished()})
+    executor = ProcessExecutor(config, fork_server)
+    executor.remove_stray_files({entry.jid for entry in ledger.unfinished()})
     table = requests_table()
-    async with running_agent(config, "minion", ledger, forks, socket_path(config), table) as agent:
+    async with running_agent(
+        config, "minion", ledger, executor, socket_path(config), table
+    ) as agent:
         if agent.audiences:
             ledger.outbox.readdress(agent.audiences)
         agent.intake.make_room = ballast.drop
@@ -60,7 +64,7 @@ async def _serve(
         ballast.take_on()
         await _sync_own_grains(agent)
         await collect_first_grains(agent)
-        for feature in (scheduling, mining, beaconing):
+        for feature in (schedules, mine, beacons):
             feature.install(agent, table)
         agent.link()
         agent.tasks.every(_AGEING_INTERVAL, partial(ledger.grow_older, _AGEING_INTERVAL))

@@ -17,18 +17,19 @@ from saltern.logs import Log, Throttled
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job
 from saltern.messages.local import UseMaster
-from saltern.minion import mining, scheduling
 from saltern.minion.agent import Agent
-from saltern.minion.job_process import Order
+from saltern.minion.features import mine
+from saltern.minion.features.pillar_key import follow_section
+from saltern.minion.features.schedules import setup as schedules
+from saltern.minion.jobs.process import Order
 from saltern.minion.masters import Master
-from saltern.minion.sections import follow_section
+from saltern.minion.requests import Caller, requests_table
 from saltern.minion.server import collect_first_grains
-from saltern.minion.service import Caller, requests_table
 from saltern.pillar.redaction import redact
 from saltern.proxy import types
 from saltern.proxy.executor import Threads
 from saltern.proxy.lease import Lease
-from saltern.proxy.node import DeviceNode, LoopLine
+from saltern.proxy.node import DeviceNode, LoopConnection
 from saltern.proxy.session import Session
 from saltern.proxy.settings import REFRESH_HINT, Settings, read_settings
 from saltern.proxy.shared import Shared
@@ -99,8 +100,8 @@ class Device:
         self._ledger.outbox.readdress(agent.audiences)
         agent.adopt_unfinished()
         await collect_first_grains(agent)
-        scheduling.install(agent, self._table)
-        mining.install(agent, self._table)
+        schedules.install(agent, self._table)
+        mine.install(agent, self._table)
         self._notice_beacons(config.beacons)
         follow_section(agent, "beacons", self._notice_beacons)
         follow_section(agent, "proxy", self._take_pillar)
@@ -148,10 +149,10 @@ class Device:
         config = replace(order.adapt(self._config), proxy=values)
         caller = Caller(self.agent)
         caller.use_master(UseMaster(order.master))
-        line = LoopLine(self._loop, self._table, caller)
+        connection = LoopConnection(self._loop, self._table, caller)
         # A job that waited its turn sees the grains that those before it left.
         grains, censor = self.agent.packed_grains, self._shared.secrets.add
-        node = DeviceNode(config, line, grains, lease, self._device_grains, censor)
+        node = DeviceNode(config, connection, grains, lease, self._device_grains, censor)
         order.brief(node)
         node.secrets.update(settings.secrets if settings else ())
         return node

@@ -12,10 +12,10 @@ from saltern.config.proxy import ProxyConfig
 from saltern.errors import ArgumentError, CommandError
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Job, Result
-from saltern.minion.execution import execute, make_result
-from saltern.minion.forks import describe_job
-from saltern.minion.inline import Inline
-from saltern.minion.job_process import Order, Outcome
+from saltern.minion.jobs.execution import execute, make_result
+from saltern.minion.jobs.executor import describe_job
+from saltern.minion.jobs.inline import Inline
+from saltern.minion.jobs.process import Order, Outcome
 from saltern.proxy.dialling import SEAT_PATIENCE
 from saltern.proxy.lease import Lease
 from saltern.proxy.node import DeviceNode

@@ -16,9 +16,9 @@ from saltern.grains.core import proxy_grains
 from saltern.messages.base import Answer, Call, Request
 from saltern.messages.codec import pack, unpack
 from saltern.messages.local import SetGrains
-from saltern.minion.line import Line
+from saltern.minion.connection import MinionConnection
 from saltern.minion.node import MinionNode
-from saltern.minion.service import Caller
+from saltern.minion.requests import Caller
 from saltern.modules.proxy.access import NapalmDevice, napalm_call
 from saltern.proxy.guard import why_refused
 from saltern.proxy.lease import Lease
@@ -28,7 +28,7 @@ from saltern.registry import Context
 from saltern.registry.functions import BuiltIn, Function, Kind, find_built_in
 
 
-class LoopLine(Line):
+class LoopConnection(MinionConnection):
     """A line to the device's agent that needs no socket, since they share a process."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, table: Table[Caller], caller: Caller):
@@ -62,7 +62,7 @@ class DeviceNode(MinionNode):
     def __init__(
         self,
         config: ProxyConfig,
-        line: Line,
+        line: MinionConnection,
         grains: bytes | None,
         device: Lease | None,
         device_grains: Callable[[], dict[str, Any]],

@@ -26,7 +26,7 @@ def install(parts: Parts) -> None:
     core = parts.core
     if not core.config.event_return:
         return
-    workers = Workers(parts.runners.nursery)
+    workers = Workers(parts.runners.fork_server)
     queue = EventQueue(core.config, workers)
     parts.cleanup.callback(workers.retire_idle, 0)
     parts.cleanup.push_async_callback(queue.part)

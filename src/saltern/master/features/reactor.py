@@ -37,7 +37,7 @@ def install(parts: Parts) -> None:
     entries = [entry for mapping in core.config.reactor for entry in mapping.items()]
     if not entries:
         return
-    workers = Workers(parts.runners.nursery)
+    workers = Workers(parts.runners.fork_server)
     parts.cleanup.callback(workers.retire_idle, 0)
     reactor = Reactor(parts, workers)
     listen = core.bus.listening

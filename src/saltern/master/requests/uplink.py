@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 
 from msgspec.structs import replace
 
-from saltern.daemon.courier import Courier
+from saltern.daemon.outbox_sender import OutboxSender
 from saltern.daemon.requests import Mailbox
 from saltern.errors import LinkError
 from saltern.link.pacing import clock
@@ -44,24 +44,24 @@ class Uplink:
     ) -> None:
         self._parent, self._store, self._directory = parent, store, directory
         self._relay, self._send = relay, send
-        self._courier = Courier(store.outbox, send)
+        self._sender = OutboxSender(store.outbox, send)
         self._changed: set[str] = set()
 
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
         parent, live = self._parent, self._relay.live_parents
         self._directory.listeners.append(self._note_change)
-        self._store.outbox.listeners.append(self._courier.send_more)
+        self._store.outbox.listeners.append(self._sender.send_more)
         live[parent.store] = self._send
         try:
             self._changed = self._directory.names()
             self._send_roster()
             self._send(Roster(listed_all=True))
-            self._courier.start_over([parent.address, parent.store])
+            self._sender.start_over([parent.address, parent.store])
             yield
         finally:
             self._directory.listeners.remove(self._note_change)
-            self._store.outbox.listeners.remove(self._courier.send_more)
+            self._store.outbox.listeners.remove(self._sender.send_more)
             if live.get(parent.store) is self._send:
                 del live[parent.store]
 
@@ -72,7 +72,7 @@ class Uplink:
             case Inquire():
                 self._relay.inquire(message, self._parent.store)
             case Delivered():
-                self._courier.confirm(message.numbers)
+                self._sender.confirm(message.numbers)
 
     def _note_change(self, name: str) -> None:
         self._changed.add(name)

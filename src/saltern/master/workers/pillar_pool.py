@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from weakref import WeakValueDictionary
 
-from saltern.daemon.nursery import Nursery
+from saltern.daemon.fork_server import ForkServer
 from saltern.errors import PillarError, StoreError
 from saltern.logs import Log, Throttled
 from saltern.master.core import Core
@@ -23,9 +23,9 @@ _LATENCY_BOUNDS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, float("inf"))
 
 
 class PillarPool:
-    def __init__(self, core: Core, nursery: Nursery) -> None:
+    def __init__(self, core: Core, fork_server: ForkServer) -> None:
         self._core = core
-        self.workers = Workers(nursery, reuse=lambda report: not report.spent)
+        self.workers = Workers(fork_server, reuse=lambda report: not report.spent)
         self._seats = asyncio.Semaphore(core.config.worker_threads)
         # A minion queues behind itself first, so that its burst takes few places in the line.
         self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.client.channel import frame
-from saltern.daemon.nursery import Nursery
+from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import read_frame
 from saltern.errors import CommandError, LinkError, SalternError
 
@@ -42,8 +42,10 @@ class _Worker(Struct):
 class Workers:
     """Whoever calls it bounds how many work at once. `reuse` judges each by its last answer."""
 
-    def __init__(self, nursery: Nursery, reuse: Callable[[Any], bool] = lambda _: True) -> None:
-        self._nursery, self._reuse = nursery, reuse
+    def __init__(
+        self, fork_server: ForkServer, reuse: Callable[[Any], bool] = lambda _: True
+    ) -> None:
+        self._fork_server, self._reuse = fork_server, reuse
         self._idle: list[_Worker] = []
 
     async def ask(self, order: Struct, kind: Any, limit: float | None) -> Any:
@@ -76,7 +78,7 @@ class Workers:
             if not worker.reader.at_eof():
                 return worker
             worker.writer.close()
-        return _Worker(*await asyncio.open_unix_connection(sock=self._nursery.spawn()))
+        return _Worker(*await asyncio.open_unix_connection(sock=self._fork_server.spawn()))
 
     def _put_back(self, worker: _Worker, answer: Any) -> None:
         if self._reuse(answer):

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from saltern.client.channel import Channel
 from saltern.config import MasterConfig
-from saltern.daemon.nursery import Worker
+from saltern.daemon.fork_server import Worker
 from saltern.errors import LinkError
 from saltern.master.workers.messages import EventsOrder, ReactionOrder, RunnerOrder, RunnerReport
 from saltern.master.workers.node import MasterNode, context_for_runner

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from saltern.daemon.nursery import Nursery
+from saltern.daemon.fork_server import ForkServer
 from saltern.master.jobs.recording import is_recorded
 from saltern.master.workers.messages import RunnerOrder, RunnerReport
 from saltern.master.workers.pool import OverdueError, WorkerError, Workers
@@ -19,11 +19,11 @@ def interrupted(job: Job) -> Result:
 class RunnerPool:
     """Whoever calls it bounds how many it runs at once."""
 
-    def __init__(self, nursery: Nursery) -> None:
-        self.nursery = nursery
+    def __init__(self, fork_server: ForkServer) -> None:
+        self.fork_server = fork_server
         self.on_start: Callable[[Job], object] = lambda job: None
         self.on_end: Callable[[Job, Result], object] = lambda job, result: None
-        self._workers = Workers(nursery, reuse=lambda _: False)
+        self._workers = Workers(fork_server, reuse=lambda _: False)
 
     async def run(self, job: Job, always_record: bool = False) -> Returned:
         """A runner that passes `job.time_limit`, or whose caller is cancelled, is killed."""

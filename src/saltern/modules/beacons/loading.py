@@ -11,7 +11,7 @@ from saltern.messages.beacons import SWITCH, options_of
 from saltern.registry import Context
 
 # Each is a module of this package with a `Watch`, found by name as the registry finds runners.
-_HOME = "saltern.minion.beacons"
+_HOME = "saltern.minion.features.beacons"
 BUILT_IN = ("diskusage", "inotify", "load", "memusage", "service")
 _COMMON_OPTIONS = (SWITCH, "interval", "disable_during_state_run", "run_once", "beacon_module")
 

@@ -37,9 +37,9 @@ def watch(ctx: Context) -> NoReturn:
 
     Example: salt '*' beacons.watch
     """
-    nursery = os.getppid()
+    fork_server = os.getppid()
     news = ctx.node.ask(AwaitBeaconTurn(ctx.job.jid))
-    _end_with(nursery)
+    _end_with(fork_server)
     lookout = Lookout(ctx)
     while True:
         if news:

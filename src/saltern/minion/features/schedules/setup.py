@@ -12,11 +12,11 @@ from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job
 from saltern.minion.agent import Agent
 from saltern.minion.masters import Master
-from saltern.minion.service import Caller
+from saltern.minion.requests import Caller
 from saltern.schedule.book import saved_path
 
 if TYPE_CHECKING:
-    from saltern.minion.schedules import Schedules
+    from saltern.minion.features.schedules.host import Schedules
 
 _PILLAR_KEYS, _NONE = ("schedule", "whens"), pack(None)
 
@@ -24,7 +24,7 @@ _PILLAR_KEYS, _NONE = ("schedule", "whens"), pack(None)
 def install(agent: Agent, table: Table[Caller]) -> None:
     @cache
     def schedules() -> "Schedules":
-        from saltern.minion.schedules import Schedules
+        from saltern.minion.features.schedules.host import Schedules
 
         return Schedules(agent)
 
@@ -54,7 +54,7 @@ def install(agent: Agent, table: Table[Caller]) -> None:
     if config.schedule or has_had_any or os.path.exists(saved_path(config)):
         schedules()
     if config.startup_states:
-        from saltern.minion.startup import run_startup_states
+        from saltern.minion.features.startup_states import run_startup_states
 
         agent.tasks.start(run_startup_states(agent))
 

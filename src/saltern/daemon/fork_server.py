@@ -23,7 +23,7 @@ Worker = Callable[[socket.socket, Sequence[int]], None]
 _DAEMON_SIGNALS = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
-class Nursery:
+class ForkServer:
     def __init__(self, warm_up: Callable[[], Worker], quiet: bool = False) -> None:
         self.control, theirs = socket.socketpair()
         gc.freeze()  # the collector would write to every page that the two processes share

@@ -8,7 +8,7 @@ from typing import Any
 
 from saltern.errors import ArgumentError, did_you_mean
 from saltern.logs import Log, Throttled
-from saltern.minion.beacons.kernel import FLAGS, Inotify
+from saltern.minion.features.beacons.kernel import FLAGS, Inotify
 from saltern.modules.beacons.loading import Beacon, Sighting, mapping
 from saltern.registry import Context
 

@@ -18,9 +18,9 @@ from saltern.messages.beacons import (
 )
 from saltern.messages.jobs import Job, new_jid
 from saltern.minion.agent import Agent
-from saltern.minion.job_process import Order
-from saltern.minion.sections import follow_section
-from saltern.minion.service import Caller
+from saltern.minion.features.pillar_key import follow_section
+from saltern.minion.jobs.process import Order
+from saltern.minion.requests import Caller
 
 log = Log(__name__)
 

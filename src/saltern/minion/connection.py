@@ -23,7 +23,7 @@ def socket_path(config: Config) -> str:
     return os.path.join(config.sock_dir, "saltern-minion.sock")
 
 
-class Line:
+class MinionConnection:
     """Connects on first use, again after a fork, and if `patient`, across the minion's restart."""
 
     def __init__(

@@ -13,8 +13,8 @@ from saltern.logs import Log
 from saltern.messages.codec import pack
 from saltern.messages.mine import ChangeMine
 from saltern.minion.agent import Agent
-from saltern.minion.sections import follow_section
-from saltern.minion.service import Caller
+from saltern.minion.features.pillar_key import follow_section
+from saltern.minion.requests import Caller
 
 log = Log(__name__)
 

@@ -5,8 +5,8 @@ import time
 
 from saltern.config import MinionConfig
 from saltern.messages.jobs import Job, Result
-from saltern.minion.execution import make_result
-from saltern.minion.line import Line
+from saltern.minion.connection import MinionConnection
+from saltern.minion.jobs.execution import make_result
 from saltern.minion.node import MinionNode
 from saltern.registry import Context
 from saltern.registry.context import JobInfo
@@ -46,7 +46,7 @@ class Inline:
         function = find_built_in("modules", job.function)
         if not function or not function.pure:
             return None
-        node = MinionNode(self._config, Line(self._config), grains)
+        node = MinionNode(self._config, MinionConnection(self._config), grains)
         ctx = Context(self._config, node, JobInfo(job.jid, job.function, job.user))
         sources = node.extensions(ctx).sources("modules")
         if module in sources or any(map(self._may_stand_in, sources.values())):

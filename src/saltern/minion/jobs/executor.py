@@ -12,13 +12,13 @@ from typing import Any
 
 from saltern.client.channel import frame
 from saltern.config import MinionConfig
-from saltern.daemon.nursery import Nursery
+from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import read_frame
 from saltern.errors import CommandError, LinkError, describe_os_error
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result, State
-from saltern.minion.inline import Inline
-from saltern.minion.job_process import Order, Outcome, Trace
+from saltern.minion.jobs.inline import Inline
+from saltern.minion.jobs.process import Order, Outcome, Trace
 
 _GRACE = 5.0  # seconds between SIGTERM and SIGKILL at a time limit
 _HARMLESS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGCONT, signal.SIGCHLD, signal.SIGWINCH)
@@ -57,9 +57,9 @@ class _Process:
         return Result(self.job.jid, state, cause=cause, started=self.started, finished=time.time())
 
 
-class Forks:
-    def __init__(self, config: MinionConfig, nursery: Nursery) -> None:
-        self._nursery, most = nursery, config.process_count_max
+class ProcessExecutor:
+    def __init__(self, config: MinionConfig, fork_server: ForkServer) -> None:
+        self._fork_server, most = fork_server, config.process_count_max
         self.run_inline = Inline(config).run
         self._folder = os.path.join(config.cachedir, "jobs")
         self._seats = asyncio.Semaphore(most if most > 0 else 2**30)
@@ -157,7 +157,7 @@ class Forks:
             raise CommandError(f"The job did not start: {describe_os_error(error)}") from None
         try:
             fcntl.flock(file, fcntl.LOCK_EX)  # unlike lockf's, this lock travels with the file
-            return self._nursery.spawn(file)
+            return self._fork_server.spawn(file)
         finally:
             os.close(file)
 

@@ -6,7 +6,7 @@ from saltern.messages.link import Deliver
 from saltern.store.outbox import Outbox
 
 
-class Courier:
+class OutboxSender:
     """It needs no timer: a master that cannot commit ends the session, and the next starts over."""
 
     def __init__(self, outbox: Outbox, send: Callable[[Deliver], object]) -> None:

@@ -17,7 +17,7 @@ from saltern.client.channel import Channel
 from saltern.config import MinionConfig
 from saltern.errors import LinkError, SalternError, describe_os_error
 from saltern.messages.base import Failure
-from saltern.minion.line import Line
+from saltern.minion.connection import MinionConnection
 
 log = logs.Log(__name__)
 
@@ -38,7 +38,7 @@ class _NoJobs:
 
 
 @contextlib.contextmanager
-def stand_in(config: MinionConfig) -> Iterator[Line]:
+def temporary_link(config: MinionConfig) -> Iterator[MinionConnection]:
     folder = tempfile.mkdtemp(prefix="salt-call-")
     path = os.path.join(folder, "link.sock")
     ours, theirs = socket.socketpair()
@@ -54,7 +54,7 @@ def stand_in(config: MinionConfig) -> Iterator[Line]:
     try:
         if failure := Channel(ours, "link to the master").read(Failure | None):
             raise failure.error()
-        yield Line(config, path=path)
+        yield MinionConnection(config, path=path)
     finally:
         with ours, contextlib.suppress(OSError):
             ours.shutdown(socket.SHUT_RDWR)
@@ -82,8 +82,8 @@ def _serve(config: MinionConfig, path: str, parent: socket.socket) -> None:
 async def _link_until_parent_ends(config: MinionConfig, path: str, parent: socket.socket) -> None:
     import asyncio
 
+    from saltern.minion.requests import requests_table
     from saltern.minion.server import running_agent
-    from saltern.minion.service import requests_table
     from saltern.store.ledger import Ledger
     from saltern.store.sqlite import MEMORY
 

@@ -118,7 +118,7 @@ async def _kept_safe(caller: Caller) -> None:
     if caller.agent.role == "call":
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_DELIVERY_PATIENCE):
-                while not (caller.master.upstream.is_linked and caller.master.courier.is_idle):
+                while not (caller.master.upstream.is_linked and caller.master.sender.is_idle):
                     await asyncio.sleep(0.005)
                 return
         raise LinkError("The master did not confirm that it has stored this")

@@ -12,8 +12,8 @@ from saltern.daemon.results import hide_secrets, make_result
 from saltern.errors import LinkError
 from saltern.logs import Log
 from saltern.messages.jobs import Job, Result
-from saltern.minion.execution import pass_to_returners
-from saltern.minion.line import Line, NoMinionError
+from saltern.minion.connection import MinionConnection, NoMinionError
+from saltern.minion.jobs.execution import pass_to_returners
 from saltern.minion.node import MinionNode
 from saltern.registry import Context
 from saltern.registry.context import JobInfo
@@ -25,7 +25,7 @@ log = Log(__name__)
 def call(config: MinionConfig, job: Job, own_link: bool = False, record: bool = True) -> Returned:
     """`own_link` keeps clear of the running minion, which has another id or master."""
     if config.is_masterless:
-        return _run(MinionNode(config, Line(config)), job)[0]
+        return _run(MinionNode(config, MinionConnection(config)), job)[0]
     from saltern.messages.local import RecordCall
 
     with _attached(config, job, own_link) as node:
@@ -58,14 +58,14 @@ def _attached(config: MinionConfig, job: Job, own_link: bool) -> Iterator[Minion
     from saltern.messages.local import Attach, Attached
 
     with contextlib.ExitStack() as stack:
-        line, attached = Line(config), None
+        line, attached = MinionConnection(config), None
         if not own_link:
             with contextlib.suppress(NoMinionError):
                 attached = line.start(Attach(), Attached)()
         if attached is None or attached.id != config.id:
-            from saltern.minion.stand_in import stand_in
+            from saltern.minion.call.temporary_link import temporary_link
 
-            line = stack.enter_context(stand_in(config))
+            line = stack.enter_context(temporary_link(config))
             attached = line.start(Attach(), Attached)()
         node = MinionNode(replace(config, **attached.settings), line)
         if attached.has_custom_grains and not os.path.isdir(f"{config.extension_modules}/grains"):

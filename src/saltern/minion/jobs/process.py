@@ -18,14 +18,14 @@ from msgspec.structs import replace
 from saltern.client.channel import Channel
 from saltern.compat.installed import scan_ahead
 from saltern.config import MinionConfig
-from saltern.daemon.nursery import Worker
+from saltern.daemon.fork_server import Worker
 from saltern.errors import LinkError
 from saltern.messages.base import Answer
 from saltern.messages.codec import expect, pack
 from saltern.messages.jobs import Job, Result
 from saltern.messages.link import RenderedPillar
-from saltern.minion.execution import execute
-from saltern.minion.line import Line
+from saltern.minion.connection import MinionConnection
+from saltern.minion.jobs.execution import execute
 from saltern.minion.node import MinionNode
 from saltern.registry.functions import Kind, prepare
 
@@ -112,7 +112,9 @@ def _run(config: MinionConfig, line: socket.socket, descriptors: Sequence[int]) 
         os.environ.pop(name, None)
         os.environ.update({} if value is None else {name: value})
     config = order.adapt(config)
-    node = MinionNode(config, Line(config, order.master, patient=not order.is_chore), order.grains)
+    node = MinionNode(
+        config, MinionConnection(config, order.master, patient=not order.is_chore), order.grains
+    )
     node.keep_secret(order.secrets)
     node.handed_pillar = order.pillar
     order.brief(node)

@@ -9,7 +9,7 @@ from saltern.client.jobs import value_or_error
 from saltern.client.public import config_dir
 from saltern.config import MinionConfig, load_minion
 from saltern.messages.jobs import Job, new_jid
-from saltern.minion.calling import call
+from saltern.minion.call.running import call
 
 
 class Caller:

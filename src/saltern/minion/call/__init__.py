@@ -1,0 +1,1 @@
+"""`salt-call`: running one function in the caller's own process."""

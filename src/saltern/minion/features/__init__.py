@@ -1,0 +1,1 @@
+"""What a minion does without being asked: beacons, the mine, schedules and startup states."""
