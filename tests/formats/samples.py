@@ -26,11 +26,16 @@ _OTHERS = [
     "store.jobs.Route",
     "store.tokens.Holder",
 ]
+# Recordings are never edited, so a record keeps the name that it was first recorded under.
+_MOVED = {
+    "minion.job_process.Trace": "minion.jobs.process.Trace",
+    "minion.schedules._KeptPillar": "minion.features.schedules.host._KeptPillar",
+}
 _MOST_CHOICES = 16
 
 
 def kind_named(name):
-    module, _, kind = name.rpartition(".")
+    module, _, kind = _MOVED.get(name, name).rpartition(".")
     return getattr(import_module(f"saltern.{module}"), kind)
 
 
