@@ -10,6 +10,7 @@ from saltern.compat.dunders import plain
 from saltern.errors import ArgumentError, StateError, did_you_mean
 from saltern.messages.peers import asking_minion
 from saltern.registry import Context, Opaque, Outcome
+from saltern.registry.functions import Effect
 
 if TYPE_CHECKING:
     from inspect import Signature
@@ -20,7 +21,7 @@ _RESULT_KEYS = ("result", "comment", "changes", "warnings")
 
 
 class UserFunction:
-    pure = False
+    effect: Effect = "writes"
 
     def __init__(
         self,

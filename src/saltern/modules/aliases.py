@@ -67,7 +67,7 @@ def _store(ctx: Context, alias: str, target: str) -> bool:
     return True
 
 
-@execution("aliases.list_aliases", outputter="yaml")
+@execution("aliases.list_aliases", effect="reads", outputter="yaml")
 def list_aliases(ctx: Context) -> dict[str, str]:
     """Give every alias with its target.
 
@@ -76,7 +76,7 @@ def list_aliases(ctx: Context) -> dict[str, str]:
     return parse_aliases(_aliases_file(ctx).text)
 
 
-@execution("aliases.get_target", outputter="txt")
+@execution("aliases.get_target", effect="reads", outputter="txt")
 def get_target(ctx: Context, alias: str) -> str:
     """Tell where mail for `alias` goes; "" if it has no entry.
 
@@ -85,7 +85,7 @@ def get_target(ctx: Context, alias: str) -> str:
     return list_aliases(ctx).get(alias, "")
 
 
-@execution("aliases.has_target", outputter="txt")
+@execution("aliases.has_target", effect="reads", outputter="txt")
 def has_target(ctx: Context, alias: str, target: Any) -> bool:
     """Tell whether mail for `alias` goes to exactly this target, or list of targets.
 
@@ -94,7 +94,7 @@ def has_target(ctx: Context, alias: str, target: Any) -> bool:
     return get_target(ctx, alias) == read_target(alias, target)
 
 
-@execution("aliases.set_target", outputter="txt")
+@execution("aliases.set_target", effect="writes", outputter="txt")
 def set_target(ctx: Context, alias: str, target: Any) -> bool:
     """Send mail for `alias` to a target or a list of them, and run newaliases if there is one.
 
@@ -103,7 +103,7 @@ def set_target(ctx: Context, alias: str, target: Any) -> bool:
     return _store(ctx, alias, read_target(alias, target))
 
 
-@execution("aliases.rm_alias", outputter="txt")
+@execution("aliases.rm_alias", effect="writes", outputter="txt")
 def rm_alias(ctx: Context, alias: str) -> bool:
     """Remove an alias, and run newaliases if there is one.
 

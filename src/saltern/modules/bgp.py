@@ -4,7 +4,7 @@ from saltern.modules.proxy.access import Reply, napalm_call
 from saltern.registry import Context, execution
 
 
-@execution("bgp.neighbors")
+@execution("bgp.neighbors", effect="reads", on="device")
 def neighbors(ctx: Context, neighbor: str | None = None) -> Reply:
     """Give the details of each BGP session, by routing table and AS number.
 
@@ -13,7 +13,7 @@ def neighbors(ctx: Context, neighbor: str | None = None) -> Reply:
     return napalm_call(ctx, "get_bgp_neighbors_detail", neighbor_address=neighbor)
 
 
-@execution("bgp.config")
+@execution("bgp.config", effect="reads", on="device")
 def config(ctx: Context, group: str | None = None, neighbor: str | None = None) -> Reply:
     """Give the BGP configuration, by peer group.
 

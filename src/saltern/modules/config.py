@@ -17,7 +17,7 @@ _DEFAULTS = {"hosts.file": "/etc/hosts", "aliases.file": "/etc/aliases"}
 _FILE_SCHEMES = ("salt", "file", "http", "https", "ftp", "swift", "s3")
 
 
-@execution("config.get")
+@execution("config.get", effect="data")
 def get(
     ctx: Context,
     key: Any,
@@ -47,7 +47,7 @@ def get(
     return _through_sdb(ctx, default)
 
 
-@execution("config.option")
+@execution("config.option", effect="data")
 def option(
     ctx: Context,
     value: str,
@@ -77,7 +77,7 @@ def option(
     return matching or ({} if default is None else default)
 
 
-@execution("config.merge")
+@execution("config.merge", effect="data")
 def merge_(
     ctx: Context,
     value: str,
@@ -108,7 +108,7 @@ def merge_(
     return _DEFAULTS.get(value, default) if joined is None else copy_data(joined)
 
 
-@execution("config.items")
+@execution("config.items", effect="data")
 def items(ctx: Context) -> dict[str, Any]:
     """Give the whole config, defaults included.
 
@@ -117,7 +117,7 @@ def items(ctx: Context) -> dict[str, Any]:
     return copy_data(ctx.opts)
 
 
-@execution("config.dot_vals")
+@execution("config.dot_vals", effect="data")
 def dot_vals(ctx: Context, value: str) -> dict[str, Any]:
     """Give the settings whose names start with `value` and a dot.
 
@@ -127,7 +127,7 @@ def dot_vals(ctx: Context, value: str) -> dict[str, Any]:
     return {k: copy_data(v) for k, v in settings.items() if str(k).startswith(f"{value}.")}
 
 
-@execution("config.backup_mode")
+@execution("config.backup_mode", effect="data")
 def backup_mode(ctx: Context, backup: str = "") -> Any:
     """Give `backup` if it is set, or else the `backup_mode` setting.
 
@@ -136,7 +136,7 @@ def backup_mode(ctx: Context, backup: str = "") -> Any:
     return backup or ctx.config.backup_mode
 
 
-@execution("config.manage_mode")
+@execution("config.manage_mode", effect="data")
 def manage_mode(ctx: Context, mode: Any) -> str | None:
     """Write a file mode as at least four octal digits.
 
@@ -149,7 +149,7 @@ def manage_mode(ctx: Context, mode: Any) -> str | None:
     return str(mode).strip("\"'").replace("0o", "0").lstrip("0").zfill(4)
 
 
-@execution("config.valid_fileproto")
+@execution("config.valid_fileproto", effect="data")
 def valid_fileproto(ctx: Context, uri: str) -> bool:
     """Tell whether a URL has one of the schemes that Salt takes as a file's source.
 

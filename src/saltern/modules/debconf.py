@@ -98,7 +98,7 @@ def _records(name: str) -> list[dict[str, str]]:
     return [record for block in blocks if "Name" in (record := dict(field.findall(block)))]
 
 
-@execution("debconf.get_selections")
+@execution("debconf.get_selections", effect="reads")
 def get_selections(ctx: Context, fetchempty: bool = True) -> dict[str, list[list[str]]]:
     """List each package's answers as [question, type, value]. Passwords are hidden.
 
@@ -112,7 +112,7 @@ def get_selections(ctx: Context, fetchempty: bool = True) -> dict[str, list[list
     return found
 
 
-@execution("debconf.show")
+@execution("debconf.show", effect="reads")
 def show(ctx: Context, name: str) -> list[list[str]] | None:
     """List one package's answers; None if it has none.
 
@@ -121,7 +121,7 @@ def show(ctx: Context, name: str) -> list[list[str]] | None:
     return get_selections(ctx).get(name)
 
 
-@execution("debconf.set")
+@execution("debconf.set", effect="writes")
 def set_(ctx: Context, package: str, question: str, type: str, value: Any, *extra: Any) -> bool:
     """Answer one question. Further words are joined to the value.
 
@@ -132,7 +132,7 @@ def set_(ctx: Context, package: str, question: str, type: str, value: Any, *extr
     return True
 
 
-@execution("debconf.set_file", "debconf.set_template")
+@execution("debconf.set_file", "debconf.set_template", effect="writes")
 def set_file(
     ctx: Context,
     path: str,

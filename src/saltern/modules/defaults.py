@@ -10,7 +10,7 @@ from saltern.dialect.yaml import load_yaml
 from saltern.registry import Context, execution
 
 
-@execution("defaults.get")
+@execution("defaults.get", effect="data")
 def get(ctx: Context, key: str, default: Any = "") -> Any:
     """Read `FORMULA:path:to:key` from the formula's defaults.yaml or defaults.json.
 
@@ -30,7 +30,7 @@ def _load(ctx: Context, formula: str) -> Any:
     return None
 
 
-@execution("defaults.merge")
+@execution("defaults.merge", effect="data")
 def merge(
     ctx: Context,
     dest: Any,
@@ -50,7 +50,7 @@ def merge(
     return merging.update(dest if in_place else merging.copy_data(dest), src, merge_lists)
 
 
-@execution("defaults.update")
+@execution("defaults.update", effect="data")
 def update(
     ctx: Context,
     dest: Any,
@@ -72,7 +72,7 @@ def update(
     return nodes
 
 
-@execution("defaults.deepcopy")
+@execution("defaults.deepcopy", effect="data")
 def deepcopy(ctx: Context, source: Any) -> Any:
     """Copy data, so that changing the copy leaves the original alone.
 

@@ -11,7 +11,7 @@ from saltern.registry import Context, execution
 log = Log(__name__)
 
 
-@execution("dig.A", "dig.a")
+@execution("dig.A", "dig.a", effect="reads")
 def ipv4_addresses(ctx: Context, host: str, nameserver: str | None = None) -> list[str]:
     """List a name's IPv4 addresses.
 
@@ -20,7 +20,7 @@ def ipv4_addresses(ctx: Context, host: str, nameserver: str | None = None) -> li
     return [each for each in _records(host, "A", nameserver) if check_ip(ctx, each)]
 
 
-@execution("dig.AAAA", "dig.aaaa")
+@execution("dig.AAAA", "dig.aaaa", effect="reads")
 def ipv6_addresses(ctx: Context, host: str, nameserver: str | None = None) -> list[str]:
     """List a name's IPv6 addresses.
 
@@ -29,7 +29,7 @@ def ipv6_addresses(ctx: Context, host: str, nameserver: str | None = None) -> li
     return [each for each in _records(host, "AAAA", nameserver) if check_ip(ctx, each)]
 
 
-@execution("dig.CNAME", "dig.cname")
+@execution("dig.CNAME", "dig.cname", effect="reads")
 def canonical_name(ctx: Context, host: str, nameserver: str | None = None) -> str:
     """Give the name that an alias stands for; "" if it is not an alias.
 
@@ -38,7 +38,7 @@ def canonical_name(ctx: Context, host: str, nameserver: str | None = None) -> st
     return "\n".join(_records(host, "CNAME", nameserver))
 
 
-@execution("dig.PTR", "dig.ptr")
+@execution("dig.PTR", "dig.ptr", effect="reads")
 def names_of(ctx: Context, host: str, nameserver: str | None = None) -> list[str]:
     """List the names of an address.
 
@@ -52,7 +52,7 @@ def names_of(ctx: Context, host: str, nameserver: str | None = None) -> list[str
         raise ArgumentError(f"'{host}' is not an IP address") from None
 
 
-@execution("dig.TXT", "dig.txt")
+@execution("dig.TXT", "dig.txt", effect="reads")
 def texts(ctx: Context, host: str, nameserver: str | None = None) -> list[str]:
     """List a name's text records, each in its quotes.
 
@@ -61,7 +61,7 @@ def texts(ctx: Context, host: str, nameserver: str | None = None) -> list[str]:
     return _records(host, "TXT", nameserver)
 
 
-@execution("dig.NS", "dig.ns")
+@execution("dig.NS", "dig.ns", effect="reads")
 def name_servers(
     ctx: Context, domain: str, resolve: bool = True, nameserver: str | None = None
 ) -> list[str]:
@@ -75,7 +75,7 @@ def name_servers(
     return [address for name in names for address in ipv4_addresses(ctx, name, nameserver)]
 
 
-@execution("dig.MX", "dig.mx")
+@execution("dig.MX", "dig.mx", effect="reads")
 def mail_servers(
     ctx: Context, domain: str, resolve: bool = False, nameserver: str | None = None
 ) -> list[list[str]]:
@@ -89,7 +89,7 @@ def mail_servers(
     return [[rank, a] for rank, name in pairs for a in ipv4_addresses(ctx, name, nameserver)[:1]]
 
 
-@execution("dig.SPF", "dig.spf")
+@execution("dig.SPF", "dig.spf", effect="reads")
 def senders(
     ctx: Context, domain: str, record: str = "SPF", nameserver: str | None = None
 ) -> list[str]:
@@ -115,7 +115,7 @@ def senders(
     return networks(domain)
 
 
-@execution("dig.check_ip")
+@execution("dig.check_ip", effect="data")
 def check_ip(ctx: Context, addr: Any) -> bool:
     """Tell whether this is an IP address, with or without a prefix length.
 

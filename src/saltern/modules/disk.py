@@ -10,7 +10,7 @@ from saltern.host.process import run
 from saltern.registry import Context, execution
 
 
-@execution("disk.usage")
+@execution("disk.usage", effect="reads")
 def usage(ctx: Context, args: str = "") -> dict[str, dict[str, str]]:
     """Give the use of each mounted file system in KiB, as `df` counts it.
 
@@ -21,7 +21,7 @@ def usage(ctx: Context, args: str = "") -> dict[str, dict[str, str]]:
     return {path: space_of(device, size) for path, (device, size) in _mounted(args).items()}
 
 
-@execution("disk.inodeusage")
+@execution("disk.inodeusage", effect="reads")
 def inodeusage(ctx: Context, args: str = "") -> dict[str, dict[str, str]]:
     """Do as `disk.usage`, for inodes.
 
@@ -39,7 +39,7 @@ def inodeusage(ctx: Context, args: str = "") -> dict[str, dict[str, str]]:
     }
 
 
-@execution("disk.percent")
+@execution("disk.percent", effect="reads")
 def percent(ctx: Context, args: str = "") -> dict[str, str] | str:
     """Tell how full each file system is, or the one that is mounted at `args`.
 
@@ -49,7 +49,7 @@ def percent(ctx: Context, args: str = "") -> dict[str, str] | str:
     return shares.get(args, {}) if args else shares
 
 
-@execution("disk.blkid")
+@execution("disk.blkid", effect="reads")
 def blkid(
     ctx: Context, device: str | None = None, token: str | None = None
 ) -> dict[str, dict[str, str]]:
@@ -70,7 +70,7 @@ def blkid(
     }
 
 
-@execution("disk.fstype")
+@execution("disk.fstype", effect="reads")
 def fstype(ctx: Context, device: str) -> str:
     """Give the type of the file system on a device; "" if it has none.
 
@@ -84,7 +84,7 @@ def fstype(ctx: Context, device: str) -> str:
     return next((tags.get("TYPE", "") for tags in blkid(ctx, device).values()), "")
 
 
-@execution("disk.get_fstype_from_path")
+@execution("disk.get_fstype_from_path", effect="reads")
 def get_fstype_from_path(ctx: Context, path: str) -> str:
     """Give the type of the file system that holds `path`.
 

@@ -7,12 +7,12 @@ from saltern.host.process import which
 from saltern.modules import dig
 from saltern.registry import Context, execution
 
-execution("dnsutil.NS")(dig.name_servers)
-execution("dnsutil.MX")(dig.mail_servers)
-execution("dnsutil.SPF")(dig.senders)
+execution("dnsutil.NS", effect="reads")(dig.name_servers)
+execution("dnsutil.MX", effect="reads")(dig.mail_servers)
+execution("dnsutil.SPF", effect="reads")(dig.senders)
 
 
-@execution("dnsutil.A")
+@execution("dnsutil.A", effect="reads")
 def ipv4_addresses(ctx: Context, host: str, nameserver: str | None = None) -> list[str]:
     """List a name's IPv4 addresses: by `dig` if it is installed, or else by the system's resolver.
 
@@ -23,7 +23,7 @@ def ipv4_addresses(ctx: Context, host: str, nameserver: str | None = None) -> li
     return _resolve(host, ipv6=False)
 
 
-@execution("dnsutil.AAAA")
+@execution("dnsutil.AAAA", effect="reads")
 def ipv6_addresses(ctx: Context, host: str, nameserver: str | None = None) -> list[str]:
     """Do as `dnsutil.A`, for IPv6.
 
@@ -34,7 +34,7 @@ def ipv6_addresses(ctx: Context, host: str, nameserver: str | None = None) -> li
     return _resolve(host, ipv6=True)
 
 
-@execution("dnsutil.check_ip")
+@execution("dnsutil.check_ip", effect="data")
 def check_ip(ctx: Context, ip_addr: Any) -> bool:
     """Tell whether this is an IP address, with or without a prefix length.
 
@@ -43,7 +43,7 @@ def check_ip(ctx: Context, ip_addr: Any) -> bool:
     return dig.check_ip(ctx, ip_addr)
 
 
-@execution("dnsutil.parse_hosts")
+@execution("dnsutil.parse_hosts", effect="reads")
 def parse_hosts(
     ctx: Context, hostsfile: str = "/etc/hosts", hosts: str | None = None
 ) -> dict[str, list[str]]:
@@ -61,7 +61,7 @@ def parse_hosts(
     return names
 
 
-@execution("dnsutil.serial")
+@execution("dnsutil.serial", effect="writes")
 def serial(ctx: Context, zone: str = "", update: bool = False) -> str:
     """Give a zone's serial number, as YYYYMMDDnn. `update` advances it, and keeps it in a grain.
 

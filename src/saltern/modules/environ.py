@@ -12,7 +12,7 @@ log = Log(__name__)
 Values = dict[str, str | None]  # None unsets
 
 
-@execution("environ.get")
+@execution("environ.get", effect="reads", on="minion")
 def get(ctx: Context, key: str, default: Any = "") -> Any:
     """Return a variable's value.
 
@@ -21,7 +21,7 @@ def get(ctx: Context, key: str, default: Any = "") -> Any:
     return os.environ.get(key, default)
 
 
-@execution("environ.has_value")
+@execution("environ.has_value", effect="reads", on="minion")
 def has_value(ctx: Context, key: str, value: str | None = None) -> bool:
     """Tell whether a variable is set, and to `value` if that is given.
 
@@ -30,7 +30,7 @@ def has_value(ctx: Context, key: str, value: str | None = None) -> bool:
     return key in os.environ and value in (None, os.environ[key])
 
 
-@execution("environ.item")
+@execution("environ.item", effect="reads", on="minion")
 def item(ctx: Context, keys: Any, default: Any = "") -> dict[str, Any]:
     """Return one variable, or a list of them, as a mapping.
 
@@ -40,7 +40,7 @@ def item(ctx: Context, keys: Any, default: Any = "") -> dict[str, Any]:
     return {name: os.environ.get(name, default) for name in names}
 
 
-@execution("environ.items")
+@execution("environ.items", effect="reads")
 def items(ctx: Context) -> dict[str, str]:
     """Return every variable.
 
@@ -49,7 +49,7 @@ def items(ctx: Context) -> dict[str, str]:
     return dict(os.environ)
 
 
-@execution("environ.setval")
+@execution("environ.setval", effect="writes")
 def setval(
     ctx: Context, key: str, val: Any, false_unsets: bool = False, permanent: Any = False
 ) -> str | None:
@@ -60,7 +60,7 @@ def setval(
     return setenv(ctx, {key: val}, false_unsets)[key]
 
 
-@execution("environ.setenv")
+@execution("environ.setenv", effect="writes")
 def setenv(
     ctx: Context,
     environ: Any,

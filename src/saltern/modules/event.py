@@ -8,7 +8,7 @@ from saltern.messages.local import SendEvent
 from saltern.registry import Context, execution
 
 
-@execution("event.send")
+@execution("event.send", effect="writes", on="minion")
 def send(
     ctx: Context,
     tag: str,
@@ -41,7 +41,7 @@ def send(
     return bool(ctx.node.ask(SendEvent(tag, payload)))
 
 
-@execution("event.fire_master")
+@execution("event.fire_master", effect="writes", on="minion")
 def fire_master(ctx: Context, data: Any, tag: str, preload: Any = None) -> bool:
     """Send an event; the older form of `event.send`.
 

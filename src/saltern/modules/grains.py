@@ -28,7 +28,7 @@ class _RefusedError(CommandError):
     """A change that does not fit the grain. Salt reports these as results, not as errors."""
 
 
-@execution("grains.get", "grains.fetch", pure=True)
+@execution("grains.get", "grains.fetch", effect="data")
 def get(
     ctx: Context, key: Any, default: Any = "", delimiter: str = ":", ordered: bool = True
 ) -> Any:
@@ -39,7 +39,7 @@ def get(
     return traverse(ctx.grains, key, default, delimiter)
 
 
-@execution("grains.item", pure=True)
+@execution("grains.item", effect="data")
 def item(
     ctx: Context, *keys: Any, default: Any = "", delimiter: str = ":", sanitize: bool = False
 ) -> Grains:
@@ -51,7 +51,7 @@ def item(
     return _sanitized(values) if sanitize else values
 
 
-@execution("grains.items", pure=True)
+@execution("grains.items", effect="data")
 def items(ctx: Context, sanitize: bool = False) -> Grains:
     """Give all grains. `sanitize` hides what identifies the host.
 
@@ -60,7 +60,7 @@ def items(ctx: Context, sanitize: bool = False) -> Grains:
     return _sanitized(ctx.grains) if sanitize else dict(ctx.grains)
 
 
-@execution("grains.ls", pure=True)
+@execution("grains.ls", effect="data")
 def ls(ctx: Context) -> list[str]:
     """List the names of all grains.
 
@@ -69,7 +69,7 @@ def ls(ctx: Context) -> list[str]:
     return sorted(ctx.grains, key=str)
 
 
-@execution("grains.has_value", pure=True)
+@execution("grains.has_value", effect="data")
 def has_value(ctx: Context, key: Any) -> bool:
     """Tell whether there is a grain at a path.
 
@@ -78,7 +78,7 @@ def has_value(ctx: Context, key: Any) -> bool:
     return traverse(ctx.grains, key, _MISSING) is not _MISSING
 
 
-@execution("grains.equals")
+@execution("grains.equals", effect="data")
 def equals(ctx: Context, key: Any, value: Any) -> bool:
     """Tell whether the grain at a path, as text, is `value`.
 
@@ -87,7 +87,7 @@ def equals(ctx: Context, key: Any, value: Any) -> bool:
     return str(get(ctx, key)) == str(value)
 
 
-@execution("grains.filter_by")
+@execution("grains.filter_by", effect="data")
 def filter_by(
     ctx: Context,
     lookup_dict: Any,
@@ -136,7 +136,7 @@ def merge_into_choice(chosen: Any, merge: Any, merge_lists: bool = False) -> Any
     return merge if chosen is None else update(chosen, copy_data(merge), merge_lists)
 
 
-@execution("grains.setvals")
+@execution("grains.setvals", effect="writes", on="minion")
 def setvals(
     ctx: Context, grains: Any, destructive: bool = False, refresh_pillar: bool = True
 ) -> Grains:
@@ -152,7 +152,7 @@ def setvals(
     return grains
 
 
-@execution("grains.setval")
+@execution("grains.setval", effect="writes", on="minion")
 def setval(
     ctx: Context, key: str, val: Any, destructive: bool = False, refresh_pillar: bool = True
 ) -> Grains:
@@ -163,7 +163,7 @@ def setval(
     return setvals(ctx, {key: val}, destructive, refresh_pillar)
 
 
-@execution("grains.set")
+@execution("grains.set", effect="writes", on="minion")
 def set_(
     ctx: Context,
     key: str,
@@ -194,7 +194,7 @@ def set_(
     return {"comment": "", "changes": changes, "result": True}
 
 
-@execution("grains.delval")
+@execution("grains.delval", effect="writes", on="minion")
 def delval(
     ctx: Context, key: str, destructive: bool = False, force: bool = False
 ) -> dict[str, Any]:
@@ -207,7 +207,7 @@ def delval(
     return set_(ctx, key, None, force, destructive)
 
 
-@execution("grains.delkey")
+@execution("grains.delkey", effect="writes", on="minion")
 def delkey(ctx: Context, key: str, force: bool = False) -> dict[str, Any]:
     """Delete the grain at a path. A list or mapping needs `force`.
 
@@ -216,7 +216,7 @@ def delkey(ctx: Context, key: str, force: bool = False) -> dict[str, Any]:
     return set_(ctx, key, None, force, destructive=True)
 
 
-@execution("grains.append")
+@execution("grains.append", effect="writes", on="minion")
 def append(
     ctx: Context, key: str, val: Any, convert: bool = False, delimiter: str = ":"
 ) -> Grains | str:
@@ -240,7 +240,7 @@ def append(
         return str(error)
 
 
-@execution("grains.remove")
+@execution("grains.remove", effect="writes", on="minion")
 def remove(ctx: Context, key: str, val: Any, delimiter: str = ":") -> Grains | str:
     """Take a value out of the list at a path.
 

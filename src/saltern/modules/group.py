@@ -7,7 +7,7 @@ from saltern.modules.user.tools import account_name, account_names, run_on, swit
 from saltern.registry import Context, execution
 
 
-@execution("group.info")
+@execution("group.info", effect="reads")
 def info(ctx: Context, name: str, root: str | None = None) -> dict[str, Any]:
     """Describe a group; {} if there is none. `root` reads another system's files.
 
@@ -17,7 +17,7 @@ def info(ctx: Context, name: str, root: str | None = None) -> dict[str, Any]:
     return records.describe_group(group) if group else {}
 
 
-@execution("group.getent")
+@execution("group.getent", effect="reads")
 def getent(ctx: Context, refresh: bool = False, root: str | None = None) -> list[dict[str, Any]]:
     """Describe every group. The answer is always fresh, so `refresh` changes nothing.
 
@@ -26,7 +26,7 @@ def getent(ctx: Context, refresh: bool = False, root: str | None = None) -> list
     return [records.describe_group(group) for group in records.all_groups(root)]
 
 
-@execution("group.add", unsupported=("local",))
+@execution("group.add", effect="writes", unsupported=("local",))
 def add(
     ctx: Context,
     name: str,
@@ -44,7 +44,7 @@ def add(
     return True
 
 
-@execution("group.delete", unsupported=("local",))
+@execution("group.delete", effect="writes", unsupported=("local",))
 def delete(ctx: Context, name: str, root: str | None = None) -> bool:
     """Delete a group.
 
@@ -54,7 +54,7 @@ def delete(ctx: Context, name: str, root: str | None = None) -> bool:
     return True
 
 
-@execution("group.chgid")
+@execution("group.chgid", effect="writes")
 def chgid(
     ctx: Context, name: str, gid: int, root: str | None = None, non_unique: bool = False
 ) -> bool:
@@ -66,7 +66,7 @@ def chgid(
     return True
 
 
-@execution("group.adduser")
+@execution("group.adduser", effect="writes")
 def adduser(ctx: Context, name: str, username: str, root: str | None = None) -> bool:
     """Add a user to a group.
 
@@ -76,7 +76,7 @@ def adduser(ctx: Context, name: str, username: str, root: str | None = None) -> 
     return True
 
 
-@execution("group.deluser")
+@execution("group.deluser", effect="writes")
 def deluser(ctx: Context, name: str, username: str, root: str | None = None) -> bool:
     """Take a user out of a group, if they are in it.
 
@@ -87,7 +87,7 @@ def deluser(ctx: Context, name: str, username: str, root: str | None = None) -> 
     return True
 
 
-@execution("group.members")
+@execution("group.members", effect="writes")
 def members(ctx: Context, name: str, members_list: Any, root: str | None = None) -> bool:
     """Make these users a group's only members.
 

@@ -10,7 +10,7 @@ from saltern.render.filters import hashing
 from saltern.render.filters.text import to_bytes
 
 
-@execution("hashutil.digest")
+@execution("hashutil.digest", effect="data")
 def digest(ctx: Context, instr: Any, checksum: str = "md5") -> str:
     """Hash text with the algorithm `checksum`, and give the digest in hex.
 
@@ -19,7 +19,7 @@ def digest(ctx: Context, instr: Any, checksum: str = "md5") -> str:
     return hashing.hex_digest(instr, checksum)
 
 
-@execution("hashutil.digest_file")
+@execution("hashutil.digest_file", effect="reads")
 def digest_file(ctx: Context, infile: str, checksum: str = "md5") -> str:
     """Hash a file on the minion.
 
@@ -28,7 +28,7 @@ def digest_file(ctx: Context, infile: str, checksum: str = "md5") -> str:
     return hashing.file_hashsum(infile, checksum)
 
 
-@execution("hashutil.md5_digest")
+@execution("hashutil.md5_digest", effect="data")
 def md5_digest(ctx: Context, instr: Any) -> str:
     """Give the MD5 digest of text, in hex.
 
@@ -37,7 +37,7 @@ def md5_digest(ctx: Context, instr: Any) -> str:
     return hashing.md5(instr)
 
 
-@execution("hashutil.sha256_digest")
+@execution("hashutil.sha256_digest", effect="data")
 def sha256_digest(ctx: Context, instr: Any) -> str:
     """Give the SHA-256 digest of text, in hex.
 
@@ -46,7 +46,7 @@ def sha256_digest(ctx: Context, instr: Any) -> str:
     return hashing.sha256(instr)
 
 
-@execution("hashutil.sha512_digest")
+@execution("hashutil.sha512_digest", effect="data")
 def sha512_digest(ctx: Context, instr: Any) -> str:
     """Give the SHA-512 digest of text, in hex.
 
@@ -55,7 +55,7 @@ def sha512_digest(ctx: Context, instr: Any) -> str:
     return hashing.sha512(instr)
 
 
-@execution("hashutil.base64_b64encode")
+@execution("hashutil.base64_b64encode", effect="data")
 def base64_b64encode(ctx: Context, instr: Any) -> str:
     """Encode text as base64, on one line.
 
@@ -64,7 +64,7 @@ def base64_b64encode(ctx: Context, instr: Any) -> str:
     return hashing.base64_encode(instr)
 
 
-@execution("hashutil.base64_encodestring")
+@execution("hashutil.base64_encodestring", effect="data")
 def base64_encodestring(ctx: Context, instr: Any) -> str:
     """Encode text as base64, in lines of 76 characters.
 
@@ -73,7 +73,7 @@ def base64_encodestring(ctx: Context, instr: Any) -> str:
     return base64.encodebytes(to_bytes(instr)).decode()
 
 
-@execution("hashutil.base64_b64decode", "hashutil.base64_decodestring")
+@execution("hashutil.base64_b64decode", "hashutil.base64_decodestring", effect="data")
 def base64_b64decode(ctx: Context, instr: Any) -> str | bytes:
     """Decode base64, to text if it is UTF-8 and otherwise to bytes.
 
@@ -82,7 +82,7 @@ def base64_b64decode(ctx: Context, instr: Any) -> str | bytes:
     return hashing.base64_decode(instr)
 
 
-@execution("hashutil.base64_encodefile")
+@execution("hashutil.base64_encodefile", effect="reads")
 def base64_encodefile(ctx: Context, fname: str) -> str:
     """Encode a file on the minion as base64, in lines of 76 characters.
 
@@ -92,7 +92,7 @@ def base64_encodefile(ctx: Context, fname: str) -> str:
         return base64_encodestring(ctx, file.read())
 
 
-@execution("hashutil.base64_decodefile")
+@execution("hashutil.base64_decodefile", effect="writes")
 def base64_decodefile(ctx: Context, instr: str, outfile: str) -> bool:
     """Decode base64 into a file on the minion.
 
@@ -104,7 +104,7 @@ def base64_decodefile(ctx: Context, instr: str, outfile: str) -> bool:
     return True
 
 
-@execution("hashutil.hmac_compute")
+@execution("hashutil.hmac_compute", effect="data")
 def hmac_compute(ctx: Context, string: Any, shared_secret: Any) -> str:
     """Sign text with HMAC-SHA256, and give the signature in hex.
 
@@ -113,7 +113,7 @@ def hmac_compute(ctx: Context, string: Any, shared_secret: Any) -> str:
     return hashing.hmac_compute(string, shared_secret)
 
 
-@execution("hashutil.hmac_signature")
+@execution("hashutil.hmac_signature", effect="data")
 def hmac_signature(ctx: Context, string: Any, shared_secret: Any, challenge_hmac: Any) -> bool:
     """Check an HMAC-SHA256 signature that is given in base64.
 
@@ -122,7 +122,7 @@ def hmac_signature(ctx: Context, string: Any, shared_secret: Any, challenge_hmac
     return hashing.hmac_(string, shared_secret, challenge_hmac)
 
 
-@execution("hashutil.github_signature")
+@execution("hashutil.github_signature", effect="data")
 def github_signature(ctx: Context, string: Any, shared_secret: Any, challenge_hmac: str) -> bool:
     """Check a webhook's signature, which has the form `ALGORITHM=HEX`.
 

@@ -7,7 +7,7 @@ from saltern.registry import Context, execution
 from saltern.render.renderer import state_renderer
 
 
-@execution("jinja.load_map")
+@execution("jinja.load_map", effect="writes", only_renders=True)
 def load_map(ctx: Context, path: str, value: str) -> Any:
     """Give the variable `value` that a Jinja file in the state tree sets.
 
@@ -18,7 +18,7 @@ def load_map(ctx: Context, path: str, value: str) -> Any:
     return _evaluate(ctx, f"from __path import {value} as __data with context", path)
 
 
-@execution("jinja.import_yaml")
+@execution("jinja.import_yaml", effect="writes", only_renders=True)
 def import_yaml(ctx: Context, path: str) -> Any:
     """Give the data of a YAML file in the state tree, rendered as by the `import_yaml` tag.
 
@@ -27,7 +27,7 @@ def import_yaml(ctx: Context, path: str) -> Any:
     return _evaluate(ctx, "import_yaml __path as __data", path)
 
 
-@execution("jinja.import_json")
+@execution("jinja.import_json", effect="writes", only_renders=True)
 def import_json(ctx: Context, path: str) -> Any:
     """Give the data of a JSON file in the state tree, rendered as by the `import_json` tag.
 

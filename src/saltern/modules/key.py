@@ -5,7 +5,7 @@ from saltern.link.keys import find_own_key, fingerprint
 from saltern.registry import Context, execution
 
 
-@execution("key.finger")
+@execution("key.finger", effect="reads")
 def finger(ctx: Context, hash_type: str | None = None) -> str:
     """Give the fingerprint of this minion's key, to compare with `salt-key -f` before accepting it.
 

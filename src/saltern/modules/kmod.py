@@ -72,7 +72,7 @@ def _boot_list(ctx: Context) -> SystemFile:
     return SystemFile("/etc/modules-load.d/salt_managed.conf" if has_systemd else "/etc/modules")
 
 
-@execution("kmod.available")
+@execution("kmod.available", effect="reads")
 def available(ctx: Context) -> list[str]:
     """List the modules that the running kernel has or can load.
 
@@ -81,7 +81,7 @@ def available(ctx: Context) -> list[str]:
     return sorted({*built_in(), *_index("modules.dep")})
 
 
-@execution("kmod.check_available")
+@execution("kmod.check_available", effect="reads")
 def check_available(ctx: Context, mod: str) -> bool:
     """Tell whether the running kernel has a module or can load it.
 
@@ -90,7 +90,7 @@ def check_available(ctx: Context, mod: str) -> bool:
     return module_name(mod) in available(ctx)
 
 
-@execution("kmod.lsmod")
+@execution("kmod.lsmod", effect="reads")
 def lsmod(ctx: Context) -> list[dict[str, Any]]:
     """Describe the loaded modules.
 
@@ -99,7 +99,7 @@ def lsmod(ctx: Context) -> list[dict[str, Any]]:
     return parse_lsmod(run_tool("lsmod").stdout)
 
 
-@execution("kmod.mod_list")
+@execution("kmod.mod_list", effect="reads")
 def mod_list(ctx: Context, only_persist: bool = False) -> list[str]:
     """List the loaded modules or, with `only_persist`, those kept for the next boot.
 
@@ -110,7 +110,7 @@ def mod_list(ctx: Context, only_persist: bool = False) -> list[str]:
     return sorted(each["module"] for each in lsmod(ctx))
 
 
-@execution("kmod.is_loaded")
+@execution("kmod.is_loaded", effect="reads")
 def is_loaded(ctx: Context, mod: str) -> bool:
     """Tell whether a module is loaded.
 
@@ -119,7 +119,7 @@ def is_loaded(ctx: Context, mod: str) -> bool:
     return module_name(mod) in mod_list(ctx)
 
 
-@execution("kmod.load")
+@execution("kmod.load", effect="writes")
 def load(ctx: Context, mod: str, persist: bool = False) -> list[str]:
     """Load a module, and list what came with it. Parameters may follow its name.
 
@@ -140,7 +140,7 @@ def load(ctx: Context, mod: str, persist: bool = False) -> list[str]:
     return sorted(changed)
 
 
-@execution("kmod.remove")
+@execution("kmod.remove", effect="writes")
 def remove(ctx: Context, mod: str, persist: bool = False, comment: bool = True) -> list[str]:
     """Unload a module, and list what went.
 

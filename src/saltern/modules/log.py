@@ -13,7 +13,7 @@ def _write(level: str, message: Any) -> bool:
     return True
 
 
-@execution("log.debug")
+@execution("log.debug", effect="data")
 def debug(ctx: Context, message: Any) -> bool:
     """Log a message at the level `debug`.
 
@@ -22,7 +22,7 @@ def debug(ctx: Context, message: Any) -> bool:
     return _write("debug", message)
 
 
-@execution("log.info")
+@execution("log.info", effect="data")
 def info(ctx: Context, message: Any) -> bool:
     """Log a message at the level `info`.
 
@@ -31,7 +31,7 @@ def info(ctx: Context, message: Any) -> bool:
     return _write("info", message)
 
 
-@execution("log.warning")
+@execution("log.warning", effect="data")
 def warning(ctx: Context, message: Any) -> bool:
     """Log a message at the level `warning`.
 
@@ -40,7 +40,7 @@ def warning(ctx: Context, message: Any) -> bool:
     return _write("warning", message)
 
 
-@execution("log.error", "log.exception")
+@execution("log.error", "log.exception", effect="data")
 def error(ctx: Context, message: Any) -> bool:
     """Log a message at the level `error`.
 
@@ -49,7 +49,7 @@ def error(ctx: Context, message: Any) -> bool:
     return _write("error", message)
 
 
-@execution("log.critical")
+@execution("log.critical", effect="data")
 def critical(ctx: Context, message: Any) -> bool:
     """Log a message at the level `critical`.
 

@@ -15,7 +15,7 @@ from saltern.targeting.expression import TARGET_TYPES, parse_target
 log = Log(__name__)
 
 
-@execution("match.compound")
+@execution("match.compound", effect="data")
 def compound(ctx: Context, tgt: Any, minion_id: str | None = None) -> bool:
     """Match a compound target. `minion_id` stands in for this minion's id.
 
@@ -24,7 +24,7 @@ def compound(ctx: Context, tgt: Any, minion_id: str | None = None) -> bool:
     return _matches(ctx, tgt, "compound", minion_id)
 
 
-@execution("match.glob")
+@execution("match.glob", effect="data")
 def glob(ctx: Context, tgt: Any, minion_id: str | None = None) -> bool:
     """Match the id, or `minion_id`, against a glob.
 
@@ -33,7 +33,7 @@ def glob(ctx: Context, tgt: Any, minion_id: str | None = None) -> bool:
     return _matches(ctx, tgt, "glob", minion_id)
 
 
-@execution("match.pcre")
+@execution("match.pcre", effect="data")
 def pcre(ctx: Context, tgt: Any, minion_id: str | None = None) -> bool:
     """Match the start of the id, or of `minion_id`, against a regular expression.
 
@@ -42,7 +42,7 @@ def pcre(ctx: Context, tgt: Any, minion_id: str | None = None) -> bool:
     return _matches(ctx, tgt, "pcre", minion_id)
 
 
-@execution("match.list")
+@execution("match.list", effect="data")
 def list_(ctx: Context, tgt: Any, minion_id: str | None = None) -> bool:
     """Tell whether the id, or `minion_id`, is in a list or in text with commas.
 
@@ -51,7 +51,7 @@ def list_(ctx: Context, tgt: Any, minion_id: str | None = None) -> bool:
     return _matches(ctx, tgt, "list", minion_id)
 
 
-@execution("match.ipcidr")
+@execution("match.ipcidr", effect="data")
 def ipcidr(ctx: Context, tgt: Any) -> bool:
     """Tell whether this minion has an address, or one in a network.
 
@@ -60,7 +60,7 @@ def ipcidr(ctx: Context, tgt: Any) -> bool:
     return _matches(ctx, tgt, "ipcidr")
 
 
-@execution("match.grain")
+@execution("match.grain", effect="data")
 def grain(ctx: Context, tgt: Any, delimiter: str = ":") -> bool:
     """Match a grain against a glob.
 
@@ -69,7 +69,7 @@ def grain(ctx: Context, tgt: Any, delimiter: str = ":") -> bool:
     return _matches(ctx, tgt, "grain", delimiter=delimiter)
 
 
-@execution("match.grain_pcre")
+@execution("match.grain_pcre", effect="data")
 def grain_pcre(ctx: Context, tgt: Any, delimiter: str = ":") -> bool:
     """Match a grain against a regular expression.
 
@@ -78,7 +78,7 @@ def grain_pcre(ctx: Context, tgt: Any, delimiter: str = ":") -> bool:
     return _matches(ctx, tgt, "grain_pcre", delimiter=delimiter)
 
 
-@execution("match.pillar")
+@execution("match.pillar", effect="data")
 def pillar(ctx: Context, tgt: Any, delimiter: str = ":") -> bool:
     """Match a pillar value against a glob.
 
@@ -87,7 +87,7 @@ def pillar(ctx: Context, tgt: Any, delimiter: str = ":") -> bool:
     return _matches(ctx, tgt, "pillar", delimiter=delimiter)
 
 
-@execution("match.pillar_pcre")
+@execution("match.pillar_pcre", effect="data")
 def pillar_pcre(ctx: Context, tgt: Any, delimiter: str = ":") -> bool:
     """Match a pillar value against a regular expression.
 
@@ -96,7 +96,7 @@ def pillar_pcre(ctx: Context, tgt: Any, delimiter: str = ":") -> bool:
     return _matches(ctx, tgt, "pillar_pcre", delimiter=delimiter)
 
 
-@execution("match.label")
+@execution("match.label", effect="data")
 def label(ctx: Context, tgt: Any, delimiter: str = ":") -> bool:
     """Match a label that the master assigned against a glob.
 
@@ -105,7 +105,7 @@ def label(ctx: Context, tgt: Any, delimiter: str = ":") -> bool:
     return _matches(ctx, tgt, "label", delimiter=delimiter)
 
 
-@execution("match.filter_by")
+@execution("match.filter_by", effect="data")
 def filter_by(
     ctx: Context,
     lookup: Any,
@@ -127,7 +127,7 @@ def filter_by(
     return lookup.get(default)
 
 
-@execution("match.search_by")
+@execution("match.search_by", effect="data")
 def search_by(
     ctx: Context, lookup: Any, tgt_type: str = "compound", minion_id: str | None = None
 ) -> list[Any] | None:
@@ -144,7 +144,7 @@ def search_by(
     return found or None
 
 
-@execution("match.ifelse")
+@execution("match.ifelse", effect="data")
 def ifelse(
     ctx: Context,
     *args: Any,

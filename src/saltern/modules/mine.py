@@ -45,7 +45,7 @@ class Definition(Struct, frozen=True):
         return Entry(pack(returned.value), self.allow_tgt, self.allow_tgt_type)
 
 
-@execution("mine.get")
+@execution("mine.get", effect="reads", on="minion")
 def get(
     ctx: Context, tgt: Any, fun: Any, tgt_type: str = "glob", exclude_minion: bool = False
 ) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def get(
     return present(findings, fun)
 
 
-@execution("mine.send")
+@execution("mine.send", effect="writes", on="minion")
 def send(ctx: Context, name: str, *args: Any, **kwargs: Any) -> bool:
     """Run a function, and share its value under `name`.
 
@@ -75,7 +75,7 @@ def send(ctx: Context, name: str, *args: Any, **kwargs: Any) -> bool:
     return _change(ctx, ChangeMine({name: Definition.of(name, list(args), kwargs).entry(ctx)}))
 
 
-@execution("mine.update")
+@execution("mine.update", effect="writes", on="minion")
 def update(ctx: Context, clear: bool = False, mine_functions: Any = None) -> bool | None:
     """Run the `mine_functions` of the config and pillar, or those given, and share their values.
 
@@ -100,7 +100,7 @@ def update(ctx: Context, clear: bool = False, mine_functions: Any = None) -> boo
     return True
 
 
-@execution("mine.delete")
+@execution("mine.delete", effect="writes", on="minion")
 def delete(ctx: Context, fun: str) -> bool:
     """Remove one of this minion's entries.
 
@@ -109,7 +109,7 @@ def delete(ctx: Context, fun: str) -> bool:
     return _change(ctx, ChangeMine(delete=[fun]))
 
 
-@execution("mine.flush")
+@execution("mine.flush", effect="writes", on="minion")
 def flush(ctx: Context) -> bool:
     """Remove all of this minion's entries.
 
@@ -118,7 +118,7 @@ def flush(ctx: Context) -> bool:
     return _change(ctx, ChangeMine(clear=True))
 
 
-@execution("mine.valid")
+@execution("mine.valid", effect="reads", on="minion")
 def valid(ctx: Context) -> dict[str, Any] | None:
     """List the `mine_functions` whose function this minion has.
 

@@ -7,7 +7,7 @@ from saltern.modules.proxy.access import Reply, napalm_call
 from saltern.registry import Context, execution
 
 
-@execution("napalm.call")
+@execution("napalm.call", effect="writes", on="device")
 def call(ctx: Context, method: str, *args: Any, **kwargs: Any) -> Reply:
     """Call any public method of the driver.
 
@@ -18,7 +18,7 @@ def call(ctx: Context, method: str, *args: Any, **kwargs: Any) -> Reply:
     return napalm_call(ctx, method, *args, **kwargs)
 
 
-@execution("napalm.alive")
+@execution("napalm.alive", effect="reads", on="device")
 def alive(ctx: Context) -> Reply:
     """Ask the driver whether its connection is open.
 

@@ -8,7 +8,7 @@ from saltern.modules.proxy.access import device_of
 from saltern.registry import Context, execution
 
 
-@execution("netmiko.call")
+@execution("netmiko.call", effect="writes", on="device")
 def call(ctx: Context, method: str, *args: Any, **kwargs: Any) -> Any:
     """Call any public method of the Netmiko connection.
 
@@ -17,7 +17,7 @@ def call(ctx: Context, method: str, *args: Any, **kwargs: Any) -> Any:
     return device_of(ctx).call("netmiko", method, *args, **kwargs)
 
 
-@execution("netmiko.send_command")
+@execution("netmiko.send_command", effect="writes", on="device")
 def send_command(ctx: Context, command_string: str, **options: Any) -> Any:
     """Run a command, and give what it prints before the next prompt. `options` go to Netmiko.
 
@@ -26,7 +26,7 @@ def send_command(ctx: Context, command_string: str, **options: Any) -> Any:
     return call(ctx, "send_command", command_string, **options)
 
 
-@execution("netmiko.send_command_timing")
+@execution("netmiko.send_command_timing", effect="writes", on="device")
 def send_command_timing(ctx: Context, command_string: str, **options: Any) -> Any:
     """Run a command, and give what it prints until it goes quiet.
 
@@ -35,7 +35,7 @@ def send_command_timing(ctx: Context, command_string: str, **options: Any) -> An
     return call(ctx, "send_command_timing", command_string, **options)
 
 
-@execution("netmiko.send_config")
+@execution("netmiko.send_config", effect="writes", on="device")
 def send_config(
     ctx: Context,
     config_file: str | None = None,
@@ -71,7 +71,7 @@ def send_config(
     return printed + str(call(ctx, "commit")) if commit else printed
 
 
-@execution("netmiko.commit")
+@execution("netmiko.commit", effect="writes", on="device")
 def commit(ctx: Context, **options: Any) -> Any:
     """Commit the candidate, on a device that keeps one.
 

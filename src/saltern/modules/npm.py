@@ -71,7 +71,7 @@ def _last_object(output: str) -> dict[str, Any] | None:
     return answer if isinstance(answer, dict) else None
 
 
-@execution("npm.install")
+@execution("npm.install", effect="writes")
 def install(
     ctx: Context,
     pkg: str | None = None,
@@ -90,7 +90,7 @@ def install(
     return Project(dir, runas, env).install([pkg] if pkg else listed(pkgs), registry, dry_run)
 
 
-@execution("npm.uninstall")
+@execution("npm.uninstall", effect="writes")
 def uninstall(
     ctx: Context, pkg: str, dir: str | None = None, runas: str | None = None, env: Any = None
 ) -> bool:
@@ -102,7 +102,7 @@ def uninstall(
     return True
 
 
-@execution("npm.list")
+@execution("npm.list", effect="reads")
 def list_(
     ctx: Context,
     pkg: str | None = None,

@@ -4,7 +4,7 @@ from saltern.modules.proxy.access import Reply, napalm_call, reshaped
 from saltern.registry import Context, execution
 
 
-@execution("ntp.servers")
+@execution("ntp.servers", effect="reads", on="device")
 def servers(ctx: Context) -> Reply:
     """List the NTP servers in the device's configuration.
 
@@ -13,7 +13,7 @@ def servers(ctx: Context) -> Reply:
     return reshaped(napalm_call(ctx, "get_ntp_servers"), list)
 
 
-@execution("ntp.peers")
+@execution("ntp.peers", effect="reads", on="device")
 def peers(ctx: Context) -> Reply:
     """List the NTP peers in the device's configuration.
 

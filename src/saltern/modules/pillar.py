@@ -27,7 +27,7 @@ class Environment(ArgumentGroup, frozen=True, kw_only=True):
     saltenv: str | None = None  # counts only with `pillarenv_from_saltenv`
 
 
-@execution("pillar.get", "pillar.fetch")
+@execution("pillar.get", "pillar.fetch", effect="data")
 def get(
     ctx: Context,
     key: Any,
@@ -61,7 +61,7 @@ def get(
     return _shown(ctx, value, unmask, "get", "fetch")
 
 
-@execution("pillar.items", "pillar.data", unsupported=("pillar_enc",))
+@execution("pillar.items", "pillar.data", effect="reads", on="minion", unsupported=("pillar_enc",))
 def items(
     ctx: Context,
     *keys: Any,
@@ -78,7 +78,7 @@ def items(
     return _shown(ctx, _select(ctx, keys, pillar, environment), unmask, "items", "data")
 
 
-@execution("pillar.item")
+@execution("pillar.item", effect="data")
 def item(
     ctx: Context,
     *keys: Any,
@@ -95,7 +95,7 @@ def item(
     return _shown(ctx, values, unmask, "item")
 
 
-@execution("pillar.keys")
+@execution("pillar.keys", effect="data")
 def keys_(ctx: Context, key: Any, delimiter: str = ":", unmask: bool | None = None) -> list[Any]:
     """List the keys of the mapping at a path.
 
@@ -109,7 +109,7 @@ def keys_(ctx: Context, key: Any, delimiter: str = ":", unmask: bool | None = No
     return list(value)
 
 
-@execution("pillar.ls", unsupported=("pillar_enc",))
+@execution("pillar.ls", effect="reads", on="minion", unsupported=("pillar_enc",))
 def ls(
     ctx: Context,
     *keys: Any,
@@ -124,7 +124,7 @@ def ls(
     return list(_select(ctx, keys, pillar, environment))
 
 
-@execution("pillar.raw")
+@execution("pillar.raw", effect="data")
 def raw(ctx: Context, key: Any = None, unmask: bool | None = None) -> Any:
     """Give the pillar that the minion holds, or one top-level key of it.
 
@@ -133,7 +133,7 @@ def raw(ctx: Context, key: Any = None, unmask: bool | None = None) -> Any:
     return _shown(ctx, copy_data(ctx.pillar.get(key, {}) if key else ctx.pillar), unmask)
 
 
-@execution("pillar.obfuscate", unsupported=("pillar_enc",))
+@execution("pillar.obfuscate", effect="reads", on="minion", unsupported=("pillar_enc",))
 def obfuscate(
     ctx: Context,
     *keys: Any,
@@ -149,7 +149,7 @@ def obfuscate(
     return _replace_leaves(values, lambda leaf: f"<{type(leaf).__name__}>")
 
 
-@execution("pillar.filter_by")
+@execution("pillar.filter_by", effect="data")
 def filter_by(
     ctx: Context,
     lookup_dict: Any,
@@ -165,7 +165,7 @@ def filter_by(
     return choose_by(lookup_dict, traverse(ctx.pillar, pillar, []), merge, default, base)
 
 
-@execution("pillar.file_exists")
+@execution("pillar.file_exists", effect="reads", on="minion")
 def file_exists(ctx: Context, path: str, saltenv: str | None = None) -> bool:
     """Tell whether `pillar_roots` on this host holds a file. Meant for pillar templates.
 

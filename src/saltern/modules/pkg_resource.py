@@ -16,7 +16,7 @@ _OPERATORS = {
 }
 
 
-@execution("pkg_resource.version_compare")
+@execution("pkg_resource.version_compare", effect="reads")
 def version_compare(
     ctx: Context, ver1: str, oper: str, ver2: str, ignore_epoch: bool = False
 ) -> bool:

@@ -13,7 +13,7 @@ from saltern.errors import ArgumentError, CommandError
 from saltern.registry import Context, execution
 
 
-@execution("ps.pgrep")
+@execution("ps.pgrep", effect="reads")
 def pgrep(
     ctx: Context,
     pattern: str,
@@ -29,7 +29,7 @@ def pgrep(
     return [process.pid for process in _matching(wanted, user, full)] or None
 
 
-@execution("ps.pkill")
+@execution("ps.pkill", effect="writes")
 def pkill(
     ctx: Context, pattern: str, user: str | None = None, signal: Any = 15, full: bool = False
 ) -> dict[str, list[int]] | None:
@@ -54,7 +54,7 @@ def pkill(
     return {"killed": killed} if killed else None
 
 
-@execution("ps.kill_pid")
+@execution("ps.kill_pid", effect="writes")
 def kill_pid(ctx: Context, pid: int, signal: Any = 15) -> bool:
     """Signal one process; False if there is none with this pid.
 
@@ -70,7 +70,7 @@ def kill_pid(ctx: Context, pid: int, signal: Any = 15) -> bool:
     return True
 
 
-@execution("ps.get_pid_list")
+@execution("ps.get_pid_list", effect="reads")
 def get_pid_list(ctx: Context) -> list[int]:
     """List every pid.
 
@@ -79,7 +79,7 @@ def get_pid_list(ctx: Context) -> list[int]:
     return psutil.pids()
 
 
-@execution("ps.proc_info")
+@execution("ps.proc_info", effect="reads")
 def proc_info(ctx: Context, pid: int, attrs: Any = None) -> dict[str, Any]:
     """Describe a process. `attrs` lists the attributes of psutil's Process to give; default, all.
 
@@ -94,7 +94,7 @@ def proc_info(ctx: Context, pid: int, attrs: Any = None) -> dict[str, Any]:
     return {name: _plain(value) for name, value in found.items()}
 
 
-@execution("ps.status")
+@execution("ps.status", effect="reads")
 def status(ctx: Context, status: str) -> list[dict[str, Any]]:
     """List the processes that are running, sleeping, stopped, zombie and so on.
 
@@ -104,7 +104,7 @@ def status(ctx: Context, status: str) -> list[dict[str, Any]]:
     return [{"pid": p.pid, "name": p.info["name"]} for p in found if p.info["status"] == status]
 
 
-@execution("ps.top")
+@execution("ps.top", effect="reads")
 def top(ctx: Context, num_processes: int = 5, interval: float = 3) -> list[dict[str, Any]]:
     """Describe the processes that use the most processor time over `interval` seconds.
 
@@ -122,7 +122,7 @@ def top(ctx: Context, num_processes: int = 5, interval: float = 3) -> list[dict[
     return busiest
 
 
-@execution("ps.psaux")
+@execution("ps.psaux", effect="reads")
 def psaux(ctx: Context, name: str) -> list[Any]:
     """Give the pattern, the lines of `ps aux` that match it, and their count.
 
@@ -133,7 +133,7 @@ def psaux(ctx: Context, name: str) -> list[Any]:
     return [name, lines, f"{len(lines)} occurrence(s)."]
 
 
-@execution("ps.lsof")
+@execution("ps.lsof", effect="reads")
 def lsof(ctx: Context, name: str) -> list[str]:
     """Give a program's name, and what `lsof` says that it has open.
 
@@ -144,7 +144,7 @@ def lsof(ctx: Context, name: str) -> list[str]:
     return [name, run(["lsof", f"-c{name}"]).stdout.rstrip()]
 
 
-@execution("ps.netstat")
+@execution("ps.netstat", effect="reads")
 def netstat(ctx: Context, name: str) -> list[Any]:
     """Give a program's name, and the lines of `netstat` that mention it.
 
@@ -153,7 +153,7 @@ def netstat(ctx: Context, name: str) -> list[Any]:
     return [name, [line for line in _lines_of("netstat", "-nap") if name in line]]
 
 
-@execution("ps.ss")
+@execution("ps.ss", effect="reads")
 def ss(ctx: Context, name: str) -> list[Any]:
     """Give a program's name, and the lines of `ss` that mention it.
 
@@ -162,7 +162,7 @@ def ss(ctx: Context, name: str) -> list[Any]:
     return [name, [line for line in _lines_of("ss", "-neap") if name in line]]
 
 
-@execution("ps.cpu_percent")
+@execution("ps.cpu_percent", effect="reads")
 def cpu_percent(ctx: Context, interval: float = 0.1, per_cpu: bool = False) -> float | list[float]:
     """Measure how busy the processors are over `interval` seconds.
 
@@ -172,7 +172,7 @@ def cpu_percent(ctx: Context, interval: float = 0.1, per_cpu: bool = False) -> f
     return psutil.cpu_percent(interval, True) if per_cpu else psutil.cpu_percent(interval)
 
 
-@execution("ps.cpu_times")
+@execution("ps.cpu_times", effect="reads")
 def cpu_times(ctx: Context, per_cpu: bool = False) -> Any:
     """Give the seconds that the processors have spent in each mode.
 
@@ -183,7 +183,7 @@ def cpu_times(ctx: Context, per_cpu: bool = False) -> Any:
     return psutil.cpu_times()._asdict()
 
 
-@execution("ps.num_cpus")
+@execution("ps.num_cpus", effect="reads")
 def num_cpus(ctx: Context) -> int | None:
     """Count the processors.
 
@@ -192,7 +192,7 @@ def num_cpus(ctx: Context) -> int | None:
     return psutil.cpu_count()
 
 
-@execution("ps.virtual_memory")
+@execution("ps.virtual_memory", effect="reads")
 def virtual_memory(ctx: Context) -> dict[str, Any]:
     """Give the use of memory, in bytes.
 
@@ -201,7 +201,7 @@ def virtual_memory(ctx: Context) -> dict[str, Any]:
     return psutil.virtual_memory()._asdict()
 
 
-@execution("ps.swap_memory")
+@execution("ps.swap_memory", effect="reads")
 def swap_memory(ctx: Context) -> dict[str, Any]:
     """Give the use of swap, in bytes.
 
@@ -210,7 +210,7 @@ def swap_memory(ctx: Context) -> dict[str, Any]:
     return psutil.swap_memory()._asdict()
 
 
-@execution("ps.total_physical_memory")
+@execution("ps.total_physical_memory", effect="reads")
 def total_physical_memory(ctx: Context) -> int:
     """Give the size of memory, in bytes.
 
@@ -219,7 +219,7 @@ def total_physical_memory(ctx: Context) -> int:
     return psutil.virtual_memory().total
 
 
-@execution("ps.disk_partitions")
+@execution("ps.disk_partitions", effect="reads")
 def disk_partitions(ctx: Context, all: bool = False) -> list[dict[str, Any]]:
     """List the mounted devices; with `all`, virtual file systems too.
 
@@ -228,7 +228,7 @@ def disk_partitions(ctx: Context, all: bool = False) -> list[dict[str, Any]]:
     return [partition._asdict() for partition in psutil.disk_partitions(all)]
 
 
-@execution("ps.disk_usage")
+@execution("ps.disk_usage", effect="reads")
 def disk_usage(ctx: Context, path: str) -> dict[str, Any]:
     """Give the use of the file system that holds `path`, in bytes.
 
@@ -237,7 +237,7 @@ def disk_usage(ctx: Context, path: str) -> dict[str, Any]:
     return psutil.disk_usage(path)._asdict()
 
 
-@execution("ps.disk_partition_usage")
+@execution("ps.disk_partition_usage", effect="reads")
 def disk_partition_usage(ctx: Context, all: bool = False) -> list[dict[str, Any]]:
     """Do as `ps.disk_partitions`, and add each one's use.
 
@@ -250,7 +250,7 @@ def disk_partition_usage(ctx: Context, all: bool = False) -> list[dict[str, Any]
     return partitions
 
 
-@execution("ps.disk_io_counters")
+@execution("ps.disk_io_counters", effect="reads")
 def disk_io_counters(ctx: Context, device: str | None = None) -> dict[str, Any] | bool:
     """Give the counters of all disks together, or of one; False if there is no such disk.
 
@@ -260,7 +260,7 @@ def disk_io_counters(ctx: Context, device: str | None = None) -> dict[str, Any] 
     return found._asdict() if found else False
 
 
-@execution("ps.network_io_counters")
+@execution("ps.network_io_counters", effect="reads")
 def network_io_counters(ctx: Context, interface: str | None = None) -> dict[str, Any] | bool:
     """Give the counters of all interfaces together, or of one; False if there is no such one.
 
@@ -270,7 +270,7 @@ def network_io_counters(ctx: Context, interface: str | None = None) -> dict[str,
     return found._asdict() if found else False
 
 
-@execution("ps.boot_time")
+@execution("ps.boot_time", effect="reads")
 def boot_time(ctx: Context, time_format: str | None = None) -> int | str:
     """Tell when the host booted: in seconds since 1970, or in a strftime format.
 
@@ -280,7 +280,7 @@ def boot_time(ctx: Context, time_format: str | None = None) -> int | str:
     return time.strftime(time_format, time.localtime(booted)) if time_format else booted
 
 
-@execution("ps.get_users")
+@execution("ps.get_users", effect="reads")
 def get_users(ctx: Context) -> list[dict[str, Any]]:
     """List the login sessions.
 

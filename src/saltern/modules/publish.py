@@ -14,7 +14,7 @@ from saltern.registry import Context, execution
 log = Log(__name__)
 
 
-@execution("publish.publish", unsupported=("via_master",))
+@execution("publish.publish", effect="writes", on="minion", unsupported=("via_master",))
 def publish(
     ctx: Context,
     tgt: Any,
@@ -35,7 +35,7 @@ def publish(
     return {minion: answer["ret"] for minion, answer in answers.items()}
 
 
-@execution("publish.full_data")
+@execution("publish.full_data", effect="writes", on="minion")
 def full_data(
     ctx: Context,
     tgt: Any,
@@ -63,7 +63,7 @@ def full_data(
     return answers
 
 
-@execution("publish.runner")
+@execution("publish.runner", effect="writes", on="minion")
 def runner(ctx: Context, fun: str, arg: Any = None, timeout: float = 60) -> Any:
     """Run a runner on the master, whose `peer_run` setting must permit it.
 

@@ -13,7 +13,7 @@ _CRYPT_IDS = {"md5": "1", "sha256": "5", "sha512": "6"}
 _SALT_CHARACTERS = string.ascii_letters + string.digits + "./"
 
 
-@execution("random.hash")
+@execution("random.hash", effect="data")
 def hash_(ctx: Context, value: Any, algorithm: str = "sha512") -> str:
     """Hash text, and give the digest in hex.
 
@@ -22,7 +22,7 @@ def hash_(ctx: Context, value: Any, algorithm: str = "sha512") -> str:
     return hashing.hex_digest(value, algorithm)
 
 
-@execution("random.str_encode")
+@execution("random.str_encode", effect="data")
 def str_encode(ctx: Context, value: Any, encoder: str = "base64") -> str:
     """Encode text. The only encoder is base64.
 
@@ -33,7 +33,7 @@ def str_encode(ctx: Context, value: Any, encoder: str = "base64") -> str:
     return hashing.base64_encode(value)
 
 
-@execution("random.get_str")
+@execution("random.get_str", effect="reads", on="minion")
 def get_str(
     ctx: Context,
     length: int = 20,
@@ -63,7 +63,7 @@ def get_str(
     return "".join(secrets.choice(alphabet) for _ in range(length))
 
 
-@execution("random.shadow_hash")
+@execution("random.shadow_hash", effect="reads", on="minion")
 def shadow_hash(
     ctx: Context,
     crypt_salt: str | None = None,
@@ -98,7 +98,7 @@ def _crypt(password: str, setting: str) -> str:
     return hashed.decode()
 
 
-@execution("random.rand_int")
+@execution("random.rand_int", effect="reads", on="minion")
 def rand_int(ctx: Context, start: int = 1, end: int = 10, seed: Any = None) -> int:
     """Pick a whole number from `start` to `end`, both included; the same one for the same `seed`.
 
@@ -109,7 +109,7 @@ def rand_int(ctx: Context, start: int = 1, end: int = 10, seed: Any = None) -> i
     return random.Random(seed).randint(start, end)
 
 
-@execution("random.seed")
+@execution("random.seed", effect="data")
 def seed_(ctx: Context, range: int = 10, hash: Any = None) -> int:
     """Pick a number below `range` that depends only on `hash`, by default the minion's id.
 
@@ -118,7 +118,7 @@ def seed_(ctx: Context, range: int = 10, hash: Any = None) -> int:
     return rand_int(ctx, 0, range - 1, ctx.grains["id"] if hash is None else hash)
 
 
-@execution("random.sample")
+@execution("random.sample", effect="reads", on="minion")
 def sample(ctx: Context, value: Any, size: int, seed: Any = None) -> list[Any]:
     """Pick `size` items of a list; the same ones for the same `seed`.
 
@@ -127,7 +127,7 @@ def sample(ctx: Context, value: Any, size: int, seed: Any = None) -> list[Any]:
     return hashing.random_sample(value, size, seed)
 
 
-@execution("random.shuffle")
+@execution("random.shuffle", effect="reads", on="minion")
 def shuffle(ctx: Context, value: Any, seed: Any = None) -> list[Any]:
     """Put a list in random order; the same order for the same `seed`.
 

@@ -4,7 +4,7 @@ from saltern.modules.proxy.access import Reply, napalm_call
 from saltern.registry import Context, execution
 
 
-@execution("route.show")
+@execution("route.show", effect="reads", on="device")
 def show(ctx: Context, destination: str, protocol: str | None = None) -> Reply:
     """Give the routes to a prefix, or those that one protocol has learnt.
 

@@ -21,7 +21,7 @@ _NUMBERED = """
 _RELEASES = _DATED | {name: str(n) for n, name in enumerate(_NUMBERED.split(), 3000)}
 
 
-@execution("salt_version.get_release_number")
+@execution("salt_version.get_release_number", effect="data")
 def get_release_number(ctx: Context, name: str) -> str | None:
     """Give the number of the Salt release with this code name, or None.
 
@@ -30,7 +30,7 @@ def get_release_number(ctx: Context, name: str) -> str | None:
     return _RELEASES.get(name.lower())
 
 
-@execution("salt_version.equal")
+@execution("salt_version.equal", effect="data")
 def equal(ctx: Context, name: str) -> bool:
     """Tell whether Saltern follows the Salt release with this code name.
 
@@ -39,7 +39,7 @@ def equal(ctx: Context, name: str) -> bool:
     return _lead_over(ctx, name) == 0
 
 
-@execution("salt_version.greater_than")
+@execution("salt_version.greater_than", effect="data")
 def greater_than(ctx: Context, name: str) -> bool:
     """Tell whether Saltern follows a later Salt release than the one with this code name.
 
@@ -48,7 +48,7 @@ def greater_than(ctx: Context, name: str) -> bool:
     return _lead_over(ctx, name) > 0
 
 
-@execution("salt_version.less_than")
+@execution("salt_version.less_than", effect="data")
 def less_than(ctx: Context, name: str) -> bool:
     """Tell whether Saltern follows an earlier Salt release than the one with this code name.
 

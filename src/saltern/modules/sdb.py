@@ -22,7 +22,7 @@ class _NoProfileError(CommandError):
     """An address is malformed, or names no profile."""
 
 
-@execution("sdb.get")
+@execution("sdb.get", effect="reads", on="minion")
 def get(ctx: Context, uri: Any, strict: bool = False) -> Any:
     """Give the value at an address, or None. One without a profile is given back, unless `strict`.
 
@@ -40,7 +40,7 @@ def get(ctx: Context, uri: Any, strict: bool = False) -> Any:
     return _decrypt(ctx, uri, value) if profile.get("gpg") else value
 
 
-@execution("sdb.set")
+@execution("sdb.set", effect="writes")
 def set_(ctx: Context, uri: str, value: str) -> str:
     """Give a variable of an `env` profile a value for this job, unless it has one; return it.
 
@@ -55,7 +55,7 @@ def set_(ctx: Context, uri: str, value: str) -> str:
         raise ArgumentError(f"Cannot set {uri}: {error}") from None
 
 
-@execution("sdb.get_or_set_hash")
+@execution("sdb.get_or_set_hash", effect="writes")
 def get_or_set_hash(
     ctx: Context,
     uri: str,

@@ -18,7 +18,7 @@ _CHAGE_OPTIONS = {
 _COLUMNS = ("name", "passwd", *_CHAGE_OPTIONS)
 
 
-@execution("shadow.info")
+@execution("shadow.info", effect="reads")
 def info(ctx: Context, name: str, root: str | None = None) -> dict[str, Any]:
     """Give a user's entry in /etc/shadow; every value is "" if there is none to be read.
 
@@ -32,7 +32,7 @@ def info(ctx: Context, name: str, root: str | None = None) -> dict[str, Any]:
     return dict(zip(_COLUMNS, (*row[:2], *days), strict=True))
 
 
-@execution("shadow.list_users")
+@execution("shadow.list_users", effect="reads")
 def list_users(ctx: Context, root: str | None = None) -> list[str]:
     """List the users that /etc/shadow names.
 
@@ -41,7 +41,7 @@ def list_users(ctx: Context, root: str | None = None) -> list[str]:
     return sorted(row[0] for row in rows("shadow", 9, root))
 
 
-@execution("shadow.default_hash")
+@execution("shadow.default_hash", effect="reads")
 def default_hash(ctx: Context) -> str:
     """Give what stands in place of a hash until a password is set.
 
@@ -50,7 +50,7 @@ def default_hash(ctx: Context) -> str:
     return "!"
 
 
-@execution("shadow.gen_password")
+@execution("shadow.gen_password", effect="reads")
 def gen_password(
     ctx: Context, password: str, crypt_salt: str | None = None, algorithm: str = "sha512"
 ) -> str:
@@ -63,7 +63,7 @@ def gen_password(
     return shadow_hash(ctx, crypt_salt, password, algorithm)
 
 
-@execution("shadow.set_password")
+@execution("shadow.set_password", effect="writes")
 def set_password(
     ctx: Context, name: str, password: str, use_usermod: bool = False, root: str | None = None
 ) -> bool:
@@ -77,7 +77,7 @@ def set_password(
     return True
 
 
-@execution("shadow.del_password")
+@execution("shadow.del_password", effect="writes")
 def del_password(ctx: Context, name: str, root: str | None = None) -> bool:
     """Empty a user's password. Where PAM allows that, they log in without one.
 
@@ -87,7 +87,7 @@ def del_password(ctx: Context, name: str, root: str | None = None) -> bool:
     return True
 
 
-@execution("shadow.lock_password")
+@execution("shadow.lock_password", effect="writes")
 def lock_password(ctx: Context, name: str, root: str | None = None) -> bool:
     """Disable a user's password, and keep it for `shadow.unlock_password`.
 
@@ -97,7 +97,7 @@ def lock_password(ctx: Context, name: str, root: str | None = None) -> bool:
     return True
 
 
-@execution("shadow.unlock_password")
+@execution("shadow.unlock_password", effect="writes")
 def unlock_password(ctx: Context, name: str, root: str | None = None) -> bool:
     """Enable a locked password; False if the account has none to enable.
 
@@ -111,7 +111,7 @@ def unlock_password(ctx: Context, name: str, root: str | None = None) -> bool:
     return bool(info(ctx, name, root)["name"])
 
 
-@execution("shadow.set_date")
+@execution("shadow.set_date", effect="writes")
 def set_date(ctx: Context, name: str, date: str, root: str | None = None) -> bool:
     """Set the day of the last password change. 0 forces a change at the next login.
 
@@ -120,7 +120,7 @@ def set_date(ctx: Context, name: str, date: str, root: str | None = None) -> boo
     return set_ageing(name, {"lstchg": day_number(date)}, root)
 
 
-@execution("shadow.set_expire")
+@execution("shadow.set_expire", effect="writes")
 def set_expire(ctx: Context, name: str, expire: str, root: str | None = None) -> bool:
     """Set the day on which an account ends, as a number or a date; -1 for never.
 
@@ -129,7 +129,7 @@ def set_expire(ctx: Context, name: str, expire: str, root: str | None = None) ->
     return set_ageing(name, {"expire": day_number(expire)}, root)
 
 
-@execution("shadow.set_mindays")
+@execution("shadow.set_mindays", effect="writes")
 def set_mindays(ctx: Context, name: str, mindays: int, root: str | None = None) -> bool:
     """Set how many days must pass between password changes.
 
@@ -138,7 +138,7 @@ def set_mindays(ctx: Context, name: str, mindays: int, root: str | None = None) 
     return set_ageing(name, {"min": mindays}, root)
 
 
-@execution("shadow.set_maxdays")
+@execution("shadow.set_maxdays", effect="writes")
 def set_maxdays(ctx: Context, name: str, maxdays: int, root: str | None = None) -> bool:
     """Set how many days a password lasts.
 
@@ -147,7 +147,7 @@ def set_maxdays(ctx: Context, name: str, maxdays: int, root: str | None = None) 
     return set_ageing(name, {"max": maxdays}, root)
 
 
-@execution("shadow.set_warndays")
+@execution("shadow.set_warndays", effect="writes")
 def set_warndays(ctx: Context, name: str, warndays: int, root: str | None = None) -> bool:
     """Set how many days before a password runs out its user is warned.
 
@@ -156,7 +156,7 @@ def set_warndays(ctx: Context, name: str, warndays: int, root: str | None = None
     return set_ageing(name, {"warn": warndays}, root)
 
 
-@execution("shadow.set_inactdays")
+@execution("shadow.set_inactdays", effect="writes")
 def set_inactdays(ctx: Context, name: str, inactdays: int, root: str | None = None) -> bool:
     """Set how many days after a password runs out the account is locked.
 

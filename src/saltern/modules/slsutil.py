@@ -18,7 +18,7 @@ _NOTICE = (
 )
 
 
-@execution("slsutil.update")
+@execution("slsutil.update", effect="data")
 def update(
     ctx: Context, dest: Any, upd: Any, recursive_update: bool = True, merge_lists: bool = False
 ) -> Any:
@@ -33,7 +33,7 @@ def update(
     return dest
 
 
-@execution("slsutil.merge")
+@execution("slsutil.merge", effect="data")
 def merge(
     ctx: Context,
     obj_a: Any,
@@ -54,7 +54,7 @@ def merge(
     return merging.merge(base, other, strategy, merge_lists)
 
 
-@execution("slsutil.merge_all")
+@execution("slsutil.merge_all", effect="data")
 def merge_all(
     ctx: Context,
     lst: Any,
@@ -72,7 +72,7 @@ def merge_all(
     return merged
 
 
-@execution("slsutil.renderer")
+@execution("slsutil.renderer", effect="writes", on="minion", only_renders=True)
 def renderer(
     ctx: Context,
     path: str | None = None,
@@ -105,7 +105,7 @@ def renderer(
     return ctx.shared(state_renderer).data(string or "", file, saltenv, variables, default_renderer)
 
 
-@execution("slsutil.serialize")
+@execution("slsutil.serialize", effect="data")
 def serialize(ctx: Context, serializer: str, obj: Any, **options: Any) -> str:
     """Write data as yaml, json, toml, configparser, keyvalue, plist or python.
 
@@ -114,7 +114,7 @@ def serialize(ctx: Context, serializer: str, obj: Any, **options: Any) -> str:
     return serializers.serialize(serializer, obj, **options)
 
 
-@execution("slsutil.deserialize")
+@execution("slsutil.deserialize", effect="data")
 def deserialize(ctx: Context, serializer: str, stream_or_string: Any, **options: Any) -> Any:
     """Read text in one of the formats of `slsutil.serialize`.
 
@@ -123,7 +123,7 @@ def deserialize(ctx: Context, serializer: str, stream_or_string: Any, **options:
     return serializers.deserialize(serializer, stream_or_string, **options)
 
 
-@execution("slsutil.banner")
+@execution("slsutil.banner", effect="data")
 def banner(
     ctx: Context,
     width: int = 72,
@@ -155,7 +155,7 @@ def banner(
     return "\n".join(line for line in lines if line is not None) + "\n" * newline
 
 
-@execution("slsutil.boolstr")
+@execution("slsutil.boolstr", effect="data")
 def boolstr(ctx: Context, value: Any, true: Any = "true", false: Any = "false") -> Any:
     """Spell a truth value as a config file wants it.
 
@@ -164,7 +164,7 @@ def boolstr(ctx: Context, value: Any, true: Any = "true", false: Any = "false") 
     return true if value else false
 
 
-@execution("slsutil.file_exists")
+@execution("slsutil.file_exists", effect="data")
 def file_exists(ctx: Context, path: str, saltenv: str = "base") -> bool:
     """Tell whether the state tree has this file.
 
@@ -173,7 +173,7 @@ def file_exists(ctx: Context, path: str, saltenv: str = "base") -> bool:
     return ctx.files.find(path, saltenv) is not None
 
 
-@execution("slsutil.dir_exists")
+@execution("slsutil.dir_exists", effect="data")
 def dir_exists(ctx: Context, path: str, saltenv: str = "base") -> bool:
     """Tell whether the state tree has this folder.
 
@@ -182,7 +182,7 @@ def dir_exists(ctx: Context, path: str, saltenv: str = "base") -> bool:
     return path in ctx.files.walk(posixpath.dirname(path), saltenv).folders
 
 
-@execution("slsutil.path_exists")
+@execution("slsutil.path_exists", effect="data")
 def path_exists(ctx: Context, path: str, saltenv: str = "base") -> bool:
     """Tell whether the state tree has this file or folder.
 
@@ -191,7 +191,7 @@ def path_exists(ctx: Context, path: str, saltenv: str = "base") -> bool:
     return file_exists(ctx, path, saltenv) or dir_exists(ctx, path, saltenv)
 
 
-@execution("slsutil.findup")
+@execution("slsutil.findup", effect="data")
 def findup(ctx: Context, startpath: str | None, filenames: Any, saltenv: str = "base") -> str:
     """Find the nearest of some names in a folder of the state tree or in those above it.
 

@@ -32,7 +32,7 @@ _PORTABLE_NET_COLUMNS = {
 }
 
 
-@execution("status.time")
+@execution("status.time", effect="reads")
 def time_(ctx: Context, format: str = "%A, %d. %B %Y %I:%M%p") -> str:
     """Give the local time, in a strftime format.
 
@@ -43,7 +43,7 @@ def time_(ctx: Context, format: str = "%A, %d. %B %Y %I:%M%p") -> str:
     return datetime.now().astimezone().strftime(format)
 
 
-@execution("status.uptime")
+@execution("status.uptime", effect="reads")
 def uptime(ctx: Context) -> dict[str, Any]:
     """Tell how long the host has been up, since when (in UTC), and how many are logged in.
 
@@ -63,7 +63,7 @@ def uptime(ctx: Context) -> dict[str, Any]:
     }
 
 
-@execution("status.loadavg")
+@execution("status.loadavg", effect="reads")
 def loadavg(ctx: Context) -> dict[str, float]:
     """Give the load over the last 1, 5 and 15 minutes.
 
@@ -72,7 +72,7 @@ def loadavg(ctx: Context) -> dict[str, float]:
     return dict(zip(("1-min", "5-min", "15-min"), os.getloadavg(), strict=True))
 
 
-@execution("status.nproc")
+@execution("status.nproc", effect="reads")
 def nproc(ctx: Context) -> int:
     """Count the processors.
 
@@ -81,7 +81,7 @@ def nproc(ctx: Context) -> int:
     return os.cpu_count() or 0
 
 
-@execution("status.version")
+@execution("status.version", effect="reads")
 def version(ctx: Context) -> str:
     """Give the kernel's description of itself.
 
@@ -90,7 +90,7 @@ def version(ctx: Context) -> str:
     return "\n".join(_kernel_table("version")) or os.uname().version
 
 
-@execution("status.cpuinfo")
+@execution("status.cpuinfo", effect="reads")
 def cpuinfo(ctx: Context) -> dict[str, Any]:
     """Describe the last processor.
 
@@ -103,7 +103,7 @@ def cpuinfo(ctx: Context) -> dict[str, Any]:
     return found or {"hw.model": ctx.grains.get("cpu_model", ""), "hw.ncpu": str(nproc(ctx))}
 
 
-@execution("status.cpustats")
+@execution("status.cpustats", effect="reads")
 def cpustats(ctx: Context) -> dict[str, Any]:
     """Give the processors' counters since boot. Times are in clock ticks.
 
@@ -130,7 +130,7 @@ def cpustats(ctx: Context) -> dict[str, Any]:
     return {"cpu": times, "ctxt": psutil.cpu_stats().ctx_switches, "btime": int(psutil.boot_time())}
 
 
-@execution("status.meminfo")
+@execution("status.meminfo", effect="reads")
 def meminfo(ctx: Context) -> dict[str, dict[str, str]]:
     """Give the memory counters, each as a value and a unit.
 
@@ -149,7 +149,7 @@ def meminfo(ctx: Context) -> dict[str, dict[str, str]]:
     }
 
 
-@execution("status.vmstats")
+@execution("status.vmstats", effect="reads")
 def vmstats(ctx: Context) -> dict[str, int]:
     """Give Linux's counters of virtual memory; elsewhere, nothing.
 
@@ -158,7 +158,7 @@ def vmstats(ctx: Context) -> dict[str, int]:
     return {name: int(value) for name, value in map(str.split, _kernel_table("vmstat"))}
 
 
-@execution("status.diskstats")
+@execution("status.diskstats", effect="reads")
 def diskstats(ctx: Context) -> dict[str, dict[str, Any]]:
     """Give each block device's counters.
 
@@ -180,7 +180,7 @@ def diskstats(ctx: Context) -> dict[str, dict[str, Any]]:
     }
 
 
-@execution("status.diskusage")
+@execution("status.diskusage", effect="reads")
 def diskusage(ctx: Context, *args: Any) -> dict[str, dict[str, int]]:
     """Give the available and total bytes of paths, or of file system types (globs); default, all.
 
@@ -201,7 +201,7 @@ def diskusage(ctx: Context, *args: Any) -> dict[str, dict[str, int]]:
     }
 
 
-@execution("status.netdev")
+@execution("status.netdev", effect="reads")
 def netdev(ctx: Context) -> dict[str, dict[str, Any]]:
     """Give each network interface's counters.
 
@@ -221,7 +221,7 @@ def netdev(ctx: Context) -> dict[str, dict[str, Any]]:
     }
 
 
-@execution("status.netstats")
+@execution("status.netstats", effect="reads")
 def netstats(ctx: Context) -> dict[str, dict[str, int]]:
     """Give Linux's extended counters for each protocol; elsewhere, nothing.
 
@@ -234,7 +234,7 @@ def netstats(ctx: Context) -> dict[str, dict[str, int]]:
     }
 
 
-@execution("status.procs")
+@execution("status.procs", effect="reads")
 def procs(ctx: Context) -> dict[str, dict[str, str]]:
     """Give the user and command line of each process, by pid.
 
@@ -251,7 +251,7 @@ def procs(ctx: Context) -> dict[str, dict[str, str]]:
     }
 
 
-@execution("status.pid")
+@execution("status.pid", effect="reads")
 def pid(ctx: Context, sig: str) -> str:
     """Give the pids, one a line, whose user and command line match a regular expression.
 
@@ -264,7 +264,7 @@ def pid(ctx: Context, sig: str) -> str:
     return "\n".join(key for key, line in lines.items() if pattern.search(line))
 
 
-@execution("status.w")
+@execution("status.w", effect="reads")
 def w(ctx: Context) -> list[dict[str, str]]:
     """List who is logged in, and what they are doing.
 
@@ -280,7 +280,7 @@ def w(ctx: Context) -> list[dict[str, str]]:
     return [dict(zip(columns, line.split(None, len(columns) - 1), strict=False)) for line in lines]
 
 
-@execution("status.all_status")
+@execution("status.all_status", effect="reads")
 def all_status(ctx: Context) -> dict[str, Any]:
     """Give most of the other status reports at once.
 

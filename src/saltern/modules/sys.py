@@ -10,7 +10,7 @@ from saltern.registry import Context, execution
 from saltern.registry.functions import BuiltIn, Function, Kind
 
 
-@execution("sys.doc")
+@execution("sys.doc", effect="reads", on="minion")
 def doc(ctx: Context, *names: str) -> dict[str, str]:
     """Show the documentation of modules, functions or globs; of everything if none is named.
 
@@ -19,7 +19,7 @@ def doc(ctx: Context, *names: str) -> dict[str, str]:
     return _docs(ctx, "modules", names)
 
 
-@execution("sys.state_doc")
+@execution("sys.state_doc", effect="reads", on="minion")
 def state_doc(ctx: Context, *names: str) -> dict[str, str]:
     """As `sys.doc`, for state functions.
 
@@ -28,7 +28,7 @@ def state_doc(ctx: Context, *names: str) -> dict[str, str]:
     return _docs(ctx, "states", names)
 
 
-@execution("sys.runner_doc")
+@execution("sys.runner_doc", effect="reads", on="minion")
 def runner_doc(ctx: Context, *names: str) -> dict[str, str]:
     """As `sys.doc`, for runners.
 
@@ -37,7 +37,7 @@ def runner_doc(ctx: Context, *names: str) -> dict[str, str]:
     return _docs(ctx, "runners", names)
 
 
-@execution("sys.returner_doc")
+@execution("sys.returner_doc", effect="reads", on="minion")
 def returner_doc(ctx: Context, *names: str) -> dict[str, str]:
     """As `sys.doc`, for returners.
 
@@ -46,7 +46,7 @@ def returner_doc(ctx: Context, *names: str) -> dict[str, str]:
     return _docs(ctx, "returners", names)
 
 
-@execution("sys.list_functions")
+@execution("sys.list_functions", effect="reads", on="minion")
 def list_functions(ctx: Context, *names: str) -> list[str]:
     """List the execution functions of modules or globs; all if none is named.
 
@@ -55,7 +55,7 @@ def list_functions(ctx: Context, *names: str) -> list[str]:
     return _select(ctx, "modules", names)
 
 
-@execution("sys.list_state_functions")
+@execution("sys.list_state_functions", effect="reads", on="minion")
 def list_state_functions(ctx: Context, *names: str) -> list[str]:
     """As `sys.list_functions`, for states.
 
@@ -64,7 +64,7 @@ def list_state_functions(ctx: Context, *names: str) -> list[str]:
     return _select(ctx, "states", names)
 
 
-@execution("sys.list_runner_functions")
+@execution("sys.list_runner_functions", effect="reads", on="minion")
 def list_runner_functions(ctx: Context, *names: str) -> list[str]:
     """As `sys.list_functions`, for runners.
 
@@ -73,7 +73,7 @@ def list_runner_functions(ctx: Context, *names: str) -> list[str]:
     return _select(ctx, "runners", names)
 
 
-@execution("sys.list_returner_functions")
+@execution("sys.list_returner_functions", effect="reads", on="minion")
 def list_returner_functions(ctx: Context, *names: str) -> list[str]:
     """As `sys.list_functions`, for returners.
 
@@ -82,7 +82,7 @@ def list_returner_functions(ctx: Context, *names: str) -> list[str]:
     return _select(ctx, "returners", names)
 
 
-@execution("sys.list_modules")
+@execution("sys.list_modules", effect="reads", on="minion")
 def list_modules(ctx: Context, *names: str) -> list[str]:
     """List the execution modules that match names or globs; all if none is given.
 
@@ -91,7 +91,7 @@ def list_modules(ctx: Context, *names: str) -> list[str]:
     return _modules(ctx, "modules", names)
 
 
-@execution("sys.list_state_modules")
+@execution("sys.list_state_modules", effect="reads", on="minion")
 def list_state_modules(ctx: Context, *names: str) -> list[str]:
     """As `sys.list_modules`, for states.
 
@@ -100,7 +100,7 @@ def list_state_modules(ctx: Context, *names: str) -> list[str]:
     return _modules(ctx, "states", names)
 
 
-@execution("sys.list_runners")
+@execution("sys.list_runners", effect="reads", on="minion")
 def list_runners(ctx: Context, *names: str) -> list[str]:
     """As `sys.list_modules`, for runners.
 
@@ -109,7 +109,7 @@ def list_runners(ctx: Context, *names: str) -> list[str]:
     return _modules(ctx, "runners", names)
 
 
-@execution("sys.list_returners")
+@execution("sys.list_returners", effect="reads", on="minion")
 def list_returners(ctx: Context, *names: str) -> list[str]:
     """As `sys.list_modules`, for returners.
 
@@ -118,7 +118,7 @@ def list_returners(ctx: Context, *names: str) -> list[str]:
     return _modules(ctx, "returners", names)
 
 
-@execution("sys.argspec")
+@execution("sys.argspec", effect="reads", on="minion")
 def argspec(ctx: Context, module: str = "") -> dict[str, dict[str, Any]]:
     """Show the arguments of the functions of a module or glob. `defaults` go with the last ones.
 
@@ -127,7 +127,7 @@ def argspec(ctx: Context, module: str = "") -> dict[str, dict[str, Any]]:
     return _argspecs(ctx, "modules", module)
 
 
-@execution("sys.state_argspec")
+@execution("sys.state_argspec", effect="reads", on="minion")
 def state_argspec(ctx: Context, module: str = "") -> dict[str, dict[str, Any]]:
     """As `sys.argspec`, for states.
 
@@ -136,7 +136,7 @@ def state_argspec(ctx: Context, module: str = "") -> dict[str, dict[str, Any]]:
     return _argspecs(ctx, "states", module)
 
 
-@execution("sys.runner_argspec")
+@execution("sys.runner_argspec", effect="reads", on="minion")
 def runner_argspec(ctx: Context, module: str = "") -> dict[str, dict[str, Any]]:
     """As `sys.argspec`, for runners.
 
@@ -145,7 +145,7 @@ def runner_argspec(ctx: Context, module: str = "") -> dict[str, dict[str, Any]]:
     return _argspecs(ctx, "runners", module)
 
 
-@execution("sys.returner_argspec")
+@execution("sys.returner_argspec", effect="reads", on="minion")
 def returner_argspec(ctx: Context, module: str = "") -> dict[str, dict[str, Any]]:
     """As `sys.argspec`, for returners.
 
@@ -154,7 +154,7 @@ def returner_argspec(ctx: Context, module: str = "") -> dict[str, dict[str, Any]
     return _argspecs(ctx, "returners", module)
 
 
-@execution("sys.reload_modules")
+@execution("sys.reload_modules", effect="reads", on="minion")
 def reload_modules(ctx: Context) -> bool:
     """Load users' modules again. Every job does so anyway, so only a running one needs this.
 

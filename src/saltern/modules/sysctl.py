@@ -49,7 +49,7 @@ def _read(path: str) -> str | None:
         return None
 
 
-@execution("sysctl.get")
+@execution("sysctl.get", effect="reads")
 def get(ctx: Context, name: str) -> str:
     """Give the running value of a setting; "" if the kernel has none.
 
@@ -58,7 +58,7 @@ def get(ctx: Context, name: str) -> str:
     return running_value(name) or ""
 
 
-@execution("sysctl.show")
+@execution("sysctl.show", effect="reads")
 def show(ctx: Context, config_file: Any = False) -> dict[str, str]:
     """Give all running settings, or those in a file.
 
@@ -74,7 +74,7 @@ def show(ctx: Context, config_file: Any = False) -> dict[str, str]:
     }
 
 
-@execution("sysctl.default_config")
+@execution("sysctl.default_config", effect="reads")
 def default_config(ctx: Context) -> str:
     """Name the file that settings are kept in unless another is given.
 
@@ -83,7 +83,7 @@ def default_config(ctx: Context) -> str:
     return "/etc/sysctl.d/99-salt.conf" if systemd_is_running() else "/etc/sysctl.conf"
 
 
-@execution("sysctl.assign")
+@execution("sysctl.assign", effect="writes")
 def assign(ctx: Context, name: str, value: Any) -> dict[str, str]:
     """Change a setting until the next boot.
 
@@ -100,7 +100,7 @@ def assign(ctx: Context, name: str, value: Any) -> dict[str, str]:
     return {name: text}
 
 
-@execution("sysctl.persist")
+@execution("sysctl.persist", effect="writes")
 def persist(ctx: Context, name: str, value: Any, config: str | None = None) -> str:
     """Change a setting now and for later boots. The answer is "Updated" or "Already set".
 

@@ -15,7 +15,7 @@ _TIME_FORMATS = ("%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M")
 _DATE_FORMATS = ("%Y-%m-%d", "%m-%d-%Y", "%m-%d-%y", "%m/%d/%Y", "%m/%d/%y", "%Y/%m/%d")
 
 
-@execution("system.reboot")
+@execution("system.reboot", effect="writes")
 def reboot(ctx: Context, at_time: str | None = None) -> str:
     """Restart the host: now, or in `at_time` minutes, or at a quoted time such as '23:30'.
 
@@ -24,7 +24,7 @@ def reboot(ctx: Context, at_time: str | None = None) -> str:
     return _run("shutdown", "-r", _moment(at_time))
 
 
-@execution("system.shutdown")
+@execution("system.shutdown", effect="writes")
 def shutdown(ctx: Context, at_time: str | None = None) -> str:
     """Shut the host down and switch it off. `at_time` is as for `system.reboot`.
 
@@ -33,7 +33,7 @@ def shutdown(ctx: Context, at_time: str | None = None) -> str:
     return _run("shutdown", "-p" if os.uname().sysname.endswith("BSD") else "-h", _moment(at_time))
 
 
-@execution("system.poweroff")
+@execution("system.poweroff", effect="writes")
 def poweroff(ctx: Context) -> str:
     """Switch the host off.
 
@@ -42,7 +42,7 @@ def poweroff(ctx: Context) -> str:
     return _run("poweroff")
 
 
-@execution("system.halt")
+@execution("system.halt", effect="writes")
 def halt(ctx: Context) -> str:
     """Halt the host.
 
@@ -51,7 +51,7 @@ def halt(ctx: Context) -> str:
     return _run("halt")
 
 
-@execution("system.init")
+@execution("system.init", effect="writes")
 def init(ctx: Context, runlevel: str) -> str:
     """Change to another runlevel.
 
@@ -60,7 +60,7 @@ def init(ctx: Context, runlevel: str) -> str:
     return _run("init", operand(runlevel, "runlevel"))
 
 
-@execution("system.get_system_time")
+@execution("system.get_system_time", effect="reads")
 def get_system_time(ctx: Context, utc_offset: Any = None) -> str:
     """Give the time on a 12-hour clock: locally, or at an offset such as '+0530'.
 
@@ -69,7 +69,7 @@ def get_system_time(ctx: Context, utc_offset: Any = None) -> str:
     return _now(utc_offset).strftime("%I:%M:%S %p")
 
 
-@execution("system.get_system_date")
+@execution("system.get_system_date", effect="reads")
 def get_system_date(ctx: Context, utc_offset: Any = None) -> str:
     """Give the weekday, and the date as month/day/year.
 
@@ -78,7 +78,7 @@ def get_system_date(ctx: Context, utc_offset: Any = None) -> str:
     return _now(utc_offset).strftime("%a %m/%d/%Y")
 
 
-@execution("system.get_system_date_time")
+@execution("system.get_system_date_time", effect="reads")
 def get_system_date_time(ctx: Context, utc_offset: Any = None) -> str:
     """Give the date and time as YYYY-MM-DD hh:mm:ss.
 
@@ -87,7 +87,7 @@ def get_system_date_time(ctx: Context, utc_offset: Any = None) -> str:
     return _now(utc_offset).strftime("%Y-%m-%d %H:%M:%S")
 
 
-@execution("system.set_system_date_time")
+@execution("system.set_system_date_time", effect="writes")
 def set_system_date_time(
     ctx: Context,
     years: int | None = None,
@@ -117,7 +117,7 @@ def set_system_date_time(
     return True
 
 
-@execution("system.set_system_time")
+@execution("system.set_system_time", effect="writes")
 def set_system_time(ctx: Context, newtime: str, utc_offset: Any = None) -> bool:
     """Set the time of day, given as hh:mm or hh:mm:ss, with or without AM or PM.
 
@@ -127,7 +127,7 @@ def set_system_time(ctx: Context, newtime: str, utc_offset: Any = None) -> bool:
     return set_system_date_time(ctx, None, None, None, new.hour, new.minute, new.second, utc_offset)
 
 
-@execution("system.set_system_date")
+@execution("system.set_system_date", effect="writes")
 def set_system_date(ctx: Context, newdate: str, utc_offset: Any = None) -> bool:
     """Set the date, given as year-month-day or month-day-year, with dashes or slashes.
 
@@ -137,7 +137,7 @@ def set_system_date(ctx: Context, newdate: str, utc_offset: Any = None) -> bool:
     return set_system_date_time(ctx, new.year, new.month, new.day, utc_offset=utc_offset)
 
 
-@execution("system.has_settable_hwclock")
+@execution("system.has_settable_hwclock", effect="reads")
 def has_settable_hwclock(ctx: Context) -> bool:
     """Tell whether there is a hardware clock that can be set.
 

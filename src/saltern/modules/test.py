@@ -10,7 +10,7 @@ from saltern.errors import ArgumentError, CommandError, SalternError
 from saltern.registry import Context, execution
 
 
-@execution("test.ping", pure=True)
+@execution("test.ping", effect="data")
 def ping(ctx: Context) -> bool:
     """Answer True, to show that the minion is there.
 
@@ -19,7 +19,7 @@ def ping(ctx: Context) -> bool:
     return True
 
 
-@execution("test.true", pure=True)
+@execution("test.true", effect="data")
 def true(ctx: Context) -> bool:
     """Answer True.
 
@@ -28,7 +28,7 @@ def true(ctx: Context) -> bool:
     return True
 
 
-@execution("test.false", pure=True)
+@execution("test.false", effect="data")
 def false(ctx: Context) -> bool:
     """Answer False.
 
@@ -37,7 +37,7 @@ def false(ctx: Context) -> bool:
     return False
 
 
-@execution("test.echo", pure=True)
+@execution("test.echo", effect="data")
 def echo(ctx: Context, text: Any) -> Any:
     """Answer with the argument.
 
@@ -46,7 +46,7 @@ def echo(ctx: Context, text: Any) -> Any:
     return text
 
 
-@execution("test.outputter", pure=True)
+@execution("test.outputter", effect="data")
 def outputter(ctx: Context, data: Any) -> Any:
     """Answer with the argument, to see how an outputter shows it.
 
@@ -55,7 +55,7 @@ def outputter(ctx: Context, data: Any) -> Any:
     return data
 
 
-@execution("test.arg", "test.arg_clean", pure=True)
+@execution("test.arg", "test.arg_clean", effect="data")
 def arg(ctx: Context, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
     """Show the arguments as the minion got them.
 
@@ -64,7 +64,7 @@ def arg(ctx: Context, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
     return {"args": list(args), "kwargs": kwargs}
 
 
-@execution("test.kwarg", pure=True)
+@execution("test.kwarg", effect="data")
 def kwarg(ctx: Context, /, **kwargs: Any) -> dict[str, Any]:
     """Show the keyword arguments as the minion got them.
 
@@ -73,7 +73,7 @@ def kwarg(ctx: Context, /, **kwargs: Any) -> dict[str, Any]:
     return kwargs
 
 
-@execution("test.arg_type", pure=True)
+@execution("test.arg_type", effect="data")
 def arg_type(ctx: Context, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
     """Show the Python type of each argument.
 
@@ -85,7 +85,7 @@ def arg_type(ctx: Context, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
     }
 
 
-@execution("test.arg_repr", pure=True)
+@execution("test.arg_repr", effect="data")
 def arg_repr(ctx: Context, /, *args: Any, **kwargs: Any) -> dict[str, str]:
     """Show the arguments as Python would write them.
 
@@ -94,7 +94,7 @@ def arg_repr(ctx: Context, /, *args: Any, **kwargs: Any) -> dict[str, str]:
     return {"args": repr(args), "kwargs": repr(kwargs)}
 
 
-@execution("test.version", pure=True)
+@execution("test.version", effect="data")
 def version(ctx: Context) -> str:
     """Give the Salt release that Saltern follows. Its own is in the `salternversion` grain.
 
@@ -103,7 +103,7 @@ def version(ctx: Context) -> str:
     return ".".join(map(str, saltern.SALT_VERSION))
 
 
-@execution("test.versions_information")
+@execution("test.versions_information", effect="reads", on="minion")
 def versions_information(ctx: Context) -> dict[str, dict[str, str | None]]:
     """Give the versions of Saltern, of its libraries and of the system.
 
@@ -130,7 +130,7 @@ def versions_information(ctx: Context) -> dict[str, dict[str, str | None]]:
     }
 
 
-@execution("test.versions_report", "test.versions")
+@execution("test.versions_report", "test.versions", effect="reads", on="minion")
 def versions_report(ctx: Context) -> str:
     """Give `test.versions_information` as text for a bug report.
 
@@ -142,7 +142,7 @@ def versions_report(ctx: Context) -> str:
     )
 
 
-@execution("test.sleep")
+@execution("test.sleep", effect="reads", on="minion")
 def sleep(ctx: Context, length: float) -> bool:
     """Wait for `length` seconds.
 
@@ -154,7 +154,7 @@ def sleep(ctx: Context, length: float) -> bool:
     return True
 
 
-@execution("test.rand_sleep")
+@execution("test.rand_sleep", effect="reads", on="minion")
 def rand_sleep(ctx: Context, max: int = 60) -> bool:
     """Wait for a random time of up to `max` seconds, so that minions answer at different times.
 
@@ -165,7 +165,7 @@ def rand_sleep(ctx: Context, max: int = 60) -> bool:
     return sleep(ctx, random.uniform(0, max))
 
 
-@execution("test.retcode")
+@execution("test.retcode", effect="reads", on="minion")
 def retcode(ctx: Context, code: int = 42) -> bool:
     """End the job with the exit status `code`.
 
@@ -175,7 +175,7 @@ def retcode(ctx: Context, code: int = 42) -> bool:
     return True
 
 
-@execution("test.fib")
+@execution("test.fib", effect="reads", on="minion")
 def fib(ctx: Context, num: int) -> list[float]:
     """Give a Fibonacci number and the seconds that it took.
 
@@ -190,7 +190,7 @@ def fib(ctx: Context, num: int) -> list[float]:
     return [current, time.perf_counter() - started]
 
 
-@execution("test.collatz")
+@execution("test.collatz", effect="reads", on="minion")
 def collatz(ctx: Context, start: int) -> list[Any]:
     """Give the Collatz sequence from `start` and the seconds that it took.
 
@@ -206,7 +206,7 @@ def collatz(ctx: Context, start: int) -> list[Any]:
     return [steps, time.perf_counter() - started]
 
 
-@execution("test.random_hash", "test.rand_str")
+@execution("test.random_hash", "test.rand_str", effect="reads", on="minion")
 def random_hash(ctx: Context, size: int = 9999999999, hash_type: str | None = None) -> str:
     """Give the hash of a random number of at most `size`.
 
@@ -217,7 +217,7 @@ def random_hash(ctx: Context, size: int = 9999999999, hash_type: str | None = No
     return hashing.random_hash(abs(size), hash_type or ctx.config.hash_type)
 
 
-@execution("test.conf_test")
+@execution("test.conf_test", effect="reads", on="minion")
 def conf_test(ctx: Context) -> Any:
     """Give the setting `test.foo`.
 
@@ -226,7 +226,7 @@ def conf_test(ctx: Context) -> Any:
     return ctx.call("config.option", "test.foo")
 
 
-@execution("test.get_opts")
+@execution("test.get_opts", effect="data")
 def get_opts(ctx: Context) -> dict[str, Any]:
     """Give the minion's settings.
 
@@ -235,7 +235,7 @@ def get_opts(ctx: Context) -> dict[str, Any]:
     return dict(ctx.opts)
 
 
-@execution("test.opts_pkg")
+@execution("test.opts_pkg", effect="data")
 def opts_pkg(ctx: Context) -> dict[str, Any]:
     """Give the minion's settings, with all its grains under `grains`.
 
@@ -244,7 +244,7 @@ def opts_pkg(ctx: Context) -> dict[str, Any]:
     return ctx.opts | {"grains": ctx.grains}
 
 
-@execution("test.attr_call")
+@execution("test.attr_call", effect="reads", on="minion")
 def attr_call(ctx: Context) -> Any:
     """Call `grains.items` from within another function.
 
@@ -253,7 +253,7 @@ def attr_call(ctx: Context) -> Any:
     return ctx.call("grains.items")
 
 
-@execution("test.cross_test")
+@execution("test.cross_test", effect="reads", on="minion")
 def cross_test(ctx: Context, func: str, args: list[Any] | None = None) -> Any:
     """Call the function `func` with the list `args` from within another function.
 
@@ -262,7 +262,7 @@ def cross_test(ctx: Context, func: str, args: list[Any] | None = None) -> Any:
     return ctx.call(func, *(args or ()))
 
 
-@execution("test.try")
+@execution("test.try", effect="reads", on="minion")
 def try_(ctx: Context, module: str, return_try_exception: bool = False, **kwargs: Any) -> Any:
     """Call the function `module`. If it fails, give None, or why with `return_try_exception`.
 
@@ -274,7 +274,7 @@ def try_(ctx: Context, module: str, return_try_exception: bool = False, **kwargs
         return str(error) if return_try_exception else None
 
 
-@execution("test.exception")
+@execution("test.exception", effect="data")
 def exception(ctx: Context, message: str = "Test Exception") -> None:
     """Fail with `message`.
 
@@ -283,7 +283,7 @@ def exception(ctx: Context, message: str = "Test Exception") -> None:
     raise CommandError(message)
 
 
-@execution("test.raise_exception")
+@execution("test.raise_exception", effect="reads", on="minion")
 def raise_exception(ctx: Context, name: str, *args: Any) -> bool:
     """Fail as the exception `name` would: one of Python's, or of `salt.exceptions`.
 
@@ -298,7 +298,7 @@ def raise_exception(ctx: Context, name: str, *args: Any) -> bool:
     return False
 
 
-@execution("test.assertion")
+@execution("test.assertion", effect="data")
 def assertion(ctx: Context, assertion: Any) -> None:
     """Fail unless the argument is true.
 
@@ -308,7 +308,7 @@ def assertion(ctx: Context, assertion: Any) -> None:
         raise CommandError(f"AssertionError: {assertion!r} is not true")
 
 
-@execution("test.stack")
+@execution("test.stack", effect="reads", on="minion")
 def stack(ctx: Context) -> str:
     """Show the Python calls that led to this function.
 
@@ -319,7 +319,7 @@ def stack(ctx: Context) -> str:
     return "".join(traceback.format_stack())
 
 
-@execution("test.provider")
+@execution("test.provider", effect="reads", on="minion")
 def provider(ctx: Context, module: str) -> str:
     """Name the file that supplies a module; "" if none does.
 
@@ -339,7 +339,7 @@ def _built_in_provider(ctx: Context, module: str) -> str:
     return "systemd_service" if name == "systemd" else name
 
 
-@execution("test.providers")
+@execution("test.providers", effect="reads", on="minion")
 def providers(ctx: Context) -> dict[str, str]:
     """Map each file that supplies a module to that module's name.
 
@@ -349,7 +349,7 @@ def providers(ctx: Context) -> dict[str, str]:
     return {name: module for module in modules if (name := provider(ctx, module))}
 
 
-@execution("test.not_loaded")
+@execution("test.not_loaded", effect="reads", on="minion")
 def not_loaded(ctx: Context) -> list[str]:
     """List the users' modules that failed or declined to load. Calling one says why.
 
@@ -359,7 +359,7 @@ def not_loaded(ctx: Context) -> list[str]:
     return sorted(failures("modules")) if failures else []
 
 
-@execution("test.module_report")
+@execution("test.module_report", effect="reads", on="minion")
 def module_report(ctx: Context) -> dict[str, list[str]]:
     """List the available functions and modules.
 

@@ -49,7 +49,7 @@ def _rules(path: str) -> bytes | None:
     return data if data.startswith(b"TZif") else None
 
 
-@execution("timezone.get_zone")
+@execution("timezone.get_zone", effect="reads")
 def get_zone(ctx: Context) -> str:
     """Name the host's time zone.
 
@@ -68,7 +68,7 @@ def get_zone(ctx: Context) -> str:
     raise CommandError(f"{_LOCALTIME} matches no zone in {_ZONES}")
 
 
-@execution("timezone.zone_compare")
+@execution("timezone.zone_compare", effect="reads")
 def zone_compare(ctx: Context, timezone: str) -> bool:
     """Tell whether the host is in this zone, by every file that names one.
 
@@ -82,7 +82,7 @@ def zone_compare(ctx: Context, timezone: str) -> bool:
     return (rules := _rules(path)) is not None and rules == _rules(_LOCALTIME)
 
 
-@execution("timezone.set_zone")
+@execution("timezone.set_zone", effect="writes")
 def set_zone(ctx: Context, timezone: str) -> bool:
     """Set the host's time zone. Programs that are running may keep the old one.
 
@@ -100,7 +100,7 @@ def set_zone(ctx: Context, timezone: str) -> bool:
     return True
 
 
-@execution("timezone.get_zonecode")
+@execution("timezone.get_zonecode", effect="reads")
 def get_zonecode(ctx: Context) -> str:
     """Give the zone's abbreviation at this moment, such as CET.
 
@@ -109,7 +109,7 @@ def get_zonecode(ctx: Context) -> str:
     return run_tool("date", "+%Z").stdout.strip()  # this process keeps the zone it started in
 
 
-@execution("timezone.get_offset")
+@execution("timezone.get_offset", effect="reads")
 def get_offset(ctx: Context) -> str:
     """Give the zone's offset from UTC at this moment, such as +0100.
 
@@ -118,7 +118,7 @@ def get_offset(ctx: Context) -> str:
     return run_tool("date", "+%z").stdout.strip()
 
 
-@execution("timezone.get_hwclock")
+@execution("timezone.get_hwclock", effect="reads")
 def get_hwclock(ctx: Context) -> str:
     """Tell what the hardware clock keeps: "UTC" or "localtime".
 
@@ -127,7 +127,7 @@ def get_hwclock(ctx: Context) -> str:
     return "localtime" if "LOCAL" in SystemFile(_ADJTIME).text.split() else "UTC"
 
 
-@execution("timezone.set_hwclock")
+@execution("timezone.set_hwclock", effect="writes")
 def set_hwclock(ctx: Context, clock: str) -> bool:
     """Say what the hardware clock keeps: "UTC" or "localtime".
 

@@ -53,7 +53,7 @@ class Recipe(ArgumentGroup, frozen=True, kw_only=True):
         return command + [f"--{k}" if v is True else f"--{k}={v}" for k, v in options.items() if v]
 
 
-@execution("virtualenv.create", unsupported=("use_vt",))
+@execution("virtualenv.create", effect="writes", unsupported=("use_vt",))
 def create(
     ctx: Context, path: str, recipe: Recipe, user: str | None = None, pip: bool = False
 ) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def create(
     return {"pid": done.pid, "retcode": done.retcode, **output}
 
 
-@execution("virtualenv.get_site_packages")
+@execution("virtualenv.get_site_packages", effect="reads")
 def get_site_packages(ctx: Context, venv: str) -> str:
     """Give the folder that an environment's packages are in.
 
@@ -76,7 +76,7 @@ def get_site_packages(ctx: Context, venv: str) -> str:
     return ask_python(venv, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))")
 
 
-@execution("virtualenv.get_distribution_path")
+@execution("virtualenv.get_distribution_path", effect="reads")
 def get_distribution_path(ctx: Context, venv: str, distribution: str) -> str:
     """Give the folder that a distribution is installed in.
 
@@ -88,7 +88,7 @@ def get_distribution_path(ctx: Context, venv: str, distribution: str) -> str:
     return ask_python(venv, "-c", script, operand(distribution, "distribution"))
 
 
-@execution("virtualenv.get_resource_path")
+@execution("virtualenv.get_resource_path", effect="reads")
 def get_resource_path(ctx: Context, venv: str, package: str, resource: str) -> str:
     """Give the path of a file in a package.
 
@@ -97,7 +97,7 @@ def get_resource_path(ctx: Context, venv: str, package: str, resource: str) -> s
     return os.path.join(ask_python(venv, "-c", _FIND_MODULE, operand(package, "package")), resource)
 
 
-@execution("virtualenv.get_resource_content")
+@execution("virtualenv.get_resource_content", effect="reads")
 def get_resource_content(ctx: Context, venv: str, package: str, resource: str) -> str:
     """Give the text of a file in a package.
 

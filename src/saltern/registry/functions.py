@@ -22,6 +22,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 # As in the names of users' folders: `_modules`, `_states` and so on.
 Kind = Literal["modules", "states", "runners", "pillar", "returners", "tops", "beacons", "proxy"]
 
+# The most that a call can do, whatever its arguments. What a function does through `ctx.call`
+# does not count, since that call has an effect of its own.
+#   data: the result follows from arguments, grains, pillar, config and the tree.
+#   reads: it observes the host, clock, randomness or network, and at most refreshes a cache.
+#   writes: anything else, and every user's function.
+Effect = Literal["data", "reads", "writes"]
+
+# What a function reads or changes. On a proxy these are three different things: the machine that
+# the proxy runs on, Saltern's own affairs for one id (grains, jobs, cache), and the managed device.
+Scope = Literal["host", "minion", "device"]
+
 _HOMES: dict[Kind, str] = {
     "modules": "saltern.modules",
     "states": "saltern.states",
@@ -36,8 +47,7 @@ class Function(Protocol):
     name: str
     doc: str
     outputter: str | None
-    # Harmless to repeat and instant, so a minion may run it inline and keep no record.
-    pure: bool
+    effect: Effect
 
     def call(self, ctx: "Context", args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """Run it. A state function returns a `Plan` or an `Opaque`."""
@@ -56,11 +66,17 @@ class BuiltIn:
         self,
         name: str,
         code: Callable[..., Any],
-        pure: bool = False,
+        *,
+        effect: Effect = "writes",
+        on: Scope = "host",
+        only_renders: bool = False,
         outputter: str | None = None,
         unsupported: Collection[str] = (),
     ) -> None:
-        self.name, self.code, self.pure, self.outputter = name, code, pure, outputter
+        self.name, self.code, self.outputter = name, code, outputter
+        self.effect: Effect = effect
+        self.on: Scope = "minion" if effect == "data" else on
+        self.only_renders = only_renders
         self.doc = code.__doc__ or ""
         self.unsupported = unsupported
 
@@ -92,22 +108,37 @@ class BuiltIn:
 
 def execution(
     *names: str,
-    pure: bool = False,
+    effect: Effect,
+    on: Scope = "host",
+    only_renders: bool = False,
     outputter: str | None = None,
     unsupported: Collection[str] = (),
 ) -> Callable[[F], F]:
-    """Declare an execution function under one or more names."""
-    return _declare("modules", names, pure=pure, outputter=outputter, unsupported=unsupported)
+    """Declare an execution function under one or more names.
+
+    A proxy refuses a function that is `on` the host, which a `data` function never is.
+    `only_renders` marks one that `writes` only because it renders the caller's template, which
+    may be Python.
+    """
+    return _declare(
+        "modules",
+        names,
+        effect=effect,
+        on=on,
+        only_renders=only_renders,
+        outputter=outputter,
+        unsupported=unsupported,
+    )
 
 
-def state(*names: str, unsupported: Collection[str] = ()) -> Callable[[F], F]:
+def state(*names: str, on: Scope = "host", unsupported: Collection[str] = ()) -> Callable[[F], F]:
     """Declare a state function. `unsupported` lists Salt's arguments that it lacks."""
-    return _declare("states", names, unsupported=unsupported)
+    return _declare("states", names, on=on, unsupported=unsupported)
 
 
-def runner(*names: str, outputter: str | None = None) -> Callable[[F], F]:
+def runner(*names: str, effect: Effect, outputter: str | None = None) -> Callable[[F], F]:
     """Declare a function for `salt-run`."""
-    return _declare("runners", names, outputter=outputter)
+    return _declare("runners", names, effect=effect, outputter=outputter)
 
 
 def _declare(kind: Kind, names: Sequence[str], **traits: Any) -> Callable[[F], F]:

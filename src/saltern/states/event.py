@@ -7,7 +7,7 @@ from saltern.registry import Change, Context, Plan, state
 from saltern.states.file.steps import Action
 
 
-@state("event.send", "event.fire_master", "event.mod_watch")
+@state("event.send", "event.fire_master", "event.mod_watch", on="minion")
 def send(
     ctx: Context,
     name: str,
@@ -40,7 +40,7 @@ def send(
     return Plan([Action(predicted, Change("Event fired", changes), fire)])
 
 
-@state("event.wait")
+@state("event.wait", on="minion")
 def wait(ctx: Context, name: str, **arguments: Any) -> Plan:
     """As `event.send`, but only when a watched state has changed.
 

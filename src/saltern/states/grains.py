@@ -24,7 +24,7 @@ class _Write(Struct, frozen=True):
         return self.write()
 
 
-@state("grains.exists")
+@state("grains.exists", on="minion")
 def exists(ctx: Context, name: str, delimiter: str = ":") -> Plan:
     """Fail unless there is a grain at this path.
 
@@ -37,7 +37,7 @@ def exists(ctx: Context, name: str, delimiter: str = ":") -> Plan:
     return Plan(comment="Grain exists")
 
 
-@state("grains.present")
+@state("grains.present", on="minion")
 def present(ctx: Context, name: str, value: Any, delimiter: str = ":", force: bool = False) -> Plan:
     """Give the grain at this path a value.
 
@@ -63,7 +63,7 @@ def present(ctx: Context, name: str, value: Any, delimiter: str = ":", force: bo
     return Plan([_Write(expected, write)])
 
 
-@state("grains.absent")
+@state("grains.absent", on="minion")
 def absent(
     ctx: Context, name: str, destructive: bool = False, delimiter: str = ":", force: bool = False
 ) -> Plan:
@@ -92,7 +92,7 @@ def absent(
     return Plan([_Write(Change(expected, changes), write)])
 
 
-@state("grains.list_present")
+@state("grains.list_present", on="minion")
 def list_present(ctx: Context, name: str, value: Any, delimiter: str = ":") -> Plan:
     """Have a value, or each of a list, in the list at this path, which is made if need be.
 
@@ -115,7 +115,7 @@ def list_present(ctx: Context, name: str, value: Any, delimiter: str = ":") -> P
     return Plan([_Write(Change(comment, {"new": {name: old + new}}), write)])
 
 
-@state("grains.list_absent")
+@state("grains.list_absent", on="minion")
 def list_absent(ctx: Context, name: str, value: Any, delimiter: str = ":") -> Plan:
     """Keep a value, or each of a list, out of the list at this path.
 
@@ -144,7 +144,7 @@ def list_absent(ctx: Context, name: str, value: Any, delimiter: str = ":") -> Pl
     return Plan([_Write(report(f"in grain {name} is set to be deleted"), write)])
 
 
-@state("grains.append")
+@state("grains.append", on="minion")
 def append(
     ctx: Context, name: str, value: Any, convert: bool = False, delimiter: str = ":"
 ) -> Plan:

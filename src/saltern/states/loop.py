@@ -26,7 +26,7 @@ class Pace(ArgumentGroup, frozen=True, kw_only=True):
         return True, count
 
 
-@state("loop.until_no_eval")
+@state("loop.until_no_eval", on="minion")
 def until_no_eval(
     ctx: Context,
     name: str,
@@ -63,7 +63,7 @@ def until_no_eval(
     return Plan([Discovery(predicted, wait)])
 
 
-@state("loop.until")
+@state("loop.until", on="minion")
 def until(
     ctx: Context, name: str, condition: str, m_args: Any = None, m_kwargs: Any = None, *, pace: Pace
 ) -> Plan:

@@ -12,7 +12,7 @@ from saltern.registry.functions import Function
 _PREFIXED = ("name", "names", "fun", "state", "saltenv")
 
 
-@state("module.run", "module.mod_watch", unsupported=("returner",))
+@state("module.run", "module.mod_watch", on="minion", unsupported=("returner",))
 def run(ctx: Context, name: str, sfun: str | None = None, **arguments: Any) -> Opaque:
     """Call execution functions on every run. It fails if one returns false or reports a failure.
 
@@ -38,7 +38,7 @@ def run(ctx: Context, name: str, sfun: str | None = None, **arguments: Any) -> O
     return Opaque(lambda dry_run: _run_named(ctx, function, arguments, dry_run))
 
 
-@state("module.wait", "module.watch")
+@state("module.wait", "module.watch", on="minion")
 def wait(ctx: Context, name: str, **arguments: Any) -> Plan:
     """Do as `module.run`, but only when a watched state changes.
 

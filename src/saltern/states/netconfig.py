@@ -7,7 +7,7 @@ from saltern.modules.proxy.access import Reply, napalm_call
 from saltern.registry import Context, Opaque, Outcome, state
 
 
-@state("netconfig.managed", unsupported=UNSUPPORTED)
+@state("netconfig.managed", on="device", unsupported=UNSUPPORTED)
 def managed(
     ctx: Context,
     name: str,
@@ -39,7 +39,7 @@ def managed(
     return Opaque(run)
 
 
-@state("netconfig.commit_confirmed")
+@state("netconfig.commit_confirmed", on="device")
 def commit_confirmed(ctx: Context, name: str) -> Opaque:
     """Keep the commit that awaits confirmation, if there is one.
 

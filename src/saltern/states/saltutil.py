@@ -41,4 +41,4 @@ def _sync_state(what: str) -> Callable[..., Opaque]:
 
 
 for _what in ("all", *SYNC_NAMES):
-    state(f"saltutil.sync_{_what}")(_sync_state(_what))
+    state(f"saltutil.sync_{_what}", on="minion")(_sync_state(_what))

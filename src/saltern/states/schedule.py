@@ -24,7 +24,7 @@ class _Edit(Struct, frozen=True):
         return Change(self.did + (self.make() or ""), self.changes)
 
 
-@state("schedule.present")
+@state("schedule.present", on="minion")
 def present(
     ctx: Context, name: str, persist: bool = True, offline: bool = False, **settings: Any
 ) -> Plan:
@@ -53,7 +53,7 @@ def present(
     return Plan([step], warnings=[warning] if warning else [])
 
 
-@state("schedule.absent")
+@state("schedule.absent", on="minion")
 def absent(
     ctx: Context, name: str, persist: bool = True, offline: bool = False, **ignored: Any
 ) -> Plan:
@@ -70,7 +70,7 @@ def absent(
     return Plan([_Edit(partial(desk.remove, name, persist), would, did, {name: "removed"})])
 
 
-@state("schedule.enabled")
+@state("schedule.enabled", on="minion")
 def enabled(
     ctx: Context, name: str, persist: bool = True, offline: bool = False, **ignored: Any
 ) -> Plan:
@@ -83,7 +83,7 @@ def enabled(
     return _switch(Desk(ctx, offline), name, "enabled", persist)
 
 
-@state("schedule.disabled")
+@state("schedule.disabled", on="minion")
 def disabled(
     ctx: Context, name: str, persist: bool = True, offline: bool = False, **ignored: Any
 ) -> Plan:

@@ -16,7 +16,7 @@ def _either(real: Outcome, predicted: Outcome) -> Opaque:
     return Opaque(lambda dry_run: predicted if dry_run else real)
 
 
-@state("test.nop")
+@state("test.nop", on="minion")
 def nop(ctx: Context, name: str, **others: Any) -> Plan:
     """Do nothing. It takes any arguments, so it can hold them for `use`.
 
@@ -29,7 +29,7 @@ def nop(ctx: Context, name: str, **others: Any) -> Plan:
     return Plan(comment="Success!")
 
 
-@state("test.succeed_without_changes")
+@state("test.succeed_without_changes", on="minion")
 def succeed_without_changes(
     ctx: Context, name: str, comment: str = "Success!", **others: Any
 ) -> Plan:
@@ -41,7 +41,7 @@ def succeed_without_changes(
     return Plan(comment=comment)
 
 
-@state("test.fail_without_changes")
+@state("test.fail_without_changes", on="minion")
 def fail_without_changes(ctx: Context, name: str, comment: str = "Failure!", **others: Any) -> Plan:
     """Fail, and report no changes.
 
@@ -54,7 +54,7 @@ def fail_without_changes(ctx: Context, name: str, comment: str = "Failure!", **o
     raise StateError(comment)
 
 
-@state("test.succeed_with_changes")
+@state("test.succeed_with_changes", on="minion")
 def succeed_with_changes(
     ctx: Context, name: str, comment: str = "Success!", **others: Any
 ) -> Opaque:
@@ -67,7 +67,7 @@ def succeed_with_changes(
     return _either(Outcome(True, comment, _pretended()), predicted)
 
 
-@state("test.fail_with_changes")
+@state("test.fail_with_changes", on="minion")
 def fail_with_changes(ctx: Context, name: str, comment: str = "Failure!", **others: Any) -> Opaque:
     """Fail, and report a change that was never made.
 
@@ -78,7 +78,7 @@ def fail_with_changes(ctx: Context, name: str, comment: str = "Failure!", **othe
     return _either(Outcome(False, comment, _pretended()), predicted)
 
 
-@state("test.configurable_test_state")
+@state("test.configurable_test_state", on="minion")
 def configurable_test_state(
     ctx: Context,
     name: str,
@@ -119,7 +119,7 @@ def _choose(keyword: str, value: object) -> bool:
     return random.random() < 0.5
 
 
-@state("test.show_notification")
+@state("test.show_notification", on="minion")
 def show_notification(ctx: Context, name: str, text: Any = None, **others: Any) -> Plan:
     """Put a text in the run's output.
 
@@ -133,7 +133,7 @@ def show_notification(ctx: Context, name: str, text: Any = None, **others: Any) 
     return Plan(comment="\n".join(map(str, as_list(text))))
 
 
-@state("test.check_pillar")
+@state("test.check_pillar", on="minion")
 def check_pillar(
     ctx: Context,
     name: str,
@@ -181,7 +181,7 @@ def check_pillar(
     return Plan(comment="\n".join(passes))
 
 
-@state("test.mod_watch")
+@state("test.mod_watch", on="minion")
 def mod_watch(
     ctx: Context,
     name: str,

@@ -13,7 +13,7 @@ from saltern.messages.operator import ListPresence, Resolve, Resolved
 from saltern.registry import Context, runner
 
 
-@runner("cache.grains")
+@runner("cache.grains", effect="reads")
 def grains(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, Any]:
     """Give the grains that minions last reported, whether or not they are connected.
 
@@ -24,7 +24,7 @@ def grains(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, An
     return {m.id: unpack_value(m.grains) or {} for m in members if m.id in wanted and not m.syndic}
 
 
-@runner("cache.pillar")
+@runner("cache.pillar", effect="reads")
 def pillar(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, Any]:
     """Give the last good pillar that minions fetched, with decrypted values hidden.
 
@@ -34,7 +34,7 @@ def pillar(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, An
     return {m: unpack_value(fact(m, "pillar") or b"") or {} for m in _matched(ctx, tgt, tgt_type)}
 
 
-@runner("cache.mine")
+@runner("cache.mine", effect="reads")
 def mine(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, Any]:
     """Give all that minions have put in the mine.
 
@@ -49,7 +49,7 @@ def mine(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, Any]
     return {minion: values(minion) for minion in _matched(ctx, tgt, tgt_type)}
 
 
-@runner("cache.clear_grains")
+@runner("cache.clear_grains", effect="writes")
 def clear_grains(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
     """Forget the grains of minions that are not connected. Those of the others are current.
 
@@ -58,7 +58,7 @@ def clear_grains(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
     return _forget(ctx, tgt, tgt_type, "grains")
 
 
-@runner("cache.clear_pillar")
+@runner("cache.clear_pillar", effect="writes")
 def clear_pillar(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
     """Forget minions' pillar. Pillar targets leave them out until they fetch it again.
 
@@ -67,7 +67,7 @@ def clear_pillar(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
     return _forget(ctx, tgt, tgt_type, "pillar")
 
 
-@runner("cache.clear_mine")
+@runner("cache.clear_mine", effect="writes")
 def clear_mine(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
     """Empty minions' mines.
 
@@ -76,7 +76,7 @@ def clear_mine(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
     return _forget(ctx, tgt, tgt_type, "mine")
 
 
-@runner("cache.clear_all")
+@runner("cache.clear_all", effect="writes")
 def clear_all(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
     """Do `cache.clear_grains`, `cache.clear_pillar` and `cache.clear_mine`.
 

@@ -5,7 +5,7 @@ from typing import Any
 from saltern.registry import Context, runner
 
 
-@runner("config.get")
+@runner("config.get", effect="data")
 def get(ctx: Context, key: Any, default: Any = "", delimiter: str = ":") -> Any:
     """Give the value at a path in the master's config, or else `default`.
 

@@ -5,7 +5,7 @@ from typing import Any
 from saltern.registry import Context, runner
 
 
-@runner("doc.runner")
+@runner("doc.runner", effect="reads")
 def runners(ctx: Context) -> Any:
     """Give the documentation of every runner function.
 
@@ -14,7 +14,7 @@ def runners(ctx: Context) -> Any:
     return ctx.call("sys.runner_doc")
 
 
-@runner("doc.wheel")
+@runner("doc.wheel", effect="reads")
 def wheel(ctx: Context) -> Any:
     """Give the documentation of every wheel function.
 
@@ -23,7 +23,7 @@ def wheel(ctx: Context) -> Any:
     return ctx.call("sys.runner_doc", "key")
 
 
-@runner("doc.execution")
+@runner("doc.execution", effect="reads")
 def execution(ctx: Context) -> Any:
     """Give the documentation of every execution function, without asking any minion.
 

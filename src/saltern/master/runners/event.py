@@ -7,7 +7,7 @@ from saltern.messages.operator import FireEvent
 from saltern.registry import Context, runner
 
 
-@runner("event.send")
+@runner("event.send", effect="writes")
 def send(ctx: Context, tag: str, data: Any = None) -> bool:
     """Fire an event, as the master.
 

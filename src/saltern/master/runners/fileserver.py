@@ -14,7 +14,7 @@ from saltern.registry.services import Listing
 from saltern.tree.sources import open_state_tree, update_remotes
 
 
-@runner("fileserver.envs")
+@runner("fileserver.envs", effect="reads")
 def envs(ctx: Context, backend: Any = None) -> list[str]:
     """List the environments. `backend` is `roots` or `gitfs`, or `-NAME` to leave one out.
 
@@ -23,7 +23,7 @@ def envs(ctx: Context, backend: Any = None) -> list[str]:
     return sorted(open_state_tree(_limited(ctx, backend)).environments())
 
 
-@runner("fileserver.file_list")
+@runner("fileserver.file_list", effect="reads")
 def file_list(ctx: Context, saltenv: str = "base", backend: Any = None) -> list[str]:
     """List an environment's files.
 
@@ -32,7 +32,7 @@ def file_list(ctx: Context, saltenv: str = "base", backend: Any = None) -> list[
     return _walk(ctx, saltenv, backend).files
 
 
-@runner("fileserver.dir_list")
+@runner("fileserver.dir_list", effect="reads")
 def dir_list(ctx: Context, saltenv: str = "base", backend: Any = None) -> list[str]:
     """List an environment's folders.
 
@@ -41,7 +41,7 @@ def dir_list(ctx: Context, saltenv: str = "base", backend: Any = None) -> list[s
     return _walk(ctx, saltenv, backend).folders
 
 
-@runner("fileserver.empty_dir_list")
+@runner("fileserver.empty_dir_list", effect="reads")
 def empty_dir_list(ctx: Context, saltenv: str = "base", backend: Any = None) -> list[str]:
     """List an environment's empty folders.
 
@@ -52,7 +52,7 @@ def empty_dir_list(ctx: Context, saltenv: str = "base", backend: Any = None) -> 
     return [folder for folder in listing.folders if folder not in parents]
 
 
-@runner("fileserver.symlink_list")
+@runner("fileserver.symlink_list", effect="reads")
 def symlink_list(ctx: Context, saltenv: str = "base", backend: Any = None) -> dict[str, str]:
     """List an environment's symbolic links, with what each points to.
 
@@ -61,7 +61,7 @@ def symlink_list(ctx: Context, saltenv: str = "base", backend: Any = None) -> di
     return _walk(ctx, saltenv, backend).links
 
 
-@runner("fileserver.update")
+@runner("fileserver.update", effect="writes")
 def update(ctx: Context, backend: Any = None) -> bool:
     """Fetch every git remote now. One that fails keeps its last good commits, and fails this.
 
@@ -72,7 +72,7 @@ def update(ctx: Context, backend: Any = None) -> bool:
     return True
 
 
-@runner("fileserver.clear_cache")
+@runner("fileserver.clear_cache", effect="writes")
 def clear_cache(ctx: Context, backend: Any = None) -> dict[str, list[str]]:
     """Drop the files that were unpacked from git remotes, and fetch those again.
 
@@ -92,7 +92,7 @@ def clear_cache(ctx: Context, backend: Any = None) -> dict[str, list[str]]:
     return {"cleared": [copy.name for copy in copies]}
 
 
-@runner("fileserver.clear_file_list_cache", "fileserver.clear_lock")
+@runner("fileserver.clear_file_list_cache", "fileserver.clear_lock", effect="writes")
 def clear_nothing(
     ctx: Context, saltenv: Any = None, backend: Any = None, remote: Any = None
 ) -> dict[str, Any]:

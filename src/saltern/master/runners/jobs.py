@@ -13,7 +13,7 @@ from saltern.registry import Context, runner
 from saltern.store.jobs import JobRecord, Target
 
 
-@runner("jobs.list_jobs")
+@runner("jobs.list_jobs", effect="reads")
 def list_jobs(
     ctx: Context,
     search_function: Any = None,
@@ -41,7 +41,7 @@ def list_jobs(
     }
 
 
-@runner("jobs.list_jobs_filter")
+@runner("jobs.list_jobs_filter", effect="reads")
 def list_jobs_filter(
     ctx: Context, count: int, filter_find_job: bool = True
 ) -> list[dict[str, Any]]:
@@ -53,7 +53,7 @@ def list_jobs_filter(
     return [{"JID": record.job.jid, **_describe(record)} for record in records]
 
 
-@runner("jobs.list_job")
+@runner("jobs.list_job", effect="reads")
 def list_job(ctx: Context, jid: str) -> dict[str, Any]:
     """Describe a job, with each target's state and result.
 
@@ -69,7 +69,7 @@ def list_job(ctx: Context, jid: str) -> dict[str, Any]:
     }
 
 
-@runner("jobs.print_job")
+@runner("jobs.print_job", effect="reads")
 def print_job(ctx: Context, jid: str) -> dict[str, Any]:
     """As `jobs.list_job`, under the job's id.
 
@@ -78,7 +78,7 @@ def print_job(ctx: Context, jid: str) -> dict[str, Any]:
     return {jid: list_job(ctx, jid)}
 
 
-@runner("jobs.last_run")
+@runner("jobs.last_run", effect="reads")
 def last_run(ctx: Context, function: Any = None, target: Any = None, metadata: Any = None) -> Any:
     """Describe the latest job that fits; False if there is none.
 
@@ -90,7 +90,7 @@ def last_run(ctx: Context, function: Any = None, target: Any = None, metadata: A
     return print_job(ctx, latest) if latest else False
 
 
-@runner("jobs.lookup_jid")
+@runner("jobs.lookup_jid", effect="reads")
 def lookup_jid(
     ctx: Context, jid: str, returned: bool = True, missing: bool = False
 ) -> dict[str, Any]:
@@ -109,7 +109,7 @@ def lookup_jid(
     }
 
 
-@runner("jobs.trace")
+@runner("jobs.trace", effect="reads")
 def trace(ctx: Context, jid: str) -> dict[str, dict[str, Any]]:
     """Show how a job travelled to each target, and when.
 
@@ -125,7 +125,7 @@ def trace(ctx: Context, jid: str) -> dict[str, dict[str, Any]]:
     }
 
 
-@runner("jobs.exit_success")
+@runner("jobs.exit_success", effect="reads")
 def exit_success(ctx: Context, jid: str) -> dict[str, bool]:
     """Tell, for each target, whether the job has succeeded there.
 
@@ -134,7 +134,7 @@ def exit_success(ctx: Context, jid: str) -> dict[str, bool]:
     return {result.minion: result.ok for result in _load(ctx, jid)[1]}
 
 
-@runner("jobs.active")
+@runner("jobs.active", effect="reads")
 def active(ctx: Context) -> dict[str, dict[str, Any]]:
     """List the jobs that have not ended everywhere, with each open target's state.
 
@@ -150,7 +150,7 @@ def active(ctx: Context) -> dict[str, dict[str, Any]]:
     return listed
 
 
-@runner("jobs.history")
+@runner("jobs.history", effect="reads")
 def history(
     ctx: Context,
     text: str = "",
@@ -177,7 +177,7 @@ def history(
     return list(islice(found, min(max(limit, 0), 2**31)))
 
 
-@runner("jobs.digest")
+@runner("jobs.digest", effect="reads")
 def digest(ctx: Context, jid: str) -> dict[str, Any]:
     """Sum up a job: a line for each target, the failures by cause, and the slowest states.
 
@@ -189,7 +189,7 @@ def digest(ctx: Context, jid: str) -> dict[str, Any]:
     return _history.headline(record, states) | _digests.digest(results)
 
 
-@runner("jobs.result")
+@runner("jobs.result", effect="reads")
 def result_of(ctx: Context, jid: str, minion: str) -> Any:
     """Give one target's result, or the cause of its absence.
 

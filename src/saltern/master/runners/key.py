@@ -29,7 +29,7 @@ _STANDINGS: dict[str, Standing] = {
 }
 
 
-@runner("key.list_all", outputter="key")
+@runner("key.list_all", effect="reads", outputter="key")
 def list_all(ctx: Context) -> Listing:
     """List the ids of all keys, by their standing.
 
@@ -38,7 +38,7 @@ def list_all(ctx: Context) -> Listing:
     return {"local": ["master.pub"]} | keys.listed(ctx.shared(_open).all(), keys.SECTIONS)
 
 
-@runner("key.list", outputter="key")
+@runner("key.list", effect="reads", outputter="key")
 def list_(ctx: Context, match: str) -> Listing:
     """List the keys that are accepted, unaccepted, rejected or denied, or all.
 
@@ -51,7 +51,7 @@ def list_(ctx: Context, match: str) -> Listing:
     return keys.listed(ctx.shared(_open).all(), wanted)
 
 
-@runner("key.glob_match", "key.name_match", outputter="key")
+@runner("key.glob_match", "key.name_match", effect="reads", outputter="key")
 def glob_match(ctx: Context, match: Any) -> Listing:
     """List the keys whose ids fit a glob, or one of a list of globs.
 
@@ -60,7 +60,7 @@ def glob_match(ctx: Context, match: Any) -> Listing:
     return keys.listed(keys.matching(ctx.shared(_open), _globs(match)))
 
 
-@runner("key.accept", "key.accept_dict", outputter="key")
+@runner("key.accept", "key.accept_dict", effect="writes", outputter="key")
 def accept(
     ctx: Context, match: Any, include_rejected: bool = False, include_denied: bool = False
 ) -> Listing:
@@ -71,7 +71,7 @@ def accept(
     return _change(ctx, "accept", match, rejected=include_rejected, denied=include_denied)
 
 
-@runner("key.reject", "key.reject_dict", outputter="key")
+@runner("key.reject", "key.reject_dict", effect="writes", outputter="key")
 def reject(
     ctx: Context, match: Any, include_accepted: bool = False, include_denied: bool = False
 ) -> Listing:
@@ -82,7 +82,7 @@ def reject(
     return _change(ctx, "reject", match, accepted=include_accepted, denied=include_denied)
 
 
-@runner("key.delete", "key.delete_dict", outputter="key")
+@runner("key.delete", "key.delete_dict", effect="writes", outputter="key")
 def delete(ctx: Context, match: Any) -> Listing:
     """Delete keys, which cuts their minions off, and list them. `match` is globs, or a listing.
 
@@ -91,7 +91,7 @@ def delete(ctx: Context, match: Any) -> Listing:
     return _change(ctx, "delete", match)
 
 
-@runner("key.finger", outputter="key")
+@runner("key.finger", effect="reads", outputter="key")
 def finger(ctx: Context, match: Any, hash_type: str = "sha256") -> dict[str, dict[str, str]]:
     """Give the fingerprints of the matching keys.
 
@@ -101,7 +101,7 @@ def finger(ctx: Context, match: Any, hash_type: str = "sha256") -> dict[str, dic
     return keys.described(keys.matching(ctx.shared(_open), _globs(match)), fingerprint)
 
 
-@runner("key.print", "key.key_str", outputter="key")
+@runner("key.print", "key.key_str", effect="reads", outputter="key")
 def print_(ctx: Context, match: Any) -> dict[str, dict[str, str]]:
     """Give the matching public keys.
 
@@ -110,7 +110,7 @@ def print_(ctx: Context, match: Any) -> dict[str, dict[str, str]]:
     return keys.described(keys.matching(ctx.shared(_open), _globs(match)), to_pem)
 
 
-@runner("key.finger_master", outputter="key")
+@runner("key.finger_master", effect="reads", outputter="key")
 def finger_master(ctx: Context, hash_type: str = "sha256") -> dict[str, dict[str, str]]:
     """Give the master's fingerprint, which is what a minion's `master_finger` takes.
 
@@ -120,7 +120,7 @@ def finger_master(ctx: Context, hash_type: str = "sha256") -> dict[str, dict[str
     return {"local": {"master.pub": fingerprint(own_key(ctx.config.pki_dir, "master").public)}}
 
 
-@runner("key.master_key_str", outputter="key")
+@runner("key.master_key_str", effect="reads", outputter="key")
 def master_key_str(ctx: Context) -> dict[str, dict[str, str]]:
     """Give the master's public key.
 
@@ -129,7 +129,7 @@ def master_key_str(ctx: Context) -> dict[str, dict[str, str]]:
     return {"local": {"master.pub": to_pem(own_key(ctx.config.pki_dir, "master").public)}}
 
 
-@runner("key.gen")
+@runner("key.gen", effect="reads")
 def gen(ctx: Context, id__: str | None = None, keysize: Any = None) -> dict[str, str]:
     """Make a key pair, and keep neither half. Keys are X25519, so `keysize` has no effect.
 
@@ -138,7 +138,7 @@ def gen(ctx: Context, id__: str | None = None, keysize: Any = None) -> dict[str,
     return _halves(ctx, KeyPair.generate())
 
 
-@runner("key.gen_accept")
+@runner("key.gen_accept", effect="writes")
 def gen_accept(ctx: Context, id__: str, keysize: Any = None, force: bool = False) -> dict[str, str]:
     """Make a key pair and accept it, to put `priv` on a new minion as `minion.pem`.
 

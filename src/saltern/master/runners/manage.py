@@ -11,7 +11,7 @@ from saltern.messages.operator import ListPresence
 from saltern.registry import Context, runner
 
 
-@runner("manage.status")
+@runner("manage.status", effect="reads")
 def status(
     ctx: Context,
     output: bool = True,
@@ -29,7 +29,7 @@ def status(
     return {"up": found.connected, "down": sorted(set(found.matched) - set(found.connected))}
 
 
-@runner("manage.up")
+@runner("manage.up", effect="reads")
 def up(
     ctx: Context,
     tgt: Any = "*",
@@ -44,7 +44,7 @@ def up(
     return status(ctx, tgt=tgt, tgt_type=tgt_type)["up"]
 
 
-@runner("manage.down")
+@runner("manage.down", effect="writes")
 def down(
     ctx: Context,
     removekeys: Any = False,
@@ -73,7 +73,7 @@ def down(
     return absent
 
 
-@runner("manage.present", "manage.alived")
+@runner("manage.present", "manage.alived", effect="reads")
 def present(ctx: Context, subset: Any = None, show_ip: bool = False) -> list[str]:
     """List the minions that are connected, of all or of the ids in `subset`.
 
@@ -84,7 +84,7 @@ def present(ctx: Context, subset: Any = None, show_ip: bool = False) -> list[str
     return _status_among(ctx, subset)["up"]
 
 
-@runner("manage.not_present", "manage.not_alived")
+@runner("manage.not_present", "manage.not_alived", effect="reads")
 def not_present(ctx: Context, subset: Any = None, show_ip: bool = False) -> list[str]:
     """List the accepted minions that are not connected, of all or of the ids in `subset`.
 
@@ -97,7 +97,7 @@ def _status_among(ctx: Context, subset: Any) -> dict[str, list[str]]:
     return status(ctx) if subset is None else status(ctx, tgt=subset, tgt_type="list")
 
 
-@runner("manage.versions")
+@runner("manage.versions", effect="reads")
 def versions(ctx: Context) -> dict[str, Any]:
     """Group the minions by how their release of Saltern compares with the master's.
 

@@ -6,7 +6,7 @@ from saltern.client.master import MasterClient
 from saltern.registry import Context, runner
 
 
-@runner("match.compound_matches")
+@runner("match.compound_matches", effect="reads")
 def compound_matches(ctx: Context, expr: str, minion_id: str) -> dict[str, Any]:
     """Give the minion's id as `res` if a compound target matches it, and otherwise False.
 

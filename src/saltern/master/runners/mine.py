@@ -9,7 +9,7 @@ from saltern.modules.publish import target_text
 from saltern.registry import Context, runner
 
 
-@runner("mine.get")
+@runner("mine.get", effect="reads")
 def get(ctx: Context, tgt: Any, fun: Any, tgt_type: str = "glob") -> dict[str, Any]:
     """Give what the targeted minions have shared under a name, whatever their `allow_tgt` says.
 
@@ -18,7 +18,7 @@ def get(ctx: Context, tgt: Any, fun: Any, tgt_type: str = "glob") -> dict[str, A
     return present(ctx.node.ask(ReadMine(target_text(tgt), parse_names(fun), tgt_type)), fun)
 
 
-@runner("mine.update")
+@runner("mine.update", effect="writes")
 def update(
     ctx: Context, tgt: Any, tgt_type: str = "glob", clear: bool = False, mine_functions: Any = None
 ) -> dict[str, Any]:

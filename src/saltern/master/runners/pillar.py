@@ -19,7 +19,7 @@ from saltern.store.minions import OWN_LINK
 log = Log(__name__)
 
 
-@runner("pillar.show_pillar")
+@runner("pillar.show_pillar", effect="writes")
 def show_pillar(
     ctx: Context,
     minion: str = "*",
@@ -39,7 +39,7 @@ def show_pillar(
     return pillar.data
 
 
-@runner("pillar.show_top")
+@runner("pillar.show_top", effect="writes")
 def show_top(
     ctx: Context, minion: str = "*", saltenv: str | None = None, pillarenv: str | None = None
 ) -> dict[str, list[str]]:
@@ -51,7 +51,7 @@ def show_top(
         return pillar_top(its, pillarenv, labels)
 
 
-@runner("pillar.explain")
+@runner("pillar.explain", effect="writes")
 def explain(
     ctx: Context,
     minion: str,

@@ -7,7 +7,7 @@ from saltern.modules.saltutil.publishing import Pace, publish
 from saltern.registry import Context, runner
 
 
-@runner("salt.cmd")
+@runner("salt.cmd", effect="writes")
 def cmd(ctx: Context, fun: str, *args: Any, with_pillar: bool = False, **kwargs: Any) -> Any:
     """Run an execution function on the master. It has the master's pillar only `with_pillar`.
 
@@ -20,7 +20,7 @@ def cmd(ctx: Context, fun: str, *args: Any, with_pillar: bool = False, **kwargs:
     return function.call(ctx, args, kwargs)
 
 
-@runner("salt.execute")
+@runner("salt.execute", effect="writes")
 def execute(
     ctx: Context,
     tgt: Any,

@@ -9,7 +9,7 @@ from saltern.registry import Context, runner
 _KINDS = sorted((*MINION_KINDS, *MASTER_KINDS, "runners"))
 
 
-@runner("saltutil.sync_all")
+@runner("saltutil.sync_all", effect="writes")
 def sync_all(
     ctx: Context, saltenv: Any = "base", extmod_whitelist: Any = None, extmod_blacklist: Any = None
 ) -> dict[str, list[str]]:
@@ -40,4 +40,4 @@ def _sync_runner(name: str, kind: str) -> Callable[..., list[str]]:
 
 for _kind in _KINDS:
     _name = "proxymodules" if _kind == "proxy" else _kind
-    runner(f"saltutil.sync_{_name}")(_sync_runner(_name, _kind))
+    runner(f"saltutil.sync_{_name}", effect="writes")(_sync_runner(_name, _kind))

@@ -12,7 +12,7 @@ from saltern.registry import Context, runner
 from saltern.schedule.troubles import troubles
 
 
-@runner("schedule.status", outputter="health")
+@runner("schedule.status", effect="reads", outputter="health")
 def status(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, Any]:
     """List the failing and the overdue schedules by cause. Exits with 1 if there are any.
 
@@ -38,7 +38,7 @@ def status(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, An
     } | {"summary": {"schedules": total, **counts}}
 
 
-@runner("schedule.list")
+@runner("schedule.list", effect="reads")
 def list_(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, Any]:
     """List each node's schedules as it last reported them, with their next due times.
 

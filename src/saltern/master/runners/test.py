@@ -6,7 +6,7 @@ from typing import Any
 from saltern.registry import Context, runner
 
 
-@runner("test.arg", "test.raw_arg")
+@runner("test.arg", "test.raw_arg", effect="data")
 def arg(ctx: Context, *args: Any, **kwargs: Any) -> dict[str, Any]:
     """Give the arguments back as they were understood.
 
@@ -15,7 +15,7 @@ def arg(ctx: Context, *args: Any, **kwargs: Any) -> dict[str, Any]:
     return {"args": list(args), "kwargs": kwargs}
 
 
-@runner("test.sleep")
+@runner("test.sleep", effect="reads")
 def sleep(ctx: Context, s_time: float = 10) -> bool:
     """Wait for that many seconds.
 
@@ -25,7 +25,7 @@ def sleep(ctx: Context, s_time: float = 10) -> bool:
     return True
 
 
-@runner("test.stdout_print")
+@runner("test.stdout_print", effect="reads")
 def stdout_print(ctx: Context) -> str:
     """Print one word and return another.
 
@@ -35,7 +35,7 @@ def stdout_print(ctx: Context) -> str:
     return "bar"
 
 
-@runner("test.get_opts")
+@runner("test.get_opts", effect="data")
 def get_opts(ctx: Context) -> dict[str, Any]:
     """Give the master's settings, defaults included.
 

@@ -13,7 +13,7 @@ from saltern.registry.context import JobInfo
 from saltern.registry.functions import Function, Kind, find_built_in
 from saltern.registry.running import run_function
 
-# Asking any other module whether a function is pure would load it into the minion for good.
+# Their `data` functions are instant and need no pillar. Other modules would stay loaded for good.
 _MODULES = ("test", "grains")
 
 
@@ -44,7 +44,7 @@ class Inline:
         if module not in _MODULES or job.returners or self._config.returners:
             return None
         function = find_built_in("modules", job.function)
-        if not function or not function.pure:
+        if not function or function.effect != "data":
             return None
         node = MinionNode(self._config, MinionConnection(self._config), grains)
         ctx = Context(self._config, node, JobInfo(job.jid, job.function, job.user))

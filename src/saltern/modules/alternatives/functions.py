@@ -9,7 +9,7 @@ from saltern.modules.file.arguments import absolute
 from saltern.registry import Context, execution
 
 
-@execution("alternatives.show_current")
+@execution("alternatives.show_current", effect="reads")
 def show_current(ctx: Context, name: str) -> str | Literal[False]:
     """Tell which path is chosen for `name`; False if there is no such alternative.
 
@@ -21,7 +21,7 @@ def show_current(ctx: Context, name: str) -> str | Literal[False]:
         return False
 
 
-@execution("alternatives.show_link")
+@execution("alternatives.show_link", effect="reads")
 def show_link(ctx: Context, name: str) -> str | Literal[False]:
     """Tell where the link that users run is; False if there is no such alternative.
 
@@ -30,7 +30,7 @@ def show_link(ctx: Context, name: str) -> str | Literal[False]:
     return provider(ctx).link(name) or False
 
 
-@execution("alternatives.display", outputter="txt")
+@execution("alternatives.display", effect="reads", outputter="txt")
 def display(ctx: Context, name: str) -> str:
     """Give the tool's own account of an alternative.
 
@@ -40,7 +40,7 @@ def display(ctx: Context, name: str) -> str:
     return (done.stdout or done.stderr).rstrip()
 
 
-@execution("alternatives.check_exists")
+@execution("alternatives.check_exists", effect="reads")
 def check_exists(ctx: Context, name: str, path: str) -> bool:
     """Tell whether a path is registered for `name`.
 
@@ -49,7 +49,7 @@ def check_exists(ctx: Context, name: str, path: str) -> bool:
     return path in provider(ctx).choices(name).paths
 
 
-@execution("alternatives.check_installed")
+@execution("alternatives.check_installed", effect="reads")
 def check_installed(ctx: Context, name: str, path: str) -> bool:
     """Tell whether a path is the one chosen for `name`.
 
@@ -58,7 +58,7 @@ def check_installed(ctx: Context, name: str, path: str) -> bool:
     return show_current(ctx, name) == path
 
 
-@execution("alternatives.install", outputter="txt")
+@execution("alternatives.install", effect="writes", outputter="txt")
 def install(ctx: Context, name: str, link: str, path: str, priority: int) -> str:
     """Register `path` as something that `link` may lead to.
 
@@ -67,7 +67,7 @@ def install(ctx: Context, name: str, link: str, path: str, priority: int) -> str
     return _run(ctx, "--install", _path(link), alternative_name(name), _path(path), priority)
 
 
-@execution("alternatives.remove", outputter="txt")
+@execution("alternatives.remove", effect="writes", outputter="txt")
 def remove(ctx: Context, name: str, path: str) -> str:
     """Unregister a path.
 
@@ -76,7 +76,7 @@ def remove(ctx: Context, name: str, path: str) -> str:
     return _run(ctx, "--remove", alternative_name(name), _path(path))
 
 
-@execution("alternatives.set")
+@execution("alternatives.set", effect="writes")
 def set_(ctx: Context, name: str, path: str) -> str:
     """Choose a registered path, whatever the priorities.
 
@@ -85,7 +85,7 @@ def set_(ctx: Context, name: str, path: str) -> str:
     return _run(ctx, "--set", alternative_name(name), _path(path))
 
 
-@execution("alternatives.auto")
+@execution("alternatives.auto", effect="writes")
 def auto(ctx: Context, name: str) -> str:
     """Let the highest priority choose.
 

@@ -15,7 +15,7 @@ from saltern.modules.file.sources import fetch_source
 from saltern.registry import Context, execution
 
 
-@execution("archive.list")
+@execution("archive.list", effect="writes")
 def list_members(
     ctx: Context,
     name: str,
@@ -51,7 +51,7 @@ def list_members(
     return {group: getattr(contents, group) for group in groups}
 
 
-@execution("archive.unzip", unsupported=("template", "runas"))
+@execution("archive.unzip", effect="writes", unsupported=("template", "runas"))
 def unzip(
     ctx: Context,
     zip_file: str,
@@ -76,7 +76,7 @@ def unzip(
     return report
 
 
-@execution("archive.zip", unsupported=("template", "runas"))
+@execution("archive.zip", effect="writes", unsupported=("template", "runas"))
 def make_zip(
     ctx: Context, zip_file: str, sources: Any, *, cwd: str | None = None, zip64: bool = True
 ) -> list[str]:
@@ -106,7 +106,7 @@ def make_zip(
     return zipped.namelist()
 
 
-@execution("archive.tar", unsupported=("template",))
+@execution("archive.tar", effect="writes", unsupported=("template",))
 def tar(
     ctx: Context,
     options: str,
@@ -127,7 +127,7 @@ def tar(
     return _output(["tar", *options.split(), tarfile, *place, *_expand(sources, cwd)], runas, cwd)
 
 
-@execution("archive.gzip", unsupported=("template",))
+@execution("archive.gzip", effect="writes", unsupported=("template",))
 def gzip(
     ctx: Context, sourcefile: str, *, runas: str | None = None, options: str | None = None
 ) -> list[str]:
@@ -138,7 +138,7 @@ def gzip(
     return _output(["gzip", *(options or "").split(), "--", sourcefile], runas)
 
 
-@execution("archive.gunzip", unsupported=("template",))
+@execution("archive.gunzip", effect="writes", unsupported=("template",))
 def gunzip(
     ctx: Context, gzipfile: str, *, runas: str | None = None, options: str | None = None
 ) -> list[str]:

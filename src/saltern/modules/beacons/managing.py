@@ -13,7 +13,7 @@ from saltern.registry import Context, execution
 Verdict = dict[str, Any]
 
 
-@execution("beacons.list")
+@execution("beacons.list", effect="reads")
 def list_(
     ctx: Context, return_yaml: bool = True, include_pillar: bool = True, include_opts: bool = True
 ) -> Any:
@@ -26,7 +26,7 @@ def list_(
     return _as_yaml(beacons) if return_yaml else beacons
 
 
-@execution("beacons.list_available")
+@execution("beacons.list_available", effect="reads")
 def list_available(ctx: Context, return_yaml: bool = True) -> Any:
     """List the kinds of beacon that this minion has.
 
@@ -35,7 +35,7 @@ def list_available(ctx: Context, return_yaml: bool = True) -> Any:
     return _as_yaml(available(ctx)) if return_yaml else available(ctx)
 
 
-@execution("beacons.add")
+@execution("beacons.add", effect="writes")
 def add(ctx: Context, name: str, beacon_data: Any, test: bool = False) -> Verdict:
     """Start a beacon. Its config is checked first.
 
@@ -51,7 +51,7 @@ def add(ctx: Context, name: str, beacon_data: Any, test: bool = False) -> Verdic
     return _done(f"Added beacon: {name}.")
 
 
-@execution("beacons.modify")
+@execution("beacons.modify", effect="writes")
 def modify(ctx: Context, name: str, beacon_data: Any, test: bool = False) -> Verdict:
     """Replace a beacon's config.
 
@@ -70,7 +70,7 @@ def modify(ctx: Context, name: str, beacon_data: Any, test: bool = False) -> Ver
     return _done(comment) | {"changes": {"diff": diff}}
 
 
-@execution("beacons.delete")
+@execution("beacons.delete", effect="writes")
 def delete(ctx: Context, name: str, test: bool = False) -> Verdict:
     """Stop a beacon and forget it.
 
@@ -84,7 +84,7 @@ def delete(ctx: Context, name: str, test: bool = False) -> Verdict:
     return _done(f"Deleted beacon: {name}.")
 
 
-@execution("beacons.reset")
+@execution("beacons.reset", effect="writes")
 def reset(ctx: Context, test: bool = False) -> Verdict:
     """Delete every beacon but those of pillar.
 
@@ -97,7 +97,7 @@ def reset(ctx: Context, test: bool = False) -> Verdict:
     return _done("Beacon configuration reset.")
 
 
-@execution("beacons.enable")
+@execution("beacons.enable", effect="writes")
 def enable(ctx: Context, test: bool = False) -> Verdict:
     """Undo `beacons.disable`.
 
@@ -106,7 +106,7 @@ def enable(ctx: Context, test: bool = False) -> Verdict:
     return _switch_all(ctx, True, test)
 
 
-@execution("beacons.disable")
+@execution("beacons.disable", effect="writes")
 def disable(ctx: Context, test: bool = False) -> Verdict:
     """Pause all beacons, those of pillar too.
 
@@ -115,7 +115,7 @@ def disable(ctx: Context, test: bool = False) -> Verdict:
     return _switch_all(ctx, False, test)
 
 
-@execution("beacons.enable_beacon")
+@execution("beacons.enable_beacon", effect="writes")
 def enable_beacon(ctx: Context, name: str, test: bool = False) -> Verdict:
     """Undo `beacons.disable_beacon`.
 
@@ -124,7 +124,7 @@ def enable_beacon(ctx: Context, name: str, test: bool = False) -> Verdict:
     return _switch(ctx, name, True, test)
 
 
-@execution("beacons.disable_beacon")
+@execution("beacons.disable_beacon", effect="writes")
 def disable_beacon(ctx: Context, name: str, test: bool = False) -> Verdict:
     """Pause one beacon.
 
@@ -133,7 +133,7 @@ def disable_beacon(ctx: Context, name: str, test: bool = False) -> Verdict:
     return _switch(ctx, name, False, test)
 
 
-@execution("beacons.save")
+@execution("beacons.save", effect="writes")
 def save(ctx: Context) -> Verdict:
     """Write the beacons, but for those of pillar, to `minion.d/beacons.conf`.
 

@@ -31,7 +31,7 @@ _REPORT_DROPS_EVERY = 60.0
 Event = tuple[str, dict[Any, Any]]
 
 
-@execution("beacons.watch")
+@execution("beacons.watch", effect="writes")
 def watch(ctx: Context) -> NoReturn:
     """Run the minion's beacons. The minion starts this itself, and refuses it from anyone else.
 

@@ -10,7 +10,7 @@ from saltern.modules.cmd.options import UNSUPPORTED, Options
 from saltern.registry import Context, execution
 
 
-@execution("cmd.run", unsupported=UNSUPPORTED)
+@execution("cmd.run", effect="writes", unsupported=UNSUPPORTED)
 def run(
     ctx: Context,
     cmd: Any,
@@ -44,7 +44,7 @@ def run(
     return _output(call(ctx, "cmd.run", cmd, cwd, _merged(options), stray), raise_err, options)
 
 
-@execution("cmd.shell", unsupported=UNSUPPORTED)
+@execution("cmd.shell", effect="writes", unsupported=UNSUPPORTED)
 def shell(
     ctx: Context,
     cmd: Any,
@@ -62,7 +62,7 @@ def shell(
     return _output(call(ctx, "cmd.shell", cmd, cwd, options, stray), raise_err, options)
 
 
-@execution("cmd.run_stdout", unsupported=UNSUPPORTED)
+@execution("cmd.run_stdout", effect="writes", unsupported=UNSUPPORTED)
 def run_stdout(
     ctx: Context, cmd: Any, cwd: str | None = None, *, options: Options, **stray: Any
 ) -> str:
@@ -73,7 +73,7 @@ def run_stdout(
     return call(ctx, "cmd.run_stdout", cmd, cwd, options, stray)["stdout"]
 
 
-@execution("cmd.run_stderr", unsupported=UNSUPPORTED)
+@execution("cmd.run_stderr", effect="writes", unsupported=UNSUPPORTED)
 def run_stderr(
     ctx: Context, cmd: Any, cwd: str | None = None, *, options: Options, **stray: Any
 ) -> str:
@@ -84,7 +84,7 @@ def run_stderr(
     return call(ctx, "cmd.run_stderr", cmd, cwd, options, stray)["stderr"]
 
 
-@execution("cmd.run_all", unsupported=UNSUPPORTED)
+@execution("cmd.run_all", effect="writes", unsupported=UNSUPPORTED)
 def run_all(
     ctx: Context, cmd: Any, cwd: str | None = None, *, options: Options, **stray: Any
 ) -> Ran:
@@ -95,7 +95,7 @@ def run_all(
     return call(ctx, "cmd.run_all", cmd, cwd, options, stray)
 
 
-@execution("cmd.retcode", unsupported=UNSUPPORTED)
+@execution("cmd.retcode", effect="writes", unsupported=UNSUPPORTED)
 def retcode(
     ctx: Context, cmd: Any, cwd: str | None = None, *, options: Options, **stray: Any
 ) -> int | None:
@@ -106,7 +106,7 @@ def retcode(
     return call(ctx, "cmd.retcode", cmd, cwd, _merged(options), stray)["retcode"]
 
 
-@execution("cmd.run_bg", unsupported=UNSUPPORTED)
+@execution("cmd.run_bg", effect="writes", unsupported=UNSUPPORTED)
 def run_bg(
     ctx: Context, cmd: Any, cwd: str | None = None, *, options: Options, **stray: Any
 ) -> dict[str, int]:

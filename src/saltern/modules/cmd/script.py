@@ -17,7 +17,7 @@ from saltern.registry import Context, execution
 NOT_FETCHED = {"pid": 0, "retcode": 1, "stdout": "", "stderr": "", "cache_error": True}
 
 
-@execution("cmd.script", unsupported=UNSUPPORTED)
+@execution("cmd.script", effect="writes", unsupported=UNSUPPORTED)
 def script(
     ctx: Context,
     source: str,
@@ -49,7 +49,7 @@ def script(
     return dict(executing.report(ctx, run_script(ctx, source, code, args, cwd, options), options))
 
 
-@execution("cmd.script_retcode", unsupported=UNSUPPORTED)
+@execution("cmd.script_retcode", effect="writes", unsupported=UNSUPPORTED)
 def script_retcode(
     ctx: Context,
     source: str,
@@ -66,7 +66,7 @@ def script_retcode(
     return ctx.call("cmd.script", source, args, cwd, template=template, **others)["retcode"]
 
 
-@execution("cmd.exec_code_all", unsupported=UNSUPPORTED)
+@execution("cmd.exec_code_all", effect="writes", unsupported=UNSUPPORTED)
 def exec_code_all(
     ctx: Context,
     lang: str,
@@ -91,7 +91,7 @@ def exec_code_all(
         return executing.report(ctx, executing.execute(ctx, argv, cwd, options), options)
 
 
-@execution("cmd.exec_code", unsupported=UNSUPPORTED)
+@execution("cmd.exec_code", effect="writes", unsupported=UNSUPPORTED)
 def exec_code(
     ctx: Context,
     lang: str,

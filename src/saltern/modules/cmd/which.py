@@ -6,7 +6,7 @@ from saltern.host import process
 from saltern.registry import Context, execution
 
 
-@execution("cmd.which")
+@execution("cmd.which", effect="reads")
 def which(ctx: Context, cmd: str) -> str | None:
     """Return a program's path, or None. The system's `bin` and `sbin` folders follow PATH.
 
@@ -15,7 +15,7 @@ def which(ctx: Context, cmd: str) -> str | None:
     return process.which(cmd)
 
 
-@execution("cmd.which_bin")
+@execution("cmd.which_bin", effect="reads")
 def which_bin(ctx: Context, cmds: Any) -> str | None:
     """Return the path of the first of these programs that is installed, or None.
 
@@ -25,7 +25,7 @@ def which_bin(ctx: Context, cmds: Any) -> str | None:
     return next(filter(None, (process.which(str(name)) for name in names)), None)
 
 
-@execution("cmd.has_exec")
+@execution("cmd.has_exec", effect="reads")
 def has_exec(ctx: Context, cmd: str) -> bool:
     """Tell whether a program is installed.
 
@@ -34,7 +34,7 @@ def has_exec(ctx: Context, cmd: str) -> bool:
     return process.which(cmd) is not None
 
 
-@execution("cmd.shells")
+@execution("cmd.shells", effect="reads")
 def shells(ctx: Context) -> list[str]:
     """List the login shells that /etc/shells allows.
 

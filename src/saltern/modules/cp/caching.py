@@ -19,7 +19,7 @@ from saltern.tree.patterns import matches_any
 from saltern.tree.urls import normalize, parse_salt_url
 
 
-@execution("cp.cache_file")
+@execution("cp.cache_file", effect="reads", on="minion")
 def cache_file(
     ctx: Context,
     path: str,
@@ -38,7 +38,7 @@ def cache_file(
     return keep(ctx, source) if source else False
 
 
-@execution("cp.cache_files")
+@execution("cp.cache_files", effect="reads", on="minion")
 def cache_files(ctx: Context, paths: Any, saltenv: str | None = None) -> list[str | bool]:
     """Cache several files, given as a list or with commas between them.
 
@@ -52,7 +52,7 @@ def cache_files(ctx: Context, paths: Any, saltenv: str | None = None) -> list[st
     return [cache_file(ctx, url, saltenv) for url in urls]
 
 
-@execution("cp.cache_dir")
+@execution("cp.cache_dir", effect="reads", on="minion")
 def cache_dir(
     ctx: Context,
     path: str,
@@ -82,7 +82,7 @@ def cache_dir(
     return cached
 
 
-@execution("cp.cache_master")
+@execution("cp.cache_master", effect="reads", on="minion")
 def cache_master(ctx: Context, saltenv: str | None = None) -> list[str]:
     """Cache every file of an environment.
 
@@ -91,7 +91,7 @@ def cache_master(ctx: Context, saltenv: str | None = None) -> list[str]:
     return cache_dir(ctx, "salt://", saltenv)
 
 
-@execution("cp.cache_local_file")
+@execution("cp.cache_local_file", effect="reads", on="minion")
 def cache_local_file(ctx: Context, path: str) -> str:
     """Keep a copy of one of this host's files, and give its path; "" if there is no such file.
 
@@ -100,7 +100,7 @@ def cache_local_file(ctx: Context, path: str) -> str:
     return _refresh(cache_dest(ctx, path), LocalSource(path)) if os.path.isfile(path) else ""
 
 
-@execution("cp.cache_dest")
+@execution("cp.cache_dest", effect="reads", on="minion")
 def cache_dest(ctx: Context, url: str, saltenv: str | None = None) -> str:
     """Tell where a file is cached, or would be.
 
@@ -114,7 +114,7 @@ def cache_dest(ctx: Context, url: str, saltenv: str | None = None) -> str:
     return f"{ctx.config.cachedir}/localfiles{os.path.abspath(local_path_of(url))}"
 
 
-@execution("cp.is_cached")
+@execution("cp.is_cached", effect="reads", on="minion")
 def is_cached(ctx: Context, path: str, saltenv: str | None = None) -> str:
     """Give the path of a file's cached copy; "" if there is none.
 
@@ -124,7 +124,7 @@ def is_cached(ctx: Context, path: str, saltenv: str | None = None) -> str:
     return next(filter(os.path.exists, (cache_dest(ctx, url, saltenv) for url in urls)), "")
 
 
-@execution("cp.list_minion")
+@execution("cp.list_minion", effect="reads", on="minion")
 def list_minion(ctx: Context, saltenv: str | None = None) -> list[str]:
     """List the copies that the `cp.cache_*` functions have made of tree and local files.
 

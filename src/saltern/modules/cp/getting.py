@@ -12,7 +12,7 @@ from saltern.modules.file.sources import Source, TreeSource, cache_path
 from saltern.registry import Context, execution
 
 
-@execution("cp.get_file")
+@execution("cp.get_file", effect="writes")
 def get_file(
     ctx: Context,
     path: str,
@@ -34,7 +34,7 @@ def get_file(
     return _copy(ctx, source, dest, makedirs) if source else ""
 
 
-@execution("cp.get_dir")
+@execution("cp.get_dir", effect="writes")
 def get_dir(
     ctx: Context,
     path: str,
@@ -66,7 +66,7 @@ def get_dir(
     return sorted(copied)
 
 
-@execution("cp.get_url")
+@execution("cp.get_url", effect="writes")
 def get_url(
     ctx: Context,
     path: str,
@@ -90,7 +90,7 @@ def get_url(
             source.discard()
 
 
-@execution("cp.get_file_str")
+@execution("cp.get_file_str", effect="reads", on="minion")
 def get_file_str(ctx: Context, path: str, saltenv: str | None = None) -> str | bool:
     """Give the text of a file, with plain line ends; False if there is no such file.
 
@@ -100,7 +100,7 @@ def get_file_str(ctx: Context, path: str, saltenv: str | None = None) -> str | b
     return _text(source).replace("\r\n", "\n") if source else False
 
 
-@execution("cp.get_template")
+@execution("cp.get_template", effect="writes")
 def get_template(
     ctx: Context,
     path: str,

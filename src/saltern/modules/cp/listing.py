@@ -12,7 +12,7 @@ from saltern.registry.services import Listing
 from saltern.tree.urls import parse_salt_url
 
 
-@execution("cp.envs")
+@execution("cp.envs", effect="data")
 def envs(ctx: Context) -> list[str]:
     """List the environments of the state tree.
 
@@ -21,7 +21,7 @@ def envs(ctx: Context) -> list[str]:
     return ctx.files.environments()
 
 
-@execution("cp.list_master")
+@execution("cp.list_master", effect="data")
 def list_master(ctx: Context, saltenv: str | None = None, prefix: str = "") -> list[str]:
     """List the files of an environment whose paths start with `prefix`.
 
@@ -30,7 +30,7 @@ def list_master(ctx: Context, saltenv: str | None = None, prefix: str = "") -> l
     return _starting_with(ctx, saltenv, prefix).files
 
 
-@execution("cp.list_master_dirs")
+@execution("cp.list_master_dirs", effect="data")
 def list_master_dirs(ctx: Context, saltenv: str | None = None, prefix: str = "") -> list[str]:
     """List the folders of an environment whose paths start with `prefix`.
 
@@ -39,7 +39,7 @@ def list_master_dirs(ctx: Context, saltenv: str | None = None, prefix: str = "")
     return _starting_with(ctx, saltenv, prefix).folders
 
 
-@execution("cp.list_master_symlinks")
+@execution("cp.list_master_symlinks", effect="data")
 def list_master_symlinks(
     ctx: Context, saltenv: str | None = None, prefix: str = ""
 ) -> dict[str, str]:
@@ -50,7 +50,7 @@ def list_master_symlinks(
     return _starting_with(ctx, saltenv, prefix).links
 
 
-@execution("cp.list_states")
+@execution("cp.list_states", effect="data")
 def list_states(ctx: Context, saltenv: str | None = None) -> list[str]:
     """List the names of the SLS files of an environment.
 
@@ -60,7 +60,7 @@ def list_states(ctx: Context, saltenv: str | None = None) -> list[str]:
     return sorted({path.removesuffix("/init").replace("/", ".") for path in paths})
 
 
-@execution("cp.hash_file")
+@execution("cp.hash_file", effect="reads", on="minion")
 def hash_file(ctx: Context, path: str, saltenv: str | None = None) -> dict[str, str] | str:
     """Give the digest, of the configured `hash_type`, of a `salt://` or local file; "" if none.
 
@@ -83,7 +83,7 @@ def hash_file(ctx: Context, path: str, saltenv: str | None = None) -> dict[str, 
     return {"hsum": digest, "hash_type": algorithm}
 
 
-@execution("cp.stat_file")
+@execution("cp.stat_file", effect="reads", on="minion")
 def stat_file(ctx: Context, path: str, saltenv: str | None = None, octal: bool = True) -> Any:
     """Give the permissions of a `salt://` or local file, or with `octal=False` its `st_mode`.
 

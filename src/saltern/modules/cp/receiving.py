@@ -16,7 +16,7 @@ log = Log(__name__)
 ABANDONED_AFTER = 86_400
 
 
-@execution("cp.recv")
+@execution("cp.recv", effect="writes")
 def recv(ctx: Context, files: Any, dest: str) -> dict[str, bool]:
     """Write files, given as a mapping of names to contents, to `dest` or into that folder.
 
@@ -40,7 +40,7 @@ def recv(ctx: Context, files: Any, dest: str) -> dict[str, bool]:
     return written
 
 
-@execution("cp.recv_chunked")
+@execution("cp.recv_chunked", effect="writes")
 def recv_chunked(
     ctx: Context,
     dest: str,

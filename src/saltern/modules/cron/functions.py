@@ -38,7 +38,7 @@ def _whose(user: str) -> list[str]:
     return [] if is_self else ["-u", account_name(user)]
 
 
-@execution("cron.raw_cron")
+@execution("cron.raw_cron", effect="reads")
 def raw_cron(ctx: Context, user: str) -> str:
     """Give a user's crontab as text.
 
@@ -47,7 +47,7 @@ def raw_cron(ctx: Context, user: str) -> str:
     return read_crontab(user).text
 
 
-@execution("cron.list_tab", "cron.ls")
+@execution("cron.list_tab", "cron.ls", effect="reads")
 def list_tab(ctx: Context, user: str) -> dict[str, list[Any]]:
     """Give a user's crontab as data. `pre` holds the lines that are not managed.
 
@@ -56,7 +56,7 @@ def list_tab(ctx: Context, user: str) -> dict[str, list[Any]]:
     return read_crontab(user).describe()
 
 
-@execution("cron.get_entry")
+@execution("cron.get_entry", effect="reads")
 def get_entry(
     ctx: Context, user: str, identifier: str | None = None, cmd: str | None = None
 ) -> dict[str, Any] | Literal[False]:
@@ -70,7 +70,7 @@ def get_entry(
     return False
 
 
-@execution("cron.set_job")
+@execution("cron.set_job", effect="writes")
 def set_job(
     ctx: Context,
     user: str,
@@ -92,7 +92,7 @@ def set_job(
     return _commit(user, *read_crontab(user).with_job(job))
 
 
-@execution("cron.set_special")
+@execution("cron.set_special", effect="writes")
 def set_special(
     ctx: Context,
     user: str,
@@ -110,7 +110,7 @@ def set_special(
     return _commit(user, *read_crontab(user).with_job(job))
 
 
-@execution("cron.rm_job", "cron.rm")
+@execution("cron.rm_job", "cron.rm", effect="writes")
 def rm_job(
     ctx: Context,
     user: str,
@@ -129,7 +129,7 @@ def rm_job(
     return _remove(user, cmd, identifier, (minute, hour, daymonth, month, dayweek))
 
 
-@execution("cron.rm_special")
+@execution("cron.rm_special", effect="writes")
 def rm_special(
     ctx: Context, user: str, cmd: str, special: str | None = None, identifier: str | None = None
 ) -> str:
@@ -140,7 +140,7 @@ def rm_special(
     return _remove(user, cmd, identifier, (special,))
 
 
-@execution("cron.set_env")
+@execution("cron.set_env", effect="writes")
 def set_env(ctx: Context, user: str, name: str, value: Any = None) -> str:
     """Set a variable for a user's jobs. The answer is "new", "updated" or "present".
 
@@ -149,7 +149,7 @@ def set_env(ctx: Context, user: str, name: str, value: Any = None) -> str:
     return _commit(user, *read_crontab(user).with_variable(make_variable(name, value)))
 
 
-@execution("cron.rm_env")
+@execution("cron.rm_env", effect="writes")
 def rm_env(ctx: Context, user: str, name: str) -> str:
     """Remove a variable from a user's crontab. The answer is "removed" or "absent".
 
@@ -160,7 +160,7 @@ def rm_env(ctx: Context, user: str, name: str) -> str:
     return _commit(user, table.without(found), "removed" if found else "absent")
 
 
-@execution("cron.write_cron_file")
+@execution("cron.write_cron_file", effect="writes")
 def write_cron_file(ctx: Context, user: str, path: str) -> bool:
     """Make a file on the minion a user's whole crontab.
 

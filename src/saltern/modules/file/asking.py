@@ -21,7 +21,7 @@ _TYPES = {
 _ACCESS_MODES = {"f": os.F_OK, "r": os.R_OK, "w": os.W_OK, "x": os.X_OK}
 
 
-@execution("file.file_exists")
+@execution("file.file_exists", effect="reads")
 def file_exists(ctx: Context, path: str) -> bool:
     """Tell whether a path leads to a regular file.
 
@@ -30,7 +30,7 @@ def file_exists(ctx: Context, path: str) -> bool:
     return os.path.isfile(os.path.expanduser(path))
 
 
-@execution("file.directory_exists")
+@execution("file.directory_exists", effect="reads")
 def directory_exists(ctx: Context, path: str) -> bool:
     """Tell whether a path leads to a folder.
 
@@ -39,7 +39,7 @@ def directory_exists(ctx: Context, path: str) -> bool:
     return os.path.isdir(os.path.expanduser(path))
 
 
-@execution("file.path_exists_glob")
+@execution("file.path_exists_glob", effect="reads")
 def path_exists_glob(ctx: Context, path: str) -> bool:
     """Tell whether any path matches a glob.
 
@@ -50,7 +50,7 @@ def path_exists_glob(ctx: Context, path: str) -> bool:
     return any(iglob(os.path.expanduser(path)))
 
 
-@execution("file.is_link")
+@execution("file.is_link", effect="reads")
 def is_link(ctx: Context, path: str) -> bool:
     """Tell whether a path is a symbolic link.
 
@@ -59,7 +59,7 @@ def is_link(ctx: Context, path: str) -> bool:
     return os.path.islink(os.path.expanduser(path))
 
 
-@execution("file.is_hardlink")
+@execution("file.is_hardlink", effect="reads")
 def is_hardlink(ctx: Context, path: str) -> bool:
     """Tell whether a file has more than one name.
 
@@ -69,7 +69,7 @@ def is_hardlink(ctx: Context, path: str) -> bool:
     return found is not None and found.st_nlink > 1
 
 
-@execution("file.readlink")
+@execution("file.readlink", effect="reads")
 def readlink(ctx: Context, path: str, canonicalize: bool = False) -> str:
     """Tell what a link points to or, with `canonicalize`, where it leads in the end.
 
@@ -81,7 +81,7 @@ def readlink(ctx: Context, path: str, canonicalize: bool = False) -> str:
     return os.path.realpath(path) if canonicalize else os.readlink(path)
 
 
-@execution("file.dirname")
+@execution("file.dirname", effect="data")
 def dirname(ctx: Context, path: str) -> str:
     """Give a path without its last part.
 
@@ -90,7 +90,7 @@ def dirname(ctx: Context, path: str) -> str:
     return os.path.dirname(path)
 
 
-@execution("file.basename")
+@execution("file.basename", effect="data")
 def basename(ctx: Context, path: str) -> str:
     """Give the last part of a path.
 
@@ -99,7 +99,7 @@ def basename(ctx: Context, path: str) -> str:
     return os.path.basename(path)
 
 
-@execution("file.normpath")
+@execution("file.normpath", effect="data")
 def normpath(ctx: Context, path: str) -> str:
     """Tidy `.`, `..` and doubled slashes out of a path.
 
@@ -108,7 +108,7 @@ def normpath(ctx: Context, path: str) -> str:
     return os.path.normpath(path)
 
 
-@execution("file.join")
+@execution("file.join", effect="data")
 def join(ctx: Context, first: str, *parts: Any) -> str:
     """Join parts into a path. An absolute part starts it afresh.
 
@@ -117,7 +117,7 @@ def join(ctx: Context, first: str, *parts: Any) -> str:
     return os.path.join(first, *map(str, parts))
 
 
-@execution("file.read")
+@execution("file.read", effect="reads")
 def read(ctx: Context, path: str, binary: bool = False) -> str | bytes:
     """Give a file's content.
 
@@ -131,7 +131,7 @@ def read(ctx: Context, path: str, binary: bool = False) -> str | bytes:
     return content
 
 
-@execution("file.readdir")
+@execution("file.readdir", effect="reads")
 def readdir(ctx: Context, path: str) -> list[str]:
     """List a folder, starting with `.` and `..`.
 
@@ -140,7 +140,7 @@ def readdir(ctx: Context, path: str) -> list[str]:
     return [".", "..", *sorted(os.listdir(absolute(path)))]
 
 
-@execution("file.access")
+@execution("file.access", effect="reads")
 def access(ctx: Context, path: str, mode: Any) -> bool:
     """Tell whether a path exists (`f`), or can be read (`r`), written (`w`) or run (`x`).
 
@@ -152,7 +152,7 @@ def access(ctx: Context, path: str, mode: Any) -> bool:
     raise ArgumentError("Invalid mode specified. Give f, r, w or x")
 
 
-@execution("file.stats")
+@execution("file.stats", effect="reads")
 def stats(
     ctx: Context, path: str, hash_type: str | None = None, follow_symlinks: bool = True
 ) -> dict[str, Any]:
@@ -179,7 +179,7 @@ def stats(
     }
 
 
-@execution("file.lstat")
+@execution("file.lstat", effect="reads")
 def lstat(ctx: Context, path: str) -> dict[str, Any]:
     """Give the raw status of a path, without following a link; {} if nothing is there.
 
@@ -190,7 +190,7 @@ def lstat(ctx: Context, path: str) -> dict[str, Any]:
     return {f"st_{name}": getattr(found, f"st_{name}") for name in fields} if found else {}
 
 
-@execution("file.get_user")
+@execution("file.get_user", effect="reads")
 def get_user(ctx: Context, path: str, follow_symlinks: bool = True) -> str | int:
     """Name the owner of a path.
 
@@ -199,7 +199,7 @@ def get_user(ctx: Context, path: str, follow_symlinks: bool = True) -> str | int
     return user_name(_status(path, follow_symlinks).st_uid)
 
 
-@execution("file.get_group")
+@execution("file.get_group", effect="reads")
 def get_group(ctx: Context, path: str, follow_symlinks: bool = True) -> str | int:
     """Name the group of a path.
 
@@ -208,7 +208,7 @@ def get_group(ctx: Context, path: str, follow_symlinks: bool = True) -> str | in
     return group_name(_status(path, follow_symlinks).st_gid)
 
 
-@execution("file.get_uid")
+@execution("file.get_uid", effect="reads")
 def get_uid(ctx: Context, path: str, follow_symlinks: bool = True) -> int:
     """Give the number of a path's owner.
 
@@ -217,7 +217,7 @@ def get_uid(ctx: Context, path: str, follow_symlinks: bool = True) -> int:
     return _status(path, follow_symlinks).st_uid
 
 
-@execution("file.get_gid")
+@execution("file.get_gid", effect="reads")
 def get_gid(ctx: Context, path: str, follow_symlinks: bool = True) -> int:
     """Give the number of a path's group.
 
@@ -226,7 +226,7 @@ def get_gid(ctx: Context, path: str, follow_symlinks: bool = True) -> int:
     return _status(path, follow_symlinks).st_gid
 
 
-@execution("file.get_mode")
+@execution("file.get_mode", effect="reads")
 def get_mode(ctx: Context, path: str, follow_symlinks: bool = True) -> str:
     """Give a path's mode as four octal digits.
 
@@ -235,7 +235,7 @@ def get_mode(ctx: Context, path: str, follow_symlinks: bool = True) -> str:
     return show_mode(_status(path, follow_symlinks).st_mode)
 
 
-@execution("file.user_to_uid")
+@execution("file.user_to_uid", effect="reads")
 def user_to_uid(ctx: Context, user: Any) -> int | str:
     """Give a user's number; "" if there is no such user.
 
@@ -244,7 +244,7 @@ def user_to_uid(ctx: Context, user: Any) -> int | str:
     return "" if (uid := find_uid(str(user))) is None else uid
 
 
-@execution("file.group_to_gid")
+@execution("file.group_to_gid", effect="reads")
 def group_to_gid(ctx: Context, group: Any) -> int | str:
     """Give a group's number; "" if there is no such group.
 
@@ -253,7 +253,7 @@ def group_to_gid(ctx: Context, group: Any) -> int | str:
     return "" if (gid := find_gid(str(group))) is None else gid
 
 
-@execution("file.uid_to_user")
+@execution("file.uid_to_user", effect="reads")
 def uid_to_user(ctx: Context, uid: int) -> str | int:
     """Name the user with this number; the number again if there is none.
 
@@ -262,7 +262,7 @@ def uid_to_user(ctx: Context, uid: int) -> str | int:
     return user_name(uid)
 
 
-@execution("file.gid_to_group")
+@execution("file.gid_to_group", effect="reads")
 def gid_to_group(ctx: Context, gid: int) -> str | int:
     """Name the group with this number; the number again if there is none.
 
@@ -271,7 +271,7 @@ def gid_to_group(ctx: Context, gid: int) -> str | int:
     return group_name(gid)
 
 
-@execution("file.get_hash")
+@execution("file.get_hash", effect="reads")
 def get_hash(ctx: Context, path: str, form: str = "sha256", chunk_size: int = 0) -> str:
     """Give a file's digest in hex.
 
@@ -282,7 +282,7 @@ def get_hash(ctx: Context, path: str, form: str = "sha256", chunk_size: int = 0)
     return file_digest(os.path.expanduser(path), known_algorithm(form))
 
 
-@execution("file.get_sum")
+@execution("file.get_sum", effect="reads")
 def get_sum(ctx: Context, path: str, form: str = "sha256") -> str:
     """As `file.get_hash`, but a missing file gives the words "File not found".
 
@@ -291,7 +291,7 @@ def get_sum(ctx: Context, path: str, form: str = "sha256") -> str:
     return get_hash(ctx, path, form) if file_exists(ctx, path) else "File not found"
 
 
-@execution("file.check_hash")
+@execution("file.check_hash", effect="reads")
 def check_hash(ctx: Context, path: str, file_hash: str) -> bool:
     """Tell whether a file has this digest, which may start with its type and `=` or `:`.
 
@@ -302,7 +302,7 @@ def check_hash(ctx: Context, path: str, file_hash: str) -> bool:
     return parse_checksum(file_hash).fits(os.path.expanduser(path))
 
 
-@execution("file.diskusage")
+@execution("file.diskusage", effect="reads")
 def diskusage(ctx: Context, path: str) -> int:
     """Add up the sizes of a file or of the files below a folder, counting each once.
 

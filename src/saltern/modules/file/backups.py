@@ -22,7 +22,7 @@ def back_up(config: Config, path: str, found: os.stat_result) -> None:
     _copy(path, copy, found)
 
 
-@execution("file.list_backups", "file.list_backup")
+@execution("file.list_backups", "file.list_backup", effect="reads")
 def list_backups(ctx: Context, path: str, limit: int | None = None) -> dict[int, dict[str, Any]]:
     """Number the copies that `backup: minion` has kept of a file, from 0 for the newest.
 
@@ -45,7 +45,7 @@ def list_backups(ctx: Context, path: str, limit: int | None = None) -> dict[int,
     }
 
 
-@execution("file.restore_backup")
+@execution("file.restore_backup", effect="writes")
 def restore_backup(ctx: Context, path: str, backup_id: int) -> dict[str, Any]:
     """Put back a copy that `file.list_backups` numbers, with the owner and mode that it had.
 
@@ -60,7 +60,7 @@ def restore_backup(ctx: Context, path: str, backup_id: int) -> dict[str, Any]:
     return {"result": True, "comment": f"Successfully restored {copy} to {path}"}
 
 
-@execution("file.delete_backup", "file.remove_backup")
+@execution("file.delete_backup", "file.remove_backup", effect="writes")
 def delete_backup(ctx: Context, path: str, backup_id: int) -> dict[str, Any]:
     """Remove a copy that `file.list_backups` numbers.
 

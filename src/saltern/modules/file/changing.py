@@ -20,7 +20,7 @@ from saltern.modules.file.arguments import absolute, as_list, parse_mode, remova
 from saltern.registry import Context, execution
 
 
-@execution("file.write")
+@execution("file.write", effect="writes")
 def write(ctx: Context, path: str, *lines: Any, args: Any = None) -> str:
     """Replace a file's content with these lines. Give lines that hold `=` as `args`.
 
@@ -38,7 +38,7 @@ def write(ctx: Context, path: str, *lines: Any, args: Any = None) -> str:
     return f'Wrote {len(wanted)} lines to "{path}"'
 
 
-@execution("file.touch")
+@execution("file.touch", effect="writes")
 def touch(ctx: Context, name: str, atime: float | None = None, mtime: float | None = None) -> bool:
     """Create an empty file, or set a file's times: to now, unless they are given.
 
@@ -53,7 +53,7 @@ def touch(ctx: Context, name: str, atime: float | None = None, mtime: float | No
     return True
 
 
-@execution("file.mkdir")
+@execution("file.mkdir", effect="writes")
 def mkdir(
     ctx: Context, dir_path: str, user: Any = None, group: Any = None, mode: Any = None
 ) -> bool:
@@ -70,7 +70,7 @@ def mkdir(
     return True
 
 
-@execution("file.makedirs")
+@execution("file.makedirs", effect="writes")
 def makedirs(
     ctx: Context, path: str, user: Any = None, group: Any = None, mode: Any = None
 ) -> str | None:
@@ -85,7 +85,7 @@ def makedirs(
     return None
 
 
-@execution("file.makedirs_perms")
+@execution("file.makedirs_perms", effect="writes")
 def makedirs_perms(
     ctx: Context, name: str, user: Any = None, group: Any = None, mode: Any = "0755"
 ) -> None:
@@ -96,7 +96,7 @@ def makedirs_perms(
     mkdir(ctx, name, user, group, mode)
 
 
-@execution("file.remove")
+@execution("file.remove", effect="writes")
 def remove(ctx: Context, path: str, force: bool = False) -> bool:
     """Remove a file, a link, or a folder with all that it holds; False if nothing was there.
 
@@ -105,7 +105,7 @@ def remove(ctx: Context, path: str, force: bool = False) -> bool:
     return remove_path(removable(path))
 
 
-@execution("file.rmdir")
+@execution("file.rmdir", effect="writes")
 def rmdir(
     ctx: Context, path: str, recurse: bool = False, verbose: bool = False, older_than: int = 0
 ) -> bool | dict[str, Any]:
@@ -143,7 +143,7 @@ def empty_folders(top: str, recurse: bool, older_than: int) -> tuple[list[str], 
     return list(empty), occupied
 
 
-@execution("file.rename")
+@execution("file.rename", effect="writes")
 def rename(ctx: Context, src: str, dst: str) -> bool:
     """Rename a file or a folder within one file system.
 
@@ -153,7 +153,7 @@ def rename(ctx: Context, src: str, dst: str) -> bool:
     return True
 
 
-@execution("file.move")
+@execution("file.move", effect="writes")
 def move(ctx: Context, src: str, dst: str, disallow_copy_and_unlink: bool = False) -> Any:
     """Move a file or a folder to `dst`, or into it if it is a folder, across file systems too.
 
@@ -170,7 +170,7 @@ def move(ctx: Context, src: str, dst: str, disallow_copy_and_unlink: bool = Fals
     return {"result": True, "comment": f"'{src}' moved to '{dst}'"}
 
 
-@execution("file.copy")
+@execution("file.copy", effect="writes")
 def copy(
     ctx: Context, src: str, dst: str, recurse: bool = False, remove_existing: bool = False
 ) -> bool:
@@ -208,7 +208,7 @@ def _copy_folder(source: str, target: str, merge: bool) -> None:
         copy_over(source, target, keep_owners=os.geteuid() == 0)
 
 
-@execution("file.symlink")
+@execution("file.symlink", effect="writes")
 def symlink(
     ctx: Context,
     src: str,
@@ -232,7 +232,7 @@ def symlink(
     return True
 
 
-@execution("file.link")
+@execution("file.link", effect="writes")
 def link(ctx: Context, src: str, path: str) -> bool:
     """Make `path` a hard link to `src`.
 
@@ -242,7 +242,7 @@ def link(ctx: Context, src: str, path: str) -> bool:
     return True
 
 
-@execution("file.set_mode")
+@execution("file.set_mode", effect="writes")
 def set_mode(ctx: Context, path: str, mode: Any) -> str:
     """Set a path's mode, and return it.
 
@@ -253,7 +253,7 @@ def set_mode(ctx: Context, path: str, mode: Any) -> str:
     return show_mode(os.stat(path).st_mode)
 
 
-@execution("file.chown")
+@execution("file.chown", effect="writes")
 def chown(ctx: Context, path: str, user: Any, group: Any) -> str | None:
     """Set a path's owner and group. As in Salt, the answer is None or the text of a problem.
 
@@ -262,7 +262,7 @@ def chown(ctx: Context, path: str, user: Any, group: Any) -> str | None:
     return _chown(path, user, group, follow_symlinks=os.path.exists(os.path.expanduser(path)))
 
 
-@execution("file.lchown")
+@execution("file.lchown", effect="writes")
 def lchown(ctx: Context, path: str, user: Any, group: Any) -> str | None:
     """As `file.chown`, but for a link itself rather than its target.
 
@@ -271,7 +271,7 @@ def lchown(ctx: Context, path: str, user: Any, group: Any) -> str | None:
     return _chown(path, user, group, follow_symlinks=False)
 
 
-@execution("file.chgrp")
+@execution("file.chgrp", effect="writes")
 def chgrp(ctx: Context, path: str, group: Any) -> str | None:
     """Set a path's group.
 

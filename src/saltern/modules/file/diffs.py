@@ -12,7 +12,7 @@ _SAMPLE_SIZE = 512
 _PRINTABLE = bytes(range(32, 127)) + b"\n\r\t\f\b"
 
 
-@execution("file.get_diff")
+@execution("file.get_diff", effect="reads")
 def get_diff(
     ctx: Context,
     file1: str,

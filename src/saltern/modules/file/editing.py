@@ -20,7 +20,7 @@ from saltern.modules.file.textfile import Backup, TextFile, backup_as, dated_bac
 from saltern.registry import Context, execution
 
 
-@execution("file.replace")
+@execution("file.replace", effect="writes")
 def replace(
     ctx: Context,
     path: str,
@@ -57,7 +57,7 @@ def replace(
     return _commit(file, text, backup_as(backup, "both"), show_changes, dry_run)
 
 
-@execution("file.line")
+@execution("file.line", effect="writes")
 def line(
     ctx: Context,
     path: str,
@@ -96,7 +96,7 @@ def line(
     return _commit(file, text, dated_backup(backup), show_changes) or False
 
 
-@execution("file.blockreplace")
+@execution("file.blockreplace", effect="writes")
 def blockreplace(
     ctx: Context,
     path: str,
@@ -122,7 +122,7 @@ def blockreplace(
     return _commit(file, text, backup_as(backup, "link"), show_changes, dry_run)
 
 
-@execution("file.append")
+@execution("file.append", effect="writes")
 def append(ctx: Context, path: str, *lines: Any, args: Any = None) -> str:
     """Add lines to the end of a file, whether or not it has them.
 
@@ -135,7 +135,7 @@ def append(ctx: Context, path: str, *lines: Any, args: Any = None) -> str:
     return f'Wrote {len(added)} lines to "{file.path}"'
 
 
-@execution("file.prepend")
+@execution("file.prepend", effect="writes")
 def prepend(ctx: Context, path: str, *lines: Any, args: Any = None) -> str:
     """Add lines to the start of a file, creating it if need be. `args` is as for file.append.
 
@@ -146,7 +146,7 @@ def prepend(ctx: Context, path: str, *lines: Any, args: Any = None) -> str:
     return f'Prepended {len(added)} lines to "{file.path}"'
 
 
-@execution("file.comment_line")
+@execution("file.comment_line", effect="writes")
 def comment_line(
     ctx: Context, path: str, regex: str, char: str = "#", cmnt: bool = True, backup: Any = ".bak"
 ) -> str | bool:
@@ -165,7 +165,7 @@ def comment_line(
     return diff_lines([old for old, _ in changed], [new for _, new in changed])
 
 
-@execution("file.comment")
+@execution("file.comment", effect="writes")
 def comment(
     ctx: Context, path: str, regex: str, char: str = "#", backup: Any = ".bak"
 ) -> str | bool:
@@ -176,7 +176,7 @@ def comment(
     return comment_line(ctx, path, regex, char, True, backup)
 
 
-@execution("file.uncomment")
+@execution("file.uncomment", effect="writes")
 def uncomment(
     ctx: Context, path: str, regex: str, char: str = "#", backup: Any = ".bak"
 ) -> str | bool:

@@ -19,7 +19,7 @@ _TIME_UNITS = {"w": 604_800, "d": 86_400, "": 86_400, "h": 3600, "m": 60, "s": 1
 _NUMBER = r"\d+(?:\.\d*)?"
 
 
-@execution("file.find", unsupported=("exec",))
+@execution("file.find", effect="writes", unsupported=("exec",))
 def find(
     ctx: Context,
     path: str,

@@ -26,7 +26,7 @@ from saltern.registry.functions import find_built_in
 _RENDERED = "saltern-rendered-"
 
 
-@execution("file.source_list")
+@execution("file.source_list", effect="reads")
 def source_list(ctx: Context, source: Any, source_hash: Any, saltenv: str) -> list[Any]:
     """Choose the first of a list of sources that exists, and give it with its `source_hash`.
 
@@ -38,7 +38,7 @@ def source_list(ctx: Context, source: Any, source_hash: Any, saltenv: str) -> li
     return [url, how.source_hash]
 
 
-@execution("file.get_source_sum")
+@execution("file.get_source_sum", effect="reads")
 def get_source_sum(
     ctx: Context,
     file_name: str = "",
@@ -62,7 +62,7 @@ def get_source_sum(
     raise ArgumentError("file.get_source_sum: give a 'source_hash'")
 
 
-@execution("file.apply_template_on_contents")
+@execution("file.apply_template_on_contents", effect="writes", on="minion", only_renders=True)
 def apply_template_on_contents(
     ctx: Context, contents: str, template: str, context: Any, defaults: Any, saltenv: str
 ) -> str:
@@ -73,7 +73,7 @@ def apply_template_on_contents(
     return _render(ctx, contents, "contents", template, saltenv, [defaults, context])
 
 
-@execution("file.get_managed")
+@execution("file.get_managed", effect="writes", only_renders=True)
 def get_managed(
     ctx: Context,
     name: str,
@@ -124,7 +124,7 @@ def get_managed(
     return [path, {"hash_type": "sha256", "hsum": file_digest(path)}, ""]
 
 
-@execution("file.manage_file")
+@execution("file.manage_file", effect="writes")
 def manage_file(
     ctx: Context,
     name: str,
@@ -173,7 +173,9 @@ def manage_file(
             os.unlink(sfn)
 
 
-@execution("file.check_perms", unsupported=("seuser", "serole", "setype", "serange"))
+@execution(
+    "file.check_perms", effect="writes", unsupported=("seuser", "serole", "setype", "serange")
+)
 def check_perms(
     ctx: Context,
     name: str,

@@ -8,7 +8,7 @@ from saltern.host.process import which
 from saltern.registry import Context, execution
 
 
-@execution("file.patch")
+@execution("file.patch", effect="writes")
 def patch(
     ctx: Context, originalfile: str, patchfile: str, options: Any = "", dry_run: bool = False
 ) -> Any:

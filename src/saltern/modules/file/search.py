@@ -11,7 +11,7 @@ from saltern.modules.file.textfile import TextFile
 from saltern.registry import Context, execution
 
 
-@execution("file.search")
+@execution("file.search", effect="reads")
 def search(
     ctx: Context,
     path: str,
@@ -35,7 +35,7 @@ def search(
     return compile_pattern(pattern, combined).search(file.require_text().text) is not None
 
 
-@execution("file.contains")
+@execution("file.contains", effect="reads")
 def contains(ctx: Context, path: str, text: str) -> bool:
     """Tell whether a file holds some text. False if it cannot be read.
 
@@ -45,7 +45,7 @@ def contains(ctx: Context, path: str, text: str) -> bool:
     return content is not None and text.strip() in content
 
 
-@execution("file.contains_regex")
+@execution("file.contains_regex", effect="reads")
 def contains_regex(ctx: Context, path: str, regex: str, lchar: str = "") -> bool:
     """Tell whether any one line matches, once the characters in `lchar` are off its start.
 
@@ -56,7 +56,7 @@ def contains_regex(ctx: Context, path: str, regex: str, lchar: str = "") -> bool
     return any(compiled.search(line.lstrip(lchar)) for line in lines)
 
 
-@execution("file.contains_glob")
+@execution("file.contains_glob", effect="reads")
 def contains_glob(ctx: Context, path: str, glob_expr: str) -> bool:
     """Tell whether a glob matches a file's whole content.
 
@@ -68,7 +68,7 @@ def contains_glob(ctx: Context, path: str, glob_expr: str) -> bool:
     return bool(content) and fnmatchcase(content or "", glob_expr)
 
 
-@execution("file.grep")
+@execution("file.grep", effect="reads")
 def grep(ctx: Context, path: str, pattern: str, *opts: Any) -> Any:
     """Run grep on a file or a glob, and return what cmd.run_all would.
 

@@ -6,7 +6,7 @@ from typing import Any
 from saltern.registry import Context, execution
 
 
-@execution("file.sed")
+@execution("file.sed", effect="writes")
 def sed(
     ctx: Context,
     path: str,

@@ -26,7 +26,7 @@ class Setup(ArgumentGroup, frozen=True, kw_only=True):
         return [f"--{key}={value}" for key, value in (given | {"shared": shared}).items() if value]
 
 
-@execution("git.init")
+@execution("git.init", effect="writes")
 def init(ctx: Context, cwd: str, bare: bool = False, *, setup: Setup, options: Options) -> str:
     """Create an empty repository.
 
@@ -36,7 +36,7 @@ def init(ctx: Context, cwd: str, bare: bool = False, *, setup: Setup, options: O
     return run_command(ctx, "/", options, "init", *kind, *setup.words(), "--", absolute(cwd))
 
 
-@execution("git.clone")
+@execution("git.clone", effect="writes")
 def clone(ctx: Context, cwd: str, url: str, name: str | None = None, *, options: Options) -> bool:
     """Clone `url` to `cwd` or, if `name` is given, to a folder of that name in it.
 
@@ -49,7 +49,7 @@ def clone(ctx: Context, cwd: str, url: str, name: str | None = None, *, options:
     return True
 
 
-@execution("git.fetch")
+@execution("git.fetch", effect="writes")
 def fetch(
     ctx: Context,
     cwd: str,
@@ -73,7 +73,7 @@ def fetch(
     return _fetched(before, git.refs())
 
 
-@execution("git.pull")
+@execution("git.pull", effect="writes")
 def pull(ctx: Context, cwd: str, options: Options) -> str:
     """Run `git pull`.
 
@@ -82,7 +82,7 @@ def pull(ctx: Context, cwd: str, options: Options) -> str:
     return run_command(ctx, cwd, options, "pull")
 
 
-@execution("git.push")
+@execution("git.push", effect="writes")
 def push(
     ctx: Context, cwd: str, remote: str | None = None, ref: str | None = None, *, options: Options
 ) -> str:
@@ -97,7 +97,7 @@ def push(
     )
 
 
-@execution("git.checkout")
+@execution("git.checkout", effect="writes")
 def checkout(
     ctx: Context, cwd: str, rev: str | None = None, force: bool = False, *, options: Options
 ) -> str:
@@ -110,7 +110,7 @@ def checkout(
     return (finished.stderr + finished.stdout).strip()
 
 
-@execution("git.reset")
+@execution("git.reset", effect="writes")
 def reset(ctx: Context, cwd: str, options: Options) -> str:
     """Run `git reset`.
 
@@ -119,7 +119,7 @@ def reset(ctx: Context, cwd: str, options: Options) -> str:
     return run_command(ctx, cwd, options, "reset")
 
 
-@execution("git.discard_local_changes")
+@execution("git.discard_local_changes", effect="writes")
 def discard_local_changes(ctx: Context, cwd: str, path: str = ".", *, options: Options) -> str:
     """Undo the changes under `path` that are not staged.
 
@@ -128,7 +128,7 @@ def discard_local_changes(ctx: Context, cwd: str, path: str = ".", *, options: O
     return run_command(ctx, cwd, options, "checkout", "--", path)
 
 
-@execution("git.merge")
+@execution("git.merge", effect="writes")
 def merge(ctx: Context, cwd: str, rev: str | None = None, *, options: Options) -> str:
     """Run `git merge`.
 
@@ -137,7 +137,7 @@ def merge(ctx: Context, cwd: str, rev: str | None = None, *, options: Options) -
     return run_command(ctx, cwd, options, "merge", *operands(rev))
 
 
-@execution("git.rebase")
+@execution("git.rebase", effect="writes")
 def rebase(ctx: Context, cwd: str, rev: str = "master", *, options: Options) -> str:
     """Run `git rebase`.
 
@@ -146,7 +146,7 @@ def rebase(ctx: Context, cwd: str, rev: str = "master", *, options: Options) -> 
     return run_command(ctx, cwd, options, "rebase", *operands(rev))
 
 
-@execution("git.stash")
+@execution("git.stash", effect="writes")
 def stash(ctx: Context, cwd: str, action: str = "save", *, options: Options) -> str:
     """Run `git stash`.
 
@@ -155,7 +155,7 @@ def stash(ctx: Context, cwd: str, action: str = "save", *, options: Options) -> 
     return Git(ctx, cwd, options)("stash", *operands(action), *split_words(options.opts))
 
 
-@execution("git.submodule")
+@execution("git.submodule", effect="writes")
 def submodule(ctx: Context, cwd: str, command: str, options: Options) -> str:
     """Run `git submodule`.
 
@@ -165,7 +165,7 @@ def submodule(ctx: Context, cwd: str, command: str, options: Options) -> str:
     return hide_logins(Git(ctx, cwd, options).online("submodule", *words).stdout.rstrip("\n"))
 
 
-@execution("git.add")
+@execution("git.add", effect="writes")
 def add(ctx: Context, cwd: str, filename: str, options: Options) -> str:
     """Stage a file.
 
@@ -174,7 +174,7 @@ def add(ctx: Context, cwd: str, filename: str, options: Options) -> str:
     return run_command(ctx, cwd, options, "add", "--verbose", "--", filename)
 
 
-@execution("git.rm")
+@execution("git.rm", effect="writes")
 def rm(ctx: Context, cwd: str, filename: str, options: Options) -> str:
     """Remove a file, and stage that.
 
@@ -183,7 +183,7 @@ def rm(ctx: Context, cwd: str, filename: str, options: Options) -> str:
     return run_command(ctx, cwd, options, "rm", "--", filename)
 
 
-@execution("git.commit")
+@execution("git.commit", effect="writes")
 def commit(
     ctx: Context, cwd: str, message: str, options: Options, filename: str | None = None
 ) -> str:
@@ -196,7 +196,7 @@ def commit(
     )
 
 
-@execution("git.branch")
+@execution("git.branch", effect="writes")
 def branch(ctx: Context, cwd: str, name: str | None = None, *, options: Options) -> bool:
     """Run `git branch`.
 
@@ -206,7 +206,7 @@ def branch(ctx: Context, cwd: str, name: str | None = None, *, options: Options)
     return True
 
 
-@execution("git.tag")
+@execution("git.tag", effect="writes")
 def tag(
     ctx: Context,
     cwd: str,
@@ -225,7 +225,7 @@ def tag(
     return run_command(ctx, cwd, options, "tag", *words, *operands(name, None if deletes else ref))
 
 
-@execution("git.remote_set", unsupported=("push_https_user", "push_https_pass"))
+@execution("git.remote_set", effect="writes", unsupported=("push_https_user", "push_https_pass"))
 def remote_set(
     ctx: Context,
     cwd: str,

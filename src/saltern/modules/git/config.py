@@ -52,7 +52,7 @@ def read_values(value: Any, multivar: Any) -> list[str]:
     return list(map(str, multivar)) if isinstance(multivar, list) else str(multivar).split(",")
 
 
-@execution("git.config_get")
+@execution("git.config_get", effect="reads")
 def config_get(
     ctx: Context,
     key: str,
@@ -70,7 +70,7 @@ def config_get(
     return values[-1] if values and not all_ else values
 
 
-@execution("git.config_get_regexp", "git.config_get_regex")
+@execution("git.config_get_regexp", "git.config_get_regex", effect="reads")
 def config_get_regexp(
     ctx: Context,
     key: str,
@@ -87,7 +87,7 @@ def config_get_regexp(
     return Settings(ctx, cwd, global_, options).matching(key, value_regex)
 
 
-@execution("git.config_set")
+@execution("git.config_set", effect="writes")
 def config_set(
     ctx: Context,
     key: str,
@@ -108,7 +108,7 @@ def config_set(
     return settings.values(key)
 
 
-@execution("git.config_unset")
+@execution("git.config_unset", effect="writes")
 def config_unset(
     ctx: Context,
     key: str,

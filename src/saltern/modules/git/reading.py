@@ -13,7 +13,7 @@ from saltern.registry import Context, execution
 _STATES = {"M": "modified", "A": "new", "D": "deleted", "??": "untracked"}
 
 
-@execution("git.version")
+@execution("git.version", effect="reads")
 def version(ctx: Context, versioninfo: bool = False) -> str | list[int | str]:
     """Give git's version; with `versioninfo`, as a list of its parts.
 
@@ -23,7 +23,7 @@ def version(ctx: Context, versioninfo: bool = False) -> str | list[int | str]:
     return [int(p) if p.isdecimal() else p for p in text.split(".")] if versioninfo else text
 
 
-@execution("git.current_branch")
+@execution("git.current_branch", effect="reads")
 def current_branch(ctx: Context, cwd: str, options: Options) -> str:
     """Give the branch that is checked out, or "HEAD" if none is.
 
@@ -32,7 +32,7 @@ def current_branch(ctx: Context, cwd: str, options: Options) -> str:
     return Git(ctx, cwd, options).branch() or "HEAD"
 
 
-@execution("git.revision")
+@execution("git.revision", effect="reads")
 def revision(
     ctx: Context, cwd: str, rev: str = "HEAD", short: bool = False, *, options: Options
 ) -> str:
@@ -44,7 +44,7 @@ def revision(
     return Git(ctx, cwd, options)("rev-parse", *length, operand(rev, "revision"))
 
 
-@execution("git.rev_parse")
+@execution("git.rev_parse", effect="reads")
 def rev_parse(ctx: Context, cwd: str, rev: str | None = None, *, options: Options) -> str:
     """Run `git rev-parse`.
 
@@ -53,7 +53,7 @@ def rev_parse(ctx: Context, cwd: str, rev: str | None = None, *, options: Option
     return run_command(ctx, cwd, options, "rev-parse", *operands(rev))
 
 
-@execution("git.describe")
+@execution("git.describe", effect="reads")
 def describe(ctx: Context, cwd: str, rev: str = "HEAD", *, options: Options) -> str:
     """Name a revision by the nearest annotated tag, or else by its short id.
 
@@ -62,7 +62,7 @@ def describe(ctx: Context, cwd: str, rev: str = "HEAD", *, options: Options) -> 
     return run_command(ctx, cwd, options, "describe", "--always", *operands(rev))
 
 
-@execution("git.status")
+@execution("git.status", effect="reads")
 def status(ctx: Context, cwd: str, options: Options) -> dict[str, list[str]]:
     """List the files that are modified, new, deleted and untracked.
 
@@ -76,7 +76,7 @@ def status(ctx: Context, cwd: str, options: Options) -> dict[str, list[str]]:
     return found
 
 
-@execution("git.diff", unsupported=("no_index",))
+@execution("git.diff", effect="writes", unsupported=("no_index",))
 def diff(
     ctx: Context,
     cwd: str,
@@ -96,7 +96,7 @@ def diff(
     return run_command(ctx, cwd, options, "diff", *staged, *operands(item1, item2), "--", *files)
 
 
-@execution("git.is_worktree")
+@execution("git.is_worktree", effect="reads")
 def is_worktree(ctx: Context, cwd: str, options: Options) -> bool:
     """Tell whether a folder is in a tree that `git worktree add` made.
 
@@ -108,7 +108,7 @@ def is_worktree(ctx: Context, cwd: str, options: Options) -> bool:
     return not found.retcode and os.path.isfile(os.path.join(found.stdout.rstrip("\n"), "gitdir"))
 
 
-@execution("git.list_branches")
+@execution("git.list_branches", effect="reads")
 def list_branches(ctx: Context, cwd: str, remote: bool = False, *, options: Options) -> list[str]:
     """List the local branches or, with `remote`, the remotes' branches.
 
@@ -117,7 +117,7 @@ def list_branches(ctx: Context, cwd: str, remote: bool = False, *, options: Opti
     return _names_under(Git(ctx, cwd, options), "refs/remotes" if remote else "refs/heads")
 
 
-@execution("git.list_tags")
+@execution("git.list_tags", effect="reads")
 def list_tags(ctx: Context, cwd: str, options: Options) -> list[str]:
     """List the tags.
 
@@ -126,7 +126,7 @@ def list_tags(ctx: Context, cwd: str, options: Options) -> list[str]:
     return _names_under(Git(ctx, cwd, options), "refs/tags")
 
 
-@execution("git.remotes")
+@execution("git.remotes", effect="reads")
 def remotes(
     ctx: Context, cwd: str, options: Options, redact_auth: bool = True
 ) -> dict[str, dict[str, str]]:
@@ -144,7 +144,7 @@ def remotes(
     return found
 
 
-@execution("git.remote_get")
+@execution("git.remote_get", effect="reads")
 def remote_get(
     ctx: Context, cwd: str, remote: str = "origin", *, options: Options, redact_auth: bool = True
 ) -> dict[str, str]:
@@ -157,7 +157,7 @@ def remote_get(
     raise CommandError(f"The repository in {cwd} has no remote '{remote}'")
 
 
-@execution("git.remote_refs")
+@execution("git.remote_refs", effect="reads")
 def remote_refs(
     ctx: Context,
     url: str,
@@ -177,7 +177,7 @@ def remote_refs(
     return parse_refs(Git(ctx, "/", options).online(*words, address=address).stdout)
 
 
-@execution("git.ls_remote")
+@execution("git.ls_remote", effect="writes")
 def ls_remote(
     ctx: Context,
     cwd: str | None = None,

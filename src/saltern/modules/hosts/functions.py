@@ -13,7 +13,7 @@ def hosts_file(ctx: Context) -> SystemFile:
     return SystemFile(option(ctx, "hosts.file"))
 
 
-@execution("hosts.list_hosts")
+@execution("hosts.list_hosts", effect="reads")
 def list_hosts(ctx: Context) -> dict[str, Any]:
     """Give the hosts file as data, by address.
 
@@ -22,7 +22,7 @@ def list_hosts(ctx: Context) -> dict[str, Any]:
     return hosts.describe(hosts_file(ctx).text)
 
 
-@execution("hosts.get_ip")
+@execution("hosts.get_ip", effect="reads")
 def get_ip(ctx: Context, host: str) -> str:
     """Give the first address of a name; "" if it has none.
 
@@ -31,7 +31,7 @@ def get_ip(ctx: Context, host: str) -> str:
     return next(iter(hosts.addresses_of(hosts_file(ctx).text, host)), "")
 
 
-@execution("hosts.get_alias")
+@execution("hosts.get_alias", effect="reads")
 def get_alias(ctx: Context, ip: str) -> list[str]:
     """List the names of an address.
 
@@ -40,7 +40,7 @@ def get_alias(ctx: Context, ip: str) -> list[str]:
     return hosts.names_of(hosts_file(ctx).text, ip)
 
 
-@execution("hosts.has_pair")
+@execution("hosts.has_pair", effect="reads")
 def has_pair(ctx: Context, ip: str, alias: Any) -> bool:
     """Tell whether an address has a name, or all of a list of names.
 
@@ -49,7 +49,7 @@ def has_pair(ctx: Context, ip: str, alias: Any) -> bool:
     return set(map(str, as_list(alias))) <= set(get_alias(ctx, ip))
 
 
-@execution("hosts.add_host")
+@execution("hosts.add_host", effect="writes")
 def add_host(ctx: Context, ip: str, alias: str) -> bool:
     """Give an address one more name.
 
@@ -60,7 +60,7 @@ def add_host(ctx: Context, ip: str, alias: str) -> bool:
     return True
 
 
-@execution("hosts.set_host")
+@execution("hosts.set_host", effect="writes")
 def set_host(ctx: Context, ip: str, alias: str, comment: str | None = None) -> bool:
     """Replace the names of an address with those in `alias`, between spaces. "" removes it.
 
@@ -71,7 +71,7 @@ def set_host(ctx: Context, ip: str, alias: str, comment: str | None = None) -> b
     return True
 
 
-@execution("hosts.rm_host")
+@execution("hosts.rm_host", effect="writes")
 def rm_host(ctx: Context, ip: str, alias: str) -> bool:
     """Take a name from an address.
 
@@ -82,7 +82,7 @@ def rm_host(ctx: Context, ip: str, alias: str) -> bool:
     return True
 
 
-@execution("hosts.set_comment")
+@execution("hosts.set_comment", effect="writes")
 def set_comment(ctx: Context, ip: str, comment: str) -> bool:
     """Put a comment on the line of an address; False if it has none.
 

@@ -25,7 +25,7 @@ class Parts(ArgumentGroup, frozen=True, kw_only=True):
     text_out: str | None = None
 
 
-@execution("http.query", unsupported=UNSUPPORTED)
+@execution("http.query", effect="writes", unsupported=UNSUPPORTED)
 def query(ctx: Context, url: str, request: Request, parts: Parts) -> dict[str, Any]:
     """Send a request and give its `body`; a failure is the key `error`.
 
@@ -54,7 +54,7 @@ def query(ctx: Context, url: str, request: Request, parts: Parts) -> dict[str, A
     return result | _decoded(response, parts.decode_type) if parts.decode else result
 
 
-@execution("http.wait_for_successful_query", unsupported=UNSUPPORTED)
+@execution("http.wait_for_successful_query", effect="writes", unsupported=UNSUPPORTED)
 def wait_for_successful_query(
     ctx: Context,
     url: str,

@@ -12,7 +12,7 @@ def open_ini(path: str, separator: str, encoding: str | None) -> tuple[TextFile,
     return file, IniDocument(file.require_text().text if file.exists else "", separator)
 
 
-@execution("ini.get_ini")
+@execution("ini.get_ini", effect="reads")
 def get_ini(
     ctx: Context, file_name: str, separator: str = "=", encoding: str | None = None
 ) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def get_ini(
     return {**ini.options(None), **{name: ini.options(name) for name in ini.section_names()}}
 
 
-@execution("ini.get_section")
+@execution("ini.get_section", effect="reads")
 def get_section(
     ctx: Context, file_name: str, section: str, separator: str = "=", encoding: str | None = None
 ) -> dict[str, str]:
@@ -35,7 +35,7 @@ def get_section(
     return open_ini(file_name, separator, encoding)[1].options(section)
 
 
-@execution("ini.get_option")
+@execution("ini.get_option", effect="reads")
 def get_option(
     ctx: Context,
     file_name: str,
@@ -51,7 +51,7 @@ def get_option(
     return open_ini(file_name, separator, encoding)[1].options(section or None).get(option)
 
 
-@execution("ini.set_option")
+@execution("ini.set_option", effect="writes")
 def set_option(
     ctx: Context,
     file_name: str,
@@ -74,7 +74,7 @@ def set_option(
     return changes
 
 
-@execution("ini.remove_option")
+@execution("ini.remove_option", effect="writes")
 def remove_option(
     ctx: Context,
     file_name: str,
@@ -93,7 +93,7 @@ def remove_option(
     return value
 
 
-@execution("ini.remove_section")
+@execution("ini.remove_section", effect="writes")
 def remove_section(
     ctx: Context, file_name: str, section: str, separator: str = "=", encoding: str | None = None
 ) -> dict[str, str] | None:

@@ -11,7 +11,7 @@ from saltern.modules.iptables.rules import parse_saved, rule_words, show
 from saltern.registry import Context, execution
 
 
-@execution("iptables.version")
+@execution("iptables.version", effect="reads")
 def version(ctx: Context, family: str = "ipv4") -> str:
     """Give the version of iptables.
 
@@ -20,7 +20,7 @@ def version(ctx: Context, family: str = "ipv4") -> str:
     return run([program(family), "--version"], check=True).stdout.split()[1]
 
 
-@execution("iptables.build_rule")
+@execution("iptables.build_rule", effect="reads")
 def build_rule(
     ctx: Context,
     table: str = "filter",
@@ -42,7 +42,7 @@ def build_rule(
     return show(Table(table, family).command(action, chain, [*filter(None, [position]), *words]))
 
 
-@execution("iptables.get_rules")
+@execution("iptables.get_rules", effect="reads")
 def get_rules(ctx: Context, family: str = "ipv4") -> dict[str, Any]:
     """Give the running rules, by table and chain.
 
@@ -51,7 +51,7 @@ def get_rules(ctx: Context, family: str = "ipv4") -> dict[str, Any]:
     return parse_saved(running_rules(family))
 
 
-@execution("iptables.get_saved_rules")
+@execution("iptables.get_saved_rules", effect="reads")
 def get_saved_rules(
     ctx: Context, conf_file: str | None = None, family: str = "ipv4"
 ) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def get_saved_rules(
     return parse_saved(SavedRules(ctx, family, conf_file).read())
 
 
-@execution("iptables.get_policy")
+@execution("iptables.get_policy", effect="reads")
 def get_policy(
     ctx: Context, table: str = "filter", chain: str = "", family: str = "ipv4"
 ) -> str | None:
@@ -73,7 +73,7 @@ def get_policy(
     return Table(table, family).policy(chain)
 
 
-@execution("iptables.get_saved_policy")
+@execution("iptables.get_saved_policy", effect="reads")
 def get_saved_policy(
     ctx: Context,
     table: str = "filter",
@@ -89,7 +89,7 @@ def get_saved_policy(
     return chains.get(operand(chain, "chain"), {}).get("policy")
 
 
-@execution("iptables.set_policy")
+@execution("iptables.set_policy", effect="writes")
 def set_policy(
     ctx: Context, table: str = "filter", chain: str = "", policy: str = "", family: str = "ipv4"
 ) -> str:
@@ -101,7 +101,7 @@ def set_policy(
     return ""
 
 
-@execution("iptables.save")
+@execution("iptables.save", effect="writes")
 def save(ctx: Context, filename: str | None = None, family: str = "ipv4") -> str:
     """Save the running rules, but for lines that match the setting `iptables.save_filters`.
 
@@ -111,7 +111,7 @@ def save(ctx: Context, filename: str | None = None, family: str = "ipv4") -> str
     return f'Wrote {saved.write()} lines to "{saved.path}"'
 
 
-@execution("iptables.check")
+@execution("iptables.check", effect="reads")
 def check(
     ctx: Context, table: str = "filter", chain: str = "", rule: Any = None, family: str = "ipv4"
 ) -> bool:
@@ -122,7 +122,7 @@ def check(
     return Table(table, family).has_rule(chain, _words(rule))
 
 
-@execution("iptables.check_chain")
+@execution("iptables.check_chain", effect="reads")
 def check_chain(ctx: Context, table: str = "filter", chain: str = "", family: str = "ipv4") -> bool:
     """Tell whether a chain exists.
 
@@ -131,7 +131,7 @@ def check_chain(ctx: Context, table: str = "filter", chain: str = "", family: st
     return Table(table, family).listing(chain) is not None
 
 
-@execution("iptables.new_chain")
+@execution("iptables.new_chain", effect="writes")
 def new_chain(ctx: Context, table: str = "filter", chain: str = "", family: str = "ipv4") -> bool:
     """Create a chain.
 
@@ -141,7 +141,7 @@ def new_chain(ctx: Context, table: str = "filter", chain: str = "", family: str 
     return True
 
 
-@execution("iptables.delete_chain")
+@execution("iptables.delete_chain", effect="writes")
 def delete_chain(
     ctx: Context, table: str = "filter", chain: str = "", family: str = "ipv4"
 ) -> bool:
@@ -153,7 +153,7 @@ def delete_chain(
     return True
 
 
-@execution("iptables.append")
+@execution("iptables.append", effect="writes")
 def append(
     ctx: Context, table: str = "filter", chain: str = "", rule: Any = None, family: str = "ipv4"
 ) -> bool:
@@ -167,7 +167,7 @@ def append(
     return True
 
 
-@execution("iptables.insert")
+@execution("iptables.insert", effect="writes")
 def insert(
     ctx: Context,
     table: str = "filter",
@@ -186,7 +186,7 @@ def insert(
     return ""
 
 
-@execution("iptables.delete")
+@execution("iptables.delete", effect="writes")
 def delete(
     ctx: Context,
     table: str,
@@ -206,7 +206,7 @@ def delete(
     return ""
 
 
-@execution("iptables.flush")
+@execution("iptables.flush", effect="writes")
 def flush(ctx: Context, table: str = "filter", chain: str = "", family: str = "ipv4") -> str:
     """Delete every rule of a chain, or of the whole table.
 

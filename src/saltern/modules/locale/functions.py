@@ -13,7 +13,7 @@ from saltern.modules.locale.provider import provider
 from saltern.registry import Context, execution
 
 
-@execution("locale.list_avail")
+@execution("locale.list_avail", effect="reads")
 def list_avail(ctx: Context) -> list[str]:
     """List the locales that are ready for use.
 
@@ -22,7 +22,7 @@ def list_avail(ctx: Context) -> list[str]:
     return run_tool("locale", "-a").stdout.split()
 
 
-@execution("locale.avail")
+@execution("locale.avail", effect="reads")
 def avail(ctx: Context, locale: str) -> bool:
     """Tell whether a locale is ready for use, however its character set is spelt.
 
@@ -31,7 +31,7 @@ def avail(ctx: Context, locale: str) -> bool:
     return find_locale("\n".join(list_avail(ctx)), read_locale(locale)) is not None
 
 
-@execution("locale.gen_locale")
+@execution("locale.gen_locale", effect="writes")
 def gen_locale(ctx: Context, locale: str, verbose: bool = False) -> bool | dict[str, Any]:
     """Build a locale. `verbose` gives the tool's output.
 
@@ -43,7 +43,7 @@ def gen_locale(ctx: Context, locale: str, verbose: bool = False) -> bool | dict[
     return structs.asdict(done) if verbose else True
 
 
-@execution("locale.get_locale")
+@execution("locale.get_locale", effect="reads")
 def get_locale(ctx: Context) -> str:
     """Name the default locale; "" if none is set.
 
@@ -53,7 +53,7 @@ def get_locale(ctx: Context) -> str:
     return settings.get("LANG", "").strip("\"'")
 
 
-@execution("locale.set_locale")
+@execution("locale.set_locale", effect="writes")
 def set_locale(ctx: Context, locale: str) -> bool:
     """Set the default locale, for logins from now on. The LC_ settings stay.
 

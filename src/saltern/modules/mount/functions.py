@@ -17,7 +17,7 @@ from saltern.registry import Context, execution
 FSTAB = "/etc/fstab"
 
 
-@execution("mount.active")
+@execution("mount.active", effect="reads")
 def active(ctx: Context, extended: bool = False) -> dict[str, dict[str, Any]]:
     """Describe what is mounted, by mount point. `extended` adds the kernel's other columns.
 
@@ -32,7 +32,7 @@ def active(ctx: Context, extended: bool = False) -> dict[str, dict[str, Any]]:
     return described
 
 
-@execution("mount.is_mounted")
+@execution("mount.is_mounted", effect="reads")
 def is_mounted(ctx: Context, name: str) -> bool:
     """Tell whether something is mounted at a path.
 
@@ -41,7 +41,7 @@ def is_mounted(ctx: Context, name: str) -> bool:
     return kernel.mount_at(entries.read_point(name)) is not None
 
 
-@execution("mount.mount", unsupported=("util",))
+@execution("mount.mount", effect="writes", unsupported=("util",))
 def mount(
     ctx: Context,
     name: str,
@@ -87,7 +87,7 @@ def make_mount_point(point: str, user: str | None) -> None:
         make_folders(point, uid=uid_of(user) if user else None)
 
 
-@execution("mount.remount")
+@execution("mount.remount", effect="writes")
 def remount(
     ctx: Context,
     name: str,
@@ -107,7 +107,7 @@ def remount(
     return mount(ctx, name, device, mkmnt, fstype, options, user)
 
 
-@execution("mount.umount", unsupported=("util",))
+@execution("mount.umount", effect="writes", unsupported=("util",))
 def umount(
     ctx: Context, name: str, device: str | None = None, user: str | None = None, lazy: bool = False
 ) -> bool:
@@ -131,7 +131,7 @@ def is_device(found: kernel.Mount, point: str, device: str | None) -> bool:
     return kernel.holds_device(found, entries.make_entry(point, device, found.fstype, opts))
 
 
-@execution("mount.fstab")
+@execution("mount.fstab", effect="reads")
 def fstab(ctx: Context, config: str = FSTAB) -> dict[str, dict[str, Any]]:
     """Give the fstab as data, by mount point. One that recurs gets a "_" each time.
 
@@ -152,7 +152,7 @@ def fstab(ctx: Context, config: str = FSTAB) -> dict[str, dict[str, Any]]:
     return described
 
 
-@execution("mount.set_fstab")
+@execution("mount.set_fstab", effect="writes")
 def set_fstab(
     ctx: Context,
     name: str,
@@ -181,7 +181,7 @@ def set_fstab(
     return status
 
 
-@execution("mount.rm_fstab")
+@execution("mount.rm_fstab", effect="writes")
 def rm_fstab(ctx: Context, name: str, device: str | None, config: str = FSTAB) -> bool:
     """Remove the fstab's entries for a mount point and device.
 
@@ -192,7 +192,7 @@ def rm_fstab(ctx: Context, name: str, device: str | None, config: str = FSTAB) -
     return True
 
 
-@execution("mount.swaps")
+@execution("mount.swaps", effect="reads")
 def swaps(ctx: Context) -> dict[str, dict[str, str]]:
     """Describe the swap that is in use, by device.
 
@@ -206,7 +206,7 @@ def swap_in_use(name: str) -> dict[str, str] | None:
     return kernel.active_swaps().get(os.path.realpath(device)) if device else None
 
 
-@execution("mount.swapon")
+@execution("mount.swapon", effect="writes")
 def swapon(ctx: Context, name: str, priority: int | None = None) -> dict[str, Any]:
     """Start to swap to a device or file.
 
@@ -218,7 +218,7 @@ def swapon(ctx: Context, name: str, priority: int | None = None) -> dict[str, An
     return {"stats": swap_in_use(name) or {}, "new": is_new}
 
 
-@execution("mount.swapoff")
+@execution("mount.swapoff", effect="writes")
 def swapoff(ctx: Context, name: str) -> bool | None:
     """Stop swapping to a device or file; None if it was not in use.
 

@@ -7,7 +7,7 @@ from saltern.modules.proxy.access import Reply, device_of, napalm_call, reshaped
 from saltern.registry import Context, execution
 
 
-@execution("net.connected")
+@execution("net.connected", effect="reads", on="device")
 def connected(ctx: Context) -> Reply:
     """Tell whether the session with the device is up.
 
@@ -16,7 +16,7 @@ def connected(ctx: Context) -> Reply:
     return {"out": device_of(ctx).ping()}
 
 
-@execution("net.facts")
+@execution("net.facts", effect="reads", on="device")
 def facts(ctx: Context) -> Reply:
     """Give the device's vendor, model, serial number, version, uptime and interface names.
 
@@ -25,7 +25,7 @@ def facts(ctx: Context) -> Reply:
     return napalm_call(ctx, "get_facts")
 
 
-@execution("net.environment")
+@execution("net.environment", effect="reads", on="device")
 def environment(ctx: Context) -> Reply:
     """Give the readings for fans, power, temperature, processors and memory.
 
@@ -34,7 +34,7 @@ def environment(ctx: Context) -> Reply:
     return napalm_call(ctx, "get_environment")
 
 
-@execution("net.interfaces")
+@execution("net.interfaces", effect="reads", on="device")
 def interfaces(ctx: Context) -> Reply:
     """Give each interface's status, speed, MTU, MAC address and description.
 
@@ -43,7 +43,7 @@ def interfaces(ctx: Context) -> Reply:
     return napalm_call(ctx, "get_interfaces")
 
 
-@execution("net.ipaddrs")
+@execution("net.ipaddrs", effect="reads", on="device")
 def ipaddrs(ctx: Context) -> Reply:
     """Give each interface's IPv4 and IPv6 addresses, with their prefix lengths.
 
@@ -52,7 +52,7 @@ def ipaddrs(ctx: Context) -> Reply:
     return napalm_call(ctx, "get_interfaces_ip")
 
 
-@execution("net.arp")
+@execution("net.arp", effect="reads", on="device")
 def arp(ctx: Context, interface: str = "", ipaddr: str = "", macaddr: str = "") -> Reply:
     """List the ARP entries that fit every filter given.
 
@@ -61,7 +61,7 @@ def arp(ctx: Context, interface: str = "", ipaddr: str = "", macaddr: str = "") 
     return _filtered(napalm_call(ctx, "get_arp_table"), interface=interface, ip=ipaddr, mac=macaddr)
 
 
-@execution("net.mac")
+@execution("net.mac", effect="reads", on="device")
 def mac(ctx: Context, address: str = "", interface: str = "", vlan: int = 0) -> Reply:
     """List the entries of the MAC address table that fit every filter given.
 
@@ -71,7 +71,7 @@ def mac(ctx: Context, address: str = "", interface: str = "", vlan: int = 0) -> 
     return _filtered(table, mac=address, interface=interface, vlan=vlan)
 
 
-@execution("net.lldp")
+@execution("net.lldp", effect="reads", on="device")
 def lldp(ctx: Context, interface: str = "") -> Reply:
     """Give the LLDP neighbours of each interface, or of one.
 
@@ -81,7 +81,12 @@ def lldp(ctx: Context, interface: str = "") -> Reply:
     return reshaped(reply, lambda out: {interface: out.get(interface)} if interface else out)
 
 
-@execution("net.cli", unsupported=("textfsm_parse", "textfsm_template", "textfsm_path"))
+@execution(
+    "net.cli",
+    effect="writes",
+    on="device",
+    unsupported=("textfsm_parse", "textfsm_template", "textfsm_path"),
+)
 def cli(ctx: Context, *commands: Any, cli_kwargs: Any = None) -> Reply:
     """Run commands, and give the output of each. `cli_kwargs` go to the driver.
 
@@ -92,7 +97,7 @@ def cli(ctx: Context, *commands: Any, cli_kwargs: Any = None) -> Reply:
     return napalm_call(ctx, "cli", **{"commands": list(map(str, commands)), **(cli_kwargs or {})})
 
 
-@execution("net.ping")
+@execution("net.ping", effect="reads", on="device")
 def ping(
     ctx: Context,
     destination: str,
@@ -111,7 +116,7 @@ def ping(
     return napalm_call(ctx, "ping", destination=destination, vrf=vrf, **options)
 
 
-@execution("net.traceroute")
+@execution("net.traceroute", effect="reads", on="device")
 def traceroute(
     ctx: Context,
     destination: str,
@@ -128,7 +133,7 @@ def traceroute(
     return napalm_call(ctx, "traceroute", destination=destination, **options)
 
 
-@execution("net.config")
+@execution("net.config", effect="reads", on="device")
 def config(ctx: Context, source: str | None = None) -> Reply:
     """Give the running, startup and candidate configurations, or the one that `source` names.
 

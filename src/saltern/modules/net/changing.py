@@ -10,7 +10,7 @@ from saltern.modules.proxy.access import Reply, napalm_call
 from saltern.registry import Context, execution
 
 
-@execution("net.load_config", unsupported=UNSUPPORTED)
+@execution("net.load_config", effect="writes", on="device", unsupported=UNSUPPORTED)
 def load_config(
     ctx: Context,
     filename: str | None = None,
@@ -36,7 +36,7 @@ def load_config(
     return load(ctx, text, manner, test)
 
 
-@execution("net.load_template", unsupported=UNSUPPORTED)
+@execution("net.load_template", effect="writes", on="device", unsupported=UNSUPPORTED)
 def load_template(
     ctx: Context,
     template_name: Any = None,
@@ -55,7 +55,7 @@ def load_template(
     return load(ctx, render(ctx, template_name, templates, variables), manner, test)
 
 
-@execution("net.compare_config")
+@execution("net.compare_config", effect="reads", on="device")
 def compare_config(ctx: Context) -> Reply:
     """Show how the candidate differs from the running configuration.
 
@@ -64,7 +64,7 @@ def compare_config(ctx: Context) -> Reply:
     return napalm_call(ctx, "compare_config")
 
 
-@execution("net.commit")
+@execution("net.commit", effect="writes", on="device")
 def commit(ctx: Context) -> Reply:
     """Commit the candidate. If that fails, it is discarded.
 
@@ -76,7 +76,7 @@ def commit(ctx: Context) -> Reply:
     return reply
 
 
-@execution("net.confirm_commit")
+@execution("net.confirm_commit", effect="writes", on="device")
 def confirm_commit(ctx: Context, jid: str = "") -> Reply:
     """Keep the commit that was made with `revert_in`. A device has one at most, whatever `jid` is.
 
@@ -87,7 +87,7 @@ def confirm_commit(ctx: Context, jid: str = "") -> Reply:
     return {"result": reply["result"], "comment": reply["comment"] or confirmed}
 
 
-@execution("net.discard_config")
+@execution("net.discard_config", effect="writes", on="device")
 def discard_config(ctx: Context) -> Reply:
     """Drop the candidate.
 
@@ -96,7 +96,7 @@ def discard_config(ctx: Context) -> Reply:
     return napalm_call(ctx, "discard_config")
 
 
-@execution("net.rollback")
+@execution("net.rollback", effect="writes", on="device")
 def rollback(ctx: Context) -> Reply:
     """Undo the last commit.
 

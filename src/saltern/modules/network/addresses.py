@@ -12,7 +12,7 @@ from saltern.modules.network.arithmetic import Network, ip_in_subnet, parse_addr
 from saltern.registry import Context, execution
 
 
-@execution("network.interfaces")
+@execution("network.interfaces", effect="reads")
 def interfaces(ctx: Context) -> Interfaces:
     """Describe every interface: whether it is up, its hardware address and its IP addresses.
 
@@ -21,7 +21,7 @@ def interfaces(ctx: Context) -> Interfaces:
     return read_interfaces()
 
 
-@execution("network.interface")
+@execution("network.interface", effect="reads")
 def interface(ctx: Context, iface: str) -> Any:
     """Describe the IPv4 addresses of an interface; "" if it has none.
 
@@ -30,7 +30,7 @@ def interface(ctx: Context, iface: str) -> Any:
     return _named(iface).get("inet", "")
 
 
-@execution("network.interface_ip")
+@execution("network.interface_ip", effect="reads")
 def interface_ip(ctx: Context, iface: str) -> str:
     """Give the first IPv4 address of an interface; "" if it has none.
 
@@ -39,7 +39,7 @@ def interface_ip(ctx: Context, iface: str) -> str:
     return next((entry["address"] for entry in entries(_named(iface), "inet")), "")
 
 
-@execution("network.hw_addr", "network.hwaddr")
+@execution("network.hw_addr", "network.hwaddr", effect="reads")
 def hw_addr(ctx: Context, iface: str) -> str:
     """Give the hardware address of an interface; "" if it has none.
 
@@ -48,7 +48,7 @@ def hw_addr(ctx: Context, iface: str) -> str:
     return str(_named(iface).get("hwaddr", ""))
 
 
-@execution("network.ip_addrs", "network.ipaddrs")
+@execution("network.ip_addrs", "network.ipaddrs", effect="reads")
 def ip_addrs(
     ctx: Context,
     interface: Any = None,
@@ -69,7 +69,7 @@ def ip_addrs(
     return [each for each in found if parse_address(each).is_private == (type == "private")]
 
 
-@execution("network.ip_addrs6", "network.ipaddrs6")
+@execution("network.ip_addrs6", "network.ipaddrs6", effect="reads")
 def ip_addrs6(
     ctx: Context, interface: Any = None, include_loopback: bool = False, cidr: str | None = None
 ) -> list[str]:
@@ -80,7 +80,7 @@ def ip_addrs6(
     return _addresses(ctx, "inet6", interface, include_loopback, cidr)
 
 
-@execution("network.subnets")
+@execution("network.subnets", effect="reads")
 def subnets(ctx: Context, interfaces: Any = None) -> list[str]:
     """List the IPv4 networks that this host, or the named interfaces, are on.
 
@@ -89,7 +89,7 @@ def subnets(ctx: Context, interfaces: Any = None) -> list[str]:
     return [str(network) for network in _networks("inet", interfaces, False)]
 
 
-@execution("network.subnets6")
+@execution("network.subnets6", effect="reads")
 def subnets6(ctx: Context) -> list[str]:
     """List the IPv6 networks that this host is on.
 
@@ -98,7 +98,7 @@ def subnets6(ctx: Context) -> list[str]:
     return [str(network) for network in _networks("inet6", None, False)]
 
 
-@execution("network.ip_networks")
+@execution("network.ip_networks", effect="reads")
 def ip_networks(
     ctx: Context, interface: Any = None, include_loopback: bool = False, verbose: bool = False
 ) -> Any:
@@ -109,7 +109,7 @@ def ip_networks(
     return _describe(_networks("inet", interface, include_loopback), verbose)
 
 
-@execution("network.ip_networks6")
+@execution("network.ip_networks6", effect="reads")
 def ip_networks6(
     ctx: Context, interface: Any = None, include_loopback: bool = False, verbose: bool = False
 ) -> Any:
@@ -120,7 +120,7 @@ def ip_networks6(
     return _describe(_networks("inet6", interface, include_loopback), verbose)
 
 
-@execution("network.in_subnet")
+@execution("network.in_subnet", effect="reads")
 def in_subnet(ctx: Context, cidr: str) -> bool:
     """Tell whether this host has an address in a network, loopback aside.
 
@@ -129,7 +129,7 @@ def in_subnet(ctx: Context, cidr: str) -> bool:
     return ip_in_subnet(ctx, outward_addresses(read_interfaces()), cidr)
 
 
-@execution("network.ifacestartswith")
+@execution("network.ifacestartswith", effect="reads")
 def ifacestartswith(ctx: Context, cidr: str) -> list[str]:
     """List the interfaces with an IPv4 address that starts with the given text.
 
@@ -139,7 +139,7 @@ def ifacestartswith(ctx: Context, cidr: str) -> list[str]:
     return [entry["label"] for entry in assigned if entry["address"].startswith(cidr)]
 
 
-@execution("network.get_hostname")
+@execution("network.get_hostname", effect="reads")
 def get_hostname(ctx: Context) -> str:
     """Give the host's name, as the kernel has it.
 
@@ -148,7 +148,7 @@ def get_hostname(ctx: Context) -> str:
     return os.uname().nodename
 
 
-@execution("network.get_fqdn")
+@execution("network.get_fqdn", effect="reads")
 def get_fqdn(ctx: Context) -> str:
     """Look the host's fully qualified name up now, as for the `fqdn` grain.
 
@@ -157,7 +157,7 @@ def get_fqdn(ctx: Context) -> str:
     return str(names.name_grains(os.uname().nodename)["fqdn"])
 
 
-@execution("network.fqdns")
+@execution("network.fqdns", effect="reads")
 def fqdns(ctx: Context) -> dict[str, list[str]]:
     """List the names that this host's addresses resolve to.
 

@@ -28,7 +28,7 @@ def parse_network(text: str) -> Network:
         raise ArgumentError(f"'{text}' is not a network, such as 10.0.0.0/8") from None
 
 
-@execution("network.calc_net", pure=True)
+@execution("network.calc_net", effect="data")
 def calc_net(ctx: Context, ip_addr: str, netmask: str | None = None) -> str:
     """Give the network of an address, as CIDR.
 
@@ -37,7 +37,7 @@ def calc_net(ctx: Context, ip_addr: str, netmask: str | None = None) -> str:
     return str(parse_network(ip_addr if netmask is None else f"{ip_addr}/{netmask}"))
 
 
-@execution("network.convert_cidr", pure=True)
+@execution("network.convert_cidr", effect="data")
 def convert_cidr(ctx: Context, cidr: str) -> dict[str, str]:
     """Give a network's first address, netmask and broadcast address.
 
@@ -51,7 +51,7 @@ def convert_cidr(ctx: Context, cidr: str) -> dict[str, str]:
     }
 
 
-@execution("network.ip_in_subnet", pure=True)
+@execution("network.ip_in_subnet", effect="data")
 def ip_in_subnet(ctx: Context, ip_addr: Any, cidr: str) -> bool:
     """Tell whether an address, or any of a list, is in a network. No address is in a bad one.
 
@@ -66,7 +66,7 @@ def ip_in_subnet(ctx: Context, ip_addr: Any, cidr: str) -> bool:
     return any(parse_address(address) in network for address in addresses)
 
 
-@execution("network.is_private", pure=True)
+@execution("network.is_private", effect="data")
 def is_private(ctx: Context, ip_addr: Any) -> bool:
     """Tell whether an address is reserved for private use.
 
@@ -75,7 +75,7 @@ def is_private(ctx: Context, ip_addr: Any) -> bool:
     return parse_address(ip_addr).is_private
 
 
-@execution("network.is_loopback", pure=True)
+@execution("network.is_loopback", effect="data")
 def is_loopback(ctx: Context, ip_addr: Any) -> bool:
     """Tell whether an address is a loopback address.
 
@@ -84,7 +84,7 @@ def is_loopback(ctx: Context, ip_addr: Any) -> bool:
     return parse_address(ip_addr).is_loopback
 
 
-@execution("network.reverse_ip", pure=True)
+@execution("network.reverse_ip", effect="data")
 def reverse_ip(ctx: Context, ip_addr: Any) -> str:
     """Give the name of an address's PTR record.
 
@@ -93,7 +93,7 @@ def reverse_ip(ctx: Context, ip_addr: Any) -> str:
     return parse_address(ip_addr).reverse_pointer
 
 
-@execution("network.iphexval", pure=True)
+@execution("network.iphexval", effect="data")
 def iphexval(ctx: Context, ip: str) -> str:
     """Give an address in hexadecimal, as PXE names its config files.
 

@@ -7,7 +7,7 @@ from saltern.errors import ArgumentError
 from saltern.registry import Context, execution
 
 
-@execution("network.ping")
+@execution("network.ping", effect="reads")
 def ping(ctx: Context, host: str, timeout: Any = False, return_boolean: bool = False) -> str | bool:
     """Send four pings, and give the tool's report or, with `return_boolean`, whether any came back.
 
@@ -35,7 +35,7 @@ def ping_command(host: str, timeout: Any, kernel: str) -> list[str]:
     return ["ping", *(["-W", f"{wait:g}"] if wait else []), "-c", "4", host]
 
 
-@execution("network.connect")
+@execution("network.connect", effect="reads")
 def connect(
     ctx: Context,
     host: str,

@@ -15,7 +15,7 @@ _TCP_STATES = (
 )
 
 
-@execution("network.routes")
+@execution("network.routes", effect="reads")
 def routes(ctx: Context, family: str | None = None) -> list[Route]:
     """List the routes, or those of the `family` "inet" or "inet6".
 
@@ -26,7 +26,7 @@ def routes(ctx: Context, family: str | None = None) -> list[Route]:
     return [route for route in read_routes(Sysroot()) if family in (None, route["addr_family"])]
 
 
-@execution("network.default_route")
+@execution("network.default_route", effect="reads")
 def default_route(ctx: Context, family: str | None = None) -> list[Route]:
     """List the default routes, or those of the `family` "inet" or "inet6".
 
@@ -35,7 +35,7 @@ def default_route(ctx: Context, family: str | None = None) -> list[Route]:
     return [route for route in routes(ctx, family) if is_default(route)]
 
 
-@execution("network.get_route")
+@execution("network.get_route", effect="reads")
 def get_route(ctx: Context, ip: str) -> dict[str, str | None]:
     """Tell through which gateway, interface and source address an address is reached.
 
@@ -54,7 +54,7 @@ def get_route(ctx: Context, ip: str) -> dict[str, str | None]:
     return {"destination": ip, "gateway": gateway, "interface": interface, "source": source}
 
 
-@execution("network.arp", "network.ip_neighs", "network.ipneighs")
+@execution("network.arp", "network.ip_neighs", "network.ipneighs", effect="reads")
 def arp(ctx: Context) -> dict[str, str]:
     """Map the hardware address of each known IPv4 neighbour to its IP address.
 
@@ -63,7 +63,7 @@ def arp(ctx: Context) -> dict[str, str]:
     return parse_neighbours(Sysroot().text("/proc/net/arp") or _output("arp", "-an"))
 
 
-@execution("network.ip_neighs6", "network.ipneighs6")
+@execution("network.ip_neighs6", "network.ipneighs6", effect="reads")
 def ip_neighs6(ctx: Context) -> dict[str, str]:
     """As `network.arp`, for IPv6. Linux only.
 
@@ -73,7 +73,7 @@ def ip_neighs6(ctx: Context) -> dict[str, str]:
     return {words[words.index("lladdr") + 1]: words[0] for words in lines if "lladdr" in words}
 
 
-@execution("network.netstat")
+@execution("network.netstat", effect="reads")
 def netstat(ctx: Context) -> list[dict[str, str]]:
     """List the TCP and UDP sockets. Only root sees the programs of other users.
 
@@ -90,7 +90,7 @@ def netstat(ctx: Context) -> list[dict[str, str]]:
     ]
 
 
-@execution("network.active_tcp")
+@execution("network.active_tcp", effect="reads")
 def active_tcp(ctx: Context) -> dict[int, dict[str, Any]]:
     """Number the established TCP connections, and give both ends of each.
 

@@ -11,7 +11,7 @@ from saltern.modules.pip.requests import OBSOLETE, Index, Installer, Manner, Wan
 from saltern.registry import Context, execution
 
 
-@execution("pip.install", unsupported=OBSOLETE)
+@execution("pip.install", effect="writes", unsupported=OBSOLETE)
 def install(
     ctx: Context,
     pkgs: Any = None,
@@ -34,7 +34,7 @@ def install(
     return _report(ctx, Installer(ctx, environment, index, manner).install(wanted))
 
 
-@execution("pip.uninstall", unsupported=("use_vt",))
+@execution("pip.uninstall", effect="writes", unsupported=("use_vt",))
 def uninstall(
     ctx: Context,
     pkgs: Any = None,
@@ -54,7 +54,7 @@ def uninstall(
     return _report(ctx, Installer(ctx, environment, index).run(words, wanted))
 
 
-@execution("pip.list")
+@execution("pip.list", effect="reads")
 def list_(ctx: Context, prefix: str = "", *, environment: Environment) -> dict[str, str]:
     """Give the version of each package, or of those whose names start with `prefix`.
 
@@ -64,7 +64,7 @@ def list_(ctx: Context, prefix: str = "", *, environment: Environment) -> dict[s
     return {name: version for name, version in found if name.startswith(normalize(prefix))}
 
 
-@execution("pip.freeze")
+@execution("pip.freeze", effect="reads")
 def freeze(ctx: Context, environment: Environment) -> list[str]:
     """List the packages as the lines of a requirements file.
 
@@ -73,7 +73,7 @@ def freeze(ctx: Context, environment: Environment) -> list[str]:
     return environment.output("freeze", "--all").splitlines()
 
 
-@execution("pip.is_installed")
+@execution("pip.is_installed", effect="reads")
 def is_installed(ctx: Context, pkgname: str, environment: Environment) -> bool:
     """Tell whether a package is installed.
 
@@ -82,7 +82,7 @@ def is_installed(ctx: Context, pkgname: str, environment: Environment) -> bool:
     return normalize(pkgname) in environment.installed()
 
 
-@execution("pip.version")
+@execution("pip.version", effect="reads")
 def version(ctx: Context, environment: Environment) -> str:
     """Give pip's version.
 
@@ -91,7 +91,7 @@ def version(ctx: Context, environment: Environment) -> str:
     return environment.output("--version").removeprefix("pip ").partition(" ")[0]
 
 
-@execution("pip.normalize")
+@execution("pip.normalize", effect="data")
 def normalize_(ctx: Context, name: str) -> str:
     """Spell a package's name as an index does.
 
@@ -100,7 +100,7 @@ def normalize_(ctx: Context, name: str) -> str:
     return normalize(name)
 
 
-@execution("pip.list_upgrades")
+@execution("pip.list_upgrades", effect="reads")
 def list_upgrades(ctx: Context, environment: Environment) -> dict[str, str]:
     """Give the newest version of each package that is behind, and its kind of file.
 
@@ -112,7 +112,7 @@ def list_upgrades(ctx: Context, environment: Environment) -> dict[str, str]:
     }
 
 
-@execution("pip.upgrade_available")
+@execution("pip.upgrade_available", effect="reads")
 def upgrade_available(ctx: Context, pkg: str, environment: Environment) -> bool:
     """Tell whether a package has a newer version.
 
@@ -121,7 +121,7 @@ def upgrade_available(ctx: Context, pkg: str, environment: Environment) -> bool:
     return normalize(pkg) in list_upgrades(ctx, environment)
 
 
-@execution("pip.upgrade", unsupported=("use_vt",))
+@execution("pip.upgrade", effect="writes", unsupported=("use_vt",))
 def upgrade(ctx: Context, environment: Environment) -> dict[str, Any]:
     """Upgrade every package that is behind, and give the old and new versions.
 
@@ -131,7 +131,7 @@ def upgrade(ctx: Context, environment: Environment) -> dict[str, Any]:
     return {"changes": changes, "result": True, "comment": ""}
 
 
-@execution("pip.list_all_versions")
+@execution("pip.list_all_versions", effect="reads")
 def list_all_versions(
     ctx: Context,
     pkg: str,

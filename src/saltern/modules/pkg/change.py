@@ -12,7 +12,7 @@ from saltern.modules.pkg.targets import Wanted, entries, wanted_files, wanted_pa
 from saltern.registry import Context, execution
 
 
-@execution("pkg.install")
+@execution("pkg.install", effect="writes")
 def install(
     ctx: Context,
     name: str | None = None,
@@ -40,7 +40,7 @@ def install(
     return packages.install(wanted, {}, options) if wanted else {}
 
 
-@execution("pkg.remove")
+@execution("pkg.remove", effect="writes")
 def remove(
     ctx: Context,
     name: str | None = None,
@@ -56,7 +56,7 @@ def remove(
     return _uninstall(ctx, _listed(name, pkgs) or [{name: version}], False, options)
 
 
-@execution("pkg.purge")
+@execution("pkg.purge", effect="writes")
 def purge(
     ctx: Context,
     name: str | None = None,
@@ -89,7 +89,7 @@ def _uninstall(ctx: Context, pkgs: Any, purge: bool, options: Options) -> Change
     return packages.remove(wanted, purge, options) if wanted else {}
 
 
-@execution("pkg.autoremove", unsupported=("list_only",))
+@execution("pkg.autoremove", effect="writes", unsupported=("list_only",))
 def autoremove(ctx: Context, *, purge: bool = False) -> Changes:
     """Remove the dependencies that nothing needs any more.
 
@@ -99,7 +99,7 @@ def autoremove(ctx: Context, *, purge: bool = False) -> Changes:
     return packages.track(lambda: packages.manager.autoremove(purge))
 
 
-@execution("pkg.upgrade")
+@execution("pkg.upgrade", effect="writes")
 def upgrade(
     ctx: Context, *, name: str | None = None, pkgs: Any = None, options: Options
 ) -> Changes:
@@ -113,7 +113,7 @@ def upgrade(
     return packages.upgrade(names, options)
 
 
-@execution("pkg.hold")
+@execution("pkg.hold", effect="writes")
 def hold(
     ctx: Context, name: str | None = None, pkgs: Any = None, sources: Any = None
 ) -> dict[str, Any]:
@@ -125,7 +125,7 @@ def hold(
     return packages.set_held(_names(packages, name, pkgs, sources), True)
 
 
-@execution("pkg.unhold")
+@execution("pkg.unhold", effect="writes")
 def unhold(
     ctx: Context, name: str | None = None, pkgs: Any = None, sources: Any = None
 ) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from saltern.modules.pkg.versions import without_epoch
 from saltern.registry import Context, execution
 
 
-@execution("pkg.list_pkgs", unsupported=("attr", "purge_desired"))
+@execution("pkg.list_pkgs", effect="reads", unsupported=("attr", "purge_desired"))
 def list_pkgs(
     ctx: Context, versions_as_list: bool = False, removed: bool = False, *, options: Options
 ) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def list_pkgs(
     return {name: list(v) if versions_as_list else ",".join(v) for name, v in found.items()}
 
 
-@execution("pkg.version")
+@execution("pkg.version", effect="reads")
 def version(ctx: Context, *names: Any, versions_as_list: bool = False, options: Options) -> Any:
     """Tell a package's installed version, or "". Several names or a glob give a mapping.
 
@@ -44,7 +44,7 @@ def version(ctx: Context, *names: Any, versions_as_list: bool = False, options: 
     return found[words[0]] if len(words) == 1 and "*" not in words[0] else found
 
 
-@execution("pkg.version_cmp")
+@execution("pkg.version_cmp", effect="reads")
 def version_cmp(ctx: Context, pkg1: str, pkg2: str, ignore_epoch: bool = False) -> int:
     """Compare two versions by this platform's rules: -1 if the first is older, 0, or 1.
 
@@ -55,7 +55,7 @@ def version_cmp(ctx: Context, pkg1: str, pkg2: str, ignore_epoch: bool = False) 
     return ctx.shared(Packages).manager.compare(pkg1, pkg2)
 
 
-@execution("pkg.normalize_name")
+@execution("pkg.normalize_name", effect="reads")
 def normalize_name(ctx: Context, name: str) -> str:
     """Drop an architecture suffix that names this host's own.
 
@@ -64,7 +64,7 @@ def normalize_name(ctx: Context, name: str) -> str:
     return ctx.shared(Packages).manager.normalize(name)
 
 
-@execution("pkg.latest_version", "pkg.available_version")
+@execution("pkg.latest_version", "pkg.available_version", effect="reads")
 def latest_version(
     ctx: Context, *names: Any, show_installed: bool = False, options: Options
 ) -> Any:
@@ -88,7 +88,7 @@ def latest_version(
     return found[str(names[0])] if len(names) == 1 else found
 
 
-@execution("pkg.upgrade_available")
+@execution("pkg.upgrade_available", effect="reads")
 def upgrade_available(ctx: Context, name: str, *, options: Options) -> bool:
     """Tell whether the repositories have a newer version of a package.
 
@@ -97,7 +97,7 @@ def upgrade_available(ctx: Context, name: str, *, options: Options) -> bool:
     return bool(latest_version(ctx, name, options=options))
 
 
-@execution("pkg.list_upgrades", "pkg.list_updates")
+@execution("pkg.list_upgrades", "pkg.list_updates", effect="reads")
 def list_upgrades(ctx: Context, *, options: Options) -> dict[str, str]:
     """List the packages that can be upgraded, with their new versions.
 
@@ -109,7 +109,7 @@ def list_upgrades(ctx: Context, *, options: Options) -> dict[str, str]:
     return packages.manager.upgrades(options)
 
 
-@execution("pkg.list_repo_pkgs", unsupported=("byrepo",))
+@execution("pkg.list_repo_pkgs", effect="reads", unsupported=("byrepo",))
 def list_repo_pkgs(ctx: Context, name: str, *names: Any, options: Options) -> dict[str, list[str]]:
     """List the versions of these packages that can be installed, newest first.
 
@@ -121,7 +121,7 @@ def list_repo_pkgs(ctx: Context, name: str, *names: Any, options: Options) -> di
     return {each: packages.newest_first(offer.versions) for each, offer in offers.items()}
 
 
-@execution("pkg.list_holds", "pkg.get_locked_packages")
+@execution("pkg.list_holds", "pkg.get_locked_packages", effect="reads")
 def list_holds(ctx: Context) -> list[str]:
     """List the names of the held packages.
 
@@ -130,7 +130,7 @@ def list_holds(ctx: Context) -> list[str]:
     return sorted(ctx.shared(Packages).inventory.held)
 
 
-@execution("pkg.info_installed", unsupported=("attr", "all_versions"))
+@execution("pkg.info_installed", effect="reads", unsupported=("attr", "all_versions"))
 def info_installed(ctx: Context, *names: Any, failhard: bool = True) -> dict[str, Any]:
     """Describe installed packages; all, if none is named.
 
@@ -150,7 +150,7 @@ def info_installed(ctx: Context, *names: Any, failhard: bool = True) -> dict[str
     }
 
 
-@execution("pkg.owner")
+@execution("pkg.owner", effect="reads")
 def owner(ctx: Context, *paths: Any) -> Any:
     """Tell which package a file belongs to, or "". Several paths give a mapping.
 
@@ -161,7 +161,7 @@ def owner(ctx: Context, *paths: Any) -> Any:
     return owners if len(paths) > 1 else "".join(owners.values())
 
 
-@execution("pkg.file_dict")
+@execution("pkg.file_dict", effect="reads")
 def file_dict(ctx: Context, *names: Any) -> dict[str, Any]:
     """List the paths of each of these packages under `packages`; of all, if none is named.
 
@@ -176,7 +176,7 @@ def file_dict(ctx: Context, *names: Any) -> dict[str, Any]:
     }
 
 
-@execution("pkg.file_list")
+@execution("pkg.file_list", effect="reads")
 def file_list(ctx: Context, *names: Any) -> dict[str, list[str]]:
     """As `pkg.file_dict`, but in one list, under `files`.
 
@@ -187,7 +187,7 @@ def file_list(ctx: Context, *names: Any) -> dict[str, list[str]]:
     return {"errors": found["errors"], "files": sorted(paths)}
 
 
-@execution("pkg.refresh_db")
+@execution("pkg.refresh_db", effect="writes")
 def refresh_db(ctx: Context, *, failhard: bool = False, options: Options) -> Any:
     """Fetch the repositories' package lists.
 

@@ -8,7 +8,7 @@ from saltern.modules.pkg.provider import Options, RepoEdit, open_repositories
 from saltern.registry import Context, execution
 
 
-@execution("pkg.list_repos")
+@execution("pkg.list_repos", effect="reads")
 def list_repos(ctx: Context, **settings: Any) -> dict[str, Any]:
     """List the configured repositories: by URI on apt, and by ID on dnf and yum.
 
@@ -17,7 +17,7 @@ def list_repos(ctx: Context, **settings: Any) -> dict[str, Any]:
     return open_repositories(ctx).listing(settings)
 
 
-@execution("pkg.get_repo")
+@execution("pkg.get_repo", effect="reads")
 def get_repo(ctx: Context, repo: str, **settings: Any) -> dict[str, Any]:
     """Describe a repository, named by its line on apt and by its ID on dnf; {} if there is none.
 
@@ -26,7 +26,7 @@ def get_repo(ctx: Context, repo: str, **settings: Any) -> dict[str, Any]:
     return open_repositories(ctx).describe(repo, settings)
 
 
-@execution("pkg.mod_repo", unsupported=("copr",))
+@execution("pkg.mod_repo", effect="writes", unsupported=("copr",))
 def mod_repo(ctx: Context, repo: str, **settings: Any) -> dict[str, Any]:
     """Add or change a repository. The arguments are those of the `pkgrepo.managed` state.
 
@@ -38,7 +38,7 @@ def mod_repo(ctx: Context, repo: str, **settings: Any) -> dict[str, Any]:
     return {repo: edit.after}
 
 
-@execution("pkg.del_repo")
+@execution("pkg.del_repo", effect="writes")
 def del_repo(ctx: Context, repo: str, **settings: Any) -> str:
     """Remove a repository, and its file if nothing else is in it.
 

@@ -17,7 +17,7 @@ class Settings(ArgumentGroup, frozen=True, kw_only=True):
     wal_segsize: int | None = None
 
 
-@execution("postgres.cluster_list")
+@execution("postgres.cluster_list", effect="reads")
 def cluster_list(ctx: Context, verbose: bool = False) -> list[str] | dict[str, dict[str, Any]]:
     """List the clusters as VERSION/NAME or, with `verbose`, describe them.
 
@@ -27,7 +27,7 @@ def cluster_list(ctx: Context, verbose: bool = False) -> list[str] | dict[str, d
     return clusters if verbose else list(clusters)
 
 
-@execution("postgres.cluster_exists")
+@execution("postgres.cluster_exists", effect="reads")
 def cluster_exists(ctx: Context, version: str, name: str = "main") -> bool:
     """Tell whether a cluster exists.
 
@@ -36,7 +36,7 @@ def cluster_exists(ctx: Context, version: str, name: str = "main") -> bool:
     return f"{version}/{name}" in describe_clusters()
 
 
-@execution("postgres.cluster_create")
+@execution("postgres.cluster_create", effect="writes")
 def cluster_create(ctx: Context, version: str, name: str = "main", *, settings: Settings) -> bool:
     """Create a cluster, without starting it.
 
@@ -50,7 +50,7 @@ def cluster_create(ctx: Context, version: str, name: str = "main", *, settings: 
     return True
 
 
-@execution("postgres.cluster_remove")
+@execution("postgres.cluster_remove", effect="writes")
 def cluster_remove(ctx: Context, version: str, name: str = "main", stop: bool = False) -> bool:
     """Delete a cluster and its data. `stop` stops it first.
 

@@ -39,7 +39,7 @@ class Layout(ArgumentGroup, frozen=True, kw_only=True):
     template: str | None = None
 
 
-@execution("postgres.db_list")
+@execution("postgres.db_list", effect="reads")
 def db_list(ctx: Context, connection: Connection) -> dict[str, Row]:
     """Describe every database.
 
@@ -53,7 +53,7 @@ def db_list(ctx: Context, connection: Connection) -> dict[str, Row]:
     return by_name(select(ctx, query, connection), "datname")
 
 
-@execution("postgres.db_exists")
+@execution("postgres.db_exists", effect="reads")
 def db_exists(ctx: Context, name: str, connection: Connection) -> bool:
     """Tell whether a database exists.
 
@@ -62,7 +62,7 @@ def db_exists(ctx: Context, name: str, connection: Connection) -> bool:
     return name in db_list(ctx, connection)
 
 
-@execution("postgres.db_create")
+@execution("postgres.db_create", effect="writes")
 def db_create(ctx: Context, name: str, connection: Connection, layout: Layout) -> bool:
     """Create a database. It takes the arguments of the state postgres_database.present.
 
@@ -80,7 +80,7 @@ def db_create(ctx: Context, name: str, connection: Connection, layout: Layout) -
     return execute(ctx, connection, statement, atomic=False)
 
 
-@execution("postgres.db_alter")
+@execution("postgres.db_alter", effect="writes")
 def db_alter(
     ctx: Context,
     name: str,
@@ -104,7 +104,7 @@ def db_alter(
     return execute(ctx, connection, *statements, atomic=False)
 
 
-@execution("postgres.db_remove")
+@execution("postgres.db_remove", effect="writes")
 def db_remove(ctx: Context, name: str, connection: Connection) -> bool:
     """Drop a database.
 
@@ -113,7 +113,7 @@ def db_remove(ctx: Context, name: str, connection: Connection) -> bool:
     return execute(ctx, connection, f"DROP DATABASE {identifier(name)}", atomic=False)
 
 
-@execution("postgres.owner_to")
+@execution("postgres.owner_to", effect="writes")
 def owner_to(ctx: Context, dbname: str, ownername: str, connection: Connection) -> bool:
     """Give a role the schemas, tables, views, sequences and functions of a database.
 
@@ -126,7 +126,7 @@ def owner_to(ctx: Context, dbname: str, ownername: str, connection: Connection) 
     )
 
 
-@execution("postgres.schema_list")
+@execution("postgres.schema_list", effect="reads")
 def schema_list(ctx: Context, dbname: str, login: Login) -> dict[str, Row]:
     """Give the owner and access list of each schema in a database.
 
@@ -138,7 +138,7 @@ def schema_list(ctx: Context, dbname: str, login: Login) -> dict[str, Row]:
     return by_name(select(ctx, query, login.to(dbname)), "nspname")
 
 
-@execution("postgres.schema_get")
+@execution("postgres.schema_get", effect="reads")
 def schema_get(ctx: Context, dbname: str, name: str, login: Login) -> Row | None:
     """Describe one schema; None if there is no such schema.
 
@@ -147,7 +147,7 @@ def schema_get(ctx: Context, dbname: str, name: str, login: Login) -> Row | None
     return schema_list(ctx, dbname, login).get(name)
 
 
-@execution("postgres.schema_exists")
+@execution("postgres.schema_exists", effect="reads")
 def schema_exists(ctx: Context, dbname: str, name: str, login: Login) -> bool:
     """Tell whether a database has a schema.
 
@@ -156,7 +156,7 @@ def schema_exists(ctx: Context, dbname: str, name: str, login: Login) -> bool:
     return name in schema_list(ctx, dbname, login)
 
 
-@execution("postgres.schema_create")
+@execution("postgres.schema_create", effect="writes")
 def schema_create(
     ctx: Context, dbname: str, name: str, login: Login, owner: str | None = None
 ) -> bool:
@@ -168,7 +168,7 @@ def schema_create(
     return execute(ctx, login.to(dbname), f"CREATE SCHEMA {identifier(name)}{owned}")
 
 
-@execution("postgres.schema_remove")
+@execution("postgres.schema_remove", effect="writes")
 def schema_remove(ctx: Context, dbname: str, name: str, login: Login) -> bool:
     """Drop an empty schema.
 

@@ -5,7 +5,7 @@ from saltern.modules.postgres.server import Connection, Row, execute, identifier
 from saltern.registry import Context, execution
 
 
-@execution("postgres.available_extensions")
+@execution("postgres.available_extensions", effect="reads")
 def available_extensions(ctx: Context, connection: Connection) -> dict[str, Row]:
     """Describe the extensions that the server could install.
 
@@ -15,7 +15,7 @@ def available_extensions(ctx: Context, connection: Connection) -> dict[str, Row]
     return {row["name"]: row for row in rows}
 
 
-@execution("postgres.installed_extensions")
+@execution("postgres.installed_extensions", effect="reads")
 def installed_extensions(ctx: Context, connection: Connection) -> dict[str, Row]:
     """Describe the extensions that a database has.
 
@@ -27,7 +27,7 @@ def installed_extensions(ctx: Context, connection: Connection) -> dict[str, Row]
     return {row["extname"]: row for row in select(ctx, query, connection)}
 
 
-@execution("postgres.get_available_extension")
+@execution("postgres.get_available_extension", effect="reads")
 def get_available_extension(ctx: Context, name: str, connection: Connection) -> Row | None:
     """Describe an extension that the server could install; None if it could not.
 
@@ -36,7 +36,7 @@ def get_available_extension(ctx: Context, name: str, connection: Connection) -> 
     return available_extensions(ctx, connection).get(name)
 
 
-@execution("postgres.get_installed_extension")
+@execution("postgres.get_installed_extension", effect="reads")
 def get_installed_extension(ctx: Context, name: str, connection: Connection) -> Row | None:
     """Describe an extension of a database; None if it is not installed.
 
@@ -45,7 +45,7 @@ def get_installed_extension(ctx: Context, name: str, connection: Connection) -> 
     return installed_extensions(ctx, connection).get(name)
 
 
-@execution("postgres.is_available_extension")
+@execution("postgres.is_available_extension", effect="reads")
 def is_available_extension(ctx: Context, name: str, connection: Connection) -> bool:
     """Tell whether the server could install an extension.
 
@@ -54,7 +54,7 @@ def is_available_extension(ctx: Context, name: str, connection: Connection) -> b
     return name in available_extensions(ctx, connection)
 
 
-@execution("postgres.is_installed_extension")
+@execution("postgres.is_installed_extension", effect="reads")
 def is_installed_extension(ctx: Context, name: str, connection: Connection) -> bool:
     """Tell whether a database has an extension.
 
@@ -63,7 +63,7 @@ def is_installed_extension(ctx: Context, name: str, connection: Connection) -> b
     return name in installed_extensions(ctx, connection)
 
 
-@execution("postgres.create_extension", unsupported=("from_version",))
+@execution("postgres.create_extension", effect="writes", unsupported=("from_version",))
 def create_extension(
     ctx: Context,
     name: str,
@@ -80,7 +80,7 @@ def create_extension(
     return execute(ctx, connection, *extension_statements(name, found, schema, ext_version))
 
 
-@execution("postgres.drop_extension")
+@execution("postgres.drop_extension", effect="writes")
 def drop_extension(
     ctx: Context,
     name: str,

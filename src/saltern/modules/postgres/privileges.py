@@ -82,7 +82,7 @@ class Grant(Struct, frozen=True):
         ]
 
 
-@execution("postgres.privileges_list")
+@execution("postgres.privileges_list", effect="reads")
 def privileges_list(
     ctx: Context, name: str, object_type: str, connection: Connection, prepend: str = "public"
 ) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def privileges_list(
     return {role: each[_MEMBER] for role, each in held.items()} if kind == "group" else held
 
 
-@execution("postgres.has_privileges")
+@execution("postgres.has_privileges", effect="reads")
 def has_privileges(
     ctx: Context,
     name: str,
@@ -119,7 +119,7 @@ def has_privileges(
     return bool(grant.targets) and grant.is_complete(grant_option)
 
 
-@execution("postgres.privileges_grant")
+@execution("postgres.privileges_grant", effect="writes")
 def privileges_grant(
     ctx: Context,
     name: str,
@@ -142,7 +142,7 @@ def privileges_grant(
     return execute(ctx, connection, *grant.granting(grant_option))
 
 
-@execution("postgres.privileges_revoke")
+@execution("postgres.privileges_revoke", effect="writes")
 def privileges_revoke(
     ctx: Context,
     name: str,

@@ -38,7 +38,7 @@ class Traits(ArgumentGroup, frozen=True, kw_only=True):
     encrypted: Any = None
 
 
-@execution("postgres.user_list")
+@execution("postgres.user_list", effect="reads")
 def user_list(
     ctx: Context, connection: Connection, return_password: bool = False
 ) -> dict[str, dict[str, Any]]:
@@ -69,7 +69,7 @@ def user_list(
     }
 
 
-@execution("postgres.role_get")
+@execution("postgres.role_get", effect="reads")
 def role_get(
     ctx: Context, name: str, connection: Connection, return_password: bool = False
 ) -> dict[str, Any] | None:
@@ -80,7 +80,7 @@ def role_get(
     return user_list(ctx, connection, return_password).get(name)
 
 
-@execution("postgres.user_exists")
+@execution("postgres.user_exists", effect="reads")
 def user_exists(ctx: Context, name: str, connection: Connection) -> bool:
     """Tell whether a role exists.
 
@@ -89,7 +89,7 @@ def user_exists(ctx: Context, name: str, connection: Connection) -> bool:
     return name in user_list(ctx, connection)
 
 
-@execution("postgres.user_create")
+@execution("postgres.user_create", effect="writes")
 def user_create(
     ctx: Context, username: str, connection: Connection, traits: Traits, rolepassword: Any = None
 ) -> bool:
@@ -100,7 +100,7 @@ def user_create(
     return define_role(ctx, connection, "CREATE USER", username, traits, rolepassword)
 
 
-@execution("postgres.group_create")
+@execution("postgres.group_create", effect="writes")
 def group_create(
     ctx: Context, groupname: str, connection: Connection, traits: Traits, rolepassword: Any = None
 ) -> bool:
@@ -111,7 +111,7 @@ def group_create(
     return define_role(ctx, connection, "CREATE ROLE", groupname, traits, rolepassword)
 
 
-@execution("postgres.user_update")
+@execution("postgres.user_update", effect="writes")
 def user_update(
     ctx: Context, username: str, connection: Connection, traits: Traits, rolepassword: Any = None
 ) -> bool:
@@ -122,7 +122,7 @@ def user_update(
     return define_role(ctx, connection, "ALTER ROLE", username, traits, rolepassword)
 
 
-@execution("postgres.group_update")
+@execution("postgres.group_update", effect="writes")
 def group_update(
     ctx: Context, groupname: str, connection: Connection, traits: Traits, rolepassword: Any = None
 ) -> bool:
@@ -133,7 +133,7 @@ def group_update(
     return user_update(ctx, groupname, connection, traits, rolepassword)
 
 
-@execution("postgres.user_remove")
+@execution("postgres.user_remove", effect="writes")
 def user_remove(ctx: Context, username: str, connection: Connection) -> bool:
     """Drop a role.
 
@@ -142,7 +142,7 @@ def user_remove(ctx: Context, username: str, connection: Connection) -> bool:
     return execute(ctx, connection, f"DROP ROLE {identifier(username)}")
 
 
-@execution("postgres.group_remove")
+@execution("postgres.group_remove", effect="writes")
 def group_remove(ctx: Context, groupname: str, connection: Connection) -> bool:
     """Drop a group.
 

@@ -77,7 +77,7 @@ def by_name(rows: list[Row], key: str) -> dict[str, Row]:
     return {row.pop(key): row for row in rows}
 
 
-@execution("postgres.psql_query")
+@execution("postgres.psql_query", effect="writes")
 def select(ctx: Context, query: str, connection: Connection, write: bool = False) -> list[Row]:
     """Run a query, and give each row as a mapping of texts. NULL is "".
 
@@ -96,7 +96,7 @@ def select(ctx: Context, query: str, connection: Connection, write: bool = False
     return [dict(zip(header, row or [""], strict=False)) for row in rows]
 
 
-@execution("postgres.version")
+@execution("postgres.version", effect="reads")
 def version(ctx: Context, connection: Connection) -> str:
     """Give the server's version.
 

@@ -16,7 +16,7 @@ from saltern.modules.postgres.server import (
 from saltern.registry import Context, execution
 
 
-@execution("postgres.tablespace_list")
+@execution("postgres.tablespace_list", effect="reads")
 def tablespace_list(ctx: Context, connection: Connection) -> dict[str, Row]:
     """Describe every tablespace.
 
@@ -29,7 +29,7 @@ def tablespace_list(ctx: Context, connection: Connection) -> dict[str, Row]:
     return by_name(select(ctx, query, connection), "spcname")
 
 
-@execution("postgres.tablespace_exists")
+@execution("postgres.tablespace_exists", effect="reads")
 def tablespace_exists(ctx: Context, name: str, connection: Connection) -> bool:
     """Tell whether a tablespace exists.
 
@@ -38,7 +38,7 @@ def tablespace_exists(ctx: Context, name: str, connection: Connection) -> bool:
     return name in tablespace_list(ctx, connection)
 
 
-@execution("postgres.tablespace_create")
+@execution("postgres.tablespace_create", effect="writes")
 def tablespace_create(
     ctx: Context,
     name: str,
@@ -57,7 +57,7 @@ def tablespace_create(
     return execute(ctx, connection, statement, atomic=False)
 
 
-@execution("postgres.tablespace_alter")
+@execution("postgres.tablespace_alter", effect="writes")
 def tablespace_alter(
     ctx: Context,
     name: str,
@@ -81,7 +81,7 @@ def tablespace_alter(
     return execute(ctx, connection, *statements)
 
 
-@execution("postgres.tablespace_remove")
+@execution("postgres.tablespace_remove", effect="writes")
 def tablespace_remove(ctx: Context, name: str, connection: Connection) -> bool:
     """Drop an empty tablespace.
 

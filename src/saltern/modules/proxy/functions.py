@@ -9,7 +9,7 @@ from saltern.modules.proxy.access import device_of
 from saltern.registry import Context, execution
 
 
-@execution("proxy.status")
+@execution("proxy.status", effect="reads", on="device")
 def status(ctx: Context) -> dict[str, Any]:
     """Tell the session's `state` and its `cause`, with `since` and `next_attempt` in Unix seconds.
 
@@ -18,7 +18,7 @@ def status(ctx: Context) -> dict[str, Any]:
     return device_of(ctx).status()
 
 
-@execution("proxy.reconnect")
+@execution("proxy.reconnect", effect="writes", on="device")
 def reconnect(ctx: Context) -> dict[str, Any]:
     """Fetch pillar and connect again now, even after a refused login. Fails unless it ends up.
 

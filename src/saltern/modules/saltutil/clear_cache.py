@@ -11,7 +11,7 @@ from saltern.registry import Context, execution
 _CACHES = ("tree", "files", "localfiles", "extrn_files", "templates")
 
 
-@execution("saltutil.clear_cache")
+@execution("saltutil.clear_cache", effect="writes", on="minion")
 def clear_cache(ctx: Context, days: float = -1) -> bool:
     """Delete cached files and templates; with `days`, only those that are older.
 

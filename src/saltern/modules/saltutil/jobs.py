@@ -8,7 +8,7 @@ from saltern.messages.local import ListRunning, SignalJob
 from saltern.registry import Context, execution
 
 
-@execution("saltutil.running")
+@execution("saltutil.running", effect="reads", on="minion")
 def running(ctx: Context) -> list[dict[str, Any]]:
     """List the jobs that are running, apart from this one.
 
@@ -23,7 +23,7 @@ def running(ctx: Context) -> list[dict[str, Any]]:
     return [job for job in jobs if job["jid"] != ctx.job.jid]
 
 
-@execution("saltutil.is_running")
+@execution("saltutil.is_running", effect="reads", on="minion")
 def is_running(ctx: Context, fun: str) -> list[dict[str, Any]]:
     """List the running jobs whose function fits a glob.
 
@@ -34,7 +34,7 @@ def is_running(ctx: Context, fun: str) -> list[dict[str, Any]]:
     return [job for job in running(ctx) if fnmatchcase(job["fun"], fun)]
 
 
-@execution("saltutil.find_job")
+@execution("saltutil.find_job", effect="reads", on="minion")
 def find_job(ctx: Context, jid: str) -> dict[str, Any]:
     """Describe a running job; empty if it is not running here.
 
@@ -43,7 +43,7 @@ def find_job(ctx: Context, jid: str) -> dict[str, Any]:
     return next((job for job in running(ctx) if job["jid"] == jid), {})
 
 
-@execution("saltutil.signal_job")
+@execution("saltutil.signal_job", effect="writes", on="minion")
 def signal_job(ctx: Context, jid: str, sig: int) -> str:
     """Send a signal to a job and to the commands that it runs; "" if it is not running here.
 
@@ -55,7 +55,7 @@ def signal_job(ctx: Context, jid: str, sig: int) -> str:
     return "" if pid is None else f"Signal {int(sig)} sent to job {jid} at pid {pid}"
 
 
-@execution("saltutil.term_job")
+@execution("saltutil.term_job", effect="writes", on="minion")
 def term_job(ctx: Context, jid: str) -> str:
     """Stop a job with SIGTERM.
 
@@ -64,7 +64,7 @@ def term_job(ctx: Context, jid: str) -> str:
     return signal_job(ctx, jid, signal.SIGTERM)
 
 
-@execution("saltutil.kill_job")
+@execution("saltutil.kill_job", effect="writes", on="minion")
 def kill_job(ctx: Context, jid: str) -> str:
     """Stop a job with SIGKILL.
 
@@ -73,7 +73,7 @@ def kill_job(ctx: Context, jid: str) -> str:
     return signal_job(ctx, jid, signal.SIGKILL)
 
 
-@execution("saltutil.term_all_jobs")
+@execution("saltutil.term_all_jobs", effect="writes", on="minion")
 def term_all_jobs(ctx: Context) -> list[str]:
     """Stop every other job with SIGTERM.
 
@@ -82,7 +82,7 @@ def term_all_jobs(ctx: Context) -> list[str]:
     return [term_job(ctx, job["jid"]) for job in running(ctx)]
 
 
-@execution("saltutil.kill_all_jobs")
+@execution("saltutil.kill_all_jobs", effect="writes", on="minion")
 def kill_all_jobs(ctx: Context) -> list[str]:
     """Stop every other job with SIGKILL.
 

@@ -24,7 +24,7 @@ class Pace(ArgumentGroup, frozen=True, kw_only=True):
     failhard: bool = False
 
 
-@execution("saltutil.cmd", unsupported=UNSUPPORTED)
+@execution("saltutil.cmd", effect="writes", on="minion", unsupported=UNSUPPORTED)
 def cmd(
     ctx: Context,
     tgt: Any,

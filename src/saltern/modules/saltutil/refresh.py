@@ -7,7 +7,7 @@ from saltern.messages.local import RefreshPillar
 from saltern.registry import Context, execution
 
 
-@execution("saltutil.refresh_pillar", "saltutil.pillar_refresh")
+@execution("saltutil.refresh_pillar", "saltutil.pillar_refresh", effect="writes", on="minion")
 def refresh_pillar(
     ctx: Context, wait: bool = False, timeout: float = 30, clean_cache: bool = True
 ) -> bool:
@@ -23,7 +23,7 @@ def refresh_pillar(
     return True
 
 
-@execution("saltutil.refresh_grains")
+@execution("saltutil.refresh_grains", effect="writes", on="minion")
 def refresh_grains(ctx: Context, refresh_pillar: bool = True, **others: Any) -> bool:
     """Collect grains again and tell the master, then fetch the pillar that they lead to.
 

@@ -11,7 +11,7 @@ from saltern.registry import Context, execution
 from saltern.registry.running import Returned
 
 
-@execution("saltutil.runner")
+@execution("saltutil.runner", effect="writes", on="minion")
 def runner(
     ctx: Context,
     name: str,
@@ -33,7 +33,7 @@ def runner(
     return value_of(ctx, returned)
 
 
-@execution("saltutil.wheel")
+@execution("saltutil.wheel", effect="writes", on="minion")
 def wheel(ctx: Context, name: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
     """Run a wheel function, where `saltutil.runner` works. Its value is under `return`.
 

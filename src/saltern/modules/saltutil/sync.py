@@ -67,7 +67,7 @@ def copy_kinds(
     return {"proxymodules" if k == "proxy" else k: each.copied for k, each in synced.items()}
 
 
-@execution("saltutil.sync_all")
+@execution("saltutil.sync_all", effect="writes", on="minion")
 def sync_all(
     ctx: Context,
     saltenv: Any = None,
@@ -119,10 +119,10 @@ def _sync_function(name: str, kind: str) -> Callable[..., list[str]]:
 
 
 for _name, _kind in SYNC_NAMES.items():
-    execution(f"saltutil.sync_{_name}")(_sync_function(_name, _kind))
+    execution(f"saltutil.sync_{_name}", effect="writes", on="minion")(_sync_function(_name, _kind))
 
 
-@execution("saltutil.list_extmods")
+@execution("saltutil.list_extmods", effect="reads", on="minion")
 def list_extmods(ctx: Context) -> dict[str, list[str]]:
     """List the users' modules that have been copied to this minion, by kind.
 
@@ -136,7 +136,7 @@ def list_extmods(ctx: Context) -> dict[str, list[str]]:
     return {kind: sorted(names) for kind, names in sorted(modules.items())}
 
 
-@execution("saltutil.refresh_modules")
+@execution("saltutil.refresh_modules", effect="reads", on="minion")
 def refresh_modules(ctx: Context, **kwargs: Any) -> bool:
     """Load users' modules again. Every job does so anyway, so only a running one needs this.
 

@@ -18,7 +18,7 @@ class Manner(ArgumentGroup, frozen=True, kw_only=True):
     test: bool = False
 
 
-@execution("schedule.add")
+@execution("schedule.add", effect="writes", on="minion")
 def add(ctx: Context, name: str, *, manner: Manner, **settings: Any) -> Reply:
     """Add a schedule. One whose time cannot be read is refused.
 
@@ -40,7 +40,7 @@ def add(ctx: Context, name: str, *, manner: Manner, **settings: Any) -> Reply:
     return _reply(comment.rstrip(), {name: "added"})
 
 
-@execution("schedule.modify")
+@execution("schedule.modify", effect="writes", on="minion")
 def modify(ctx: Context, name: str, *, manner: Manner, **settings: Any) -> Reply:
     """Replace a schedule's settings with these. Only its function carries over.
 
@@ -65,7 +65,7 @@ def modify(ctx: Context, name: str, *, manner: Manner, **settings: Any) -> Reply
     return _reply(comment.rstrip(), changes)
 
 
-@execution("schedule.build_schedule_item")
+@execution("schedule.build_schedule_item", effect="reads", on="minion")
 def build_schedule_item(ctx: Context, name: str, *, manner: Manner, **settings: Any) -> Reply:
     """Check a schedule and give it as it would be stored, without adding it.
 
@@ -77,7 +77,7 @@ def build_schedule_item(ctx: Context, name: str, *, manner: Manner, **settings: 
         return _refusal(str(error))
 
 
-@execution("schedule.delete")
+@execution("schedule.delete", effect="writes", on="minion")
 def delete(ctx: Context, name: str, *, manner: Manner) -> Reply:
     """Remove a schedule. A run that is under way goes on.
 
@@ -92,7 +92,7 @@ def delete(ctx: Context, name: str, *, manner: Manner) -> Reply:
     return _reply(f"Deleted Job {name} from schedule.{warning}", {name: "removed"})
 
 
-@execution("schedule.purge")
+@execution("schedule.purge", effect="writes", on="minion")
 def purge(ctx: Context, *, manner: Manner) -> Reply:
     """Remove every schedule. With no running minion, that is every saved one.
 
@@ -106,7 +106,7 @@ def purge(ctx: Context, *, manner: Manner) -> Reply:
     return _reply(comments, dict.fromkeys(names, "removed"))
 
 
-@execution("schedule.enable_job")
+@execution("schedule.enable_job", effect="writes", on="minion")
 def enable_job(ctx: Context, name: str, *, manner: Manner) -> Reply:
     """Let a disabled schedule run again.
 
@@ -115,7 +115,7 @@ def enable_job(ctx: Context, name: str, *, manner: Manner) -> Reply:
     return _switch_job(ctx, name, "enabled", manner)
 
 
-@execution("schedule.disable_job")
+@execution("schedule.disable_job", effect="writes", on="minion")
 def disable_job(ctx: Context, name: str, *, manner: Manner) -> Reply:
     """Stop a schedule from running, and keep it.
 
@@ -124,7 +124,7 @@ def disable_job(ctx: Context, name: str, *, manner: Manner) -> Reply:
     return _switch_job(ctx, name, "disabled", manner)
 
 
-@execution("schedule.enable")
+@execution("schedule.enable", effect="writes", on="minion")
 def enable(ctx: Context, *, manner: Manner) -> Reply:
     """Undo `schedule.disable`.
 
@@ -133,7 +133,7 @@ def enable(ctx: Context, *, manner: Manner) -> Reply:
     return _switch_all(ctx, "enabled", manner)
 
 
-@execution("schedule.disable")
+@execution("schedule.disable", effect="writes", on="minion")
 def disable(ctx: Context, *, manner: Manner) -> Reply:
     """Stop all of this minion's schedules from running.
 
@@ -142,7 +142,7 @@ def disable(ctx: Context, *, manner: Manner) -> Reply:
     return _switch_all(ctx, "disabled", manner)
 
 
-@execution("schedule.save")
+@execution("schedule.save", effect="writes", on="minion")
 def save(ctx: Context, test: bool = False) -> Reply:
     """Write the changes that were made with persist=False to `_schedule.conf`.
 
@@ -161,7 +161,7 @@ def save(ctx: Context, test: bool = False) -> Reply:
     return {"comment": "Schedule (non-pillar items) saved.", "result": True}
 
 
-@execution("schedule.skip_job")
+@execution("schedule.skip_job", effect="writes", on="minion")
 def skip_job(
     ctx: Context, name: str, current_time: str, time_fmt: str = ISO_LAYOUT, *, manner: Manner
 ) -> Reply:
@@ -173,7 +173,7 @@ def skip_job(
     return _add_times(ctx, name, times, manner, "skipped", f"Added Skip Job {name} in schedule.")
 
 
-@execution("schedule.postpone_job")
+@execution("schedule.postpone_job", effect="writes", on="minion")
 def postpone_job(
     ctx: Context,
     name: str,

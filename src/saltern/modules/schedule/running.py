@@ -27,7 +27,7 @@ from saltern.schedule.zones import local_zone
 ISO_LAYOUT = "%Y-%m-%dT%H:%M:%S"
 
 
-@execution("schedule.list")
+@execution("schedule.list", effect="reads", on="minion")
 def list_(
     ctx: Context,
     show_all: bool = False,
@@ -67,7 +67,7 @@ def list_(
     return dump_yaml({"schedule": shared | listed}, default_flow_style=False)
 
 
-@execution("schedule.is_enabled")
+@execution("schedule.is_enabled", effect="reads", on="minion")
 def is_enabled(ctx: Context, name: str | None = None) -> Any:
     """Tell whether schedules run here at all or, given a name, show that one ({} if it is absent).
 
@@ -79,7 +79,7 @@ def is_enabled(ctx: Context, name: str | None = None) -> Any:
     return desk.shown(name) if name in desk.entries else {}
 
 
-@execution("schedule.show_next_fire_time")
+@execution("schedule.show_next_fire_time", effect="reads", on="minion")
 def show_next_fire_time(ctx: Context, name: str, time_fmt: str = ISO_LAYOUT) -> dict[str, Any]:
     """Tell when a schedule is next due, in the minion's time zone; None if it never is.
 
@@ -94,7 +94,7 @@ def show_next_fire_time(ctx: Context, name: str, time_fmt: str = ISO_LAYOUT) -> 
     return {"result": True, "next_fire_time": _local(due, time_fmt)}
 
 
-@execution("schedule.job_status")
+@execution("schedule.job_status", effect="reads", on="minion")
 def job_status(ctx: Context, name: str, time_fmt: str = ISO_LAYOUT) -> dict[str, Any]:
     """Show a schedule with what became of its latest due times; {} if it is absent.
 
@@ -118,7 +118,7 @@ def job_status(ctx: Context, name: str, time_fmt: str = ISO_LAYOUT) -> dict[str,
     )
 
 
-@execution("schedule.run_job")
+@execution("schedule.run_job", effect="writes", on="minion")
 def run_job(ctx: Context, name: str, force: bool = False) -> dict[str, Any]:
     """Start a schedule's job now; with `force`, even a disabled one.
 
@@ -142,7 +142,7 @@ def run_job(ctx: Context, name: str, force: bool = False) -> dict[str, Any]:
     return {"result": False, "comment": f"Job {name} is already running (maxrunning)."}
 
 
-@execution("schedule.reload")
+@execution("schedule.reload", effect="writes", on="minion")
 def reload(ctx: Context, strict: bool = True) -> dict[str, Any]:
     """Read the schedules in pillar and the config files again, and name the broken ones.
 

@@ -31,7 +31,7 @@ def _lift_masks(services: ServiceManager, name: str, how: Starting) -> None:
         services.set_masked(name, False, runtime)
 
 
-@execution("service.start")
+@execution("service.start", effect="writes")
 def start(ctx: Context, name: str, *, how: Starting) -> bool:
     """Start a service.
 
@@ -40,7 +40,7 @@ def start(ctx: Context, name: str, *, how: Starting) -> bool:
     return _act(ctx, "start", name, how)
 
 
-@execution("service.stop")
+@execution("service.stop", effect="writes")
 def stop(ctx: Context, name: str, *, how: Starting) -> bool:
     """Stop a service.
 
@@ -49,7 +49,7 @@ def stop(ctx: Context, name: str, *, how: Starting) -> bool:
     return _act(ctx, "stop", name, how)
 
 
-@execution("service.restart")
+@execution("service.restart", effect="writes")
 def restart(ctx: Context, name: str, *, how: Starting) -> bool:
     """Restart a service.
 
@@ -58,7 +58,7 @@ def restart(ctx: Context, name: str, *, how: Starting) -> bool:
     return _act(ctx, "restart", name, how)
 
 
-@execution("service.reload")
+@execution("service.reload", effect="writes")
 def reload(ctx: Context, name: str, *, how: Starting) -> bool:
     """Have a service read its configuration again.
 
@@ -67,7 +67,7 @@ def reload(ctx: Context, name: str, *, how: Starting) -> bool:
     return _act(ctx, "reload", name, how)
 
 
-@execution("service.force_reload")
+@execution("service.force_reload", effect="writes")
 def force_reload(ctx: Context, name: str, *, how: Starting) -> bool:
     """Reload a service, or restart it if it cannot reload.
 
@@ -76,7 +76,7 @@ def force_reload(ctx: Context, name: str, *, how: Starting) -> bool:
     return _act(ctx, "force-reload", name, how)
 
 
-@execution("service.full_restart")
+@execution("service.full_restart", effect="writes")
 def full_restart(ctx: Context, name: str, *, how: Starting) -> bool:
     """Stop a service, and then start it.
 
@@ -85,7 +85,7 @@ def full_restart(ctx: Context, name: str, *, how: Starting) -> bool:
     return _act(ctx, "full-restart", name, how)
 
 
-@execution("service.status")
+@execution("service.status", effect="reads")
 def status(ctx: Context, name: str, sig: str | None = None) -> bool | dict[str, bool]:
     """Tell whether a service runs. A glob gives a mapping.
 
@@ -100,7 +100,7 @@ def status(ctx: Context, name: str, sig: str | None = None) -> bool | dict[str, 
     return {each: services.status(each).running for each in matches}
 
 
-@execution("service.available")
+@execution("service.available", effect="reads")
 def available(ctx: Context, name: str) -> bool:
     """Tell whether a service exists.
 
@@ -109,7 +109,7 @@ def available(ctx: Context, name: str) -> bool:
     return ctx.shared(open_services).status(name).available
 
 
-@execution("service.missing")
+@execution("service.missing", effect="reads")
 def missing(ctx: Context, name: str) -> bool:
     """Tell whether no such service exists.
 
@@ -118,7 +118,7 @@ def missing(ctx: Context, name: str) -> bool:
     return not available(ctx, name)
 
 
-@execution("service.enabled")
+@execution("service.enabled", effect="reads")
 def enabled(ctx: Context, name: str) -> bool:
     """Tell whether a service starts at boot. A unit that cannot be disabled counts as enabled.
 
@@ -127,7 +127,7 @@ def enabled(ctx: Context, name: str) -> bool:
     return ctx.shared(open_services).is_enabled(name) is not False
 
 
-@execution("service.disabled")
+@execution("service.disabled", effect="reads")
 def disabled(ctx: Context, name: str) -> bool:
     """Tell whether a service does not start at boot.
 
@@ -136,7 +136,7 @@ def disabled(ctx: Context, name: str) -> bool:
     return not enabled(ctx, name)
 
 
-@execution("service.enable")
+@execution("service.enable", effect="writes")
 def enable(ctx: Context, name: str, *, how: Starting) -> bool:
     """Have a service start at boot.
 
@@ -148,7 +148,7 @@ def enable(ctx: Context, name: str, *, how: Starting) -> bool:
     return True
 
 
-@execution("service.disable")
+@execution("service.disable", effect="writes")
 def disable(ctx: Context, name: str, no_block: bool = False) -> bool:
     """Keep a service from starting at boot.
 
@@ -158,7 +158,7 @@ def disable(ctx: Context, name: str, no_block: bool = False) -> bool:
     return True
 
 
-@execution("service.mask")
+@execution("service.mask", effect="writes")
 def mask(ctx: Context, name: str, runtime: bool = False) -> bool:
     """Make a systemd unit impossible to start; with `runtime`, until the next boot.
 
@@ -168,7 +168,7 @@ def mask(ctx: Context, name: str, runtime: bool = False) -> bool:
     return True
 
 
-@execution("service.unmask")
+@execution("service.unmask", effect="writes")
 def unmask(ctx: Context, name: str, runtime: bool = False) -> bool:
     """Lift the mask of a systemd unit; with `runtime`, the temporary one.
 
@@ -178,7 +178,7 @@ def unmask(ctx: Context, name: str, runtime: bool = False) -> bool:
     return True
 
 
-@execution("service.masked")
+@execution("service.masked", effect="reads")
 def masked(ctx: Context, name: str, runtime: bool = False) -> bool:
     """Tell whether a systemd unit is masked; with `runtime`, until the next boot.
 
@@ -187,7 +187,7 @@ def masked(ctx: Context, name: str, runtime: bool = False) -> bool:
     return ctx.shared(open_services).is_masked(name, runtime)
 
 
-@execution("service.get_all")
+@execution("service.get_all", effect="reads")
 def get_all(ctx: Context) -> list[str]:
     """List the services.
 
@@ -196,7 +196,7 @@ def get_all(ctx: Context) -> list[str]:
     return ctx.shared(open_services).names()
 
 
-@execution("service.get_enabled")
+@execution("service.get_enabled", effect="reads")
 def get_enabled(ctx: Context) -> list[str]:
     """List the services that start at boot.
 
@@ -206,7 +206,7 @@ def get_enabled(ctx: Context) -> list[str]:
     return [name for name in _concrete(services) if services.is_enabled(name)]
 
 
-@execution("service.get_disabled")
+@execution("service.get_disabled", effect="reads")
 def get_disabled(ctx: Context) -> list[str]:
     """List the services that could start at boot, but do not.
 
@@ -216,7 +216,7 @@ def get_disabled(ctx: Context) -> list[str]:
     return [name for name in _concrete(services) if services.is_enabled(name) is False]
 
 
-@execution("service.get_running")
+@execution("service.get_running", effect="reads")
 def get_running(ctx: Context) -> list[str]:
     """List the services that run.
 
@@ -226,7 +226,7 @@ def get_running(ctx: Context) -> list[str]:
     return [name for name in _concrete(services) if services.status(name).running]
 
 
-@execution("service.show")
+@execution("service.show", effect="reads")
 def show(ctx: Context, name: str) -> dict[str, str]:
     """Show the properties of a systemd unit.
 
@@ -235,7 +235,7 @@ def show(ctx: Context, name: str) -> dict[str, str]:
     return ctx.shared(open_services).properties(name)
 
 
-@execution("service.systemctl_reload")
+@execution("service.systemctl_reload", effect="writes")
 def systemctl_reload(ctx: Context) -> bool:
     """Have systemd read its unit files again.
 
@@ -245,7 +245,7 @@ def systemctl_reload(ctx: Context) -> bool:
     return True
 
 
-@execution("service.offline")
+@execution("service.offline", effect="reads")
 def offline(ctx: Context) -> bool:
     """Tell whether systemd is installed but does not run, as in a chroot.
 

@@ -18,7 +18,7 @@ from saltern.registry import Context, execution
 AUTHORIZED_KEYS = ".ssh/authorized_keys"
 
 
-@execution("ssh.auth_keys")
+@execution("ssh.auth_keys", effect="reads")
 def auth_keys(
     ctx: Context,
     user: Any = None,
@@ -44,7 +44,7 @@ def auth_keys(
     }
 
 
-@execution("ssh.check_key")
+@execution("ssh.check_key", effect="reads")
 def check_key(
     ctx: Context,
     user: str,
@@ -62,7 +62,7 @@ def check_key(
     return standing(KeyFile(user, config).read(), make_key(key, enc, comment, options))
 
 
-@execution("ssh.check_key_file")
+@execution("ssh.check_key_file", effect="reads")
 def check_key_file(
     ctx: Context,
     user: str,
@@ -79,7 +79,7 @@ def check_key_file(
     return {each.key: standing(text, each) for each in keys_in_source(ctx, source, None, saltenv)}
 
 
-@execution("ssh.set_auth_key")
+@execution("ssh.set_auth_key", effect="writes")
 def set_auth_key(
     ctx: Context,
     user: str,
@@ -97,7 +97,7 @@ def set_auth_key(
     return _set(KeyFile(user, config), [make_key(key, enc, comment, options)])
 
 
-@execution("ssh.set_auth_key_from_file")
+@execution("ssh.set_auth_key_from_file", effect="writes")
 def set_auth_key_from_file(
     ctx: Context,
     user: str,
@@ -114,7 +114,7 @@ def set_auth_key_from_file(
     return _set(KeyFile(user, config), keys_in_source(ctx, source, options, saltenv))
 
 
-@execution("ssh.rm_auth_key")
+@execution("ssh.rm_auth_key", effect="writes")
 def rm_auth_key(
     ctx: Context,
     user: str,
@@ -129,7 +129,7 @@ def rm_auth_key(
     return _remove(KeyFile(user, config), [key])
 
 
-@execution("ssh.rm_auth_key_from_file")
+@execution("ssh.rm_auth_key_from_file", effect="writes")
 def rm_auth_key_from_file(
     ctx: Context,
     user: str,

@@ -131,7 +131,7 @@ def known_hosts_file(user: str | None, config: str | None) -> KeyFile:
     return KeyFile(user, config or (".ssh/known_hosts" if user else "/etc/ssh/ssh_known_hosts"))
 
 
-@execution("ssh.get_known_host_entries")
+@execution("ssh.get_known_host_entries", effect="reads")
 def get_known_host_entries(
     ctx: Context,
     user: str | None,
@@ -149,7 +149,7 @@ def get_known_host_entries(
     return host.describe(host.stored())
 
 
-@execution("ssh.recv_known_host_entries")
+@execution("ssh.recv_known_host_entries", effect="reads")
 def recv_known_host_entries(
     ctx: Context,
     hostname: str,
@@ -175,7 +175,7 @@ def recv_known_host_entries(
     return host.describe(keys)
 
 
-@execution("ssh.check_known_host")
+@execution("ssh.check_known_host", effect="reads")
 def check_known_host(
     ctx: Context, user: str | None = None, hostname: str = "", *, trust: Trust, config: str = ""
 ) -> str:
@@ -189,7 +189,7 @@ def check_known_host(
     return "update" if stored else "add"
 
 
-@execution("ssh.set_known_host")
+@execution("ssh.set_known_host", effect="writes")
 def set_known_host(
     ctx: Context, user: str | None = None, hostname: str = "", *, trust: Trust, config: str = ""
 ) -> dict[str, Any]:
@@ -203,7 +203,7 @@ def set_known_host(
     return {"status": "updated", **host.store()}
 
 
-@execution("ssh.rm_known_host")
+@execution("ssh.rm_known_host", effect="writes")
 def rm_known_host(
     ctx: Context,
     user: str | None = None,
@@ -222,7 +222,7 @@ def rm_known_host(
     return {"status": "removed", "comment": f"{hostname} removed from {host.file.config}"}
 
 
-@execution("ssh.hash_known_hosts")
+@execution("ssh.hash_known_hosts", effect="writes")
 def hash_known_hosts(
     ctx: Context, user: str | None = None, config: str | None = None
 ) -> dict[str, str]:

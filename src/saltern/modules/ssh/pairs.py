@@ -12,7 +12,7 @@ from saltern.registry import Context, execution
 _USUAL_NAMES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
 
 
-@execution("ssh.host_keys")
+@execution("ssh.host_keys", effect="reads")
 def host_keys(
     ctx: Context, keydir: str = "/etc/ssh", private: bool = True, certs: bool = True
 ) -> dict[str, str]:
@@ -29,7 +29,7 @@ def host_keys(
     return keys
 
 
-@execution("ssh.user_keys")
+@execution("ssh.user_keys", effect="reads")
 def user_keys(
     ctx: Context, user: Any = None, pubfile: Any = None, prvfile: Any = None
 ) -> dict[str, dict[str, str]]:

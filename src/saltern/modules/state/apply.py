@@ -27,7 +27,9 @@ Results = dict[str, Result]
 
 
 def _runs_states(name: str) -> Callable[[F], F]:
-    return execution(name, outputter="highstate", unsupported=UNSUPPORTED_OPTIONS)
+    return execution(
+        name, effect="writes", on="minion", outputter="highstate", unsupported=UNSUPPORTED_OPTIONS
+    )
 
 
 @_runs_states("state.apply")
@@ -93,7 +95,7 @@ def highstate(ctx: Context, *, options: Options, whitelist: Any = None) -> Resul
         return _run_top(session, None, whitelist)
 
 
-@execution("state.orchestrate", unsupported=UNSUPPORTED_OPTIONS)
+@execution("state.orchestrate", effect="writes", on="minion", unsupported=UNSUPPORTED_OPTIONS)
 def orchestrate(ctx: Context, mods: Any, *, options: Options) -> dict[str, Any]:
     """Run SLS on this host as the runner of that name does: without the lock, in its layout.
 
@@ -171,7 +173,7 @@ def template_str(ctx: Context, tem: Any, *, options: Options) -> Results:
         return session.run(session.compile())
 
 
-@execution("state.single", outputter="highstate")
+@execution("state.single", effect="writes", on="minion", outputter="highstate")
 def single(ctx: Context, fun: str, name: Any, *, for_the_run: Options, **arguments: Any) -> Results:
     """Run one state function with the given arguments.
 
@@ -184,7 +186,7 @@ def single(ctx: Context, fun: str, name: Any, *, for_the_run: Options, **argumen
     return _run_one(ctx, chunk, for_the_run)
 
 
-@execution("state.low", unsupported=UNSUPPORTED_OPTIONS)
+@execution("state.low", effect="writes", on="minion", unsupported=UNSUPPORTED_OPTIONS)
 def low(ctx: Context, data: Any, *, options: Options) -> Result:
     """Run one state that is given as a low chunk, and return its bare result.
 

@@ -8,7 +8,7 @@ from saltern.engine.session import split_names
 from saltern.registry import Context, execution
 
 
-@execution("state.running")
+@execution("state.running", effect="reads", on="minion")
 def running(ctx: Context, concurrent: bool = False) -> list[str]:
     """Describe the state run that would keep another from starting; empty if there is none.
 
@@ -18,7 +18,7 @@ def running(ctx: Context, concurrent: bool = False) -> list[str]:
     return [holder] if holder else []
 
 
-@execution("state.disable")
+@execution("state.disable", effect="writes", on="minion")
 def disable(ctx: Context, states: Any) -> dict[str, Any]:
     """Keep "highstate", named SLS or state functions from running on this minion.
 
@@ -27,7 +27,7 @@ def disable(ctx: Context, states: Any) -> dict[str, Any]:
     return _switch(ctx, states, "disabled")
 
 
-@execution("state.enable")
+@execution("state.enable", effect="writes", on="minion")
 def enable(ctx: Context, states: Any) -> dict[str, Any]:
     """Undo `state.disable`.
 
@@ -36,7 +36,7 @@ def enable(ctx: Context, states: Any) -> dict[str, Any]:
     return _switch(ctx, states, "enabled")
 
 
-@execution("state.list_disabled")
+@execution("state.list_disabled", effect="reads", on="minion")
 def list_disabled(ctx: Context) -> list[str]:
     """List what `state.disable` has switched off.
 

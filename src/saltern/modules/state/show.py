@@ -22,7 +22,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _shows(name: str, outputter: str | None = None) -> Callable[[F], F]:
-    return execution(name, outputter=outputter, unsupported=UNSUPPORTED_OPTIONS)
+    return execution(
+        name,
+        effect="writes",
+        on="minion",
+        only_renders=True,
+        outputter=outputter,
+        unsupported=UNSUPPORTED_OPTIONS,
+    )
 
 
 @_shows("state.show_sls")

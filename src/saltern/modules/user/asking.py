@@ -6,7 +6,7 @@ from saltern.modules.user import records
 from saltern.registry import Context, execution
 
 
-@execution("user.info")
+@execution("user.info", effect="reads")
 def info(ctx: Context, name: str, root: str | None = None) -> dict[str, Any]:
     """Describe an account; {} if there is none. `root` reads another system's files.
 
@@ -16,7 +16,7 @@ def info(ctx: Context, name: str, root: str | None = None) -> dict[str, Any]:
     return records.describe_user(user, root) if user else {}
 
 
-@execution("user.getent")
+@execution("user.getent", effect="reads")
 def getent(ctx: Context, refresh: bool = False, root: str | None = None) -> list[dict[str, Any]]:
     """Describe every account. The answer is always fresh, so `refresh` changes nothing.
 
@@ -25,7 +25,7 @@ def getent(ctx: Context, refresh: bool = False, root: str | None = None) -> list
     return [records.describe_user(user, root) for user in records.all_users(root)]
 
 
-@execution("user.list_users")
+@execution("user.list_users", effect="reads")
 def list_users(ctx: Context, root: str | None = None) -> list[str]:
     """List the names of all accounts.
 
@@ -34,7 +34,7 @@ def list_users(ctx: Context, root: str | None = None) -> list[str]:
     return sorted(user.pw_name for user in records.all_users(root))
 
 
-@execution("user.list_groups")
+@execution("user.list_groups", effect="reads")
 def list_groups(ctx: Context, name: str) -> list[str]:
     """List a user's groups, the primary one among them.
 
@@ -44,7 +44,7 @@ def list_groups(ctx: Context, name: str) -> list[str]:
     return records.groups_of(user) if user else []
 
 
-@execution("user.primary_group")
+@execution("user.primary_group", effect="reads")
 def primary_group(ctx: Context, name: str) -> str:
     """Name a user's primary group.
 

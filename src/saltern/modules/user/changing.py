@@ -18,7 +18,7 @@ class Creation(ArgumentGroup, frozen=True, kw_only=True):
     usergroup: bool | None = None
 
 
-@execution("user.add", unsupported=("local", "loginclass"))
+@execution("user.add", effect="writes", unsupported=("local", "loginclass"))
 def add(
     ctx: Context,
     name: str,
@@ -67,7 +67,7 @@ def _is_group(name: str, name_or_gid: str, root: str | None) -> bool:
     return group is not None and name_or_gid in (name, str(group.gr_gid))
 
 
-@execution("user.delete", unsupported=("local",))
+@execution("user.delete", effect="writes", unsupported=("local",))
 def delete(
     ctx: Context, name: str, remove: bool = False, force: bool = False, root: str | None = None
 ) -> bool:
@@ -79,7 +79,7 @@ def delete(
     return True
 
 
-@execution("user.rename")
+@execution("user.rename", effect="writes")
 def rename(ctx: Context, name: str, new_name: str, root: str | None = None) -> bool:
     """Give an account another name. Its home and its group keep theirs.
 
@@ -90,7 +90,7 @@ def rename(ctx: Context, name: str, new_name: str, root: str | None = None) -> b
     return _modify(name, root, "-l", account_name(new_name))
 
 
-@execution("user.chuid")
+@execution("user.chuid", effect="writes")
 def chuid(ctx: Context, name: str, uid: int, root: str | None = None) -> bool:
     """Change a user's number. Files outside the home keep the old one.
 
@@ -99,7 +99,7 @@ def chuid(ctx: Context, name: str, uid: int, root: str | None = None) -> bool:
     return _modify(name, root, "-u", uid)
 
 
-@execution("user.chgid")
+@execution("user.chgid", effect="writes")
 def chgid(ctx: Context, name: str, gid: str, root: str | None = None) -> bool:
     """Change a user's primary group, given by number or by name.
 
@@ -108,7 +108,7 @@ def chgid(ctx: Context, name: str, gid: str, root: str | None = None) -> bool:
     return _modify(name, root, "-g", account_name(gid))
 
 
-@execution("user.chshell")
+@execution("user.chshell", effect="writes")
 def chshell(ctx: Context, name: str, shell: str, root: str | None = None) -> bool:
     """Change a user's login shell.
 
@@ -117,7 +117,7 @@ def chshell(ctx: Context, name: str, shell: str, root: str | None = None) -> boo
     return _modify(name, root, "-s", shell)
 
 
-@execution("user.chhome")
+@execution("user.chhome", effect="writes")
 def chhome(
     ctx: Context, name: str, home: str, persist: bool = False, root: str | None = None
 ) -> bool:
@@ -128,7 +128,7 @@ def chhome(
     return _modify(name, root, "-d", home, *switches({"-m": persist}))
 
 
-@execution("user.chgroups")
+@execution("user.chgroups", effect="writes")
 def chgroups(
     ctx: Context, name: str, groups: Any, append: bool = False, root: str | None = None
 ) -> bool:
@@ -139,7 +139,7 @@ def chgroups(
     return _modify(name, root, "-G", ",".join(account_names(groups)), *switches({"-a": append}))
 
 
-@execution("user.chfullname")
+@execution("user.chfullname", effect="writes")
 def chfullname(ctx: Context, name: str, fullname: str, root: str | None = None) -> bool:
     """Change a user's full name.
 
@@ -148,7 +148,7 @@ def chfullname(ctx: Context, name: str, fullname: str, root: str | None = None) 
     return _describe(name, root, Gecos(fullname=fullname))
 
 
-@execution("user.chroomnumber")
+@execution("user.chroomnumber", effect="writes")
 def chroomnumber(ctx: Context, name: str, roomnumber: str, root: str | None = None) -> bool:
     """Change a user's room number.
 
@@ -157,7 +157,7 @@ def chroomnumber(ctx: Context, name: str, roomnumber: str, root: str | None = No
     return _describe(name, root, Gecos(roomnumber=roomnumber))
 
 
-@execution("user.chworkphone")
+@execution("user.chworkphone", effect="writes")
 def chworkphone(ctx: Context, name: str, workphone: str, root: str | None = None) -> bool:
     """Change a user's work phone number.
 
@@ -166,7 +166,7 @@ def chworkphone(ctx: Context, name: str, workphone: str, root: str | None = None
     return _describe(name, root, Gecos(workphone=workphone))
 
 
-@execution("user.chhomephone")
+@execution("user.chhomephone", effect="writes")
 def chhomephone(ctx: Context, name: str, homephone: str, root: str | None = None) -> bool:
     """Change a user's home phone number.
 
@@ -175,7 +175,7 @@ def chhomephone(ctx: Context, name: str, homephone: str, root: str | None = None
     return _describe(name, root, Gecos(homephone=homephone))
 
 
-@execution("user.chother")
+@execution("user.chother", effect="writes")
 def chother(ctx: Context, name: str, other: str, root: str | None = None) -> bool:
     """Change the free text at the end of a user's comment field.
 

@@ -19,7 +19,7 @@ from saltern.modules.x509.loading import load_private_key
 from saltern.registry import Context, execution
 
 
-@execution("x509.create_private_key")
+@execution("x509.create_private_key", effect="writes")
 def create_private_key(
     ctx: Context,
     algo: str = "rsa",
@@ -43,7 +43,7 @@ def create_private_key(
     return delivery.of(data, encoding, "Private key", is_secret=True)
 
 
-@execution("x509.create_csr")
+@execution("x509.create_csr", effect="writes")
 def create_csr(
     ctx: Context,
     private_key: Any,
@@ -64,7 +64,7 @@ def create_csr(
     return delivery.of(csr.public_bytes(form_of(encoding)), encoding, "CSR")
 
 
-@execution("x509.create_certificate")
+@execution("x509.create_certificate", effect="writes")
 def create_certificate(
     ctx: Context,
     ca_server: str | None = None,
@@ -90,7 +90,7 @@ def create_certificate(
     return delivery.of(data, encoding, "Certificate", is_secret=encoding == "pkcs12")
 
 
-@execution("x509.get_signing_policy")
+@execution("x509.get_signing_policy", effect="reads")
 def get_signing_policy(
     ctx: Context, signing_policy: str, ca_server: str | None = None
 ) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def _tidy(entry: re.Match[str]) -> str:
     return "\n".join([f"-----BEGIN {kind}-----", *headers, *lines, f"-----END {kind}-----\n"])
 
 
-@execution("x509.get_pem_entry")
+@execution("x509.get_pem_entry", effect="reads")
 def get_pem_entry(ctx: Context, text: Any, pem_type: str | None = None) -> str:
     """Give the first PEM entry of a file or a text, or the first of a type, with its lines mended.
 
@@ -48,7 +48,7 @@ def get_pem_entry(ctx: Context, text: Any, pem_type: str | None = None) -> str:
     return pem_entries(text, pem_type)[0]
 
 
-@execution("x509.get_pem_entries")
+@execution("x509.get_pem_entries", effect="reads")
 def get_pem_entries(ctx: Context, glob_path: str) -> dict[str, str]:
     """Give the first PEM entry of each file that a glob matches. Other files are passed over.
 
@@ -61,7 +61,7 @@ def get_pem_entries(ctx: Context, glob_path: str) -> dict[str, str]:
     return entries
 
 
-@execution("x509.write_pem")
+@execution("x509.write_pem", effect="writes")
 def write_pem(
     ctx: Context, text: Any, path: str, overwrite: bool = True, pem_type: str | None = None
 ) -> str | bytes:

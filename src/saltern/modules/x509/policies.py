@@ -56,7 +56,7 @@ def apply_policy(policy: Request, request: Request) -> Request:
     return request | policy
 
 
-@execution("x509.sign_remote_certificate")
+@execution("x509.sign_remote_certificate", effect="writes")
 def sign_remote_certificate(
     ctx: Context, signing_policy: str, kwargs: Any = None, get_signing_policy_only: bool = False
 ) -> dict[str, Any]:

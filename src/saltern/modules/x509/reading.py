@@ -25,7 +25,7 @@ from saltern.modules.x509.names import show_general_names, show_name, show_oid
 from saltern.registry import Context, execution
 
 
-@execution("x509.read_certificate")
+@execution("x509.read_certificate", effect="reads")
 def read_certificate(ctx: Context, certificate: Any) -> dict[str, Any]:
     """Describe a certificate, given as a path, PEM text or base64.
 
@@ -46,7 +46,7 @@ def read_certificate(ctx: Context, certificate: Any) -> dict[str, Any]:
     }
 
 
-@execution("x509.read_csr")
+@execution("x509.read_csr", effect="reads")
 def read_csr(ctx: Context, csr: Any) -> dict[str, Any]:
     """Describe a certificate signing request.
 
@@ -57,7 +57,7 @@ def read_csr(ctx: Context, csr: Any) -> dict[str, Any]:
     return {"public_key_hash": _hex(identifier.digest), **_describe(found)}
 
 
-@execution("x509.expires")
+@execution("x509.expires", effect="reads")
 def expires(ctx: Context, certificate: Any, days: float = 0) -> bool:
     """Tell whether a certificate will have expired in that many days.
 
@@ -66,7 +66,7 @@ def expires(ctx: Context, certificate: Any, days: float = 0) -> bool:
     return days_left(load_certificate(certificate)) <= days
 
 
-@execution("x509.expired")
+@execution("x509.expired", effect="reads")
 def expired(ctx: Context, certificate: Any) -> dict[str, Any]:
     """Tell whether a certificate has expired, with its path and common name.
 
@@ -75,7 +75,7 @@ def expired(ctx: Context, certificate: Any) -> dict[str, Any]:
     return _identify(certificate) | {"expired": expires(ctx, certificate)}
 
 
-@execution("x509.will_expire")
+@execution("x509.will_expire", effect="reads")
 def will_expire(ctx: Context, certificate: Any, days: int) -> dict[str, Any]:
     """Do as `x509.expires`, and give the certificate's path and common name too.
 
@@ -85,7 +85,7 @@ def will_expire(ctx: Context, certificate: Any, days: int) -> dict[str, Any]:
     return _identify(certificate) | verdict
 
 
-@execution("x509.get_public_key")
+@execution("x509.get_public_key", effect="reads")
 def get_public_key(ctx: Context, key: Any, passphrase: Any = None) -> str:
     """Give, as PEM, the public key of a key, a certificate or a signing request.
 
@@ -94,7 +94,7 @@ def get_public_key(ctx: Context, key: Any, passphrase: Any = None) -> str:
     return public_pem(load_public_key(key, passphrase))
 
 
-@execution("x509.get_private_key_size")
+@execution("x509.get_private_key_size", effect="reads")
 def get_private_key_size(ctx: Context, private_key: Any, passphrase: Any = None) -> int | None:
     """Give the size in bits of an RSA or EC key, and None for other kinds.
 
@@ -103,7 +103,7 @@ def get_private_key_size(ctx: Context, private_key: Any, passphrase: Any = None)
     return key_size(load_private_key(private_key, passphrase))
 
 
-@execution("x509.verify_private_key")
+@execution("x509.verify_private_key", effect="reads")
 def verify_private_key(
     ctx: Context, private_key: Any, public_key: Any, passphrase: Any = None
 ) -> bool:

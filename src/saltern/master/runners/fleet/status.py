@@ -26,7 +26,7 @@ class _Host(Struct):
     pillar_error: list[str] | None
 
 
-@runner("fleet.status", outputter="health")
+@runner("fleet.status", effect="reads", outputter="health")
 def status(
     ctx: Context,
     tgt: Any = "*",

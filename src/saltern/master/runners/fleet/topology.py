@@ -9,7 +9,7 @@ from saltern.messages.operator import ListPresence
 from saltern.registry import Context, runner
 
 
-@runner("fleet.topology", outputter="topology")
+@runner("fleet.topology", effect="reads", outputter="topology")
 def topology(ctx: Context) -> dict[str, Any]:
     """Show the syndics and minions below this master, with each link's state, latency and version.
 

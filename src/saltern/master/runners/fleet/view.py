@@ -10,7 +10,7 @@ from saltern.registry import Context, runner
 from saltern.targeting.scope import Scope
 
 
-@runner("fleet.view")
+@runner("fleet.view", effect="reads")
 def view(
     ctx: Context, fun: str, perms: Any, matches: Any = None, arg: Any = (), kwarg: Any = None
 ) -> Any:

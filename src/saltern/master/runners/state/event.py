@@ -8,7 +8,7 @@ from saltern.client.master import MasterClient
 from saltern.registry import Context, runner
 
 
-@runner("state.event")
+@runner("state.event", effect="reads")
 def event(
     ctx: Context,
     tagmatch: str = "*",

@@ -9,7 +9,7 @@ from saltern.errors import ErrorList
 from saltern.registry import Context, runner
 
 
-@runner("state.orchestrate", "state.orch", "state.sls", outputter="highstate")
+@runner("state.orchestrate", "state.orch", "state.sls", effect="writes", outputter="highstate")
 def orchestrate(
     ctx: Context,
     mods: Any,
@@ -39,7 +39,7 @@ def orchestrate(
     return {"data": data, "outputter": "highstate", "retcode": ctx.retcode}
 
 
-@runner("state.orchestrate_single", outputter="highstate")
+@runner("state.orchestrate_single", effect="writes", outputter="highstate")
 def orchestrate_single(ctx: Context, fun: str, name: Any, **kwargs: Any) -> dict[str, Any]:
     """Run one state on the master.
 
@@ -48,7 +48,7 @@ def orchestrate_single(ctx: Context, fun: str, name: Any, **kwargs: Any) -> dict
     return _on_master(ctx, lambda: ctx.call("state.single", fun, name, **_unlocked(kwargs)))
 
 
-@runner("state.orchestrate_high", outputter="highstate")
+@runner("state.orchestrate_high", effect="writes", outputter="highstate")
 def orchestrate_high(ctx: Context, data: Any, **kwargs: Any) -> dict[str, Any]:
     """Run states on the master that are given as high data.
 
@@ -57,7 +57,7 @@ def orchestrate_high(ctx: Context, data: Any, **kwargs: Any) -> dict[str, Any]:
     return _on_master(ctx, lambda: ctx.call("state.high", data, **_unlocked(kwargs)))
 
 
-@runner("state.orchestrate_show_sls", "state.orch_show_sls")
+@runner("state.orchestrate_show_sls", "state.orch_show_sls", effect="writes")
 def orchestrate_show_sls(ctx: Context, mods: Any, **kwargs: Any) -> dict[str, Any]:
     """Show an orchestration as it renders, without running it.
 
