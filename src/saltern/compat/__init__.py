@@ -15,7 +15,7 @@ from saltern.registry.context import Context
 from saltern.registry.functions import Function, Kind
 
 if TYPE_CHECKING:
-    from saltern.compat.runtime import Runtime
+    from saltern.compat.loader import Loader
 
 _FOLDER_SETTINGS = {
     "modules": "module_dirs",
@@ -32,7 +32,7 @@ class UserCode:
         self._ctx = ctx
         self._sources: dict[str, dict[str, str]] = {}
         self._installed: Folders | None = None
-        self._runtime: Runtime | None = None
+        self._loader: Loader | None = None
         self._context: dict[Any, Any] = {}  # users' `__context__`, which outlives a reload
 
     def find(self, kind: Kind, name: str) -> Function | None:
@@ -46,11 +46,11 @@ class UserCode:
         return self._started().library(kind).failures() if self.sources(kind) else {}
 
     def reload(self) -> None:
-        if self._runtime:
+        if self._loader:
             invalidate_caches()  # a state may have installed a library that a module lacked
         self._sources = {}
         self._installed = None
-        self._runtime = None
+        self._loader = None
 
     def grains(self, core: dict[str, Any]) -> dict[str, Any]:
         """What the functions in `_grains` add to `core`."""
@@ -75,12 +75,12 @@ class UserCode:
             self._sources[kind] = installed | _list_sources(_folders(self._ctx.config, kind))
         return self._sources[kind]
 
-    def _started(self) -> "Runtime":
-        if self._runtime is None:
-            from saltern.compat.runtime import Runtime
+    def _started(self) -> "Loader":
+        if self._loader is None:
+            from saltern.compat.loader import Loader
 
-            self._runtime = Runtime(self._ctx, self.sources, self._context)
-        return self._runtime
+            self._loader = Loader(self._ctx, self.sources, self._context)
+        return self._loader
 
 
 def _folders(config: Config, kind: str) -> list[str]:

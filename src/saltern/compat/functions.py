@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from saltern.compat.dunders import plain
+from saltern.compat.runtime import Runtime
 from saltern.errors import ArgumentError, StateError, did_you_mean
 from saltern.messages.peers import asking_minion
 from saltern.registry import Context, Opaque, Outcome
@@ -14,8 +15,6 @@ from saltern.registry.functions import Effect
 
 if TYPE_CHECKING:
     from inspect import Signature
-
-    from saltern.compat.runtime import Runtime
 
 _RESULT_KEYS = ("result", "comment", "changes", "warnings")
 
@@ -25,7 +24,7 @@ class UserFunction:
 
     def __init__(
         self,
-        runtime: "Runtime",
+        runtime: Runtime,
         name: str,
         code: Callable[..., Any],
         module: ModuleType,

@@ -6,7 +6,7 @@ from typing import Any
 
 from saltern.compat.faults import UserCodeError
 from saltern.compat.functions import UserFunction
-from saltern.compat.runtime import Runtime
+from saltern.compat.loader import Loader
 from saltern.config.proxy import ProxyConfig
 from saltern.dialect.merging import copy_data
 from saltern.grains import overlay
@@ -16,13 +16,13 @@ from saltern.registry import Context
 log = Log(__name__)
 
 
-def custom_grains(runtime: Runtime, core: dict[str, Any]) -> dict[str, Any]:
+def custom_grains(loader: Loader, core: dict[str, Any]) -> dict[str, Any]:
     """Merge the mappings that the public functions return. One that fails is logged."""
-    config, library = runtime.ctx.config, runtime.library("grains")
+    config, library = loader.ctx.config, loader.library("grains")
     so_far: dict[str, Any] = copy_data(core)
     added: dict[str, Any] = {}
-    proxy = runtime.dunders("grains")["__proxy__"] if isinstance(config, ProxyConfig) else None
-    with _provisional(runtime.ctx, so_far):
+    proxy = loader.dunders("grains")["__proxy__"] if isinstance(config, ProxyConfig) else None
+    with _provisional(loader.ctx, so_far):
         for name, function in library.functions().items():
             if isinstance(config, ProxyConfig) and not _is_for_device(function, config):
                 continue

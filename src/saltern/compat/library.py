@@ -5,22 +5,20 @@ import os
 from collections import ChainMap
 from collections.abc import Iterator
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from saltern.compat.faults import UserCodeError
 from saltern.compat.functions import UserFunction, UserState
+from saltern.compat.runtime import Runtime
 from saltern.errors import UnknownFunctionError
 from saltern.logs import Log
 from saltern.registry.functions import built_in_modules
-
-if TYPE_CHECKING:
-    from saltern.compat.runtime import Runtime
 
 log = Log(__name__)
 
 
 class Library:
-    def __init__(self, runtime: "Runtime", kind: str) -> None:
+    def __init__(self, runtime: Runtime, kind: str) -> None:
         self._runtime, self._kind = runtime, kind
         self._untried = {
             name: source
@@ -102,7 +100,7 @@ class Library:
 
     def _restore_dunders(self, module: ModuleType) -> None:
         """Modules assign them to quieten linters, and `__opts__` to give defaults."""
-        dunders, own = self._runtime.dunders(self._kind), vars(module)
+        dunders, own = self._runtime.importer.dunders(self._kind), vars(module)
         if isinstance(defaults := own.get("__opts__"), dict):
             dunders["__opts__"] = ChainMap(dunders["__opts__"], defaults)
         if self._kind in ("grains", "utils") and own.get("__salt__"):

@@ -11,7 +11,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from saltern.compat.callables import as_callable
 from saltern.compat.names import NAMES
+from saltern.compat.runtime import calling_runtime
 from saltern.errors import did_you_mean
 from saltern.registry.functions import Kind, built_in_modules, find_built_in
 
@@ -81,13 +83,11 @@ class _Shell(ModuleType):
 
 def _built_in(module: str, name: str) -> Callable[..., Any] | None:
     """Bound to the minion whose code asks for it, so never kept in the shared shell."""
-    from saltern.compat.runtime import calling_runtime
-
     library, _, file = module.rpartition(".")
     if kind := _LIBRARIES.get(library):
         full_name = f"{_FILE_NAMES.get(file, file)}.{_QUIET.get(name, name).removesuffix('_')}"
         if function := find_built_in(kind, full_name):
-            return calling_runtime().adapt(function, kind)
+            return as_callable(calling_runtime(), function, kind)
     return None
 
 

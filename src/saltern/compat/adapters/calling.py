@@ -48,11 +48,11 @@ class Caller:
 
 
 def minion_mods(*_: Any, **__: Any) -> Any:
-    return calling_runtime().dunders("modules")["__salt__"]
+    return calling_runtime().importer.dunders("modules")["__salt__"]
 
 
 def utils(*_: Any, **__: Any) -> Any:
-    return calling_runtime().dunders("modules")["__utils__"]
+    return calling_runtime().importer.dunders("modules")["__utils__"]
 
 
 def grains(*_: Any, **__: Any) -> dict[str, Any]:

@@ -250,7 +250,7 @@ def _top_environments(ctx: Context) -> list[str]:
     if isinstance(ctx.config, MasterConfig) or ctx.files.environments() == ["base"]:
         return ["base"]
     from saltern.engine.session import Options, Session
-    from saltern.modules.state.tops import top_matches
+    from saltern.engine.top import top_matches
 
     try:
         return list(top_matches(Session(ctx, Options()))) or ["base"]

@@ -18,8 +18,9 @@ from saltern.engine.session import (
     split_names,
 )
 from saltern.engine.session import orchestrate as run_unlocked
+from saltern.engine.top import top_matches
 from saltern.errors import ArgumentError, CompileError, UnknownFunctionError, did_you_mean
-from saltern.modules.state.tops import open_with_new_grains, sync_code, top_matches
+from saltern.modules.state.syncing import open_with_new_grains, sync_code
 from saltern.registry import Context, execution
 
 F = TypeVar("F", bound=Callable[..., Any])

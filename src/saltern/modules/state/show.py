@@ -14,8 +14,8 @@ from saltern.engine.session import (
     open_session,
     split_names,
 )
+from saltern.engine.top import Matches, top_matches
 from saltern.errors import ArgumentError, CompileError
-from saltern.modules.state.tops import Matches, top_matches
 from saltern.registry import Context, execution
 
 F = TypeVar("F", bound=Callable[..., Any])
