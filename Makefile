@@ -7,20 +7,27 @@ WORKERS ?= 4
 SEED ?= 1
 # Salt's syndic hangs at start-up on Python 3.11.
 SALT_PYTHON ?= python3.14
+MEASURED := build/measured
 PIP_INSTALL := install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-system lint bench chaos soak reference clean
+.PHONY: demo test test-system test-all lint bench chaos soak reference clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/saltern demo
 
 test: lint
-	$(BIN)/pytest -n $(WORKERS)
+	$(BIN)/pytest -n $(WORKERS) $(PYTEST_OPTIONS)
 
 # Needs root and the packages in .ci/debian-packages.txt. It changes only throwaway roots.
 test-system: $(VENV)/.development $(VENV)/stock/bin/salt $(VENV)/extensions/.installed
 	SALT_BIN=$(abspath $(VENV))/stock/bin SALTERN_TEST_EXTENSIONS=$(abspath $(VENV))/extensions \
-		$(BIN)/pytest -n $(WORKERS) -m system
+		$(BIN)/pytest -n $(WORKERS) -m system $(PYTEST_OPTIONS)
+
+# Both suites, measured. It fails if a registered function is called by no test.
+test-all:
+	rm -rf $(MEASURED) && mkdir -p $(MEASURED)
+	$(MAKE) test test-system PYTEST_OPTIONS='--census=$(MEASURED)/calls'
+	PYTHONPATH=tests $(BIN)/python -m support.census $(MEASURED)/calls
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .

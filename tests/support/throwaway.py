@@ -19,6 +19,7 @@ from textwrap import dedent
 import pytest
 
 import saltern
+from support import probing
 
 BIN = os.path.dirname(sys.executable)
 _KEEPER = Path(__file__).with_suffix(".sh")
@@ -100,6 +101,10 @@ class ThrowawayRoot:
         """Start a program and return its Popen. It ends with the root at the latest."""
         return subprocess.Popen(self._inside(argv, env), **popen)
 
+    def from_outside(self, path):
+        """Where this process finds a file of the root. The path must lead through no link."""
+        return Path(f"/proc/{self._pid}/root{path}")
+
     # Files go through programs inside: seen from here, an absolute link would lead to the host.
 
     def read(self, path):
@@ -148,7 +153,8 @@ class ThrowawayRoot:
         return {key.split("_|-")[1]: result for key, result in ordered}
 
     def _inside(self, argv, env):
-        variables = {"PATH": _SYSTEM_PATH, "HOME": "/root", "LANG": "C.UTF-8"} | (env or {})
+        variables = {"PATH": _SYSTEM_PATH, "HOME": "/root", "LANG": "C.UTF-8"}
+        variables |= probing.environment() | (env or {})
         spaces = ["--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup"]
         return [
             *(_which("nsenter"), f"--target={self._pid}", *spaces),

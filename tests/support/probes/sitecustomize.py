@@ -1,0 +1,31 @@
+"""Python imports this at start-up in every process that a test starts; see `support.probing`.
+
+It imports nothing of Saltern's, so each probe waits for the module that it observes.
+"""
+
+import os
+import sys
+from importlib.machinery import PathFinder
+
+
+class AfterImport:
+    """An import hook that calls `install()` of a probe once its module has been imported."""
+
+    def __init__(self, probes):
+        self._probes = probes
+
+    def find_spec(self, name, path, target=None):
+        if name not in self._probes or not (spec := PathFinder.find_spec(name, path)):
+            return None
+        execute = spec.loader.exec_module
+
+        def exec_module(module):
+            execute(module)
+            __import__(self._probes[name]).install(module)
+
+        spec.loader.exec_module = exec_module
+        return spec
+
+
+if "PROBE_CALLS" in os.environ:
+    sys.meta_path.insert(0, AfterImport({"saltern.registry.functions": "call_probe"}))
