@@ -1,4 +1,5 @@
 import argparse
+from unittest.mock import Mock
 
 import pytest
 
@@ -59,6 +60,66 @@ def test_templates_change_nothing_unless_allowed(site, run):
     assert not (site.work / "ran").exists()
     run("--run-commands")
     assert (site.work / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "salt['test.cross_test']('file.touch', ['@WORK@/ran'])",
+        "salt['slsutil.renderer'](string='{% do salt.file.touch(f) %}', f='@WORK@/ran')",
+        "salt['file.find']('@WORK@', delete='f')",
+    ],
+)
+def test_indirect_changes_are_not_made_either(site, run, call):
+    site.write("work/kept", "")
+    site.write("states/a.sls", f"{{% do {call} %}}")
+    status, output = run()
+    assert (status, "It was not run" in output) == (0, True)
+    assert [each.name for each in site.work.iterdir()] == ["kept"]
+
+
+def test_package_lists_are_read_and_not_refreshed(site, run, monkeypatch):
+    manager = Mock(**{"upgrades.return_value": {"vim": "9"}})
+    monkeypatch.setattr("saltern.modules.pkg.packages.open_manager", lambda ctx: manager)
+    site.write(
+        "states/a.sls", "{% do salt.test.assertion(salt.pkg.list_upgrades(refresh=True).vim) %}"
+    )
+    assert run("--strict")[0] == 0
+    manager.refresh.assert_not_called()
+
+
+def test_templates_get_real_answers_from_functions_that_read(site, run):
+    site.write("work/five", "12345")
+    site.write("states/map.yaml", "size: 5")
+    site.write(
+        "states/a.sls",
+        """
+        {% set size = salt['slsutil.renderer']('salt://map.yaml').size %}
+        {% do salt['test.assertion'](salt['file.diskusage']('@WORK@') == size) %}
+        """,
+    )
+    assert run("--strict") == (0, "SLS files: 1, errors: 0, warnings: 0\n")
+
+
+@pytest.mark.parametrize(
+    ("call", "status"),
+    [
+        ("salt['file.read']('@WORK@/absent')", 0),
+        ("salt['net.facts']()", 0),
+        ("salt['beacons.list']()", 0),
+        ("salt['config.get']('absent', 'sdb://vault/key')", 0),
+        ("salt['file.read']()", 1),
+        ("salt['test.exception']('bad pillar')", 1),
+        ("salt['test.raise_exception']('ValueError', 'bad pillar')", 1),
+    ],
+)
+def test_what_this_host_lacks_is_a_warning_and_a_fault_of_the_tree_an_error(
+    site, run, call, status
+):
+    site.write("states/a.sls", f"{{% do {call} %}}")
+    found, output = run()
+    assert found == status
+    assert output.endswith(f"errors: {status}, warnings: {1 - status}\n")
 
 
 def test_a_missing_folder_is_named(run):

@@ -4,11 +4,11 @@ import argparse
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from saltern.compat import UserCode
+from saltern.cli.read_only import ReadOnlyNode
 from saltern.compat.standalone import Standalone
 from saltern.config import Config, load_minion
 from saltern.dialect.merging import copy_data
@@ -24,27 +24,10 @@ from saltern.logs import printable
 from saltern.modules.saltutil.sync import sync_kinds
 from saltern.pillar.compiling import compile_pillar
 from saltern.registry import Context
-from saltern.registry.functions import BuiltIn, Function, Kind, find_built_in
 from saltern.render.renderer import state_renderer
 from saltern.render.top import ThisMinion, load_state_top, match_top
 
 SALTENV = "base"
-
-# The functions that a template may call during a check, because they only read.
-READ_ONLY = (
-    *("config.*", "defaults.*", "hashutil.*digest*", "hashutil.*string", "hashutil.base64_b64*"),
-    *("hashutil.*signature", "hashutil.hmac_*", "log.*", "match.*", "pillar.*", "random.*"),
-    *("slsutil.*", "sys.*", "test.*", "state.show_*", "state.*_exists", "status.*"),
-    *("grains.equals", "grains.fetch", "grains.filter_by", "grains.get", "grains.has_value"),
-    *("grains.item*", "grains.ls", "environ.get", "environ.has_value", "environ.item*"),
-    *("cmd.has_exec", "cmd.which*", "cp.get_file_str", "cp.list_*", "cp.hash_file", "ini.get_*"),
-    *("file.*_exists*", "file.*_to_*", "file.access", "file.basename", "file.contains*"),
-    *("file.dirname", "file.get_*", "file.is_*", "file.join", "file.normpath", "file.read*"),
-    *("file.search", "file.stats", "network.calc_net", "network.convert_cidr", "network.get_*"),
-    *("network.hw*", "network.in*", "network.ip*", "network.is_*", "network.reverse_ip"),
-    *("network.subnets*", "*.available", "*.enabled", "*.info", "*.show_current", "*.version*"),
-    "mine.get",
-)
 
 _CALL = re.compile(r"""\bsalt(?:\[['"](\w+\.\w+)['"]\]|\.(\w+\.\w+))\s*\(""")
 _NOT_TEMPLATES = (".py", ".md", ".rst")
@@ -75,15 +58,11 @@ def run(options: argparse.Namespace, **settings: Any) -> int:
     """`settings` win over those that follow from the options."""
     with tempfile.TemporaryDirectory(prefix="saltern-check-") as scratch:
         config = _configure(options, scratch, settings)
-        node = Standalone(config) if options.run_commands else _Harmless(config)
+        node = Standalone(config) if options.run_commands else ReadOnlyNode(config)
         check = _Check(Context(config, node), _passed_over(options))
         check.run()
-    if isinstance(node, _Harmless):
-        check.warnings += [
-            f"A template calls {name}, which could change this host. It was not run and gave "
-            "an empty answer; --run-commands runs it."
-            for name in sorted(node.withheld)
-        ]
+    if isinstance(node, ReadOnlyNode):
+        check.warnings += sorted(node.warnings)
     for label, findings in (("warning", check.warnings), ("error", check.errors)):
         for finding in findings:
             print(f"{label}: {printable(finding)}\n")
@@ -227,40 +206,3 @@ class _CachingLoader(Loader):
         if (saltenv, sls) not in cache:
             cache[saltenv, sls] = super().render(path, saltenv, sls)
         return copy_data(cache[saltenv, sls])
-
-
-class _Harmless(Standalone):
-    """A node on which Saltern's functions only read."""
-
-    def __init__(self, config: Config) -> None:
-        super().__init__(config)
-        self.withheld: set[str] = set()
-
-    def extensions(self, ctx: Context) -> UserCode:
-        return _Censor(ctx, self.withheld)
-
-
-class _Censor(UserCode):
-    """Users' code is asked for a function first, so this can stand in for a built-in one."""
-
-    def __init__(self, ctx: Context, withheld: set[str]) -> None:
-        super().__init__(ctx)
-        self._withheld = withheld
-
-    def find(self, kind: Kind, name: str) -> Function | None:
-        harmless = kind != "modules" or any(fnmatchcase(name, each) for each in READ_ONLY)
-        if not harmless and (real := find_built_in(kind, name)):
-            return _Withheld(real, self._withheld)
-        return super().find(kind, name)
-
-
-class _Withheld(BuiltIn):
-    def __init__(self, real: BuiltIn, calls: set[str]) -> None:
-        super().__init__(real.name, real.code)
-        self._calls = calls
-
-    def call(self, ctx: Context, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        self._calls.add(self.name)
-        if self.name.endswith("_all"):
-            return {"pid": 0, "retcode": 0, "stdout": "", "stderr": ""}
-        return 0 if self.name.endswith("retcode") else ""

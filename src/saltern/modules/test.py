@@ -283,7 +283,7 @@ def exception(ctx: Context, message: str = "Test Exception") -> None:
     raise CommandError(message)
 
 
-@execution("test.raise_exception", effect="reads", on="minion")
+@execution("test.raise_exception", effect="data")
 def raise_exception(ctx: Context, name: str, *args: Any) -> bool:
     """Fail as the exception `name` would: one of Python's, or of `salt.exceptions`.
 

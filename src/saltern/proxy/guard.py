@@ -1,29 +1,14 @@
-"""Which built-in functions run on a proxy. Any that is not listed is taken to act on the host."""
+"""Which built-in functions a proxy refuses: those that would act on its host."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from saltern.registry.functions import Kind
-
-_HARMLESS: dict[Kind, str] = {
-    "modules": """
-        bgp.* napalm.* net.* netmiko.* ntp.* proxy.* route.*
-        config.* defaults.* event.* grains.* log.* match.* mine.* pillar.* publish.*
-        random.* saltutil.* schedule.* sdb.get slsutil.* state.* sys.* test.*
-        cp.cache_* cp.envs cp.get_file_str cp.hash_file cp.is_cached cp.list_* cp.stat_file
-        environ.get environ.has_value environ.item
-        file.apply_template_on_contents file.basename file.dirname file.join file.normpath
-        hashutil.*digest hashutil.*code hashutil.*string hashutil.hmac_* hashutil.github_signature
-        network.calc_net network.convert_cidr network.ip_in_subnet network.iphexval
-        network.is_loopback network.is_private network.reverse_ip
-    """,
-    "states": "event.* grains.* loop.* mine.* module.* netconfig.* saltutil.* schedule.* test.*",
-}
-_PATTERNS = {kind: text.split() for kind, text in _HARMLESS.items()}
+from saltern.registry.functions import Kind, find_built_in
 
 
 def why_refused(kind: Kind, name: str, allowed: Sequence[str]) -> str | None:
-    if kind not in _PATTERNS or any(fnmatchcase(name, each) for each in _PATTERNS[kind]):
+    function = find_built_in(kind, name) if kind in ("modules", "states") else None
+    if not function or function.on != "host":
         return None
     if name.startswith("environ.set"):
         return f"'{name}' is refused on a proxy: its devices share one process's environment"

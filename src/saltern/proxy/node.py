@@ -103,7 +103,7 @@ class DeviceCode(UserCode):
             if (kind, name) == ("modules", "test.ping"):
                 return _stand_in(kind, name, device.ping)
         reason = why_refused(kind, name, self._allowed)
-        if not reason or not find_built_in(kind, name):
+        if not reason:
             return super().find(kind, name)
 
         def refuse(*args: Any, **kwargs: Any) -> None:
@@ -146,5 +146,8 @@ class DeviceCode(UserCode):
 
 def _stand_in(kind: Kind, name: str, code: Callable[..., Any]) -> Function:
     function = BuiltIn(name, lambda _ctx, /, *args, **kwargs: code(*args, **kwargs))
-    function.doc = original.doc if (original := find_built_in(kind, name)) else ""
+    if original := find_built_in(kind, name):
+        function.doc = original.doc
+        # On a proxy, `test.ping` asks the device.
+        function.effect = "reads" if original.effect == "data" else original.effect
     return function
