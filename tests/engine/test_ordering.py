@@ -3,6 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
+from saltern.engine.chunks import read_chunk
 from saltern.engine.compiler import order_graph
 from saltern.engine.graph import Graph
 from saltern.engine.low import REQUISITES
@@ -17,10 +18,10 @@ def chunk(name, **arguments):
 
 
 def sort(chunks):
-    graph, problems = Graph(chunks), Problems()
+    graph, problems = Graph(map(read_chunk, chunks)), Problems()
     graph.link(problems)
     sequence = order_graph(graph, problems)
-    return [node.low["__id__"] for node in sequence if not node.is_forecast], problems
+    return [node.chunk.id for node in sequence if not node.is_prereq_check], problems
 
 
 @st.composite

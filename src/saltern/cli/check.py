@@ -17,13 +17,13 @@ from saltern.engine.auditing import audit
 from saltern.engine.compiler import compile_program
 from saltern.engine.graph import Graph
 from saltern.engine.loading import Loader, list_sls
-from saltern.engine.low import Low
 from saltern.engine.problems import Problem, Problems
 from saltern.errors import ArgumentError, PillarError, SourceError, describe_os_error
 from saltern.logs import printable
 from saltern.modules.saltutil.sync import sync_kinds
 from saltern.pillar.compiling import compile_pillar
 from saltern.registry import Context
+from saltern.registry.chunk import Chunk
 from saltern.render.renderer import state_renderer
 from saltern.render.top import ThisMinion, load_state_top, match_top
 
@@ -112,7 +112,7 @@ class _Check:
         self.errors: list[str] = []
         self.warnings: list[str] = []
         self.covered: set[str] = set()
-        self._chunks: list[Low] = []
+        self._chunks: list[Chunk] = []
         self._seen: set[Problem] = set()
         # Targets that are missing when an SLS is compiled alone, and their descriptions.
         self._loose_ends: list[tuple[tuple[str, str], str]] = []
@@ -152,12 +152,12 @@ class _Check:
         loader.load({SALTENV: names})
         warnings = Problems()
         for node in compile_program(loader).graph.states:
-            if node.low["__sls__"] not in self.covered:
-                self._chunks.append(node.low)
-                audit(self.ctx, node.low, loader.problems, warnings)
+            if node.chunk.sls not in self.covered:
+                self._chunks.append(node.chunk)
+                audit(self.ctx, node.chunk, loader.problems, warnings)
         self.covered.update(sls for _, sls in loader.origins)
         self.warnings += map(loader.describe, dict.fromkeys(warnings))
-        for problem in loader.firm_problems():
+        for problem in loader.certain_problems():
             if problem in self._seen:
                 continue
             self._seen.add(problem)
@@ -171,7 +171,7 @@ class _Check:
         whole = Graph(self._chunks)
         for reference, description in self._loose_ends:
             if found := whole.find(*reference):
-                other = found[0].low["__sls__"]
+                other = found[0].chunk.sls
                 self.warnings.append(f"{description}\nIt works only together with '{other}'.")
             else:
                 self.errors.append(description)

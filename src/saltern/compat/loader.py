@@ -38,7 +38,7 @@ class Loader:
             "__ret__": self._functions("returners"),
             "__utils__": Functions(self._utility, lambda: self.library("utils").functions()),
             "__low__": Live(lambda: ctx.state.low if ctx.state else {}),
-            "__running__": Live(lambda: ctx.state.results if ctx.state else {}),
+            "__running__": Live(lambda: ctx.state.run.results if ctx.state else {}),
         }
         self._runtime.importer.share(self._dunders)
 

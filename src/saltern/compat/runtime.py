@@ -48,7 +48,7 @@ class Runtime:
         ctx = self.ctx
         return {
             "__env__": ctx.saltenv,
-            "__lowstate__": ctx.state.chunks if ctx.state else [],
+            "__lowstate__": ctx.state.run.lowstate if ctx.state else [],
             "__user__": ctx.config.user or "root",
             "__instance_id__": str(id(ctx)),
             "__jid__": ctx.job.jid,

@@ -1,11 +1,12 @@
 """Sorting a low chunk's keys into the function's own, the engine's and the stray."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 
 from saltern.engine.guards import COMMAND_OPTIONS
-from saltern.engine.low import GLOBAL_ARGUMENTS, Low, is_reserved
+from saltern.engine.low import GLOBAL_ARGUMENTS, is_reserved
 from saltern.errors import did_you_mean
 from saltern.registry.functions import Function
 
@@ -18,10 +19,10 @@ class Sorted(Struct, frozen=True):
     lacking: list[str] = []  # Salt would act on these
 
 
-def sort_arguments(low: Low, function: Function) -> Sorted:
+def sort_arguments(keywords: Mapping[str, Any], function: Function) -> Sorted:
     found = Sorted()
     named = function.keywords()
-    for key, value in low.items():
+    for key, value in keywords.items():
         if key in named:
             found.own[key] = value
         elif key in GLOBAL_ARGUMENTS or is_reserved(key):
@@ -31,14 +32,14 @@ def sort_arguments(low: Low, function: Function) -> Sorted:
                 found.lacking.append(key)
         elif isinstance(key, str) and function.accepts(key):
             found.own[key] = value
-        elif not _serves_engine(key, low):
+        elif not _serves_engine(key, keywords):
             found.stray.append(str(key))
     return found
 
 
-def _serves_engine(key: str, low: Low) -> bool:
+def _serves_engine(key: str, keywords: Mapping[str, Any]) -> bool:
     if key in COMMAND_OPTIONS:
-        return "onlyif" in low or "unless" in low
+        return "onlyif" in keywords or "unless" in keywords
     return key in ("name", "sfun")
 
 

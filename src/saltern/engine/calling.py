@@ -1,7 +1,7 @@
 """Calling one state: its guards, its function, its checks and its retries."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -9,38 +9,36 @@ from saltern.config.proxy import ProxyConfig
 from saltern.engine import guards
 from saltern.engine.arguments import describe_lacking, describe_stray, sort_arguments
 from saltern.engine.converging import converge, failure
-from saltern.engine.low import Low, as_list, function_of
+from saltern.engine.low import as_list
 from saltern.engine.slots import fill_slots
 from saltern.errors import ArgumentError, SalternError, StateError, UnknownFunctionError
 from saltern.registry import Context, Outcome
-from saltern.registry.context import StateInfo
+from saltern.registry.chunk import Chunk, StateInfo, StateRun
 from saltern.registry.functions import Function
 
 
 class Caller:
-    def __init__(
-        self, ctx: Context, chunks: Sequence[Low], results: Mapping[str, Any], mock: bool
-    ) -> None:
-        self._ctx, self._chunks, self._results, self._mock = ctx, chunks, results, mock
+    def __init__(self, ctx: Context, run: StateRun, mock: bool) -> None:
+        self._ctx, self._run, self._mock = ctx, run, mock
         self._saltenv = ctx.saltenv
         self._disabled = disabled_patterns(ctx)
         self._conditions = ctx.opts.get("global_state_conditions") or {}
         self._functions: dict[str, Function] = {}
 
-    def call(self, low: Low, dry_run: bool) -> Outcome:
+    def call(self, chunk: Chunk, required: Sequence[Chunk], dry_run: bool) -> Outcome:
         """Whatever goes wrong fails this state alone."""
         ctx = self._ctx
         outer = ctx.state, ctx.saltenv, ctx.opts["test"]
-        ctx.state = StateInfo(low, self._chunks, self._results)
-        ctx.saltenv, ctx.opts["test"] = self._environment(low), dry_run
+        ctx.state = StateInfo(chunk, self._run, required)
+        ctx.saltenv, ctx.opts["test"] = self._environment(chunk), dry_run
         try:
-            function = self._function(low)
-            if low.get("retry", False) is False:
-                return self._attempt(low, function, dry_run)
+            function = self._function(chunk)
+            if chunk.controls.retry is False:
+                return self._attempt(chunk, function, dry_run)
             from saltern.engine.retrying import read_retry, with_retries
 
-            retry = read_retry(low["retry"])
-            return with_retries(lambda: self._attempt(low, function, dry_run), retry, dry_run)
+            retry = read_retry(chunk.controls.retry)
+            return with_retries(lambda: self._attempt(chunk, function, dry_run), retry, dry_run)
         except (Exception, SystemExit) as error:  # noqa: BLE001 - the state boundary
             return failure(error)
         finally:
@@ -49,12 +47,12 @@ class Caller:
     def forget_functions(self) -> None:
         self._functions.clear()
 
-    def _environment(self, low: Low) -> str:
-        chosen = None if self._ctx.config.lock_saltenv else low.get("saltenv")
-        return str(chosen or low.get("__env__") or self._saltenv)
+    def _environment(self, chunk: Chunk) -> str:
+        chosen = None if self._ctx.config.lock_saltenv else chunk.controls.saltenv
+        return chosen or chunk.saltenv or self._saltenv
 
-    def _function(self, low: Low) -> Function:
-        name = function_of(low)
+    def _function(self, chunk: Chunk) -> Function:
+        name = chunk.full_name
         if name not in self._functions:
             for pattern in self._disabled:
                 if fnmatchcase(name, pattern):
@@ -65,61 +63,59 @@ class Caller:
             try:
                 self._functions[name] = self._ctx.function(name, "states")
             except UnknownFunctionError as error:
-                where = f" in SLS '{low['__sls__']}'" if low.get("__sls__") else ""
+                where = f" in SLS '{chunk.sls}'" if chunk.sls else ""
                 raise StateError(f"State '{name}' was not found{where}\nReason: {error}") from None
         return self._functions[name]
 
-    def _attempt(self, low: Low, function: Function, dry_run: bool) -> Outcome:
-        arguments = sort_arguments(low, function)
+    def _attempt(self, chunk: Chunk, function: Function, dry_run: bool) -> Outcome:
+        arguments = sort_arguments(chunk.as_low(), function)
         if arguments.lacking:
             raise ArgumentError(describe_lacking(arguments.lacking, function))
         try:
-            outcome = self._hold_back(low) or self._perform(low, function, arguments.own, dry_run)
+            outcome = self._skip(chunk) or self._perform(chunk, function, arguments.own, dry_run)
         except (SalternError, OSError) as error:
             outcome = failure(error)
-        # Checking work that a dry run has left undone would only report that it is undone.
-        checks = low.get("check_cmd") and "check_cmd" not in function.keywords()
+        # After a dry run with pending changes, `check_cmd` could only fail.
+        checks = chunk.controls.check_cmd and "check_cmd" not in function.keywords()
         if checks and outcome.result is not None and not self._mock:
-            self._check(low, outcome)
+            self._check(chunk, outcome)
         strays = (describe_stray(key, function) for key in arguments.stray)
         outcome.warnings = [*outcome.warnings, *strays]
         return outcome
 
-    def _hold_back(self, low: Low) -> Outcome | None:
-        if not low.keys().isdisjoint(guards.GUARDS):
-            reason = guards.reason_to_skip(self._ctx, low)
-            if reason is not None:
-                return Outcome(True, reason, extra={"skip_watch": True})
+    def _skip(self, chunk: Chunk) -> Outcome | None:
+        if reason := guards.reason_to_skip(self._ctx, chunk):
+            return Outcome(True, reason, extra={"skip_watch": True})
         if self._mock:
             return Outcome(True, "Not called, mocked")
-        if self._conditions and not self._meets_conditions(low):
+        if self._conditions and not self._meets_conditions(chunk):
             return Outcome(None, "Failed to meet global state conditions. State not called.")
         return None
 
-    def _meets_conditions(self, low: Low) -> bool:
-        keys = ("*", low["state"], function_of(low))
+    def _meets_conditions(self, chunk: Chunk) -> bool:
+        keys = ("*", chunk.module, chunk.full_name)
         targets = [target for key in keys for target in as_list(self._conditions.get(key, []))]
         return not targets or any(self._ctx.call("match.compound", each) for each in targets)
 
     def _perform(
-        self, low: Low, function: Function, arguments: dict[str, Any], dry_run: bool
+        self, chunk: Chunk, function: Function, arguments: dict[str, Any], dry_run: bool
     ) -> Outcome:
         arguments = fill_slots(self._ctx, arguments)
-        sets_umask = low.get("umask") is not None and "umask" not in arguments
+        sets_umask = chunk.controls.umask is not None and "umask" not in arguments
         if sets_umask and isinstance(self._ctx.config, ProxyConfig):
             raise ArgumentError("'umask' is refused on a proxy, whose devices share one process")
-        previous = os.umask(_read_umask(low["umask"])) if sets_umask else None
+        previous = os.umask(_read_umask(chunk.controls.umask)) if sets_umask else None
         try:
             outcome = converge(function.call(self._ctx, (), arguments), dry_run)
         finally:
             if previous is not None:
                 os.umask(previous)
-        outcome.extra = {"name": arguments.get("name", low["name"])} | outcome.extra
+        outcome.extra = {"name": arguments.get("name", chunk.name)} | outcome.extra
         return outcome
 
-    def _check(self, low: Low, outcome: Outcome) -> None:
+    def _check(self, chunk: Chunk, outcome: Outcome) -> None:
         try:
-            outcome.result = guards.passes_checks(self._ctx, low)
+            outcome.result = guards.passes_checks(self._ctx, chunk)
         except SalternError as error:
             outcome.result, outcome.comment = False, f"check_cmd could not run: {error}"
         else:

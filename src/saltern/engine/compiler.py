@@ -6,14 +6,15 @@ from functools import cache
 from msgspec import Struct
 
 from saltern.engine import extending
-from saltern.engine.chunks import demote_watches, flatten
+from saltern.engine.chunks import flatten
 from saltern.engine.declarations import check_functions
 from saltern.engine.graph import Graph, Node
 from saltern.engine.loading import Loader
-from saltern.engine.low import Low, as_list
+from saltern.engine.low import as_list
 from saltern.engine.ordering import Ordering
 from saltern.engine.problems import Problems
 from saltern.registry import Context
+from saltern.registry.chunk import Chunk
 
 # Salt gives these a `mod_watch`. Their compiled form keeps `watch` whether or not this host can
 # load the module, so that it does not depend on where a tree is compiled.
@@ -25,14 +26,14 @@ class Program(Struct, frozen=True):
     sequence: list[Node]
 
     @classmethod
-    def of_one(cls, low: Low) -> "Program":
-        graph = Graph([low])
+    def of_one(cls, chunk: Chunk) -> "Program":
+        graph = Graph([chunk])
         return cls(graph, graph.states)
 
     @property
-    def chunks(self) -> list[Low]:
+    def chunks(self) -> list[Chunk]:
         """As in Salt, the target of a `prereq` appears twice: first for its dry run."""
-        return [node.low for node in self.sequence]
+        return [node.chunk for node in self.sequence]
 
     def needed_for(self, wanted: Iterable[Node]) -> "Program":
         """The part that these states need, themselves included."""
@@ -61,10 +62,7 @@ def compile_program(loader: Loader, as_written: bool = False) -> Program:
         extending.apply_uses(high)
         extending.apply_reversed(high, excluded, disabled, problems)
         high = {state_id: body for state_id, body in high.items() if state_id not in excluded}
-    chunks = list(flatten(high))
-    can_watch = cache(lambda module: _can_watch(ctx, module))
-    for low in chunks:
-        demote_watches(low, can_watch)
+    chunks = flatten(high, cache(lambda module: _can_watch(ctx, module)))
     graph = Graph(chunks, {sls: origin.includes for (_, sls), origin in loader.origins.items()})
     graph.link(problems, disabled)
     return Program(graph, order_graph(graph, problems))

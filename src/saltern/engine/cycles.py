@@ -1,9 +1,8 @@
-"""Finding the cycles of a requisite graph, and telling the real ones from the implied."""
+"""Finding the cycles of a requisite graph, and removing those that the user did not write."""
 
 from collections.abc import Collection, Iterator
 
 from saltern.engine.graph import Graph, Node
-from saltern.engine.low import function_of
 from saltern.engine.problems import Problems
 
 _MAX_SHOWN = 40
@@ -15,46 +14,45 @@ def cut_implied_cycles(graph: Graph) -> None:
     `sls: a` also means the files that `a` includes. Where two files include each other, that
     would make each wait for itself.
     """
-    knots = find_knots(graph.nodes)
-    knot_of = {node: number for number, knot in enumerate(knots) for node in knot}
+    groups = find_cyclic_groups(graph.nodes)
+    group_of = {node: number for number, group in enumerate(groups) for node in group}
     for edge in graph.implied:
         needed, node, _ = edge
-        if node in knot_of and knot_of[node] == knot_of.get(needed):
+        if node in group_of and group_of[node] == group_of.get(needed):
             graph.cut(edge)
 
 
 def report_cycles(graph: Graph, problems: Problems) -> None:
     nodes = graph.nodes
     position = {node: number for number, node in enumerate(nodes)}
-    for knot in find_knots(nodes):
-        cycle = shortest_cycle(min(knot, key=position.__getitem__), set(knot))
+    for group in find_cyclic_groups(nodes):
+        cycle = shortest_cycle(min(group, key=position.__getitem__), set(group))
         steps = [
             f"  {_label(node)} {_relation(node, needed)}"
             for node, needed in zip(cycle, [*cycle[1:], cycle[0]], strict=True)
         ]
         if len(steps) > _MAX_SHOWN:
             steps[_MAX_SHOWN - 1 : -1] = [f"  ... {len(steps) - _MAX_SHOWN} more ..."]
-        low = cycle[0].low
         text = "\n".join(["is part of a cycle of requisites:", *steps, f"  {_label(cycle[0])}"])
-        problems.add(low, low["__id__"], text, cycle[1 % len(cycle)].low["__id__"])
+        problems.add_for(cycle[0].chunk, text, cycle[1 % len(cycle)].chunk.id)
 
 
-def find_knots(nodes: Collection[Node]) -> list[list[Node]]:
+def find_cyclic_groups(nodes: Collection[Node]) -> list[list[Node]]:
     """The groups in which every node waits for every other (Kosaraju's algorithm)."""
-    knots = []
+    groups = []
     assigned: set[Node] = set()
     for root in reversed(list(_postorder(nodes))):
         if root in assigned:
             continue
-        knot = [root]
+        group = [root]
         assigned.add(root)
-        for node in knot:
+        for node in group:
             fresh = [needed for needed in node.needs if needed not in assigned]
             assigned.update(fresh)
-            knot += fresh
-        if len(knot) > 1 or root in root.needs:
-            knots.append(knot)
-    return knots[::-1]
+            group += fresh
+        if len(group) > 1 or root in root.needs:
+            groups.append(group)
+    return groups[::-1]
 
 
 def _postorder(nodes: Collection[Node]) -> Iterator[Node]:
@@ -65,20 +63,20 @@ def _postorder(nodes: Collection[Node]) -> Iterator[Node]:
         following = next((each for each in onward if each not in seen), None)
         if following is not None:
             seen.add(following)
-            stack.append((following, iter(following.feeds)))
+            stack.append((following, iter(following.dependents)))
         else:
             stack.pop()
             if node is not None:
                 yield node
 
 
-def shortest_cycle(start: Node, knot: Collection[Node]) -> list[Node]:
+def shortest_cycle(start: Node, group: Collection[Node]) -> list[Node]:
     """A path from `start` on which each node needs the next, and the last needs `start`."""
     came_from: dict[Node, Node] = {}
     queue = [start]
     for node in queue:
         for needed in node.needs:
-            if needed in knot and needed not in came_from:
+            if needed in group and needed not in came_from:
                 came_from[needed] = node
                 queue.append(needed)
     path = [came_from[start]]
@@ -88,13 +86,13 @@ def shortest_cycle(start: Node, knot: Collection[Node]) -> list[Node]:
 
 
 def _label(node: Node) -> str:
-    low = node.low
-    where = f" in {low['__sls__']}" if low.get("__sls__") else ""
-    return f"{low['__id__']} ({function_of(low)}{where})"
+    chunk = node.chunk
+    where = f" in {chunk.sls}" if chunk.sls else ""
+    return f"{chunk.id} ({chunk.full_name}{where})"
 
 
 def _relation(node: Node, needed: Node) -> str:
     kind = node.needs[needed][0]
-    if kind not in node.low:
+    if kind not in node.chunk.requisites:
         return "is a prereq target of"
     return f"has '{kind}' on"

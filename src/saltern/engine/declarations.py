@@ -21,9 +21,9 @@ from saltern.engine.low import (
 )
 from saltern.engine.problems import Problem, Problems
 
-Stamp = dict[str, str]  # `__sls__` and `__env__`, or nothing for data from no file
+Place = dict[str, str]  # `__sls__` and `__env__`, or nothing for data from no file
 
-UNKNOWN_FUNCTION = "?"  # stands in a faulty state, so that requisites still find it
+UNKNOWN_FUNCTION = "?"  # given to a faulty state, so that requisites still find it
 
 
 class Declared(Struct):
@@ -33,19 +33,19 @@ class Declared(Struct):
     excludes: list[Any] = []
 
 
-def declare(data: dict[Any, Any], stamp: Stamp, problems: Problems) -> Declared:
+def declare(data: dict[Any, Any], place: Place, problems: Problems) -> Declared:
     declared = Declared()
     for key, value in data.items():
         if key == "include":
-            declared.includes += _section(key, value, list, stamp, problems)
+            declared.includes += _section(key, value, list, place, problems)
         elif key in ("exclude", "__exclude__"):
-            declared.excludes += _section(key, value, list, stamp, problems)
+            declared.excludes += _section(key, value, list, place, problems)
         elif key in ("extend", "__extend__"):
             for section in value if key == "__extend__" and isinstance(value, list) else [value]:
-                for state_id, body in _section(key, section, dict, stamp, problems).items():
-                    if found := _body(state_id, body, stamp, problems):
+                for state_id, body in _section(key, section, dict, place, problems).items():
+                    if found := _body(state_id, body, place, problems):
                         declared.extends.append({state_id: found})
-        elif not is_reserved(key) and (found := _body(key, value, stamp, problems)):
+        elif not is_reserved(key) and (found := _body(key, value, place, problems)):
             declared.states[key] = found
     return declared
 
@@ -67,23 +67,23 @@ def check_functions(high: High, problems: Problems) -> None:
                 problems.add(body, state_id, text, module, functions[0])
 
 
-def _section(key: str, value: Any, shape: type, stamp: Stamp, problems: Problems) -> Any:
+def _section(key: str, value: Any, shape: type, place: Place, problems: Problems) -> Any:
     if isinstance(value, shape):
         return value
     text = f"'{key}' must be a {'list' if shape is list else 'mapping'}, not {_kind(value)}."
-    problems.append(Problem(text, stamp.get("__sls__"), stamp.get("__env__"), (key,)))
+    problems.append(Problem(text, place.get("__sls__"), place.get("__env__"), (key,)))
     return shape()
 
 
-def _body(state_id: Any, value: Any, stamp: Stamp, problems: Problems) -> dict[str, Any] | None:
+def _body(state_id: Any, value: Any, place: Place, problems: Problems) -> dict[str, Any] | None:
     if not isinstance(state_id, str):
-        problems.add(stamp, state_id, f"has {_kind(state_id)} for an ID. Put the ID in quotes.")
+        problems.add(place, state_id, f"has {_kind(state_id)} for an ID. Put the ID in quotes.")
         return None
     if isinstance(value, str) and "." in value:
         value = {value: []}
     if not isinstance(value, dict):
         text = f"must be a mapping such as 'module.function: [...]', not {_kind(value)}."
-        problems.add(stamp, state_id, text)
+        problems.add(place, state_id, text)
         return None
     body: dict[str, Any] = {}
     # Salt numbers the modules written as `module.function` after the others.
@@ -93,14 +93,14 @@ def _body(state_id: Any, value: Any, stamp: Stamp, problems: Problems) -> dict[s
             body[key] = value[key]
         elif module in body:
             text = f"uses the module '{module}' twice. Give each use an ID of its own."
-            problems.add(stamp, state_id, text, key)
+            problems.add(place, state_id, text, key)
         elif isinstance(value[key], list):
-            body[module] = _arguments(state_id, value[key], stamp, problems) + function
+            body[module] = _arguments(state_id, value[key], place, problems) + function
         else:
-            problems.add(stamp, state_id, _not_a_list(key, value[key]), key)
+            problems.add(place, state_id, _not_a_list(key, value[key]), key)
             body[module] = function or [UNKNOWN_FUNCTION]
-    for key, place in stamp.items():
-        body.setdefault(key, place)
+    for key, each in place.items():
+        body.setdefault(key, each)
     return body
 
 
@@ -114,14 +114,14 @@ def _not_a_list(key: object, value: object) -> str:
     return f"must list the arguments of '{key}', each after a dash, but has {_kind(value)} there."
 
 
-def _arguments(state_id: str, items: list[Any], stamp: Stamp, problems: Problems) -> list[Any]:
-    sound = []
+def _arguments(state_id: str, items: list[Any], place: Place, problems: Problems) -> list[Any]:
+    valid = []
     for item in items:
         if fault := _argument_fault(item):
-            problems.add(stamp, state_id, fault, keyword_of(item) or item)
+            problems.add(place, state_id, fault, keyword_of(item) or item)
         else:
-            sound.append(item)
-    return sound
+            valid.append(item)
+    return valid
 
 
 def _argument_fault(item: Any) -> str | None:

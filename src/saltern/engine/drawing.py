@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from saltern.engine.compiler import Program
 from saltern.engine.graph import Node
-from saltern.engine.low import function_of, references
 
 
 def as_dot(program: Program) -> str:
@@ -29,7 +28,7 @@ def as_mermaid(program: Program) -> str:
 
 
 def _states(program: Program) -> list[Node]:
-    return [node for node in program.sequence if not node.is_forecast]
+    return [node for node in program.sequence if not node.is_prereq_check]
 
 
 def _names(program: Program) -> dict[Node, str]:
@@ -37,8 +36,8 @@ def _names(program: Program) -> dict[Node, str]:
 
 
 def _label(node: Node) -> list[str]:
-    low = node.low
-    lines = dict.fromkeys((low["__id__"], function_of(low), str(low["name"])))
+    chunk = node.chunk
+    lines = dict.fromkeys((chunk.id, chunk.full_name, str(chunk.name)))
     return [" ".join(line.split()) for line in lines]
 
 
@@ -46,11 +45,11 @@ def _arrows(program: Program) -> Iterator[tuple[Node, Node, str]]:
     """Each arrow points from what happens first to what follows."""
     graph = program.graph
     for node in _states(program):
-        forecast = graph.forecasts.get(node)
+        check = graph.prereq_checks.get(node)
         for kind, needed in node.requisites():
-            if not needed.is_forecast:
-                yield needed, node, "prereq" if forecast in needed.needs else kind
-        for module, target in references(node.low.get("listen")):
-            yield from ((source, node, "listen") for source in graph.find(module, str(target)))
-        for module, target in references(node.low.get("listen_in")):
-            yield from ((node, listener, "listen") for listener in graph.find(module, str(target)))
+            if not needed.is_prereq_check:
+                yield needed, node, "prereq" if check in needed.needs else kind
+        for module, target in node.chunk.requisites.get("listen", ()):
+            yield from ((source, node, "listen") for source in graph.find(module, target))
+        for module, target in node.chunk.requisites.get("listen_in", ()):
+            yield from ((node, listener, "listen") for listener in graph.find(module, target))

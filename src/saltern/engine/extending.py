@@ -129,8 +129,8 @@ def _extend(items: list[Any], additions: list[Any]) -> None:
         if isinstance(addition, str):
             places = [n for n, item in enumerate(items) if isinstance(item, str)]
         elif keyword is not None:
-            rivals = ("name", "names") if keyword == "name" else (keyword,)
-            places = [n for n, item in enumerate(items) if keyword_of(item) in rivals]
+            replaced = ("name", "names") if keyword == "name" else (keyword,)
+            places = [n for n, item in enumerate(items) if keyword_of(item) in replaced]
         else:
             continue
         for place in places:
@@ -160,22 +160,22 @@ def _excluded_sls(entries: list[Any]) -> list[str]:
 def apply_uses(high: High) -> None:
     """Copy arguments along `use` and `use_in`. What a state inherits, it does not pass on."""
     finder = _Finder(high)
-    gifts: list[tuple[list[Any], list[Any]]] = []
+    copies: list[tuple[list[Any], list[Any]]] = []
     for state_id, module, keyword, reference in _references(high, ("use", "use_in")):
         own = high[state_id][module]
         for other_id, other_module in finder.find(*reference):
             other = high[other_id][other_module]
-            giver, heir = (other, own) if keyword == "use" else (own, other)
-            taken = _NOT_INHERITED.union(map(keyword_of, heir))
-            gifts.append((heir, [a for a in _arguments(giver) if keyword_of(a) not in taken]))
-    for heir, arguments in gifts:
-        _extend(heir, copy_data(arguments))
+            source, receiver = (other, own) if keyword == "use" else (own, other)
+            taken = _NOT_INHERITED.union(map(keyword_of, receiver))
+            copies.append((receiver, [a for a in _arguments(source) if keyword_of(a) not in taken]))
+    for receiver, arguments in copies:
+        _extend(receiver, copy_data(arguments))
 
 
 def apply_reversed(
     high: High, excluded: Collection[str], disabled: Collection[str], problems: Problems
 ) -> None:
-    """Rewrite each `require_in` and its kin as the plain requisite of its target."""
+    """Rewrite each `require_in` and the like as the plain requisite of its target."""
     finder = _Finder(high)
     added: dict[tuple[Declaration, str], list[dict[str, str]]] = {}
     keywords = [keyword for keyword in REVERSED_REQUISITES if keyword not in disabled]

@@ -4,23 +4,29 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from saltern.engine.low import REQUISITES, Low, is_glob, references, tag_of
+from saltern.engine.low import REQUISITES, is_glob
 from saltern.engine.problems import Problems
+from saltern.registry.chunk import Chunk
 
 
 class Node:
-    """A state, or the forecast of one: the dry run that a `prereq` on it asks for."""
+    """A state, or its prereq check: the dry run that tells whether it would change."""
 
-    __slots__ = ("feeds", "is_forecast", "low", "needs", "tag")
+    __slots__ = ("chunk", "dependents", "is_prereq_check", "needs", "tag")
 
-    def __init__(self, low: Low, is_forecast: bool = False) -> None:
-        self.low, self.tag, self.is_forecast = low, tag_of(low), is_forecast
+    def __init__(self, chunk: Chunk, is_prereq_check: bool = False) -> None:
+        self.chunk, self.tag, self.is_prereq_check = chunk, chunk.tag, is_prereq_check
         # Each neighbour, with the requisites that join the two.
         self.needs: dict[Node, list[str]] = {}
-        self.feeds: dict[Node, list[str]] = {}
+        self.dependents: dict[Node, list[str]] = {}
 
     def requisites(self) -> Iterator[tuple[str, "Node"]]:
         return ((kind, needed) for needed, kinds in self.needs.items() for kind in kinds)
+
+    def required(self) -> list[Chunk]:
+        """The states that this one depends on by any requisite but `onfail`."""
+        found = (needed.chunk for kind, needed in self.requisites() if "onfail" not in kind)
+        return list(dict.fromkeys(found)) if self.needs else []
 
 
 Edge = tuple[Node, Node, str]  # what is needed, what needs it, and the requisite
@@ -28,28 +34,27 @@ Edge = tuple[Node, Node, str]  # what is needed, what needs it, and the requisit
 
 class Graph:
     def __init__(
-        self, chunks: Iterable[Low], includes: Mapping[str, Sequence[str]] | None = None
+        self, chunks: Iterable[Chunk], includes: Mapping[str, Sequence[str]] | None = None
     ) -> None:
         """`includes` lists, for each SLS of the run, those that it includes."""
         self.states = list({node.tag: node for node in map(Node, chunks)}.values())
-        self.forecasts: dict[Node, Node] = {}
-        # Edges that an `sls:` requisite only implies, through an include. They yield to a cycle.
+        self.prereq_checks: dict[Node, Node] = {}
+        # Edges that an `sls:` requisite only implies, through an include. A cycle removes them.
         self.implied: set[Edge] = set()
         self._includes = includes or {}
         self._globs: dict[tuple[str, str], list[Node]] = {}
 
     @property
     def nodes(self) -> list[Node]:
-        return [*self.states, *self.forecasts.values()]
+        return [*self.states, *self.prereq_checks.values()]
 
     def link(self, problems: Problems, disabled: Collection[str] = ()) -> None:
         """Add an edge for every requisite."""
         kinds = [kind for kind in REQUISITES if kind not in disabled]
         for node in self.states:
-            for kind in kinds:
-                if kind in node.low:
-                    for module, target in references(node.low[kind]):
-                        self._link(node, kind, module, str(target), problems)
+            for kind in kinds if node.chunk.requisites else ():
+                for module, target in node.chunk.requisites.get(kind, ()):
+                    self._link(node, kind, module, target, problems)
 
     def find(self, module: str, target: str) -> list[Node]:
         """The states that a reference names. `module` may also be "id" or "sls"."""
@@ -66,15 +71,15 @@ class Graph:
         needed, node, kind = edge
         node.needs[needed].remove(kind)
         if not node.needs[needed]:
-            del node.needs[needed], needed.feeds[node]
+            del node.needs[needed], needed.dependents[node]
 
     @cached_property
     def _by_name(self) -> dict[str, dict[str, list[Node]]]:
         index: dict[str, dict[str, list[Node]]] = {}
         for node in self.states:
-            for module in (node.low["state"], "id"):
+            for module in (node.chunk.module, "id"):
                 names = index.setdefault(module, {})
-                for name in dict.fromkeys((node.low["__id__"], str(node.low["name"]))):
+                for name in dict.fromkeys((node.chunk.id, str(node.chunk.name))):
                     names.setdefault(name, []).append(node)
         return index
 
@@ -82,7 +87,7 @@ class Graph:
     def _by_sls(self) -> dict[str, list[Node]]:
         index: dict[str, list[Node]] = {}
         for node in self.states:
-            for sls in (node.low.get("__sls__"), *node.low.get("__sls_included_from__", ())):
+            for sls in (node.chunk.sls, *node.chunk.included_from):
                 if sls:
                     index.setdefault(sls, []).append(node)
         return index
@@ -94,9 +99,9 @@ class Graph:
         elif not found:
             text = f"has '{module}: {target}' under '{kind}', but no such state is in this run."
             text += self._hint(module, target, problems)
-            problems.add(node.low, node.low["__id__"], text, kind, target, missing=(module, target))
+            problems.add_for(node.chunk, text, kind, target, missing=(module, target))
         for needed in found:
-            implied = module == "sls" and not fnmatchcase(needed.low.get("__sls__", ""), target)
+            implied = module == "sls" and not fnmatchcase(needed.chunk.sls or "", target)
             if needed is node and len(found) > 1:
                 continue  # a reference that fits several states means the others
             if kind == "prereq":
@@ -116,30 +121,30 @@ class Graph:
     def _hint(self, module: str, target: str, problems: Problems) -> str:
         if module == "sls":
             return problems.suggest(target, self._includes) or " Is an include missing?"
-        if namesakes := self.find("id", target):
-            return f" Did you mean '{namesakes[0].low['state']}: {target}'?"
+        if others := self.find("id", target):
+            return f" Did you mean '{others[0].chunk.module}: {target}'?"
         return problems.suggest(target, self._by_name.get(module, ()))
 
     def _join(self, needed: Node, node: Node, kind: str, implied: bool) -> None:
-        """Add one of a state's own requisites, which holds for its forecast too."""
-        if node in self.forecasts:
-            self._add_edge(needed, self.forecasts[node], kind, implied)
+        """Add one of a state's own requisites, which holds for its prereq check too."""
+        if node in self.prereq_checks:
+            self._add_edge(needed, self.prereq_checks[node], kind, implied)
         self._add_edge(needed, node, kind, implied)
 
     def _join_prereq(self, node: Node, target: Node, implied: bool) -> None:
-        """The target is forecast, then `node` runs, and then the target does."""
-        node.low["__prerequiring__"] = target.low["__prereq__"] = True
-        if target not in self.forecasts:
-            forecast = self.forecasts[target] = Node(target.low, is_forecast=True)
+        """First comes the target's dry run, then `node`, and then the target."""
+        node.chunk.has_prereq = target.chunk.is_prereq_target = True
+        if target not in self.prereq_checks:
+            check = self.prereq_checks[target] = Node(target.chunk, is_prereq_check=True)
             for kind, needed in target.requisites():
-                self._add_edge(needed, forecast, kind, (needed, target, kind) in self.implied)
-        self._join(self.forecasts[target], node, "prereq", implied)
+                self._add_edge(needed, check, kind, (needed, target, kind) in self.implied)
+        self._join(self.prereq_checks[target], node, "prereq", implied)
         self._add_edge(node, target, "require", implied)
 
     def _add_edge(self, needed: Node, node: Node, kind: str, implied: bool) -> None:
         kinds = node.needs.get(needed)
         if kinds is None:
-            kinds = node.needs[needed] = needed.feeds[node] = []
+            kinds = node.needs[needed] = needed.dependents[node] = []
         if kind not in kinds:
             kinds.append(kind)
             if implied:

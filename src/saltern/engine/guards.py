@@ -4,15 +4,14 @@ import os
 from typing import Any
 
 from saltern.dialect.keypath import traverse
-from saltern.engine.low import Low, as_list
+from saltern.engine.low import as_list
 from saltern.engine.slots import fill_slots
 from saltern.errors import ArgumentError, CommandError
 from saltern.logs import Log
 from saltern.registry import Context
+from saltern.registry.chunk import Chunk
 
 log = Log(__name__)
-
-GUARDS = ("onlyif", "unless", "creates")
 
 # A guard's commands share these arguments with the state, unless `cmd_opts_exclude` names them.
 COMMAND_OPTIONS = (
@@ -28,29 +27,26 @@ COMMAND_OPTIONS = (
 )
 
 
-def reason_to_skip(ctx: Context, low: Low) -> str | None:
-    """Evaluate a state's guards. Return their findings if any of them holds the state back."""
+def reason_to_skip(ctx: Context, chunk: Chunk) -> str | None:
+    """Evaluate a state's guards. Return their findings if any of them skips the state."""
     findings: list[tuple[bool, str]] = []
-    if conditions := _conditions(low, "onlyif"):
-        met = all(_holds(ctx, low, each, if_unrunnable=False) for each in conditions)
+    controls = chunk.controls
+    if controls.onlyif:
+        met = all(_holds(ctx, chunk, each, if_unrunnable=False) for each in controls.onlyif)
         findings.append((not met, f"onlyif condition is {str(met).lower()}"))
-    if conditions := _conditions(low, "unless"):
-        met = all(_holds(ctx, low, each, if_unrunnable=True) for each in conditions)
+    if controls.unless:
+        met = all(_holds(ctx, chunk, each, if_unrunnable=True) for each in controls.unless)
         findings.append((met, f"unless condition is {str(met).lower()}"))
-    if low.get("creates") is not None:
-        findings.append(_already_created(fill_slots(ctx, low["creates"])))
+    if controls.creates is not None:
+        findings.append(_already_created(fill_slots(ctx, controls.creates)))
     if any(skip for skip, _ in findings):
         return "\n".join(text for _, text in findings)
     return None
 
 
-def passes_checks(ctx: Context, low: Low) -> bool:
-    commands = as_list(low["check_cmd"])
+def passes_checks(ctx: Context, chunk: Chunk) -> bool:
+    commands = chunk.controls.check_cmd
     return all(c if isinstance(c, bool) else _succeeds(ctx, str(c), {}) for c in commands)
-
-
-def _conditions(low: Low, keyword: str) -> list[Any]:
-    return [each for each in as_list(low.get(keyword)) if each is not None]
 
 
 def _already_created(paths: Any) -> tuple[bool, str]:
@@ -59,21 +55,21 @@ def _already_created(paths: Any) -> tuple[bool, str]:
     return True, "All files in creates exist" if isinstance(paths, list) else f"{paths} exists"
 
 
-def _holds(ctx: Context, low: Low, condition: Any, if_unrunnable: bool) -> bool:
-    """A command that cannot start, say for want of its user, holds the state back, as in Salt."""
+def _holds(ctx: Context, chunk: Chunk, condition: Any, if_unrunnable: bool) -> bool:
+    """As in Salt, a command that cannot start (its user may be missing) skips the state."""
     if isinstance(condition, bool | int):
         return bool(condition)
     if isinstance(condition, dict):
-        return _function_agrees(ctx, condition)
+        return _function_is_true(ctx, condition)
     if not isinstance(condition, str):
         raise ArgumentError(f"A guard must be a command, a function or a boolean: {condition!r}")
-    unshared = as_list(low.get("cmd_opts_exclude"))
-    shared = (key for key in COMMAND_OPTIONS if low.get(key) is not None and key not in unshared)
-    options = fill_slots(ctx, {key: low[key] for key in shared})
+    given, unshared = chunk.arguments, chunk.controls.cmd_opts_exclude
+    shared = (key for key in COMMAND_OPTIONS if given.get(key) is not None and key not in unshared)
+    options = fill_slots(ctx, {key: given[key] for key in shared})
     try:
         return _succeeds(ctx, condition, options)
     except CommandError as error:
-        log.warning("State '%s' is skipped, because its guard cannot run: %s", low["__id__"], error)
+        log.warning("State '%s' is skipped, because its guard cannot run: %s", chunk.id, error)
         return if_unrunnable
 
 
@@ -82,7 +78,7 @@ def _succeeds(ctx: Context, command: str, options: dict[str, Any]) -> bool:
     return bool(status == 0)
 
 
-def _function_agrees(ctx: Context, condition: dict[str, Any]) -> bool:
+def _function_is_true(ctx: Context, condition: dict[str, Any]) -> bool:
     if "fun" not in condition:
         raise ArgumentError(
             f"The guard {condition!r} has no 'fun'. If it is a command with a colon, quote it."

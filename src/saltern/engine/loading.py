@@ -26,7 +26,7 @@ class Loader:
         self.high: High = {}
         self.origins: dict[Address, Origin] = {}
         self.problems = Problems()
-        self.complete = True  # False once a file is lost, and with it an unknown set of states
+        self.complete = True  # False once a file fails to load, so that its states are unknown
         self._orders = count(FIRST_AUTO_ORDER)
         self._environments: list[str] = []
         self._prefetched: set[Address] = set()
@@ -48,9 +48,9 @@ class Loader:
         try:
             data = self.ctx.shared(state_renderer).data(text, name, saltenv)
         except SalternError as error:
-            self._lose(Problem(str(error)))
+            self._add_load_error(Problem(str(error)))
         else:
-            self._descend(self._absorb(data, address, auto_order))
+            self._descend(self._add_sls(data, address, auto_order))
 
     def load_data(self, data: Mapping[str, Any]) -> None:
         """Add high data as it is, without numbering its states."""
@@ -72,19 +72,19 @@ class Loader:
         return self.ctx.shared(state_renderer).sls(path, saltenv, sls)
 
     def raise_problems(self) -> None:
-        if problems := self.firm_problems():
+        if problems := self.certain_problems():
             raise CompileError(
                 [self.describe(each, n < MAX_DETAILED) for n, each in enumerate(problems)]
             )
 
-    def firm_problems(self) -> list[Problem]:
-        """Leave out the missing targets that a lost file may well have declared."""
+    def certain_problems(self) -> list[Problem]:
+        """Leave out the missing targets that a file which failed to load may have declared."""
         return [each for each in dict.fromkeys(self.problems) if self.complete or not each.missing]
 
     def describe(self, problem: Problem, in_detail: bool = True) -> str:
         address = problem.saltenv or "", problem.sls or ""
         origin = self.origins.get(address)
-        if origin is None or problem.placed or not in_detail:
+        if origin is None or problem.has_location or not in_detail:
             return describe(problem, origin)
         if address in self._texts:
             return describe(problem, origin, self._texts[address])
@@ -107,23 +107,27 @@ class Loader:
         saltenv, sls = address
         path = self.ctx.shared(state_renderer).locate_sls(sls, saltenv)
         if path is None:
-            self._lose(self._not_found(address, parent))
+            self._add_load_error(self._not_found(address, parent))
             return
         chain = [parent[1], *self.origins[parent].included_from] if parent else []
         self.origins[address] = Origin(path, chain)
         try:
             data = self.render(path, saltenv, sls)
         except SalternError as error:
-            self._lose(Problem(str(error), sls, saltenv, placed=isinstance(error, SourceError)))
+            self._add_load_error(
+                Problem(str(error), sls, saltenv, has_location=isinstance(error, SourceError))
+            )
         else:
-            yield from self._absorb(data, address, self.ctx.config.state_auto_order)
+            yield from self._add_sls(data, address, self.ctx.config.state_auto_order)
 
-    def _absorb(self, data: Any, address: Address, auto_order: bool) -> Iterator[Any]:
+    def _add_sls(self, data: Any, address: Address, auto_order: bool) -> Iterator[Any]:
         saltenv, sls = address
         if not data:
             return
         if not isinstance(data, dict):
-            self._lose(Problem("An SLS must render to a mapping of IDs to states.", sls, saltenv))
+            self._add_load_error(
+                Problem("An SLS must render to a mapping of IDs to states.", sls, saltenv)
+            )
             return
         origin = self.origins[address]
         declared = declare(data, {"__sls__": sls, "__env__": saltenv}, self.problems)
@@ -162,13 +166,15 @@ class Loader:
         if isinstance(entry, dict) and len(entry) == 1:
             ((saltenv, name),) = entry.items()
         if not isinstance(name, str):
-            self._lose(_at_include(f"Cannot include {entry!r}: it is not a name.", parent, ""))
+            self._add_load_error(
+                _at_include(f"Cannot include {entry!r}: it is not a name.", parent, "")
+            )
             return []
         is_init = self.origins[parent].path.endswith("/init.sls")
         absolute = absolute_name(name, parent[1], is_init)
         if absolute is None:
             text = f"Cannot include '{name}': it climbs above the top of the tree."
-            self._lose(_at_include(text, parent, name))
+            self._add_load_error(_at_include(text, parent, name))
             return []
         saltenv = self._any_environment(absolute, parent[0]) if saltenv == "_xenv" else str(saltenv)
         return [(saltenv, sls) for sls in self._expand(absolute, saltenv)]
@@ -197,7 +203,7 @@ class Loader:
         text += f".{hint}" if hint else ""
         return _at_include(text, parent, sls.rpartition(".")[2]) if parent else Problem(text)
 
-    def _lose(self, problem: Problem) -> None:
+    def _add_load_error(self, problem: Problem) -> None:
         self.problems.append(problem)
         self.complete = False
 

@@ -1,14 +1,13 @@
-"""Salt's two forms of state data, and the keywords that belong to the engine.
+"""Salt's high data, and the keywords that belong to the engine.
 
 High data maps each ID to its modules, and each module to a list of one function name and its
-arguments. A low chunk is one state as a flat mapping.
+arguments.
 """
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 High = dict[str, Any]
-Low = dict[str, Any]
 Result = dict[str, Any]
 
 # In the order in which Salt links them, which can decide between states that are otherwise tied.
@@ -27,10 +26,11 @@ REQUISITES = (
 REVERSED_REQUISITES = ("require_in", "watch_in", "prereq_in", "onfail_in", "onchanges_in")
 # Extending a state adds to these lists. It replaces any other argument.
 CUMULATIVE = frozenset((*REQUISITES, "listen"))
+# The keywords whose values refer to other states.
+REFERRING = CUMULATIVE | {*REVERSED_REQUISITES, "listen_in", "use", "use_in"}
 
 # A state function gets one of these only if it has a parameter of that name.
-GLOBAL_ARGUMENTS = CUMULATIVE | {
-    *REVERSED_REQUISITES,
+GLOBAL_ARGUMENTS = REFERRING | {
     "aggregate",
     "check_cmd",
     "cmd_opts_exclude",
@@ -39,7 +39,6 @@ GLOBAL_ARGUMENTS = CUMULATIVE | {
     "fire_event",
     "force_reload_modules",
     "fun",
-    "listen_in",
     "no_log",
     "onfail_stop",
     "onlyif",
@@ -55,18 +54,7 @@ GLOBAL_ARGUMENTS = CUMULATIVE | {
     "state",
     "umask",
     "unless",
-    "use",
-    "use_in",
 }
-
-
-def tag_of(low: Mapping[str, Any]) -> str:
-    """The key of a state's result."""
-    return f"{low['state']}_|-{low['__id__']}_|-{low['name']}_|-{low['fun']}"
-
-
-def function_of(low: Mapping[str, Any]) -> str:
-    return f"{low['state']}.{low['fun']}"
 
 
 def is_reserved(key: object) -> bool:

@@ -1,4 +1,4 @@
-"""Running states beside one another, each in a forked process."""
+"""Running states at the same time, each in a forked process."""
 
 import os
 import pickle

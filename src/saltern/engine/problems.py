@@ -1,4 +1,4 @@
-"""Faults in a state tree, and wording them so that they point at the line."""
+"""Faults in a state tree, and messages for them that show the line."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.errors import did_you_mean, excerpt
+from saltern.registry.chunk import Chunk
 
-# Suggestions and excerpts each cost a search, so a flood of problems goes without them.
+# Suggestions and excerpts each cost a search, so only the first problems get them.
 MAX_DETAILED = 50
 
 
@@ -15,11 +16,11 @@ class Problem(Struct, frozen=True):
     text: str
     sls: str | None = None
     saltenv: str | None = None
-    # Words that lead to the line, each sought at or below the one before: an ID, then a keyword.
-    trail: tuple[str, ...] = ()
+    # Words to search for, each at or below the line of the one before: an ID, then a keyword.
+    search_words: tuple[str, ...] = ()
     # The (module, target) that was not found. Such a fault may follow from another one.
     missing: tuple[str, str] | None = None
-    placed: bool = False  # `text` names its own file and line
+    has_location: bool = False  # `text` names its own file and line
 
 
 class Origin(Struct, frozen=True):
@@ -39,40 +40,47 @@ class Problems(list[Problem]):
         *words: object,
         missing: tuple[str, str] | None = None,
     ) -> None:
-        """Record a fault of a state, given as a body of high data or as a low chunk."""
-        trail = tuple(map(str, (state_id, *words)))
+        """Record a fault of a state, given as a body of high data."""
+        search_words = tuple(map(str, (state_id, *words)))
         sls, saltenv = state.get("__sls__"), state.get("__env__")
-        self.append(Problem(f"State '{state_id}' {text}", sls, saltenv, trail, missing))
+        self.append(Problem(f"State '{state_id}' {text}", sls, saltenv, search_words, missing))
+
+    def add_for(
+        self, chunk: Chunk, text: str, *words: object, missing: tuple[str, str] | None = None
+    ) -> None:
+        """Record a fault of a compiled state."""
+        place = {"__sls__": chunk.sls, "__env__": chunk.saltenv}
+        self.add(place, chunk.id, text, *words, missing=missing)
 
     def suggest(self, name: str, known: Iterable[str]) -> str:
         return did_you_mean(name, known) if len(self) < MAX_DETAILED else ""
 
 
 def describe(problem: Problem, origin: Origin | None, source: str = "", rendered: str = "") -> str:
-    """Word a problem with its file, line, excerpt and chain of includes, as far as they are known.
+    """Describe a problem with its file, line, excerpt and chain of includes, where known.
 
     A line of the source is preferred. One that a template generated is shown as rendered.
     """
     if origin is None:
         return problem.text
     lines = [f"{origin.path}: {problem.text}"]
-    if problem.placed:
+    if problem.has_location:
         lines = [problem.text]
-    elif line := find_line(source, problem.trail):
+    elif line := find_line(source, problem.search_words):
         lines = [f"{origin.path}, line {line}: {problem.text}", excerpt(source, line)]
-    elif line := find_line(rendered, problem.trail):
+    elif line := find_line(rendered, problem.search_words):
         place = f"{origin.path}, line {line} after rendering"
         lines = [f"{place}: {problem.text}", excerpt(rendered, line)]
     chain = "".join(f", included by '{sls}'" for sls in origin.included_from[:20])
     return "\n".join([*lines, f"In SLS '{problem.saltenv}:{problem.sls}'{chain}"])
 
 
-def find_line(text: str, trail: tuple[str, ...]) -> int | None:
-    """Follow a trail of words from a key, without leaving that key's block."""
-    if not trail:
+def find_line(text: str, search_words: tuple[str, ...]) -> int | None:
+    """Find the first word as a key, and then the others within that key's block."""
+    if not search_words:
         return None
     lines = text.split("\n")
-    keys = (number for number, line in enumerate(lines) if _declares(line, trail[0]))
+    keys = (number for number, line in enumerate(lines) if _declares(line, search_words[0]))
     start = min(keys, key=lambda number: _indent(lines[number]), default=None)
     if start is None:
         return None
@@ -80,7 +88,7 @@ def find_line(text: str, trail: tuple[str, ...]) -> int | None:
     depth = _indent(lines[start])
     end = next((number for number in below if _ends_block(lines[number], depth)), len(lines))
     found = start
-    for word in trail[1:]:
+    for word in search_words[1:]:
         candidates = range(max(found, start + 1), end)
         mentions = [number for number in candidates if word in lines[number]]
         as_key = (number for number in mentions if _declares(lines[number].lstrip(" -"), word))

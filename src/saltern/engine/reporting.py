@@ -2,12 +2,13 @@
 
 import time
 
-from saltern.engine.low import Low, Result
+from saltern.engine.low import Result
 from saltern.errors import LinkError
 from saltern.logs import Log
 from saltern.messages.base import Request
 from saltern.messages.local import Progress, SendEvent
 from saltern.registry import Context
+from saltern.registry.chunk import Chunk
 
 log = Log(__name__)
 
@@ -22,31 +23,31 @@ class Reporter:
         self._done = self._changed = self._failed = 0
         self._next_progress = 0.0
 
-    def report(self, low: Low, result: Result) -> None:
+    def report(self, chunk: Chunk, result: Result) -> None:
         failed = result["result"] is False
         self._done += 1
         self._changed += bool(result["changes"])
         self._failed += failed
-        log.emit(40 if failed else 20, "State '%s': %s", low["__id__"], result["comment"])
-        if self._state_events or low.get("fire_event"):
-            self._send(self._event(low, result))
+        log.emit(40 if failed else 20, "State '%s': %s", chunk.id, result["comment"])
+        if self._state_events or chunk.controls.fire_event:
+            self._send(self._event(chunk, result))
         if self._watched and (self._done >= self._total or time.monotonic() >= self._next_progress):
             self._next_progress = time.monotonic() + _PROGRESS_INTERVAL
             counts = self._done, max(self._done, self._total)
-            state = str(low["__id__"])
+            state = chunk.id
             self._send(Progress(self._ctx.job.jid, *counts, state, self._changed, self._failed))
 
-    def _event(self, low: Low, result: Result) -> SendEvent:
+    def _event(self, chunk: Chunk, result: Result) -> SendEvent:
         jid, minion = self._ctx.job.jid, self._ctx.config.id
         data = {"ret": result, "jid": jid}
-        if name := low.get("fire_event"):
+        if name := chunk.controls.fire_event:
             suffix = result["name"] if name is True else name
             return SendEvent(f"salt/state_result/{jid}/{minion}/{suffix}", data)
         tag = f"salt/job/{jid}/prog/{minion}/{result['__run_num__']}"
         return SendEvent(tag, data | {"len": self._total})
 
     def _send(self, request: Request) -> None:
-        """A run goes on whether or not anyone hears of it."""
+        """A lost report must not stop the run."""
         try:
             self._ctx.node.ask(request)
         except LinkError as error:

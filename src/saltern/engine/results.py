@@ -3,31 +3,32 @@
 import time
 from typing import Any
 
-from saltern.engine.low import Low, Result
+from saltern.engine.low import Result
 from saltern.registry import Outcome
+from saltern.registry.chunk import Chunk
 
 _MASK = "**********"
 
 
-def result_of(low: Low, outcome: Outcome, started: float | None = None) -> Result:
+def result_of(chunk: Chunk, outcome: Outcome, started: float | None = None) -> Result:
     """`started` is when the state began, by `time.time`."""
     now = time.time()
     started = started or now
     clock = time.strftime("%H:%M:%S", time.localtime(started))
     result = {
-        "name": low["name"],
+        "name": chunk.name,
         "changes": outcome.changes,
         "result": outcome.result,
         "comment": outcome.comment,
         **outcome.extra,
-        "__sls__": low.get("__sls__"),
+        "__sls__": chunk.sls,
         "start_time": f"{clock}.{int(started % 1 * 1e6):06}",
         "duration": round(max(0.0, now - started) * 1000, 3),
-        "__id__": low["__id__"],
+        "__id__": chunk.id,
     }
     if outcome.warnings:
         result["warnings"] = outcome.warnings
-    if low.get("no_log"):
+    if chunk.controls.no_log:
         result |= {key: _masked(result[key]) for key in ("name", "comment", "changes")}
     return result
 

@@ -1,4 +1,4 @@
-"""The setting of one `state.*` call: its options, its pillar, and its hold on the host."""
+"""One `state.*` call: its options, its pillar, and its lock on the host."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -8,7 +8,7 @@ from saltern.engine.compiler import Program, compile_program
 from saltern.engine.loading import Loader
 from saltern.engine.lock import HostLock
 from saltern.engine.low import Result
-from saltern.engine.runner import Manner, Runner
+from saltern.engine.runner import Runner, RunOptions
 from saltern.errors import ArgumentError
 from saltern.registry import ArgumentGroup, Context
 
@@ -70,11 +70,11 @@ class Session:
         """Run states, and set the job's exit status by their results."""
         ctx, options = self.ctx, self.options
         if options.orchestration_jid:
-            for low in program.chunks:
-                low["__orchestration_jid__"] = options.orchestration_jid
+            for chunk in program.chunks:
+                chunk.orchestration_jid = options.orchestration_jid
         events = ctx.config.state_events if options.state_events is None else options.state_events
-        manner = Manner(ctx.opts["test"], options.mock, events, self.refresh_pillar)
-        runner = Runner(ctx, program, manner)
+        run_options = RunOptions(ctx.opts["test"], options.mock, events, self.refresh_pillar)
+        runner = Runner(ctx, program, run_options)
         results = runner.run()
         # As in Salt, a run without a single state is not a success.
         ctx.retcode = 0 if results and runner.succeeded() else STATE_FAILED
@@ -91,20 +91,20 @@ def open_session(ctx: Context, options: Options, lock: bool = False) -> Iterator
     another.
     """
     session = Session(ctx, options)
-    around = ctx.shared(_open_sessions)
+    outer = ctx.shared(_open_sessions)
     with _host_lock(ctx, options) if lock else nullcontext(), _restoring(ctx):
         ctx.saltenv = session.saltenv
         ctx.opts.update(saltenv=session.chosen_saltenv, pillarenv=session.pillarenv)
-        if not around:
+        if not outer:
             ctx.node.expect_files()
-        if not around or options.pillar or session.pillarenv != around[-1].pillarenv:
+        if not outer or options.pillar or session.pillarenv != outer[-1].pillarenv:
             session.refresh_pillar()
         ctx.opts["test"] = _is_dry_run(ctx, options)
-        around.append(session)
+        outer.append(session)
         try:
             yield session
         finally:
-            around.pop()
+            outer.pop()
 
 
 def orchestrate(ctx: Context, mods: Any, options: Options) -> dict[str, Result]:

@@ -13,8 +13,8 @@ class Verdict(Enum):
     FAILED = "One or more requisite failed"
     NO_CHANGES = "State was not run because none of the onchanges reqs changed"
     NO_FAILURE = "State was not run because onfail req did not change"
-    NO_FORECAST = "No changes detected"
-    WAIVED = "State was not run because requisites were skipped by another state"
+    NO_PENDING_CHANGES = "No changes detected"
+    SKIPPED = "State was not run because requisites were skipped by another state"
 
 
 class _Seen(Flag):
@@ -25,22 +25,22 @@ class _Seen(Flag):
     CHANGES = auto()
     NO_CHANGES = auto()
     WATCHED_CHANGES = auto()
-    FORECAST = auto()
-    NO_FORECAST = auto()
-    WAIVER = auto()  # a state returned `skip_req`: its changes are not to trigger others
+    PENDING = auto()  # the target of a `prereq` would change
+    NOT_PENDING = auto()
+    SKIP_REQUESTED = auto()  # a state returned `skip_req`: its changes are not to trigger others
 
 
 def decide(requisites: Iterable[tuple[str, Mapping[str, Any]]]) -> Verdict:
-    """Judge pairs of a requisite and its target's result (for `prereq`, its forecast)."""
+    """Each pair is a requisite and its target's result (for `prereq`, that of a dry run)."""
     by_kind: dict[str, _Seen] = {}
     for kind, result in requisites:
         sign = _observe(kind.partition("_")[0], result)
         if result.get("skip_req"):
-            sign |= _Seen.WAIVER
+            sign |= _Seen.SKIP_REQUESTED
         by_kind[kind] = by_kind.get(kind, sign) | sign
     seen = _Seen.NOTHING
     for kind, signs in by_kind.items():
-        seen |= _forgive(signs) if kind.endswith("_any") or kind == "onfail" else signs
+        seen |= _any_is_enough(signs) if kind.endswith("_any") or kind == "onfail" else signs
     return _conclude(seen)
 
 
@@ -53,14 +53,14 @@ def _observe(family: str, result: Mapping[str, Any]) -> _Seen:
     if outcome is False:
         return _Seen.FAILURE
     if family == "prereq":
-        return _Seen.FORECAST if outcome is None else _Seen.NO_FORECAST
+        return _Seen.PENDING if outcome is None else _Seen.NOT_PENDING
     if family == "watch" and result["changes"]:
         return _Seen.WATCHED_CHANGES
     return _Seen.MET if result.get("__state_ran__", True) else _Seen.NOTHING
 
 
-def _forgive(signs: _Seen) -> _Seen:
-    """Where any one target is enough, one that is met outweighs the others."""
+def _any_is_enough(signs: _Seen) -> _Seen:
+    """If one target is met, ignore the targets that are not."""
     if signs & (_Seen.MET | _Seen.WATCHED_CHANGES):
         return signs & ~(_Seen.FAILURE | _Seen.NO_FAILURE)
     return signs
@@ -69,15 +69,15 @@ def _forgive(signs: _Seen) -> _Seen:
 def _conclude(seen: _Seen) -> Verdict:
     if _Seen.FAILURE in seen:
         return Verdict.FAILED
-    if _Seen.WAIVER in seen and seen & (_Seen.CHANGES | _Seen.FORECAST):
-        return Verdict.WAIVED
-    if _Seen.NO_FORECAST in seen:
-        return Verdict.RUN if _Seen.FORECAST in seen else Verdict.NO_FORECAST
+    if _Seen.SKIP_REQUESTED in seen and seen & (_Seen.CHANGES | _Seen.PENDING):
+        return Verdict.SKIPPED
+    if _Seen.NOT_PENDING in seen:
+        return Verdict.RUN if _Seen.PENDING in seen else Verdict.NO_PENDING_CHANGES
     if _Seen.CHANGES not in seen:
         if _Seen.NO_FAILURE in seen:
             return Verdict.NO_FAILURE
         if _Seen.NO_CHANGES in seen:
             return Verdict.NO_CHANGES
     if _Seen.WATCHED_CHANGES in seen:
-        return Verdict.RUN if _Seen.WAIVER in seen else Verdict.REACT
+        return Verdict.RUN if _Seen.SKIP_REQUESTED in seen else Verdict.REACT
     return Verdict.NO_FAILURE if _Seen.NO_FAILURE in seen else Verdict.RUN

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from saltern.config import Config, MasterConfig, MinionConfig
 from saltern.errors import UnknownFunctionError, did_you_mean
+from saltern.registry.chunk import StateInfo
 from saltern.registry.functions import (
     Function,
     Kind,
@@ -27,14 +28,6 @@ class JobInfo(Struct, frozen=True):
     function: str = ""
     user: str = ""
     wants_progress: bool = False  # an operator is watching; see `messages.Progress`
-
-
-class StateInfo(Struct, frozen=True):
-    """The state that is being planned or applied, in Salt's "low" form."""
-
-    low: Mapping[str, Any]
-    chunks: Sequence[Mapping[str, Any]]  # every state of the run
-    results: Mapping[str, Any]  # of those that have run
 
 
 class Context:

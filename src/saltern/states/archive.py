@@ -258,7 +258,7 @@ class Extraction(Struct, frozen=True):
         return stated.value if stated else ""
 
     def _record_path(self) -> str:
-        state_id = self.ctx.state.low.get("__id__") if self.ctx.state else None
+        state_id = self.ctx.state.chunk.id if self.ctx.state else None
         key = digest_of([ascii((self.target, state_id)).encode()])
         return os.path.join(self.ctx.config.cachedir, "archive_hash", key)
 

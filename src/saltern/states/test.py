@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltern.dialect.keypath import traverse
-from saltern.engine.low import as_list, tag_of
+from saltern.engine.low import as_list
 from saltern.errors import ArgumentError, StateError
 from saltern.registry import Context, Opaque, Outcome, Plan, state
 
@@ -206,7 +206,6 @@ def mod_watch(
 def _changed_watches(ctx: Context) -> list[str]:
     if ctx.state is None:
         return []
-    watched, results = ctx.state.low.get("__reqs__", {}).get("watch", ()), ctx.state.results
-    return [
-        f"{low['state']}: {low['__id__']}" for low in watched if results[tag_of(low)]["changes"]
-    ]
+    watched = (ctx.state.chunk.triggers or {}).get("watch", ())
+    results = ctx.state.run.results
+    return [f"{each.module}: {each.id}" for each in watched if results[each.tag]["changes"]]

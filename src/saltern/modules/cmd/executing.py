@@ -10,7 +10,6 @@ from saltern.host import process
 from saltern.logs import LEVELS, Log
 from saltern.modules.cmd.options import Options
 from saltern.modules.cmd.permission import require_permission
-from saltern.modules.file.arguments import as_list
 from saltern.registry import Context
 
 log = Log(__name__)
@@ -101,9 +100,10 @@ def _as_line(command: Command) -> str:
 
 def acting_user(ctx: Context, options: Options) -> str | None:
     """A state's `runas` covers every command that runs on its behalf."""
-    low = ctx.state.low if ctx.state else {}
-    shared = None if "runas" in as_list(low.get("cmd_opts_exclude")) else low.get("runas")
-    return options.runas or (str(shared) if shared else None)
+    if options.runas or not ctx.state:
+        return options.runas or None
+    controls = ctx.state.chunk.controls
+    return None if "runas" in controls.cmd_opts_exclude else controls.runas
 
 
 def execute(ctx: Context, command: Command, cwd: str | None, options: Options) -> Ran:

@@ -28,7 +28,7 @@ def require_permission(ctx: Context, line: str) -> None:
 
 def _is_asked_for(ctx: Context) -> bool:
     if ctx.state:
-        return ctx.job.function == "state.single" and ctx.state.low["state"] == "cmd"
+        return ctx.job.function == "state.single" and ctx.state.chunk.module == "cmd"
     return ctx.job.function.startswith("cmd.")
 
 

@@ -230,7 +230,7 @@ class Packages:
             self.set_held(held, True)
 
     def _changes_by_others(self) -> int:
-        results = self._ctx.state.results if self._ctx.state else {}
+        results = self._ctx.state.run.results if self._ctx.state else {}
         own = ("pkg_|-", "pkgrepo_|-")
         return sum(bool(r.get("changes")) for tag, r in results.items() if not tag.startswith(own))
 

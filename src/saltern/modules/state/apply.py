@@ -7,8 +7,9 @@ from msgspec import structs
 
 from saltern.dialect.text import decode_text
 from saltern.engine.calling import disabled_patterns
+from saltern.engine.chunks import read_chunk
 from saltern.engine.compiler import Program
-from saltern.engine.low import Low, Result, function_of
+from saltern.engine.low import Result
 from saltern.engine.session import (
     STATE_FAILED,
     UNSUPPORTED_OPTIONS,
@@ -125,7 +126,7 @@ def sls_id(ctx: Context, id_: str, mods: Any, *, options: Options) -> Results:
     with open_session(ctx, options, lock=True) as session:
         session.load_sls(mods)
         program = session.compile()
-        wanted = [node for node in program.graph.states if node.low["__id__"] == id_]
+        wanted = [node for node in program.graph.states if node.chunk.id == id_]
         if not wanted:
             raise ArgumentError(
                 f"No matches for ID '{id_}' found in SLS '{mods}' within saltenv "
@@ -183,8 +184,8 @@ def single(ctx: Context, fun: str, name: Any, *, for_the_run: Options, **argumen
     module, dot, function = fun.partition(".")
     if not dot:
         raise ArgumentError(f"'{fun}' is not of the form module.function")
-    chunk = {**arguments, "state": module, "fun": function, "name": name}
-    return _run_one(ctx, chunk, for_the_run)
+    keywords = {**arguments, "state": module, "fun": function, "name": name}
+    return _run_one(ctx, keywords, for_the_run)
 
 
 @execution("state.low", effect="writes", on="minion", unsupported=UNSUPPORTED_OPTIONS)
@@ -200,19 +201,18 @@ def low(ctx: Context, data: Any, *, options: Options) -> Result:
     return next(iter(_run_one(ctx, data, structs.replace(options, terse=False)).values()))
 
 
-def _run_one(ctx: Context, chunk: Low, options: Options) -> Results:
+def _run_one(ctx: Context, keywords: dict[str, Any], options: Options) -> Results:
+    name = f"{keywords['state']}.{keywords['fun']}"
     try:
-        named = ctx.function(function_of(chunk), "states").keywords()
+        named = ctx.function(name, "states").keywords()
     except UnknownFunctionError as error:
-        raise CompileError(
-            [f"Specified state '{function_of(chunk)}' was not found: {error}"]
-        ) from None
+        raise CompileError([f"Specified state '{name}' was not found: {error}"]) from None
     # A state may have an argument of the same name as an option, such as `exclude`.
     shared = {
         key: value for key, value in structs.asdict(options).items() if value and key in named
     }
     with open_session(ctx, options, lock=True) as session:
-        return session.run(Program.of_one({"__id__": str(chunk["name"]), **shared, **chunk}))
+        return session.run(Program.of_one(read_chunk(shared | keywords)))
 
 
 def _run_top(session: Session, path: str | None, whitelist: Any) -> Results:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from saltern.engine.compiler import Program
 from saltern.engine.declarations import check_functions
 from saltern.engine.loading import list_sls
-from saltern.engine.low import High, Low
+from saltern.engine.low import High
 from saltern.engine.session import (
     UNSUPPORTED_OPTIONS,
     Options,
@@ -56,7 +56,7 @@ def show_highstate(ctx: Context, *, options: Options) -> High:
 
 
 @_shows("state.show_low_sls")
-def show_low_sls(ctx: Context, mods: Any, *, options: Options) -> list[Low]:
+def show_low_sls(ctx: Context, mods: Any, *, options: Options) -> list[dict[str, Any]]:
     """Show the named SLS as sorted low chunks.
 
     As in Salt, `extend`, `exclude`, `use` and the `_in` requisites are not applied here.
@@ -65,16 +65,16 @@ def show_low_sls(ctx: Context, mods: Any, *, options: Options) -> list[Low]:
     """
     with open_session(ctx, options) as session:
         session.load_sls(mods)
-        return session.compile(as_written=True).chunks
+        return [chunk.as_low() for chunk in session.compile(as_written=True).chunks]
 
 
 @_shows("state.show_lowstate")
-def show_lowstate(ctx: Context, *, options: Options) -> list[Low]:
+def show_lowstate(ctx: Context, *, options: Options) -> list[dict[str, Any]]:
     """Show the highstate as low chunks, in the order in which they would run.
 
     Example: salt 'web*' state.show_lowstate
     """
-    return _program(ctx, None, options).chunks
+    return [chunk.as_low() for chunk in _program(ctx, None, options).chunks]
 
 
 @_shows("state.show_states")
@@ -83,7 +83,8 @@ def show_states(ctx: Context, *, options: Options) -> list[str]:
 
     Example: salt 'web*' state.show_states
     """
-    return list(dict.fromkeys(low["__sls__"] for low in show_lowstate(ctx, options=options)))
+    chunks = _program(ctx, None, options).chunks
+    return list(dict.fromkeys(chunk.sls for chunk in chunks if chunk.sls))
 
 
 @_shows("state.show_top")

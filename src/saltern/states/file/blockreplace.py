@@ -57,7 +57,7 @@ def blockreplace(
 
 def _accumulated(ctx: Context, path: str) -> list[Any]:
     """A file may have several blocks: each takes the accumulators that name it, or else all."""
-    state_id = ctx.state.low.get("__id__") if ctx.state else None
+    state_id = ctx.state.chunk.id if ctx.state else None
     gathered = ctx.shared(accumulators).get(path, {}).values()
     own = [accumulator for accumulator in gathered if state_id in accumulator.readers]
     return [chunk for accumulator in own or gathered for chunk in accumulator.chunks]

@@ -64,7 +64,7 @@ def _required_file_states(ctx: Context) -> list[Mapping[str, Any]]:
     own = ctx.state.low
     return [
         low
-        for low in ctx.state.chunks
+        for low in ctx.state.run.lowstate
         if low["state"] == "file"
         and (_names(own.get("require"), low) or _names(low.get("require_in"), own))
     ]
