@@ -1,16 +1,18 @@
 """Text that several states contribute to one file."""
 
+from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec import Struct
 
 from saltern.errors import StateError
 from saltern.registry import Context, Plan, state
+from saltern.registry.chunk import StateInfo
 
 
 class Accumulator(Struct):
     chunks: list[Any] = []
-    readers: list[str] = []  # what its `require_in` and `watch_in` name: state IDs or names
+    readers: list[str] = []  # the IDs of the file states that its `require_in` and `watch_in` name
 
 
 def accumulators(ctx: Context) -> dict[str, dict[str, Accumulator]]:
@@ -34,11 +36,10 @@ def accumulated(ctx: Context, name: str, filename: str, text: Any) -> Plan:
     """
     if text is None:
         raise StateError("No text supplied for accumulator")
-    low = ctx.state.low if ctx.state else {}
-    requisites = [*(low.get("require_in") or ()), *(low.get("watch_in") or ())]
-    readers = [each["file"] for each in requisites if isinstance(each, dict) and "file" in each]
+    readers = _readers(ctx.state) if ctx.state else []
     if not readers:
-        raise StateError(f"Orphaned accumulator {name} in {low.get('__sls__')}:{low.get('__id__')}")
+        where = f" in {ctx.state.chunk.sls}:{ctx.state.chunk.id}" if ctx.state else ""
+        raise StateError(f"Orphaned accumulator {name}{where}")
     store = ctx.shared(accumulators).setdefault(filename, {}).setdefault(name, Accumulator())
     store.readers += readers
     before = len(store.chunks)
@@ -48,3 +49,19 @@ def accumulated(ctx: Context, name: str, filename: str, text: Any) -> Plan:
     if len(store.chunks) == before:
         return Plan()
     return Plan(comment=f"Accumulator {name} for file {filename} was charged by text")
+
+
+def _readers(current: StateInfo) -> list[str]:
+    requisites = current.chunk.requisites
+    references = [*requisites.get("require_in", ()), *requisites.get("watch_in", ())]
+    targets = [each.target for each in references if each.module in ("file", "id")]
+    return [
+        chunk.id
+        for chunk in current.run.chunks
+        if chunk.module == "file"
+        and any(
+            word == target or fnmatchcase(word, target)
+            for word in (chunk.id, str(chunk.name))
+            for target in targets
+        )
+    ]

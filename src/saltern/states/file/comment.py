@@ -29,16 +29,15 @@ def comment(
             - regex: ^/swapfile
     """
     file, commenter = open_text(name), Commenter(regex, char)
-    live = commenter.finds_live(file.text)
-    if live and file.differs(text := commenter.comment(file.text)):
+    if file.differs(text := commenter.comment(file.text)):
         return _plan(file, text, backup, "Commented lines successfully")
     if commenter.finds_commented(file.text):
         return Plan(comment="Pattern already commented")
-    if live:
+    if commenter.finds_live(file.text):
         raise StateError(f"Expected commented lines not found: {regex} leaves out the indentation")
     if ignore_missing:
         return Plan(comment="Pattern not found and ignore_missing set to True")
-    raise StateError(f"{commenter.core}: Pattern not found")
+    raise StateError(f"{regex}: Pattern not found")
 
 
 @state("file.uncomment")

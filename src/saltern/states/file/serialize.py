@@ -7,6 +7,7 @@ from saltern.dialect.keypath import traverse
 from saltern.errors import ArgumentError, StateError
 from saltern.host.files import digest_of, file_digest, replace_file
 from saltern.modules.file.arguments import absolute, as_list, parse_mode
+from saltern.modules.file.textfile import TextFile
 from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
 from saltern.states.file.access import Ownership, Parents, folder_mode_for
 from saltern.states.file.content import Encoding
@@ -17,7 +18,6 @@ _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
     "yaml": {"default_flow_style": False},
     "json": {"indent": 2, "separators": (",", ": "), "sort_keys": True},
 }
-_NO_VALUE = "<_null_>"
 
 
 class Format(ArgumentGroup, frozen=True, kw_only=True):
@@ -35,23 +35,19 @@ class Format(ArgumentGroup, frozen=True, kw_only=True):
     def write(self, data: Any, encoding: Encoding) -> str:
         from saltern.dialect import serializers
 
+        return serializers.serialize(self.name, data, **self._options(encoding)) + "\n"
+
+    def merge(self, text: str, data: Any, encoding: Encoding) -> tuple[str, dict[Any, Any]]:
+        from saltern.modules.file.edits.merging import merge_text
+
+        reading = _flatten(self.deserializer_opts)
+        return merge_text(self.name, text, data, self._options(encoding), reading)
+
+    def _options(self, encoding: Encoding) -> dict[str, Any]:
         options = dict(_DEFAULT_OPTIONS.get(self.name, {}))
         if encoding.encoding and self.name == "yaml":
             options["allow_unicode"] = True
-        options |= _flatten(self.serializer_opts)
-        return serializers.serialize(self.name, data, **options) + "\n"
-
-    def read(self, path: str, encoding: Encoding) -> Any:
-        from saltern.dialect import serializers
-
-        try:
-            with open(path, encoding=encoding.encoding or "utf-8-sig") as file:
-                text = file.read()
-            if not text.strip():
-                return None
-            return serializers.deserialize(self.name, text, **_flatten(self.deserializer_opts))
-        except (ArgumentError, UnicodeError, LookupError) as error:
-            raise StateError(f"Failed to deserialize existing data: {error}") from None
+        return options | _flatten(self.serializer_opts)
 
 
 @state("file.serialize")
@@ -90,39 +86,21 @@ def serialize(
         raise StateError(f"Pillar {dataset_pillar} does not exist")
     if dataset is None:
         raise ArgumentError("Neither 'dataset' nor 'dataset_pillar' was defined")
-    existing = form.read(name, encoding) if merge_if_exists and os.path.isfile(name) else None
-    if existing is not None:
-        dataset = _merge(name, existing, dataset)
-    unchanged = existing is not None and existing == dataset
-    content = None if unchanged else encoding.encode(form.write(dataset, encoding))
+    old = TextFile(name, encoding.encoding).text if merge_if_exists else ""
+    difference: dict[Any, Any] = {}
+    content = None
+    if not old.strip():
+        content = encoding.encode(form.write(dataset, encoding))
+    else:
+        text, difference = form.merge(old, dataset, encoding)
+        content = encoding.encode(text) if difference else None
 
     access = ownership.access(parse_mode(mode))
     parents = Parents(makedirs, access.with_mode(folder_mode_for(access.mode)))
     steps = plan_file(ctx.config, WantedFile(name, content, access, parents, writing))
-    if existing is not None and not unchanged and writing.shows_diff:
-        steps = [_reporting(step, data_difference(existing, dataset)) for step in steps]
+    if difference and writing.shows_diff:
+        steps = [_reporting(step, difference) for step in steps]
     return Plan(steps, f"File {name} is in the correct state", ownership.warnings)
-
-
-def data_difference(old: dict[Any, Any], new: dict[Any, Any]) -> dict[Any, Any]:
-    """The old and new value of each key that a merge adds or changes."""
-    difference = {}
-    for key, value in new.items():
-        if key not in old:
-            difference[key] = {"old": _NO_VALUE, "new": value}
-        elif old[key] != value:
-            nested = isinstance(value, dict) and isinstance(old[key], dict)
-            plain = {"old": old[key], "new": value}
-            difference[key] = data_difference(old[key], value) if nested else plain
-    return difference
-
-
-def _merge(name: str, existing: Any, dataset: Any) -> dict[Any, Any]:
-    from saltern.dialect.merging import merge
-
-    if not (isinstance(existing, dict) and isinstance(dataset, dict)):
-        raise StateError(f"Cannot merge into {name}: it and the dataset must both be mappings")
-    return merge(existing, dataset)
 
 
 def _reporting(step: Step, diff: dict[Any, Any]) -> Step:

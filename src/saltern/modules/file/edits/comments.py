@@ -2,38 +2,67 @@
 
 import re
 
-from saltern.modules.file.edits.text import compile_pattern, split_lines
+from saltern.errors import ArgumentError
+from saltern.modules.file.edits.text import compile_pattern, indentation, split_lines
 
 
 class Commenter:
-    """The lines that `regex` matches at their start, and the `char` that comments them out."""
+    """The lines that start with `regex`, and the mark that comments them out.
 
-    def __init__(self, regex: str, char: str) -> None:
-        compile_pattern(regex)  # so that a mistake is reported in the user's own words
-        flags = re.match(r"(\(\?[aiLmsux]+\))*", regex)
-        self._flags = flags[0] if flags else ""
-        core = regex.removeprefix(self._flags).removeprefix("^")
-        anchored = core.endswith("$") and not core.endswith("\\$")
-        self.core = core[:-1] if anchored else core
-        self._whole = f"(?:{self.core})$" if anchored else f"(?:{self.core})"
-        self._char, self._mark = char, re.escape(char)
+    The mark is plain text of any length. A line may be indented, unless `regex` has a `^`.
+    """
+
+    def __init__(self, regex: str, mark: str) -> None:
+        if not mark.strip() or "\n" in mark:
+            raise ArgumentError("'char' must be the text that starts a comment, on one line")
+        self._regex, self._mark = compile_pattern(regex), mark
+        self._open_ended = compile_pattern(re.sub(r"(?<!\\)\$\Z", "", regex))
 
     def comment(self, text: str) -> str:
-        regex = self._compile(self._whole)
-        return "".join(self._char + ln if regex.match(ln) else ln for ln in split_lines(text))
+        lines = split_lines(text)
+        return "".join(self._mark + ln if self._needs_mark(ln) else ln for ln in lines)
 
     def uncomment(self, text: str) -> str:
-        regex = self._compile(rf"{self._mark}\s*{self._whole}")
-        return "".join(ln.lstrip(self._char) if regex.match(ln) else ln for ln in split_lines(text))
+        lines = split_lines(text)
+        edited = [self._uncommented(line, any_depth=False) for line in lines]
+        if edited == lines and not self.finds_live(text):
+            # Only indented comments are left, so `^` cannot be there to tell them from others.
+            edited = [self._uncommented(line, any_depth=True) for line in lines]
+        return "".join(edited)
 
     def finds_live(self, text: str) -> bool:
-        return self._finds(rf"^(?![ \t]*{self._mark})[ \t]*{self._whole}", text)
+        """Whether a line matches, however it is indented."""
+        return any(_matches_unindented(self._regex, line) for line in split_lines(text))
 
     def finds_commented(self, text: str) -> bool:
-        return self._finds(rf"{self._mark}[ \t]*(?:{self.core})", text)
+        return any(
+            _matches_unindented(self._open_ended, line[mark.end() :])
+            for line in split_lines(text)
+            for mark in re.finditer(re.escape(self._mark), line)
+        )
 
-    def _finds(self, pattern: str, text: str) -> bool:
-        return self._compile(pattern, re.MULTILINE).search(text) is not None
+    def _matches(self, line: str) -> bool:
+        # `^` does not match at a later position, so an anchored regex spares indented lines.
+        return any(self._regex.match(line, n) for n in range(len(indentation(line)) + 1))
 
-    def _compile(self, pattern: str, flags: int = 0) -> re.Pattern[str]:
-        return compile_pattern(self._flags + pattern, flags)
+    def _needs_mark(self, line: str) -> bool:
+        if not self._matches(line):
+            return False
+        indent, mark, rest = line.partition(self._mark)
+        if not mark or indent.strip():
+            return True
+        # A comment gets a second mark only if the regex asks for the first, as `#include` does.
+        return not (self._matches(rest) or self._matches(self._mark + line))
+
+    def _uncommented(self, line: str, any_depth: bool) -> str:
+        while True:
+            indent, mark, rest = line.partition(self._mark)
+            if not mark or indent.strip() or not _matches_unindented(self._regex, rest):
+                return line
+            if indent and not (any_depth or self._matches(indent + rest)):
+                return line
+            line, any_depth = indent + rest, True
+
+
+def _matches_unindented(regex: re.Pattern[str], line: str) -> bool:
+    return any(regex.match(line[n:]) for n in range(len(indentation(line)) + 1))

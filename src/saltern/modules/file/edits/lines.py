@@ -3,7 +3,7 @@
 import re
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.modules.file.edits.text import compile_pattern, split_lines, terminated
+from saltern.modules.file.edits.text import compile_pattern, indentation, split_lines, terminated
 from saltern.registry import ArgumentGroup
 
 
@@ -16,19 +16,29 @@ class LineEdit(ArgumentGroup, frozen=True, kw_only=True):
     after: str | None = None
     indent: bool = True
 
-    def line_like(self, neighbour: str) -> str:
-        """The new line, with the indentation of `neighbour`."""
-        line = self.content or ""
+    def lines_like(self, neighbour: str) -> list[str]:
+        """The content as lines, the first with the indentation of `neighbour`."""
+        text = self.content or ""
         if self.indent:
-            line = neighbour.removesuffix(neighbour.lstrip(" \t")) + line.lstrip()
-        return line if line.endswith("\n") else f"{line.rstrip()}\n"
+            text = indentation(neighbour) + text.lstrip()
+        return split_lines(text if text.endswith("\n") else f"{text.rstrip()}\n")
 
     def ends_line(self) -> bool:
         return (self.content or "").endswith("\n")
 
-    def is_content(self, line: str, neighbour: str) -> bool:
-        forms = (self.content or "", self.line_like(neighbour))
-        return line.rstrip("\r\n") in (form.rstrip("\r\n") for form in forms)
+    def height(self) -> int:
+        return len(self.lines_like(""))
+
+    def is_at(self, lines: list[str], index: int, neighbour: str) -> bool:
+        """Whether the content starts at line `index`, as given or indented like `neighbour`."""
+        found = "".join(lines[index : index + self.height()]) if index >= 0 else ""
+        forms = (self.content or "", "".join(self.lines_like(neighbour)))
+        return bool(found) and found.rstrip("\r\n") in (form.rstrip("\r\n") for form in forms)
+
+    def covers(self, lines: list[str], index: int) -> bool:
+        """Whether line `index` is part of a copy of the content."""
+        firsts = range(max(0, index - self.height() + 1), index + 1)
+        return any(self.is_at(lines, first, lines[first]) for first in firsts)
 
 
 def edit_line(text: str, edit: LineEdit) -> str:
@@ -58,46 +68,63 @@ def _matching(lines: list[str], pattern: str | None) -> list[int]:
     return [index for index, line in enumerate(lines) if pattern in line or regex.search(line)]
 
 
-def _first_match(lines: list[str], edit: LineEdit) -> int | None:
+def _targets(lines: list[str], edit: LineEdit) -> list[int]:
+    """The lines to delete or replace."""
     if edit.match or edit.before is not None or edit.after is not None:
-        return next(iter(_matching(lines, edit.match)), None)
+        return _matching(lines, edit.match)
     try:
-        return next(iter(_matching(lines, edit.content)), None)
+        return _matching(lines, edit.content)
     except ArgumentError:  # content was never promised to be a regular expression
-        return next((i for i, line in enumerate(lines) if (edit.content or "") in line), None)
+        return [index for index, line in enumerate(lines) if (edit.content or "") in line]
 
 
-def _anchor(lines: list[str], pattern: str | None, argument: str) -> int | None:
-    found = _matching(lines, pattern)
-    if len(found) > 1:
-        raise CommandError(f'Found more than expected occurrences in "{argument}" expression')
-    return found[0] if found else None
+def _anchors(lines: list[str], edit: LineEdit) -> tuple[int | None, int | None]:
+    """The line that `after` finds, and the one that `before` finds."""
+    anchors = []
+    for argument, pattern in (("after", edit.after), ("before", edit.before)):
+        found = _matching(lines, pattern)
+        if len(found) > 1:  # the content may match too, once an earlier run has added it
+            found = [index for index in found if not edit.covers(lines, index)] or found
+        if len(found) > 1:
+            raise CommandError(f'Found more than expected occurrences in "{argument}" expression')
+        anchors.append(found[0] if found else None)
+    return anchors[0], anchors[1]
 
 
 def _delete(lines: list[str], edit: LineEdit) -> list[str]:
-    index = _first_match(lines, edit)
-    return lines if index is None else [line for line in lines if line != lines[index]]
+    targets = set(_targets(lines, edit))
+    return [line for index, line in enumerate(lines) if index not in targets]
 
 
 def _replace(lines: list[str], edit: LineEdit) -> list[str]:
-    index = _first_match(lines, edit)
-    if index is None:
-        return lines
-    return [*lines[:index], edit.line_like(lines[index]), *lines[index + 1 :]]
+    """Replace matches until the first one left is the content itself, which ends the work.
+
+    Salt replaces one line a run, and comes to the same result in the end.
+    """
+    edited, shift = list(lines), 0
+    for index in _targets(lines, edit):
+        if edit.covers(lines, index):
+            break
+        new = edit.lines_like(lines[index])
+        edited[index + shift : index + shift + 1] = new
+        shift += len(new) - 1
+        if _targets(new, edit):
+            break
+    return edited
 
 
 def _insert(lines: list[str], edit: LineEdit) -> list[str]:
     if edit.location == "start":
         return [f"{(edit.content or '').rstrip()}\n", *lines]
     if edit.location == "end":
-        return [*lines, edit.line_like(lines[-1] if lines else "")]
+        return [*lines, *edit.lines_like(lines[-1] if lines else "")]
     if edit.location:
         raise ArgumentError(f'Unknown location: "{edit.location}". Use start or end')
     if edit.before is None and edit.after is None:
         raise ArgumentError(
             'On insert either "location" or "before/after" conditions are required.'
         )
-    after, before = _anchor(lines, edit.after, "after"), _anchor(lines, edit.before, "before")
+    after, before = _anchors(lines, edit)
     if before is not None:
         return _put_before(lines, before, lines[before], edit)
     if after is not None:
@@ -106,15 +133,20 @@ def _insert(lines: list[str], edit: LineEdit) -> list[str]:
 
 
 def _ensure(lines: list[str], edit: LineEdit) -> list[str]:
-    after, before = _anchor(lines, edit.after, "after"), _anchor(lines, edit.before, "before")
+    after, before = _anchors(lines, edit)
     if after is not None and before is not None:
-        between = lines[after + 1 : before]
-        if before > after and len(between) <= 1:
-            return [*lines[: after + 1], edit.line_like(lines[after]), *lines[before:]]
-        if any(edit.is_content(line, line) for line in between):
+        if before <= after:
+            raise CommandError(
+                'The line that "before" finds must follow the one that "after" finds'
+            )
+        if before - after <= 2:
+            return [*lines[: after + 1], *edit.lines_like(lines[after]), *lines[before:]]
+        if any(edit.covers(lines, index) for index in range(after + 1, before)):
             return lines
         raise CommandError('Found more than one line between boundaries "before" and "after".')
     if before is not None:
+        if before and edit.covers(lines, before - 1):
+            return lines
         return _put_before(lines, before, lines[before - 1] if before else "", edit)
     if after is not None:
         return _put_after(lines, after, edit)
@@ -124,16 +156,15 @@ def _ensure(lines: list[str], edit: LineEdit) -> list[str]:
 
 
 def _put_before(lines: list[str], index: int, neighbour: str, edit: LineEdit) -> list[str]:
-    if index and edit.is_content(lines[index - 1], neighbour):
+    if edit.is_at(lines, index - edit.height(), neighbour):
         return lines
-    return [*lines[:index], edit.line_like(neighbour), *lines[index:]]
+    return [*lines[:index], *edit.lines_like(neighbour), *lines[index:]]
 
 
 def _put_after(lines: list[str], index: int, edit: LineEdit) -> list[str]:
-    head, tail = lines[: index + 1], lines[index + 1 :]
-    if tail and edit.is_content(tail[0], lines[index]):
+    if edit.is_at(lines, index + 1, lines[index]):
         return lines
-    return [*head, edit.line_like(lines[index]), *tail]
+    return [*lines[: index + 1], *edit.lines_like(lines[index]), *lines[index + 1 :]]
 
 
 _MODES = {"ensure": _ensure, "replace": _replace, "delete": _delete, "insert": _insert}

@@ -6,6 +6,14 @@ from typing import Any
 from saltern.errors import ArgumentError
 
 
+class QuotingError(ArgumentError):
+    """An error whose detail quotes content, which `show_changes: False` must keep out of sight."""
+
+    def __init__(self, summary: str, detail: str = "") -> None:
+        super().__init__(summary + detail)
+        self.summary = summary
+
+
 def split_lines(text: str) -> list[str]:
     """Split after each "\\n". `str.splitlines` would also split at form feeds and the like."""
     *whole, rest = text.split("\n")
@@ -16,11 +24,15 @@ def terminated(text: str) -> str:
     return text if not text or text.endswith("\n") else f"{text}\n"
 
 
+def indentation(line: str) -> str:
+    return line.removesuffix(line.lstrip(" \t"))
+
+
 def compile_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
     try:
         return re.compile(pattern, flags)
     except (re.error, ValueError, OverflowError) as error:
-        raise ArgumentError(f"Invalid regular expression '{pattern}': {error}") from None
+        raise QuotingError("Invalid regular expression", f" '{pattern}': {error}") from None
 
 
 def parse_flags(flags: Any) -> int:
