@@ -34,6 +34,10 @@ class CommandError(SalternError):
     """A function could not do its work on this host."""
 
 
+class MissingKeyError(CommandError):
+    """Pillar lacks a key that has no default."""
+
+
 class StateError(SalternError):
     """A state failed. `changes` holds whatever it did change on the way."""
 

@@ -7,7 +7,7 @@ from saltern.compat.standalone import Standalone
 from saltern.engine.converging import converge
 from saltern.engine.session import Options, orchestrate
 from saltern.engine.slots import Slot, parse_slot
-from saltern.errors import ArgumentError, StateError
+from saltern.errors import ArgumentError, CompileError, StateError
 from saltern.messages.local import Progress, SendEvent
 from saltern.registry import Change, Context, Plan
 from saltern.registry.context import JobInfo
@@ -209,3 +209,56 @@ def test_parse_slot(call, slot):
 def test_only_execution_functions_fill_slots():
     with pytest.raises(ArgumentError):
         parse_slot("__slot__:runner:a.b()")
+
+
+@pytest.mark.parametrize("changes", [True, False])
+@pytest.mark.parametrize(
+    ("drain", "deploy", "between"),
+    [
+        ("prereq: [deploy]", "require: [drain]", ""),
+        ("prereq: [deploy]", "require_any: [drain]", ""),
+        ("prereq: [deploy]", "watch: [drain]", ""),
+        ("prereq: [deploy]", "onchanges: [drain]", ""),
+        ("prereq: [deploy], require_in: [deploy]", "", ""),
+        ("prereq: [deploy], watch_in: [deploy]", "", ""),
+        ("", "prereq_in: [drain], require: [drain]", ""),
+        ("prereq: [deploy]", "require: [between]", "require: [drain]"),
+        ("prereq: [between]", "require: [drain]", "prereq: [deploy]"),
+    ],
+)
+def test_a_state_may_depend_on_the_one_with_a_prereq_on_it(site, drain, deploy, between, changes):
+    results = site.apply(
+        f"""
+        deploy: {{test.succeed_with{"" if changes else "out"}_changes: [{deploy}]}}
+        between: {{test.succeed_with_changes: [{between}]}}
+        drain: {{test.succeed_with_changes: [{drain}]}}
+        """
+    )
+    del results["between"]
+    assert list(outcomes(results).items()) == [
+        ("drain", (True, changes)),
+        ("deploy", (True, changes)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("prereq: [b], require: [b]", ""),
+        ("prereq: [b]", "prereq: [a]"),
+        ("prereq: [b]", "require: [a, b]"),
+    ],
+)
+def test_a_real_cycle_through_a_prereq_is_refused(site, first, second):
+    with pytest.raises(CompileError, match="cycle of requisites"):
+        site.apply(f"a: {{test.nop: [{first}]}}\nb: {{test.nop: [{second}]}}")
+
+
+def test_a_template_imports_by_absolute_path_only_from_the_tree(site):
+    site.write("states/port.yaml", "port: 80")
+    site.write("work/port.yaml", "port: 81")
+    sls = "{%% import_yaml '%s/port.yaml' as data %%}\nport{{ data.port }}: test.nop"
+    assert list(site.apply(sls % (site.root / "states"))) == ["port80"]
+    for outside in (site.work, site.root / "states/../work"):
+        with pytest.raises(CompileError, match=r"port\.yaml"):
+            site.apply(sls % outside)

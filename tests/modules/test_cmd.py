@@ -73,7 +73,7 @@ def test_a_stray_argument_gets_a_warning(site, caplog):
         ({"success_retcodes": "x"}, "integers"),
         ({"output_encoding": "hex"}, "output_encoding"),
         ({"shell": "/no/shell"}, "/no/shell"),
-        ({"use_vt": True}, "use_vt"),
+        ({"root": "/srv"}, "root"),
     ],
 )
 def test_bad_arguments_are_named(site, arguments, words):

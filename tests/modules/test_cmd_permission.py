@@ -45,3 +45,14 @@ def test_broken_pillar_leaves_commands_and_the_grains_limits_working(site):
     site.configure(grains={"cmd_blacklist_glob": ["echo no*"]})
     assert run_job(site, "cmd.run", "echo yes").value == "yes"
     assert "is not permitted" in run_job(site, "cmd.run", "echo no").value
+
+
+def test_a_job_that_a_users_function_forwards_is_restricted(site):
+    site.write(
+        "states/_modules/own.py",
+        "def run(line, **kwargs):\n    return __salt__['cmd.run'](line, **kwargs)",
+    )
+    site.call("saltutil.sync_modules", refresh=False)
+    site.configure(cmd_whitelist_glob=["echo yes*"])
+    assert run_job(site, "own.run", "echo yes | tr y Y").value == "Yes"
+    assert "is not permitted" in run_job(site, "own.run", "echo no").value

@@ -7,7 +7,7 @@ from saltern.compat.dunders import plain, unwrap
 from saltern.compat.faults import as_salt_errors
 from saltern.compat.functions import UserFunction
 from saltern.compat.runtime import Runtime
-from saltern.errors import ArgumentError, SalternError
+from saltern.errors import ArgumentError, ErrorList, SalternError
 from saltern.registry.functions import Function, Kind
 
 
@@ -18,11 +18,21 @@ def as_callable(runtime: Runtime, function: Function, kind: Kind = "modules") ->
 
     def call(*args: Any, **kwargs: Any) -> Any:
         # Users pass their own keywords on, with the job's and the state's bookkeeping.
-        given = {key: unwrap(each) for key, each in kwargs.items() if not key.startswith("__")}
+        given = {
+            key: unwrap(each)
+            for key, each in kwargs.items()
+            if not key.startswith("__") or key in function.keywords()
+        }
         if kind == "states":
             return _run_state(runtime, function, args, given)
-        with as_salt_errors():
-            return function.call(runtime.ctx, [unwrap(each) for each in args], given)
+        try:
+            with as_salt_errors():
+                return function.call(runtime.ctx, [unwrap(each) for each in args], given)
+        except ErrorList as error:
+            if not function.name.startswith("state."):
+                raise
+            runtime.ctx.retcode = error.retcode
+            return error.problems  # as in Salt, the caller checks for a list
 
     call.__name__, call.__doc__ = function.name.partition(".")[2], function.doc
     call.__module__ = runtime.importer.root

@@ -14,6 +14,7 @@ from saltern.errors import (
     ArgumentError,
     CommandError,
     ErrorList,
+    MissingKeyError,
     RenderError,
     SalternError,
     SourceError,
@@ -26,6 +27,13 @@ MARKER = "__saltern__"
 
 class UserCodeError(SourceError, CommandError):
     """An exception left users' code."""
+
+
+class _MissingKey(CommandExecutionError, KeyError):
+    """Salt raises a KeyError here. Code that catches any failed call gets it too."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # a KeyError would put quotes around it
 
 
 def locate(error: BaseException, file: str, cache: str) -> UserCodeError:
@@ -65,6 +73,8 @@ def as_salt_errors() -> Iterator[None]:
         raise
     except ArgumentError as error:
         raise SaltInvocationError(str(error)) from None
+    except MissingKeyError as error:
+        raise _MissingKey(str(error)) from None
     except RenderError as error:
         raise SaltRenderError(str(error)) from None
     except SalternError as error:

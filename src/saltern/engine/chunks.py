@@ -61,7 +61,7 @@ def _read_controls(arguments: Mapping[str, Any]) -> Controls:
     get = arguments.get
 
     def listed(keyword: str) -> tuple[Any, ...]:
-        return tuple(each for each in as_list(get(keyword)) if each is not None)
+        return tuple(each for each in as_list(get(keyword)) if each not in (None, {}))
 
     def text(keyword: str) -> str | None:
         return str(arguments[keyword]) if get(keyword) else None

@@ -74,6 +74,7 @@ def order_graph(graph: Graph, problems: Problems) -> list[Node]:
     if len(ordering.sequence) < len(nodes):
         from saltern.engine import cycles
 
+        cycles.cut_prereq_cycles(graph)
         cycles.cut_implied_cycles(graph)
         cycles.report_cycles(graph, problems)
         ordering = Ordering(nodes)

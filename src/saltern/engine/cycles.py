@@ -8,6 +8,20 @@ from saltern.engine.problems import Problems
 _MAX_SHOWN = 40
 
 
+def cut_prereq_cycles(graph: Graph) -> None:
+    """Let a state depend on one that has a `prereq` on it.
+
+    A prereq check inherits the requisites of its state. But it cannot wait for a state that
+    itself waits for the check. The real run still waits for both.
+    """
+    for group in find_cyclic_groups(graph.nodes):
+        states = {node for node in group if not node.is_prereq_check}
+        for check in (node for node in group if node.is_prereq_check):
+            for kind, needed in list(check.requisites()):
+                if needed in states:
+                    graph.cut((needed, check, kind))
+
+
 def cut_implied_cycles(graph: Graph) -> None:
     """Drop the edges of a cycle that only an include implies.
 
@@ -16,7 +30,7 @@ def cut_implied_cycles(graph: Graph) -> None:
     """
     groups = find_cyclic_groups(graph.nodes)
     group_of = {node: number for number, group in enumerate(groups) for node in group}
-    for edge in graph.implied:
+    for edge in list(graph.implied):
         needed, node, _ = edge
         if node in group_of and group_of[node] == group_of.get(needed):
             graph.cut(edge)

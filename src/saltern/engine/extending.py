@@ -179,6 +179,7 @@ def apply_reversed(
     finder = _Finder(high)
     added: dict[tuple[Declaration, str], list[dict[str, str]]] = {}
     keywords = [keyword for keyword in REVERSED_REQUISITES if keyword not in disabled]
+    missing: list[tuple[str, str, tuple[str, str]]] = []
     for state_id, module, keyword, reference in _references(high, keywords):
         if state_id in excluded:
             continue
@@ -186,15 +187,23 @@ def apply_reversed(
         if not found and is_glob(reference[1]):
             found = [each for each in finder.match(*reference) if each != (state_id, module)]
         if not found:
-            _report_missing(high, state_id, keyword, reference, problems)
+            missing.append((state_id, keyword, reference))
         for target in found:
             added.setdefault((target, keyword.removesuffix("_in")), []).append({module: state_id})
+    extended = {state_id for (state_id, _), _ in added}
+    for state_id, keyword, reference in missing:
+        _report_missing(high, state_id, keyword, reference, extended, problems)
     for ((state_id, module), keyword), sources in added.items():
         _extend(high[state_id][module], [{keyword: sources}])
 
 
 def _report_missing(
-    high: High, state_id: str, keyword: str, reference: tuple[str, str], problems: Problems
+    high: High,
+    state_id: str,
+    keyword: str,
+    reference: tuple[str, str],
+    extended: Collection[str],
+    problems: Problems,
 ) -> None:
     module, target = reference
     text = f"has '{module}: {target}' under '{keyword}', but no such state is in this run."
@@ -205,7 +214,10 @@ def _report_missing(
         text += f" That ID uses: {', '.join(dict(modules_of(high[target])))}."
     else:
         text += problems.suggest(target, high)
-    problems.add(high[state_id], state_id, text, keyword, target, missing=reference)
+    if target in extended:  # Salt accepts a wrong module if another reference has the right one
+        log.warning("State '%s' %s", state_id, text)
+    else:
+        problems.add(high[state_id], state_id, text, keyword, target, missing=reference)
 
 
 def _references(

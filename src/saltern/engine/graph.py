@@ -69,6 +69,7 @@ class Graph:
 
     def cut(self, edge: Edge) -> None:
         needed, node, kind = edge
+        self.implied.discard(edge)
         node.needs[needed].remove(kind)
         if not node.needs[needed]:
             del node.needs[needed], needed.dependents[node]

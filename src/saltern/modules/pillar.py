@@ -13,7 +13,7 @@ from msgspec import UNSET
 
 from saltern.dialect.keypath import traverse
 from saltern.dialect.merging import copy_data, update
-from saltern.errors import CommandError
+from saltern.errors import CommandError, MissingKeyError
 from saltern.modules.grains import choose_by
 from saltern.pillar.redaction import MASK
 from saltern.pillar.rendering import is_rendering
@@ -50,7 +50,7 @@ def get(
     value = traverse(_held(ctx, environment), key, _MISSING, delimiter)
     if value is _MISSING:
         if default is UNSET and ctx.config.pillar_raise_on_missing:
-            raise CommandError(f"Pillar key not found: {key}")
+            raise MissingKeyError(f"Pillar key not found: {key}")
         value = "" if default is UNSET else copy_data(default) if merge else default
     elif merge and isinstance(default, dict) and isinstance(value, dict):
         if merge_nested_lists is None:
@@ -103,7 +103,7 @@ def keys_(ctx: Context, key: Any, delimiter: str = ":", unmask: bool | None = No
     """
     value = traverse(ctx.pillar, key, _MISSING, delimiter)
     if value is _MISSING:
-        raise CommandError(f"Pillar key not found: {key}")
+        raise MissingKeyError(f"Pillar key not found: {key}")
     if not isinstance(value, dict):
         raise CommandError(f"Pillar value in key {key} is not a dict")
     return list(value)

@@ -44,6 +44,12 @@ class Roots(Backend):
             raise unreadable(path, saltenv, OSError(errno.EACCES, os.strerror(errno.EACCES)))
         return file
 
+    def paths_for(self, file: str, saltenv: str) -> list[str]:
+        """The paths in the tree of a file of this host; none if it lies outside the roots."""
+        file = os.path.normpath(file)
+        prefixes = (os.path.join(os.path.abspath(root), "") for root in self._roots_of(saltenv))
+        return [file.removeprefix(prefix) for prefix in prefixes if file.startswith(prefix)]
+
     def read(self, path: str, saltenv: str) -> bytes:
         try:
             with open(self._require(path, saltenv), "rb", buffering=0) as file:

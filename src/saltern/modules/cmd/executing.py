@@ -32,7 +32,7 @@ def call(
     command, cwd = prepare(ctx, cmd, cwd, options)
     # What an operator typed is meant for a shell. What a template or a module put together may
     # hold anyone's text, so it gets one only by asking.
-    typed = ctx.job.function == function and ctx.state is None
+    typed = bool(options.forwarded_jid) or (ctx.job.function == function and ctx.state is None)
     if options.python_shell is None:
         options = replace(options, python_shell=typed or ctx.config.raw.get("cmd_safe") is False)
     return report(ctx, execute(ctx, command, cwd, options), options)
@@ -114,7 +114,7 @@ def execute_timed(
     ctx: Context, command: Command, cwd: str | None, options: Options
 ) -> tuple[Ran, bool]:
     """Run a command, and say also whether it timed out."""
-    require_permission(ctx, _as_line(command))
+    require_permission(ctx, _as_line(command), forwarded=bool(options.forwarded_jid))
     shell, user, good = options.shell_path(), acting_user(ctx, options), options.good_statuses()
     argv = _argv(command, shell if options.python_shell else None)
     launch: dict[str, Any] = {

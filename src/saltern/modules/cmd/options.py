@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from msgspec import field
+
 from saltern.errors import ArgumentError, CommandError
 from saltern.registry import ArgumentGroup
 
@@ -15,7 +17,7 @@ _C_LOCALE = dict.fromkeys(
     "C",
 )
 
-UNSUPPORTED = ("use_vt", "root")
+UNSUPPORTED = ("root",)
 
 
 class Options(ArgumentGroup, frozen=True, kw_only=True):
@@ -33,6 +35,10 @@ class Options(ArgumentGroup, frozen=True, kw_only=True):
     umask: str | None = None
     timeout: float | None = None
     bg: bool = False
+    use_vt: bool = False  # Salt shows the output in its log sooner; the result is the same
+    # A user's function that is the job gets this keyword, and may pass it on. The command then
+    # counts as one that the operator typed.
+    forwarded_jid: str | None = field(default=None, name="__pub_jid")
 
     template: str | None = None
     saltenv: str | None = None

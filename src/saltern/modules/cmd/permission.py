@@ -12,9 +12,9 @@ log = Log(__name__)
 _SETTINGS = ("cmd_blacklist_glob", "cmd_whitelist_glob")
 
 
-def require_permission(ctx: Context, line: str) -> None:
+def require_permission(ctx: Context, line: str, forwarded: bool = False) -> None:
     """As in Salt, the commands of a tree's states and templates are not restricted."""
-    if not _is_asked_for(ctx):
+    if not (forwarded or _is_asked_for(ctx)):
         return
     try:
         denied, allowed = _patterns(ctx, omit_pillar=False)

@@ -64,6 +64,8 @@ class Render(Sandbox):
         written = str(name)  # raises, if the name is undefined
         is_relative = written.partition("/")[0] in (".", "..")
         paths = self._relative_paths(written, parent) if is_relative else [written]
+        if written.startswith("/"):
+            paths += self._paths_in_roots(written)
         for path in paths:
             if path not in self._imported and self.source.files.find(path, self.source.saltenv):
                 self._enter(written, path, is_relative)
@@ -84,6 +86,13 @@ class Render(Sandbox):
             except (TemplateNotFound, UndefinedError):
                 continue
         raise TemplatesNotFound(names)
+
+    def _paths_in_roots(self, name: str) -> list[str]:
+        """An absolute path works if it lies in the tree. No other file of this host is read."""
+        from saltern.tree.roots import Roots
+
+        files = self.source.files
+        return files.paths_for(name, self.source.saltenv) if isinstance(files, Roots) else []
 
     def _relative_paths(self, name: str, parent: str | None) -> list[str]:
         """Salt starts from the folder of the last template loaded; the importer's comes next."""
