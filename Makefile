@@ -23,10 +23,12 @@ test-system: $(VENV)/.development $(VENV)/stock/bin/salt $(VENV)/extensions/.ins
 	SALT_BIN=$(abspath $(VENV))/stock/bin SALTERN_TEST_EXTENSIONS=$(abspath $(VENV))/extensions \
 		$(BIN)/pytest -n $(WORKERS) -m system $(PYTEST_OPTIONS)
 
-# Both suites, measured. It fails if a registered function is called by no test.
+# Both suites, with branch coverage. It fails if a registered function is called by no test.
 test-all:
 	rm -rf $(MEASURED) && mkdir -p $(MEASURED)
-	$(MAKE) test test-system PYTEST_OPTIONS='--census=$(MEASURED)/calls'
+	PROBE_COVERAGE=$(MEASURED) $(MAKE) test test-system \
+		PYTEST_OPTIONS='-p support.branch_coverage --census=$(MEASURED)/calls'
+	PYTHONPATH=tests $(BIN)/python -m support.branch_coverage $(MEASURED)
 	PYTHONPATH=tests $(BIN)/python -m support.census $(MEASURED)/calls
 
 lint: $(VENV)/.development

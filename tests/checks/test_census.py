@@ -1,12 +1,7 @@
 """The census, run on small test files whose calls must or must not count."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
-from support.census.asserted import TESTS
+from checks.running import pass_tests, python
 from support.census.tally import KINDS
 
 from saltern.registry.functions import built_in_names
@@ -84,18 +79,8 @@ def test_root(root):
 """
 
 
-def python(*args, cwd):
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("PROBE_")}
-    env = inherited | {"PYTHONPATH": f"{TESTS}{os.pathsep}{TESTS}/support/probes"}
-    argv = [sys.executable, *args]
-    return subprocess.run(argv, cwd=cwd, env=env, capture_output=True, text=True)
-
-
-def counted(folder: Path, source, *options):
-    (folder / "tests").mkdir()
-    (folder / "tests/test_sample.py").write_text(source)
-    done = python("-m", "pytest", "-p", "conftest", "--census=record", *options, cwd=folder)
-    assert done.returncode == 0, done.stdout + done.stderr
+def counted(folder, source, *options):
+    pass_tests(folder, source, "--census=record", *options)
     return set((folder / "record").read_text().splitlines())
 
 

@@ -7,6 +7,12 @@ import os
 import sys
 from importlib.machinery import PathFinder
 
+# The variable that turns a probe on, the module that it waits for, and the probe.
+PROBES = [
+    ("PROBE_COVERAGE", "saltern", "coverage_probe"),
+    ("PROBE_CALLS", "saltern.registry.functions", "call_probe"),
+]
+
 
 class AfterImport:
     """An import hook that calls `install()` of a probe once its module has been imported."""
@@ -27,5 +33,4 @@ class AfterImport:
         return spec
 
 
-if "PROBE_CALLS" in os.environ:
-    sys.meta_path.insert(0, AfterImport({"saltern.registry.functions": "call_probe"}))
+sys.meta_path.insert(0, AfterImport({at: probe for on, at, probe in PROBES if on in os.environ}))
