@@ -14,29 +14,31 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if config.getoption("census") or config.getoption("uncalled"):
-        config.pluginmanager.register(Census(config))
+        config.pluginmanager.register(Census(config), "census")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _count_calls(pytestconfig):
+    with pytest.MonkeyPatch.context() as patch, tempfile.NamedTemporaryFile() as log:
+        if census := pytestconfig.pluginmanager.get_plugin("census"):
+            from support.census.counting import Counter
+
+            census.counter = Counter(patch, Path(log.name), pytestconfig.rootpath / "tests")
+        yield
 
 
 class Census:
     def __init__(self, config):
         self._config = config
-        self._counter = None
+        self.counter = None
         self._by_test = defaultdict(set)
         self._not_passed = set()
-
-    @pytest.fixture(scope="session", autouse=True)
-    def _count_calls(self):
-        from support.census.counting import Counter
-
-        with pytest.MonkeyPatch.context() as patch, tempfile.NamedTemporaryFile() as log:
-            self._counter = Counter(patch, Path(log.name), self._config.rootpath / "tests")
-            yield
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self):
         report = yield
-        if self._counter:
-            report.calls, self._counter.calls = sorted(self._counter.calls), set()
+        if self.counter:
+            report.calls, self.counter.calls = sorted(self.counter.calls), set()
         return report
 
     def pytest_runtest_logreport(self, report):
