@@ -38,6 +38,10 @@ class MissingKeyError(CommandError):
     """Pillar lacks a key that has no default."""
 
 
+class ConflictError(CommandError):
+    """The host is no longer as it was when a change was planned, so the change was not made."""
+
+
 class StateError(SalternError):
     """A state failed. `changes` holds whatever it did change on the way."""
 

@@ -6,11 +6,11 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+from saltern.host.attributes import Attributes, read_attributes, write_attributes
+
 CHUNK_SIZE = 256 * 1024
 
-_ACL = "system.posix_acl_access"
-# These vouch for the old bytes, so new bytes must not inherit them.
-_BOUND_TO_CONTENT = ("security.capability", "security.ima", "security.evm")
+_SET_ID = stat.S_ISUID | stat.S_ISGID
 
 
 def look_at(path: str, follow_symlinks: bool = True) -> os.stat_result | None:
@@ -19,6 +19,26 @@ def look_at(path: str, follow_symlinks: bool = True) -> os.stat_result | None:
         return os.stat(path, follow_symlinks=follow_symlinks)
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def is_mount_point(path: str) -> bool:
+    """Whether something is mounted on a file, as on /etc/hosts in a container.
+
+    It may come from the same file system, so only the mount that holds it tells.
+    """
+    try:
+        return _mount_id(path) != _mount_id(os.path.dirname(path))
+    except FileNotFoundError:  # no /proc
+        return os.path.ismount(path)
+
+
+def _mount_id(path: str) -> list[bytes]:
+    fd = os.open(path, os.O_PATH)
+    try:
+        with open(f"/proc/self/fdinfo/{fd}", "rb") as facts:
+            return [line for line in facts if line.startswith(b"mnt_id")]
+    finally:
+        os.close(fd)
 
 
 def read_chunks(path: str) -> Iterator[bytes]:
@@ -47,9 +67,10 @@ def replace_file(
     mode: int | None = None,
     uid: int | None = None,
     gid: int | None = None,
+    attributes: Attributes | None = None,
     check: Callable[[str], None] | None = None,
 ) -> None:
-    """Put `data` at `path` in one step, keeping the old file's mode and owner unless given.
+    """Put `data` at `path` in one step, with the old mode, owner and attributes unless given.
 
     A symbolic link at `path` is replaced, not followed: resolve it first to write through it.
     `check` gets the path of the finished draft, and raises to keep the old file.
@@ -58,18 +79,19 @@ def replace_file(
     if old and not stat.S_ISREG(old.st_mode):
         old = None
     if old and mode is None:
-        mode = stat.S_IMODE(old.st_mode)
+        mode = kept_mode(old, uid, gid)
+    if old and attributes is None:
+        attributes = read_attributes(path)
     with _draft_of(path) as draft:
         # With no mode to reach, the umask and the folder's default ACL decide, as for any file.
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         with open(os.open(draft, flags, 0o666 if mode is None else 0o600), "wb") as file:
-            _hand_over(file.fileno(), uid, gid, old)
+            _set_owner(file.fileno(), uid, gid, old)
             file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
-            if old:
-                same_mode = mode == stat.S_IMODE(old.st_mode)
-                _copy_extended_attributes(path, file.fileno(), with_acl=same_mode)
             if mode is not None:
+                if attributes is not None:
+                    mode = write_attributes(file.fileno(), attributes, mode)
                 os.fchmod(file.fileno(), mode)
             if old:  # a power cut must not trade it for an empty file
                 os.fsync(file.fileno())
@@ -125,7 +147,7 @@ def _overwrite_mount_point(draft: str, path: str) -> None:
         file.truncate()
 
 
-def _hand_over(fd: int, uid: int | None, gid: int | None, old: os.stat_result | None) -> None:
+def _set_owner(fd: int, uid: int | None, gid: int | None, old: os.stat_result | None) -> None:
     new = os.fstat(fd)
     uid = (old or new).st_uid if uid is None else uid
     gid = (old or new).st_gid if gid is None else gid
@@ -133,21 +155,16 @@ def _hand_over(fd: int, uid: int | None, gid: int | None, old: os.stat_result | 
         os.fchown(fd, uid, gid)
 
 
-def _copy_extended_attributes(path: str, fd: int, with_acl: bool) -> None:
-    """Carry the SELinux label and the like over. An ACL sets the mode too, so it is optional."""
-    try:
-        names = os.listxattr(path)
-    except OSError:
-        return
-    with suppress(OSError):  # one inherited from the folder would grant what the old file did not
-        os.removexattr(fd, _ACL)
-    for name in names:
-        if name not in _BOUND_TO_CONTENT and (with_acl or name != _ACL):
-            try:
-                os.setxattr(fd, name, os.getxattr(path, name))
-            except OSError as error:
-                if error.errno not in (errno.EPERM, errno.EACCES, errno.ENOTSUP, errno.ENODATA):
-                    raise
+def kept_mode(old: os.stat_result, uid: int | None, gid: int | None) -> int:
+    """The mode of a file that gets this owner.
+
+    Set-ID bits stay only if root or this user set them: anyone else could plant a program for a
+    recursive change of owner to make root's.
+    """
+    mode = stat.S_IMODE(old.st_mode)
+    same_owner = uid in (None, old.st_uid) and gid in (None, old.st_gid)
+    is_trusted = old.st_uid in (0, os.geteuid())
+    return mode if same_owner or is_trusted or stat.S_ISDIR(old.st_mode) else mode & ~_SET_ID
 
 
 def set_access(
@@ -157,17 +174,17 @@ def set_access(
     uid: int | None = None,
     gid: int | None = None,
     follow_symlinks: bool = True,
-    expected: os.stat_result | None = None,
+    identity: tuple[int, int] | None = None,
 ) -> None:
     """Change a path's owner and mode, at no point granting what neither old nor new grants.
 
-    With `expected`, refuse unless the path still leads to that file: whoever owns a folder on the
+    With `identity`, refuse unless the path still leads to that file: whoever owns a folder on the
     way may have swapped in a link since it was looked at.
     """
     fd = os.open(path, os.O_PATH | (0 if follow_symlinks else os.O_NOFOLLOW))
     try:
         found = os.fstat(fd)
-        if expected and _identity(found) != _identity(expected):
+        if identity not in (None, (found.st_dev, found.st_ino)):
             raise OSError(errno.ESTALE, "It was replaced while it was being managed", path)
         owner = (found.st_uid if uid is None else uid, found.st_gid if gid is None else gid)
         changes_hands = owner != (found.st_uid, found.st_gid)
@@ -177,8 +194,8 @@ def set_access(
             return
         pinned = f"/proc/self/fd/{fd}" if os.path.isdir("/proc/self/fd") else path
         if changes_hands:
-            if mode is not None:
-                os.chmod(pinned, mode & found.st_mode)
+            mode = kept_mode(found, uid, gid) if mode is None else mode
+            os.chmod(pinned, mode & found.st_mode)
             os.chown(pinned, *owner)
         if mode is not None:
             os.chmod(pinned, mode)
@@ -188,8 +205,13 @@ def set_access(
         os.close(fd)
 
 
-def _identity(found: os.stat_result) -> tuple[int, int, int]:
-    return found.st_dev, found.st_ino, stat.S_IFMT(found.st_mode)
+def sync_folder(path: str) -> None:
+    """Make the names in a folder survive a power cut."""
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
 
 
 def make_folders(

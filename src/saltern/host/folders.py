@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from saltern.errors import CommandError
-from saltern.host.files import read_chunks, remove_path, replace_file, set_access
+from saltern.host.attributes import read_attributes, write_attributes
+from saltern.host.files import kept_mode, read_chunks, remove_path, replace_file, set_access
+
+_MOST_LINKS = 40  # Linux follows no more in one path
 
 
 @contextmanager
@@ -37,10 +40,44 @@ def is_within(path: str, folder: str) -> bool:
     return os.path.commonpath([folder, os.path.realpath(path)]) == folder
 
 
+def passes_through(path: str, entry: str) -> bool:
+    """Whether finding `path` uses the name `entry`, so that replacing `entry` would lose it.
+
+    It may be the same name spelled another way, a folder above it, or a link on the way.
+    """
+    entry = _resolve_folder(entry)
+    reached, links = "/", 0
+    ahead = os.path.join(os.getcwd() if not os.path.isabs(path) else "/", path).split("/")
+    while ahead and links <= _MOST_LINKS:
+        step = os.path.normpath(os.path.join(reached, ahead.pop(0)))
+        if os.path.islink(step):
+            if step == entry:
+                return True
+            target, links = os.readlink(step), links + 1
+            ahead[:0] = target.split("/")
+            step = "/" if os.path.isabs(target) else reached
+        reached = step
+    return reached == entry or reached.startswith(f"{entry}/")
+
+
+def _resolve_folder(path: str) -> str:
+    folder, name = os.path.split(path.rstrip("/"))
+    return os.path.normpath(os.path.join(os.path.realpath(folder), name))
+
+
+def check_replaceable(destination: str, source: str) -> None:
+    """Refuse to put `source` in a place without which it would not exist."""
+    if _resolve_folder(source) == _resolve_folder(destination):
+        raise CommandError(f"Cannot replace {destination} with {source}: they are the same")
+    if os.path.lexists(destination) and passes_through(os.path.dirname(source), destination):
+        raise CommandError(f"Cannot replace {destination} with {source}, which is inside it")
+    if os.path.lexists(destination) and passes_through(source, destination):
+        raise CommandError(f"Cannot replace {destination} with {source}, which is a link to it")
+
+
 def move_over(source: str, destination: str, may_copy: bool = True) -> None:
     """Move a file, link or folder onto `destination`, whatever is there."""
-    if _is_folder(destination) and is_within(os.path.dirname(source), destination):
-        raise CommandError(f"Cannot replace {destination} with {source}, which is inside it")
+    check_replaceable(destination, source)
     try:
         _rename_over(source, destination)
     except OSError as error:
@@ -53,6 +90,8 @@ def move_over(source: str, destination: str, may_copy: bool = True) -> None:
 def _rename_over(source: str, destination: str) -> None:
     if not os.path.lexists(destination) or not (_is_folder(source) or _is_folder(destination)):
         os.replace(source, destination)
+        if os.path.lexists(source):  # renaming one name of a file onto another does nothing
+            os.unlink(source)
         return
     with staging_area(os.path.dirname(destination)) as staging:
         aside = os.path.join(staging, "old")
@@ -79,8 +118,7 @@ def copy_over(
     """
     if _is_folder(source) and is_within(os.path.dirname(destination), source):
         raise CommandError(f"Cannot copy {source} into itself")
-    if _is_folder(destination) and is_within(os.path.dirname(source), destination):
-        raise CommandError(f"Cannot replace {destination} with {source}, which is inside it")
+    check_replaceable(destination, source)
     with staging_area(os.path.dirname(destination)) as staging:
         draft = os.path.join(staging, "new")
         _copy(source, draft, None if keep_owners else (uid, gid))
@@ -101,7 +139,10 @@ def _copy(source: str, draft: str, owner: tuple[int | None, int | None] | None) 
     else:
         os.mknod(draft, found.st_mode, found.st_rdev)
     uid, gid = owner or (found.st_uid, found.st_gid)
-    set_access(draft, mode=stat.S_IMODE(found.st_mode), uid=uid, gid=gid, follow_symlinks=False)
+    mode = kept_mode(found, uid, gid)
+    if stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode):
+        mode = write_attributes(draft, read_attributes(source), mode)
+    set_access(draft, mode=mode, uid=uid, gid=gid, follow_symlinks=False)
     os.utime(draft, ns=(found.st_atime_ns, found.st_mtime_ns), follow_symlinks=False)
 
 

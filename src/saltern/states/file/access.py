@@ -48,7 +48,7 @@ class Access(Struct, frozen=True):
     def impose(self, path: str, found: os.stat_result) -> None:
         """Give this access to the very file that was `found` at `path`."""
         follow = not stat.S_ISLNK(found.st_mode)
-        set_access(path, **self.resolve(), follow_symlinks=follow, expected=found)
+        set_access(path, **self.resolve(), follow_symlinks=follow, identity=(found.st_dev, found.st_ino))
 
 
 class Ownership(ArgumentGroup, frozen=True, kw_only=True):

@@ -1,0 +1,55 @@
+"""Extended attributes: a file's ACL, its SELinux label, and whatever users have added."""
+
+import errno
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+
+Attributes = Mapping[str, bytes]
+
+_ACL = "system.posix_acl_access"
+# These vouch for the old bytes, so new bytes must not inherit them.
+_BOUND_TO_CONTENT = ("security.capability", "security.ima", "security.evm")
+_NOT_POSSIBLE = (errno.EPERM, errno.EACCES, errno.ENOTSUP, errno.ENODATA)
+
+
+def read_attributes(path: str) -> dict[str, bytes]:
+    """Those that a new version of the file, or a copy, should have too."""
+    if not hasattr(os, "listxattr"):  # Python has it on Linux alone
+        return {}
+    attributes = {}
+    with suppress(OSError):
+        for name in os.listxattr(path):
+            if name not in _BOUND_TO_CONTENT:
+                with suppress(OSError):
+                    attributes[name] = os.getxattr(path, name)
+    return attributes
+
+
+def write_attributes(file: int | str, attributes: Attributes, mode: int) -> int:
+    """Give these to a new file that is to have `mode`, and return the mode that is safe for it."""
+    if not hasattr(os, "setxattr"):
+        return mode
+    with suppress(OSError):  # one inherited from the folder would grant what the original did not
+        os.removexattr(file, _ACL)
+    for name, value in attributes.items():
+        try:
+            os.setxattr(file, name, _acl_for(value, mode) if name == _ACL else value)
+        except OSError as error:
+            if error.errno not in _NOT_POSSIBLE:
+                raise
+            if name == _ACL:  # the group's bits were the ACL's mask, not the group's rights
+                mode &= ~0o070
+    return mode
+
+
+def _acl_for(acl: bytes, mode: int) -> bytes:
+    """Setting an ACL sets the mode, so the old mode must not come back with it, even briefly."""
+    import struct
+
+    owner, mask, others = 0x01, 0x10, 0x20
+    rights = {owner: mode >> 6 & 7, mask: mode >> 3 & 7, others: mode & 7}
+    entries = struct.iter_unpack("<HHI", acl[4:])
+    return acl[:4] + b"".join(
+        struct.pack("<HHI", tag, rights.get(tag, old), account) for tag, old, account in entries
+    )

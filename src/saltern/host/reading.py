@@ -1,0 +1,77 @@
+"""`ctx.host`: all that a state function may ask of the machine. Nothing here changes it."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from saltern.host import accounts, files, folders, found, process
+from saltern.host.found import Found
+
+
+class Host:
+    # Paths. The three tests after `lexists` follow links.
+    inspect = staticmethod(found.inspect)
+    is_link = staticmethod(os.path.islink)
+    lexists = staticmethod(os.path.lexists)
+    exists = staticmethod(os.path.exists)
+    is_file = staticmethod(os.path.isfile)
+    is_folder = staticmethod(os.path.isdir)
+    is_within = staticmethod(folders.is_within)
+    digest = staticmethod(files.file_digest)
+    which = staticmethod(process.which)
+
+    # Accounts
+    find_uid = staticmethod(accounts.find_uid)
+    find_gid = staticmethod(accounts.find_gid)
+    user_name = staticmethod(accounts.user_name)
+    group_name = staticmethod(accounts.group_name)
+    primary_gid = staticmethod(accounts.primary_gid)
+
+    @property
+    def uid(self) -> int:
+        return os.geteuid()
+
+    @property
+    def gid(self) -> int:
+        return os.getegid()
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return os.environ
+
+    def real_path(self, path: str) -> str:
+        return os.path.realpath(path)
+
+    def expand_user(self, path: str) -> str:
+        return os.path.expanduser(path)
+
+    def expand_variables(self, text: str) -> str:
+        return os.path.expandvars(text)
+
+    def read_bytes(self, path: str, limit: int = -1) -> bytes:
+        with open(path, "rb") as file:
+            return file.read(limit)
+
+    def list_folder(self, path: str) -> list[str]:
+        return sorted(os.listdir(path))
+
+    def walk(self, root: str, max_depth: int | None = None) -> Iterator[Found]:
+        """All that is below `root`, each folder before its content. Links are not entered."""
+        if max_depth is not None and max_depth < 1:
+            return
+        try:
+            entries = [found.inspect(os.path.join(root, name)) for name in self.list_folder(root)]
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        yield from (each for each in entries if each.kind not in ("folder", "missing"))
+        inner = [each for each in entries if each.kind == "folder"]
+        yield from inner
+        for folder in inner:
+            yield from self.walk(folder.path, None if max_depth is None else max_depth - 1)
+
+    def flags(self, path: str) -> str:
+        """A file's flags, as `lsattr` shows them."""
+        listing = process.run(["lsattr", "-d", path], check=True).stdout
+        return listing.partition(" ")[0].replace("-", "")
+
+
+HOST = Host()

@@ -1,0 +1,54 @@
+"""The bytes that operations name by digest, so that a plan is small and holds no secret."""
+
+import os
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from saltern.errors import CommandError
+from saltern.host.files import digest_of, read_chunks
+from saltern.ops.encoding import pack, unpack_all
+
+# SHA-256 in hex. A download that is known by another digest, or by none, has a prefix: "md5:...".
+Digest = str
+
+
+class Contents:
+    def __init__(self) -> None:
+        self._known: ChainMap[Digest, bytes | Callable[[], str]] = ChainMap()
+
+    def add(self, data: bytes) -> Digest:
+        digest = digest_of([data])
+        self._known[digest] = data
+        return digest
+
+    def add_file(self, digest: Digest, fetch: Callable[[], str]) -> Digest:
+        """Add content that is fetched and verified only if it is needed. `fetch` gives its path."""
+        self._known[digest] = fetch
+        return digest
+
+    def chunks(self, digest: Digest) -> Iterable[bytes]:
+        """Any fetching is done before this returns."""
+        if (content := self._known.get(digest)) is None:
+            raise CommandError(f"The content {digest} is not available")
+        return (content,) if isinstance(content, bytes) else read_chunks(content())
+
+    def read(self, digest: Digest) -> bytes:
+        return b"".join(self.chunks(digest))
+
+    def seal(self, values: Mapping[str, Any]) -> Digest:
+        """Add values that may be secret. A random part keeps the digest from giving them away."""
+        return self.add(pack(values) + pack(os.urandom(16)))
+
+    def unseal(self, digest: Digest | None) -> dict[str, Any]:
+        return dict(unpack_all(self.read(digest))[0]) if digest else {}
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Forget afterwards whatever is added inside."""
+        self._known = self._known.new_child()
+        try:
+            yield
+        finally:
+            self._known = self._known.parents

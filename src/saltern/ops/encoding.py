@@ -1,0 +1,35 @@
+"""Values as plans and journals hold them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct, to_builtins
+
+
+def plain(value: Any) -> Any:
+    """The value as it will be once it has been stored and read again: dicts, lists and scalars."""
+    if isinstance(value, Struct):
+        return plain(to_builtins(value, builtin_types=(bytes,)))
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [plain(item) for item in value]
+    return value
+
+
+# Through msgpack, since msgspec refuses the surrogates that stand for a name that is not UTF-8.
+def pack(value: Any) -> bytes:
+    import msgpack
+
+    return bytes(msgpack.packb(plain(value), unicode_errors="surrogateescape"))
+
+
+def unpack_all(data: bytes) -> list[Any]:
+    """The values that were packed one after another, without a last one that was cut short."""
+    import msgpack
+
+    unpacker = msgpack.Unpacker(
+        unicode_errors="surrogateescape", strict_map_key=False, max_buffer_size=0
+    )
+    unpacker.feed(data)
+    return list(unpacker)

@@ -1,0 +1,200 @@
+"""Writing into a file that must keep its inode, so that a crash leaves it whole all the same.
+
+The old and the new bytes are first synced to a recovery record, which is removed when the write is
+complete. A record that is found later means that its writer died.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+import msgspec
+
+from saltern.errors import ConflictError, StoreError
+from saltern.host.files import CHUNK_SIZE, kept_mode, read_chunks, set_access, sync_folder
+from saltern.host.found import Found, inspect
+from saltern.logs import Log
+from saltern.ops.encoding import pack
+
+log = Log(__name__)
+
+FORMAT = 1
+_SECTOR = 512  # after a power cut, any of these may have reached the disk
+
+
+class Header(msgspec.Struct, frozen=True):
+    """The start of a record. The bytes that the file had from `offset` follow, then the new."""
+
+    format: int
+    path: str
+    inode: int
+    offset: int
+    old_size: int
+    old_access: dict[str, int]
+    new_access: dict[str, int]
+
+
+class InPlaceWriter:
+    """The caller holds the file's lock."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def rewrite(
+        self, found: Found, chunks: Iterable[bytes], uid: int | None, gid: int | None, mode: int | None
+    ) -> None:
+        with _open(found, os.O_RDWR) as file:
+            access = {
+                "uid": found.uid if uid is None else uid,
+                "gid": found.gid if gid is None else gid,
+                "mode": kept_mode(os.fstat(file.fileno()), uid, gid) if mode is None else mode,
+            }
+            with self._recorded(found, 0, read_chunks(found.path), chunks, access) as new:
+                if access != _access_of(found):  # neither text may show under the other's access
+                    set_access(found.path, uid=os.geteuid(), mode=0o600, identity=found.identity)
+                while chunk := new.read(CHUNK_SIZE):
+                    _write(file, chunk)
+                file.truncate()
+                os.fsync(file.fileno())
+                set_access(found.path, identity=found.identity, **_if_changed(file, access))
+
+    def append(self, found: Found, data: bytes) -> None:
+        with (
+            _open(found, os.O_WRONLY | os.O_APPEND) as file,
+            self._recorded(found, found.size, [], [data], _access_of(found)),
+        ):
+            _write(file, data)
+            os.fsync(file.fileno())
+
+    def interrupted(self) -> list[tuple[str, str]]:
+        """Each record, with the file that it is about. Its writer may still be at work."""
+        found = []
+        for name in os.listdir(self._folder) if os.path.isdir(self._folder) else ():
+            record = os.path.join(self._folder, name)
+            if not name.endswith(".new"):
+                with suppress(FileNotFoundError), open(record, "rb") as saved:
+                    found.append((record, _read_header(saved).path))
+        return found
+
+    def record_of(self, found: Found) -> str:
+        return os.path.join(self._folder, "{}-{}".format(*found.identity))
+
+    def recover(self, record: str) -> None:
+        """Put the old content back if the write was left half done, and drop the record."""
+        if not os.path.exists(record):
+            return
+        with open(record, "rb") as saved:
+            header = _read_header(saved)
+            found = inspect(header.path)
+            if found.kind == "file" and found.identity[1] == header.inode:
+                _restore(found, header, saved.read(header.old_size), saved.read())
+        os.unlink(record)
+
+    @contextmanager
+    def _recorded(
+        self,
+        found: Found,
+        offset: int,
+        old: Iterable[bytes],
+        new: Iterable[bytes],
+        access: dict[str, int],
+    ) -> Iterator[BinaryIO]:
+        """Yield the record, at the start of the new bytes. An error puts the old ones back."""
+        os.makedirs(self._folder, 0o700, exist_ok=True)
+        record, old_data = self.record_of(found), b"".join(old)
+        header = Header(
+            FORMAT, found.path, found.identity[1], offset, len(old_data), _access_of(found), access
+        )
+        flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC
+        with open(os.open(f"{record}.new", flags, 0o600), "r+b") as saved:
+            try:
+                saved.writelines([pack(header), old_data])
+                start = saved.tell()
+                saved.writelines(new)
+                saved.flush()
+                os.fsync(saved.fileno())
+            except BaseException:
+                os.unlink(f"{record}.new")
+                raise
+            os.rename(f"{record}.new", record)
+            sync_folder(self._folder)
+            saved.seek(start)
+            try:
+                yield saved
+            except BaseException:
+                self.recover(record)
+                raise
+        os.unlink(record)
+
+
+def _restore(found: Found, header: Header, old: bytes, new: bytes) -> None:
+    with _open(found, os.O_RDWR) as file:
+        file.seek(header.offset)
+        now = file.read()
+        if now == new:
+            access = header.new_access
+        elif now == old:
+            access = header.old_access
+        elif _is_half_written(now, old, new):
+            log.warning("Restoring %s, which an interrupted run left half written", found.path)
+            file.seek(header.offset)
+            _write(file, old)
+            file.truncate()
+            os.fsync(file.fileno())
+            access = header.old_access
+        else:
+            log.warning("Leaving %s, which has changed since a write was interrupted", found.path)
+            return
+        set_access(found.path, identity=found.identity, **_if_changed(file, access))
+
+
+def _is_half_written(now: bytes, old: bytes, new: bytes) -> bool:
+    """Whether it is all made of the two texts. If not, someone has edited the file since."""
+    if len(now) > max(len(old), len(new)) or len(now) < min(len(old), len(new)):
+        return False
+    for start in range(0, len(now), _SECTOR):
+        sector = now[start : start + _SECTOR]
+        was, meant = old[start : start + len(sector)], new[start : start + len(sector)]
+        written = len(os.path.commonprefix([sector, meant]))
+        if sector[written:] != was[written:].ljust(len(sector) - written, b"\0"):
+            return False
+    return True
+
+
+def _open(found: Found, flags: int) -> BinaryIO:
+    fd = os.open(found.path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+    status = os.fstat(fd)
+    if (status.st_dev, status.st_ino) != found.identity:
+        os.close(fd)
+        raise ConflictError(f"{found.path} was replaced while it was being changed")
+    # Unbuffered, or closing it after a failure would write over what was restored.
+    return open(fd, "ab" if flags & os.O_APPEND else "r+b", buffering=0)
+
+
+def _write(file: BinaryIO, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[file.write(rest) :]
+
+
+def _access_of(found: Found) -> dict[str, int]:
+    return {"uid": found.uid, "gid": found.gid, "mode": found.mode}
+
+
+def _if_changed(file: BinaryIO, access: dict[str, int]) -> dict[str, Any]:
+    """Someone who may write a file need not be allowed to set the access that it already has."""
+    now = os.fstat(file.fileno())
+    is_same = access == {"uid": now.st_uid, "gid": now.st_gid, "mode": now.st_mode & 0o7777}
+    return {} if is_same else access
+
+
+def _read_header(saved: BinaryIO) -> Header:
+    import msgpack
+
+    unpacker = msgpack.Unpacker(saved, unicode_errors="surrogateescape")
+    fields = unpacker.unpack()
+    if fields["format"] > FORMAT:
+        raise StoreError(f"{saved.name} was written by a newer release of Saltern")
+    saved.seek(unpacker.tell())
+    return msgspec.convert(fields, Header)
