@@ -9,8 +9,9 @@ from saltern.engine.session import Options, orchestrate
 from saltern.engine.slots import Slot, parse_slot
 from saltern.errors import ArgumentError, CompileError, StateError
 from saltern.messages.local import Progress, SendEvent
-from saltern.registry import Change, Context, Plan
+from saltern.registry import Change, Context
 from saltern.registry.context import JobInfo
+from saltern.registry.legacy import Plan
 
 
 def outcomes(results):

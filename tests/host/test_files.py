@@ -71,7 +71,9 @@ def test_access_is_not_given_to_a_file_swapped_in(old, tmp_path):
     looked_at = os.lstat(tmp_path)
     (tmp_path / "swapped").symlink_to(old)
     with pytest.raises(OSError, match="replaced"):
-        set_access(str(tmp_path / "swapped"), mode=0o777, identity=(looked_at.st_dev, looked_at.st_ino))
+        set_access(
+            str(tmp_path / "swapped"), mode=0o777, identity=(looked_at.st_dev, looked_at.st_ino)
+        )
     assert mode_of(old) == 0o640
 
 

@@ -50,8 +50,10 @@ def _run_state(
     try:
         if arguments.lacking:
             raise ArgumentError(describe_lacking(arguments.lacking, function))
-        plan = function.call(runtime.ctx, plain(args), arguments.own)
-        outcome = converge(plan, bool(runtime.ctx.opts["test"]))
+        ctx = runtime.ctx
+        outcome = converge(
+            ctx, lambda: function.call(ctx, plain(args), arguments.own), bool(ctx.opts["test"])
+        )
     except (SalternError, OSError) as error:
         outcome = failure(error)
     warnings = [*outcome.warnings, *(describe_stray(key, function) for key in arguments.stray)]

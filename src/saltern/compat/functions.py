@@ -100,7 +100,7 @@ class UserState(UserFunction):
     def call(self, ctx: Context, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Opaque:
         self._check(args, kwargs)
 
-        def run(test: bool) -> Outcome:
+        def run(ctx: Context, test: bool) -> Outcome:
             with self._runtime.in_state(test):
                 self._initialise()
                 return to_outcome(self.name, self(*args, **kwargs))

@@ -106,7 +106,7 @@ class Caller:
             raise ArgumentError("'umask' is refused on a proxy, whose devices share one process")
         previous = os.umask(_read_umask(chunk.controls.umask)) if sets_umask else None
         try:
-            outcome = converge(function.call(self._ctx, (), arguments), dry_run)
+            outcome = converge(self._ctx, lambda: function.call(self._ctx, (), arguments), dry_run)
         finally:
             if previous is not None:
                 os.umask(previous)

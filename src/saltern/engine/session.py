@@ -74,6 +74,8 @@ class Session:
                 chunk.orchestration_jid = options.orchestration_jid
         events = ctx.config.state_events if options.state_events is None else options.state_events
         run_options = RunOptions(ctx.opts["test"], options.mock, events, self.refresh_pillar)
+        if not (run_options.dry_run or options.mock):
+            ctx.applier.recover()
         runner = Runner(ctx, program, run_options)
         results = runner.run()
         # As in Salt, a run without a single state is not a success.

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
 from saltern.host.inputs import one_line, one_word
 from saltern.host.process import which
 from saltern.host.tools import run_tool
 from saltern.modules.config import option
-from saltern.modules.file.arguments import as_list
 from saltern.modules.file.edits.text import terminated
 from saltern.modules.file.systemfile import SystemFile
 from saltern.registry import Context, execution

@@ -7,9 +7,9 @@ from typing import Any
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.handover import find_tool, operand
 from saltern.host.process import run, which
-from saltern.modules.file.arguments import absolute
 from saltern.modules.pip.requests import split_list
 from saltern.registry import ArgumentGroup, Context, execution
+from saltern.registry.types import absolute
 
 _FIND_MODULE = """
 import importlib.util, os, sys

@@ -42,7 +42,12 @@ class InPlaceWriter:
         self._folder = folder
 
     def rewrite(
-        self, found: Found, chunks: Iterable[bytes], uid: int | None, gid: int | None, mode: int | None
+        self,
+        found: Found,
+        chunks: Iterable[bytes],
+        uid: int | None,
+        gid: int | None,
+        mode: int | None,
     ) -> None:
         with _open(found, os.O_RDWR) as file:
             access = {
@@ -156,7 +161,9 @@ def _is_half_written(now: bytes, old: bytes, new: bytes) -> bool:
     for start in range(0, len(now), _SECTOR):
         sector = now[start : start + _SECTOR]
         was, meant = old[start : start + len(sector)], new[start : start + len(sector)]
-        written = len(os.path.commonprefix([sector, meant]))
+        if sector == meant:
+            continue
+        written = next((n for n, byte in enumerate(meant) if byte != sector[n]), len(meant))
         if sector[written:] != was[written:].ljust(len(sector) - written, b"\0"):
             return False
     return True

@@ -20,7 +20,10 @@ class Touch(PathOperation, frozen=True):
             self.parents.ensure(self.path)
             os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY | os.O_NOFOLLOW, 0o666))
         now = time.time()
-        times = (now if self.atime is None else self.atime, now if self.mtime is None else self.mtime)
+        times = (
+            now if self.atime is None else self.atime,
+            now if self.mtime is None else self.mtime,
+        )
         # Only the owner may name times, but anyone who may write may ask for the present.
         is_now = self.atime is None and self.mtime is None
         os.utime(self.path, None if is_now else times, follow_symlinks=False)

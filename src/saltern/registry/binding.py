@@ -1,17 +1,19 @@
 """Matching the arguments that a user wrote to a function's parameters.
 
 Parameters annotated `str`, `bool`, `int` or `float` (each optionally `| None`) get that type or a
-clear error, since YAML makes numbers of names like `8080`. Any other annotation takes the value as
-it came.
+clear error, since YAML makes numbers of names like `8080`. Those in `registry.types` are parsed.
+Any other annotation takes the value as it came.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from types import NoneType, UnionType
-from typing import Any
+from typing import Any, Union, get_origin
 
 from msgspec import NODEFAULT, Struct
 
 from saltern.errors import ArgumentError, did_you_mean
+from saltern.registry.reading import ReadContext
+from saltern.registry.types import Parsed
 
 _VARARGS, _VARKEYWORDS = 0x04, 0x08  # of `co_flags`; `inspect` is slow to import
 
@@ -22,6 +24,10 @@ class ArgumentGroup(Struct, frozen=True):
     A field that is declared with `msgspec.field(name="if")` takes that keyword.
     """
 
+    def __init_subclass__(cls) -> None:
+        if cls.__match_args__:  # values that are passed by position can end up one place off
+            raise TypeError(f"{cls.__name__} must be declared with kw_only=True")
+
 
 class Parameter(Struct, frozen=True):
     name: str
@@ -31,12 +37,16 @@ class Parameter(Struct, frozen=True):
 
     def convert(self, value: Any) -> Any:
         wanted = self.annotation
-        if isinstance(wanted, UnionType) and wanted.__args__[1:] == (NoneType,):
+        if type(value) is wanted:
+            return value
+        if get_origin(wanted) in (UnionType, Union) and wanted.__args__[1:] == (NoneType,):
             if value is None:
                 return None
             wanted = wanted.__args__[0]
         if type(value) is wanted:
             return value
+        if isinstance(parser := getattr(wanted, "__metadata__", [None])[0], Parsed):
+            return self._parse(parser, value)
         if wanted is bool:
             return value.lower() not in _FALSE_WORDS if isinstance(value, str) else bool(value)
         if wanted not in _EXPECTED:
@@ -50,6 +60,15 @@ class Parameter(Struct, frozen=True):
         except (ValueError, OverflowError):
             pass
         raise ArgumentError(f"'{self.keyword}' must be {_EXPECTED[wanted]}, not {value!r:.100}")
+
+    def _parse(self, parser: Parsed, value: Any) -> Any:
+        if value is None and self.default is not NODEFAULT:
+            return self.default
+        try:
+            return parser.parse(value)
+        except ValueError as error:  # a list or a mapping may hold a secret
+            shown = type(value).__name__ if isinstance(value, list | dict) else f"{value!r:.100}"
+            raise ArgumentError(f"'{self.keyword}' must be {error}, not {shown}") from None
 
 
 _FALSE_WORDS = ("", "false", "no", "off")
@@ -65,6 +84,7 @@ class Signature:
         positional = code.co_varnames[1 : code.co_argcount]
         defaults = dict(zip(positional[::-1], (function.__defaults__ or ())[::-1], strict=False))
         defaults |= function.__kwdefaults__ or {}
+        self.only_reads = annotations.get(code.co_varnames[0]) is ReadContext
         self.takes_more_args = bool(code.co_flags & _VARARGS)
         self.takes_more_keywords = bool(code.co_flags & _VARKEYWORDS)
         self._positional = positional

@@ -4,21 +4,28 @@ import os
 import sys
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from msgspec import Struct, structs
 
 from saltern.config import Config, MasterConfig, MinionConfig
 from saltern.errors import UnknownFunctionError, did_you_mean
+from saltern.host.reading import HOST
+from saltern.ops import Contents
 from saltern.registry.chunk import StateInfo
 from saltern.registry.functions import (
+    Effect,
     Function,
     Kind,
     built_in_modules,
     built_in_names,
     find_built_in,
 )
+from saltern.registry.reading import ReadContext, ReadOnly
 from saltern.registry.services import Extensions, Files, Node
+
+if TYPE_CHECKING:
+    from saltern.ops.applying import Applier
 
 T = TypeVar("T")
 
@@ -35,6 +42,8 @@ class Context:
 
     `grains`, `pillar` and `files` may be assigned, as a state run does with fresh pillar.
     """
+
+    host = HOST
 
     def __init__(self, config: Config, node: Node, job: JobInfo | None = None) -> None:
         self.config = config
@@ -61,6 +70,27 @@ class Context:
     @cached_property
     def extensions(self) -> Extensions:
         return self.node.extensions(self)
+
+    @cached_property
+    def contents(self) -> Contents:
+        return Contents()
+
+    @cached_property
+    def applier(self) -> "Applier":
+        from saltern.ops.applying import Applier
+        from saltern.ops.journal import Limits
+
+        config = self.config
+        limits = Limits(size=config.journal_max_size, age=config.journal_max_age)
+        return Applier(config.cachedir, self.job.jid, limits, self.contents, self.call)
+
+    @property
+    def read_only(self) -> ReadContext:
+        return cast(ReadContext, ReadOnly(self))
+
+    @property
+    def for_templates(self) -> "Context":
+        return self
 
     @cached_property
     def opts(self) -> dict[str, Any]:
@@ -92,6 +122,11 @@ class Context:
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Run an execution function, where the platform or a user's module may supply it."""
         return self.function(name).call(self, args, kwargs)
+
+    def effect_of(self, name: str) -> Effect:
+        """A user's function that stands in for a built-in one is held to that one's effect."""
+        built_in = find_built_in("modules", name)
+        return built_in.effect if built_in else "writes"
 
     def find(self, name: str, kind: Kind = "modules") -> Function | None:
         """Look a function up, users' own first; None if it is not available."""

@@ -94,7 +94,8 @@ class BuiltIn:
             bound_args, bound_kwargs = self.signature.bind(args, kwargs)
         except ArgumentError as error:
             raise ArgumentError(f"{self.name}: {error}") from None
-        return self.code(ctx, *bound_args, **bound_kwargs)
+        given = ctx.read_only if self.signature.only_reads else ctx
+        return self.code(given, *bound_args, **bound_kwargs)
 
     def accepts(self, keyword: str) -> bool:
         return keyword in self.signature.parameters or self.signature.takes_more_keywords

@@ -1,45 +1,62 @@
 """What a state function returns: a description of the work, never the work itself.
 
-A state function observes the host and returns a `Plan`. Only the engine knows whether this is a
-dry run: it then asks each step to `predict`, and otherwise to `apply`. To fail, a state function
-or a step raises a `SalternError`.
+A state function reads the host and returns a `Plan`, which is plain data. Only the engine knows
+whether this is a dry run. To fail, a state function raises a `SalternError`.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, field
+
+from saltern.ops import Call, Expectation, Op
+
+if TYPE_CHECKING:
+    from saltern.registry.context import Context
 
 
-class Change(Struct, frozen=True):
+class Change(Struct, frozen=True, tag=True, omit_defaults=True):
     """A step's report, in Salt's terms."""
 
     comment: str = ""
     changes: dict[str, Any] = {}
+    # False fails the state. In a dry run, True says that there turned out to be nothing to do.
+    result: bool | None = None
+    extra: dict[str, Any] = {}  # further keys for the state's result
 
 
-class Step(Protocol):
-    def predict(self) -> Change:
-        """Say what `apply` would do, without doing it."""
+class Report(Struct, frozen=True, tag=True):
+    """A `Change` that can only be worked out later, by the `@reporter` function that this names."""
 
-    def apply(self) -> Change:
-        """Do it, and say what was done.
-
-        Check here, not while planning, for what an earlier state may create (a parent folder,
-        a user): a dry run has not created it.
-        """
+    function: str
+    arguments: dict[str, Any]
 
 
-class Plan(Struct, frozen=True):
+class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    op: Op | None = None  # None: it only reports
+    expect: Expectation | None = None  # what planning saw; checked again under a lock
+    predicted: Change | Report = Change()  # for a dry run; a Report gets the value of `preview`
+    done: Change | Report = Change()  # for a real run; a Report gets the op's value
+    # If the op fails: words to put before the cause, or a Report that gets the cause.
+    failed: str | Report = ""
+    # A harmless call that a dry run makes, where only the other side knows what would change.
+    preview: Call | None = None
+    # A failure ends the plan, except that the steps of other groups still run.
+    group: str = ""
+
+
+class Plan(Struct, frozen=True, omit_defaults=True):
     """The steps that would bring the host into a state; none if it is there already.
 
-    The engine merges the steps' changes in order and joins their comments by lines. `comment`
-    stands when no step gives one.
+    The engine merges the steps' changes in order, joining lists, and puts each distinct comment on
+    a line. `comment` stands when no step gives one.
     """
 
-    steps: Sequence[Step] = ()
+    steps: Sequence[Step] = field(default_factory=list)
     comment: str = ""
-    warnings: Sequence[str] = ()
+    warnings: Sequence[str] = field(default_factory=list)
+    # What else must be done shows only after these steps, so a real run then plans again.
+    partial: bool = False
 
 
 class Outcome(Struct):
@@ -53,6 +70,14 @@ class Outcome(Struct):
 
 
 class Opaque(Struct, frozen=True):
-    """Work that cannot be planned. `run` is told whether this is a dry run."""
+    """Work that cannot be planned. `run` gets the whole context, and whether this is a dry run."""
 
-    run: Callable[[bool], Outcome]
+    run: Callable[["Context", bool], Outcome]
+
+
+def blocked(predicted: Change, cause: str) -> Step:
+    """A step for work that needs what the host lacks: a program, a user, a folder.
+
+    It fails a real run. A dry run has not made what earlier states would, so it predicts as usual.
+    """
+    return Step(predicted=predicted, done=Change(cause, result=False))

@@ -9,7 +9,7 @@ from saltern.dialect.ordering import keep_order
 from saltern.dialect.text import decode_text, tidy_lines
 from saltern.dialect.yaml import load_yaml
 from saltern.errors import RenderError, SourceError
-from saltern.registry import Context
+from saltern.registry import Context, ReadContext
 from saltern.registry.services import Files
 from saltern.render.pipeline import check_renderer, choose_pipeline
 from saltern.render.source import Source
@@ -115,9 +115,9 @@ class Renderer:
             raise
 
 
-def state_renderer(ctx: Context) -> Renderer:
+def state_renderer(ctx: ReadContext) -> Renderer:
     """The renderer of the state tree; use it as `ctx.shared(state_renderer)`."""
-    return Renderer(ctx, ctx.files)
+    return Renderer(ctx.for_templates, ctx.files)
 
 
 def _no_secrets(ctx: Context) -> set[str]:

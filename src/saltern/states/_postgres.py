@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from saltern.modules.postgres.server import Connection, Login, NoDatabaseError
-from saltern.registry import Change, Plan
+from saltern.registry import Change
+from saltern.registry.legacy import Plan
 from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action
 

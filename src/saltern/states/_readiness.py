@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from saltern.host.handover import NotReadyError
-from saltern.registry import Change, Plan
+from saltern.registry import Change
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Discovery
 
 

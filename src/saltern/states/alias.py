@@ -5,7 +5,8 @@ from typing import Any
 
 from saltern.errors import CommandError, StateError
 from saltern.modules import aliases
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Action
 
 

@@ -3,7 +3,8 @@
 from saltern.errors import StateError
 from saltern.modules.alternatives import functions as alternatives
 from saltern.modules.alternatives.provider import provider
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Action, Discovery
 
 

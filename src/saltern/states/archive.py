@@ -13,7 +13,6 @@ from saltern.host.folders import is_within
 from saltern.modules.archive import reading, unpacking
 from saltern.modules.archive.contents import Containment, Contents, summarize
 from saltern.modules.archive.reading import Archive
-from saltern.modules.file.arguments import absolute
 from saltern.modules.file.sources import (
     LocalSource,
     Source,
@@ -22,7 +21,9 @@ from saltern.modules.file.sources import (
     fetch_verified,
     find_source,
 )
-from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan, Step
+from saltern.registry.types import absolute
 from saltern.states.file.access import Access, Ownership
 from saltern.states.file.cleaning import walk
 from saltern.states.file.directory import Drift, find_drift

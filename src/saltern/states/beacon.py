@@ -8,7 +8,8 @@ from saltern.dialect.yaml import load_yaml_file
 from saltern.errors import StateError
 from saltern.messages.beacons import SWITCH, ChangeBeacons, options_of
 from saltern.modules.beacons import managing
-from saltern.registry import Change, Context, Plan, Step, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan, Step
 from saltern.states.file.steps import Action, Discovery
 
 

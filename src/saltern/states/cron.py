@@ -7,7 +7,8 @@ from saltern.modules.cron.jobs import make_job, read_identifier
 from saltern.modules.cron.table import make_variable
 from saltern.modules.file.edits.text import diff_lines, split_lines, terminated
 from saltern.modules.file.sourcetext import Templating, source_text
-from saltern.registry import ArgumentGroup, Change, Context, Plan, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Action
 
 # By what becomes of an entry: the end of the prediction, and that of the report.

@@ -12,7 +12,8 @@ from saltern.modules.debconf import (
     write_answers,
 )
 from saltern.modules.file.sourcetext import Templating
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Action
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from saltern.errors import ArgumentError
 from saltern.modules import environ
-from saltern.registry import Context, Opaque, Outcome, Plan, state
+from saltern.registry import Context, Outcome, state
+from saltern.registry.legacy import Opaque, Plan
 
 
 @state("environ.setenv")

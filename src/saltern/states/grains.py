@@ -8,7 +8,8 @@ from msgspec import Struct
 from saltern.dialect.keypath import traverse
 from saltern.errors import StateError
 from saltern.modules import grains
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 
 _MISSING = object()
 

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from saltern.modules.file.arguments import as_list
+from saltern.dialect.values import as_list
 from saltern.modules.hosts import text as hosts
 from saltern.modules.hosts.functions import hosts_file
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Action
 
 

@@ -3,13 +3,14 @@
 import re
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.engine.logins import conceal_logins
 from saltern.errors import ArgumentError
 from saltern.host.handover import hide_logins
-from saltern.modules.file.arguments import as_list
 from saltern.modules.http import query as functions
 from saltern.modules.http.sending import UNSUPPORTED, Request
-from saltern.registry import ArgumentGroup, Context, Opaque, Outcome, state
+from saltern.registry import ArgumentGroup, Context, Outcome, state
+from saltern.registry.legacy import Opaque
 
 Verdict = tuple[bool, str]
 

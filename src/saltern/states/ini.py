@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from saltern.modules.file.arguments import as_list
+from saltern.dialect.values import as_list
 from saltern.modules.file.textfile import TextFile
 from saltern.modules.ini.document import IniDocument, as_mapping
 from saltern.modules.ini.functions import open_ini
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.editing import Rewrite
 
 

@@ -7,7 +7,8 @@ from saltern.errors import ArgumentError, StateError
 from saltern.host.handover import operand
 from saltern.modules.iptables.firewall import SavedRules, Table
 from saltern.modules.iptables.rules import rule_words, show
-from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan, Step
 from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action, Discovery, apply_steps, combine
 

@@ -2,7 +2,8 @@
 
 from saltern.modules.locale import functions as locale
 from saltern.modules.locale.names import read_locale
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Action
 
 

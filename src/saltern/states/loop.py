@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from saltern.errors import ArgumentError, StateError
-from saltern.registry import ArgumentGroup, Change, Context, Plan, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Discovery
 from saltern.targeting.expression import Facts, parse_target
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from saltern.engine.low import as_list
 from saltern.errors import ArgumentError, SalternError, UnknownFunctionError
-from saltern.registry import Context, Opaque, Outcome, Plan, state
+from saltern.registry import Context, Outcome, state
 from saltern.registry.functions import Function
+from saltern.registry.legacy import Opaque, Plan
 
 # A state keeps these keywords for itself, so the older syntax writes them as `m_name` and so on.
 _PREFIXED = ("name", "names", "fun", "state", "saltenv")

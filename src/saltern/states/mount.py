@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from saltern.dialect.values import as_list
 from saltern.errors import StateError
-from saltern.modules.file.arguments import as_list
 from saltern.modules.file.edits.text import compile_pattern
 from saltern.modules.file.systemfile import SystemFile
 from saltern.modules.mount import entries, kernel
@@ -14,7 +14,8 @@ from saltern.modules.mount import functions as tools
 from saltern.modules.mount.entries import Entry
 from saltern.modules.mount.functions import FSTAB
 from saltern.modules.mount.options import Leniency, stale_options
-from saltern.registry import Change, Context, Plan, Step, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan, Step
 from saltern.states.file.steps import Action, Discovery
 
 

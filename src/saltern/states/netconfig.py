@@ -4,7 +4,8 @@ from typing import Any
 
 from saltern.modules.net.candidate import UNSUPPORTED, Manner, Templates, load, render
 from saltern.modules.proxy.access import Reply, napalm_call
-from saltern.registry import Context, Opaque, Outcome, state
+from saltern.registry import Context, Outcome, state
+from saltern.registry.legacy import Opaque
 
 
 @state("netconfig.managed", on="device", unsupported=UNSUPPORTED)

@@ -6,7 +6,8 @@ from typing import Any
 from saltern.host.handover import hide_logins
 from saltern.host.inputs import listed
 from saltern.modules.npm import Project
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action, Discovery
 

@@ -12,7 +12,8 @@ from saltern.host.process import Finished
 from saltern.modules.pip import functions, needs
 from saltern.modules.pip.environment import Environment, normalize, require_success
 from saltern.modules.pip.requests import OBSOLETE, Index, Installer, Manner, Wanted, split_list
-from saltern.registry import Change, Context, Plan, Step, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan, Step
 from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action, Discovery
 

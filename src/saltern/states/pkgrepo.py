@@ -7,7 +7,8 @@ from saltern.errors import ArgumentError, CommandError, StateError
 from saltern.modules.pkg.files import asks_enabled
 from saltern.modules.pkg.provider import RepoEdit, open_repositories
 from saltern.modules.pkg.repos import carry_out, refresh_after
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Action
 
 

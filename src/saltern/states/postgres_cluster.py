@@ -6,7 +6,8 @@ from saltern.errors import StateError
 from saltern.host.process import which
 from saltern.modules.postgres import clusters
 from saltern.modules.postgres.clusters import Settings
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 from saltern.states._postgres import one_step, plan_creation
 from saltern.states._readiness import once_ready
 

@@ -4,7 +4,8 @@ from saltern.errors import StateError
 from saltern.modules.postgres import databases
 from saltern.modules.postgres.databases import Layout
 from saltern.modules.postgres.server import Row, identifier
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 from saltern.states._postgres import Server, one_step, plan_creation, plan_removal
 from saltern.states._readiness import once_ready
 

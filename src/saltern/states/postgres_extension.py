@@ -2,7 +2,8 @@
 
 from saltern.modules.postgres import extensions
 from saltern.modules.postgres.server import execute
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 from saltern.states._postgres import Server, is_in_database, one_step, plan_removal
 from saltern.states._readiness import once_ready
 

@@ -1,7 +1,8 @@
 """PostgreSQL roles that gather others."""
 
 from saltern.modules.postgres.roles import Traits
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 from saltern.states._postgres import Server
 from saltern.states.postgres_user import Passwords, plan_role, plan_role_removal
 

@@ -6,7 +6,8 @@ from saltern.errors import StateError
 from saltern.host.inputs import listed
 from saltern.modules.postgres.privileges import Grant, find_grant, require_object
 from saltern.modules.postgres.server import execute
-from saltern.registry import ArgumentGroup, Context, Plan, state
+from saltern.registry import ArgumentGroup, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states._postgres import Server, one_step
 from saltern.states._readiness import once_ready
 

@@ -2,7 +2,8 @@
 
 from saltern.modules.postgres import databases
 from saltern.modules.postgres.server import Login
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 from saltern.states._postgres import is_in_database, one_step
 from saltern.states._readiness import once_ready
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from saltern.errors import StateError
 from saltern.modules.postgres import tablespaces
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 from saltern.states._postgres import Server, one_step, plan_creation, plan_removal
 from saltern.states._readiness import once_ready
 

@@ -7,7 +7,8 @@ from saltern.modules.postgres import roles
 from saltern.modules.postgres.passwords import is_stored_as
 from saltern.modules.postgres.roles import ABILITIES, Traits
 from saltern.modules.postgres.server import Connection, identifier, literal, select
-from saltern.registry import ArgumentGroup, Context, Plan, state
+from saltern.registry import ArgumentGroup, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states._postgres import Server, one_step, plan_creation, plan_removal
 from saltern.states._readiness import once_ready
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from saltern.modules.saltutil.sync import SYNC_NAMES
-from saltern.registry import Context, Opaque, Outcome, state
+from saltern.registry import Context, Outcome, state
+from saltern.registry.legacy import Opaque
 
 
 def _sync_state(what: str) -> Callable[..., Opaque]:

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from saltern.modules.schedule.desk import Desk
 from saltern.modules.schedule.editing import never_due
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 
 
 class _Edit(Struct, frozen=True):

@@ -8,7 +8,8 @@ from msgspec import Struct
 from saltern.errors import ArgumentError, CommandError, StateError
 from saltern.modules.service.functions import Starting
 from saltern.modules.service.provider import ServiceManager, Status, Verb, open_services
-from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan, Step
 from saltern.states.file.steps import Action, Discovery
 
 _OFFLINE = "Running in OFFLINE mode. Nothing to do"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from saltern.modules.file.arguments import as_list
+from saltern.dialect.values import as_list
 from saltern.modules.ssh.authorized import AUTHORIZED_KEYS, keys_in_source
 from saltern.modules.ssh.authorized_text import (
     AuthorizedKey,
@@ -14,7 +14,8 @@ from saltern.modules.ssh.authorized_text import (
     without_keys,
 )
 from saltern.modules.ssh.keys import KeyFile
-from saltern.registry import ArgumentGroup, Change, Context, Plan, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Action
 
 

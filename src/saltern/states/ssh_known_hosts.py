@@ -1,7 +1,8 @@
 """The states of the keys by which ssh recognises hosts."""
 
 from saltern.modules.ssh.known import KnownHost, Trust, known_hosts_file
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Action, Discovery
 
 

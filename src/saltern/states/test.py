@@ -5,7 +5,8 @@ from typing import Any
 from saltern.dialect.keypath import traverse
 from saltern.engine.low import as_list
 from saltern.errors import ArgumentError, StateError
-from saltern.registry import Context, Opaque, Outcome, Plan, state
+from saltern.registry import Context, Outcome, state
+from saltern.registry.legacy import Opaque, Plan
 
 
 def _pretended() -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """The state of the host's time zone."""
 
 from saltern.modules import timezone
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Action
 
 

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from saltern.errors import StateError
 from saltern.host.process import run
-from saltern.modules.file.arguments import absolute, removable
 from saltern.modules.pip import needs
 from saltern.modules.pip.environment import Environment, require_success
 from saltern.modules.pip.requests import OBSOLETE, Index, Installer, Manner, Wanted, split_list
 from saltern.modules.virtualenv import Recipe, ask_python
-from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan, Step
+from saltern.registry.types import absolute, removable
 from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Discovery
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 from saltern.host.inputs import one_line
 from saltern.modules.alternatives.provider import alternative_name, provider
-from saltern.modules.file.arguments import absolute
 from saltern.registry import Context, execution
+from saltern.registry.types import absolute
 
 
 @execution("alternatives.show_current", effect="reads")

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
 from saltern.host.folders import staging_area
 from saltern.host.process import run
@@ -10,9 +11,9 @@ from saltern.modules.archive import reading
 from saltern.modules.archive.contents import summarize
 from saltern.modules.archive.reading import Archive
 from saltern.modules.archive.unpacking import make_moves, plan_moves, staged, trimmed, unpack
-from saltern.modules.file.arguments import absolute, as_list
 from saltern.modules.file.sources import fetch_source
 from saltern.registry import Context, execution
+from saltern.registry.types import absolute
 
 
 @execution("archive.list", effect="writes")

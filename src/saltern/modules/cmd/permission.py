@@ -2,9 +2,9 @@
 
 from fnmatch import fnmatchcase
 
+from saltern.dialect.values import as_list
 from saltern.errors import CommandError, PillarError
 from saltern.logs import Log
-from saltern.modules.file.arguments import as_list
 from saltern.registry import Context
 
 log = Log(__name__)

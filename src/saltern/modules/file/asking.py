@@ -7,8 +7,8 @@ from typing import Any
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.accounts import find_gid, find_uid, group_name, user_name
 from saltern.host.files import file_digest, look_at
-from saltern.modules.file.arguments import absolute, show_mode
 from saltern.registry import Context, execution
+from saltern.registry.types import absolute, show_mode
 
 _TYPES = {
     stat.S_IFDIR: "dir",

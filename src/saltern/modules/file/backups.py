@@ -9,8 +9,8 @@ from typing import Any
 from saltern.config import Config
 from saltern.errors import ArgumentError
 from saltern.host.files import look_at, make_folders, read_chunks, replace_file
-from saltern.modules.file.arguments import absolute
 from saltern.registry import Context, execution
+from saltern.registry.types import absolute
 
 _STAMP = "%a_%b_%d_%H:%M:%S_%f_%Y"
 

@@ -5,6 +5,7 @@ import stat
 import time
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.accounts import find_gid, find_uid, gid_of, uid_of
 from saltern.host.files import (
@@ -16,8 +17,8 @@ from saltern.host.files import (
     set_access,
 )
 from saltern.host.folders import copy_over, is_within, move_over
-from saltern.modules.file.arguments import absolute, as_list, parse_mode, removable, show_mode
 from saltern.registry import Context, execution
+from saltern.registry.types import absolute, parse_mode, removable, show_mode
 
 
 @execution("file.write", effect="writes")
@@ -186,7 +187,9 @@ def copy(
     src, dst = os.path.realpath(src), os.path.realpath(dst)
     if not os.path.isdir(src) and not os.path.isdir(dst):
         found = os.stat(src)
-        owner = {"uid": found.st_uid, "gid": found.st_gid} if os.geteuid() == 0 else {}
+        owner: dict[str, Any] = (
+            {"uid": found.st_uid, "gid": found.st_gid} if os.geteuid() == 0 else {}
+        )
         replace_file(dst, read_chunks(src), mode=stat.S_IMODE(found.st_mode), check=None, **owner)
     elif not recurse or not os.path.isdir(src):
         raise ArgumentError("To copy to or from a directory, give two directories and recurse=True")

@@ -9,11 +9,10 @@ import tempfile
 from typing import Any
 
 from saltern.dialect.text import decode_text
-from saltern.engine.converging import converge, failure
+from saltern.engine.converging import converge
 from saltern.errors import ArgumentError, SalternError
 from saltern.host.accounts import group_name, user_name
 from saltern.host.files import file_digest
-from saltern.modules.file.arguments import absolute, show_mode
 from saltern.modules.file.sources import (
     Verification,
     expected_checksum,
@@ -22,6 +21,7 @@ from saltern.modules.file.sources import (
 )
 from saltern.registry import Context, Outcome, execution
 from saltern.registry.functions import find_built_in
+from saltern.registry.types import absolute, show_mode
 
 _RENDERED = "saltern-rendered-"
 
@@ -226,10 +226,7 @@ def _run(ctx: Context, function: str, name: str, arguments: dict[str, Any]) -> O
     state = find_built_in("states", function)
     assert state
     arguments = {key: value for key, value in arguments.items() if state.accepts(key)}
-    try:
-        return converge(state.call(ctx, (name,), arguments), bool(ctx.opts["test"]))
-    except (SalternError, OSError) as error:
-        return failure(error)
+    return converge(ctx, lambda: state.call(ctx, (name,), arguments), bool(ctx.opts["test"]))
 
 
 def _report(ret: Any, name: str, outcome: Outcome) -> dict[str, Any]:

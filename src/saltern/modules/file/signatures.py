@@ -5,22 +5,22 @@ from contextlib import suppress
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.tools import run_tool
-from saltern.modules.file.arguments import as_list
 from saltern.modules.file.sources import Source, Verification, fetch_source
-from saltern.registry import Context
+from saltern.registry import ReadContext
 
 _TIME_LIMIT = 600
 
 
-def require_signature(ctx: Context, source: Source, signature: Any, how: Verification) -> None:
+def require_signature(ctx: ReadContext, source: Source, signature: Any, how: Verification) -> None:
     """`signature` is the URL of a detached one, or True if the source carries its own."""
     with TemporaryDirectory() as scratch:
         _verify(ctx, source, signature, how, scratch, [])
 
 
-def read_signed(ctx: Context, source: Source, signature: Any, how: Verification) -> bytes:
+def read_signed(ctx: ReadContext, source: Source, signature: Any, how: Verification) -> bytes:
     """What the signature covers. Anyone can add lines around a clear-signed text."""
     if signature is not True:
         require_signature(ctx, source, signature, how)
@@ -33,7 +33,12 @@ def read_signed(ctx: Context, source: Source, signature: Any, how: Verification)
 
 
 def _verify(
-    ctx: Context, source: Source, signature: Any, how: Verification, scratch: str, more: list[str]
+    ctx: ReadContext,
+    source: Source,
+    signature: Any,
+    how: Verification,
+    scratch: str,
+    more: list[str],
 ) -> None:
     if how.sig_backend != "gpg":
         raise ArgumentError(f"Saltern does not support the sig_backend '{how.sig_backend}'")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from saltern.config import Config
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.files import file_digest, read_chunks
-from saltern.registry import ArgumentGroup, Context
+from saltern.registry import ArgumentGroup, ReadContext
 from saltern.registry.services import FileInfo, Files
 from saltern.tree.urls import parse_salt_url
 
@@ -155,7 +155,7 @@ class RemoteSource(Source):
 
 
 def fetch_source(
-    ctx: Context,
+    ctx: ReadContext,
     source: Any,
     source_hash: str | None = "",
     skip_verify: bool = False,
@@ -177,7 +177,7 @@ def fetch_source(
 
 
 def find_source(
-    ctx: Context,
+    ctx: ReadContext,
     source: Any,
     how: Verification,
     *,
@@ -214,7 +214,7 @@ def find_source(
     )
 
 
-def fetch_verified(ctx: Context, source: Source, how: Verification) -> str:
+def fetch_verified(ctx: ReadContext, source: Source, how: Verification) -> str:
     """As `source.local_path()`, but it must fit `signature`, and in the tree `source_hash` too."""
     if isinstance(source, TreeSource) and (checksum := expected_checksum(ctx, source.url, how)):
         require_checksum(source.local_path(), checksum, source.url)
@@ -222,7 +222,7 @@ def fetch_verified(ctx: Context, source: Source, how: Verification) -> str:
     return source.local_path()
 
 
-def check_signature(ctx: Context, source: Source, how: Verification) -> None:
+def check_signature(ctx: ReadContext, source: Source, how: Verification) -> None:
     if how.signature:
         from saltern.modules.file.signatures import require_signature
 
@@ -230,7 +230,7 @@ def check_signature(ctx: Context, source: Source, how: Verification) -> None:
 
 
 def pick_source(
-    ctx: Context, source: Any, how: Verification, saltenv: str
+    ctx: ReadContext, source: Any, how: Verification, saltenv: str
 ) -> tuple[str, Verification]:
     """Choose from a list of fallbacks, where an entry may be `{URL: its source_hash}`."""
     if isinstance(source, str):
@@ -246,7 +246,7 @@ def pick_source(
     raise MissingSourceError("none of the specified sources were found")
 
 
-def _exists(ctx: Context, url: str, saltenv: str, verify_ssl: bool) -> bool:
+def _exists(ctx: ReadContext, url: str, saltenv: str, verify_ssl: bool) -> bool:
     if url.startswith("salt://"):
         return ctx.files.find(*parse_salt_url(url, saltenv)) is not None
     if url.startswith(REMOTE_SCHEMES):
@@ -268,7 +268,7 @@ def local_path_of(url: str) -> str:
 
 
 def expected_checksum(
-    ctx: Context, url: str, how: Verification, destination: str = ""
+    ctx: ReadContext, url: str, how: Verification, destination: str = ""
 ) -> "Checksum | None":
     """What `source_hash` says of the file at `url`; None if it is not to be verified."""
     given = how.source_hash.strip()
@@ -300,7 +300,7 @@ def require_checksum(path: str, checksum: "Checksum", url: str) -> None:
         )
 
 
-def cache_path(ctx: Context, url: str, saltenv: str) -> str:
+def cache_path(ctx: ReadContext, url: str, saltenv: str) -> str:
     """Where a download is kept: Salt's place, with a digest standing in for any query."""
     from hashlib import sha256
 

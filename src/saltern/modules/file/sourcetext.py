@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from saltern.errors import ArgumentError
-from saltern.registry import ArgumentGroup, Context
+from saltern.registry import ArgumentGroup, ReadContext
 
 if TYPE_CHECKING:
     from saltern.modules.file.sources import Source
@@ -20,7 +20,7 @@ class Templating(ArgumentGroup, frozen=True, kw_only=True):
         return {**(self.defaults or {}), **(self.context or {})}
 
 
-def source_text(ctx: Context, source: "Source", engine: Any, variables: dict[str, Any]) -> str:
+def source_text(ctx: ReadContext, source: "Source", engine: Any, variables: dict[str, Any]) -> str:
     """Without an engine, bytes that are not UTF-8 come back as surrogates."""
     if not engine:
         return source.read().decode(errors="surrogateescape")

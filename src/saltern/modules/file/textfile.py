@@ -3,13 +3,18 @@
 import os
 import stat
 import time
-from typing import Any, Literal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal, Self
 
 from msgspec import Struct
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.files import look_at, replace_file, replace_symlink
+from saltern.host.found import inspect
 from saltern.modules.file.edits.text import diff_lines, split_lines
+from saltern.ops import Access, AppendFile, Copy, Link, Op, Parents, WriteFile
+from saltern.registry import Context, ReadContext
 
 _BOM = "\ufeff"
 # UTF-32 comes first, since one of its marks starts with one of UTF-16's.
@@ -19,6 +24,7 @@ _MARKED_ENCODINGS = {
     b"\xff\xfe": "utf-16-le",
     b"\xfe\xff": "utf-16-be",
 }
+_AS_IT_IS, _NO_PARENTS = Access(), Parents()
 
 
 class Backup(Struct, frozen=True):
@@ -47,7 +53,12 @@ class TextFile:
     def __init__(self, path: str, encoding: str | None = None, raw_endings: bool = False) -> None:
         self.path = os.path.expanduser(path)
         self.status = look_at(self.path)
+        found = inspect(
+            self.path if os.path.isabs(self.path) else os.path.abspath(self.path),
+            follow_symlinks=True,
+        )
         self._data = self._read()
+        self.found = found.holding(self._data)  # the `expect` of a step that edits it
         marked = (name for mark, name in _MARKED_ENCODINGS.items() if self._data.startswith(mark))
         self._encoding = encoding or next(marked, "utf-8")
         self._whole = self._decode()
@@ -55,6 +66,13 @@ class TextFile:
         text = self._whole.removeprefix(_BOM)
         self._crlf = not raw_endings and 0 < text.count("\r\n") == text.count("\n")
         self.text = text.replace("\r\n", "\n") if self._crlf else text
+
+    @classmethod
+    @contextmanager
+    def locked(cls, ctx: Context, path: str, *args: Any, **kwargs: Any) -> Iterator[Self]:
+        """Read a file that an execution function is about to `write`, so no other edit is lost."""
+        with ctx.applier.hold(os.path.realpath(os.path.expanduser(path))):
+            yield cls(path, *args, **kwargs)
 
     @property
     def exists(self) -> bool:
@@ -72,6 +90,38 @@ class TextFile:
 
     def diff(self, text: str) -> str:
         return diff_lines(split_lines(self._whole), split_lines(self._restore(text)))
+
+    def write_op(
+        self,
+        ctx: ReadContext,
+        text: str,
+        access: Access = _AS_IT_IS,
+        parents: Parents = _NO_PARENTS,
+    ) -> Op:
+        """The operation that gives the file this text, through any link."""
+        try:
+            data = self._restore(text).encode(self._encoding, "surrogateescape")
+        except UnicodeError as error:
+            raise CommandError(f"Cannot write {self.path} as {self._encoding}: {error}") from None
+        if self.exists and data.startswith(self._data) and not access.drift(self.found):
+            return AppendFile(self.found.path, ctx.contents.add(data[len(self._data) :]))
+        return WriteFile(self.found.path, ctx.contents.add(data), access, parents)
+
+    def backup_ops(self, backup: Backup | None) -> list[Op]:
+        if not (backup and self.exists):
+            return []
+        copy = (self.path if backup.beside == "link" else self.found.path) + backup.suffix
+        ops: list[Op] = [Copy(copy, source=self.found.path)]
+        if backup.beside == "both" and os.path.islink(self.path):
+            ops.append(Link(self.path + backup.suffix, os.readlink(self.path) + backup.suffix))
+        return ops
+
+    def write(self, ctx: Context, text: str, backup: Backup | None = None, **placing: Any) -> None:
+        """Write a file that is `locked`. `placing` is the `access` or `parents` of `write_op`."""
+        writing = self.write_op(ctx, text, **placing)
+        for op in self.backup_ops(backup):
+            ctx.applier.apply(op)
+        ctx.applier.apply(writing, self.found)
 
     def save(self, text: str, backup: Backup | None = None, **access: Any) -> None:
         """Replace the file, through any link. `access` is a new mode, uid or gid."""

@@ -3,12 +3,13 @@
 import os
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.host.handover import hide_logins, operand
 from saltern.modules.cmd.executing import split_words
-from saltern.modules.file.arguments import absolute, as_list
 from saltern.modules.git.reading import operands, remote_get, run_command
 from saltern.modules.git.running import Caller, Git, Options
 from saltern.registry import ArgumentGroup, Context, execution
+from saltern.registry.types import absolute
 
 
 class Setup(ArgumentGroup, frozen=True, kw_only=True):

@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import CommandError
 from saltern.host.handover import hide_logins, operand
 from saltern.modules.cmd.executing import split_words
-from saltern.modules.file.arguments import as_list
 from saltern.modules.git.running import Git, Options, parse_refs
 from saltern.registry import Context, execution
 

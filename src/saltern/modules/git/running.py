@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.handover import (
     NotReadyError,
@@ -18,8 +19,8 @@ from saltern.host.handover import (
 )
 from saltern.host.process import Finished, run
 from saltern.modules.cmd.executing import split_words
-from saltern.modules.file.arguments import absolute, as_list
 from saltern.registry import ArgumentGroup, Context
+from saltern.registry.types import absolute
 
 _ENVIRONMENT = {
     "LC_ALL": "C",

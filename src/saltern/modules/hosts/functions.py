@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.modules.config import option
-from saltern.modules.file.arguments import as_list
 from saltern.modules.file.systemfile import SystemFile
 from saltern.modules.hosts import text as hosts
 from saltern.registry import Context, execution

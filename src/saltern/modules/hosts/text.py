@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
 from saltern.host.inputs import one_line, one_word
-from saltern.modules.file.arguments import as_list
 from saltern.modules.file.edits.text import split_lines, terminated
 
 

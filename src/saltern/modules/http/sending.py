@@ -5,8 +5,8 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.config import Config
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
-from saltern.modules.file.arguments import as_list
 from saltern.modules.file.downloads import Route
 from saltern.registry import ArgumentGroup
 

@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Sequence
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.files import make_folders, replace_file
 from saltern.host.handover import find_tool, operand
 from saltern.host.process import Finished, run
-from saltern.modules.file.arguments import absolute, as_list
 from saltern.registry import Context
+from saltern.registry.types import absolute
 
 _PROGRAMS = {"ipv4": "iptables", "ipv6": "ip6tables"}
 _SAVED_RULES = {

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
 from saltern.modules.cmd.executing import split_words
-from saltern.modules.file.arguments import as_list
 
 _NEGATION = r"!\s*|not\s+|not(?=\d)"
 _FREE_TEXT = ("comment", "log-prefix", "nflog-prefix", "ulog-prefix")

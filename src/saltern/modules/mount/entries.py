@@ -5,10 +5,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
 from saltern.host.inputs import one_line, one_word
-from saltern.modules.file.arguments import absolute, as_list
 from saltern.modules.file.edits.text import split_lines, terminated
+from saltern.registry.types import absolute
 
 # One device of these kinds is often mounted in many places, so it identifies no entry.
 _SHARED_DEVICES = (

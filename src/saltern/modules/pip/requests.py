@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
 from saltern.host.handover import hide_logins, lend_files, operand
 from saltern.host.process import Finished
-from saltern.modules.file.arguments import as_list
 from saltern.modules.pip.environment import Environment
 from saltern.registry import ArgumentGroup, Context
 from saltern.tree.urls import parse_salt_url

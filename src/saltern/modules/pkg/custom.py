@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.dialect.versions import version_key
 from saltern.errors import CommandError
-from saltern.modules.file.arguments import as_list
 from saltern.modules.pkg.provider import Inventory, Offer, Options
 from saltern.registry import Context
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
 from saltern.host.inputs import one_line
-from saltern.modules.file.arguments import as_list
 from saltern.modules.file.edits.text import split_lines, terminated
 from saltern.modules.ssh.keys import KEY_TYPE, is_key, key_type, require_key
 

@@ -4,10 +4,11 @@ import os
 import re
 from typing import Any
 
-from saltern.modules.file.arguments import absolute, as_list
+from saltern.dialect.values import as_list
 from saltern.modules.ssh.keys import KeyFile
 from saltern.modules.user.asking import list_users
 from saltern.registry import Context, execution
+from saltern.registry.types import absolute
 
 _USUAL_NAMES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
 

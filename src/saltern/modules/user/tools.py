@@ -6,9 +6,9 @@ from typing import Any
 from saltern.errors import ArgumentError
 from saltern.host.inputs import listed, one_line
 from saltern.host.tools import run_tool
-from saltern.modules.file.arguments import absolute
 from saltern.modules.user.records import GECOS_FIELDS
 from saltern.registry import ArgumentGroup
+from saltern.registry.types import absolute
 
 
 class Gecos(ArgumentGroup, frozen=True, kw_only=True):

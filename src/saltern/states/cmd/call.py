@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from saltern.engine.low import as_list
 from saltern.errors import ArgumentError, StateError
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 
 
 class _Call(Struct, frozen=True):

@@ -10,7 +10,8 @@ from saltern.errors import StateError
 from saltern.modules.cmd.executing import execute_timed, prepare
 from saltern.modules.cmd.options import UNSUPPORTED, Options
 from saltern.modules.file.sourcetext import Templating
-from saltern.registry import ArgumentGroup, Change, Context, Opaque, Plan, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Opaque, Plan
 from saltern.states.cmd.call import call
 from saltern.states.cmd.verdicts import RunCommand, plan_command
 

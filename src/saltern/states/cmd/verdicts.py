@@ -6,7 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.errors import StateError
-from saltern.registry import Change, Opaque, Outcome, Plan
+from saltern.registry import Change, Outcome
+from saltern.registry.legacy import Opaque, Plan
 
 _ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 

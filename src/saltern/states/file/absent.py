@@ -1,53 +1,52 @@
 """States about whether a path is there at all: file.absent, file.exists and file.missing."""
 
-import os
-import stat
-
 from saltern.errors import StateError
-from saltern.host.files import look_at, remove_path
-from saltern.modules.file.arguments import absolute, removable
-from saltern.registry import Change, Context, Plan, state
-from saltern.states.file.steps import Action
+from saltern.ops import Remove
+from saltern.registry import Change, Plan, ReadContext, Step, state
+from saltern.registry.types import AbsolutePath, removable
 
 
 @state("file.absent")
-def absent(ctx: Context, name: str) -> Plan:
+def absent(ctx: ReadContext, name: AbsolutePath) -> Plan:
     """Remove a file, a link, or a folder with all that it holds. Links are not followed.
 
     Example:
         /etc/nginx/sites-enabled/default: file.absent
     """
-    name, path = absolute(name), removable(name)
-    found = look_at(path, follow_symlinks=False)
-    if found is None:
+    found = ctx.host.inspect(removable(name))
+    if not found.exists:
         return Plan(comment=f"File {name} is not present")
-    kind = "Directory" if stat.S_ISDIR(found.st_mode) else "File"
-    predicted = Change(f"{kind} {name} is set for removal", {"removed": name})
-    done = Change(f"Removed {kind.lower()} {name}", {"removed": name})
-    return Plan([Action(predicted, done, lambda: remove_path(path))])
+    kind = "Directory" if found.kind == "folder" else "File"
+    step = Step(
+        op=Remove(found.path, recursive=True),
+        expect=found,
+        predicted=Change(f"{kind} {name} is set for removal", {"removed": name}),
+        done=Change(f"Removed {kind.lower()} {name}", {"removed": name}),
+    )
+    return Plan([step])
 
 
 @state("file.exists")
-def exists(ctx: Context, name: str) -> Plan:
+def exists(ctx: ReadContext, name: str) -> Plan:
     """Fail unless a path exists. Nothing is created.
 
     Example:
         /etc/krb5.keytab: file.exists
     """
-    name = os.path.expanduser(name)
-    if not os.path.exists(name):
+    name = ctx.host.expand_user(name)
+    if not ctx.host.exists(name):
         raise StateError(f"Specified path {name} does not exist")
     return Plan(comment=f"Path {name} exists")
 
 
 @state("file.missing")
-def missing(ctx: Context, name: str) -> Plan:
+def missing(ctx: ReadContext, name: str) -> Plan:
     """Fail if a path exists. Nothing is removed.
 
     Example:
         /etc/nologin: file.missing
     """
-    name = os.path.expanduser(name)
-    if os.path.exists(name):
+    name = ctx.host.expand_user(name)
+    if ctx.host.exists(name):
         raise StateError(f"Specified path {name} exists")
     return Plan(comment=f"Path {name} is missing")

@@ -9,8 +9,8 @@ from msgspec import Struct
 from saltern.errors import ArgumentError, StateError
 from saltern.host.accounts import find_gid, find_uid, gid_of, uid_of
 from saltern.host.files import make_folders, set_access
-from saltern.modules.file.arguments import show_mode
 from saltern.registry import ArgumentGroup
+from saltern.registry.types import show_mode
 
 
 class Access(Struct, frozen=True):
@@ -48,7 +48,9 @@ class Access(Struct, frozen=True):
     def impose(self, path: str, found: os.stat_result) -> None:
         """Give this access to the very file that was `found` at `path`."""
         follow = not stat.S_ISLNK(found.st_mode)
-        set_access(path, **self.resolve(), follow_symlinks=follow, identity=(found.st_dev, found.st_ino))
+        set_access(
+            path, **self.resolve(), follow_symlinks=follow, identity=(found.st_dev, found.st_ino)
+        )
 
 
 class Ownership(ArgumentGroup, frozen=True, kw_only=True):

@@ -6,8 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.errors import StateError
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
 from saltern.registry.chunk import StateInfo
+from saltern.registry.legacy import Plan
 
 
 class Accumulator(Struct):

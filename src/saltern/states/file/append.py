@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import StateError
-from saltern.modules.file.arguments import as_list
 from saltern.modules.file.edits.additions import append_lines, missing_lines, prepend_lines
 from saltern.modules.file.edits.text import diff_lines
 from saltern.modules.file.textfile import TextFile
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.editing import Rewrite, TextSources, open_text
 
 _HIDDEN = "<show_changes=False>"

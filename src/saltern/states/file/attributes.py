@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from saltern.errors import ArgumentError
 from saltern.host.process import run
-from saltern.registry import Change, Step
+from saltern.registry import Change
+from saltern.registry.legacy import Step
 from saltern.states.file.steps import apply_steps, combine
 
 _SETTABLE = set("aAcCdDeijmPsStTux")

@@ -10,7 +10,8 @@ from saltern.modules.file.edits.blocks import (
     replace_block,
 )
 from saltern.modules.file.textfile import backup_as
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.accumulated import accumulators
 from saltern.states.file.editing import NO_CHANGES, TextSources, open_text, rewrite_with_diff
 

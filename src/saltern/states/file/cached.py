@@ -13,7 +13,8 @@ from saltern.modules.file.sources import (
     is_local,
     redact,
 )
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Action, Discovery
 
 

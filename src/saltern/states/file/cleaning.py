@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from saltern.modules.file.arguments import as_list
+from saltern.dialect.values import as_list
 from saltern.registry import Context
 from saltern.tree.patterns import matches_any
 

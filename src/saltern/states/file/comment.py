@@ -5,7 +5,8 @@ from typing import Any
 from saltern.errors import StateError
 from saltern.modules.file.edits.comments import Commenter
 from saltern.modules.file.textfile import TextFile, backup_as
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.editing import Rewrite, open_text
 
 

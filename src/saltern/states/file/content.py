@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from saltern.dialect.keypath import traverse
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, StateError
-from saltern.modules.file.arguments import as_list
 from saltern.modules.file.sources import Source
 from saltern.registry import ArgumentGroup, Context
 from saltern.states.file.accumulated import accumulators

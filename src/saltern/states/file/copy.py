@@ -7,8 +7,9 @@ from typing import Any
 from saltern.errors import StateError
 from saltern.host.files import read_chunks, replace_file
 from saltern.host.folders import copy_over, move_over
-from saltern.modules.file.arguments import absolute, parse_mode
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
+from saltern.registry.types import absolute, parse_mode
 from saltern.states.file.access import Access, Ownership, Parents, folder_mode_for
 from saltern.states.file.steps import Action
 from saltern.states.file.symlink import with_defaults

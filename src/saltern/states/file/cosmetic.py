@@ -4,9 +4,10 @@ import os
 from collections import Counter
 from typing import Any
 
-from saltern.engine.converging import converge
-from saltern.modules.file.arguments import as_list
-from saltern.registry import ArgumentGroup, Opaque, Outcome, Plan
+from saltern.dialect.values import as_list
+from saltern.engine.converging import converge_legacy as converge
+from saltern.registry import ArgumentGroup, Outcome
+from saltern.registry.legacy import Opaque, Plan
 from saltern.states.file.content import Content
 
 

@@ -10,8 +10,9 @@ from msgspec import Struct
 from saltern.errors import ArgumentError, StateError
 from saltern.host.files import look_at, make_folders, remove_path
 from saltern.host.folders import move_over
-from saltern.modules.file.arguments import absolute, parse_mode
-from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan, Step
+from saltern.registry.types import absolute, parse_mode
 from saltern.states.file.access import Access, Ownership, Parents, WindowsAccess
 from saltern.states.file.cleaning import find_strays, outermost, walk
 from saltern.states.file.steps import Action, explain

@@ -5,11 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, StateError
-from saltern.modules.file.arguments import absolute, as_list
 from saltern.modules.file.sourcetext import Templating, source_text
 from saltern.modules.file.textfile import Backup, TextFile
-from saltern.registry import Change, Context, Plan
+from saltern.registry import Change, Context
+from saltern.registry.legacy import Plan
+from saltern.registry.types import absolute
 from saltern.states.file.access import Access, Parents
 
 NO_CHANGES = Plan(comment="No changes needed to be made")

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from saltern.errors import ArgumentError, StateError
 from saltern.modules.file.edits.keyvalues import KeyValueEdit, KeyValueRules
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.editing import Rewrite, open_text
 
 

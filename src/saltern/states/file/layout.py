@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
-from saltern.modules.file.arguments import as_list
 from saltern.modules.file.sources import redact
 from saltern.registry import ArgumentGroup, Context
 from saltern.registry.services import Listing

@@ -4,10 +4,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from saltern.modules.file.arguments import parse_mode
 from saltern.modules.file.edits.lines import LineEdit, edit_line
 from saltern.modules.file.textfile import dated_backup
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
+from saltern.registry.types import parse_mode
 from saltern.states.file.access import Ownership
 from saltern.states.file.editing import NO_CHANGES, Rewrite, open_text, rewrite_with_diff
 from saltern.states.file.steps import Action

@@ -4,7 +4,6 @@ import os
 from typing import Any
 
 from saltern.errors import ArgumentError, StateError
-from saltern.modules.file.arguments import absolute, parse_mode, show_mode
 from saltern.modules.file.sources import (
     MissingSourceError,
     RemoteSource,
@@ -13,7 +12,9 @@ from saltern.modules.file.sources import (
     check_signature,
     find_source,
 )
-from saltern.registry import Change, Context, Opaque, Plan, Step, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Opaque, Plan, Step
+from saltern.registry.types import absolute, parse_mode, show_mode
 from saltern.states.file.access import Access, Ownership, Parents, WindowsAccess, folder_mode_for
 from saltern.states.file.content import Content, Encoding, Inline, Literal, Templating
 from saltern.states.file.cosmetic import Cosmetic, unnoticed

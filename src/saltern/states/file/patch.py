@@ -9,7 +9,8 @@ from saltern.errors import ArgumentError, StateError
 from saltern.host import process
 from saltern.modules.file.patch import patch_command
 from saltern.modules.file.sourcetext import Templating, source_text
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 
 _RESERVED = ("-N", "--forward", "-r", "--reject-file", "-o", "--output")
 

@@ -3,9 +3,10 @@
 import os
 
 from saltern.errors import StateError
-from saltern.modules.file.arguments import absolute
 from saltern.modules.file.changing import empty_folders
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
+from saltern.registry.types import absolute
 from saltern.states.file.steps import Action
 
 

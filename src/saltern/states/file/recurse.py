@@ -10,9 +10,10 @@ from msgspec import Struct
 from saltern.errors import ArgumentError, SalternError, StateError
 from saltern.host.files import file_digest, make_folders, remove_path
 from saltern.host.folders import is_within
-from saltern.modules.file.arguments import absolute, parse_mode
 from saltern.modules.file.sources import TreeSource
-from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan, Step
+from saltern.registry.types import absolute, parse_mode
 from saltern.states.file.access import Access, Ownership, Parents, WindowsAccess, folder_mode_for
 from saltern.states.file.cleaning import find_strays, outermost
 from saltern.states.file.content import Templating

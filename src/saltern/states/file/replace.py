@@ -4,7 +4,8 @@ from typing import Any
 
 from saltern.modules.file.edits.substitution import Substitution, names_carriage_return, substitute
 from saltern.modules.file.textfile import backup_as
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.editing import NO_CHANGES, open_text, rewrite_with_diff
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from saltern.errors import ArgumentError, StateError
 from saltern.host.files import remove_path
-from saltern.modules.file.arguments import absolute
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
+from saltern.registry.types import absolute
 from saltern.states.file.steps import Action
 
 _PERIODS: dict[str, Callable[[datetime], object]] = {

@@ -4,11 +4,13 @@ import os
 from typing import Any
 
 from saltern.dialect.keypath import traverse
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, StateError
 from saltern.host.files import digest_of, file_digest, replace_file
-from saltern.modules.file.arguments import absolute, as_list, parse_mode
 from saltern.modules.file.textfile import TextFile
-from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan, Step
+from saltern.registry.types import absolute, parse_mode
 from saltern.states.file.access import Ownership, Parents, folder_mode_for
 from saltern.states.file.content import Encoding
 from saltern.states.file.steps import Action, Discovery

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.errors import SalternError, StateError, describe_os_error
-from saltern.registry import Change, Plan, Step
+from saltern.registry import Change
+from saltern.registry.legacy import Plan, Step
 
 
 class Action(Struct, frozen=True):

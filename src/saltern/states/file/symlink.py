@@ -8,8 +8,9 @@ from saltern.errors import ArgumentError, StateError
 from saltern.host.accounts import group_name, primary_gid, user_name
 from saltern.host.files import look_at, remove_path, replace_hardlink, replace_symlink
 from saltern.host.folders import move_over
-from saltern.modules.file.arguments import absolute, parse_mode, removable
-from saltern.registry import Change, Context, Plan, Step, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan, Step
+from saltern.registry.types import absolute, parse_mode, removable
 from saltern.states.file.access import Access, Ownership, Parents, WindowsAccess
 from saltern.states.file.steps import Action
 

@@ -4,10 +4,12 @@ import os
 import stat
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, StateError
 from saltern.host.files import look_at, remove_path
-from saltern.modules.file.arguments import absolute, as_list
-from saltern.registry import ArgumentGroup, Change, Context, Plan, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan
+from saltern.registry.types import absolute
 from saltern.states.file.steps import Action
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from saltern.errors import ArgumentError, StateError
 from saltern.host.files import look_at
-from saltern.modules.file.arguments import absolute, parse_mode
 from saltern.modules.file.changing import touch as touch_path
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
+from saltern.registry.types import absolute, parse_mode
 from saltern.states.file.access import Ownership, Parents
 from saltern.states.file.steps import Action
 

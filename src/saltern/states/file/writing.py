@@ -7,10 +7,12 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.config import Config
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, StateError
 from saltern.host.files import look_at, remove_path, replace_file
-from saltern.modules.file.arguments import as_list, show_mode
-from saltern.registry import ArgumentGroup, Change, Step
+from saltern.registry import ArgumentGroup, Change
+from saltern.registry.legacy import Step
+from saltern.registry.types import show_mode
 from saltern.states.file.access import Access, Parents
 from saltern.states.file.content import Content, Literal
 from saltern.states.file.steps import Action

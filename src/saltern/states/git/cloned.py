@@ -4,10 +4,11 @@ import os
 
 from saltern.errors import StateError
 from saltern.host.handover import operand
-from saltern.modules.file.arguments import absolute
 from saltern.modules.git.changing import Setup
 from saltern.modules.git.running import Caller, Git
-from saltern.registry import Change, Context, Plan, Step, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan, Step
+from saltern.registry.types import absolute
 from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action, Discovery
 from saltern.states.git.remote import Checkout, Goal, find_goal, is_commit_id, plan_emptying

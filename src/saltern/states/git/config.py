@@ -7,7 +7,8 @@ from saltern.errors import StateError
 from saltern.host.handover import NotReadyError, hide_logins
 from saltern.modules.git.config import Settings, read_values
 from saltern.modules.git.running import Options
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action
 

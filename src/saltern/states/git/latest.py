@@ -6,7 +6,8 @@ from typing import Any
 from saltern.errors import ArgumentError, StateError
 from saltern.host.handover import operand
 from saltern.modules.git.running import Caller
-from saltern.registry import ArgumentGroup, Change, Context, Plan, Step, state
+from saltern.registry import ArgumentGroup, Change, Context, state
+from saltern.registry.legacy import Plan, Step
 from saltern.states._readiness import once_ready
 from saltern.states.file.steps import Action, Discovery, apply_steps, combine
 from saltern.states.git.moving import Mover, Policy

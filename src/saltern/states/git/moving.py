@@ -4,7 +4,8 @@ from typing import Any
 
 from saltern.errors import ArgumentError, StateError
 from saltern.host.handover import operand
-from saltern.registry import ArgumentGroup, Change, Step
+from saltern.registry import ArgumentGroup, Change
+from saltern.registry.legacy import Step
 from saltern.states.file.steps import Action, Discovery, apply_steps, combine
 from saltern.states.git.remote import Checkout, Goal
 

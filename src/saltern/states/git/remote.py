@@ -9,10 +9,11 @@ from saltern.engine.logins import conceal_logins
 from saltern.errors import ArgumentError, CommandError, StateError
 from saltern.host.files import remove_path
 from saltern.host.handover import NotReadyError, hide_logins, operand
-from saltern.modules.file.arguments import removable
 from saltern.modules.git.changing import remote_url, set_remote
 from saltern.modules.git.running import Address, Caller, Git, parse_refs
-from saltern.registry import Change, Context, Step
+from saltern.registry import Change, Context
+from saltern.registry.legacy import Step
+from saltern.registry.types import removable
 from saltern.states.file.steps import Action, Discovery
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from saltern.modules.pkg.packages import Packages
 from saltern.modules.pkg.targets import wanted_packages
-from saltern.registry import Change, Context, Plan, Step, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan, Step
 from saltern.states.file.steps import Discovery
 
 _NOTHING = "No changes made"

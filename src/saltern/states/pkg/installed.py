@@ -9,7 +9,8 @@ from saltern.errors import ArgumentError, StateError
 from saltern.modules.pkg.packages import PackageFile, Packages
 from saltern.modules.pkg.provider import Options
 from saltern.modules.pkg.targets import Wanted, spell, wanted_files, wanted_packages
-from saltern.registry import Change, Context, Plan, Step, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan, Step
 from saltern.states.file.steps import Discovery
 
 _NAMED_AT_MOST = 20

@@ -8,7 +8,8 @@ from saltern.errors import StateError
 from saltern.modules.pkg.packages import Changes, Packages
 from saltern.modules.pkg.provider import Options
 from saltern.modules.pkg.targets import wanted_packages
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Discovery
 
 _NAMED_AT_MOST = 10

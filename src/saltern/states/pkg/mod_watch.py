@@ -3,7 +3,8 @@
 from typing import Any
 
 from saltern.errors import StateError
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 
 
 @state("pkg.mod_watch")

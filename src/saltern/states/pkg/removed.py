@@ -8,7 +8,8 @@ from saltern.errors import StateError
 from saltern.modules.pkg.packages import Packages
 from saltern.modules.pkg.provider import Options
 from saltern.modules.pkg.targets import Wanted, entries, wanted_packages
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Discovery
 
 

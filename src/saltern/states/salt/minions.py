@@ -12,7 +12,8 @@ from saltern.errors import ArgumentError
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Result
 from saltern.modules.saltutil.publishing import Pace, publish
-from saltern.registry import ArgumentGroup, Context, Opaque, Outcome, state
+from saltern.registry import ArgumentGroup, Context, Outcome, state
+from saltern.registry.legacy import Opaque
 from saltern.registry.running import run_function
 
 

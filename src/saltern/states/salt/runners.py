@@ -9,7 +9,8 @@ from saltern.messages.automation import RunRunner
 from saltern.messages.jobs import Job
 from saltern.modules.saltutil.publishing import local_master
 from saltern.modules.saltutil.runner import call_runner, runner_job
-from saltern.registry import Context, Opaque, Outcome, state
+from saltern.registry import Context, Outcome, state
+from saltern.registry.legacy import Opaque
 from saltern.registry.running import Returned
 
 

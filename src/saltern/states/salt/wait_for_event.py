@@ -7,7 +7,8 @@ from saltern.engine.low import as_list
 from saltern.engine.session import split_names
 from saltern.errors import ArgumentError
 from saltern.modules.saltutil.publishing import local_master
-from saltern.registry import Context, Opaque, Outcome, state
+from saltern.registry import Context, Outcome, state
+from saltern.registry.legacy import Opaque
 
 
 @state("salt.wait_for_event")

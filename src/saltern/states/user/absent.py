@@ -3,7 +3,8 @@
 from saltern.errors import CommandError, StateError
 from saltern.modules.user.changing import delete
 from saltern.modules.user.records import find_group, find_user, groups_of
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Discovery
 
 

@@ -14,7 +14,8 @@ from saltern.modules.user.asking import info
 from saltern.modules.user.changing import Creation, add
 from saltern.modules.user.records import find_group, require_user
 from saltern.modules.user.tools import Gecos, account_name, run_on, switches, valued
-from saltern.registry import Change, Context, Plan, state
+from saltern.registry import Change, Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.file.steps import Discovery
 from saltern.states.user.wishes import (
     AGEING_COLUMNS,

@@ -11,7 +11,8 @@ from saltern.modules.x509.encoding import Packaging
 from saltern.modules.x509.issuing import Authority, Order
 from saltern.modules.x509.loading import MissingFileError, UnreadableError, load_bundle
 from saltern.modules.x509.reading import days_left
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.x509.comparing import Changes, compare_certificate, compare_packaging
 from saltern.states.x509.placing import UNSUPPORTED, FileArguments, Place, mode_for_secret
 

@@ -15,7 +15,8 @@ from saltern.modules.x509.loading import (
     load_private_key,
     read_bytes,
 )
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.x509.comparing import Changes, compare_content
 from saltern.states.x509.placing import UNSUPPORTED, FileArguments, Place
 

@@ -8,8 +8,9 @@ from typing import Any
 from saltern.config import Config
 from saltern.errors import StateError
 from saltern.host.files import look_at
-from saltern.modules.file.arguments import absolute, parse_mode
-from saltern.registry import ArgumentGroup, Change, Plan
+from saltern.registry import ArgumentGroup, Change
+from saltern.registry.legacy import Plan
+from saltern.registry.types import absolute, parse_mode
 from saltern.states.file.access import Ownership, Parents, folder_mode_for
 from saltern.states.file.content import Literal
 from saltern.states.file.steps import Discovery, apply_steps

@@ -13,7 +13,8 @@ from saltern.modules.x509.loading import (
     key_type,
     secret,
 )
-from saltern.registry import Context, Plan, state
+from saltern.registry import Context, state
+from saltern.registry.legacy import Plan
 from saltern.states.x509.placing import UNSUPPORTED, FileArguments, Place
 
 
