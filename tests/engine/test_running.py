@@ -7,11 +7,11 @@ from saltern.compat.standalone import Standalone
 from saltern.engine.converging import converge
 from saltern.engine.session import Options, orchestrate
 from saltern.engine.slots import Slot, parse_slot
-from saltern.errors import ArgumentError, CompileError, StateError
+from saltern.errors import ArgumentError, CompileError
 from saltern.messages.local import Progress, SendEvent
-from saltern.registry import Change, Context
+from saltern.ops import MakeFolder
+from saltern.registry import Change, Context, Plan, Step
 from saltern.registry.context import JobInfo
-from saltern.registry.legacy import Plan
 
 
 def outcomes(results):
@@ -80,19 +80,15 @@ def test_a_dry_run_does_not_check_what_it_left_undone(site):
     assert results["a"]["result"] is None
 
 
-def test_a_failing_step_keeps_the_changes_before_it():
-    class Step:
-        def __init__(self, key):
-            self.key = key
+def test_a_failing_step_keeps_the_changes_before_it(site):
+    def step(name, folder=site.work):
+        return Step(op=MakeFolder(f"{folder}/{name}"), done=Change(f"made {name}", {name: True}))
 
-        def apply(self):
-            if self.key == "b":
-                raise StateError("no b", {"b": "half"})
-            return Change(f"did {self.key}", {self.key: "done"})
-
-    outcome = converge(Plan([Step("a"), Step("b"), Step("c")]), dry_run=False)
-    assert (outcome.result, outcome.comment) == (False, "did a\nno b")
-    assert outcome.changes == {"a": "done", "b": "half"}
+    plan = Plan([step("a"), step("b", "/nonexistent"), step("c")])
+    outcome = converge(site.context(), lambda: plan, dry_run=False)
+    assert (outcome.result, outcome.changes) == (False, {"a": True})
+    assert outcome.comment == "made a\nParent directory not present"
+    assert [path.name for path in site.work.iterdir()] == ["a"]
 
 
 def test_umask_holds_for_one_state(site):

@@ -5,7 +5,7 @@ from saltern.registry import ArgumentGroup
 from saltern.registry.binding import Signature
 
 
-class Access(ArgumentGroup, frozen=True):
+class Access(ArgumentGroup, frozen=True, kw_only=True):
     user: str | None = None
 
 
@@ -16,7 +16,7 @@ def function(ctx, name: str, port: int = 80, force: bool = False, *, from_=None,
 def test_arguments_take_their_parameters_types():
     args, kwargs = Signature(function).bind([8080, "22"], {"force": "no", "from": [1], "user": 0})
     assert args == ["8080", 22, False]
-    assert kwargs == {"from_": [1], "access": Access("0")}
+    assert kwargs == {"from_": [1], "access": Access(mode="0")}
 
 
 @pytest.mark.parametrize(

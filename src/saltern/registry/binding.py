@@ -24,10 +24,6 @@ class ArgumentGroup(Struct, frozen=True):
     A field that is declared with `msgspec.field(name="if")` takes that keyword.
     """
 
-    def __init_subclass__(cls) -> None:
-        if cls.__match_args__:  # values that are passed by position can end up one place off
-            raise TypeError(f"{cls.__name__} must be declared with kw_only=True")
-
 
 class Parameter(Struct, frozen=True):
     name: str
@@ -140,6 +136,8 @@ def _take(parameters: list[Parameter], given: dict[str, Any]) -> dict[str, Any]:
 def _members(group: type[ArgumentGroup]) -> list[Parameter]:
     from msgspec.structs import fields
 
+    if group.__match_args__:  # values that are passed by position can end up one place off
+        raise TypeError(f"{group.__name__} must be declared with kw_only=True")
     return [
         Parameter(
             field.name,
