@@ -16,7 +16,7 @@ def function(ctx, name: str, port: int = 80, force: bool = False, *, from_=None,
 def test_arguments_take_their_parameters_types():
     args, kwargs = Signature(function).bind([8080, "22"], {"force": "no", "from": [1], "user": 0})
     assert args == ["8080", 22, False]
-    assert kwargs == {"from_": [1], "access": Access(mode="0")}
+    assert kwargs == {"from_": [1], "access": Access(user="0")}
 
 
 @pytest.mark.parametrize(
