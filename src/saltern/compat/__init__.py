@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from saltern.compat.installed import Folders, extension_folders
 from saltern.config import Config
+from saltern.config.disabling import disabled_names
 from saltern.errors import ConfigError, describe_os_error
 from saltern.registry.context import Context
 from saltern.registry.functions import Function, Kind
@@ -72,7 +73,9 @@ class UserCode:
             if self._installed is None:
                 self._installed = extension_folders()
             installed = _list_sources(self._installed.get(kind, []))
-            self._sources[kind] = installed | _list_sources(_folders(self._ctx.config, kind))
+            found = installed | _list_sources(_folders(self._ctx.config, kind))
+            disabled = disabled_names(self._ctx.config, kind)
+            self._sources[kind] = {name: found[name] for name in found if name not in disabled}
         return self._sources[kind]
 
     def _started(self) -> "Loader":

@@ -12,7 +12,8 @@ from saltern.compat.functions import UserFunction, UserState
 from saltern.compat.runtime import Runtime
 from saltern.errors import UnknownFunctionError
 from saltern.logs import Log
-from saltern.registry.functions import built_in_modules
+from saltern.registry.functions import built_in_modules, find_built_in
+from saltern.registry.lookup import built_in_for
 
 log = Log(__name__)
 
@@ -29,6 +30,7 @@ class Library:
         self._searched: set[str] = set()
         self._functions: dict[str, UserFunction] = {}
         self._failures: dict[str, str] = {}
+        self._broken: dict[str | None, str] = {}  # the files that raised an error
         self._built_in = built_in_modules(kind)  # type: ignore[arg-type]
         self._providers = runtime.ctx.config.providers if kind == "modules" else {}
 
@@ -38,9 +40,14 @@ class Library:
             for file in self._candidates(module):
                 self._load(file)
             self._searched.add(module)
-        if name not in self._functions and module in self._failures and not self._has(module):
+        provider, found = self._providers.get(module), self._functions.get(name)
+        if provider in self._broken:
+            raise UnknownFunctionError(f"'{name}' is not available: {self._broken[provider]}")
+        if not found and not provider and module in self._failures and not self._has(module):
             raise UnknownFunctionError(f"'{name}' is not available: {self._failures[module]}")
-        return self._functions.get(name)
+        if found and provider and found.provider != provider and _built_in_has(provider, name):
+            return None  # the config asks for the built-in one
+        return found
 
     def functions(self) -> dict[str, UserFunction]:
         for file in list(self._untried):
@@ -93,7 +100,7 @@ class Library:
                     return
             failure = f"the module '{file}' declined to load: {reason}"
         except UserCodeError as error:
-            failure = f"the module '{file}' failed to load: {error}"
+            failure = self._broken[file] = f"the module '{file}' failed to load: {error}"
             if self._kind == "grains" or names.intersection(self._built_in):
                 log.warning("In _%s, %s", self._kind, failure)  # no caller will hear of it
         self._failures |= dict.fromkeys(names, failure)
@@ -119,7 +126,8 @@ class Library:
                 for prefix in (name, *own.get("__virtual_aliases__", ())):
                     full_name = f"{prefix}.{aliases.get(attribute, attribute)}"
                     function = kind(self._runtime, full_name, code, module, file, path)
-                    self._functions.setdefault(full_name, function)
+                    if full_name not in self._functions or self._providers.get(prefix) == file:
+                        self._functions[full_name] = function
 
     def _is_exported(self, code: Any) -> bool:
         """A function that the module merely imported from a library is not one of its own."""
@@ -129,6 +137,11 @@ class Library:
         is_own = str(getattr(code, "__module__", "")).startswith(f"{root}.")
         is_function = isinstance(code, FunctionType) or hasattr(code, "__wrapped__")
         return is_own and is_function and not getattr(code, "__unavailable__", False)
+
+
+def _built_in_has(provider: str, name: str) -> bool:
+    module = name.partition(".")[0]
+    return built_in_for(provider) == module and find_built_in("modules", name) is not None
 
 
 def _main_file(path: str) -> str:

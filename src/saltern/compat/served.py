@@ -16,10 +16,11 @@ from saltern.compat.names import NAMES
 from saltern.compat.runtime import calling_runtime
 from saltern.errors import did_you_mean
 from saltern.registry.functions import Kind, built_in_modules, find_built_in
+from saltern.registry.lookup import require_enabled
+from saltern.registry.salt_names import module_in_file
 
 # `salt.modules.file` and its like give Saltern's built-in functions.
 _LIBRARIES: dict[str, Kind] = {"salt.modules": "modules", "salt.states": "states"}
-_FILE_NAMES = {"cmdmod": "cmd", "sysmod": "sys", "logmod": "log", "mod_random": "random"}
 _QUIET = {"_run_quiet": "shell", "_run_all_quiet": "run_all", "_retcode_quiet": "retcode"}
 
 
@@ -52,7 +53,8 @@ def _fetch(module: str, name: str) -> Any:
 def _is_served(module: str) -> bool:
     parent, _, name = module.rpartition(".")
     if parent in _LIBRARIES:
-        return _FILE_NAMES.get(name, name) in built_in_modules(_LIBRARIES[parent])
+        kind = _LIBRARIES[parent]
+        return module_in_file(kind, name) in built_in_modules(kind)
     return any(f"{known}.".startswith(f"{module}.") for known in (*NAMES, *_LIBRARIES))
 
 
@@ -85,9 +87,12 @@ def _built_in(module: str, name: str) -> Callable[..., Any] | None:
     """Bound to the minion whose code asks for it, so never kept in the shared shell."""
     library, _, file = module.rpartition(".")
     if kind := _LIBRARIES.get(library):
-        full_name = f"{_FILE_NAMES.get(file, file)}.{_QUIET.get(name, name).removesuffix('_')}"
+        full_name = f"{module_in_file(kind, file)}.{_QUIET.get(name, name).removesuffix('_')}"
         if function := find_built_in(kind, full_name):
-            return as_callable(calling_runtime(), function, kind)
+            runtime = calling_runtime()
+            if kind == "states":
+                require_enabled(runtime.ctx, full_name, kind)
+            return as_callable(runtime, function, kind)
     return None
 
 

@@ -38,6 +38,16 @@ class Config(Struct, kw_only=True):
     beacons_dirs: list[str] = []
     proxy_dirs: list[str] = []
     providers: dict[str, str] = {}
+    disable_states: list[str] = []
+    whitelist_state_modules: list[str] = []
+    disable_beacons: list[str] = []
+    disable_grains: list[str] = []
+    disable_pillars: list[str] = []
+    disable_renders: list[str] = []
+    disable_returners: list[str] = []
+    disable_runners: list[str] = []
+    disable_tops: list[str] = []
+    disable_utils: list[str] = []
 
     log_file: str = ""
     log_level: LogLevel = "warning"

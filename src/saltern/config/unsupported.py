@@ -1,7 +1,18 @@
-"""Salt settings that restrict access and that Saltern lacks. Ignoring one would open a door."""
+"""Salt settings that restrict access and that Saltern lacks. Ignoring one would be unsafe."""
 
 from saltern.config.files import ConfigFiles
 from saltern.errors import ConfigError
+
+_DISABLING = (
+    "disable_auths",
+    "disable_fileservers",
+    "disable_matchers",
+    "disable_netapis",
+    "disable_proxys",
+    "disable_sdbs",
+    "disable_serializers",
+    "disable_wheels",
+)
 
 # Each key is harmless while it is false or empty.
 _RESTRICTIONS = {
@@ -17,6 +28,7 @@ _RESTRICTIONS = {
         "disable_modules",
         "whitelist_modules",
         "mine_get",
+        *_DISABLING,
         "decrypt_pillar",
     ),
     "minion": (
@@ -25,7 +37,7 @@ _RESTRICTIONS = {
         "ssl",
         "sudo_user",
         "minion_blackout",
-        "disable_returners",
+        *_DISABLING,
         "decrypt_pillar",
     ),
 }

@@ -53,6 +53,8 @@ def return_result(node: Standalone, names: list[str], job: Job, result: Result) 
 
 def call_returner(ctx: Context, name: str, function: str, records: Records) -> str:
     """Call a `returner` with one result, or an `event_return` with events. Says what went wrong."""
+    if name in ctx.config.disable_returners:
+        return "disable_returners disables it."
     try:
         if own := ctx.extensions.find("returners", f"{name}.{function}"):
             own.call(ctx, [records] if function == "event_return" else records, {})

@@ -8,9 +8,9 @@ from msgspec import Struct
 from saltern.engine.guards import COMMAND_OPTIONS
 from saltern.engine.low import GLOBAL_ARGUMENTS, is_reserved
 from saltern.errors import did_you_mean
-from saltern.registry.functions import Function
+from saltern.registry.functions import BuiltIn, Function
 
-_UNSUPPORTED_GLOBALS = ("provider", "beacon")
+_UNSUPPORTED_GLOBALS = ("beacon",)
 
 
 class Sorted(Struct, frozen=True):
@@ -27,6 +27,8 @@ def sort_arguments(keywords: Mapping[str, Any], function: Function) -> Sorted:
             found.own[key] = value
         elif key in GLOBAL_ARGUMENTS or is_reserved(key):
             continue
+        elif key == "provider" and isinstance(function, BuiltIn):
+            continue  # a built-in state passes its other keywords on, and this one is the engine's
         elif function.lacks(key) or (key in _UNSUPPORTED_GLOBALS and not function.accepts(key)):
             if value:
                 found.lacking.append(key)
@@ -40,7 +42,7 @@ def sort_arguments(keywords: Mapping[str, Any], function: Function) -> Sorted:
 def _serves_engine(key: str, keywords: Mapping[str, Any]) -> bool:
     if key in COMMAND_OPTIONS:
         return "onlyif" in keywords or "unless" in keywords
-    return key in ("name", "sfun")
+    return key in ("name", "sfun", "provider")
 
 
 def describe_stray(key: str, function: Function) -> str:

@@ -32,13 +32,9 @@ class Caller:
         ctx.state = StateInfo(chunk, self._run, required)
         ctx.saltenv, ctx.opts["test"] = self._environment(chunk), dry_run
         try:
-            function = self._function(chunk)
-            if chunk.controls.retry is False:
-                return self._attempt(chunk, function, dry_run)
-            from saltern.engine.retrying import read_retry, with_retries
-
-            retry = read_retry(chunk.controls.retry)
-            return with_retries(lambda: self._attempt(chunk, function, dry_run), retry, dry_run)
+            if chunk.controls.provider:
+                return self._call_with_providers(chunk, dry_run)
+            return self._call_with_retries(chunk, dry_run)
         except (Exception, SystemExit) as error:  # noqa: BLE001 - the state boundary
             return failure(error)
         finally:
@@ -46,6 +42,34 @@ class Caller:
 
     def forget_functions(self) -> None:
         self._functions.clear()
+
+    def _call_with_providers(self, chunk: Chunk, dry_run: bool) -> Outcome:
+        from saltern.engine.providers import read_providers, using_providers
+
+        providers, unknown = read_providers(self._ctx, chunk)
+        if providers:
+            try:
+                with using_providers(self._ctx, providers):
+                    self.forget_functions()
+                    outcome = self._call_with_retries(chunk, dry_run)
+            finally:
+                self.forget_functions()
+        else:
+            outcome = self._call_with_retries(chunk, dry_run)
+        # As in Salt, this is no failure: a template or a user's state may read `provider` itself.
+        if unknown and "provider" not in self._function(chunk).keywords():
+            ignored = (f"There is no provider '{name}', so it is ignored." for name in unknown)
+            outcome.warnings = [*outcome.warnings, *ignored]
+        return outcome
+
+    def _call_with_retries(self, chunk: Chunk, dry_run: bool) -> Outcome:
+        function = self._function(chunk)
+        if chunk.controls.retry is False:
+            return self._attempt(chunk, function, dry_run)
+        from saltern.engine.retrying import read_retry, with_retries
+
+        retry = read_retry(chunk.controls.retry)
+        return with_retries(lambda: self._attempt(chunk, function, dry_run), retry, dry_run)
 
     def _environment(self, chunk: Chunk) -> str:
         chosen = None if self._ctx.config.lock_saltenv else chunk.controls.saltenv

@@ -74,6 +74,7 @@ def _read_controls(arguments: Mapping[str, Any]) -> Controls:
         cmd_opts_exclude=listed("cmd_opts_exclude"),
         runas=text("runas"),
         umask=get("umask"),
+        provider=get("provider"),
         retry=get("retry", False),
         saltenv=text("saltenv"),
         failhard=bool(get("failhard")) if "failhard" in arguments else None,

@@ -11,6 +11,15 @@ from saltern.config import Config
 
 Grains = dict[str, Any]
 
+# The built-in grains that Salt keeps outside its `core` module, by `disable_grains`' names.
+_MODULE_OF = {
+    **dict.fromkeys(("disks", "ssds"), "disks"),
+    **dict.fromkeys(("shell", "transactional"), "extra"),
+    **dict.fromkeys(("pid", "uid", "gid", "username", "groupname"), "minion_process"),
+    "lvm": "lvm",
+    "mdadm": "mdadm",
+}
+
 
 def collect_grains(
     config: Config, custom: Callable[[Grains], Grains] | None = None, core: Grains | None = None
@@ -21,6 +30,8 @@ def collect_grains(
     from saltern.grains.static import read_static
 
     grains = core or core_grains(config)
+    if config.disable_grains:
+        grains = _without_modules(grains, config.disable_grains)
     if custom:
         overlay(config, grains, custom(grains))
     overlay(config, grains, read_static(config))
@@ -38,6 +49,10 @@ def overlay(config: Config, grains: Grains, more: Grains) -> None:
         update(grains, more)
     else:
         grains.update(more)
+
+
+def _without_modules(grains: Grains, modules: list[str]) -> Grains:
+    return {key: grains[key] for key in grains if _MODULE_OF.get(key, "core") not in modules}
 
 
 def _without(grains: Grains, patterns: list[str]) -> Grains:

@@ -45,6 +45,8 @@ def add_external(render: Rendering, pillar: Data) -> None:
 
 def _run(render: Rendering, name: str, options: Any) -> Any:
     ctx = render.ctx
+    if name in ctx.config.disable_pillars:
+        raise SetupError("disable_pillars disables it.")
     kwargs = options if isinstance(options, dict) else {}
     args = [] if isinstance(options, dict) else options if isinstance(options, list) else [options]
     if own := ctx.extensions.find("pillar", f"{name}.ext_pillar"):

@@ -33,6 +33,8 @@ def tops_for(ctx: Context) -> Matches:
 
 
 def _ask(ctx: Context, name: str) -> Any:
+    if name in ctx.config.disable_tops:
+        raise SetupError("disable_tops disables it")
     if own := ctx.extensions.find("tops", f"{name}.top"):
         opts = copy_data(ctx.opts) | {"id": ctx.config.id, "grains": ctx.grains}
         return own.call(ctx, [], {"opts": opts, "grains": ctx.grains})

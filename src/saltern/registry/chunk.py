@@ -24,6 +24,7 @@ class Controls(Struct, frozen=True):
     cmd_opts_exclude: Sequence[str] = ()
     runas: str | None = None
     umask: Any = None
+    provider: Any = None
     retry: Any = False
     saltenv: str | None = None
     failhard: bool | None = None  # None leaves it to the config

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from msgspec import Struct, structs
 
-from saltern.config import Config, MasterConfig, MinionConfig
+from saltern.config import Config, MasterConfig
 from saltern.errors import UnknownFunctionError, did_you_mean
 from saltern.host.reading import HOST
 from saltern.ops import Contents
@@ -21,6 +21,7 @@ from saltern.registry.functions import (
     built_in_names,
     find_built_in,
 )
+from saltern.registry.lookup import is_enabled, look_up
 from saltern.registry.reading import ReadContext, ReadOnly
 from saltern.registry.services import Extensions, Files, Node
 
@@ -119,6 +120,12 @@ class Context:
         """Have `shared` make this anew."""
         self._shared.pop(make, None)
 
+    def forget_module(self, module: str) -> None:
+        """Forget all that a built-in execution module has shared, because its provider changed."""
+        package = f"saltern.modules.{module}."
+        for make in [each for each in self._shared if f"{each.__module__}.".startswith(package)]:
+            self.forget(make)
+
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Run an execution function, where the platform or a user's module may supply it."""
         return self.function(name).call(self, args, kwargs)
@@ -131,13 +138,13 @@ class Context:
     def find(self, name: str, kind: Kind = "modules") -> Function | None:
         """Look a function up, users' own first; None if it is not available."""
         try:
-            return self._look_up(name, kind)
+            return look_up(self, name, kind)
         except UnknownFunctionError:
             return None
 
     def function(self, name: str, kind: Kind = "modules") -> Function:
         """As `find`, but say why a function is not available."""
-        if found := self._look_up(name, kind):
+        if found := look_up(self, name, kind):
             return found
         module, _, rest = name.partition(".")
         if siblings := self.function_names(kind, module):
@@ -150,24 +157,4 @@ class Context:
     def function_names(self, kind: Kind = "modules", module: str | None = None) -> list[str]:
         own = (n for n in self.extensions.names(kind) if not module or n.startswith(f"{module}."))
         names = {*built_in_names(kind, module), *own}
-        return sorted(name for name in names if self._is_enabled(name, kind))
-
-    def _look_up(self, name: str, kind: Kind) -> Function | None:
-        if not self._is_enabled(name, kind):
-            raise UnknownFunctionError(f"'{name}' is not available: the config disables it.")
-        try:
-            return self.extensions.find(kind, name) or find_built_in(kind, name)
-        except UnknownFunctionError:
-            # A user's module that declined to load leaves Saltern's own in place.
-            if built_in := find_built_in(kind, name):
-                return built_in
-            raise
-
-    def _is_enabled(self, name: str, kind: Kind) -> bool:
-        config = self.config
-        if kind != "modules" or not isinstance(config, MinionConfig):
-            return True
-        module = name.partition(".")[0]
-        if module in config.disable_modules or name in config.disable_modules:
-            return False
-        return not config.whitelist_modules or module in config.whitelist_modules
+        return sorted(name for name in names if is_enabled(self, name, kind))

@@ -62,6 +62,9 @@ class Extensions(Protocol):
 
     def names(self, kind: Kind) -> list[str]: ...
 
+    def sources(self, kind: str) -> dict[str, str]:
+        """The file or package folder of each module of a kind."""
+
     def namespace(self) -> dict[str, Any]:
         """The dunders for a `py` template, with `import salt...` made to work."""
 

@@ -22,6 +22,8 @@ def choose_pipeline(text: str, file: str, config: Config, default: str | None = 
         if not allowed or stage in config.renderer_blacklist:
             cause = f"renderer_whitelist or renderer_blacklist forbids the renderer '{stage}'"
             raise RenderError(cause, file)
+        if stage in config.disable_renders:
+            raise RenderError(f"disable_renders forbids the renderer '{stage}'", file)
     return stages
 
 

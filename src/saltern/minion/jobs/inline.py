@@ -26,6 +26,9 @@ class _NoExtensions:
     def names(self, kind: Kind) -> list[str]:
         return []
 
+    def sources(self, kind: str) -> dict[str, str]:
+        return {}
+
     def namespace(self) -> dict[str, object]:
         return {}
 
@@ -42,6 +45,8 @@ class Inline:
         """None means that the job needs a process of its own."""
         module = job.function.partition(".")[0]
         if module not in _MODULES or job.returners or self._config.returners:
+            return None
+        if module in self._config.providers:
             return None
         function = find_built_in("modules", job.function)
         if not function or function.effect != "data":

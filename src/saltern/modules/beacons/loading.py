@@ -64,6 +64,8 @@ def open_beacon(ctx: Context, name: str, config: Any) -> Beacon:
     number("interval", options.get("interval") or 0)
     module = str(options.get("beacon_module") or name)
     own = [{k: v for k, v in part.items() if k not in _COMMON_OPTIONS} for part in parts]
+    if module in ctx.config.disable_beacons:
+        raise UnknownFunctionError(f'Beacon "{module}" is not available: the config disables it.')
     if _is_users(ctx, module):
         return UserBeacon(ctx, module, name, [part for part in own if part])
     if module not in BUILT_IN:
@@ -75,7 +77,8 @@ def open_beacon(ctx: Context, name: str, config: Any) -> Beacon:
 
 def available(ctx: Context) -> list[str]:
     users = (name.partition(".") for name in ctx.extensions.names("beacons"))
-    return sorted({*BUILT_IN, *(module for module, _, function in users if function == "beacon")})
+    names = {*BUILT_IN, *(module for module, _, function in users if function == "beacon")}
+    return sorted(names.difference(ctx.config.disable_beacons))
 
 
 def number(option: str, value: Any) -> float:
