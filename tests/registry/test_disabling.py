@@ -130,3 +130,15 @@ def test_a_disabled_beacon_is_not_opened(site):
     site.configure(disable_beacons=["load"])
     with pytest.raises(UnknownFunctionError, match="the config disables it"):
         open_beacon(site.context(), "busy", [{"beacon_module": "load"}])
+
+
+def test_the_whitelist_limits_what_a_tree_names_but_not_what_a_state_needs(site):
+    site.configure(whitelist_modules=["state"])
+    results = site.apply(
+        """
+        needs: {group.absent: [name: no-such-group]}
+        names: {module.run: [name: test.ping]}
+        guard: {test.nop: [onlyif: 'true']}
+        """
+    )
+    assert [result["result"] for result in results.values()] == [True, False, False]

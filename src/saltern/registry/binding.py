@@ -6,6 +6,7 @@ Any other annotation takes the value as it came.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_origin
 
@@ -23,6 +24,11 @@ class ArgumentGroup(Struct, frozen=True):
 
     A field that is declared with `msgspec.field(name="if")` takes that keyword.
     """
+
+    def given(self) -> dict[str, Any]:
+        """The keywords that differ from their defaults, to pass on to another function."""
+        values = ((each, getattr(self, each.name)) for each in _members(type(self)))
+        return {each.keyword: value for each, value in values if value != each.default}
 
 
 class Parameter(Struct, frozen=True):
@@ -133,6 +139,7 @@ def _take(parameters: list[Parameter], given: dict[str, Any]) -> dict[str, Any]:
     return taken
 
 
+@cache
 def _members(group: type[ArgumentGroup]) -> list[Parameter]:
     from msgspec.structs import fields
 

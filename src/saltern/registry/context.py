@@ -83,7 +83,7 @@ class Context:
 
         config = self.config
         limits = Limits(size=config.journal_max_size, age=config.journal_max_age)
-        return Applier(config.cachedir, self.job.jid, limits, self.contents, self.call)
+        return Applier(config.cachedir, self.job.jid, limits, self.contents, self.call_internal)
 
     @property
     def read_only(self) -> ReadContext:
@@ -129,6 +129,11 @@ class Context:
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Run an execution function, where the platform or a user's module may supply it."""
         return self.function(name).call(self, args, kwargs)
+
+    def call_internal(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """As `call`, for a name that Saltern chose. `whitelist_modules` limits only users' own."""
+        function = look_up(self, name, "modules", internal=True) or self.function(name)
+        return function.call(self, args, kwargs)
 
     def effect_of(self, name: str) -> Effect:
         """A user's function that stands in for a built-in one is held to that one's effect."""

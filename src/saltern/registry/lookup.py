@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 _CHECK_OWN_PROVIDER = ("pkg", "service", "locale", "alternatives")
 
 
-def look_up(ctx: "Context", name: str, kind: Kind) -> Function | None:
+def look_up(ctx: "Context", name: str, kind: Kind, internal: bool = False) -> Function | None:
     """Raises UnknownFunctionError if there is more to say than that it does not exist."""
-    require_enabled(ctx, name, kind)
+    require_enabled(ctx, name, kind, internal)
     module, _, function = name.partition(".")
     provider = ctx.config.providers.get(module) if kind == "modules" else None
     if not provider:
@@ -44,15 +44,15 @@ def built_in_for(provider: str) -> str | None:
     return module if module in built_in_modules("modules") else None
 
 
-def require_enabled(ctx: "Context", name: str, kind: Kind) -> None:
-    if not is_enabled(ctx, name, kind):
+def require_enabled(ctx: "Context", name: str, kind: Kind, internal: bool = False) -> None:
+    if not is_enabled(ctx, name, kind, internal):
         raise UnknownFunctionError(f"'{name}' is not available: the config disables it.")
 
 
-def is_enabled(ctx: "Context", name: str, kind: Kind) -> bool:
+def is_enabled(ctx: "Context", name: str, kind: Kind, internal: bool = False) -> bool:
     module = name.partition(".")[0]
     allowed = allowed_names(ctx.config, kind)
-    if allowed and module not in allowed:
+    if allowed and module not in allowed and not internal:
         return False
     return not any(
         entry == name or module_in_file(kind, entry) == module or _provides(ctx, entry, module)

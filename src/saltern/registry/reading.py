@@ -78,7 +78,7 @@ class ReadOnly:
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         ctx = self.__ctx
-        function = ctx.function(name)
         if ctx.effect_of(name) == "writes":
+            ctx.function(name)  # a name that does not exist has a better message
             raise NotPermittedError(f"'{name}' can change the host, so planning may not call it")
-        return function.call(ctx, args, kwargs)
+        return ctx.call_internal(name, *args, **kwargs)

@@ -34,7 +34,7 @@ def _is_asked_for(ctx: Context) -> bool:
 
 def _patterns(ctx: Context, omit_pillar: bool) -> list[list[str]]:
     found = (
-        ctx.call("config.get", key, omit_pillar=omit_pillar, omit_master=omit_pillar)
+        ctx.call_internal("config.get", key, omit_pillar=omit_pillar, omit_master=omit_pillar)
         for key in _SETTINGS
     )
     return [[str(pattern) for pattern in as_list(each or [])] for each in found]
