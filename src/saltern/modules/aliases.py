@@ -1,17 +1,16 @@
 """Mail aliases. The setting `aliases.file` names their file."""
 
 import re
-from typing import Any
+from collections.abc import Sequence
 
-from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
 from saltern.host.inputs import one_line, one_word
 from saltern.host.process import which
 from saltern.host.tools import run_tool
-from saltern.modules.config import option
 from saltern.modules.file.edits.text import terminated
 from saltern.modules.file.systemfile import SystemFile
-from saltern.registry import Context, execution
+from saltern.registry import Context, ReadContext, execution
+from saltern.registry.types import Texts
 
 # An entry goes on over indented lines, even past comments.
 _ENTRY = re.compile(r"^([^\s:#][^:#\n]*):(.*\n(?:(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#].*\n)*)", re.M)
@@ -45,39 +44,35 @@ def _split_comment(line: str) -> tuple[str, str]:
     return (found[1], found[2] or "") if found else (line, "")
 
 
-def read_target(alias: str, target: Any) -> str:
+def read_target(alias: str, target: Sequence[str]) -> str:
     """Check a user's entry, and give its target as the file would have it."""
     one_word(alias, "alias", ":#")
-    text = one_line(", ".join(str(each).strip() for each in as_list(target)), "the target")
+    text = one_line(", ".join(each.strip() for each in target), "the target")
     if not text or _split_comment(text)[1]:
-        raise ArgumentError(f"Invalid target {text!r}: it is empty, or has a # outside quotes")
+        raise ArgumentError("Invalid target: it is empty, or has a # outside quotes")
     return text
 
 
-def _aliases_file(ctx: Context) -> SystemFile:
-    return SystemFile(option(ctx, "aliases.file"))
-
-
 def _store(ctx: Context, alias: str, target: str) -> bool:
-    if get_target(ctx, alias) != target:
-        file = _aliases_file(ctx)
-        file.update(with_alias(file.text, alias, target))
-        if which("newaliases"):
-            run_tool("newaliases")
+    with SystemFile.locked(ctx, ctx.call("config.option", "aliases.file")) as file:
+        if parse_aliases(file.text).get(alias, "") != target:
+            file.store(ctx, with_alias(file.text, alias, target))
+            if which("newaliases"):
+                run_tool("newaliases")
     return True
 
 
 @execution("aliases.list_aliases", effect="reads", outputter="yaml")
-def list_aliases(ctx: Context) -> dict[str, str]:
+def list_aliases(ctx: ReadContext) -> dict[str, str]:
     """Give every alias with its target.
 
     Example: salt 'mx*' aliases.list_aliases
     """
-    return parse_aliases(_aliases_file(ctx).text)
+    return parse_aliases(SystemFile(ctx.call("config.option", "aliases.file")).text)
 
 
 @execution("aliases.get_target", effect="reads", outputter="txt")
-def get_target(ctx: Context, alias: str) -> str:
+def get_target(ctx: ReadContext, alias: str) -> str:
     """Tell where mail for `alias` goes; "" if it has no entry.
 
     Example: salt 'mx*' aliases.get_target postmaster
@@ -86,7 +81,7 @@ def get_target(ctx: Context, alias: str) -> str:
 
 
 @execution("aliases.has_target", effect="reads", outputter="txt")
-def has_target(ctx: Context, alias: str, target: Any) -> bool:
+def has_target(ctx: ReadContext, alias: str, target: Texts) -> bool:
     """Tell whether mail for `alias` goes to exactly this target, or list of targets.
 
     Example: salt 'mx*' aliases.has_target postmaster root
@@ -95,7 +90,7 @@ def has_target(ctx: Context, alias: str, target: Any) -> bool:
 
 
 @execution("aliases.set_target", effect="writes", outputter="txt")
-def set_target(ctx: Context, alias: str, target: Any) -> bool:
+def set_target(ctx: Context, alias: str, target: Texts) -> bool:
     """Send mail for `alias` to a target or a list of them, and run newaliases if there is one.
 
     Example: salt 'mx*' aliases.set_target root ops@example.com

@@ -1,17 +1,14 @@
 """The states of mail aliases."""
 
-from collections.abc import Callable
-from typing import Any
-
-from saltern.errors import CommandError, StateError
-from saltern.modules import aliases
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.steps import Action
+from saltern.modules.aliases import read_target
+from saltern.ops import Answer, Call
+from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
+from saltern.registry.types import Texts
+from saltern.states.file.showing import Showing
 
 
 @state("alias.present")
-def present(ctx: Context, name: str, target: Any) -> Plan:
+def present(ctx: ReadContext, name: str, target: Texts, showing: Showing) -> Plan:
     """Keep mail for `name` going to a target, or to a list of them.
 
     Example:
@@ -19,37 +16,43 @@ def present(ctx: Context, name: str, target: Any) -> Plan:
           alias.present:
             - target: ops@example.com
     """
-    if aliases.has_target(ctx, name, target):
+    wanted = read_target(name, target)
+    if ctx.call("aliases.has_target", name, wanted):
         return Plan(comment=f"Alias {name} already present")
+    subject = f"{name} -> {wanted}" if showing.shows_diff else name
+    before = ctx.call("aliases.get_target", name)
+    call = Call.of("aliases.set_target", name).with_secrets(ctx.contents, target=wanted)
     return _plan(
-        name,
-        f"Alias {name} -> {target} is set to be added",
-        f"Set email alias {name} -> {target}",
-        lambda: aliases.set_target(ctx, name, target),
+        call, name, before, f"Alias {subject} is set to be added", f"Set email alias {subject}"
     )
 
 
 @state("alias.absent")
-def absent(ctx: Context, name: str) -> Plan:
+def absent(ctx: ReadContext, name: str) -> Plan:
     """Keep a mail alias removed.
 
     Example:
         intern:
           alias.absent: []
     """
-    if not aliases.get_target(ctx, name):
+    if not (before := ctx.call("aliases.get_target", name)):
         return Plan(comment=f"Alias {name} already absent")
-    prediction = f"Alias {name} is set to be removed"
-    return _plan(name, prediction, f"Removed alias {name}", lambda: aliases.rm_alias(ctx, name))
+    call = Call.of("aliases.rm_alias", name)
+    return _plan(call, name, before, f"Alias {name} is set to be removed", f"Removed alias {name}")
 
 
-def _plan(name: str, prediction: str, report: str, edit: Callable[[], object]) -> Plan:
+def _plan(call: Call, name: str, before: str, prediction: str, report: str) -> Plan:
+    expect = Call.of("aliases.get_target", name).answering(before)
     done = Change(report, {"alias": name})
+    failed = _failed(name, expect, done)
+    return Plan(
+        [Step(op=call, expect=expect, predicted=Change(prediction), done=done, failed=failed)]
+    )
 
-    def work() -> None:
-        try:
-            edit()
-        except CommandError as error:  # newaliases runs after the file has changed
-            raise StateError(f"{report}, but {error}", done.changes) from None
 
-    return Plan([Action(Change(prediction), done, work)])
+@reporter
+def _failed(ctx: ReadContext, cause: str, name: str, before: Answer, done: Change) -> Change:
+    """`newaliases` can fail after the file has changed."""
+    if before.call.answering(ctx.call("aliases.get_target", name)) == before:
+        return Change(cause)
+    return Change(f"{done.comment}, but {cause}", done.changes)

@@ -6,20 +6,29 @@ from typing import Any
 from saltern.dialect.values import as_list
 from saltern.modules.file.textfile import TextFile
 from saltern.modules.ini.document import IniDocument, as_mapping
-from saltern.modules.ini.functions import open_ini
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.editing import Rewrite
+from saltern.modules.ini.functions import parse_ini
+from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, state
+from saltern.states.file.editing import plan_edit
+from saltern.states.file.showing import Showing
+
+
+class Syntax(ArgumentGroup, frozen=True, kw_only=True):
+    separator: str = "="
+    encoding: str | None = None
+
+    def open(self, path: str) -> tuple[TextFile, IniDocument]:
+        file = TextFile(path, self.encoding)
+        return file, parse_ini(file, self.separator)
 
 
 @state("ini.options_present")
 def options_present(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
+    syntax: Syntax,
+    showing: Showing,
     sections: Any = None,
-    separator: str = "=",
     strict: bool = False,
-    encoding: str | None = None,
     no_spaces: bool = False,
 ) -> Plan:
     """Set options, creating the file and its sections as needed.
@@ -27,6 +36,10 @@ def options_present(
     sections: `{section: {option: value}}`, and `{option: value}` for top-level options.
     strict: remove every option and section that is not named here.
     no_spaces: write `option=value`.
+    show_changes: False keeps the values out of the result, in this and the other ini states.
+
+    If a section is there several times, an option changes wherever it is, and a new one joins the
+    last. One that has different values in them is refused.
 
     Example:
         /etc/app.ini:
@@ -34,18 +47,19 @@ def options_present(
             - sections:
                 server: {port: 8080}
     """
-    file, ini = open_ini(name, separator, encoding)
+    file, ini = syntax.open(name)
     wanted, old_sections = as_mapping(sections), ini.section_names()
-    changes = ini.update(wanted)
+    with showing.errors():
+        changes = ini.update(wanted)
     notes = list(_describe(changes, wanted, old_sections))
     if strict and wanted:
         notes += _remove_others(ini, wanted, changes)
-    return _plan(file, ini.dump(no_spaces), changes, notes)
+    return _plan(ctx, showing, file, ini.dump(no_spaces), changes, notes)
 
 
 @state("ini.options_absent")
 def options_absent(
-    ctx: Context, name: str, sections: Any = None, separator: str = "=", encoding: str | None = None
+    ctx: ReadContext, name: str, syntax: Syntax, showing: Showing, sections: Any = None
 ) -> Plan:
     """Remove options.
 
@@ -57,7 +71,7 @@ def options_absent(
             - sections:
                 server: [debug]
     """
-    file, ini = open_ini(name, separator, encoding)
+    file, ini = syntax.open(name)
     changes: dict[str, Any] = {}
     notes = []
     for section, keys in as_mapping(sections).items():
@@ -69,12 +83,12 @@ def options_absent(
             if (value := ini.remove_option(section or None, key)) is not None:
                 changes.setdefault(section, {})[key] = value
                 notes.append(f"Deleted key {key} in section {section}.")
-    return _plan(file, ini.dump(), changes, notes)
+    return _plan(ctx, showing, file, ini.dump(), changes, notes)
 
 
 @state("ini.sections_present")
 def sections_present(
-    ctx: Context, name: str, sections: Any = None, separator: str = "=", encoding: str | None = None
+    ctx: ReadContext, name: str, syntax: Syntax, showing: Showing, sections: Any = None
 ) -> Plan:
     """Add those of the listed sections that a file lacks, empty.
 
@@ -83,14 +97,21 @@ def sections_present(
           ini.sections_present:
             - sections: [server, cache]
     """
-    file, ini = open_ini(name, separator, encoding)
+    file, ini = syntax.open(name)
     changes = ini.update({section: {} for section in _names(sections)})
-    return _plan(file, ini.dump(), changes, [f"Created new section {each}." for each in changes])
+    return _plan(
+        ctx,
+        showing,
+        file,
+        ini.dump(),
+        changes,
+        [f"Created new section {each}." for each in changes],
+    )
 
 
 @state("ini.sections_absent")
 def sections_absent(
-    ctx: Context, name: str, sections: Any = None, separator: str = "=", encoding: str | None = None
+    ctx: ReadContext, name: str, syntax: Syntax, showing: Showing, sections: Any = None
 ) -> Plan:
     """Remove the listed sections, with all that is in them.
 
@@ -99,10 +120,12 @@ def sections_absent(
           ini.sections_absent:
             - sections: [legacy]
     """
-    file, ini = open_ini(name, separator, encoding)
+    file, ini = syntax.open(name)
     removed = ((section, ini.remove_section(section)) for section in _names(sections))
     changes = {section: options for section, options in removed if options is not None}
-    return _plan(file, ini.dump(), changes, [f"Deleted section {each}." for each in changes])
+    return _plan(
+        ctx, showing, file, ini.dump(), changes, [f"Deleted section {each}." for each in changes]
+    )
 
 
 def _names(sections: Any) -> list[str]:
@@ -139,8 +162,17 @@ def _remove_others(ini: IniDocument, wanted: dict[str, Any], changes: dict[str, 
     return notes
 
 
-def _plan(file: TextFile, text: str, changes: dict[str, Any], notes: list[str]) -> Plan:
+def _plan(
+    ctx: ReadContext,
+    showing: Showing,
+    file: TextFile,
+    text: str,
+    changes: dict[str, Any],
+    notes: list[str],
+) -> Plan:
     if not changes:
         return Plan(comment="No anomaly detected")
     predicted = Change("".join(f"{note}\n" for note in notes))
-    return Plan([Rewrite(file, text, predicted, Change("Changes take effect", changes))])
+    return plan_edit(
+        ctx, file, text, predicted, showing.report(Change("Changes take effect", changes))
+    )

@@ -18,6 +18,7 @@ from saltern.modules.file.edits.substitution import Substitution, names_carriage
 from saltern.modules.file.edits.text import compile_pattern, diff_lines, split_lines
 from saltern.modules.file.textfile import Backup, TextFile, backup_as, dated_backup
 from saltern.registry import Context, execution
+from saltern.registry.types import Texts
 
 
 @execution("file.replace", effect="writes")
@@ -41,20 +42,20 @@ def replace(
     dry_run: change nothing.
     search_only: only tell whether the pattern is there.
     show_changes: False returns whether anything changed, in place of the diff.
-    preserve_inode: has no effect; the file is always replaced in one step.
+    preserve_inode: has no effect; a file keeps its inode whenever it has other names.
 
     Example: salt '*' file.replace /etc/app.conf '^port=.*' 'port=8080'
     """
-    file = TextFile(path, how.encoding, names_carriage_return(pattern, repl))
-    if ignore_if_missing and not file.exists:
-        return False
-    file.require_text()
-    if search_only:
-        if how.append_if_not_found or how.prepend_if_not_found:
-            raise ArgumentError("search_only cannot be used with append/prepend_if_not_found")
-        return compile_pattern(pattern, how.regex_flags()).search(file.text) is not None
-    text = substitute(file.text, pattern, repl, how)
-    return _commit(file, text, backup_as(backup, "both"), show_changes, dry_run)
+    with TextFile.locked(ctx, path, how.encoding, names_carriage_return(pattern, repl)) as file:
+        if ignore_if_missing and not file.exists:
+            return False
+        file.require_text()
+        if search_only:
+            if how.append_if_not_found or how.prepend_if_not_found:
+                raise ArgumentError("search_only cannot be used with append/prepend_if_not_found")
+            return compile_pattern(pattern, how.regex_flags()).search(file.text) is not None
+        text = substitute(file.text, pattern, repl, how)
+        return _commit(ctx, file, text, backup_as(backup, "both"), show_changes, dry_run)
 
 
 @execution("file.line", effect="writes")
@@ -80,20 +81,18 @@ def line(
     """
     if quiet and not os.path.isfile(os.path.expanduser(path)):
         return False
-    file = TextFile(path).require_text()
-    text = edit_line(
-        file.text,
-        LineEdit(
-            content=content,
-            match=match,
-            mode=mode,
-            location=location,
-            before=before,
-            after=after,
-            indent=indent,
-        ),
+    edit = LineEdit(
+        content=content,
+        match=match,
+        mode=mode,
+        location=location,
+        before=before,
+        after=after,
+        indent=indent,
     )
-    return _commit(file, text, dated_backup(backup), show_changes) or False
+    with TextFile.locked(ctx, path) as file:
+        text = edit_line(file.require_text().text, edit)
+        return _commit(ctx, file, text, dated_backup(backup), show_changes) or False
 
 
 @execution("file.blockreplace", effect="writes")
@@ -116,33 +115,35 @@ def blockreplace(
 
     Example: salt '*' file.blockreplace /etc/hosts '# BEGIN' '# END' '::1 me' append_newline=True
     """
-    file = TextFile(path).require_text()
     body = block_body(content, append_newline)
-    text = replace_block(file.text, marker_start, marker_end, body, where)
-    return _commit(file, text, backup_as(backup, "link"), show_changes, dry_run)
+    with TextFile.locked(ctx, path) as file:
+        text = replace_block(file.require_text().text, marker_start, marker_end, body, where)
+        return _commit(ctx, file, text, backup_as(backup, "link"), show_changes, dry_run)
 
 
 @execution("file.append", effect="writes")
-def append(ctx: Context, path: str, *lines: Any, args: Any = None) -> str:
+def append(ctx: Context, path: str, *lines: Any, args: Texts | None = None) -> str:
     """Add lines to the end of a file, whether or not it has them.
 
     args: the lines as a list, for those that would be taken for keyword arguments.
 
     Example: salt '*' file.append /etc/motd 'Maintenance tonight.' 'Back at six.'
     """
-    file, added = TextFile(path).require_text(), _given_lines(lines, args)
-    _commit(file, append_lines(file.text, added))
+    added = list(map(str, lines if args is None else args))
+    with TextFile.locked(ctx, path) as file:
+        _commit(ctx, file, append_lines(file.require_text().text, added))
     return f'Wrote {len(added)} lines to "{file.path}"'
 
 
 @execution("file.prepend", effect="writes")
-def prepend(ctx: Context, path: str, *lines: Any, args: Any = None) -> str:
+def prepend(ctx: Context, path: str, *lines: Any, args: Texts | None = None) -> str:
     """Add lines to the start of a file, creating it if need be. `args` is as for file.append.
 
     Example: salt '*' file.prepend /etc/motd 'Authorised use only.'
     """
-    file, added = TextFile(path), _given_lines(lines, args)
-    file.save(prepend_lines(file.text, added))
+    added = list(map(str, lines if args is None else args))
+    with TextFile.locked(ctx, path) as file:
+        file.write(ctx, prepend_lines(file.text, added))
     return f'Prepended {len(added)} lines to "{file.path}"'
 
 
@@ -156,10 +157,12 @@ def comment_line(
 
     Example: salt '*' file.comment_line /etc/modules '^pcspkr'
     """
-    file, commenter = TextFile(path).require_text(), Commenter(regex, char)
-    text = commenter.comment(file.text) if cmnt else commenter.uncomment(file.text)
-    if not _commit(file, text, backup_as(backup)):
-        return False
+    commenter = Commenter(regex, char)
+    with TextFile.locked(ctx, path) as file:
+        file.require_text()
+        text = commenter.comment(file.text) if cmnt else commenter.uncomment(file.text)
+        if not _commit(ctx, file, text, backup_as(backup)):
+            return False
     pairs = zip(split_lines(file.text), split_lines(text), strict=False)
     changed = [(old, new) for old, new in pairs if old != new]
     return diff_lines([old for old, _ in changed], [new for _, new in changed])
@@ -187,12 +190,8 @@ def uncomment(
     return comment_line(ctx, path, regex, char, False, backup)
 
 
-def _given_lines(lines: tuple[Any, ...], args: Any) -> list[str]:
-    given = lines if args is None else args if isinstance(args, list) else [args]
-    return [str(line) for line in given]
-
-
 def _commit(
+    ctx: Context,
     file: TextFile,
     text: str,
     backup: Backup | None = None,
@@ -202,7 +201,7 @@ def _commit(
     """Save an edit, and return its diff or whether it changed anything."""
     changed = file.differs(text)
     if changed and not dry_run:
-        file.save(text, backup)
+        file.write(ctx, text, backup)
     if not show_changes:
         return changed
     return file.diff(text) if changed else ""

@@ -1,32 +1,64 @@
 """Apply a diff with the host's `patch`."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from saltern.errors import CommandError
-from saltern.host.process import which
+from saltern.host import process
+from saltern.modules.file.editable_copy import editable_copy
 from saltern.registry import Context, execution
+
+if TYPE_CHECKING:
+    from saltern.modules.cmd.executing import Ran
 
 
 @execution("file.patch", effect="writes")
 def patch(
-    ctx: Context, originalfile: str, patchfile: str, options: Any = "", dry_run: bool = False
-) -> Any:
+    ctx: Context,
+    originalfile: str,
+    patchfile: str,
+    options: Any = "",
+    dry_run: bool = False,
+    stdin: str | None = None,
+) -> "Ran":
     """Patch a file, or the files below a folder. Return what cmd.run_all would.
 
     options: further options for `patch`.
+    stdin: the diff itself, if `patchfile` is "-".
 
     Example: salt '*' file.patch /opt/app /tmp/fix.patch options=-p1
     """
-    from saltern.modules.cmd.executing import run_tool, split_words
+    from saltern.modules.cmd.executing import report, split_words
+    from saltern.modules.cmd.options import Options
 
-    words = [*split_words(options), "-i", patchfile, *(["--dry-run"] if dry_run else [])]
-    return run_tool(ctx, patch_command(originalfile, words))
+    words = [*split_words(options), "-i", patchfile]
+    if dry_run:
+        ran = try_patch(originalfile, words, stdin)
+    elif os.path.isfile(originalfile):
+        with editable_copy(ctx, originalfile) as copy:
+            ran = _run(copy, words, stdin)
+        ran["stdout"] = ran["stdout"].replace(copy, originalfile)
+    else:
+        with ctx.applier.hold(os.path.realpath(originalfile)):
+            ran = _run(originalfile, words, stdin)
+    return report(ctx, ran, Options())
+
+
+def try_patch(target: str, options: list[str], diff: str | None) -> "Ran":
+    """What `patch` says that it would do."""
+    is_link = os.path.islink(target)  # which it would refuse
+    return _run(os.path.realpath(target) if is_link else target, [*options, "--dry-run"], diff)
+
+
+def _run(target: str, options: list[str], diff: str | None) -> "Ran":
+    done = process.run(patch_command(target, options), stdin=diff, env={"LC_ALL": "C"})
+    out, err = done.stdout.rstrip(), done.stderr.rstrip()
+    return {"pid": done.pid, "retcode": done.retcode, "stdout": out, "stderr": err}
 
 
 def patch_command(target: str, options: list[str]) -> list[str]:
-    """A command that asks no questions, never reverses unbidden, and leaves no rejects about."""
-    program = which("patch")
+    """A command that asks nothing, never reverses a patch by itself, and writes no rejects."""
+    program = process.which("patch")
     if not program:
         raise CommandError("patch executable not found on minion")
     command = [program, "--batch", "--forward", *options]

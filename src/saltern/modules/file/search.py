@@ -8,12 +8,12 @@ from saltern.errors import ArgumentError, CommandError
 from saltern.modules.file.edits.substitution import names_carriage_return
 from saltern.modules.file.edits.text import compile_pattern, parse_flags, split_lines
 from saltern.modules.file.textfile import TextFile
-from saltern.registry import Context, execution
+from saltern.registry import Context, ReadContext, execution
 
 
 @execution("file.search", effect="reads")
 def search(
-    ctx: Context,
+    ctx: ReadContext,
     path: str,
     pattern: str,
     flags: Any = 8,
@@ -36,7 +36,7 @@ def search(
 
 
 @execution("file.contains", effect="reads")
-def contains(ctx: Context, path: str, text: str) -> bool:
+def contains(ctx: ReadContext, path: str, text: str) -> bool:
     """Tell whether a file holds some text. False if it cannot be read.
 
     Example: salt '*' file.contains /etc/crontab backup.sh
@@ -46,7 +46,7 @@ def contains(ctx: Context, path: str, text: str) -> bool:
 
 
 @execution("file.contains_regex", effect="reads")
-def contains_regex(ctx: Context, path: str, regex: str, lchar: str = "") -> bool:
+def contains_regex(ctx: ReadContext, path: str, regex: str, lchar: str = "") -> bool:
     """Tell whether any one line matches, once the characters in `lchar` are off its start.
 
     Example: salt '*' file.contains_regex /etc/passwd '^deploy:'
@@ -57,7 +57,7 @@ def contains_regex(ctx: Context, path: str, regex: str, lchar: str = "") -> bool
 
 
 @execution("file.contains_glob", effect="reads")
-def contains_glob(ctx: Context, path: str, glob_expr: str) -> bool:
+def contains_glob(ctx: ReadContext, path: str, glob_expr: str) -> bool:
     """Tell whether a glob matches a file's whole content.
 
     Example: salt '*' file.contains_glob /etc/hosts '*db0?*'

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from saltern.modules.file.editable_copy import editable_copy
 from saltern.registry import Context, execution
 
 
@@ -35,4 +36,6 @@ def sed(
     before, after, limit = (text.translate(escapes) for text in (before, after, limit))
     address = (f"/{limit}/ " if limit else "") + ("!" if negate_match else "")
     script = f"{address}s/{before}/{after}/{flags}"
-    return run_tool(ctx, ["sed", f"-i{backup or ''}", *split_words(options), script, "--", path])
+    command = ["sed", f"-i{'.bak' if backup is True else backup or ''}", *split_words(options)]
+    with editable_copy(ctx, path) as copy:
+        return run_tool(ctx, [*command, script, "--", copy])

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.files import look_at, replace_file, replace_symlink
-from saltern.host.found import inspect
+from saltern.host.found import Found, inspect
 from saltern.modules.file.edits.text import diff_lines, split_lines
 from saltern.ops import Access, AppendFile, Copy, Link, Op, Parents, WriteFile
 from saltern.registry import Context, ReadContext
@@ -53,11 +53,9 @@ class TextFile:
     def __init__(self, path: str, encoding: str | None = None, raw_endings: bool = False) -> None:
         self.path = os.path.expanduser(path)
         self.status = look_at(self.path)
-        found = inspect(
-            self.path if os.path.isabs(self.path) else os.path.abspath(self.path),
-            follow_symlinks=True,
-        )
-        self._data = self._read()
+        self._absolute = self.path if os.path.isabs(self.path) else os.path.abspath(self.path)
+        found = inspect(self._absolute, follow_symlinks=True)
+        self._data = _read(found)
         self.found = found.holding(self._data)  # the `expect` of a step that edits it
         marked = (name for mark, name in _MARKED_ENCODINGS.items() if self._data.startswith(mark))
         self._encoding = encoding or next(marked, "utf-8")
@@ -76,7 +74,7 @@ class TextFile:
 
     @property
     def exists(self) -> bool:
-        return self.status is not None
+        return self.found.exists
 
     def require_text(self) -> "TextFile":
         if not self.exists:
@@ -101,8 +99,11 @@ class TextFile:
         """The operation that gives the file this text, through any link."""
         try:
             data = self._restore(text).encode(self._encoding, "surrogateescape")
-        except UnicodeError as error:
-            raise CommandError(f"Cannot write {self.path} as {self._encoding}: {error}") from None
+        except UnicodeEncodeError as error:  # its own words would quote the text
+            line = error.object.count("\n", 0, error.start) + 1
+            raise CommandError(
+                f"Cannot write line {line} of {self.path} as {self._encoding}"
+            ) from None
         if self.exists and data.startswith(self._data) and not access.drift(self.found):
             return AppendFile(self.found.path, ctx.contents.add(data[len(self._data) :]))
         return WriteFile(self.found.path, ctx.contents.add(data), access, parents)
@@ -110,10 +111,13 @@ class TextFile:
     def backup_ops(self, backup: Backup | None) -> list[Op]:
         if not (backup and self.exists):
             return []
-        copy = (self.path if backup.beside == "link" else self.found.path) + backup.suffix
-        ops: list[Op] = [Copy(copy, source=self.found.path)]
+        link, target = self._absolute + backup.suffix, self.found.path + backup.suffix
+        ops: list[Op] = [Copy(link if backup.beside == "link" else target, source=self.found.path)]
         if backup.beside == "both" and os.path.islink(self.path):
-            ops.append(Link(self.path + backup.suffix, os.readlink(self.path) + backup.suffix))
+            ops.append(Link(link, os.readlink(self.path) + backup.suffix))
+        for path in (path for op in ops for path in op.paths()):
+            if inspect(path).kind == "folder":
+                raise CommandError(f"Cannot keep a backup as {path}: that is a folder")
         return ops
 
     def write(self, ctx: Context, text: str, backup: Backup | None = None, **placing: Any) -> None:
@@ -133,14 +137,6 @@ class TextFile:
         if backup and self.status:
             self._back_up(target, backup, self.status)
         replace_file(target, data, **access)
-
-    def _read(self) -> bytes:
-        if self.status is None:
-            return b""
-        if not stat.S_ISREG(self.status.st_mode):
-            raise CommandError(f"{self.path} is not a regular file")
-        with open(self.path, "rb") as file:
-            return file.read()
 
     def _decode(self) -> str:
         try:
@@ -163,3 +159,12 @@ class TextFile:
         )
         if backup.beside == "both" and os.path.islink(self.path):
             replace_symlink(self.path + backup.suffix, os.readlink(self.path) + backup.suffix)
+
+
+def _read(found: Found) -> bytes:
+    if not found.exists:
+        return b""
+    if found.kind != "file":
+        raise CommandError(f"{found.path} is not a regular file")
+    with open(found.path, "rb") as file:
+        return file.read()

@@ -1,10 +1,10 @@
 """The text of a hosts file. An edit touches only the lines of its address."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct, structs
 
-from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
 from saltern.host.inputs import one_line, one_word
 from saltern.modules.file.edits.text import split_lines, terminated
@@ -54,15 +54,15 @@ def addresses_of(text: str, name: str) -> list[str]:
     return list(dict.fromkeys(entry.ip for entry in entries(text) if name in entry.names))
 
 
-def split_names(names: Any) -> list[str]:
-    """Read a user's names: a list, or text with spaces between them."""
-    return [name for each in as_list(names) for name in one_line(each, "host name").split()]
+def split_names(names: Iterable[str]) -> list[str]:
+    """Check a user's names. One text may hold several, with spaces between them."""
+    return [_host_name(name) for each in names for name in one_line(each, "host name").split()]
 
 
 def with_name(text: str, ip: str, name: str) -> str:
     if name in names_of(text, ip):
         return text
-    new = Entry(_address(ip), [_host_name(name)])
+    new = Entry(read_address(ip), [_host_name(name)])
     lines, own = _lines_of(text, ip)
     if not own:
         return terminated(text) + new.line()
@@ -85,7 +85,7 @@ def with_only(text: str, ip: str, names: list[str], comment: str | None = None) 
     lines, own = _lines_of(text, ip)
     if comment is None:
         comment = next((entry.comment for entry in own.values()), "")
-    new = Entry(_address(ip), list(map(_host_name, names)), _remark(comment)).line()
+    new = Entry(read_address(ip), list(map(_host_name, names)), read_comment(comment)).line()
     if not own:
         return terminated(text) + new if new else text
     for number in own:
@@ -94,11 +94,12 @@ def with_only(text: str, ip: str, names: list[str], comment: str | None = None) 
 
 
 def with_comment(text: str, ip: str, comment: str) -> str:
-    """Comment on the first line of an address, unless one of its lines says this already."""
+    """Replace the comment that `describe` gives for an address, or put one on its first line."""
     lines, own = _lines_of(text, ip)
-    comment = _remark(comment)
-    if own and all(entry.comment != comment for entry in own.values()):
-        lines[min(own)] = structs.replace(own[min(own)], comment=comment).line()
+    comment = read_comment(comment)
+    number = max((n for n in own if own[n].comment), default=min(own, default=None))
+    if number is not None and own[number].comment != comment:
+        lines[number] = structs.replace(own[number], comment=comment).line()
     return "".join(lines)
 
 
@@ -109,7 +110,7 @@ def _lines_of(text: str, ip: str) -> tuple[list[str], dict[int, Entry]]:
     return lines, {number: entry for number, entry in parsed if entry and entry.ip == ip}
 
 
-def _address(ip: str) -> str:
+def read_address(ip: str) -> str:
     from ipaddress import ip_address
 
     try:
@@ -123,5 +124,5 @@ def _host_name(name: str) -> str:
     return one_word(name, "host name", "#")
 
 
-def _remark(comment: str) -> str:
+def read_comment(comment: str) -> str:
     return one_line(comment.strip(), "the comment")

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.modules.file.edits.text import indentation
+from saltern.modules.file.edits.text import QuotingError, indentation
 
 # A name may hold brackets if only a comment follows it.
 _HEADER = re.compile(r"\[(.+?)\]\s*(?:[#;].*)?|\[([^]\n]+)\].*")
@@ -169,9 +169,9 @@ class IniDocument:
     def _require_readable(self, option: _Line) -> None:
         top, *others = self._parse(f"{option.key}{self._separator}{option.text}")
         if others or list(top.options()) != [option.key]:
-            raise ArgumentError(
-                f"The option {option.key!r} cannot be written: its name or its value would be "
-                "read as a section, a comment or another option"
+            raise QuotingError(
+                "An option cannot be written so that it would be read back",
+                f": {option.key!r} or its value looks like a section, a comment or another option",
             )
 
     def _holders(self, section: str | None, key: str) -> list[_Section]:

@@ -4,40 +4,43 @@ from typing import Any
 
 from saltern.modules.file.textfile import TextFile
 from saltern.modules.ini.document import IniDocument
-from saltern.registry import Context, execution
+from saltern.registry import Context, ReadContext, execution
 
 
-def open_ini(path: str, separator: str, encoding: str | None) -> tuple[TextFile, IniDocument]:
-    file = TextFile(path, encoding)
-    return file, IniDocument(file.require_text().text if file.exists else "", separator)
+def parse_ini(file: TextFile, separator: str) -> IniDocument:
+    return IniDocument(file.require_text().text if file.exists else "", separator)
 
 
 @execution("ini.get_ini", effect="reads")
 def get_ini(
-    ctx: Context, file_name: str, separator: str = "=", encoding: str | None = None
+    ctx: ReadContext, file_name: str, separator: str = "=", encoding: str | None = None
 ) -> dict[str, Any]:
     """Return a whole file: its top-level options, and a mapping for each section.
 
     Example: salt '*' ini.get_ini /etc/app.ini
     """
-    _, ini = open_ini(file_name, separator, encoding)
+    ini = parse_ini(TextFile(file_name, encoding), separator)
     return {**ini.options(None), **{name: ini.options(name) for name in ini.section_names()}}
 
 
 @execution("ini.get_section", effect="reads")
 def get_section(
-    ctx: Context, file_name: str, section: str, separator: str = "=", encoding: str | None = None
+    ctx: ReadContext,
+    file_name: str,
+    section: str,
+    separator: str = "=",
+    encoding: str | None = None,
 ) -> dict[str, str]:
     """Return a section's options; none if it is not there.
 
     Example: salt '*' ini.get_section /etc/app.ini server
     """
-    return open_ini(file_name, separator, encoding)[1].options(section)
+    return parse_ini(TextFile(file_name, encoding), separator).options(section)
 
 
 @execution("ini.get_option", effect="reads")
 def get_option(
-    ctx: Context,
+    ctx: ReadContext,
     file_name: str,
     section: str | None,
     option: str,
@@ -48,7 +51,7 @@ def get_option(
 
     Example: salt '*' ini.get_option /etc/app.ini server port
     """
-    return open_ini(file_name, separator, encoding)[1].options(section or None).get(option)
+    return parse_ini(TextFile(file_name, encoding), separator).options(section or None).get(option)
 
 
 @execution("ini.set_option", effect="writes")
@@ -67,10 +70,11 @@ def set_option(
 
     Example: salt '*' ini.set_option /etc/app.ini '{server: {port: 8080}}'
     """
-    file, ini = open_ini(file_name, separator, encoding)
-    changes = ini.update(sections)
-    if changes or not file.exists:
-        file.save(ini.dump(no_spaces))
+    with TextFile.locked(ctx, file_name, encoding) as file:
+        ini = parse_ini(file, separator)
+        changes = ini.update(sections)
+        if changes or not file.exists:
+            file.write(ctx, ini.dump(no_spaces))
     return changes
 
 
@@ -87,9 +91,10 @@ def remove_option(
 
     Example: salt '*' ini.remove_option /etc/app.ini server debug
     """
-    file, ini = open_ini(file_name, separator, encoding)
-    if (value := ini.remove_option(section or None, option)) is not None:
-        file.save(ini.dump())
+    with TextFile.locked(ctx, file_name, encoding) as file:
+        ini = parse_ini(file, separator)
+        if (value := ini.remove_option(section or None, option)) is not None:
+            file.write(ctx, ini.dump())
     return value
 
 
@@ -101,7 +106,8 @@ def remove_section(
 
     Example: salt '*' ini.remove_section /etc/app.ini legacy
     """
-    file, ini = open_ini(file_name, separator, encoding)
-    if (options := ini.remove_section(section)) is not None:
-        file.save(ini.dump())
+    with TextFile.locked(ctx, file_name, encoding) as file:
+        ini = parse_ini(file, separator)
+        if (options := ini.remove_section(section)) is not None:
+            file.write(ctx, ini.dump())
     return options

@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.errors import StateError
-from saltern.registry import Context, state
+from saltern.registry import Plan, ReadContext, state
 from saltern.registry.chunk import StateInfo
-from saltern.registry.legacy import Plan
+from saltern.registry.types import Items
 
 
 class Accumulator(Struct):
@@ -16,13 +16,13 @@ class Accumulator(Struct):
     readers: list[str] = []  # the IDs of the file states that its `require_in` and `watch_in` name
 
 
-def accumulators(ctx: Context) -> dict[str, dict[str, Accumulator]]:
+def accumulators(ctx: ReadContext) -> dict[str, dict[str, Accumulator]]:
     """This run's accumulators, by file and then by name. Use as `ctx.shared(accumulators)`."""
     return {}
 
 
 @state("file.accumulated")
-def accumulated(ctx: Context, name: str, filename: str, text: Any) -> Plan:
+def accumulated(ctx: ReadContext, name: str, filename: str, text: Items | None) -> Plan:
     """Collect text for the `file.managed` or `file.blockreplace` state that writes `filename`.
 
     A template finds it in `accumulator[name]`. Name that state in `require_in` or `watch_in`.
@@ -44,7 +44,7 @@ def accumulated(ctx: Context, name: str, filename: str, text: Any) -> Plan:
     store = ctx.shared(accumulators).setdefault(filename, {}).setdefault(name, Accumulator())
     store.readers += readers
     before = len(store.chunks)
-    for chunk in text if isinstance(text, list) else [text]:
+    for chunk in text:
         if chunk not in store.chunks:
             store.chunks.append(chunk)
     if len(store.chunks) == before:

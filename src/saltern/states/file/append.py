@@ -1,28 +1,26 @@
 """The `file.append` and `file.prepend` states."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from saltern.dialect.values import as_list
 from saltern.errors import StateError
 from saltern.modules.file.edits.additions import append_lines, missing_lines, prepend_lines
-from saltern.modules.file.edits.text import diff_lines
+from saltern.modules.file.edits.text import HIDDEN, diff_lines
 from saltern.modules.file.textfile import TextFile
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.editing import Rewrite, TextSources, open_text
-
-_HIDDEN = "<show_changes=False>"
+from saltern.registry import Change, Plan, ReadContext, state
+from saltern.registry.types import AbsolutePath, Texts
+from saltern.states.file.editing import TextSources, open_text, plan_edit
+from saltern.states.file.showing import Showing
 
 
 @state("file.append")
 def append(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
     origin: TextSources,
-    text: Any = None,
+    showing: Showing,
+    text: Texts | None = None,
     makedirs: bool = False,
     ignore_whitespace: bool = True,
-    show_changes: bool = True,
 ) -> Plan:
     """Add text to the end of a file unless it is there somewhere. A missing file is created.
 
@@ -31,31 +29,33 @@ def append(
         `context`, and checked against `source_hash` or `source_hashes`.
     ignore_whitespace: False looks for the exact text.
 
+    The file is opened for appending, so a program that is writing to it stays connected.
+
     Example:
         /etc/profile:
           file.append:
             - text: [export EDITOR=vim, umask 027]
     """
     file = open_text(name, may_lack=True)
-    lines = missing_lines(file.text, _chunks(ctx, origin, text), ignore_whitespace)
+    lines = missing_lines(file.text, _chunks(ctx, origin, text, showing), ignore_whitespace)
     if file.exists and not lines:
         return _correct(file)
     edited = append_lines(file.text, lines)
     # Salt's diff for this state alone is of bare lines, so its headers are double-spaced.
     old, new = file.text.splitlines(), edited.splitlines()
-    diff = diff_lines(old, new, joint="\n") if show_changes else _HIDDEN
-    return _plan(file, edited, diff, f"Appended {len(lines)} lines", makedirs)
+    diff = diff_lines(old, new, joint="\n") if showing.shows_diff else HIDDEN
+    return _plan(ctx, file, edited, diff, f"Appended {len(lines)} lines", makedirs)
 
 
 @state("file.prepend")
 def prepend(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
     origin: TextSources,
-    text: Any = None,
+    showing: Showing,
+    text: Texts | None = None,
     makedirs: bool = False,
     header: bool = False,
-    show_changes: bool = True,
 ) -> Plan:
     """As file.append, but add the text to the start.
 
@@ -67,7 +67,7 @@ def prepend(
             - text: Authorised use only.
             - header: true
     """
-    file, chunks = open_text(name, may_lack=True), _chunks(ctx, origin, text)
+    file, chunks = open_text(name, may_lack=True), _chunks(ctx, origin, text, showing)
     if header:
         lines = [line for chunk in chunks for line in chunk.splitlines()]
         lines = [] if file.text.splitlines()[: len(lines)] == lines else lines
@@ -76,27 +76,32 @@ def prepend(
     if file.exists and not lines:
         return _correct(file)
     edited = prepend_lines(file.text, lines)
-    diff = file.diff(edited) if show_changes else _HIDDEN
-    return _plan(file, edited, diff, f"Prepended {len(lines)} lines", makedirs)
+    diff = file.diff(edited) if showing.shows_diff else HIDDEN
+    return _plan(ctx, file, edited, diff, f"Prepended {len(lines)} lines", makedirs)
 
 
-def _chunks(ctx: Context, origin: TextSources, text: Any) -> list[str]:
-    if sourced := origin.texts(ctx):
-        return sourced
+def _chunks(
+    ctx: ReadContext, origin: TextSources, text: Sequence[str] | None, showing: Showing
+) -> Sequence[str]:
+    with showing.errors():
+        if sourced := origin.texts(ctx):
+            return sourced
     if text is None:
         raise StateError("No text found to add: give 'text', 'source' or 'sources'")
-    return [str(chunk) for chunk in as_list(text)]
+    return text
 
 
 def _correct(file: TextFile) -> Plan:
     return Plan(comment=f"File {file.path} is in correct state")
 
 
-def _plan(file: TextFile, text: str, diff: str, comment: str, makedirs: bool) -> Plan:
+def _plan(
+    ctx: ReadContext, file: TextFile, text: str, diff: str, comment: str, makedirs: bool
+) -> Plan:
     created = {"new": file.path}
     changes = {"diff": diff} if text else created
     if file.exists:
         predicted = Change(f"File {file.path} is set to be updated", changes)
     else:
         predicted = Change(f"File {file.path} is set to be created", created)
-    return Plan([Rewrite(file, text, predicted, Change(comment, changes), makedirs=makedirs)])
+    return plan_edit(ctx, file, text, predicted, Change(comment, changes), makedirs=makedirs)

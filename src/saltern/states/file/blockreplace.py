@@ -10,29 +10,32 @@ from saltern.modules.file.edits.blocks import (
     replace_block,
 )
 from saltern.modules.file.textfile import backup_as
-from saltern.registry import Context, state
-from saltern.registry.legacy import Plan
+from saltern.registry import Plan, ReadContext, state
+from saltern.registry.types import AbsolutePath
 from saltern.states.file.accumulated import accumulators
-from saltern.states.file.editing import NO_CHANGES, TextSources, open_text, rewrite_with_diff
+from saltern.states.file.editing import NO_CHANGES, TextSources, diff_reports, open_text, plan_edit
+from saltern.states.file.showing import Showing
 
 
 @state("file.blockreplace")
 def blockreplace(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
     where: Placement,
     origin: TextSources,
+    showing: Showing,
     marker_start: str = MARKER_START,
     marker_end: str = MARKER_END,
     content: str = "",
     backup: Any = ".bak",
-    show_changes: bool = True,
     append_newline: bool | None = None,
 ) -> Plan:
     """Manage the text between the lines that hold two markers.
 
     The block is `content`, then what `file.accumulated` gathered for it, then `source` or
     `sources`, which are rendered with `template`, `defaults` and `context`.
+    A marker may share its line with other text, but a line that has nothing else is preferred, and
+    one whose marker only resembles it ("# begin webmail" for "# begin web") is left alone.
     append_if_not_found, prepend_if_not_found, insert_before_match, insert_after_match: where
         the block goes if the markers are not there. Without one of these, that is a failure.
     append_newline: whether a newline follows the block; by default, if it ends without one.
@@ -49,14 +52,16 @@ def blockreplace(
     file = open_text(name)
     for chunk in _accumulated(ctx, file.path):
         content = f"{content}\n{chunk}" if content else str(chunk)
-    body = block_body(content + "".join(origin.texts(ctx)), append_newline)
-    text = replace_block(file.text, marker_start, marker_end, body, where)
+    with showing.errors():
+        body = block_body(content + "".join(origin.texts(ctx)), append_newline)
+        text = replace_block(file.text, marker_start, marker_end, body, where)
     if not file.differs(text):
         return NO_CHANGES
-    return Plan([rewrite_with_diff(file, text, backup_as(backup, "link"), show_changes)])
+    reports = diff_reports(file, text, showing)
+    return plan_edit(ctx, file, text, *reports, backup=backup_as(backup, "link"))
 
 
-def _accumulated(ctx: Context, path: str) -> list[Any]:
+def _accumulated(ctx: ReadContext, path: str) -> list[Any]:
     """A file may have several blocks: each takes the accumulators that name it, or else all."""
     state_id = ctx.state.chunk.id if ctx.state else None
     gathered = ctx.shared(accumulators).get(path, {}).values()

@@ -6,20 +6,22 @@ from msgspec.structs import replace
 
 from saltern.errors import ArgumentError, StateError
 from saltern.modules.file.edits.keyvalues import KeyValueEdit, KeyValueRules
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.editing import Rewrite, open_text
+from saltern.modules.file.edits.text import HIDDEN
+from saltern.registry import Change, Plan, ReadContext, state
+from saltern.registry.types import AbsolutePath
+from saltern.states.file.editing import open_text, plan_edit
+from saltern.states.file.showing import Showing
 
 
 @state("file.keyvalue")
 def keyvalue(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
     rules: KeyValueRules,
+    showing: Showing,
     key: str | None = None,
     value: Any = None,
     key_values: Any = None,
-    show_changes: bool = True,
     ignore_if_missing: bool = False,
     create_if_missing: bool = False,
 ) -> Plan:
@@ -52,11 +54,11 @@ def keyvalue(
     edit = KeyValueEdit(file.text, values, rules)
     if not file.differs(edit.text):
         return Plan()
-    changes = {"diff": edit.diff} if show_changes else {}
+    changes = {"diff": edit.diff if showing.shows_diff else HIDDEN}
     counts = f"{edit.changed} lines modified, {edit.deleted} deleted"
     predicted = Change(f"File {file.path} is set to be changed ({counts})", changes)
     done = Change(f"Changed {edit.changed}, deleted {edit.deleted} lines", changes)
-    return Plan([Rewrite(file, edit.text, predicted, done)])
+    return plan_edit(ctx, file, edit.text, predicted, done)
 
 
 def _values(key: str | None, value: Any, key_values: Any) -> dict[str, Any]:

@@ -2,35 +2,34 @@
 
 from typing import Any
 
-from msgspec.structs import replace
-
 from saltern.modules.file.edits.lines import LineEdit, edit_line
 from saltern.modules.file.textfile import dated_backup
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.registry.types import parse_mode
+from saltern.ops import Access, SetAccess
+from saltern.registry import Change, Plan, ReadContext, Step, state
+from saltern.registry.types import AbsolutePath, Mode
 from saltern.states.file.access import Ownership
-from saltern.states.file.editing import NO_CHANGES, Rewrite, open_text, rewrite_with_diff
-from saltern.states.file.steps import Action
+from saltern.states.file.editing import NO_CHANGES, diff_reports, open_text, plan_edit
+from saltern.states.file.showing import Showing
 
 
 @state("file.line")
 def line(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
     edit: LineEdit,
     ownership: Ownership,
-    show_changes: bool = True,
+    showing: Showing,
     backup: bool = False,
     quiet: bool = False,
     create: bool = False,
-    file_mode: Any = None,
+    file_mode: Mode = None,
 ) -> Plan:
     """Ensure, replace, delete or insert one line.
 
-    mode: `replace` the first line that `match` finds with `content`, or `delete` it; `ensure`
-        that `content` is next to the one line that `before` or `after` finds; or `insert` it
-        there, or at a `location` (start or end), where it is added again on every run.
+    mode: `delete` every line that `match` finds; `replace` those lines with `content`, but only
+        the first if `match` finds `content` too; `ensure` that `content` is next to the one line
+        that `before` or `after` finds; or `insert` it there, or at a `location` (start or end),
+        where it is added again on every run.
     indent: False keeps the indentation of `content`, in place of its neighbour's.
     backup: keep the old file, with the date and time as its suffix.
     create: begin with an empty file if there is none.
@@ -44,16 +43,19 @@ def line(
             - after: ^127.0.0.1
     """
     file = open_text(name, may_lack=create)
-    text = edit_line(file.text, edit)
-    access = ownership.access(parse_mode(file_mode))
+    with showing.errors():
+        text = edit_line(file.text, edit)
+    owner = ownership.access()
+    access = Access(user=owner.user, group=owner.group, mode=file_mode)
     if file.differs(text):
-        rewrite = rewrite_with_diff(file, text, dated_backup(backup), show_changes)
-        return Plan([replace(rewrite, access=access)])
-    if file.status is None:
-        return Plan([Rewrite(file, text, *_reports({"new": file.path}), access=access)])
-    found = file.status
-    if drift := access.drift(found):
-        return Plan([Action(*_reports(drift), lambda: access.impose(file.path, found))])
+        reports = diff_reports(file, text, showing)
+        return plan_edit(ctx, file, text, *reports, backup=dated_backup(backup), access=access)
+    if not file.exists:
+        return plan_edit(ctx, file, text, *_reports({"new": file.path}), access=access)
+    if drift := access.drift(file.found):
+        predicted, done = _reports(drift)
+        op = SetAccess(file.found.path, access)
+        return Plan([Step(op=op, expect=file.found, predicted=predicted, done=done)])
     return NO_CHANGES
 
 

@@ -1,75 +1,32 @@
 """The `file.patch` state."""
 
-import os
+import shlex
 from typing import Any
 
-from msgspec import Struct
-
 from saltern.errors import ArgumentError, StateError
-from saltern.host import process
-from saltern.modules.file.patch import patch_command
+from saltern.modules.file.patch import patch_command, try_patch
 from saltern.modules.file.sourcetext import Templating, source_text
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
+from saltern.ops import Call, Run
+from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
+from saltern.registry.types import AbsolutePath
+from saltern.states.file.showing import Showing
 
 _RESERVED = ("-N", "--forward", "-r", "--reject-file", "-o", "--output")
 
 
-class _Patcher(Struct, frozen=True):
-    target: str
-    diff: str
-    options: list[str]
-
-    def run(self, *more: str) -> dict[str, Any]:
-        command = patch_command(self.target, [*self.options, *more])
-        done = process.run(command, stdin=self.diff, env={"LC_ALL": "C"})
-        out, err = done.stdout.rstrip(), done.stderr.rstrip()
-        return {"pid": done.pid, "retcode": done.retcode, "stdout": out, "stderr": err}
-
-
-class _Apply(Struct, frozen=True):
-    patcher: _Patcher
-    trial: dict[str, Any]
-
-    def predict(self) -> Change:
-        return Change("The patch would be applied", self.trial)
-
-    def apply(self) -> Change:
-        ran = self.patcher.run()
-        if ran["retcode"]:
-            raise StateError("Failed to apply patch", ran)
-        return Change("Patch successfully applied", ran)
-
-
-class _Refuse(Struct, frozen=True):
-    """Fails either way, but only a real run writes the rejects."""
-
-    patcher: _Patcher
-    trial: dict[str, Any]
-    reject_file: str | None
-
-    def predict(self) -> Change:
-        words = f"{self.trial['stdout']}\n{self.trial['stderr']}".strip()
-        raise StateError(f"Patch would not apply cleanly, no changes made.\n{words}")
-
-    def apply(self) -> Change:
-        if self.reject_file:
-            self.patcher.run("-r", self.reject_file, "-o", "-")
-        return self.predict()
-
-
 @state("file.patch")
 def patch(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
     source: Any,
     templating: Templating,
+    showing: Showing,
     source_hash: str | None = None,
     source_hash_name: str | None = None,
     skip_verify: bool = False,
     template: str | None = None,
     options: Any = "",
-    reject_file: str | None = None,
+    reject_file: AbsolutePath | None = None,
     strip: int | None = None,
     saltenv: str | None = None,
 ) -> Plan:
@@ -89,23 +46,44 @@ def patch(
     from saltern.modules.cmd.executing import split_words
     from saltern.modules.file.sources import fetch_source
 
-    target = os.path.expanduser(name)
-    for path in filter(None, (target, reject_file)):
-        if not os.path.isabs(path):
-            raise StateError(f"{path} is not an absolute path")
-    if not os.path.exists(target):
-        raise StateError(f"{target} does not exist")
+    found = ctx.host.inspect(name, follow_symlinks=True).with_content()
+    if not found.exists:
+        raise StateError(f"{name} does not exist")
     words = split_words(options)
     if reserved := [word for word in words if word.startswith(_RESERVED)]:
         raise ArgumentError(f"The following CLI options are not allowed: {', '.join(reserved)}")
-    found = fetch_source(
+    origin = fetch_source(
         ctx, source, source_hash, skip_verify, source_hash_name=source_hash_name, saltenv=saltenv
     )
-    diff = source_text(ctx, found, template, templating.variables())
-    patcher = _Patcher(target, diff, words if strip is None else [f"-p{strip}", *words])
-    trial = patcher.run("--dry-run")
+    with showing.errors():
+        diff = source_text(ctx, origin, template, templating.variables())
+    words = words if strip is None else [f"-p{strip}", *words]
+    trial = try_patch(name, words, diff)
     if trial["retcode"] == 0:
-        return Plan([_Apply(patcher, trial)])
-    if patcher.run("--dry-run", "--reverse", "--force")["retcode"] == 0:
+        call = Call.of("file.patch", name, "-", options=shlex.join(words))
+        step = Step(
+            op=call.with_secrets(ctx.contents, stdin=diff),
+            expect=found,
+            predicted=showing.report(Change("The patch would be applied", dict(trial))),
+            done=_patched(showing),
+        )
+        return Plan([step])
+    if try_patch(name, [*words, "--reverse", "--force"], diff)["retcode"] == 0:
         return Plan(comment="Patch was already applied")
-    return Plan([_Refuse(patcher, trial, reject_file)])
+
+    summary = "Patch would not apply cleanly, no changes made."
+    said = f"{trial['stdout']}\n{trial['stderr']}".strip()
+    failure = showing.report(Change(f"{summary}\n{said}", result=False), summary)
+    save_rejects = None
+    if reject_file:
+        command = patch_command(found.path, [*words, "-r", reject_file, "-o", "-"])
+        stdin = ctx.contents.add(diff.encode(errors="surrogateescape"))
+        save_rejects = Run(command, check=False, stdin=stdin)
+    return Plan([Step(op=save_rejects, expect=found, predicted=failure, done=failure)])
+
+
+@reporter
+def _patched(ctx: ReadContext, ran: dict[str, Any], showing: Showing) -> Change:
+    if ran["retcode"]:
+        return showing.report(Change("Failed to apply patch", ran, result=False))
+    return showing.report(Change("Patch successfully applied", ran))

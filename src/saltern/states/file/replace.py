@@ -4,20 +4,21 @@ from typing import Any
 
 from saltern.modules.file.edits.substitution import Substitution, names_carriage_return, substitute
 from saltern.modules.file.textfile import backup_as
-from saltern.registry import Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.editing import NO_CHANGES, open_text, rewrite_with_diff
+from saltern.registry import Plan, ReadContext, state
+from saltern.registry.types import AbsolutePath
+from saltern.states.file.editing import NO_CHANGES, diff_reports, open_text, plan_edit
+from saltern.states.file.showing import Showing
 
 
 @state("file.replace")
 def replace(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
     pattern: str,
     repl: str,
     how: Substitution,
+    showing: Showing,
     backup: Any = ".bak",
-    show_changes: bool = True,
     ignore_if_missing: bool = False,
 ) -> Plan:
     """Replace whatever a Python regular expression matches in a file.
@@ -26,7 +27,8 @@ def replace(
     count: replace no more than this many; 0 for all.
     flags: names of `re` flags, or their sum; MULTILINE by default.
     append_if_not_found, prepend_if_not_found: if nothing matches, add `not_found_content`
-        (by default `repl`) as a line, unless that line is there.
+        (by default `repl`) as a line, unless that line is there. Escapes such as `\\t` count in
+        `repl`, but `not_found_content` is plain text.
     backup: the suffix for a copy of the old file; False for none.
     show_changes: False keeps the diff out of the result.
     encoding: the file's, if it is not UTF-8.
@@ -44,10 +46,9 @@ def replace(
     )
     if not file.exists:
         return NO_CHANGES
-    text = substitute(file.text, pattern, repl, how)
+    with showing.errors():
+        text = substitute(file.text, pattern, repl, how)
     if not file.differs(text):
         return NO_CHANGES
-    prediction = "Changes would have been made"
-    return Plan(
-        [rewrite_with_diff(file, text, backup_as(backup, "both"), show_changes, prediction)]
-    )
+    reports = diff_reports(file, text, showing, "Changes would have been made")
+    return plan_edit(ctx, file, text, *reports, backup=backup_as(backup, "both"))

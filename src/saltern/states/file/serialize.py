@@ -1,4 +1,4 @@
-"""file.serialize and file.decode: files whose content is given as data."""
+"""The `file.serialize` state."""
 
 import os
 from typing import Any
@@ -6,14 +6,15 @@ from typing import Any
 from saltern.dialect.keypath import traverse
 from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, StateError
-from saltern.host.files import digest_of, file_digest, replace_file
+from saltern.modules.file.edits.text import QuotingError
 from saltern.modules.file.textfile import TextFile
 from saltern.registry import ArgumentGroup, Change, Context, state
 from saltern.registry.legacy import Plan, Step
 from saltern.registry.types import absolute, parse_mode
 from saltern.states.file.access import Ownership, Parents, folder_mode_for
 from saltern.states.file.content import Encoding
-from saltern.states.file.steps import Action, Discovery
+from saltern.states.file.showing import Showing
+from saltern.states.file.steps import Discovery
 from saltern.states.file.writing import WantedFile, Writing, plan_file
 
 _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
@@ -37,7 +38,11 @@ class Format(ArgumentGroup, frozen=True, kw_only=True):
     def write(self, data: Any, encoding: Encoding) -> str:
         from saltern.dialect import serializers
 
-        return serializers.serialize(self.name, data, **self._options(encoding)) + "\n"
+        options = self._options(encoding)
+        try:
+            return serializers.serialize(self.name, data, **options) + "\n"
+        except ArgumentError as error:
+            raise QuotingError("Failed to serialize the dataset", f": {error}") from None
 
     def merge(self, text: str, data: Any, encoding: Encoding) -> tuple[str, dict[Any, Any]]:
         from saltern.modules.file.edits.merging import merge_text
@@ -70,7 +75,8 @@ def serialize(
 ) -> Plan:
     """Keep `dataset`, or the pillar at `dataset_pillar`, in a file as YAML, JSON, TOML and so on.
 
-    `merge_if_exists` merges it over the data that the file holds. The remaining arguments are
+    `merge_if_exists` merges it over the data that the file holds. Values that it does not name stay
+    as they are written, but YAML and INI files lose their comments. The remaining arguments are
     those of `file.managed`.
 
     Example:
@@ -91,11 +97,12 @@ def serialize(
     old = TextFile(name, encoding.encoding).text if merge_if_exists else ""
     difference: dict[Any, Any] = {}
     content = None
-    if not old.strip():
-        content = encoding.encode(form.write(dataset, encoding))
-    else:
-        text, difference = form.merge(old, dataset, encoding)
-        content = encoding.encode(text) if difference else None
+    with Showing(show_changes=writing.shows_diff).errors():
+        if not old.strip():
+            content = encoding.encode(form.write(dataset, encoding))
+        else:
+            text, difference = form.merge(old, dataset, encoding)
+            content = encoding.encode(text) if difference else None
 
     access = ownership.access(parse_mode(mode))
     parents = Parents(makedirs, access.with_mode(folder_mode_for(access.mode)))
@@ -117,45 +124,3 @@ def _flatten(options: Any) -> dict[str, Any]:
     if not all(isinstance(each, dict) for each in as_list(options)):
         raise ArgumentError("Serializer options must be a list of 'name: value' pairs")
     return {str(key): value for each in as_list(options) for key, value in each.items()}
-
-
-@state("file.decode")
-def decode(
-    ctx: Context,
-    name: str,
-    encoded_data: str | None = None,
-    contents_pillar: str | None = None,
-    encoding_type: str = "base64",
-    checksum: str = "md5",
-) -> Plan:
-    """Keep a file's content equal to base64 text, given inline or in pillar.
-
-    Example:
-        /etc/krb5.keytab:
-          file.decode:
-            - contents_pillar: kerberos:keytab
-    """
-    from base64 import b64decode
-
-    from saltern.modules.file.checksums import known_algorithm
-
-    path = os.path.realpath(absolute(name))
-    if bool(encoded_data) == bool(contents_pillar):
-        raise ArgumentError("Specify either the 'encoded_data' or 'contents_pillar' argument.")
-    if encoding_type != "base64":
-        raise ArgumentError("The only 'encoding_type' is base64")
-    text = traverse(ctx.pillar, contents_pillar) if contents_pillar else encoded_data
-    if text is None:
-        raise StateError(f"Pillar {contents_pillar} does not exist")
-    try:
-        data = b64decode(text)
-    except (ValueError, TypeError) as error:
-        raise StateError(f"The data is not base64: {error}") from None
-    new = digest_of([data], known_algorithm(checksum))
-    old = file_digest(path, checksum) if os.path.isfile(path) else None
-    if old == new:
-        return Plan(comment="File is in the correct state.")
-    changes = {"old": old, "new": new}
-    predicted = Change("File is set to be updated.", changes if old else {})
-    done = Change("File was updated.", changes)
-    return Plan([Action(predicted, done, lambda: replace_file(path, data))])

@@ -5,6 +5,8 @@ from typing import Any
 
 from saltern.errors import ArgumentError
 
+HIDDEN = "<show_changes=False>"
+
 
 class QuotingError(ArgumentError):
     """An error whose detail quotes content, which `show_changes: False` must keep out of sight."""
