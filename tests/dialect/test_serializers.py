@@ -35,6 +35,26 @@ def test_formats(format, data, text):
     assert deserialize(format, text) == data
 
 
+def test_toml_leaves_out_none_and_writes_keys_as_text():
+    data = {"gone": None, 80: {"also gone": None, "hosts": [{"name": "a", "port": None}]}}
+    assert deserialize("toml", serialize("toml", data)) == {"80": {"hosts": [{"name": "a"}]}}
+    assert serialize("toml", {"a": "x\ny"}, multiline_strings=True) == 'a = """\nx\ny"""\n'
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ({"a": [1, None]}, "a list holds None"),
+        ({1: "a", "1": "b"}, "two keys would both be written as '1'"),
+        (["a"], "must be a mapping, not list"),
+        ({"a": b"x"}, "bytes"),
+    ],
+)
+def test_what_toml_cannot_hold(data, cause):
+    with pytest.raises(ArgumentError, match=f"Cannot write this data as toml: .*{cause}"):
+        serialize("toml", data)
+
+
 def test_only_the_serializer_sorts_a_mapping_from_an_sls():
     data = keep_order({"z": 1, "a": 2})
     assert (dump_yaml(data), serialize("yaml", data)) == ("{z: 1, a: 2}\n", "{a: 2, z: 1}")

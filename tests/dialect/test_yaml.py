@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from saltern.dialect.building import MAX_DEPTH, build
-from saltern.dialect.embedded import PLACEHOLDER, lift_json
 from saltern.dialect.memo import Memo
 from saltern.dialect.scalars import read_plain
 from saltern.dialect.shortcuts import NotSimpleError, is_plain, read_simple
@@ -103,11 +102,40 @@ def test_errors_name_cause_and_line(text, line, cause):
     assert caught.value.place == f"f.sls, line {line}"
 
 
-@pytest.mark.parametrize(
-    "saved", [b"\xef\xbb\xbfa: |\n  \xc3\xa9\n", b"a: |\r\n  \xc3\xa9\r\n", b"a: |\n  \xc3\xa9"]
-)
+@pytest.mark.parametrize("saved", [b"\xef\xbb\xbfa: |\n  \xc3\xa9\n", b"a: |\r\n  \xc3\xa9\r\n"])
 def test_files_as_people_save_them(site, saved):
     assert load_yaml_file(str(site.write("f", saved))) == {"a": "é\n"}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("a: |\n  x\n  y", "x\ny"),
+        ("a: |\r\n  x\r\n  y", "x\ny"),
+        ("a: >\n  x\n  y", "x y"),
+        ("a: |+\n  x", "x"),
+        ("a: |\n  x\n", "x\n"),
+    ],
+)
+def test_a_block_scalar_ends_as_its_file_does(site, text, value):
+    saved = text.encode()
+    site.write("conf/minion.d/more.conf", saved)
+    site.write("conf/grains", saved)
+    site.write("pillar/top.sls", "base: {'*': [plain, rendered]}")
+    site.write("pillar/plain.sls", saved)
+    site.write("pillar/rendered.sls", saved.replace(b"a:", b"{{ 'b' }}:"))
+    site.write("states/data.yaml", saved)
+    site.write("states/map.jinja", "{% import_yaml 'data.yaml' as data %}")
+    ctx = site.context()
+    found = {
+        "config": ctx.opts["a"],
+        "grains": ctx.grains["a"],
+        "pillar": ctx.pillar["a"],
+        "pillar with Jinja": ctx.pillar["b"],
+    }
+    assert found == dict.fromkeys(found, value)
+    # As in Salt, Jinja drops the last newline of a file that it imports.
+    assert ctx.call("jinja.load_map", "map.jinja", "data") == {"a": value.removesuffix("\n")}
 
 
 @pytest.mark.parametrize(
@@ -145,40 +173,6 @@ def test_the_shortcut_agrees_with_the_parser_or_declines(text):
     except NotSimpleError:
         return
     assert repr(simple) == repr(build(text, "f"))
-
-
-PLACES = [
-    *("a: @", "- @\n- @ # note", "a: {b: @, c: 1}", "a: &x @\nb: *x", "<<: @", "a:\n  @"),
-    *("a: |\n  b: @", "a: 'b @'", 'a: "b @"', "a: b @", "# @", "- @: 1", "a: @ b", "a: !!set @"),
-    *("a: @'b'", "a: [b @]", "a: !!map\n  @", "a: @\n  b: 1", "a: !!str @"),
-]
-
-
-@settings(max_examples=300)
-@given(
-    st.sampled_from(PLACES),
-    st.lists(scalars | st.just(float("nan")), max_size=2),
-    st.sampled_from([("", ""), ("", ""), ('"b"', '"a"'), ("e+", "e")]),
-    st.booleans(),
-)
-def test_embedded_json_means_what_it_means_to_yaml(place, values, damage, escape):
-    def outcome(text):
-        try:
-            return repr(build(text, "f"))
-        except YamlError as error:
-            return error.cause, error.line
-
-    data = {"a": "x" * 80, "b": values}
-    text = place.replace("@", json.dumps(data, ensure_ascii=escape).replace(*damage))
-    # A text that mentions the placeholder is never lifted.
-    assert outcome(f"#\n{text}") == outcome(f"# {PLACEHOLDER}\n{text}")
-
-
-def test_the_json_filters_output_is_lifted():
-    data = {"text": "é\n" * 40, "more": [1.5, None, {}]}
-    text = f"- context: {{app: {json.dumps(data, ensure_ascii=False)}}}"
-    assert lift_json(text) == (f"- context: {{app: {PLACEHOLDER} '0'}}", [data])
-    assert load_yaml(text) == [{"context": {"app": data}}]
 
 
 @given(st.text("a1 :#-.,[]'é\u2028", min_size=1, max_size=4).filter(is_plain))

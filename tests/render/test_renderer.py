@@ -42,7 +42,7 @@ def test_a_file_outranks_a_folder(site):
     [
         ("", {}),
         ("{# nothing #}", {}),
-        (b"\xef\xbb\xbf#!jinja|yaml\r\na: |\r\n  {{ tplroot }}", {"a": "app\n"}),
+        (b"\xef\xbb\xbf#!jinja|yaml\r\na: |\r\n  {{ tplroot }}", {"a": "app"}),
         ("#!yaml_jinja\na: {{ 1 }}", {"a": 1}),
         ("#!/usr/bin/env salt\na: {{ 1 }}", {"a": 1}),
         ('#!jinja | json\n{"a": {{ 1 }}}', {"a": 1}),

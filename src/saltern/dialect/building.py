@@ -1,10 +1,9 @@
 """Building values straight from libyaml's events, with no tree of nodes in between."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
 
-from yaml import MarkedYAMLError, YAMLError
+from yaml import MarkedYAMLError
 from yaml.cyaml import CParser  # type: ignore[attr-defined]
 from yaml.events import (
     AliasEvent,
@@ -16,7 +15,6 @@ from yaml.events import (
 )
 from yaml.reader import ReaderError
 
-from saltern.dialect.embedded import MAX_HEIGHT, PLACEHOLDER, lift_json
 from saltern.dialect.merging import copy_data
 from saltern.dialect.scalars import WORDS, read_float, read_integer, read_plain
 from saltern.errors import YamlError, did_you_mean
@@ -31,14 +29,6 @@ _UNFINISHED = object()
 
 def build(text: str, file: str) -> Any:
     """Parse one document. No two parts of the result are the same list or dict."""
-    shortened, lifted = lift_json(text)
-    if lifted:
-        # On any doubt the text is parsed as it was written, which also words the errors.
-        with suppress(YAMLError, YamlError, UnicodeError):
-            builder = _Builder(shortened, file, lifted)
-            value = builder.document()
-            if not builder.unplaced:
-                return value
     try:
         return _Builder(text, file).document()
     except MarkedYAMLError as error:
@@ -62,8 +52,7 @@ class _Plain(dict[str, Any]):
 
 
 class _Builder:
-    def __init__(self, text: str, file: str, lifted: Sequence[Any] = ()) -> None:
-        self.unplaced = {str(number): value for number, value in enumerate(lifted)}
+    def __init__(self, text: str, file: str) -> None:
         self._text, self._file = text, file
         self._next: Callable[[], Any] = CParser(text).get_event
         self._plain = _Plain()
@@ -97,7 +86,7 @@ class _Builder:
         else:
             value = self._sequence(depth + 1)
         if event.tag and event.tag != "!":
-            value = self._tagged(event, value, depth)
+            value = self._tagged(event, value)
         if anchor:
             self._anchors[anchor] = value
         return value
@@ -177,10 +166,7 @@ class _Builder:
             self._measures[id(value)] = 1 + sum(each[0] for each in measures), height, value
         return self._measures[id(value)]
 
-    def _tagged(self, event: Any, value: Any, depth: int) -> Any:
-        is_lifted = event.tag == PLACEHOLDER and type(value) is str and value in self.unplaced
-        if is_lifted and depth + MAX_HEIGHT <= MAX_DEPTH:
-            return self.unplaced.pop(value)
+    def _tagged(self, event: Any, value: Any) -> Any:
         name = event.tag.replace(_STANDARD, "!!")
         if type(event) is ScalarEvent:
             value = event.value

@@ -110,10 +110,29 @@ def _read_keyvalue(text: str, separator: str = "=") -> dict[str, str]:
     return dict(line.split(separator, 1) for line in lines)
 
 
-def _write_toml(data: Mapping[str, Any]) -> str:
-    from saltern.dialect.toml import dump_toml
+def _write_toml(data: Any, **options: Any) -> str:
+    import tomli_w
 
-    return dump_toml(data)
+    if not isinstance(data, Mapping):
+        raise TypeError(f"a document must be a mapping, not {type(data).__name__}")
+    return tomli_w.dumps(_for_toml(data), **options)
+
+
+def _for_toml(value: Any) -> Any:
+    """TOML has no null, so a key whose value is None is left out. Its keys are all text."""
+    if isinstance(value, list | tuple):
+        if None in value:
+            raise ValueError("a list holds None, and TOML has no null")
+        return [_for_toml(item) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    table = {}
+    for key, item in value.items():
+        if str(key) in table:
+            raise ValueError(f"two keys would both be written as '{key}'")
+        if item is not None:
+            table[str(key)] = _for_toml(item)
+    return table
 
 
 def _read_toml(text: str) -> Any:

@@ -1,7 +1,8 @@
 """Reading the simplest YAML without PyYAML, whose import is a large part of a command's time.
 
 Each reader takes only a narrow subset whose meaning is certain, and raises `NotSimpleError` for
-anything else, mistakes included, so that the real parser decides.
+anything else, mistakes included, so that the real parser decides. `benchmarks/yaml_routes.py`
+measures what this saves.
 """
 
 from typing import Any

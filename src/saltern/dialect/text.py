@@ -29,6 +29,5 @@ def decode_text(data: bytes, file: str) -> str:
 
 
 def tidy_lines(text: str) -> str:
-    """Give every line, the last included, a Unix ending."""
-    text = text.replace("\r\n", "\n")
-    return text if text.endswith("\n") or not text else text + "\n"
+    """Turn CRLF into LF. No final newline is added: it would join a block scalar's value."""
+    return text.replace("\r\n", "\n")
