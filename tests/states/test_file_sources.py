@@ -136,6 +136,7 @@ def test_the_configured_proxy_is_used(site, serve, web, manage, monkeypatch):
     assert (len(proxy.served), web.served) == (1, [])
 
 
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS")
 def test_an_unknown_certificate_needs_verify_ssl_off(site, serve, manage):
     key, name, now = ec.generate_private_key(ec.SECP256R1()), "CN=127.0.0.1", datetime.now(UTC)
     subject, pem = x509.Name.from_rfc4514_string(name), serialization.Encoding.PEM

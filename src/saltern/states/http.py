@@ -103,7 +103,7 @@ def query(
 
     def run(dry_run: bool) -> Outcome:
         if not dry_run:
-            return functions.persist(
+            return functions.repeat_until(
                 lambda: attempt(name), lambda o: bool(o.result), wait_for, probe.request_interval
             )
         if not probe.test_url:

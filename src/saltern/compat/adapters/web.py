@@ -5,7 +5,16 @@ from collections.abc import Collection
 from typing import Any
 
 from saltern.compat.adapters.exceptions import SaltInvocationError
+from saltern.config import Config
+from saltern.errors import ArgumentError
+from saltern.modules.http.sending import NoAnswerError, Request
 from saltern.tree.urls import parse_salt_url
+
+_REQUEST_OPTIONS = (
+    *("params", "data", "header_dict", "header_list", "username", "password"),
+    *("verify_ssl", "ca_bundle", "timeout"),
+)
+_IGNORED_OPTIONS = ("opts", "backend", "node", "raise_error", "hide_fields")
 
 
 def create(path: str, saltenv: str | None = None) -> str:
@@ -38,73 +47,27 @@ def query(
     status: bool = False,
     headers: bool = False,
     text: bool = False,
-    verify_ssl: bool = True,
-    ca_bundle: str | None = None,
-    timeout: float = 60,
     **options: Any,
 ) -> dict[str, Any]:
     """Send a request. As in Salt, a failure is the key `error` of the result."""
-    import ssl
-    from http.client import HTTPException
-    from urllib.error import HTTPError
-    from urllib.request import urlopen
-
-    for ignored in ("opts", "backend", "node", "raise_error", "hide_fields"):
-        options.pop(ignored, None)
-    trust = ssl.create_default_context(cafile=ca_bundle)
-    if not verify_ssl:
-        trust.check_hostname, trust.verify_mode = False, ssl.CERT_NONE
+    if unknown := options.keys() - {*_REQUEST_OPTIONS, *_IGNORED_OPTIONS}:
+        raise SaltInvocationError(f"Saltern's http.query does not support '{min(unknown)}'")
+    request = Request(method=method, **{k: v for k, v in options.items() if k in _REQUEST_OPTIONS})
     try:
-        with urlopen(_request(url, method, **options), timeout=timeout, context=trust) as response:
-            body = _readable(response.read())
-    except HTTPError as error:
-        with error:
-            reason = f"HTTP {error.code}: {error.reason}"
-            return {"status": error.code, "error": reason, "body": _readable(error.read())}
-    except (OSError, ValueError, HTTPException) as error:
-        return {"error": redact_http_basic_auth(str(getattr(error, "reason", error)))}
-    extras = {"status": response.status, "headers": dict(response.headers), "text": body}
+        response = request.send(Config(), url)
+    except (NoAnswerError, ArgumentError) as error:
+        return {"error": str(error)}
+    body = _readable(response.body)
+    if response.status >= 300:
+        reason = f"HTTP {response.status}: {response.reason}"
+        return {"status": response.status, "error": reason, "body": body}
+    extras = {"status": response.status, "headers": response.headers, "text": body}
     wanted = {"status": status, "headers": headers, "text": text}
     result = {"body": body} | {key: value for key, value in extras.items() if wanted[key]}
     if decode:
-        kind = (
-            response.headers.get("Content-Type", "json") if decode_type == "auto" else decode_type
-        )
+        kind = (response.content_type or "json") if decode_type == "auto" else decode_type
         result |= _decoded(body, kind)
     return result
-
-
-def _request(
-    url: str,
-    method: str,
-    params: dict[str, Any] | None = None,
-    data: Any = None,
-    header_dict: dict[str, str] | None = None,
-    header_list: Collection[str] | None = None,
-    username: str | None = None,
-    password: str | None = None,
-    **unknown: Any,
-) -> Any:
-    from base64 import b64encode
-    from urllib.parse import urlencode
-    from urllib.request import Request
-
-    if unknown:
-        raise SaltInvocationError(f"Saltern's http.query does not support '{min(unknown)}'")
-    if not validate(url, ("http", "https")):
-        raise ValueError("the URL must start with http:// or https://")
-    if params:
-        url += ("&" if "?" in url else "?") + urlencode(params, doseq=True)
-    body = urlencode(data) if isinstance(data, dict) else data
-    request = Request(url, body.encode() if isinstance(body, str) else body, method=method.upper())
-    listed = (line.partition(":")[::2] for line in header_list or ())
-    fields = {"User-Agent": "Saltern", **(header_dict or {}), **dict(listed)}
-    if username:
-        fields["Authorization"] = "Basic " + b64encode(f"{username}:{password}".encode()).decode()
-    for name, value in fields.items():
-        # Unredirected, so that a server cannot pass a token on to another.
-        request.add_unredirected_header(name.strip(), str(value).strip())
-    return request
 
 
 def _readable(body: bytes) -> str | bytes:

@@ -49,7 +49,8 @@ def query(ctx: Context, url: str, request: Request, parts: Parts) -> dict[str, A
         from saltern.host.files import replace_file
 
         replace_file(parts.text_out, response.body)
-    extras = {"status": response.status, "headers": response.headers, "text": body}
+    headers = {name.title(): value for name, value in response.headers.items()}
+    extras = {"status": response.status, "headers": headers, "text": body}
     result = {"body": body} | {key: value for key, value in extras.items() if getattr(parts, key)}
     return result | _decoded(response, parts.decode_type) if parts.decode else result
 
@@ -68,7 +69,7 @@ def wait_for_successful_query(
 
     Example: salt '*' http.wait_for_successful_query http://localhost:8080/health wait_for=60
     """
-    return persist(
+    return repeat_until(
         lambda: query(ctx, url, request, parts),
         lambda result: "error" not in result,
         wait_for,
@@ -76,7 +77,7 @@ def wait_for_successful_query(
     )
 
 
-def persist(
+def repeat_until(
     attempt: Callable[[], T], is_good: Callable[[T], bool], seconds: float, interval: float
 ) -> T:
     """Give the first good result or, when the time is up, the last."""
@@ -87,7 +88,7 @@ def persist(
 
 
 def _readable(response: Response) -> str | bytes:
-    named = re.search(r"charset=\"?([\w-]+)", response.headers.get("Content-Type", ""))
+    named = re.search(r"charset=\"?([\w-]+)", response.content_type)
     try:
         return response.body.decode(named[1] if named else "utf-8")
     except (UnicodeError, LookupError):
@@ -100,7 +101,7 @@ def _decoded(response: Response, kind: str) -> dict[str, Any]:
     from saltern.dialect.serializers import deserialize
 
     if kind == "auto":
-        named = response.headers.get("Content-Type", "json")
+        named = response.content_type or "json"
         kind = next((each for each in ("xml", "json", "yaml") if each in named), "plain")
     text = _readable(response)
     if kind == "plain":
