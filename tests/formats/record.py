@@ -19,7 +19,7 @@ from saltern.messages.codec import pack
 from saltern.messages.events import Event
 from saltern.messages.hierarchy import Member
 from saltern.messages.jobs import Job, Result
-from saltern.minion.jobs.process import Trace, _leave
+from saltern.minion.jobs.process import JobFile, _append
 from saltern.store.jobs import JobRecord, Route, Target
 from saltern.store.keys import KeyRecord, KeyStore
 from saltern.store.ledger import Ledger
@@ -86,7 +86,7 @@ def write_ledger(folder: Path) -> None:
     (folder / "jobs").mkdir()
     with (folder / "jobs" / RUNNING_JID).open("w") as file:
         for result in (None, Result(RUNNING_JID, "failed", retcode=2)):
-            _leave(Trace(4242, 10.0, result), file.fileno())
+            _append(JobFile(4242, 10.0, result), file.fileno())
 
 
 def _close_small(database) -> None:

@@ -28,8 +28,8 @@ _OTHERS = [
 ]
 # Recordings are never edited, so a record keeps the name that it was first recorded under.
 _MOVED = {
-    "minion.job_process.Trace": "minion.jobs.process.Trace",
-    "minion.schedules._KeptPillar": "minion.features.schedules.host._KeptPillar",
+    "minion.job_process.Trace": "minion.jobs.process.JobFile",
+    "minion.schedules._KeptPillar": "minion.features.schedules._StoredPillar",
 }
 _MOST_CHOICES = 16
 

@@ -14,7 +14,7 @@ from saltern.proxy.faults import state_after
 from saltern.proxy.guard import why_refused
 from saltern.proxy.settings import read_settings
 from saltern.proxy.status import pause_after
-from saltern.proxy.threads import Seats, in_thread
+from saltern.proxy.threads import Slots, in_thread
 from saltern.proxy.types.base import library
 
 CONFIG = ProxyConfig(id="r1")
@@ -125,10 +125,10 @@ def test_a_member_has_its_own_folders_and_never_the_shared_device(site):
 
 def test_seats_bound_work_but_one_that_overstays_frees_its_own():
     async def scenario():
-        seats, order, never = Seats(1), [], asyncio.Event()
+        slots, order, never = Slots(1), [], asyncio.Event()
 
-        async def work(name, patience, body):
-            async with seats.taken(patience):
+        async def work(name, timeout, body):
+            async with slots.taken(timeout):
                 order.append(f"{name} in")
                 await body()
                 order.append(f"{name} out")

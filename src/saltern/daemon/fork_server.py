@@ -1,7 +1,7 @@
-"""A warm process that forks workers.
+"""A process that has imported what workers need, and forks them.
 
 It splits off before the daemon has a thread, a ZeroMQ context or a database connection, none of
-which survive a fork, and imports what workers need once.
+which survive a fork.
 """
 
 import contextlib
@@ -17,7 +17,7 @@ from saltern.logs import Log
 
 log = Log(__name__)
 
-# A worker gets its line to the daemon, and any further descriptors that were passed.
+# A worker gets its socket to the daemon, and any further descriptors that were passed.
 Worker = Callable[[socket.socket, Sequence[int]], None]
 
 _DAEMON_SIGNALS = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
@@ -34,7 +34,7 @@ class ForkServer:
         theirs.close()
 
     def spawn(self, *descriptors: int) -> socket.socket:
-        """Start a worker in a session of its own. The line closes when it dies."""
+        """Start a worker in a session of its own. The socket closes when it dies."""
         ours, theirs = socket.socketpair()
         try:
             socket.send_fds(
@@ -85,7 +85,7 @@ def _work(worker: Worker, descriptors: list[int]) -> None:
 
 
 def _then_exit(work: Callable[[], None]) -> None:
-    """Run a forked child's whole life: it must never return into its parent's stack."""
+    """Run a forked child to its end: it must never return into its parent's stack."""
     try:
         work()
         os._exit(0)

@@ -33,31 +33,31 @@ def become_configured_user(config: Config, *files: str) -> None:
     for folder, mode in (config.pki_dir, 0o700), (config.cachedir, 0o700), (config.sock_dir, 0o755):
         os.makedirs(folder, mode, exist_ok=True)
     for folder in (config.pki_dir, config.cachedir):
-        _hand_over_tree(folder, account)
-    _hand_over(config.sock_dir, account)
+        _chown_tree(folder, account)
+    _chown(config.sock_dir, account)
     for path in (path for path in files if "://" not in path):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with contextlib.suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o640))
-        _hand_over(path, account)
+        _chown(path, account)
     os.initgroups(account.pw_name, account.pw_gid)
     os.setgid(account.pw_gid)
     os.setuid(account.pw_uid)
     os.environ.update(HOME=account.pw_dir, USER=account.pw_name, LOGNAME=account.pw_name)
 
 
-def _hand_over_tree(folder: str, account: pwd.struct_passwd) -> None:
+def _chown_tree(folder: str, account: pwd.struct_passwd) -> None:
     """For a daemon that ran as root before. The top goes last, so an interrupted try is redone."""
     folder = os.path.normpath(folder)
     if os.path.realpath(folder) == folder and os.lstat(folder).st_uid != account.pw_uid:
         for _, _, names, parent in os.fwalk(folder, topdown=False):
             for name in (*names, "."):
-                _hand_over(name, account, parent)
-    _hand_over(folder, account)
+                _chown(name, account, parent)
+    _chown(folder, account)
 
 
-def _hand_over(path: str, account: pwd.struct_passwd, parent: int | None = None) -> None:
-    """Never through a link, which that user could have planted to be given some other file."""
+def _chown(path: str, account: pwd.struct_passwd, parent: int | None = None) -> None:
+    """Links are not followed: the user could have made one to gain some other file."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
     except OSError:  # a link, a socket, or gone

@@ -1,4 +1,4 @@
-"""Carrying an outbox up one link, a window at a time."""
+"""Sending an outbox's items over one link, a limited number at a time."""
 
 from collections.abc import Callable, Iterable
 

@@ -21,31 +21,31 @@ from saltern.messages.codec import kind_of, pack, unpack
 
 log = Log(__name__)
 
-Who = TypeVar("Who")
+Peer = TypeVar("Peer")
 Item = TypeVar("Item")
 
 # A handler returns a value, something to await for one, or an async generator of several.
-Handlers = Mapping[type[Request], Callable[[Who, Any], Any]]
+Handlers = Mapping[type[Request], Callable[[Peer, Any], Any]]
 Send = Callable[[Answer], Awaitable[None]]
 
 _MAX_OPEN_CALLS = 100_000  # on one connection; a syndic's carries those of a whole site
 _NOTHING = Raw(pack(None))
 
 
-class Table(Generic[Who]):
-    def __init__(self, owner: str, otherwise: Callable[[Who, Raw], Any] | None = None) -> None:
+class Table(Generic[Peer]):
+    def __init__(self, owner: str, otherwise: Callable[[Peer, Raw], Any] | None = None) -> None:
         self._owner, self._otherwise = owner, otherwise
-        self._entries: dict[str, tuple[type[Request], Callable[[Who, Any], Any]]] = {}
-        self._complaints = Throttled(log)
+        self._entries: dict[str, tuple[type[Request], Callable[[Peer, Any], Any]]] = {}
+        self._throttled_log = Throttled(log)
 
-    def add(self, handlers: Handlers[Who]) -> None:
+    def add(self, handlers: Handlers[Peer]) -> None:
         for kind, handler in handlers.items():
             self._entries[str(kind.__struct_config__.tag)] = (kind, handler)
 
-    async def answer(self, who: Who, call: Call, send: Send) -> None:
+    async def answer(self, peer: Peer, call: Call, send: Send) -> None:
         """Whatever goes wrong, the caller is told."""
         try:
-            outcome = self.dispatch(who, call.request)
+            outcome = self.dispatch(peer, call.request)
             if isinstance(outcome, AsyncGenerator):
                 async with contextlib.aclosing(outcome) as parts:
                     async for part in parts:
@@ -63,15 +63,15 @@ class Table(Generic[Who]):
             answer = Answer(call.number, _NOTHING, Failure("SalternError", [problem]))
         await send(answer)
 
-    def dispatch(self, who: Who, request: Raw) -> Any:
+    def dispatch(self, peer: Peer, request: Raw) -> Any:
         try:
             handler, argument = self._read(request)
         except LinkError as error:
-            self._complaints.warning(str(who), "Refused a request from %s: %s", who, error)
+            self._throttled_log.warning(str(peer), "Refused a request from %s: %s", peer, error)
             raise
-        return handler(who, argument)
+        return handler(peer, argument)
 
-    def _read(self, request: Raw) -> tuple[Callable[[Who, Any], Any], Request | Raw]:
+    def _read(self, request: Raw) -> tuple[Callable[[Peer, Any], Any], Request | Raw]:
         name = kind_of(request)
         if name in self._entries:
             kind, handler = self._entries[name]
@@ -95,14 +95,16 @@ async def read_frame(reader: asyncio.StreamReader, kind: type[Item]) -> Item:
 
 @contextlib.asynccontextmanager
 async def serve_unix(
-    path: str, mode: int, table: Table[Who], identify: Callable[[int], Who]
+    path: str, mode: int, table: Table[Peer], identify: Callable[[int], Peer]
 ) -> AsyncIterator[None]:
     """Listen on a socket. `identify` turns the uid that the kernel reports into a caller."""
-    conversations, complaints = Tasks(), Throttled(log)
+    connections, throttled_log = Tasks(), Throttled(log)
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        who = identify(_peer_uid(writer.get_extra_info("socket")))
-        conversations.start(_converse(reader, writer, partial(table.answer, who), complaints))
+        peer = identify(_peer_uid(writer.get_extra_info("socket")))
+        connections.start(
+            _serve_connection(reader, writer, partial(table.answer, peer), throttled_log)
+        )
 
     server = await asyncio.start_unix_server(accept, sock=_listen(path, mode), backlog=1024)
     try:
@@ -111,14 +113,14 @@ async def serve_unix(
         server.close()
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
-        await conversations.close()
+        await connections.close()
 
 
-async def _converse(
+async def _serve_connection(
     reader: asyncio.StreamReader,
     writer: asyncio.StreamWriter,
     answer: Callable[[Call, Send], Coroutine[Any, Any, None]],
-    complaints: Throttled,
+    throttled_log: Throttled,
 ) -> None:
     calls = Tasks()
 
@@ -133,7 +135,7 @@ async def _converse(
             calls.start(answer(await read_frame(reader, Call), send))
         raise LinkError(f"it has {_MAX_OPEN_CALLS} requests open")
     except LinkError as error:
-        complaints.warning(None, "Dropped a local connection: %s", error)
+        throttled_log.warning(None, "Dropped a local connection: %s", error)
     except EOFError:
         pass
     finally:

@@ -16,7 +16,7 @@ MAX_RESULT_BYTES = MAX_MESSAGE_BYTES - 2**20
 def hide_secrets(ctx: Context, node: Standalone, returned: Returned) -> tuple[Returned, Returned]:
     """What to show the operator who asked, and what to store.
 
-    Someone who asks for a pillar value gets it. A state run's diffs are never the way to ask.
+    An operator who asks for a pillar value sees it. A state run's output is always redacted.
     """
     secrets, is_state_run = node.secrets, ctx.job.function.startswith("state.")
     if is_state_run:

@@ -21,7 +21,7 @@ from saltern.registry.context import JobInfo
 
 log = Log(__name__)
 
-PATIENCE = 20.0  # seconds that a result waits for its returners
+_TIMEOUT = 20.0  # seconds that a result waits for its returners
 
 Records = list[dict[str, Any]]
 
@@ -40,8 +40,9 @@ def return_result(node: Standalone, names: list[str], job: Job, result: Result) 
         if problem := call_returner(ctx, name, "returner", [record]):
             log.error("The returner %s failed for job %s: %s", name, job.jid, problem)
 
-    deadline = time.time() + PATIENCE
-    if job.time_limit and result.started:  # or the job would be killed with its result in hand
+    deadline = time.time() + _TIMEOUT
+    # Stop early, or the job would be killed before it has sent its result.
+    if job.time_limit and result.started:
         deadline = min(deadline, result.started + job.time_limit - 2)
     for name in names:
         thread = threading.Thread(target=hand_over, args=(name,), daemon=True)
@@ -108,7 +109,7 @@ def _option(ctx: Context, returner: str, name: str, default: Any) -> Any:
     for source in ("opts", "grains", "pillar"):
         try:
             settings = getattr(ctx, source)
-        except PillarError:  # the news that pillar is broken must still get out
+        except PillarError:  # a result that reports broken pillar must still be returned
             break
         group = settings.get(returner)
         nested = group.get(name) if isinstance(group, dict) else None

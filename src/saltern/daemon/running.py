@@ -65,14 +65,14 @@ class Tasks:
         task.add_done_callback(self._reap)
         return task
 
-    def every(self, seconds: float, chore: Callable[[], object]) -> None:
-        """Do a chore at intervals, whether or not it failed the last time."""
+    def every(self, seconds: float, work: Callable[[], object]) -> None:
+        """Call a function at intervals, whether or not it failed the last time."""
 
         async def repeat() -> None:
             while True:
                 await asyncio.sleep(seconds)
                 try:
-                    if asyncio.iscoroutine(outcome := chore()):
+                    if asyncio.iscoroutine(outcome := work()):
                         await outcome
                 except Exception as error:  # noqa: BLE001
                     _report(error)

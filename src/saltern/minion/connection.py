@@ -12,7 +12,7 @@ from saltern.messages.base import Request
 if TYPE_CHECKING:
     from saltern.client.channel import Channel
 
-_RESTART_PATIENCE = 60.0
+_RESTART_TIMEOUT = 60.0
 
 
 class NoMinionError(LinkError):
@@ -24,12 +24,20 @@ def socket_path(config: Config) -> str:
 
 
 class MinionConnection:
-    """Connects on first use, again after a fork, and if `patient`, across the minion's restart."""
+    """Connects on first use, and again after a fork.
+
+    With `survives_restart` it waits for a minion that is restarting, and repeats what is safe to.
+    """
 
     def __init__(
-        self, config: Config, master: str = "", patient: bool = False, path: str | None = None
+        self,
+        config: Config,
+        master: str = "",
+        survives_restart: bool = False,
+        path: str | None = None,
     ) -> None:
-        self._path, self._master, self._patient = path or socket_path(config), master, patient
+        self._path, self._master = path or socket_path(config), master
+        self._survives_restart = survives_restart
         self._channel: Channel | None = None
         self._pid = 0
 
@@ -50,7 +58,7 @@ class MinionConnection:
             try:
                 return wait()
             except HungUpError:
-                if not (self._patient and request.is_repeatable):
+                if not (self._survives_restart and request.is_repeatable):
                     raise
                 return self._connected(broken=channel).ask(request, kind)
 
@@ -68,13 +76,13 @@ class MinionConnection:
     def _connect(self) -> "Channel":
         from saltern.client.channel import Channel
 
-        deadline = time.monotonic() + (_RESTART_PATIENCE if self._patient else 0)
+        deadline = time.monotonic() + (_RESTART_TIMEOUT if self._survives_restart else 0)
         while True:
             try:
                 return Channel.connect(self._path, "minion")
             except OSError as error:
                 if time.monotonic() >= deadline:
-                    self._patient = False
+                    self._survives_restart = False
                     raise NoMinionError(
                         f"This needs a running salt-minion ({self._path}: {error.strerror})"
                     ) from None

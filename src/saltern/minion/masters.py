@@ -1,9 +1,9 @@
-"""A minion's dealings with each of its masters: the link, its outbox and its pillar."""
+"""A minion's masters: the link to each, what is still to be sent to it, and the pillar it gave."""
 
 import asyncio
 import os
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import zmq
@@ -60,7 +60,7 @@ class Master:
         return {key: value for key, value in sent.items() if key in TREE_SETTINGS}
 
     @property
-    def handy_pillar(self) -> RenderedPillar | None:
+    def small_pillar(self) -> RenderedPillar | None:
         """The cached pillar, if sending it with every job is cheaper than being asked for it."""
         is_small = self.pillar and len(self.pillar.data) <= _SMALL_PILLAR
         return self.pillar if is_small and not self.pillar_is_stale else None
@@ -88,7 +88,7 @@ class Master:
         return pillar
 
     async def cached_pillar(self, usual: Callable[[], FetchPillar]) -> RenderedPillar:
-        """No error is ever cached: while the last try has failed, each job tries again."""
+        """Errors are not cached: after a failed fetch, each job tries again."""
         if self.pillar is None and self.upstream.is_linked:
             await self.prepared.wait()
         if self.pillar is None:
@@ -101,7 +101,45 @@ class Master:
         return self.pillar
 
 
-def connect_masters(
+class Masters:
+    def __init__(self, masters: list[Master]) -> None:
+        self._by_upstream = {master.upstream: master for master in masters}
+        self.names = [master.name for master in masters]
+        self.on_linked: list[Callable[[Master], object]] = []  # each time, after trying pillar
+        self.on_pillar: list[Callable[[Master], object]] = []  # when its usual pillar has changed
+        for master in masters:
+            master.on_pillar = self.on_pillar
+
+    def __iter__(self) -> Iterator[Master]:
+        return iter(self._by_upstream.values())
+
+    def __len__(self) -> int:
+        return len(self._by_upstream)
+
+    @property
+    def linked(self) -> list[Master]:
+        return [master for master in self if master.upstream.is_linked]
+
+    @property
+    def pillar(self) -> RenderedPillar | None:
+        """Always the same master's. With two that disagree, settings would otherwise alternate."""
+        return next((master.pillar for master in self if master.pillar), None)
+
+    def pillar_values(self, *keys: str) -> list[Any]:
+        """The values of some top-level keys, None for one that is absent. The rest stays packed."""
+        packed = unpack(self.pillar.data, dict[Any, Raw]) if self.pillar else {}
+        return [unpack(packed[key]) if key in packed else None for key in keys]
+
+    def behind(self, upstream: Upstream) -> Master:
+        return self._by_upstream[upstream]
+
+    def pick(self, name: str = "") -> Master | None:
+        """The master of this name, or else one that is linked, or else the first."""
+        named = [master for master in self if master.name == name]
+        return next(iter([*named, *self.linked, *self]), None)
+
+
+def configured_masters(
     config: MinionConfig, role: Role, context: zmq.Context[Socket], owner: Owner, outbox: Outbox
 ) -> list[Master]:
     """All the masters at once, or with `master_type: failover` one of them at a time."""
@@ -130,5 +168,5 @@ def connect_masters(
 
 
 def _pin_folder(config: MinionConfig) -> str:
-    """A proxy's devices share their pins, so that adding one is no new first contact."""
+    """A proxy's devices share pinned keys, so that a new device trusts only the known master."""
     return os.path.dirname(config.pki_dir) if isinstance(config, ProxyConfig) else config.pki_dir

@@ -25,14 +25,14 @@ class MinionNode(Standalone):
     config: MinionConfig
 
     def __init__(
-        self, config: MinionConfig, line: MinionConnection, grains: bytes | None = None
+        self, config: MinionConfig, connection: MinionConnection, grains: bytes | None = None
     ) -> None:
         super().__init__(config)
-        self.keeps_pillar = grains is not None  # a daemon does; salt-call renders it afresh
+        self.uses_cached_pillar = grains is not None  # jobs do; salt-call renders its own
         self.allow_stale_pillar = False
         self.precedes_link = False  # the minion links only once this job has ended
-        self.handed_pillar: RenderedPillar | None = None  # holds until the minion is asked anything
-        self._line, self._grains = line, grains
+        self.pillar_from_order: RenderedPillar | None = None  # valid until the first request
+        self._connection, self._grains = connection, grains
         self._expected: Files | None = None
         self._latest: RenderedPillar | None = None
 
@@ -50,10 +50,10 @@ class MinionNode(Standalone):
         return grains
 
     def pillar(self, ctx: Context) -> dict[str, Any]:
-        if self.config.is_masterless or not self.keeps_pillar:
+        if self.config.is_masterless or not self.uses_cached_pillar:
             return self.fresh_pillar(ctx)
-        if self.handed_pillar:
-            return self._open(self.handed_pillar)
+        if self.pillar_from_order:
+            return self._open(self.pillar_from_order)
         from saltern.messages.local import CachedPillar
 
         return self._take_pillar(CachedPillar())
@@ -66,7 +66,9 @@ class MinionNode(Standalone):
             return super().fresh_pillar(ctx, pillarenv, override)
         from saltern.messages.link import FetchPillar
 
-        is_usual = not override and pillarenv in (None, config.pillarenv) and self.keeps_pillar
+        is_usual = (
+            not override and pillarenv in (None, config.pillarenv) and self.uses_cached_pillar
+        )
         request = FetchPillar(
             pack(ctx.grains), config.saltenv, pillarenv or config.pillarenv, override, is_usual
         )
@@ -105,8 +107,8 @@ class MinionNode(Standalone):
 
             if not isinstance(request, SetGrains):
                 raise LinkError("The minion has not linked yet; it collects grains again then")
-        self.handed_pillar = None
-        return self._line.start(request, kind)
+        self.pillar_from_order = None
+        return self._connection.start(request, kind)
 
     def _mirror_folder(self) -> str:
         return os.path.join(self.config.cachedir, "tree")

@@ -4,29 +4,24 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Callable
-from functools import partial
 
 import zmq
 
 from saltern.config import MinionConfig
 from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import Table, serve_unix
-from saltern.errors import CommandError, StoreError
-from saltern.logs import Log
+from saltern.errors import StoreError
 from saltern.messages.link import Role
-from saltern.minion.agent import Agent, Executor
+from saltern.minion.agent import Agent
 from saltern.minion.connection import socket_path
-from saltern.minion.features import mine
-from saltern.minion.features.beacons import supervisor as beacons
-from saltern.minion.features.schedules import setup as schedules
-from saltern.minion.first_grains import first_sync
+from saltern.minion.features import wiring
+from saltern.minion.first_grains import collect_first_grains, sync_local_grains
 from saltern.minion.jobs.executor import ProcessExecutor
-from saltern.minion.requests import Caller, requests_table
+from saltern.minion.jobs.order import Executor
+from saltern.minion.requests import Client, requests_table
 from saltern.store.ballast import Ballast
 from saltern.store.ledger import Ledger
 from saltern.store.recovery import restarting_if_damaged, until_damaged
-
-log = Log(__name__)
 
 _AGEING_INTERVAL = 300
 _BALLAST_INTERVAL = 60
@@ -56,22 +51,21 @@ async def _serve(
     async with running_agent(
         config, "minion", ledger, executor, socket_path(config), table
     ) as agent:
-        if agent.audiences:
-            ledger.outbox.readdress(agent.audiences)
-        agent.intake.make_room = ballast.drop
-        agent.adopt_unfinished()
+        if agent.masters:
+            ledger.outbox.readdress(agent.masters.names)
+        agent.jobs.intake.make_room = ballast.drop
+        agent.jobs.adopt_unfinished()
         ready()
         ballast.take_on()
-        await _sync_own_grains(agent)
-        await collect_first_grains(agent)
-        for feature in (schedules, mine, beacons):
-            feature.install(agent, table)
+        await sync_local_grains(config, agent.jobs)
+        await collect_first_grains(agent.jobs, agent.inherited)
+        wiring.add_schedules(agent, table)
+        wiring.add_startup_states(agent)
+        wiring.add_mine(agent, table)
+        wiring.add_beacons(agent, table)
         agent.link()
-        agent.tasks.every(_AGEING_INTERVAL, partial(ledger.grow_older, _AGEING_INTERVAL))
+        agent.start_upkeep(_AGEING_INTERVAL)
         agent.tasks.every(_BALLAST_INTERVAL, ballast.take_on)
-        if config.grains_refresh_every:
-            refresh = partial(agent.chore, "saltutil.refresh_grains")
-            agent.tasks.every(config.grains_refresh_every * 60, refresh)
         await until_damaged(ledger.db)
 
 
@@ -82,32 +76,14 @@ async def running_agent(
     ledger: Ledger,
     executor: Executor,
     path: str,
-    table: Table[Caller],
+    table: Table[Client],
 ) -> AsyncIterator[Agent]:
     """An agent that answers on a Unix socket, and is not linked yet."""
     ledger.db.defer = asyncio.get_running_loop().call_soon
     with contextlib.closing(ledger.db), zmq.Context() as context:
         agent = Agent(config, role, context, ledger, executor)
         try:
-            async with serve_unix(path, 0o600, table, lambda _: Caller(agent)):
+            async with serve_unix(path, 0o600, table, lambda _: Client(agent)):
                 yield agent
         finally:
             await agent.tasks.close()
-
-
-async def _sync_own_grains(agent: Agent) -> None:
-    if arguments := first_sync(agent.config):
-        try:
-            await agent.chore("saltutil.sync_grains", **arguments)
-        except CommandError as error:
-            log.error("%s", error)
-
-
-async def collect_first_grains(agent: Agent) -> None:
-    """Without grains a minion would get the wrong pillar, so it does not link until it has them."""
-    while not agent.packed_grains:
-        try:
-            await agent.chore("saltutil.refresh_grains", refresh_pillar=False)
-        except CommandError as error:
-            log.error("Cannot link yet: %s", error)
-            await asyncio.sleep(30)

@@ -47,7 +47,7 @@ def emulated_grains(name: str, number: int) -> dict[str, Any]:
     }
 
 
-class Drone:
+class EmulatedMinion:
     def __init__(self, name: str, number: int, tasks: Tasks) -> None:
         self.name, self._tasks = name, tasks
         self.epoch = os.urandom(16).hex()
@@ -108,7 +108,7 @@ class Drone:
 async def swarm(
     master: Address, members: dict[str, tuple[int, KeyPair]], report: Callable[[int, str], None]
 ) -> None:
-    """Keep these minions linked. `report` hears how many are, and what keeps the others away."""
+    """Keep these minions linked. `report` is told how many are, and why the others are not."""
     tasks, trust, upstreams = Tasks(), Trust(None), []
     context: zmq.Context[Socket]
     with zmq.Context() as context:
@@ -117,7 +117,7 @@ async def swarm(
             for name, (number, keys) in members.items():
                 credentials = Credentials(name, "minion", keys, trust)
                 upstreams.append(
-                    Upstream(context, [master], credentials, Drone(name, number, tasks))
+                    Upstream(context, [master], credentials, EmulatedMinion(name, number, tasks))
                 )
                 tasks.start(upstreams[-1].run())
                 await asyncio.sleep(0.001)

@@ -1,10 +1,9 @@
-"""One device as a minion: an agent that faces the master, joined to a session."""
+"""One device as a minion: an agent for the master's side, and a session for the device's."""
 
 import asyncio
 import contextlib
 import os
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -18,29 +17,27 @@ from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job
 from saltern.messages.local import UseMaster
 from saltern.minion.agent import Agent
-from saltern.minion.features import mine
-from saltern.minion.features.pillar_key import follow_section
-from saltern.minion.features.schedules import setup as schedules
-from saltern.minion.jobs.process import Order
+from saltern.minion.features import wiring
+from saltern.minion.first_grains import collect_first_grains
+from saltern.minion.jobs.order import Order
 from saltern.minion.masters import Master
-from saltern.minion.requests import Caller, requests_table
-from saltern.minion.server import collect_first_grains
+from saltern.minion.requests import Client, requests_table
 from saltern.pillar.redaction import redact
 from saltern.proxy import types
-from saltern.proxy.executor import Threads
+from saltern.proxy.executor import ThreadExecutor
 from saltern.proxy.lease import Lease
 from saltern.proxy.node import DeviceNode, LoopConnection
 from saltern.proxy.session import Session
 from saltern.proxy.settings import REFRESH_HINT, Settings, read_settings
 from saltern.proxy.shared import Shared
 from saltern.proxy.status import Status
-from saltern.proxy.types.base import Dialler
+from saltern.proxy.types.base import Connector
 from saltern.registry import Context
 from saltern.store.ledger import Ledger
 from saltern.store.recovery import until_damaged
 
 log = Log(__name__)
-_complaints = Throttled(log, interval=3600)  # one pillar file may serve a thousand devices
+_throttled_log = Throttled(log, interval=3600)  # one pillar file may serve a thousand devices
 
 _AGEING_INTERVAL = 3600
 _GRAINS_NOTE = "device grains"
@@ -62,10 +59,10 @@ class Device:
         self._config, self._shared, self._on_ids = config, shared, on_ids
         self._loop = asyncio.get_running_loop()
         self._table = requests_table()
-        self._spreading = asyncio.Lock()  # so that older grains never overtake newer ones
-        self.session = Session(config, self, shared.chore_seats)
-        self.executor = Threads(
-            config, self.session, self._new_node, shared.job_seats, shared.chore_seats
+        self._publishing = asyncio.Lock()  # so that older grains never replace newer ones
+        self.session = Session(config, self, shared.internal_slots)
+        self.executor = ThreadExecutor(
+            config, self.session, self._new_node, shared.job_slots, shared.internal_slots
         )
         self._ledger = Ledger.open(
             os.path.join(config.cachedir, "ledger.db"), config.outbox_max_bytes
@@ -80,15 +77,15 @@ class Device:
             raise
 
     def start(self, on_broken: Callable[[], object]) -> None:
-        """If its ledger fails it, only a new `Device` can go on: opening is what mends one."""
+        """`on_broken` must replace this `Device`: a damaged ledger is repaired only on opening."""
 
-        async def live() -> None:
+        async def run() -> None:
             with contextlib.suppress(StoreError):  # logged by the ledger
                 await self._start()
                 await until_damaged(self._ledger.db)
             on_broken()
 
-        self.agent.tasks.start(live())
+        self.agent.tasks.start(run())
 
     async def close(self) -> None:
         await self.agent.tasks.close()
@@ -97,34 +94,34 @@ class Device:
 
     async def _start(self) -> None:
         agent, config = self.agent, self._config
-        self._ledger.outbox.readdress(agent.audiences)
-        agent.adopt_unfinished()
-        await collect_first_grains(agent)
-        schedules.install(agent, self._table)
-        mine.install(agent, self._table)
+        self._ledger.outbox.readdress(agent.masters.names)
+        agent.jobs.adopt_unfinished()
+        await collect_first_grains(agent.jobs, agent.inherited)
+        wiring.add_schedules(agent, self._table)
+        wiring.add_startup_states(agent)
+        wiring.add_mine(agent, self._table)
         self._notice_beacons(config.beacons)
-        follow_section(agent, "beacons", self._notice_beacons)
-        follow_section(agent, "proxy", self._take_pillar)
-        agent.on_linked.append(self._notice_missing_pillar)
+        wiring.follow_pillar_key(agent, "beacons", self._notice_beacons)
+        wiring.follow_pillar_key(agent, "proxy", self._take_pillar)
+        agent.masters.on_linked.append(self._notice_missing_pillar)
         if config.proxy:
             self._configure(config.proxy)
         agent.link()
-        agent.tasks.every(_AGEING_INTERVAL, partial(self._ledger.grow_older, _AGEING_INTERVAL))
-        if config.grains_refresh_every:
-            refresh = partial(agent.chore, "saltutil.refresh_grains")
-            agent.tasks.every(config.grains_refresh_every * 60, refresh)
+        agent.start_upkeep(_AGEING_INTERVAL)
 
     def _notice_beacons(self, beacons: Any) -> None:
         """They need a process of their own, and would watch the host in the device's name."""
         if beacons:
-            _complaints.warning(None, "A proxy runs no beacons, so ignores %s's", self._config.id)
+            _throttled_log.warning(
+                None, "A proxy runs no beacons, so ignores %s's", self._config.id
+            )
 
     def _take_pillar(self, values: Any) -> None:
         if not self._config.proxy:
             self._configure(values)
 
     def _notice_missing_pillar(self, master: Master) -> None:
-        has_any = self._config.proxy or any(each.pillar for each in self.agent.masters)
+        has_any = self._config.proxy or self.agent.masters.pillar
         if master.upstream.is_linked and not has_any:  # if the link broke, the next one will try
             self.session.refuse(
                 "The master could not render its pillar. See the master's log and correct it, "
@@ -146,14 +143,14 @@ class Device:
     def _new_node(self, order: Order, lease: Lease | None) -> DeviceNode:
         settings = self.session.settings
         values = copy_data(settings.values) if settings else {}
-        config = replace(order.adapt(self._config), proxy=values)
-        caller = Caller(self.agent)
-        caller.use_master(UseMaster(order.master))
-        connection = LoopConnection(self._loop, self._table, caller)
+        config = replace(order.job_config(self._config), proxy=values)
+        client = Client(self.agent)
+        client.use_master(UseMaster(order.master))
+        connection = LoopConnection(self._loop, self._table, client)
         # A job that waited its turn sees the grains that those before it left.
-        grains, censor = self.agent.packed_grains, self._shared.secrets.add
-        node = DeviceNode(config, connection, grains, lease, self._device_grains, censor)
-        order.brief(node)
+        grains, hide_in_log = self.agent.packed_grains, self._shared.secrets.add
+        node = DeviceNode(config, connection, grains, lease, self._device_grains, hide_in_log)
+        order.configure(node)
         node.secrets.update(settings.secrets if settings else ())
         return node
 
@@ -161,15 +158,15 @@ class Device:
         grains: dict[str, Any] = copy_data(self._known.from_settings | self._known.from_device)
         return grains
 
-    # --- As the owner of its session ---
+    # --- Called by its session ---
 
     def announce(self, status: Status) -> None:
-        # Good news too, or a log at the usual level would show outages that never end.
+        # Recoveries are warnings too, or the default log would show outages that never end.
         log.warning("%s", status.describe(self._config.id))
         with contextlib.suppress(StoreError):  # logged by the ledger
-            self.agent.send_event(f"salt/proxy/{self._config.id}/device", asdict(status))
+            self.agent.events.send(f"salt/proxy/{self._config.id}/device", asdict(status))
 
-    def learn(self, grains: dict[str, Any], from_device: bool) -> None:
+    def set_grains(self, grains: dict[str, Any], from_device: bool) -> None:
         old, settings = self._known, self.session.settings
         if from_device:
             known = KnownGrains(old.from_settings, grains)
@@ -182,23 +179,23 @@ class Device:
             with contextlib.suppress(StoreError):
                 self._ledger.set_note(_GRAINS_NOTE, pack(known))
         is_starting = from_device and self.session.status.state == "connecting"
-        self.agent.tasks.start(self._spread_grains(refresh_pillar=is_starting))
+        self.agent.tasks.start(self._publish_grains(refresh_pillar=is_starting))
 
-    async def _spread_grains(self, refresh_pillar: bool) -> None:
-        """A device that comes back never makes the master render: the next job to ask does."""
+    async def _publish_grains(self, refresh_pillar: bool) -> None:
+        """After a reconnect pillar is only marked stale, so that the master gets no burst."""
         agent = self.agent
-        async with self._spreading:
+        async with self._publishing:
             before = agent.packed_grains
-            await agent.chore("saltutil.refresh_grains", refresh_pillar=False)
+            await agent.jobs.run_internal("saltutil.refresh_grains", refresh_pillar=False)
         for master in agent.masters:
             master.pillar_is_stale |= agent.packed_grains != before and master.pillar is not None
         if refresh_pillar and any(master.pillar_is_stale for master in agent.masters):
             with contextlib.suppress(SalternError):  # it stays stale
                 await self.fetch_settings()
 
-    def prepare(self, settings: Settings) -> Dialler:
+    def prepare(self, settings: Settings) -> Connector:
         def new_context() -> Context:
-            master = self.agent.master()
+            master = self.agent.masters.pick()
             name, tree_settings = (master.name, master.settings) if master else ("", {})
             node = self._new_node(Order(Job(""), name, None, tree_settings, {}), None)
             return Context(node.config, node)
@@ -206,5 +203,5 @@ class Device:
         return types.prepare(settings, new_context)
 
     async def fetch_settings(self) -> None:
-        if master := self.agent.master():
+        if master := self.agent.masters.pick():
             await master.fetch_pillar(self.agent.usual_pillar())

@@ -9,24 +9,24 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from saltern.config.proxy import ProxyConfig
+from saltern.daemon.results import make_result
 from saltern.errors import ArgumentError, CommandError
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Job, Result
-from saltern.minion.jobs.execution import execute, make_result
-from saltern.minion.jobs.executor import describe_job
+from saltern.minion.jobs.execution import execute
 from saltern.minion.jobs.inline import Inline
-from saltern.minion.jobs.process import Order, Outcome
-from saltern.proxy.dialling import SEAT_PATIENCE
+from saltern.minion.jobs.order import Order, Outcome, describe_job
+from saltern.proxy.connecting import SLOT_TIMEOUT
 from saltern.proxy.lease import Lease
 from saltern.proxy.node import DeviceNode
 from saltern.proxy.session import Session
-from saltern.proxy.threads import Seats, in_thread
+from saltern.proxy.threads import Slots, in_thread
 from saltern.registry.running import Returned
 
-_MOST_WAITING = 1000
+_MAX_WAITING = 1000
 _ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGKILL, signal.SIGTERM)
-# Seeing and mending a device must work while a job hangs on it.
-_OUT_OF_TURN = frozenset(
+# Inspecting and reconnecting a device must work while a job hangs on it.
+_NEVER_QUEUED = frozenset(
     {"proxy.status", "proxy.reconnect", "test.ping"}
     | {f"saltutil.{name}" for name in ("running", "is_running", "find_job", "signal_job")}
     | {f"saltutil.{verb}_{what}" for verb in ("term", "kill") for what in ("job", "all_jobs")}
@@ -45,7 +45,7 @@ class _Run:
             self.lease.end("a job was stopped while it used the connection")
 
 
-class Threads:
+class ThreadExecutor:
     """The `Executor` of a device."""
 
     def __init__(
@@ -53,13 +53,13 @@ class Threads:
         config: ProxyConfig,
         session: Session,
         new_node: Callable[[Order, Lease], DeviceNode],
-        job_seats: Seats,
-        chore_seats: Seats,
+        job_slots: Slots,
+        internal_slots: Slots,
     ) -> None:
         self._config, self._session, self._new_node = config, session, new_node
-        self._job_seats, self._chore_seats = job_seats, chore_seats
+        self._job_slots, self._internal_slots = job_slots, internal_slots
         self._inline = Inline(config)
-        self._line = asyncio.Lock()  # first come, first served
+        self._queue = asyncio.Lock()  # first come, first served
         self._running: dict[str, _Run] = {}
 
     @property
@@ -69,7 +69,7 @@ class Threads:
     def run_inline(self, job: Job, grains: bytes) -> Result | None:
         if job.function != "test.ping":
             return self._inline.run(job, grains)
-        self._session.nudge()
+        self._session.check_now()
         has_returners = job.returners or self._config.returners
         if has_returners or self._session.ping_must_ask or self._is_disabled("test"):
             return None
@@ -79,7 +79,7 @@ class Threads:
     async def run(self, order: Order) -> AsyncIterator[Outcome]:
         job = order.job
         run = self._running[job.jid] = _Run(job, Lease(self._config.id, self._session))
-        work = asyncio.create_task(self._in_turn(order, run))
+        work = asyncio.create_task(self._run_when_free(order, run))
         try:
             either: list[asyncio.Future[Any]] = [work, run.stopped]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -110,21 +110,21 @@ class Threads:
         run.stop(f"It was sent signal {number} by an operator.")
         return os.getpid()
 
-    async def _in_turn(self, order: Order, run: _Run) -> Outcome:
+    async def _run_when_free(self, order: Order, run: _Run) -> Outcome:
         job = order.job
-        if order.is_chore or job.function in _OUT_OF_TURN:
-            async with self._chore_seats.taken(SEAT_PATIENCE):
+        if order.is_internal or job.function in _NEVER_QUEUED:
+            async with self._internal_slots.taken(SLOT_TIMEOUT):
                 return await self._execute(order, run)
-        if len(self._running) > _MOST_WAITING:
-            raise CommandError(f"The job did not start: {_MOST_WAITING} wait for this device")
-        async with self._line, self._seat():
+        if len(self._running) > _MAX_WAITING:
+            raise CommandError(f"The job did not start: {_MAX_WAITING} wait for this device")
+        async with self._queue, self._slot():
             return await self._execute(order, run)
 
-    def _seat(self) -> contextlib.AbstractAsyncContextManager[None]:
+    def _slot(self) -> contextlib.AbstractAsyncContextManager[None]:
         """A job for a device that is not up fails fast, so it does not queue behind slow ones."""
         if (settings := self._session.settings) and self._session.status.state == "up":
-            return self._job_seats.taken(settings.timeout)
-        return self._chore_seats.taken(SEAT_PATIENCE)
+            return self._job_slots.taken(settings.timeout)
+        return self._internal_slots.taken(SLOT_TIMEOUT)
 
     async def _execute(self, order: Order, run: _Run) -> Outcome:
         node, limit = self._new_node(order, run.lease), order.job.time_limit
@@ -137,7 +137,7 @@ class Threads:
             run.stop(f"It ran past its time limit of {limit:g} s.")
             return _killed(run)
         finally:
-            run.lease.end()  # before the next in line starts
+            run.lease.end()  # before the next job starts
 
     def _is_disabled(self, module: str) -> bool:
         listed, disabled = self._config.whitelist_modules, self._config.disable_modules

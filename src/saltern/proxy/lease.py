@@ -36,7 +36,7 @@ class Lease:
         if not self._session.ping_must_ask:
             return self._session.is_up
         try:
-            is_alive = _holds(self._borrowed().ping)
+            is_alive = _passes(self._borrowed().ping)
         except DeviceError:
             return False
         if not is_alive:
@@ -47,34 +47,38 @@ class Lease:
         self._give_back()
         on_loop(self._loop, self._reconnect())()
 
-    def handle(self, speaks: str) -> Any:
-        return self._speaking(speaks).handle
+    def handle(self, interface: str) -> Any:
+        return self._connection_with(interface).handle
 
-    def call(self, speaks: str, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, interface: str, method: str, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            return self.call_unguarded(speaks, method, *args, **kwargs)
+            return self.call_unguarded(interface, method, *args, **kwargs)
         except DeviceError:
             raise
         except NotImplementedError as error:
             detail = f": {error}" if str(error) else ""
             raise DeviceError(f"{method} is not implemented for this device{detail}") from None
         except Exception as error:  # noqa: BLE001 - libraries raise anything
-            raise DeviceError(f"{method} failed on {self._device}: {self._word(error)}") from None
+            raise DeviceError(
+                f"{method} failed on {self._device}: {self._describe(error)}"
+            ) from None
 
-    def call_unguarded(self, speaks: str, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    def call_unguarded(self, interface: str, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """A call is never repeated: the device may have acted on it before it went quiet."""
-        connection, session = self._speaking(speaks), self._session
+        connection, session = self._connection_with(interface), self._session
         if not (function := connection.method(method)):
             raise DeviceError(f"{method} is not implemented for this device")
         if method == "commit_config" and session.candidate in ("lost", "dropped"):
             raise DeviceError("The candidate was lost with an earlier connection. Load it again")
-        if method in _LOADING and speaks == "napalm":
+        if method in _LOADING and interface == "napalm":
             session.candidate = "loaded"
         try:
             value = function(*args, **kwargs)
         except Exception as error:
-            if not self._has_ended and not _holds(connection.is_alive):
-                self._give_back(f"the connection broke during {method}: {self._word(error)[:300]}")
+            if not self._has_ended and not _passes(connection.is_alive):
+                self._give_back(
+                    f"the connection broke during {method}: {self._describe(error)[:300]}"
+                )
             raise
         if method in ("commit_config", "discard_config") and not self._has_ended:
             session.candidate = "none"
@@ -88,10 +92,10 @@ class Lease:
         self._has_ended = True
         self._release(lost_because)
 
-    def _speaking(self, speaks: str) -> Connection:
+    def _connection_with(self, interface: str) -> Connection:
         connection = self._borrowed()
-        if connection.speaks != speaks:
-            raise DeviceError(f"This needs a {speaks} device, and {self._device} is {self.type}")
+        if connection.interface != interface:
+            raise DeviceError(f"This needs a {interface} device, and {self._device} is {self.type}")
         return connection
 
     def _borrowed(self) -> Connection:
@@ -121,14 +125,14 @@ class Lease:
         if settings := session.settings:
             if session.status.state != "connecting":  # as it is if pillar has just changed
                 session.start(settings)
-            await session.settle(settings.timeout + 10)
+            await session.wait_for_attempt(settings.timeout + 10)
 
-    def _word(self, error: Exception) -> str:
+    def _describe(self, error: Exception) -> str:
         settings, text = self._session.settings, describe_fault(error)
         return settings.hide_secrets(text) if settings else type(error).__name__
 
 
-def _holds(test: Callable[[], bool]) -> bool:
+def _passes(test: Callable[[], bool]) -> bool:
     try:
         return test()
     except Exception:  # noqa: BLE001 - however it failed, the answer is no

@@ -18,7 +18,7 @@ from saltern.messages.codec import pack, unpack
 from saltern.messages.local import SetGrains
 from saltern.minion.connection import MinionConnection
 from saltern.minion.node import MinionNode
-from saltern.minion.requests import Caller
+from saltern.minion.requests import Client
 from saltern.modules.proxy.access import NapalmDevice, napalm_call
 from saltern.proxy.guard import why_refused
 from saltern.proxy.lease import Lease
@@ -29,10 +29,10 @@ from saltern.registry.functions import BuiltIn, Function, Kind, find_built_in
 
 
 class LoopConnection(MinionConnection):
-    """A line to the device's agent that needs no socket, since they share a process."""
+    """A connection to the device's agent that needs no socket, since they share a process."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, table: Table[Caller], caller: Caller):
-        self._loop, self._table, self._caller = loop, table, caller
+    def __init__(self, loop: asyncio.AbstractEventLoop, table: Table[Client], client: Client):
+        self._loop, self._table, self._client = loop, table, client
 
     def start(self, request: Request, kind: Any = Any) -> Callable[[], Any]:
         wait = on_loop(self._loop, self._ask(Call(0, Raw(pack(request)))))
@@ -50,26 +50,26 @@ class LoopConnection(MinionConnection):
         async def keep(answer: Answer) -> None:
             answers.append(answer)
 
-        await self._table.answer(self._caller, call, keep)
+        await self._table.answer(self._client, call, keep)
         return answers[0]
 
 
 class DeviceNode(MinionNode):
-    """`device` is None for a `_proxy` module, which is itself the way to the device."""
+    """`device` is None for a `_proxy` module, since that module provides the connection."""
 
     config: ProxyConfig
 
     def __init__(
         self,
         config: ProxyConfig,
-        line: MinionConnection,
+        connection: MinionConnection,
         grains: bytes | None,
         device: Lease | None,
         device_grains: Callable[[], dict[str, Any]],
-        censor: Callable[[Collection[str]], None],
+        hide_in_log: Callable[[Collection[str]], None],
     ) -> None:
-        super().__init__(config, line, grains or pack({}))
-        self.device, self._device_grains, self._censor = device, device_grains, censor
+        super().__init__(config, connection, grains or pack({}))
+        self.device, self._device_grains, self._hide_in_log = device, device_grains, hide_in_log
 
     def grains(self, ctx: Context, refresh: bool = False) -> dict[str, Any]:
         if not refresh:
@@ -85,11 +85,11 @@ class DeviceNode(MinionNode):
 
     def keep_secret(self, secrets: list[str]) -> None:
         self.secrets.update(secrets)
-        self._censor(secrets)
+        self._hide_in_log(secrets)
 
 
 class DeviceCode(UserCode):
-    """Users' code as a device sees it, and stand-ins for the built-ins that differ on a proxy."""
+    """Users' code as a device sees it, with replacements for built-ins that differ on a proxy."""
 
     def __init__(self, ctx: Context, node: DeviceNode) -> None:
         super().__init__(ctx)
@@ -101,7 +101,7 @@ class DeviceCode(UserCode):
             if kind == "proxy":
                 return self._proxy_function(device, name)
             if (kind, name) == ("modules", "test.ping"):
-                return _stand_in(kind, name, device.ping)
+                return _replacement(kind, name, device.ping)
         reason = why_refused(kind, name, self._allowed)
         if not reason:
             return super().find(kind, name)
@@ -109,7 +109,7 @@ class DeviceCode(UserCode):
         def refuse(*args: Any, **kwargs: Any) -> None:
             raise NotPermittedError(reason)
 
-        return self._made_for_proxies(kind, name) or _stand_in(kind, name, refuse)
+        return self._made_for_proxies(kind, name) or _replacement(kind, name, refuse)
 
     def _made_for_proxies(self, kind: Kind, name: str) -> Function | None:
         """A user's own `pkg` or `service` is meant for hosts too, unless it says otherwise."""
@@ -136,15 +136,15 @@ class DeviceCode(UserCode):
         if kind in BUILT_IN:
             served[f"{kind}.ping"] = device.ping
             served[f"{kind}.initialized"] = lambda: device.status()["state"] == "up"
-            return _stand_in("proxy", name, served[name]) if name in served else None
+            return _replacement("proxy", name, served[name]) if name in served else None
         if not super().find("proxy", name):
             return None
-        return _stand_in(
+        return _replacement(
             "proxy", name, lambda *a, **k: device.call_unguarded(kind, method, *a, **k)
         )
 
 
-def _stand_in(kind: Kind, name: str, code: Callable[..., Any]) -> Function:
+def _replacement(kind: Kind, name: str, code: Callable[..., Any]) -> Function:
     function = BuiltIn(name, lambda _ctx, /, *args, **kwargs: code(*args, **kwargs))
     if original := find_built_in(kind, name):
         function.doc = original.doc

@@ -17,7 +17,7 @@ from saltern.proxy.shared import Shared
 
 log = logs.Log(__name__)
 
-_MOST_FILES = 100_000
+_MAX_FILES = 100_000
 _FILES_FOR_A_DEVICE = 4  # its ledger and its connection
 _FILES_FOR_A_LINK = 2
 _SPARE_FILES = 200
@@ -34,12 +34,12 @@ async def serve(
     for name in set(_LIBRARIES) - set(config.log_granular_levels):
         logs.activate().getLogger(name).setLevel(logs.LEVELS["critical"])
     sys.setswitchinterval(0.001)  # the loop waits this long for a busy job, after each system call
-    files = raise_file_limit(_MOST_FILES)
+    files = raise_file_limit(_MAX_FILES)
     masters = 1 if isinstance(config.master, str) else len(config.master)
-    room = (files - _SPARE_FILES) // (_FILES_FOR_A_DEVICE + _FILES_FOR_A_LINK * masters)
+    max_devices = (files - _SPARE_FILES) // (_FILES_FOR_A_DEVICE + _FILES_FOR_A_LINK * masters)
     with zmq.Context() as context:
         context.set(zmq.MAX_SOCKETS, min(files, context.get(zmq.SOCKET_LIMIT)))
-        devices = Devices(config, Shared(config, context), load_member, room)
+        devices = Devices(config, Shared(config, context), load_member, max_devices)
         try:
             devices.start_first()
             ready()
@@ -54,10 +54,10 @@ class Devices:
         config: ProxyConfig,
         shared: Shared,
         load_member: Callable[[str], ProxyConfig],
-        room: int,
+        max_devices: int,
     ) -> None:
         self._config, self._shared, self._load_member = config, shared, load_member
-        self._room = room
+        self._max_devices = max_devices
         self._running: dict[str, Device] = {}
         self._wanted: list[str] = []
         self._changed = asyncio.Event()
@@ -106,9 +106,10 @@ class Devices:
     def _start_member(self, name: str) -> None:
         """One that cannot start is logged once, and tried again later."""
         try:
-            if len(self._running) >= self._room:
+            if len(self._running) >= self._max_devices:
                 raise ConfigError(
-                    f"the limit on open files allows {self._room} devices. Raise it (LimitNOFILE)"
+                    f"the limit on open files allows {self._max_devices} devices. "
+                    "Raise it (LimitNOFILE)"
                 )
             self._start(self._load_member(name), None)
             self._problems.pop(name, None)

@@ -1,6 +1,6 @@
-"""The life of one device's session, which never touches the link to the master.
+"""Keeping one device connected. The link to the master does not depend on this.
 
-Everything here runs on the event loop. Whoever holds `_turn` may use the connection from a thread.
+This all runs on the event loop. Whoever holds `_in_use` may use the connection from a thread.
 """
 
 import asyncio
@@ -13,43 +13,44 @@ from saltern.config.proxy import ProxyConfig
 from saltern.errors import ConfigError, SalternError
 from saltern.link.pacing import clock
 from saltern.modules.proxy.access import DeviceError
-from saltern.proxy.dialling import Dialling
+from saltern.proxy.connecting import ConnectionThreads
 from saltern.proxy.faults import describe_fault, state_after
 from saltern.proxy.settings import Settings
 from saltern.proxy.status import State, Status, pause_after
-from saltern.proxy.threads import Seats
-from saltern.proxy.types.base import Connection, Dialler
+from saltern.proxy.threads import Slots
+from saltern.proxy.types.base import Connection, Connector
 
-_GLANCE = 5.0  # seconds between looks at whether the device has closed the connection
-_CONNECTING_PATIENCE = 10.0
+_CHECK_INTERVAL = 5.0  # seconds between checks of whether the device has closed the connection
+_CONNECTING_TIMEOUT = 10.0
 
-# One that was "loaded" is "lost" with its connection, and "dropped" once the next has discarded it.
+# A candidate configuration is "lost" if its connection breaks, and "dropped" once the next
+# connection has discarded it.
 Candidate = Literal["none", "loaded", "lost", "dropped"]
 
 
 class Owner(Protocol):
     def announce(self, status: Status) -> None: ...
 
-    def learn(self, grains: dict[str, Any], from_device: bool) -> None: ...
+    def set_grains(self, grains: dict[str, Any], from_device: bool) -> None: ...
 
-    def prepare(self, settings: Settings) -> Dialler:
+    def prepare(self, settings: Settings) -> Connector:
         """Called in a thread."""
 
     async def fetch_settings(self) -> None: ...
 
 
 class Session:
-    def __init__(self, config: ProxyConfig, owner: Owner, seats: Seats) -> None:
+    def __init__(self, config: ProxyConfig, owner: Owner, slots: Slots) -> None:
         self.status = Status("connecting", "it has no pillar from a master yet", time.time())
         self.settings: Settings | None = None
         self.candidate: Candidate = "none"
         self._config, self._owner = config, owner
-        self._dialling = Dialling(config.id, seats)
-        self._dialler: Dialler | None = None
+        self._threads = ConnectionThreads(config.id, slots)
+        self._connector: Connector | None = None
         self._connection: Connection | None = None
-        self._turn = asyncio.Lock()
-        self._settled = asyncio.Event()  # set unless it is `connecting`
-        self._life: asyncio.Task[None] | None = None
+        self._in_use = asyncio.Lock()
+        self._attempt_ended = asyncio.Event()  # set unless it is `connecting`
+        self._task: asyncio.Task[None] | None = None
         self._failures = 0
         self._due = 0.0
         self._has_announced = False
@@ -63,40 +64,40 @@ class Session:
     def ping_must_ask(self) -> bool:
         """Whether `test.ping` should go to the device. One that is in use has just answered."""
         asks = self._connection is None or self._connection.answers_ping
-        return self.is_up and asks and not self._turn.locked()
+        return self.is_up and asks and not self._in_use.locked()
 
     def start(self, settings: Settings) -> None:
-        """Begin afresh with these settings, whatever the back-off says."""
-        self.settings, self._dialler, self._failures = settings, None, 0
+        """Start again with these settings, whatever the back-off says."""
+        self.settings, self._connector, self._failures = settings, None, 0
         self._change("connecting")
         self._restart()
 
     def refuse(self, cause: str) -> None:
         """There are no usable settings."""
-        self.settings = self._dialler = None
+        self.settings = self._connector = None
         self._fail("misconfigured", cause)
         self._restart()
 
-    def nudge(self) -> None:
-        """Someone asked after the device, so look into anything that is overdue."""
-        if self._turn.locked():
+    def check_now(self) -> None:
+        """Notice a closed connection, or make a connection attempt that is due."""
+        if self._in_use.locked():
             return
         if self.status.state == "up" and not self.is_up:
             self._lose("the device closed the connection")
-        elif self._may_dial_on_demand():
+        elif self._may_connect_on_demand():
             self._restart()
 
-    async def settle(self, patience: float) -> None:
+    async def wait_for_attempt(self, timeout: float) -> None:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._settled.wait(), patience)
+            await asyncio.wait_for(self._attempt_ended.wait(), timeout)
 
     async def borrow(self) -> Connection:
         """The connection, for one job's sole use until `give_back`. Raises DeviceError."""
         if self.status.state == "connecting":
-            await self.settle(self.status.since + _CONNECTING_PATIENCE - time.time())
-        patience = self._usable_settings().timeout
+            await self.wait_for_attempt(self.status.since + _CONNECTING_TIMEOUT - time.time())
+        timeout = self._usable_settings().timeout
         try:
-            await asyncio.wait_for(self._turn.acquire(), patience)
+            await asyncio.wait_for(self._in_use.acquire(), timeout)
         except TimeoutError:
             raise DeviceError(f"Device {self._config.id} is busy with another call") from None
         try:
@@ -106,7 +107,7 @@ class Session:
             if not self._connection:
                 raise DeviceError(self.status.describe(self._config.id))
         except BaseException:
-            self._turn.release()
+            self._in_use.release()
             raise
         return self._connection
 
@@ -114,36 +115,36 @@ class Session:
         if lost_because and self.status.state == "up":
             self._lose(lost_because)
         elif self._is_on_demand() and self.candidate != "loaded":
-            self._hang_up()
-        self._turn.release()
+            self._disconnect()
+        self._in_use.release()
 
     async def close(self) -> None:
-        if self._life:
-            self._life.cancel()
-        self._hang_up()
-        await self._dialling.finish()
+        if self._task:
+            self._task.cancel()
+        self._disconnect()
+        await self._threads.finish()
 
     def _usable_settings(self) -> Settings:
-        if self.settings and (self.status.state == "up" or self._may_dial_on_demand()):
+        if self.settings and (self.status.state == "up" or self._may_connect_on_demand()):
             return self.settings
         raise DeviceError(self.status.describe(self._config.id))
 
     def _is_on_demand(self) -> bool:
         return self.settings is not None and not self.settings.always_alive
 
-    def _may_dial_on_demand(self) -> bool:
+    def _may_connect_on_demand(self) -> bool:
         has_failed = self.status.state in ("down", "auth_failed")
         return self._is_on_demand() and has_failed and clock() >= self._due
 
     def _restart(self) -> None:
-        if self._life:
-            self._life.cancel()
-        self._life = asyncio.create_task(self._live())
+        if self._task:
+            self._task.cancel()
+        self._task = asyncio.create_task(self._keep_connected())
 
-    async def _live(self) -> None:
+    async def _keep_connected(self) -> None:
         if not self.settings:
-            async with self._turn:
-                self._hang_up()
+            async with self._in_use:
+                self._disconnect()
         while True:
             if self.status.state == "up":
                 await self._watch()
@@ -151,10 +152,10 @@ class Session:
             if self.status.state == "misconfigured":
                 await self._look_for_correction()
             if settings := self.settings:
-                async with self._turn:
+                async with self._in_use:
                     await self._connect(settings)
                     if not settings.always_alive:
-                        self._hang_up()
+                        self._disconnect()
                         if self.status.state != "misconfigured":
                             return
 
@@ -162,33 +163,33 @@ class Session:
         if not self.settings:
             self._fail("misconfigured", self.status.cause)  # sets the next attempt
         with contextlib.suppress(SalternError):
-            await self._owner.fetch_settings()  # new ones end this task
+            await self._owner.fetch_settings()  # new settings cancel this task
 
     async def _watch(self) -> None:
         """Return once the device is no longer up."""
         interval = self._config.proxy_keep_alive_interval * 60
         checked = clock() - interval * random.random() / 2
         while self.status.state == "up":
-            await asyncio.sleep(min(_GLANCE, interval))
-            async with self._turn:
+            await asyncio.sleep(min(_CHECK_INTERVAL, interval))
+            async with self._in_use:
                 connection, settings = self._connection, self.settings
                 if self.status.state != "up":  # a job found out first
                     return
                 if not (connection and settings and connection.looks_open()):
                     self._drop("the device closed the connection")
                 elif self._config.proxy_keep_alive and clock() - checked >= interval:
-                    if not await self._dialling.answers(connection, settings.timeout):
+                    if not await self._threads.answers(connection, settings.timeout):
                         self._drop("the device stopped answering")
                     checked = clock()
 
     async def _connect(self, settings: Settings) -> None:
         """One attempt, whose outcome is the new status."""
-        self._hang_up()
+        self._disconnect()
         try:
-            dialler = self._dialler or await self._prepare(settings)
+            connector = self._connector or await self._prepare(settings)
             is_new = self.status.state != "up" or settings.always_alive
-            opened = await self._dialling.dial(
-                dialler,
+            opened = await self._threads.connect(
+                connector,
                 settings.timeout,
                 wants_grains=is_new,
                 discards=self.candidate == "lost",
@@ -201,26 +202,26 @@ class Session:
             return
         self._connection = opened.connection
         if settings is not self.settings:
-            self._hang_up()
+            self._disconnect()
             return
         if self.candidate == "lost":
             self.candidate = "dropped"
         if opened.grains is not None:
-            self._owner.learn(opened.grains, from_device=True)
+            self._owner.set_grains(opened.grains, from_device=True)
         self._failures = 0
         self._change("up")
 
-    async def _prepare(self, settings: Settings) -> Dialler:
+    async def _prepare(self, settings: Settings) -> Connector:
         try:
-            dialler = await self._dialling.run(lambda: self._owner.prepare(settings))
+            connector = await self._threads.run(lambda: self._owner.prepare(settings))
         except ConfigError:
             raise
         except Exception as error:  # noqa: BLE001 - the device had no part in it
             raise ConfigError(f"Its type could not be loaded: {describe_fault(error)}") from None
         if settings is self.settings:
-            self._dialler = dialler
-            self._owner.learn(dialler.grains, from_device=False)
-        return dialler
+            self._connector = connector
+            self._owner.set_grains(connector.grains, from_device=False)
+        return connector
 
     def _lose(self, cause: str) -> None:
         self._drop(cause)
@@ -228,17 +229,17 @@ class Session:
             self._restart()
 
     def _drop(self, cause: str) -> None:
-        self._hang_up()
+        self._disconnect()
         self._fail("down", cause)
 
-    def _hang_up(self) -> None:
+    def _disconnect(self) -> None:
         if connection := self._connection:
             self._connection = None
             self.candidate = "lost" if self.candidate == "loaded" else self.candidate
-            self._dialling.hang_up(connection)
+            self._threads.disconnect(connection)
 
     def _fail(self, state: State, cause: str) -> None:
-        # Refused logins are counted apart, so that an outage does not lengthen their first hold.
+        # Refused logins are counted apart, so that an outage does not lengthen their back-off.
         self._failures = self._failures + 1 if state == self.status.state else 0
         pause = pause_after(state, self._failures, self._config, random.random())
         self._due = clock() + pause
@@ -249,7 +250,7 @@ class Session:
         old = self.status
         is_same = self._has_announced and state == old.state
         self.status = Status(state, cause, old.since if is_same else time.time(), next_attempt)
-        (self._settled.clear if state == "connecting" else self._settled.set)()
+        (self._attempt_ended.clear if state == "connecting" else self._attempt_ended.set)()
         if not is_same or (state == "misconfigured" and cause != old.cause):
             self._has_announced = True
             self._owner.announce(self.status)

@@ -1,4 +1,4 @@
-"""The little that the devices of one process have in common."""
+"""What the devices of one process share."""
 
 import fcntl
 import hashlib
@@ -13,7 +13,7 @@ from saltern.config.proxy import ProxyConfig
 from saltern.daemon.lifecycle import AlreadyRunningError
 from saltern.link.pump import Socket
 from saltern.pillar.redaction import Redactor
-from saltern.proxy.threads import Seats
+from saltern.proxy.threads import Slots
 
 
 class Secrets:
@@ -56,8 +56,8 @@ class Claims:
 class Shared:
     def __init__(self, config: ProxyConfig, context: zmq.Context[Socket]) -> None:
         self.zmq = context
-        self.job_seats = Seats(config.proxy_max_concurrent)
-        self.chore_seats = Seats(32)  # logins, checks, and jobs that need no device
+        self.job_slots = Slots(config.proxy_max_concurrent)
+        self.internal_slots = Slots(32)  # logins, checks, and jobs that need no device
         self.secrets = Secrets()
         self.claims = Claims(os.path.dirname(config.cachedir))
 

@@ -1,4 +1,4 @@
-"""Where a device stands, and when it is tried next. No clock of its own."""
+"""A device's status, and the time until the next attempt to connect."""
 
 import time
 from typing import Literal
@@ -10,7 +10,7 @@ from saltern.link.pacing import backoff
 
 State = Literal["connecting", "up", "down", "auth_failed", "misconfigured"]
 
-_LONGEST_LOGIN_HOLD = 16  # times the first
+_MAX_LOGIN_BACKOFF = 16  # times `proxy_login_backoff`
 
 
 class Status(Struct, frozen=True):
@@ -30,8 +30,8 @@ class Status(Struct, frozen=True):
 def pause_after(state: State, failures: int, config: ProxyConfig, chance: float) -> float:
     """Seconds until the next attempt, after `failures` earlier ones that ended in `state`."""
     if state == "auth_failed":
-        # Jitter only lengthens this one: the hold is a promise to the account's owner.
-        doubled = min(2 ** min(failures, 32), _LONGEST_LOGIN_HOLD)
+        # Jitter only lengthens this pause: earlier attempts could lock the account.
+        doubled = min(2 ** min(failures, 32), _MAX_LOGIN_BACKOFF)
         return float(config.proxy_login_backoff * doubled * (1 + chance / 4))
     if state == "misconfigured":  # each attempt renders pillar
         return backoff(failures, 240, 3600, chance)

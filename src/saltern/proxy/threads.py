@@ -16,29 +16,29 @@ _CLONE_FS = 0x200
 _unshare = getattr(ctypes.CDLL(None), "unshare", None)
 
 
-class Seats:
-    """A bound on work under way. Work that overstays is taken to be hung, and frees its seat."""
+class Slots:
+    """A limit on concurrent work. Work that runs past `timeout` may be hung, so frees its slot."""
 
     def __init__(self, count: int) -> None:
         self._free = asyncio.Semaphore(count)
 
     @contextlib.asynccontextmanager
-    async def taken(self, patience: float) -> AsyncIterator[None]:
+    async def taken(self, timeout: float) -> AsyncIterator[None]:
         await self._free.acquire()
-        is_seated = True
+        is_held = True
 
-        def leave() -> None:
-            nonlocal is_seated
-            if is_seated:
-                is_seated = False
+        def release() -> None:
+            nonlocal is_held
+            if is_held:
+                is_held = False
                 self._free.release()
 
-        timer = asyncio.get_running_loop().call_later(patience, leave)
+        timer = asyncio.get_running_loop().call_later(timeout, release)
         try:
             yield
         finally:
             timer.cancel()
-            leave()
+            release()
 
 
 def in_thread(work: Callable[[], T], name: str) -> "asyncio.Future[T]":

@@ -23,7 +23,7 @@ log = Log(__name__)
 
 
 def call(config: MinionConfig, job: Job, own_link: bool = False, record: bool = True) -> Returned:
-    """`own_link` keeps clear of the running minion, which has another id or master."""
+    """With `own_link` the running minion is not used, because it has another id or master."""
     if config.is_masterless:
         return _run(MinionNode(config, MinionConnection(config)), job)[0]
     from saltern.messages.local import RecordCall
@@ -39,7 +39,7 @@ def call(config: MinionConfig, job: Job, own_link: bool = False, record: bool = 
 
 
 def _sync_grains(node: MinionNode) -> None:
-    """Not by the function's name, which the config may disable."""
+    """Not through `saltutil.sync_grains`, which the config may disable."""
     from saltern.modules.saltutil.sync import sync_kinds
 
     sync_kinds(Context(node.config, node), ["grains"], None)
@@ -58,16 +58,16 @@ def _attached(config: MinionConfig, job: Job, own_link: bool) -> Iterator[Minion
     from saltern.messages.local import Attach, Attached
 
     with contextlib.ExitStack() as stack:
-        line, attached = MinionConnection(config), None
+        connection, attached = MinionConnection(config), None
         if not own_link:
             with contextlib.suppress(NoMinionError):
-                attached = line.start(Attach(), Attached)()
+                attached = connection.start(Attach(), Attached)()
         if attached is None or attached.id != config.id:
             from saltern.minion.call.temporary_link import temporary_link
 
-            line = stack.enter_context(temporary_link(config))
-            attached = line.start(Attach(), Attached)()
-        node = MinionNode(replace(config, **attached.settings), line)
+            connection = stack.enter_context(temporary_link(config))
+            attached = connection.start(Attach(), Attached)()
+        node = MinionNode(replace(config, **attached.settings), connection)
         if attached.has_custom_grains and not os.path.isdir(f"{config.extension_modules}/grains"):
             _sync_grains(node)
         yield node

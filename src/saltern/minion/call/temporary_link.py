@@ -74,7 +74,7 @@ def _serve(config: MinionConfig, path: str, parent: socket.socket) -> None:
         caller.write(Failure.of(error))
     except OSError as error:
         caller.write(Failure("LinkError", [describe_os_error(error)]))
-    except Exception as error:  # this process ends without a word of its own
+    except Exception as error:  # `os._exit` would otherwise hide it
         log.exception("The link to the master failed unexpectedly")
         caller.write(Failure("LinkError", [f"The link to the master failed: {error!r}"]))
 

@@ -7,18 +7,22 @@ from saltern.config import MinionConfig
 from saltern.errors import ConfigError
 from saltern.logs import Log
 from saltern.messages.jobs import Job, Result, new_jid
-from saltern.minion.agent import Agent
+from saltern.minion.jobs.runner import JobRunner
+from saltern.minion.masters import Masters
 from saltern.schedule.causes import cause_of
+from saltern.store.database import Database
 
 log = Log(__name__)
 
 
-async def run_startup_states(agent: Agent) -> None:
+async def run_startup_states(
+    config: MinionConfig, jobs: JobRunner, masters: Masters, db: Database
+) -> None:
     """With a master it waits for the link, however long: its key may not be accepted yet."""
-    function, args = _what_to_run(agent.config)
-    if not agent.config.is_masterless:
+    function, args = _what_to_run(config)
+    if not config.is_masterless:
         linked = asyncio.Event()
-        agent.on_linked.append(lambda _: linked.set())
+        masters.on_linked.append(lambda _: linked.set())
         await linked.wait()
     job = Job(function, args, {"queue": True}, new_jid(), user="startup_states")
 
@@ -26,9 +30,9 @@ async def run_startup_states(agent: Agent) -> None:
         if ended.jid == job.jid and not result.ok:
             log.error("startup_states failed as job %s: %s", job.jid, cause_of(result))
 
-    agent.on_result.append(log_failure)
-    agent.intake.originate(job, agent.audiences)
-    await agent.ledger.db.committed()
+    jobs.on_result.append(log_failure)
+    jobs.start_own(job)
+    await db.committed()
 
 
 def _what_to_run(config: MinionConfig) -> tuple[str, list[Any]]:

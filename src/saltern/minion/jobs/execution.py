@@ -11,8 +11,6 @@ from saltern.registry import Context
 from saltern.registry.context import JobInfo
 from saltern.registry.running import run_function
 
-__all__ = ["execute", "make_result", "pass_to_returners"]
-
 
 def execute(node: Standalone, job: Job) -> tuple[Result, bytes]:
     """Return the result to store and, if secrets were hidden in it, the value with them."""

@@ -18,22 +18,23 @@ from saltern.errors import CommandError, LinkError, describe_os_error
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result, State
 from saltern.minion.jobs.inline import Inline
-from saltern.minion.jobs.process import Order, Outcome, Trace
+from saltern.minion.jobs.order import Order, Outcome, describe_job
+from saltern.minion.jobs.process import JobFile
 
 _GRACE = 5.0  # seconds between SIGTERM and SIGKILL at a time limit
-_HARMLESS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGCONT, signal.SIGCHLD, signal.SIGWINCH)
+_NOT_FATAL = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGCONT, signal.SIGCHLD, signal.SIGWINCH)
 
 
 class _Process:
     def __init__(self, job: Job) -> None:
         self.job, self.started = job, time.time()
         self.pid: int | None = None
-        self.line: asyncio.StreamWriter | None = None
+        self.writer: asyncio.StreamWriter | None = None
         self.killed_because = ""
         self.timers: list[asyncio.TimerHandle] = []
 
     def signal(self, number: int, cause: str) -> None:
-        if number not in _HARMLESS:
+        if number not in _NOT_FATAL:
             self.killed_because = self.killed_because or cause
         if self.pid:
             with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -59,10 +60,10 @@ class _Process:
 
 class ProcessExecutor:
     def __init__(self, config: MinionConfig, fork_server: ForkServer) -> None:
-        self._fork_server, most = fork_server, config.process_count_max
+        self._fork_server, limit = fork_server, config.process_count_max
         self.run_inline = Inline(config).run
         self._folder = os.path.join(config.cachedir, "jobs")
-        self._seats = asyncio.Semaphore(most if most > 0 else 2**30)
+        self._slots = asyncio.Semaphore(limit if limit > 0 else 2**30)
         self._running: dict[str, _Process] = {}
 
     @contextlib.asynccontextmanager
@@ -73,34 +74,34 @@ class ProcessExecutor:
             with self._listed(process):
                 outcome = await self._outcome(process, order)
             yield outcome
-            if process.line:
-                process.line.write(frame(None))
+            if process.writer:
+                process.writer.write(frame(None))
             self._remove_file(order.job.jid)
         finally:
-            if process.line:
-                process.line.close()
+            if process.writer:
+                process.writer.close()
 
     async def _outcome(self, process: _Process, order: Order) -> Outcome:
-        # Seeing and stopping jobs must work when every seat is taken.
-        is_exempt = order.job.function.startswith("saltutil.") or order.is_chore
+        # Listing and stopping jobs must work even at `process_count_max`.
+        is_exempt = order.job.function.startswith("saltutil.") or order.is_internal
         try:
-            async with contextlib.nullcontext() if is_exempt else self._seats:
+            async with contextlib.nullcontext() if is_exempt else self._slots:
                 if not process.killed_because:
-                    return await self._converse(process, order)
+                    return await self._run_in_process(process, order)
         except (EOFError, LinkError):
             pass
         except CommandError as error:
             return Outcome(Result(order.job.jid, "failed", "", pack(f"ERROR: {error}"), 1))
         except asyncio.CancelledError:
-            if order.is_chore:  # only jobs outlive the minion
+            if order.is_internal:  # only recorded jobs outlive the minion
                 process.signal(signal.SIGKILL, "")
             raise
         cause = "Its process died, perhaps killed for memory. It will not be run again."
         return Outcome(process.ended_without_result(cause))
 
-    async def _converse(self, process: _Process, order: Order) -> Outcome:
-        reader, process.line = await asyncio.open_unix_connection(sock=self._spawn(order.job))
-        process.line.write(frame(order))
+    async def _run_in_process(self, process: _Process, order: Order) -> Outcome:
+        reader, process.writer = await asyncio.open_unix_connection(sock=self._spawn(order.job))
+        process.writer.write(frame(order))
         process.pid, process.started = await read_frame(reader, int), time.time()
         process.enforce_time_limit()
         if process.killed_because:
@@ -109,18 +110,18 @@ class ProcessExecutor:
 
     @contextlib.asynccontextmanager
     async def adopt(self, job: Job) -> AsyncIterator[Outcome]:
-        """See a job to its end that an earlier minion process started."""
+        """Wait for the end of a job that an earlier minion process started."""
         process = _Process(job)
         with self._listed(process):
             while self._is_alive(job.jid):
-                if process.pid is None and (trace := self._read_trace(job.jid)):
-                    process.pid, process.started = trace.pid, trace.started
+                if process.pid is None and (record := self._read_file(job.jid)):
+                    process.pid, process.started = record.pid, record.started
                     process.enforce_time_limit()
                 await asyncio.sleep(0.2)
-            trace = self._read_trace(job.jid)
+            record = self._read_file(job.jid)
         cause = "The minion or its host stopped while the job ran. It will not be run again."
         yield Outcome(
-            trace.result if trace and trace.result else process.ended_without_result(cause)
+            record.result if record and record.result else process.ended_without_result(cause)
         )
         self._remove_file(job.jid)
 
@@ -130,7 +131,7 @@ class ProcessExecutor:
                 self._remove_file(jid)
 
     def describe(self) -> list[dict[str, Any]]:
-        jobs = (each for each in self._running.values() if each.job.user)  # chores have none
+        jobs = (each for each in self._running.values() if each.job.user)  # not internal ones
         return [describe_job(each.job, each.pid) for each in jobs]
 
     def signal(self, jid: str, number: int) -> int | None:
@@ -156,7 +157,7 @@ class ProcessExecutor:
         except OSError as error:
             raise CommandError(f"The job did not start: {describe_os_error(error)}") from None
         try:
-            fcntl.flock(file, fcntl.LOCK_EX)  # unlike lockf's, this lock travels with the file
+            fcntl.flock(file, fcntl.LOCK_EX)  # unlike lockf's, this lock is passed on with the file
             return self._fork_server.spawn(file)
         finally:
             os.close(file)
@@ -171,13 +172,13 @@ class ProcessExecutor:
             pass
         return False
 
-    def _read_trace(self, jid: str) -> Trace | None:
+    def _read_file(self, jid: str) -> JobFile | None:
         try:
             with open(self._path(jid)) as file:
-                trace: Trace = unpack(bytes.fromhex(file.readlines()[-1]), Trace)
+                record: JobFile = unpack(bytes.fromhex(file.readlines()[-1]), JobFile)
         except (OSError, IndexError, ValueError, LinkError):
             return None
-        return trace
+        return record
 
     def _remove_file(self, jid: str) -> None:
         with contextlib.suppress(OSError):
@@ -185,17 +186,3 @@ class ProcessExecutor:
 
     def _path(self, jid: str) -> str:
         return os.path.join(self._folder, jid)
-
-
-def describe_job(job: Job, pid: int | None) -> dict[str, Any]:
-    """A running job, as `saltutil.running` gives it."""
-    return {
-        "jid": job.jid,
-        "pid": pid,
-        "fun": job.function,
-        "arg": job.salt_arguments,
-        "tgt": job.target,
-        "tgt_type": job.target_type,
-        "ret": ",".join(job.returners),
-        "user": job.user,
-    } | ({"schedule": job.schedule} if job.schedule else {})

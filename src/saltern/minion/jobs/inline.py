@@ -4,16 +4,16 @@ import os
 import time
 
 from saltern.config import MinionConfig
+from saltern.daemon.results import make_result
 from saltern.messages.jobs import Job, Result
 from saltern.minion.connection import MinionConnection
-from saltern.minion.jobs.execution import make_result
 from saltern.minion.node import MinionNode
 from saltern.registry import Context
 from saltern.registry.context import JobInfo
 from saltern.registry.functions import Function, Kind, find_built_in
 from saltern.registry.running import run_function
 
-# Their `data` functions are instant and need no pillar. Other modules would stay loaded for good.
+# Their `data` functions are instant and need no pillar. Other modules would stay in memory.
 _MODULES = ("test", "grains")
 
 
@@ -54,13 +54,13 @@ class Inline:
         node = MinionNode(self._config, MinionConnection(self._config), grains)
         ctx = Context(self._config, node, JobInfo(job.jid, job.function, job.user))
         sources = node.extensions(ctx).sources("modules")
-        if module in sources or any(map(self._may_stand_in, sources.values())):
+        if module in sources or any(map(self._may_override, sources.values())):
             return None
         ctx.extensions = _NoExtensions()
         started = time.time()
         return make_result(job, run_function(ctx, job.function, job.args, job.kwargs), started)
 
-    def _may_stand_in(self, path: str) -> bool:
+    def _may_override(self, path: str) -> bool:
         """Whether a user's module could take one of those names through `__virtualname__`."""
         path = os.path.join(path, "__init__.py") if os.path.isdir(path) else path
         try:

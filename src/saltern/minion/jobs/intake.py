@@ -1,6 +1,6 @@
-"""Deciding whether a job starts. Whatever the paths and retries, the ledger lets it start once.
+"""Deciding whether a job starts. However often it arrives, the ledger lets it start only once.
 
-No sockets and no clock of its own.
+This does no I/O of its own and is given its clock, so that tests can simulate it.
 """
 
 import contextlib
@@ -13,9 +13,9 @@ from saltern.messages.jobs import Job, Result
 from saltern.messages.link import Assign, Deliver, Inquire
 from saltern.store.ledger import Entry, Ledger
 
-# How long an id is remembered after its deadline. A slower path may ask about it that much later.
-MEMORY = 86_400.0
-_INLINE_MEMORY = 1000
+# How long an id is remembered after its deadline. A master may ask about it that much later.
+RETENTION = 86_400.0
+_INLINE_RESULTS_KEPT = 1000
 
 
 class Source(Protocol):
@@ -46,23 +46,25 @@ class Intake:
         if self._answer_if_known(job.jid, order.epoch, source):
             return
         if not time_left > 0:
-            self._bury(job.jid, source, "It got the job after the start deadline, and refused it.")
+            self._expire(
+                job.jid, source, "It got the job after the start deadline, and refused it."
+            )
         elif result := self._runner.run_inline(job):
             self._inline[job.jid] = result
-            if len(self._inline) > _INLINE_MEMORY:
+            if len(self._inline) > _INLINE_RESULTS_KEPT:
                 del self._inline[next(iter(self._inline))]
             source.send(Deliver(result))
         else:
-            self._start(order, source, time_left + MEMORY)
+            self._start(order, source, time_left + RETENTION)
 
     def inquire(self, inquiry: Inquire, source: Source) -> None:
         if self._answer_if_known(inquiry.jid, inquiry.epoch, source):
             return
-        if inquiry.age >= MEMORY:
+        if inquiry.age >= RETENTION:
             cause = "It was asked too late to remember whether the job ran."
             source.send(Deliver(Result(inquiry.jid, "lost", cause=cause)))
         else:
-            self._bury(inquiry.jid, source, "The job never reached it, and now will not run.")
+            self._expire(inquiry.jid, source, "The job never reached it, and now will not run.")
 
     def originate(self, job: Job, audiences: list[str]) -> None:
         """Start a job of the minion's own, in the same commit as whatever made it due."""
@@ -107,7 +109,7 @@ class Intake:
         return True
 
     def _repeat(self, entry: Entry, source: Source) -> None:
-        """Every path that asks gets the same result."""
+        """Every master that asks gets the same result."""
         if entry.result:
             self._ledger.outbox.put(entry.result, [source.store])
             return
@@ -115,7 +117,7 @@ class Intake:
             self._ledger.set_audiences(entry.jid, [*entry.audiences, source.store])
         self._ledger.db.after_commit(lambda: source.send(Deliver(Result(entry.jid, "running"))))
 
-    def _bury(self, jid: str, source: Source, cause: str) -> None:
-        """Say that a job did not run, and leave a tombstone so that it stays true."""
-        self._ledger.add(jid, None, [source.store], keep_for=30 * MEMORY)
+    def _expire(self, jid: str, source: Source, cause: str) -> None:
+        """Say that a job did not run, and leave a tombstone so that it never will."""
+        self._ledger.add(jid, None, [source.store], keep_for=30 * RETENTION)
         self.finish(Result(jid, "expired", cause=cause))

@@ -15,16 +15,16 @@ _HOME = "saltern.minion.features.beacons"
 BUILT_IN = ("diskusage", "inotify", "load", "memusage", "service")
 _COMMON_OPTIONS = (SWITCH, "interval", "disable_during_state_run", "run_once", "beacon_module")
 
-Sighting = dict[Any, Any]  # an event's data; its `tag`, if it has one, ends the event's tag
+EventData = dict[Any, Any]  # an event's data; its `tag`, if it has one, ends the event's tag
 
 
 class Beacon:
     """Making one checks its config, and must touch nothing. Faults are SalternErrors."""
 
-    def poll(self) -> list[Sighting]:
+    def poll(self) -> list[EventData]:
         raise NotImplementedError
 
-    def look_away(self) -> None:
+    def discard_events(self) -> None:
         """A state run is under way, and what it does must not be reported."""
 
     def close(self) -> None:
@@ -40,7 +40,7 @@ class UserBeacon(Beacon):
             raise ArgumentError(str(reason or "Its validate function refuses the config"))
         self._config = [*config, {"_beacon_name": name}]
 
-    def poll(self) -> list[Sighting]:
+    def poll(self) -> list[EventData]:
         found = self._call("beacon", self._config) or []
         if not isinstance(found, list | tuple) or not all(isinstance(f, dict) for f in found):
             raise ArgumentError(f"It must return a list of dicts, not {found!r:.100}")
@@ -49,7 +49,7 @@ class UserBeacon(Beacon):
     def close(self) -> None:
         self._call("close", self._config)
 
-    look_away = close
+    discard_events = close
 
     def _call(self, name: str, config: list[Any]) -> Any:
         function = self._ctx.find(f"{self._module}.{name}", "beacons")

@@ -40,17 +40,17 @@ def watch(ctx: Context) -> NoReturn:
     fork_server = os.getppid()
     news = ctx.node.ask(AwaitBeaconTurn(ctx.job.jid))
     _end_with(fork_server)
-    lookout = Lookout(ctx)
+    poller = Poller(ctx)
     while True:
         if news:
-            lookout.take(convert(news, BeaconNews))
-        news = ctx.node.ask(AwaitBeaconTurn(ctx.job.jid, lookout.look(time.monotonic())))
+            poller.take(convert(news, BeaconNews))
+        news = ctx.node.ask(AwaitBeaconTurn(ctx.job.jid, poller.poll(time.monotonic())))
 
 
-class Lookout:
+class Poller:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._posts: dict[str, Post] = {}
+        self._beacons: dict[str, PolledBeacon] = {}
         self._code = Stamp(os.path.join(ctx.config.extension_modules, "beacons"))
         self._state_lock = Stamp(ctx.shared(HostLock).path)
         self._state_was_running = False
@@ -60,28 +60,28 @@ class Lookout:
         ctx = self._ctx
         ctx.grains = unpack(news.grains)
         vars(ctx).pop("pillar", None)
-        for name, post in list(self._posts.items()):
-            if name not in news.beacons or news.beacons[name] != post.config:
-                self._posts.pop(name).close()
+        for name, beacon in list(self._beacons.items()):
+            if name not in news.beacons or news.beacons[name] != beacon.config:
+                self._beacons.pop(name).close()
         for name, config in news.beacons.items():
-            self._posts.setdefault(name, Post(ctx, name, config))
+            self._beacons.setdefault(name, PolledBeacon(ctx, name, config))
 
-    def look(self, now: float) -> list[Event]:
+    def poll(self, now: float) -> list[Event]:
         if self._code.has_changed():
-            for post in self._posts.values():
-                post.forget_users_code()
+            for beacon in self._beacons.values():
+                beacon.forget_users_code()
             self._ctx.extensions.reload()
         state_ran = self._state_ran()
-        return [event for post in self._posts.values() for event in post.look(now, state_ran)]
+        return [event for beacon in self._beacons.values() for event in beacon.poll(now, state_ran)]
 
     def _state_ran(self) -> bool:
-        """At any time since the last look, by a job or by salt-call, however briefly."""
+        """At any time since the last poll, by a job or by salt-call, however briefly."""
         is_running = self._ctx.shared(HostLock).holder() is not None
         was_running, self._state_was_running = self._state_was_running, is_running
         return self._state_lock.has_changed() or is_running or was_running
 
 
-class Post:
+class PolledBeacon:
     """One beacon: when it is due, how much it may still send, and what was last wrong with it."""
 
     def __init__(self, ctx: Context, name: str, config: Any) -> None:
@@ -92,16 +92,16 @@ class Post:
         self._allowance = RateLimit(_RATE, BURST)
         self._dropped, self._report_drops_at = 0, 0.0
 
-    def look(self, now: float, state_ran: bool) -> list[Event]:
+    def poll(self, now: float, state_ran: bool) -> list[Event]:
         try:
             with _time_limit():
-                events = self._poll(now, state_ran)
+                events = self._events(now, state_ran)
         except (SalternError, OSError) as error:
             self._due = now + _RETRY_AFTER
             problem = describe_os_error(error) if isinstance(error, OSError) else str(error)
             is_new, self._problem = problem != self._problem, problem
             return [self._report(problem)] if is_new else []
-        return self._ration(events, now)
+        return self._limit_rate(events, now)
 
     def close(self) -> None:
         beacon, self._beacon = self._beacon, None
@@ -117,25 +117,25 @@ class Post:
             self.close()
             self._due = 0.0
 
-    def _poll(self, now: float, state_ran: bool) -> list[Event]:
+    def _events(self, now: float, state_ran: bool) -> list[Event]:
         if state_ran and self._options.get("disable_during_state_run"):
             if self._beacon:
-                self._beacon.look_away()
+                self._beacon.discard_events()
             return []
         if now < self._due:
             return []
         self._beacon = self._beacon or open_beacon(self._ctx, self._name, self.config)
         minion, events = self._ctx.config.id, []
-        for sighting in self._beacon.poll():
-            data = {key: value for key, value in sighting.items() if key != "tag"}
-            tag = f"salt/beacon/{minion}/{self._name}/{sighting.get('tag', '')}"
+        for found in self._beacon.poll():
+            data = {key: value for key, value in found.items() if key != "tag"}
+            tag = f"salt/beacon/{minion}/{self._name}/{found.get('tag', '')}"
             events.append((_fit(tag), data | {"id": minion}))
         interval = number("interval", self._options.get("interval") or 0)
         self._due = float("inf") if self._options.get("run_once") else now + interval
         self._problem = ""
         return events
 
-    def _ration(self, events: list[Event], now: float) -> list[Event]:
+    def _limit_rate(self, events: list[Event], now: float) -> list[Event]:
         sent = [event for event in events if self._allowance.allows(self._name, now)]
         self._dropped += len(events) - len(sent)
         if self._dropped and now >= self._report_drops_at:

@@ -14,7 +14,7 @@ class DeviceError(CommandError):
 
 
 class Device(Protocol):
-    """`speaks` is "napalm" or "netmiko". Calls raise DeviceError."""
+    """`interface` is "napalm" or "netmiko". Calls raise DeviceError."""
 
     def status(self) -> dict[str, Any]: ...
 
@@ -23,9 +23,9 @@ class Device(Protocol):
     def reconnect(self) -> None:
         """Drop the connection, try again now, and wait for the outcome."""
 
-    def call(self, speaks: str, method: str, /, *args: Any, **kwargs: Any) -> Any: ...
+    def call(self, interface: str, method: str, /, *args: Any, **kwargs: Any) -> Any: ...
 
-    def handle(self, speaks: str) -> Any:
+    def handle(self, interface: str) -> Any:
         """The library's own object, which is this job's alone until it ends."""
 
 

@@ -13,7 +13,7 @@ from saltern.proxy.settings import wrong
 class Connection:
     """An open session. One thread uses it at a time, and every method but `looks_open` blocks."""
 
-    speaks = ""  # whose methods `handle` has: "napalm", "netmiko", or a user's proxy type
+    interface = ""  # whose methods `handle` has: "napalm", "netmiko", or a user's proxy type
     answers_ping = False  # `test.ping` asks `is_alive`, rather than going by the session's state
 
     def __init__(self, handle: Any) -> None:
@@ -40,7 +40,7 @@ class Connection:
         pass
 
 
-class Dialler(Struct, frozen=True):
+class Connector(Struct, frozen=True):
     open: Callable[[], Connection]
     # Where it will connect, if that is known. A device that is off is then found without a thread.
     endpoint: tuple[str, int] | None = None

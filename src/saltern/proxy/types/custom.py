@@ -7,7 +7,7 @@ from saltern.compat.functions import UserFunction
 from saltern.errors import CommandError, ConfigError, SalternError, did_you_mean
 from saltern.pillar.redaction import redact
 from saltern.proxy.settings import Settings
-from saltern.proxy.types.base import Connection, Dialler
+from saltern.proxy.types.base import Connection, Connector
 from saltern.registry import Context
 
 
@@ -18,11 +18,11 @@ class ModuleConnection(Connection):
 
     def __init__(self, ctx: Context, settings: Settings) -> None:
         super().__init__(None)
-        self._ctx, self._settings, self.speaks = ctx, settings, settings.type
+        self._ctx, self._settings, self.interface = ctx, settings, settings.type
 
     def open(self) -> "ModuleConnection":
         if self._hook("init", self._ctx.opts) is False:
-            raise CommandError(f"{self.speaks}.init returned False")
+            raise CommandError(f"{self.interface}.init returned False")
         return self
 
     def is_alive(self) -> bool:
@@ -38,20 +38,20 @@ class ModuleConnection(Connection):
     def method(self, name: str) -> Callable[..., Any] | None:
         for kept in ("pillar", "grains", "files"):  # this context outlives them
             vars(self._ctx).pop(kept, None)
-        function = self._ctx.extensions.find("proxy", f"{self.speaks}.{name}")
+        function = self._ctx.extensions.find("proxy", f"{self.interface}.{name}")
         return function.unguarded if isinstance(function, UserFunction) else None
 
     def close(self) -> None:
         self._hook("shutdown", self._ctx.opts)
 
     def _hook(self, name: str, *args: Any) -> Any:
-        function = self._ctx.extensions.find("proxy", f"{self.speaks}.{name}")
+        function = self._ctx.extensions.find("proxy", f"{self.interface}.{name}")
         return function(*args) if isinstance(function, UserFunction) else None
 
 
 def prepare(
     settings: Settings, new_context: Callable[[], Context], built_in: Sequence[str]
-) -> Dialler:
+) -> Connector:
     ctx, name = new_context(), settings.type
     ctx.call("saltutil.sync_all", refresh=False)
     try:
@@ -64,4 +64,4 @@ def prepare(
             f"{', '.join(built_in)}, or add _proxy/{name}.py with an init function to the state "
             "tree, then run proxy.reconnect"
         )
-    return Dialler(lambda: ModuleConnection(new_context(), settings).open())
+    return Connector(lambda: ModuleConnection(new_context(), settings).open())

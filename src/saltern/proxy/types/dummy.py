@@ -4,7 +4,7 @@ import difflib
 from typing import Any
 
 from saltern.proxy.settings import Settings
-from saltern.proxy.types.base import Connection, Dialler
+from saltern.proxy.types.base import Connection, Connector
 from saltern.proxy.types.napalm import NapalmConnection
 
 _ADDRESSES = {"Ethernet1": "192.0.2.1", "Ethernet2": "198.51.100.1"}
@@ -101,16 +101,16 @@ class DummyRouter:
         return {line.removeprefix(prefix): {} for line in self._running if line.startswith(prefix)}
 
 
-def prepare(settings: Settings) -> Dialler:
+def prepare(settings: Settings) -> Connector:
     router = DummyRouter(settings.host or "dummy")
 
-    def dial() -> Connection:
+    def connect() -> Connection:
         if not settings.values.get("powered", True):
             raise ConnectionError("the dummy is switched off (powered: False)")
         return NapalmConnection(router)
 
-    salts = {"dummy_grain_1": "one", "dummy_grain_2": "two", "dummy_grain_3": "three"}
-    return Dialler(dial, grains={"os": "dummy", **salts})
+    as_in_salt = {"dummy_grain_1": "one", "dummy_grain_2": "two", "dummy_grain_3": "three"}
+    return Connector(connect, grains={"os": "dummy", **as_in_salt})
 
 
 def _text(lines: list[str]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from saltern.dialect.merging import copy_data
 from saltern.errors import ConfigError
 from saltern.proxy.settings import REFRESH_HINT, Settings, is_secret, wrong
-from saltern.proxy.types.base import Connection, Dialler, library, port_number
+from saltern.proxy.types.base import Connection, Connector, library, port_number
 from saltern.proxy.types.netmiko import INDIRECT, NetmikoConnection
 
 _GRAINS = {
@@ -22,7 +22,7 @@ _DIRECT_DRIVERS = ("ios", "iosxr", "nxos_ssh")
 
 
 class NapalmConnection(Connection):
-    speaks = "napalm"
+    interface = "napalm"
 
     def __init__(self, driver: Any) -> None:
         super().__init__(driver)
@@ -48,7 +48,7 @@ class NapalmConnection(Connection):
         self.handle.close()
 
 
-def prepare(settings: Settings) -> Dialler:
+def prepare(settings: Settings) -> Connector:
     name, given = settings.text("driver", "os"), settings.values.get("optional_args") or {}
     if not name:
         raise wrong("proxy:driver", "the name of a NAPALM driver, such as ios, eos or junos")
@@ -59,7 +59,7 @@ def prepare(settings: Settings) -> Dialler:
     options = {"config_lock": False} | ({"keepalive": 5} if settings.always_alive else {}) | given
     driver_class = _find_driver(name, settings.text("provider") or "napalm")
 
-    def dial() -> Connection:
+    def connect() -> Connection:
         credentials = settings.host, settings.username, settings.password
         try:
             driver = driver_class(
@@ -77,7 +77,9 @@ def prepare(settings: Settings) -> Dialler:
 
     shown = {k: v for k, v in options.items() if not is_secret(k) and not isinstance(v, dict)}
     grains = {"os": name, "host": settings.host, "username": settings.username}
-    return Dialler(dial, _endpoint(name, settings.host, options), grains | {"optional_args": shown})
+    return Connector(
+        connect, _endpoint(name, settings.host, options), grains | {"optional_args": shown}
+    )
 
 
 def _find_driver(name: str, provider: str) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 from saltern.dialect.merging import copy_data
 from saltern.errors import ConfigError, did_you_mean
 from saltern.proxy.settings import REFRESH_HINT, Settings, wrong
-from saltern.proxy.types.base import Connection, Dialler, library, port_number
+from saltern.proxy.types.base import Connection, Connector, library, port_number
 
 # With any of these, the TCP connection may not go to `host` itself.
 INDIRECT = ("ssh_config_file", "sock", "sock_telnet", "serial_settings")
@@ -17,7 +17,7 @@ _NOT_FOR_NETMIKO = (
 
 
 class NetmikoConnection(Connection):
-    speaks = "netmiko"
+    interface = "netmiko"
 
     def looks_open(self) -> bool:
         channel = getattr(self.handle, "remote_conn", None)
@@ -31,7 +31,7 @@ class NetmikoConnection(Connection):
         self.handle.disconnect()
 
 
-def prepare(settings: Settings) -> Dialler:
+def prepare(settings: Settings) -> Connector:
     netmiko, kind = library("netmiko"), settings.text("device_type")
     known = library("netmiko.ssh_dispatcher").CLASS_MAPPER
     if kind not in known:
@@ -53,7 +53,7 @@ def prepare(settings: Settings) -> Dialler:
         netmiko.ConnectHandler(**copy_data(options) | {"auto_connect": False})
     except (TypeError, ValueError) as error:
         raise ConfigError(f"Netmiko refuses the settings: {error}") from None
-    return Dialler(
+    return Connector(
         lambda: NetmikoConnection(netmiko.ConnectHandler(**copy_data(options))),
         None if any(map(options.get, INDIRECT)) else (settings.host, options["port"]),
         {"os": kind, "host": settings.host, "username": settings.username},

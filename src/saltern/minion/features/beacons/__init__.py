@@ -1,1 +1,1 @@
-"""The built-in beacons. Only the process that runs beacons, or a check of config, imports them."""
+"""The built-in beacons, which the minion itself never imports, and their supervisor."""

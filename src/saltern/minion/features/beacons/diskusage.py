@@ -7,7 +7,7 @@ from typing import Any
 import psutil
 
 from saltern.errors import ArgumentError
-from saltern.modules.beacons.loading import Beacon, Sighting, number
+from saltern.modules.beacons.loading import Beacon, EventData, number
 from saltern.registry import Context
 
 
@@ -24,7 +24,7 @@ class Watch(Beacon):
             ) from None
         self._full: dict[str, float] = {}
 
-    def poll(self) -> list[Sighting]:
+    def poll(self) -> list[EventData]:
         known, self._full = self._full if self._only_changes else {}, {}
         for mount in {partition.mountpoint for partition in psutil.disk_partitions(all=True)}:
             if limits := [limit for pattern, limit in self._limits if pattern.fullmatch(mount)]:

@@ -9,7 +9,7 @@ from typing import Any
 from saltern.errors import ArgumentError, did_you_mean
 from saltern.logs import Log, Throttled
 from saltern.minion.features.beacons.kernel import FLAGS, Inotify
-from saltern.modules.beacons.loading import Beacon, Sighting, mapping
+from saltern.modules.beacons.loading import Beacon, EventData, mapping
 from saltern.registry import Context
 
 log = Log(__name__)
@@ -48,11 +48,11 @@ class Watch(Beacon):
         self._kernel: Inotify | None = None
         self._watches: dict[int, dict[Rule, str]] = {}
         self._roots: dict[Rule, int] = {}
-        self._complaints = Throttled(log, interval=600)
+        self._throttled_log = Throttled(log, interval=600)
 
-    def poll(self) -> list[Sighting]:
+    def poll(self) -> list[EventData]:
         kernel = self._kernel = self._kernel or Inotify()
-        seen = [change for event in kernel.read() for change in self._digest(kernel, *event)]
+        seen = [change for event in kernel.read() for change in self._changes_in(kernel, *event)]
         for rule in self._rules:  # those that did not exist, or have been replaced
             if self._roots.get(rule) not in self._watches:
                 self._add_tree(kernel, rule, rule.path)
@@ -61,16 +61,18 @@ class Watch(Beacon):
             for watched, path, change in (dict.fromkeys(seen) if self._coalesce else seen)
         ]
 
-    def look_away(self) -> None:
+    def discard_events(self) -> None:
         self.poll()
 
     def close(self) -> None:
         if self._kernel:
             self._kernel.close()
 
-    def _digest(self, kernel: Inotify, watch: int, mask: int, name: str) -> list[tuple[str, ...]]:
+    def _changes_in(
+        self, kernel: Inotify, watch: int, mask: int, name: str
+    ) -> list[tuple[str, ...]]:
         if mask & FLAGS["q_overflow"]:
-            self._complaints.warning(None, "inotify lost events: the kernel's queue overflowed")
+            self._throttled_log.warning(None, "inotify lost events: the kernel's queue overflowed")
             self._roots.clear()  # new folders may be among them
         changes: dict[tuple[str, ...], None] = {}
         for rule, watched in list(self._watches.get(watch, {}).items()):
@@ -107,7 +109,7 @@ class Watch(Beacon):
         except OSError as error:  # one path must not cost the events of the others
             is_limit = error.errno == errno.ENOSPC
             why = "raise fs.inotify.max_user_watches" if is_limit else error.strerror
-            self._complaints.error(rule.path, "inotify cannot watch %s: %s", path, why)
+            self._throttled_log.error(rule.path, "inotify cannot watch %s: %s", path, why)
             return False
         self._watches.setdefault(watch, {})[rule] = path
         if path == rule.path:

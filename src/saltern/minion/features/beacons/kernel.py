@@ -32,7 +32,7 @@ FLAGS = {
 }
 
 _HEADER = struct.Struct("iIII")
-_MOST_BYTES = 2**22  # in one read; the kernel's own queue is smaller unless it has been raised
+_MAX_READ = 2**22  # in one read; the kernel's own queue is smaller unless it has been raised
 
 
 class Inotify:
@@ -57,7 +57,7 @@ class Inotify:
         """The waiting events: the watch, the mask, and the name within a watched folder."""
         data, at = b"", 0
         with contextlib.suppress(BlockingIOError):
-            data = os.read(self._descriptor, _MOST_BYTES)
+            data = os.read(self._descriptor, _MAX_READ)
         while at < len(data):
             watch, mask, _, size = _HEADER.unpack_from(data, at)
             at += _HEADER.size + size

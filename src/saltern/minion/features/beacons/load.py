@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from saltern.errors import ArgumentError
-from saltern.modules.beacons.loading import Beacon, Sighting, mapping, number
+from saltern.modules.beacons.loading import Beacon, EventData, mapping, number
 from saltern.registry import Context
 
 _PERIODS = ("1m", "5m", "15m")
@@ -21,10 +21,10 @@ class Watch(Beacon):
         self._at_start = bool(options.get("emitatstartup", True))
         self._outside: set[tuple[str, bool]] | None = None
 
-    def poll(self) -> list[Sighting]:
-        return self.judge(dict(zip(_PERIODS, os.getloadavg(), strict=True)))
+    def poll(self) -> list[EventData]:
+        return self.events_for(dict(zip(_PERIODS, os.getloadavg(), strict=True)))
 
-    def judge(self, averages: dict[str, float]) -> list[Sighting]:
+    def events_for(self, averages: dict[str, float]) -> list[EventData]:
         outside = {
             (period, averages[period] > highest)
             for period, (lowest, highest) in self._ranges.items()

@@ -4,7 +4,7 @@ from typing import Any
 
 import psutil
 
-from saltern.modules.beacons.loading import Beacon, Sighting, number
+from saltern.modules.beacons.loading import Beacon, EventData, number
 from saltern.registry import Context
 
 
@@ -13,7 +13,7 @@ class Watch(Beacon):
         self._limit = number("percent", options.get("percent"))
         self._only_changes, self._was_over = bool(options.get("onchangeonly")), False
 
-    def poll(self) -> list[Sighting]:
+    def poll(self) -> list[EventData]:
         usage = psutil.virtual_memory().percent
         is_repeat, self._was_over = self._only_changes and self._was_over, usage >= self._limit
         return [{"memusage": usage}] if self._was_over and not is_repeat else []

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from saltern.errors import ArgumentError
-from saltern.modules.beacons.loading import Beacon, Sighting, mapping, number
+from saltern.modules.beacons.loading import Beacon, EventData, mapping, number
 from saltern.registry import Context
 
 
@@ -15,13 +15,13 @@ class Watch(Beacon):
         services = mapping("services", options.get("services"))
         self._services = [Service(str(name), each or {}) for name, each in services.items()]
 
-    def poll(self) -> list[Sighting]:
-        # All are asked before any is judged, so that a failure loses no change.
+    def poll(self) -> list[EventData]:
+        # Ask for all before recording any, so that an error loses no change.
         states = [bool(self._ctx.call("service.status", each.name)) for each in self._services]
         return [
-            service.sighting(running)
+            service.event(running)
             for service, running in zip(self._services, states, strict=True)
-            if service.is_news(running, time.monotonic())
+            if service.should_report(running, time.monotonic())
         ]
 
 
@@ -34,7 +34,7 @@ class Service:
         self._running: bool | None = None
         self._report_at: float | None = None
 
-    def is_news(self, running: bool, now: float) -> bool:
+    def should_report(self, running: bool, now: float) -> bool:
         options = self._options
         is_wanted = options.get("is_running_state") in (None, running)
         if not options.get("onchangeonly"):
@@ -47,7 +47,7 @@ class Service:
         self._report_at = None
         return is_wanted
 
-    def sighting(self, running: bool) -> Sighting:
+    def event(self, running: bool) -> EventData:
         status = {"running": running}
         if not running and (pid_file := self._options.get("uncleanshutdown")):
             status["uncleanshutdown"] = os.path.exists(str(pid_file))

@@ -5,7 +5,7 @@ import contextlib
 import signal
 from typing import Any
 
-from saltern.daemon.requests import Table
+from saltern.daemon.running import Tasks
 from saltern.errors import ArgumentError, NotPermittedError, StoreError
 from saltern.link.pacing import backoff, clock
 from saltern.logs import Log, Throttled
@@ -14,89 +14,84 @@ from saltern.messages.beacons import (
     BeaconNews,
     BeaconSettings,
     ChangeBeacons,
-    ListBeacons,
 )
 from saltern.messages.jobs import Job, new_jid
-from saltern.minion.agent import Agent
-from saltern.minion.features.pillar_key import follow_section
-from saltern.minion.jobs.process import Order
-from saltern.minion.requests import Caller
+from saltern.minion.events import Events
+from saltern.minion.jobs.order import Executor, Inherited, Order
+from saltern.minion.masters import Masters
 
 log = Log(__name__)
 
-_TURN = 1.0  # seconds between two looks at each beacon
-_STEADY_AFTER = 60.0  # a process that lasted this long is restarted as if it were the first
+_POLL_INTERVAL = 1.0  # seconds between two polls of each beacon
+_STEADY_AFTER = 60.0  # after running this long, a process is restarted with no back-off
 
 
-def install(agent: Agent, table: Table[Caller]) -> None:
-    keeper = Keeper(agent)
-    table.add(
-        {
-            ListBeacons: lambda *_: keeper.settings,
-            ChangeBeacons: lambda _, request: keeper.change(request),
-            AwaitBeaconTurn: lambda _, request: keeper.take_turn(request),
-        }
-    )
-    follow_section(agent, "beacons", keeper.take_pillar)
-    keeper.reconsider()
-
-
-class Keeper:
-    def __init__(self, agent: Agent) -> None:
-        self.settings = BeaconSettings(dict(agent.config.beacons))
-        self._agent = agent
+class BeaconSupervisor:
+    def __init__(
+        self,
+        configured: dict[str, Any],
+        executor: Executor,
+        masters: Masters,
+        inherited: Inherited,
+        events: Events,
+        tasks: Tasks,
+    ) -> None:
+        self.settings = BeaconSettings(dict(configured))
+        self._executor, self._masters, self._inherited = executor, masters, inherited
+        self._events, self._tasks = events, tasks
         self._jid = ""  # of the process, while there is one
         self._grains_sent = b""
         self._changed = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
-        self._complaints = Throttled(log)
+        self._throttled_log = Throttled(log)
 
     def take_pillar(self, beacons: Any) -> None:
         if beacons and not isinstance(beacons, dict):
             log.error("Pillar's 'beacons' is ignored: it must be a mapping from names to settings")
             beacons = None
         self.settings.pillar = {str(name): config for name, config in (beacons or {}).items()}
-        self.reconsider()
+        self.apply_settings()
 
     def change(self, request: ChangeBeacons) -> None:
         self.settings.own |= request.put
         for name in request.delete:
             self.settings.own.pop(name, None)
-        self.reconsider()
+        self.apply_settings()
 
-    def reconsider(self) -> None:
+    def apply_settings(self) -> None:
         self._changed.set()
         if not self.settings.active:
             self._stop()
         elif self._task is None or self._task.done():
-            self._task = self._agent.tasks.start(self._keep_running())
+            self._task = self._tasks.start(self._keep_running())
 
-    async def take_turn(self, request: AwaitBeaconTurn) -> BeaconNews | None:
+    async def next_poll(self, request: AwaitBeaconTurn) -> BeaconNews | None:
+        """Send the events of the last poll, wait for the next, and tell what has changed."""
         if not self._jid or request.jid != self._jid:
             raise NotPermittedError("Only the minion itself starts the process for its beacons")
         for tag, data in request.events:
             try:
-                self._agent.send_event(tag, data)
+                self._events.send(tag, data)
             except (ArgumentError, StoreError) as error:
-                self._complaints.error(None, "Dropped the beacon event %s: %s", tag, error)
+                self._throttled_log.error(None, "Dropped the beacon event %s: %s", tag, error)
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._changed.wait(), _TURN)
-        if not self._changed.is_set() and self._grains_sent == self._agent.packed_grains:
+            await asyncio.wait_for(self._changed.wait(), _POLL_INTERVAL)
+        if not self._changed.is_set() and self._grains_sent == self._inherited.grains:
             return None
         self._changed.clear()
-        self._grains_sent = self._agent.packed_grains
+        self._grains_sent = self._inherited.grains
         return BeaconNews(self.settings.active, self._grains_sent)
 
     def _stop(self) -> None:
         jid, self._jid = self._jid, ""
-        self._agent.executor.signal(jid, signal.SIGKILL)
+        self._executor.signal(jid, signal.SIGKILL)
 
     async def _keep_running(self) -> None:
         failures = 0
         while self.settings.active:
             self._jid, started = new_jid(), clock()
             self._changed.set()
-            async with self._agent.executor.run(self._order()) as outcome:
+            async with self._executor.run(self._order()) as outcome:
                 result = outcome.result
             if self._jid:  # it was not stopped on purpose
                 failures = 0 if clock() - started > _STEADY_AFTER else failures + 1
@@ -105,6 +100,6 @@ class Keeper:
                 await asyncio.sleep(backoff(failures, 0.5, 300, 1))
 
     def _order(self) -> Order:
-        agent, master = self._agent, self._agent.master()
+        inherited, master = self._inherited, self._masters.pick()
         job, name = Job("beacons.watch", jid=self._jid), master.name if master else ""
-        return Order(job, name, agent.packed_grains, {}, agent.environment, is_chore=True)
+        return Order(job, name, inherited.grains, {}, inherited.environment, is_internal=True)

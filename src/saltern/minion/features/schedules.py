@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from saltern.config import MinionConfig
 from saltern.errors import ArgumentError, ConfigError, StoreError
 from saltern.logs import Log
 from saltern.messages.codec import pack, unpack, unpack_value
@@ -19,18 +20,22 @@ from saltern.messages.schedule import (
     ReloadSchedules,
     Report,
 )
-from saltern.minion.agent import Agent
+from saltern.minion.events import Events
+from saltern.minion.jobs.order import Inherited
+from saltern.minion.jobs.runner import JobRunner
+from saltern.minion.masters import Masters
 from saltern.schedule import book
 from saltern.schedule.causes import cause_of
 from saltern.schedule.scheduler import Scheduler
+from saltern.store.ledger import Ledger
 
 log = Log(__name__)
 
 _PILLAR = "schedule.pillar"
-_LINK_PATIENCE, _PILLAR_PATIENCE = 5.0, 60.0  # together, well within the grace for a late run
+_LINK_TIMEOUT, _PILLAR_TIMEOUT = 5.0, 60.0  # together, well within the grace for a late run
 
 
-class _KeptPillar(Struct, omit_defaults=True):
+class _StoredPillar(Struct, omit_defaults=True):
     """Stored, so that a minion which starts during an outage has its pillar's schedules."""
 
     keys: PillarSchedules = msgspec.field(default_factory=PillarSchedules)
@@ -38,38 +43,51 @@ class _KeptPillar(Struct, omit_defaults=True):
 
 
 class Schedules:
-    def __init__(self, agent: Agent) -> None:
-        self._agent, ledger = agent, agent.ledger
+    def __init__(
+        self,
+        config: MinionConfig,
+        ledger: Ledger,
+        jobs: JobRunner,
+        masters: Masters,
+        inherited: Inherited,
+        events: Events,
+    ) -> None:
+        self._config, self._ledger, self._jobs = config, ledger, jobs
+        self._masters, self._inherited, self._events = masters, inherited, events
         self.db, self.epoch = ledger.db, ledger.epoch
         self.note, self.set_note = ledger.note, ledger.set_note
-        self._pillar: _KeptPillar = unpack(ledger.note(_PILLAR) or pack({}), _KeptPillar)
+        self._pillar: _StoredPillar = unpack(ledger.note(_PILLAR) or pack({}), _StoredPillar)
         self._unreadable: dict[str, str] = {}
         try:
-            self._listing = book.read_listing(agent.config)
+            self._listing = book.read_listing(config)
         except ConfigError as error:
-            self._listing = Listing(config=agent.config.schedule)
+            self._listing = Listing(config=config.schedule)
             self._unreadable = {"_schedule.conf": str(error)}
         self._scheduler = Scheduler(self)
         self.account = self._scheduler.account
         self._load()
-        agent.schedule_secrets = lambda: self._pillar.secrets
-        agent.result_filters.append(self._fit_to_leave)
-        agent.on_result.append(lambda _, result: self._scheduler.finish(result))
-        agent.on_linked.append(lambda _: self._scheduler.report_again())
-        agent.tasks.start(self._run())
+        jobs.result_filters.append(self._redact_result)
+        jobs.on_result.append(lambda _, result: self._scheduler.finish(result))
+        masters.on_linked.append(lambda _: self._scheduler.report_again())
 
-    # --- For the minion's jobs ---
+    async def run(self) -> None:
+        await self._close_ended_runs()
+        if not self._config.is_masterless:
+            await self._wait_for_link()
+        await self._scheduler.run()
+
+    # --- Called for the minion's jobs ---
 
     def listing(self) -> Listing:
         return replace(self._listing, pillar=self.conceal(self._listing.pillar))
 
     def edit(self, request: EditSchedules) -> None:
-        path = book.saved_path(self._agent.config)
+        path = book.saved_path(self._config)
         book.edit(self._listing, request.entries, request.persist, path)
         self._load()
 
     def reload(self, request: ReloadSchedules) -> dict[str, str]:
-        files = book.read_listing(self._agent.config, afresh=True)
+        files = book.read_listing(self._config, afresh=True)
         self._listing, self._unreadable = replace(files, unsaved=self._listing.unsaved), {}
         if request.pillar:
             self.take_pillar(request.pillar, [])
@@ -85,22 +103,22 @@ class Schedules:
 
     def take_pillar(self, keys: PillarSchedules, secrets: list[str]) -> None:
         packed = pack(keys)
-        kept = _KeptPillar(keys, [secret for secret in secrets if secret.encode() in packed])
-        if kept != self._pillar:
-            self._pillar = kept
+        stored = _StoredPillar(keys, [secret for secret in secrets if secret.encode() in packed])
+        if stored != self._pillar:
+            self._pillar = stored
             self._load()
         with contextlib.suppress(StoreError):  # logged by the ledger; the pillar is still good
-            if self.note(_PILLAR) != pack(kept):
-                self.set_note(_PILLAR, pack(kept))
+            if self.note(_PILLAR) != pack(stored):
+                self.set_note(_PILLAR, pack(stored))
 
-    # --- As the scheduler's host ---
+    # --- Called by the scheduler ---
 
     def start(self, job: Job) -> None:
-        self._agent.intake.originate(job, self._agent.audiences)
+        self._jobs.start_own(job)
 
     def announce(self, kind: str, data: dict[str, Any]) -> None:
         try:
-            self._agent.send_event(f"salt/schedule/{self._agent.config.id}/{kind}", data)
+            self._events.send(f"salt/schedule/{self._config.id}/{kind}", data)
         except ArgumentError as error:
             log.error("The masters cannot be told of the schedules: %s", error)
 
@@ -114,41 +132,31 @@ class Schedules:
 
         return redact(data, self._pillar.secrets)
 
-    # --- Its own work ---
-
     def _load(self) -> None:
-        book.add_pillar(
-            self._listing, self._pillar.keys, unpack(self._agent.packed_grains or b"\x80")
-        )
+        self._inherited.schedule_secrets = self._pillar.secrets
+        book.add_pillar(self._listing, self._pillar.keys, unpack(self._inherited.grains or b"\x80"))
         self._scheduler.load(book.effective(self._listing), self._listing.whens)
         self._scheduler.problems |= self._unreadable
-
-    async def _run(self) -> None:
-        await self._close_ended_runs()
-        if not self._agent.config.is_masterless:
-            await self._let_the_link_come_up()
-        await self._scheduler.run()
 
     async def _close_ended_runs(self) -> None:
         """A run whose end went unnoticed would count against `maxrunning` for ever."""
         for jid in list(self._scheduler.runs):
-            entry = self._agent.ledger.find(jid)
+            entry = self._ledger.find(jid)
             if entry is None:
                 await self._scheduler.settle(Result(jid, "lost", cause="Its result was not kept."))
             elif entry.result:
                 await self._scheduler.settle(entry.result)
 
-    async def _let_the_link_come_up(self) -> None:
+    async def _wait_for_link(self) -> None:
         """A run that is due at start-up should find custom grains and pillar in place."""
-        masters = self._agent.masters
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_LINK_PATIENCE):
-                while not (linked := [each for each in masters if each.upstream.is_linked]):
+            async with asyncio.timeout(_LINK_TIMEOUT):
+                while not (linked := self._masters.linked):
                     await asyncio.sleep(0.05)
-            async with asyncio.timeout(_PILLAR_PATIENCE):
+            async with asyncio.timeout(_PILLAR_TIMEOUT):
                 await linked[0].prepared.wait()
 
-    def _fit_to_leave(self, job: Job, result: Result) -> Result:
+    def _redact_result(self, job: Job, result: Result) -> Result:
         """Take out the value that `return_job` withholds, and the secrets that pillar gave."""
         if not (run := self._scheduler.runs.get(job.jid)):
             return result

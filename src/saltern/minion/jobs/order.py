@@ -1,0 +1,85 @@
+"""What an executor is given to run a job, and what it gives back."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from saltern.config import MinionConfig
+from saltern.messages.jobs import Job, Result
+from saltern.messages.link import RenderedPillar
+from saltern.minion.node import MinionNode
+
+C = TypeVar("C", bound=MinionConfig)
+
+
+class Inherited(Struct):
+    """What a minion remembers between jobs, and passes on to each new one."""
+
+    grains: bytes = b""  # packed; empty until they have been collected
+    environment: dict[str, str | None] = {}  # None unsets a variable
+    schedule_secrets: list[str] = []  # decrypted values in the schedules from pillar
+
+
+class Order(Struct):
+    job: Job
+    master: str  # the one that it asks for files and pillar
+    grains: bytes | None  # None: collect them
+    settings: dict[str, Any]
+    environment: dict[str, str | None]
+    is_internal: bool = False  # the minion runs it for itself, and does not record it
+    secrets: list[str] = []  # decrypted values among its arguments
+    pillar: RenderedPillar | None = None  # the minion's cached one; None: ask for it
+
+    def job_config(self, config: C) -> C:
+        """The settings to run under. An internal job runs even if its module is disabled."""
+        config, module = replace(config, **self.settings), self.job.function.partition(".")[0]
+        if self.is_internal and module != "mine":  # disabling `mine` is a way to turn the mine off
+            disabled, listed = config.disable_modules, config.whitelist_modules
+            config.disable_modules = [n for n in disabled if n.partition(".")[0] != module]
+            config.whitelist_modules = listed and [*listed, module]
+        return config
+
+    def configure(self, node: MinionNode) -> None:
+        node.allow_stale_pillar = self.job.allow_stale_pillar
+        # The link and pillar wait for these two jobs, so using either there would deadlock.
+        node.precedes_link = self.is_internal and self.grains is None
+        if self.is_internal and self.job.function == "saltutil.sync_grains":
+            node.uses_cached_pillar = False
+
+
+class Outcome(Struct):
+    result: Result
+    revealed: bytes = b""  # the value with its secrets, if the result has them hidden
+
+
+Running = AbstractAsyncContextManager[Outcome]
+
+
+class Executor(Protocol):
+    """Runs jobs. It keeps a result safe until the `async with` block that got it has ended."""
+
+    def run(self, order: Order) -> Running: ...
+
+    def run_inline(self, job: Job, grains: bytes) -> Result | None: ...
+
+    def adopt(self, job: Job) -> Running: ...
+
+    def describe(self) -> list[dict[str, Any]]: ...
+
+    def signal(self, jid: str, number: int) -> int | None: ...
+
+
+def describe_job(job: Job, pid: int | None) -> dict[str, Any]:
+    """A running job, as `saltutil.running` gives it."""
+    return {
+        "jid": job.jid,
+        "pid": pid,
+        "fun": job.function,
+        "arg": job.salt_arguments,
+        "tgt": job.target,
+        "tgt_type": job.target_type,
+        "ret": ",".join(job.returners),
+        "user": job.user,
+    } | ({"schedule": job.schedule} if job.schedule else {})

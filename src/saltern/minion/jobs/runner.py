@@ -1,0 +1,132 @@
+"""Taking each job from its start to its result in the ledger."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from saltern.config import MinionConfig
+from saltern.daemon.running import Tasks
+from saltern.errors import CommandError, StoreError
+from saltern.link.pacing import backoff, clock
+from saltern.logs import Log
+from saltern.messages.jobs import Job, Result, new_jid
+from saltern.messages.link import Deliver, Revealed
+from saltern.minion.jobs.intake import Intake, Source
+from saltern.minion.jobs.order import Executor, Inherited, Order, Outcome, Running
+from saltern.minion.masters import Master, Masters
+from saltern.store.ledger import Ledger
+
+log = Log(__name__)
+
+_REPORT_RUNNING_AFTER = 0.25  # a quicker job sends its result instead
+_INTERNAL_TIME_LIMIT = 300.0
+
+
+class JobRunner:
+    def __init__(
+        self,
+        config: MinionConfig,
+        ledger: Ledger,
+        executor: Executor,
+        masters: Masters,
+        inherited: Inherited,
+        tasks: Tasks,
+    ) -> None:
+        self._is_masterless = config.is_masterless
+        self._ledger, self._executor, self._masters = ledger, executor, masters
+        self._inherited, self._tasks = inherited, tasks
+        self.intake = Intake(ledger, self, clock)
+        self.features_ready = asyncio.Event()
+        self.on_result: list[Callable[[Job, Result], object]] = []  # inside the ledger's commit
+        # Each may change a result before the ledger and the masters get it.
+        self.result_filters: list[Callable[[Job, Result], Result]] = []
+
+    def adopt_unfinished(self) -> None:
+        """Follow the jobs that were running when the minion last stopped."""
+        for entry in self._ledger.unfinished():
+            if entry.job:
+                self._tasks.start(self._follow(entry.job, self._executor.adopt(entry.job), None))
+
+    def start_own(self, job: Job) -> None:
+        """Start a job that no master sent, such as a scheduled one. All masters get its result."""
+        self.intake.originate(job, self._masters.names)
+
+    async def run_internal(
+        self, function: str, master: Master | None = None, **kwargs: Any
+    ) -> bytes:
+        """Run a function that the minion itself needs, unrecorded, and return its packed value."""
+        job = Job(function, [], kwargs, new_jid(), time_limit=_INTERNAL_TIME_LIMIT)
+        async with self._executor.run(self._order(job, master, is_internal=True)) as outcome:
+            if not outcome.result.ok:
+                raise CommandError(f"{function} failed: {outcome.result.shown()}")
+            return outcome.revealed or outcome.result.value
+
+    # --- Called by the intake ---
+
+    def run_inline(self, job: Job) -> Result | None:
+        if job.function.startswith("grains.") and any(map(self._awaits_grains, self._masters)):
+            return None
+        return self._executor.run_inline(job, self._inherited.grains)
+
+    def start(self, job: Job, source: Source | None) -> None:
+        master = source if isinstance(source, Master) else None
+        log.info("Running %s as job %s for %s", job.function, job.jid, job.user)
+        self._tasks.start(self._follow(job, self._run(job, master), master))
+
+    @contextlib.asynccontextmanager
+    async def _run(self, job: Job, master: Master | None) -> AsyncIterator[Outcome]:
+        if master and self._awaits_grains(master):
+            await master.tried_grains.wait()
+        async with self._executor.run(self._order(job, master)) as outcome:
+            yield outcome
+
+    def _awaits_grains(self, master: Master) -> bool:
+        return master.needs_grains and not master.tried_grains.is_set() and not self._is_masterless
+
+    def _order(self, job: Job, master: Master | None, is_internal: bool = False) -> Order:
+        master, inherited = master or self._masters.pick(), self._inherited
+        return Order(
+            job,
+            master=master.name if master else "",
+            grains=inherited.grains or None,
+            settings=master.settings if master and not self._is_masterless else {},
+            environment=inherited.environment,
+            is_internal=is_internal,
+            secrets=inherited.schedule_secrets if job.schedule else [],
+            pillar=master.small_pillar if master else None,
+        )
+
+    async def _follow(self, job: Job, running: Running, master: Master | None) -> None:
+        """Wait for a job's end, and record its result."""
+
+        def report_running() -> None:
+            if master:
+                master.send(Deliver(Result(job.jid, "running")))
+
+        report = asyncio.get_running_loop().call_later(_REPORT_RUNNING_AFTER, report_running)
+        async with running as outcome:
+            report.cancel()
+            if job.schedule:  # an adopted run can end before the scheduler is there to record it
+                await self.features_ready.wait()
+            if outcome.revealed and master:
+                master.send(Revealed(job.jid, outcome.revealed))
+            if not outcome.result.returned:
+                log.error("Job %s (%s): %s", job.jid, job.function, outcome.result.cause)
+            await self._record(job, outcome.result)
+
+    async def _record(self, job: Job, result: Result) -> None:
+        """Retry until the result is in the ledger, however long the disk stays full."""
+        failures = 0
+        while True:
+            try:
+                kept = result
+                for result_filter in self.result_filters:
+                    kept = result_filter(job, kept)
+                self.intake.finish(kept)
+                for listener in self.on_result:
+                    listener(job, result)
+                return await self._ledger.db.committed()
+            except StoreError:
+                await asyncio.sleep(backoff(failures, 1, 30, 1))
+                failures += 1
