@@ -105,7 +105,7 @@ def test_the_state_reports_old_and_new(site, conf):
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        (b"/a { daily }", b"/a { daily\n    rotate 1\n}"),
+        (b"/a { daily }", b"/a { daily\nrotate 1\n}"),
         (b"/a {}\n", b"/a {\n    rotate 1\n}\n"),
         (b"\xef\xbb\xbf/a {\r\n rotate 2\r\n }\r\n", b"\xef\xbb\xbf/a {\r\n rotate 1\r\n }\r\n"),
     ],
