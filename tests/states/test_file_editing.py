@@ -29,6 +29,7 @@ EDITS = {
 FORMS = {
     "plain": str.encode,
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
 }
@@ -127,6 +128,13 @@ def test_a_comment_character_is_not_a_pattern(site):
     file = site.write("work/f", "Debug\n")
     site.state("file.comment", file, regex="(?i)^debug", char="*")
     assert file.read_text() == "*Debug\n"
+
+
+def test_comments_in_a_file_with_mixed_line_endings(site):
+    file = site.write("work/f", b"#a\r\nb\r\nc\n")
+    assert site.state("file.uncomment", file, regex="^a$")["result"] is True
+    assert site.state("file.comment", file, regex="^b$")["result"] is True
+    assert file.read_bytes() == b"a\r\n#b\r\nc\n"
 
 
 def test_each_block_takes_its_own_accumulators(site):

@@ -140,3 +140,7 @@ def test_a_line_after_a_backslash_keeps_its_spacing(site):
 def test_an_option_that_could_not_be_read_back_is_refused(site, options):
     result = site.state("ini.options_present", site.work / "a", sections={"s": options})
     assert "cannot be written" in result["comment"]
+
+
+def test_space_after_a_value_is_not_part_of_it(site):
+    assert site.call("ini.get_ini", str(site.write("work/a.ini", b"a = 1 \t\n"))) == {"a": "1"}

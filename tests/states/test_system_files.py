@@ -162,3 +162,27 @@ def test_a_mount_cannot_add_a_line_or_an_option(site, fstab, bad):
     arguments = {"device": "/dev/c", "fstype": "ext4", "mount": False, "config": str(fstab)}
     refusal(site, "mount.mounted", "/mnt/c", **arguments | bad)
     assert fstab.read_text() == before
+
+
+def test_host_and_alias_states_use_a_trees_own_modules(site, hosts, aliases):
+    site.write(
+        "states/_modules/hosts.py",
+        """\
+        def list_hosts():
+            return {"::9": {"aliases": ["known"]}}
+
+        def add_host(ip, alias):
+            return False
+        """,
+    )
+    site.write("states/_modules/aliases.py", "def has_target(alias, target):\n    return True\n")
+    site.call("saltutil.sync_modules", saltenv="base")
+    assert site.state("host.present", "known", ip="::9")["changes"] == {}
+    assert refusal(site, "host.present", "new", ip="::9") == "hosts.add_host returned False"
+    assert site.state("alias.present", "new", target="root")["changes"] == {}
+    assert (hosts.read_text(), aliases.read_text()) == (HOSTS, ALIASES)
+
+
+def test_a_comment_settles_on_an_address_with_several_lines(site, hosts):
+    converge(site, "host.present", "localhost", ip="127.0.0.1", comment="loopback")
+    assert hosts.read_text() == HOSTS.replace(" web01  # this host", "\t\tweb01\t\t# loopback")

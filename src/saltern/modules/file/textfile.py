@@ -47,7 +47,7 @@ class TextFile:
     """`text` is what edits work on; "" if there is no such file.
 
     It lacks any byte order mark, holds undecodable bytes as surrogates, and has "\\n" for "\\r\\n"
-    where every line ends so (unless `raw_endings` is set).
+    or "\\r" where every line ends so (unless `raw_endings` is set).
     """
 
     def __init__(self, path: str, encoding: str | None = None, raw_endings: bool = False) -> None:
@@ -62,8 +62,8 @@ class TextFile:
         self._whole = self._decode()
         self.is_binary = "\0" in self._whole[:512]
         text = self._whole.removeprefix(_BOM)
-        self._crlf = not raw_endings and 0 < text.count("\r\n") == text.count("\n")
-        self.text = text.replace("\r\n", "\n") if self._crlf else text
+        self._ending = "\n" if raw_endings else _line_ending(text)
+        self.text = text.replace(self._ending, "\n")
 
     @classmethod
     @contextmanager
@@ -89,6 +89,16 @@ class TextFile:
     def diff(self, text: str) -> str:
         return diff_lines(split_lines(self._whole), split_lines(self._restore(text)))
 
+    def encode(self, text: str) -> bytes:
+        """An edited text with the file's encoding, byte order mark and line endings."""
+        try:
+            return self._restore(text).encode(self._encoding, "surrogateescape")
+        except UnicodeEncodeError as error:  # its own words would quote the text
+            line = error.object.count("\n", 0, error.start) + 1
+            raise CommandError(
+                f"Cannot write line {line} of {self.path} as {self._encoding}"
+            ) from None
+
     def write_op(
         self,
         ctx: ReadContext,
@@ -97,13 +107,7 @@ class TextFile:
         parents: Parents = _NO_PARENTS,
     ) -> Op:
         """The operation that gives the file this text, through any link."""
-        try:
-            data = self._restore(text).encode(self._encoding, "surrogateescape")
-        except UnicodeEncodeError as error:  # its own words would quote the text
-            line = error.object.count("\n", 0, error.start) + 1
-            raise CommandError(
-                f"Cannot write line {line} of {self.path} as {self._encoding}"
-            ) from None
+        data = self.encode(text)
         if self.exists and data.startswith(self._data) and not access.drift(self.found):
             return AppendFile(self.found.path, ctx.contents.add(data[len(self._data) :]))
         return WriteFile(self.found.path, ctx.contents.add(data), access, parents)
@@ -148,8 +152,8 @@ class TextFile:
             raise CommandError(f"Cannot read {self.path} as {self._encoding}: {error}") from None
 
     def _restore(self, text: str) -> str:
-        if self._crlf:
-            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
+        if self._ending != "\n":
+            text = text.replace("\r\n", "\n").replace("\n", self._ending)
         return _BOM + text if self._whole.startswith(_BOM) else text
 
     def _back_up(self, target: str, backup: Backup, old: os.stat_result) -> None:
@@ -168,3 +172,9 @@ def _read(found: Found) -> bytes:
         raise CommandError(f"{found.path} is not a regular file")
     with open(found.path, "rb") as file:
         return file.read()
+
+
+def _line_ending(text: str) -> str:
+    if "\n" not in text:
+        return "\r" if "\r" in text else "\n"
+    return "\r\n" if text.count("\r\n") == text.count("\n") else "\n"

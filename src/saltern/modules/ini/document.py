@@ -25,7 +25,7 @@ class _Line(Struct):
     @property
     def value(self) -> str:
         first, *rest = self.text.split("\n")
-        return "\n".join([first, *(line for line in rest if not _is_comment(line))])
+        return "\n".join([first, *(line for line in rest if not _is_comment(line))]).rstrip()
 
     @property
     def is_unfinished(self) -> bool:

@@ -43,6 +43,7 @@ class Commenter:
 
     def _matches(self, line: str) -> bool:
         # `^` does not match at a later position, so an anchored regex spares indented lines.
+        line = line.replace("\r\n", "\n")
         return any(self._regex.match(line, n) for n in range(len(indentation(line)) + 1))
 
     def _needs_mark(self, line: str) -> bool:
@@ -65,4 +66,5 @@ class Commenter:
 
 
 def _matches_unindented(regex: re.Pattern[str], line: str) -> bool:
+    line = line.replace("\r\n", "\n")  # which remains in a file with mixed endings
     return any(regex.match(line[n:]) for n in range(len(indentation(line)) + 1))
