@@ -39,7 +39,7 @@ def test_guards_take_booleans(site, guard, runs):
         ("onlyif: [fun: no.such]", "'no.such' is not available"),
         ("umask: 99", "Invalid umask"),
         ("retry: {attempts: many}", "'retry' is not valid"),
-        ("provider: other", "does not support 'provider'"),
+        ("beacon: true", "does not support 'beacon'"),
         ("comment: '__slot__:salt:test.echo(a'", "not of the form"),
         ("comment: '__slot__:salt:test.exception(boom)'", "boom"),
     ],
