@@ -144,7 +144,7 @@ def test_a_session_key_is_retired_before_its_requests_are_forgotten():
     key = node.session_key()
     for number in range(REQUESTS_FOR_A_KEY):
         assert node.session_key() is key
-        node.note_once(key.seal(number))
+        node.check_not_replayed(key.seal(number))
     assert node.session_key() is not key
 
 
@@ -273,7 +273,7 @@ def test_deleting_a_stock_key_cuts_it_off_and_rotates_the_publish_key(master):
     assert gone.ask("_file_envs") == REFUSED
     start(master, "kept", "test.ping")
     sealed = kept.next_sealed()
-    assert not gone.publish_key.made(sealed)
+    assert not gone.publish_key.has_sealed(sealed)
     kept.sign_in()
     assert kept.publish_key.open(sealed)["fun"] == "test.ping"
 

@@ -10,7 +10,7 @@ from saltern.config import MasterConfig
 from saltern.errors import CommandError, ConfigError, TooManyLoginsError
 from saltern.master.access.attempts import WINDOW, Attempts
 from saltern.master.access.backends import Backends
-from saltern.master.access.stores import SeenFacts
+from saltern.master.access.stores import VisibleFacts
 from saltern.messages import health
 from saltern.messages.jobs import Job
 from saltern.store.master import MasterStore
@@ -119,7 +119,7 @@ def test_a_fact_is_seen_by_those_who_could_find_it_out(tmp_path):
         store.minions.set_fact("web1", name, b"fact")
 
     def seen(rule):
-        return [name for name in names if SeenFacts(store.minions, scope(rule)).facts(name)]
+        return [name for name in names if VisibleFacts(store.minions, scope(rule)).facts(name)]
 
     assert seen({"web*": ["test.*"]}) == seen({"db*": [".*"]}) == []
     assert seen({"web*": ["state.*"]}) == [health.HIGHSTATE]

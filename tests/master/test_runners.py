@@ -7,7 +7,7 @@ import pytest
 
 from saltern.config import load_master
 from saltern.link.keys import KeyPair
-from saltern.master.workers.messages import ReactionOrder
+from saltern.master.workers.messages import ReactionTask
 from saltern.master.workers.node import MasterNode
 from saltern.master.workers.reactions import plan_reaction
 from saltern.messages.codec import pack
@@ -33,7 +33,7 @@ def run(config):
 def plan(site, config):
     def plan(sls, **data):
         site.write("states/react.sls", sls)
-        return plan_reaction(config, ReactionOrder("1", ["salt://react.sls"], "a/b", pack(data)))
+        return plan_reaction(config, ReactionTask("1", ["salt://react.sls"], "a/b", pack(data)))
 
     return plan
 

@@ -16,7 +16,7 @@ from saltern.master.bus import Bus
 from saltern.master.fleet.directory import Directory
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.master.jobs.relay import Relay
-from saltern.master.requests.uplink import Uplink
+from saltern.master.jobs.uplink import Uplink
 from saltern.messages.codec import pack, unpack
 from saltern.messages.events import Event
 from saltern.messages.hierarchy import Member, Roster
@@ -287,7 +287,7 @@ class World:
     def pass_time(self, seconds=1.5):
         self.now += seconds
         for master in self.masters:
-            master.dispatcher.sweep()
+            master.dispatcher.check_deadlines()
 
     def heal(self):
         """Make every link anew, as heartbeats would after its faults, and let all come to rest."""

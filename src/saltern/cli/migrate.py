@@ -66,7 +66,7 @@ def _import_keys(config: MasterConfig, is_dry_run: bool) -> None:
         stack.callback(store.db.close)
         found = importing.plan(config, store)
         if not is_dry_run:
-            importing.carry_out(found, store)
+            importing.apply_import(found, store)
             with contextlib.suppress(LinkError):  # it reads the store when it starts
                 MasterClient(config).ask(ReloadKeys())
     _say("warning", found.warnings)

@@ -1,10 +1,10 @@
 """Serving stock Salt minions and syndics, by translating Salt's protocol into Saltern's messages.
 
 zmtp, wire, crypto, x931    frames, Salt's MessagePack, and its ciphers
-ports                       the two listeners, and what a stranger may cost
-signin                      who is asking
-lines                       a stock node's session behind the master's gate
-channel, rollcall           the publish port, and who is on it
+ports                       the two listeners, and limits on unauthenticated peers
+signin                      authenticating a node and each of its requests
+sessions                    a stock node's session with the master's gate
+channel, discovery          the publish port, and which node each subscriber is
 jobs                        sending a job once, and following it
 reports, minions, syndics   results, events and rosters
 commands, files             all that a node may ask for

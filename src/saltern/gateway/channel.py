@@ -11,22 +11,22 @@ from saltern.gateway.crypto import MasterKey, SharedKey
 from saltern.gateway.zmtp import Peer
 from saltern.messages.jobs import Job, new_jid
 
-_NAMES_IN_A_PUBLISH = 100  # each publish costs a signature, and each name a little of everyone's
-_ERRAND_DIGITS = 19
+_NAMES_IN_A_PUBLISH = 100  # a publish costs one signature, but all its readers get all names
+_INTERNAL_JID_DIGITS = 19
 
 
-def errand(function: str, *args: str) -> Job:
+def internal_job(function: str, *args: str) -> Job:
     """A job of the gateway's own, which no store records. Its id cannot be guessed."""
-    jid = f"{new_jid()[:20]}_{secrets.randbelow(10**_ERRAND_DIGITS):0{_ERRAND_DIGITS}}"
+    jid = f"{new_jid()[:20]}_{secrets.randbelow(10**_INTERNAL_JID_DIGITS):0{_INTERNAL_JID_DIGITS}}"
     return Job(function, list(args), jid=jid, user="root")
 
 
-def is_errand(jid: str) -> bool:
-    return len(jid.partition("_")[2]) == _ERRAND_DIGITS
+def is_internal_job(jid: str) -> bool:
+    return len(jid.partition("_")[2]) == _INTERNAL_JID_DIGITS
 
 
 class Subscriber:
-    """A connection to the publish port. Only a roll call tells whose it is."""
+    """A connection to the publish port. `discovery` finds out which node it belongs to."""
 
     def __init__(self, peer: Peer, is_filtered: bool) -> None:
         self.peer = peer
@@ -50,11 +50,11 @@ class Channel:
         self.rotate_key()
 
     def rotate_key(self) -> None:
-        """Each node signs in again when it next meets a publish that it cannot open."""
+        """Each node signs in again when it next gets a publish that it cannot decrypt."""
         self.key, self._key_signature = SharedKey(), b""
 
     def key_signature(self) -> bytes:
-        self._key_signature = self._key_signature or self._master_key.vouch_for(self.key)
+        self._key_signature = self._key_signature or self._master_key.sign_key(self.key)
         return self._key_signature
 
     def to_minion(self, job: Job, subscriber: Subscriber, minion: str) -> None:
@@ -67,14 +67,14 @@ class Channel:
         """Never shared with others: a syndic passes on whatever list it is given."""
         subscriber.send(self._payload(job, minions, "list"))
 
-    def to_whoever(self, job: Job, subscriber: Subscriber) -> None:
+    def to_all(self, job: Job, subscriber: Subscriber) -> None:
         subscriber.send(self._payload(job, "*", "glob"))
 
     def _flush(self) -> None:
         waiting, self._waiting = self._waiting, {}
-        for job, audience in waiting.values():
-            for start in range(0, len(audience), _NAMES_IN_A_PUBLISH):
-                group = audience[start : start + _NAMES_IN_A_PUBLISH]
+        for job, recipients in waiting.values():
+            for start in range(0, len(recipients), _NAMES_IN_A_PUBLISH):
+                group = recipients[start : start + _NAMES_IN_A_PUBLISH]
                 payload = self._payload(job, [minion for _, minion in group], "list")
                 for subscriber, _ in group:
                     subscriber.send(payload)

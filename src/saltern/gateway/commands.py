@@ -5,16 +5,16 @@ from typing import Any, get_args
 
 from msgspec import Struct
 
+from saltern.config import MasterConfig
 from saltern.dialect.arguments import parse_arguments
 from saltern.errors import CommandError, NotPermittedError, PillarError, TargetError
 from saltern.gateway import wire
 from saltern.gateway.files import FileCommand, StockFileRequest
-from saltern.gateway.lines import Lines
 from saltern.gateway.minions import Minions
-from saltern.gateway.reports import Firing, Return, split_arguments
-from saltern.gateway.signin import Asked, Node
+from saltern.gateway.reports import EventLoad, Return, split_arguments
+from saltern.gateway.sessions import StockSessions
+from saltern.gateway.signin import Node, NodeRequest
 from saltern.gateway.syndics import SiteReturns, Syndics
-from saltern.master.core import Core
 from saltern.messages.base import Request
 from saltern.messages.codec import pack, unpack_value
 from saltern.messages.link import FetchPillar, GrainsChanged, RenderedPillar
@@ -71,12 +71,15 @@ class _Collect(Struct):
 
 
 class Commands:
-    def __init__(self, core: Core, lines: Lines, minions: Minions, syndics: Syndics) -> None:
-        self._core, self._lines, self._minions, self._syndics = core, lines, minions, syndics
+    def __init__(
+        self, config: MasterConfig, sessions: StockSessions, minions: Minions, syndics: Syndics
+    ) -> None:
+        self._config, self._sessions = config, sessions
+        self._minions, self._syndics = minions, syndics
         self._table: dict[str, tuple[type, Callable[[Node, Any], Awaitable[Any]]]] = {
             "_return": (Return, minions.take_return),
             "_syndic_return": (SiteReturns, syndics.take_returns),
-            "_minion_event": (Firing, self._events),
+            "_minion_event": (EventLoad, self._events),
             "_pillar": (_Pillar, self._pillar),
             "_master_tops": (_Tops, self._tops),
             "_mine": (_Mine, self._mine),
@@ -90,36 +93,36 @@ class Commands:
             **dict.fromkeys(get_args(FileCommand), (StockFileRequest, self._ask)),
         }
 
-    async def answer(self, asked: Asked) -> Any:
-        if not (entry := self._table.get(asked.command)):
-            raise NotPermittedError(f"the gateway does not offer {asked.command!r:.80}")
-        return await entry[1](asked.node, wire.typed(asked.load, entry[0]))
+    async def answer(self, request: NodeRequest) -> Any:
+        if not (entry := self._table.get(request.command)):
+            raise NotPermittedError(f"the gateway does not offer {request.command!r:.80}")
+        return await entry[1](request.node, wire.typed(request.load, entry[0]))
 
     async def _ask(self, node: Node, request: Request, answer_type: Any = Any) -> Any:
-        answer = await (await self._lines.for_requests(node)).ask(request, answer_type)
+        answer = await (await self._sessions.for_requests(node)).ask(request, answer_type)
         return True if answer is None else answer
 
-    async def _events(self, node: Node, firing: Firing) -> bool:
-        receiver = self._syndics if firing.pretag and firing.events else self._minions
-        await receiver.take_events(node, firing.events or [firing])
+    async def _events(self, node: Node, load: EventLoad) -> bool:
+        receiver = self._syndics if load.pretag and load.events else self._minions
+        await receiver.take_events(node, load.events or [load])
         return True
 
     async def _pillar(self, node: Node, load: _Pillar) -> Any:
-        """A stock minion takes an empty mapping for a pillar, so a failure must say so."""
+        """Report a failure in `_errors`: a stock minion would accept an empty pillar as valid."""
         if load.ext:
             return {"_errors": ["The master does not render ext_pillar on demand"]}
         request = FetchPillar(pack(load.grains), load.saltenv, load.pillarenv, load.pillar_override)
         node.pillarenv = node.pillarenv or [load.pillarenv]
         request.is_usual = not request.override and node.pillarenv == [load.pillarenv]
-        if line := self._lines.current.get((node.id, "minion")):
-            line.tell(GrainsChanged(request.grains))
+        if session := self._sessions.current.get((node.id, "minion")):
+            session.to_master(GrainsChanged(request.grains))
         try:
             return unpack_value((await self._ask(node, request, RenderedPillar)).data)
         except PillarError as error:
             return {"_errors": error.problems}
 
     async def _tops(self, node: Node, load: _Tops) -> Any:
-        if not self._core.config.master_tops:
+        if not self._config.master_tops:
             return {}
         request = FetchPillar(pack(load.opts.get("grains", {})), is_usual=False)
         return (await self._ask(node, request, RenderedPillar)).tops
@@ -155,7 +158,7 @@ class Commands:
     async def _run(self, node: Node, load: _Peer) -> Any:
         request = PeerRun(load.fun, *_arguments(load.arg), LONGEST_PEER_WAIT)
         try:
-            return await (await self._lines.for_requests(node)).ask(request)
+            return await (await self._sessions.for_requests(node)).ask(request)
         except NotPermittedError:
             return {}
         except CommandError as error:
@@ -173,12 +176,12 @@ async def _ignore(_: Node, __: _Bare) -> bool:
 def _entry(value: Any) -> Entry:
     if not (isinstance(value, dict) and "__saltmine_acl__" in value):
         return Entry(pack(value))
-    audience = value.get("allow_tgt") or "", value.get("allow_tgt_type") or "glob"
-    return Entry(pack(value.get("__data__")), *audience)
+    allowed = value.get("allow_tgt") or "", value.get("allow_tgt_type") or "glob"
+    return Entry(pack(value.get("__data__")), *allowed)
 
 
 def _arguments(words: list[Any]) -> tuple[list[Any], dict[str, Any]]:
-    """Salt leaves it to the master to read a peer's `key=value`, and so permissions see it."""
+    """Parse a peer's `key=value` words here, as Salt does, so that permissions can check them."""
     given, kwargs = split_arguments(words)
     args = []
     for word in given:

@@ -39,11 +39,11 @@ class SharedKey:
         body = iv + cipher.update(plain) + cipher.finalize()
         return body + self._mac(body)
 
-    def made(self, sealed: bytes) -> bool:
+    def has_sealed(self, sealed: bytes) -> bool:
         return hmac.compare_digest(self._mac(sealed[:-_MAC]), sealed[-_MAC:])
 
     def open(self, sealed: bytes, nonce: str = "") -> Any:
-        if not self.made(sealed):
+        if not self.has_sealed(sealed):
             raise WrongKeyError("it is not sealed with the current session key")
         try:
             cipher = Cipher(self._aes, modes.CBC(sealed[:_BLOCK])).decryptor()
@@ -81,7 +81,7 @@ class MasterKey:
         except (KeyError, UnsupportedAlgorithm):
             raise LinkError(f"the signing algorithm {algorithm!r:.40} is not supported") from None
 
-    def vouch_for(self, key: SharedKey) -> bytes:
+    def sign_key(self, key: SharedKey) -> bytes:
         der = _private_bytes(self._key, serialization.Encoding.DER)
         return x931.sign(der, hashlib.sha256(key.text).hexdigest().encode())
 

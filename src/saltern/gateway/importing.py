@@ -25,31 +25,31 @@ class Import(Struct):
 def plan(config: MasterConfig, store: KeyStore) -> Import:
     """What is new in Salt since the last import. A decision that was made here stands."""
     found, imported = Import(), store.imports()
-    salts = list(_salt_keys(config.pki_dir, found.warnings))
+    salt_keys = list(_salt_keys(config.pki_dir, found.warnings))
     owners: dict[bytes, str] = {}
-    for theirs in salts:
-        ours = store.by_key(theirs.key)
-        owner = owners.setdefault(theirs.key, ours.id if ours else theirs.id)
-        rivals = [r for r in store.by_id(theirs.id) if r.standing != "denied" and r != ours]
-        if owner != theirs.id:
+    for in_salt in salt_keys:
+        here = store.by_key(in_salt.key)
+        owner = owners.setdefault(in_salt.key, here.id if here else in_salt.id)
+        other_keys = [r for r in store.by_id(in_salt.id) if r.standing != "denied" and r != here]
+        if owner != in_salt.id:
             found.warnings.append(
-                f"{theirs.id} has the same key as {owner}, and is left out: a key has one id."
+                f"{in_salt.id} has the same key as {owner}, and is left out: a key has one id."
             )
-        elif imported.get(_name(theirs)) == theirs.standing:
+        elif imported.get(_name(in_salt)) == in_salt.standing:
             found.unchanged += 1
-            if theirs.standing == "accepted" and (not ours or ours.standing != "accepted"):
-                found.warnings.append(f"{theirs.id} was revoked here, but Salt still accepts it.")
-        elif rivals:
-            found.warnings.append(f"{theirs.id} has another key here, which is kept.")
+            if in_salt.standing == "accepted" and (not here or here.standing != "accepted"):
+                found.warnings.append(f"{in_salt.id} was revoked here, but Salt still accepts it.")
+        elif other_keys:
+            found.warnings.append(f"{in_salt.id} has another key here, which is kept.")
         else:
-            found.keys.append(theirs)
-    in_salt = set(map(_name, salts))
+            found.keys.append(in_salt)
+    salt_names = set(map(_name, salt_keys))
     found.warnings += [
-        f"{ours.id} is gone from Salt, but still accepted here; salt-key -d removes it."
-        for ours in store.all()
-        if ours.standing == "accepted" and _name(ours) in imported.keys() - in_salt
+        f"{here.id} is gone from Salt, but still accepted here; salt-key -d removes it."
+        for here in store.all()
+        if here.standing == "accepted" and _name(here) in imported.keys() - salt_names
     ]
-    accepted = {record.id for record in salts if record.standing == "accepted"}
+    accepted = {record.id for record in salt_keys if record.standing == "accepted"}
     found.syndics = [
         name
         for name in _names_in(os.path.join(config.cachedir, "syndics"))
@@ -58,12 +58,12 @@ def plan(config: MasterConfig, store: KeyStore) -> Import:
     return found
 
 
-def carry_out(found: Import, store: KeyStore) -> None:
-    """All of it or none."""
-    for theirs in found.keys:
-        ours = store.by_key(theirs.key)
-        store.save(replace(ours, standing=theirs.standing) if ours else theirs)
-        store.note_import(_name(theirs), theirs.standing)
+def apply_import(found: Import, store: KeyStore) -> None:
+    """Make all the changes in one transaction."""
+    for in_salt in found.keys:
+        here = store.by_key(in_salt.key)
+        store.save(replace(here, standing=in_salt.standing) if here else in_salt)
+        store.note_import(_name(in_salt), in_salt.standing)
     for name in found.syndics:
         for record in store.by_id(name):
             if record.standing == "accepted" and record.rsa_key:

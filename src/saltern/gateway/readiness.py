@@ -55,11 +55,11 @@ def obstacles(config: MasterConfig) -> Iterator[str]:
     ctx = context_for_runner(config)
     sources = [name for entry in config.ext_pillar for name in entry]
     for name in dict.fromkeys(sources):
-        if lack := _lack(ctx, "pillar", name, "ext_pillar", external.BUILT_IN):
-            yield f"ext_pillar: {lack}, so every pillar would fail."
+        if problem := _why_unusable(ctx, "pillar", name, "ext_pillar", external.BUILT_IN):
+            yield f"ext_pillar: {problem}, so every pillar would fail."
     for name in config.master_tops:
-        if lack := _lack(ctx, "tops", name, "top", ["ext_nodes"]):
-            yield f"master_tops: {lack}, so every highstate would fail."
+        if problem := _why_unusable(ctx, "tops", name, "top", ["ext_nodes"]):
+            yield f"master_tops: {problem}, so every highstate would fail."
     uses_gitfs = config.gitfs_remotes and {"git", "gitfs"} & set(config.fileserver_backend)
     if (uses_gitfs or "git" in sources) and not find_spec("dulwich"):
         yield "gitfs and git pillar need Saltern's extra 'git', which is not installed."
@@ -70,8 +70,8 @@ def advice(config: MasterConfig) -> Iterator[str]:
     yield from ignored_key_warnings(config)
     ctx = context_for_runner(config)
     for name in returners.split_returners(config.event_return):
-        if lack := _lack(ctx, "returners", name, "event_return", returners.BUILT_IN):
-            yield f"event_return: {lack}, so it would get no events."
+        if problem := _why_unusable(ctx, "returners", name, "event_return", returners.BUILT_IN):
+            yield f"event_return: {problem}, so it would get no events."
     for name in config.external_auth:
         if name not in BACKENDS:
             yield f"external_auth: Saltern lacks '{name}', so nobody could log in with it."
@@ -97,7 +97,9 @@ def _refused_at_start(config: MasterConfig) -> Iterator[str]:
         yield f"renderer: {error.cause}"
 
 
-def _lack(ctx: Context, kind: Kind, name: str, function: str, built_in: Collection[str]) -> str:
+def _why_unusable(
+    ctx: Context, kind: Kind, name: str, function: str, built_in: Collection[str]
+) -> str:
     """Why the module that a setting names cannot be used; nothing if it can."""
     try:
         if ctx.extensions.find(kind, f"{name}.{function}") or name in built_in:

@@ -38,7 +38,7 @@ class Return(Struct):
         return Result(jid, state, minion, value, retcode, outputter, finished=time.time())
 
     def own_result(self, minion: str) -> Result:
-        """Of a schedule or of `salt-call`, which leave it to the master to name the job."""
+        """The result of a schedule or of `salt-call`, which expect the master to choose the id."""
         result = self.result(self._own_jid(minion), minion)
         args, kwargs = split_arguments(self.fun_args if isinstance(self.fun_args, list) else [])
         result.job = Job(str(self.fun), args, kwargs, schedule=str(self.schedule or ""))
@@ -54,7 +54,7 @@ class Return(Struct):
 
     @property
     def grains(self) -> dict[str, Any]:
-        """Of an answer to a roll call."""
+        """The grains in the return of a discovery job."""
         return self.value if isinstance(self.value, dict) else {}
 
     @property
@@ -62,22 +62,22 @@ class Return(Struct):
         return f"Salt {self.grains.get('saltversion', '')}"[:64].strip()
 
     def _own_jid(self, minion: str) -> str:
-        """The same for a schedule's return that is sent again, which keeps its stamp."""
+        """Derive the id from the timestamp, so that a return that is sent again gets the same."""
         if len(digits := re.sub(r"[^0-9]", "", str(self.stamp))[:20]) < 20:
             return new_jid()
         digest = hashlib.sha256(pack([minion, self.schedule])).digest()
         return f"{digits}_{int.from_bytes(digest[:8]) % 10**9:09}"
 
 
-class Fired(Struct):
+class StockEvent(Struct):
     tag: str = ""
     data: Any = None
 
 
-class Firing(Fired):
+class EventLoad(StockEvent):
     """One event, or a batch: from beacons, or with `pretag` from a syndic."""
 
-    events: list[Fired] | None = None
+    events: list[StockEvent] | None = None
     pretag: str | None = None
 
 

@@ -10,50 +10,47 @@ from saltern.gateway import wire
 from saltern.gateway.channel import Channel
 from saltern.gateway.commands import Commands
 from saltern.gateway.crypto import MasterKey, SharedKey, WrongKeyError, wrap
+from saltern.gateway.discovery import Discovery
 from saltern.gateway.files import StockFileRequest, StockFiles
 from saltern.gateway.jobs import Jobs
-from saltern.gateway.lines import Lines
 from saltern.gateway.minions import Minions
-from saltern.gateway.ports import MAX_STRANGERS, REFUSAL, Ports
-from saltern.gateway.rollcall import RollCall
-from saltern.gateway.signin import Asked, Reception
+from saltern.gateway.ports import MAX_UNAUTHENTICATED, REFUSAL, Ports
+from saltern.gateway.sessions import StockSessions
+from saltern.gateway.signin import Authenticator, NodeRequest
 from saltern.gateway.syndics import Syndics
 from saltern.link.door import Handover
 from saltern.logs import Log, Throttled
 from saltern.master.fleet.presence import Presence
-from saltern.master.parts import Parts
 from saltern.master.requests.gate import Gate
-from saltern.store.keys import KeyRecord
+from saltern.master.wiring import Master
 
 log = Log(__name__)
 
 
-async def install(parts: Parts, presence: Presence, gate: Gate) -> Handover:
+async def install(master: Master, presence: Presence, gate: Gate) -> Handover:
     """Start to serve stock nodes. The door passes their connections to what this returns."""
-    core, config = parts.core, parts.core.config
+    config, store, tasks = master.config, master.store, master.tasks
     master_key = MasterKey(config.pki_dir)
     channel = Channel(master_key, config.raw.get("publish_signing_algorithm", "PKCS1v15-SHA1"))
     channel.key_signature()  # a host that cannot sign should not start
-    reception, roll_call = Reception(core, master_key, channel), RollCall(channel)
-    presence.hub = lines = Lines(presence.hub, gate)
-    jobs, files = Jobs(core, lines, channel), StockFiles(config)
-    minions = Minions(core, lines, roll_call, jobs)
-    commands = Commands(core, lines, minions, Syndics(core, lines, channel, roll_call, jobs))
-    parts.from_nodes.add({StockFileRequest: files.serve})
-    parts.cleanup.callback(files.close)
+    authenticator = Authenticator(master.keyring, master_key, channel, config.publish_port)
+    master.keyring.listeners.insert(0, authenticator.key_changed)  # first, as the rest can fail
 
-    tell_presence = core.keyring.on_change
+    presence.transport = sessions = StockSessions(presence.transport, gate)
+    discovery, jobs = Discovery(channel), Jobs(store.jobs, sessions, channel, tasks)
+    minions = Minions(store.minions, master.bus, sessions, discovery, jobs, tasks)
+    syndics = Syndics(store.jobs, master.directory, sessions, channel, discovery, jobs, tasks)
+    commands = Commands(config, sessions, minions, syndics)
+    files = StockFiles(config)
+    master.node_requests.add({StockFileRequest: files.serve})
+    master.cleanup.callback(files.close)
 
-    def key_changed(old: KeyRecord | None, new: KeyRecord | None) -> None:
-        reception.key_changed(old, new)
-        tell_presence(old, new)
-
-    core.keyring.on_change = key_changed
-
-    requests = Requests(master_key, reception, commands)
-    ports = Ports(requests.answer, roll_call, min(MAX_STRANGERS, os.sysconf("SC_OPEN_MAX") // 2))
-    parts.cleanup.push_async_callback(ports.tasks.close)
-    parts.cleanup.callback((await _listen(config, ports)).close)
+    requests = Requests(master_key, authenticator, commands)
+    ports = Ports(
+        requests.answer, discovery, min(MAX_UNAUTHENTICATED, os.sysconf("SC_OPEN_MAX") // 2)
+    )
+    master.cleanup.push_async_callback(ports.tasks.close)
+    master.cleanup.callback((await _listen(config, ports)).close)
     return ports.take_requester
 
 
@@ -70,45 +67,51 @@ async def _listen(config: MasterConfig, ports: Ports) -> asyncio.Server:
 
 
 class Requests:
-    """A sign-in is all that can be asked in the clear."""
+    """Only a sign-in is accepted unencrypted."""
 
-    def __init__(self, master_key: MasterKey, reception: Reception, commands: Commands) -> None:
-        self._master_key, self._reception, self._commands = master_key, reception, commands
-        self._complaints = Throttled(log)
+    def __init__(
+        self, master_key: MasterKey, authenticator: Authenticator, commands: Commands
+    ) -> None:
+        self._master_key, self._authenticator, self._commands = master_key, authenticator, commands
+        self._throttled_log = Throttled(log)
 
     async def answer(self, data: bytes, address: str) -> tuple[bytes, bool]:
         who = address
         try:
             envelope = wire.open_envelope(data)
             if envelope.enc == "clear":
-                reply, is_accepted = await self._reception.sign_in(envelope.clear_load(), address)
+                reply, is_accepted = await self._authenticator.sign_in(
+                    envelope.clear_load(), address
+                )
                 return wire.dumps(reply), is_accepted
-            asked = self._reception.identify(envelope, address)
-            who = asked.node.id
-            return wire.dumps(await self._sealed_answer(asked, envelope)), True
+            request = self._authenticator.identify(envelope, address)
+            who = request.node.id
+            return wire.dumps(await self._sealed_answer(request, envelope)), True
         except WrongKeyError as error:
             log.debug("Refused a stock request from %s: %s", who, error)
         except SalternError as error:
-            self._complain(who, error)
+            self._log_refusal(who, error)
         return REFUSAL, False
 
-    async def _sealed_answer(self, asked: Asked, envelope: wire.Envelope) -> Any:
+    async def _sealed_answer(self, request: NodeRequest, envelope: wire.Envelope) -> Any:
         try:
-            value = await self._commands.answer(asked)
+            value = await self._commands.answer(request)
         except NotPermittedError as error:
-            self._complain(asked.node.id, error)
+            self._log_refusal(request.node.id, error)
             value = False
-        if asked.command == "_pillar":
-            return await asyncio.to_thread(self._for_its_eyes, value, asked, envelope)
-        return asked.key.seal(value, asked.nonce)
+        if request.command == "_pillar":
+            return await asyncio.to_thread(self._encrypt_pillar, value, request, envelope)
+        return request.key.seal(value, request.nonce)
 
-    def _for_its_eyes(self, pillar: Any, asked: Asked, envelope: wire.Envelope) -> dict[str, bytes]:
+    def _encrypt_pillar(
+        self, pillar: Any, request: NodeRequest, envelope: wire.Envelope
+    ) -> dict[str, bytes]:
         key = SharedKey()
-        wrapped = wrap(key.text, asked.node.rsa_key, envelope.enc_algo)
-        bundle = wire.dumps({"key": wrapped, "pillar": pillar, "nonce": asked.nonce})
+        wrapped = wrap(key.text, request.node.rsa_key, envelope.enc_algo)
+        bundle = wire.dumps({"key": wrapped, "pillar": pillar, "nonce": request.nonce})
         signed = {"data": bundle, "sig": self._master_key.sign(bundle, envelope.sig_algo)}
         return {"key": wrapped, "pillar": key.seal(signed)}
 
-    def _complain(self, who: str, error: SalternError) -> None:
+    def _log_refusal(self, who: str, error: SalternError) -> None:
         subject = (who, type(error))
-        self._complaints.warning(subject, "Refused a stock request from %s: %s", who, error)
+        self._throttled_log.warning(subject, "Refused a stock request from %s: %s", who, error)

@@ -1,6 +1,7 @@
-"""Who is asking. A sign-in proves nothing: it wraps a session key to an accepted RSA key.
+"""Authenticating stock nodes.
 
-A request that is sealed with that session key, and has not come before, is from that key's id.
+A sign-in proves nothing by itself: it only encrypts a session key to an accepted RSA key. A request
+that is sealed with that session key, and is not a replay, comes from that key's id.
 """
 
 import asyncio
@@ -17,14 +18,14 @@ from saltern.gateway.crypto import MasterKey, SharedKey, WrongKeyError, wrap
 from saltern.link.keys import der_of
 from saltern.link.pacing import RateLimit, clock
 from saltern.link.rsa import load_public, public_der
-from saltern.master.core import Core
+from saltern.master.fleet.keyring import KeyRing
 from saltern.messages.base import PROTOCOL_VERSION
 from saltern.messages.door import Knock
 from saltern.store.keys import KeyRecord
 
 Nonce = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 
-# Replays are known by their MACs. A key is retired before it could forget one.
+# Replays are recognised by their MACs. A key is replaced once this many are stored.
 REQUESTS_FOR_A_KEY = 4096
 _MAC_BYTES_KEPT = 8
 _KEY_LIFETIME = 86_400
@@ -40,7 +41,7 @@ class SignIn(Struct):
     sig_algo: str = "PKCS1v15-SHA1"
 
 
-class _Heading(Struct):
+class _Header(Struct):
     cmd: str
     id: str
     nonce: Nonce
@@ -60,12 +61,12 @@ class Node:
 
     def session_key(self) -> SharedKey:
         """The same for every sign-in, as each of a minion's processes signs in by itself."""
-        is_spent = len(self._seen) >= REQUESTS_FOR_A_KEY * _MAC_BYTES_KEPT
-        if is_spent or clock() - self._since > _KEY_LIFETIME:
+        is_used_up = len(self._seen) >= REQUESTS_FOR_A_KEY * _MAC_BYTES_KEPT
+        if is_used_up or clock() - self._since > _KEY_LIFETIME:
             self._renew()
         return self._key
 
-    def note_once(self, sealed: bytes) -> None:
+    def check_not_replayed(self, sealed: bytes) -> None:
         if (mark := sealed[-_MAC_BYTES_KEPT:]) in self._seen:
             raise LinkError(f"it repeats a request of {self.id}")
         self._seen += mark
@@ -74,7 +75,7 @@ class Node:
         self._key, self._seen, self._since = SharedKey(), bytearray(), clock()
 
 
-class Asked(Struct, frozen=True):
+class NodeRequest(Struct, frozen=True):
     """A request whose sender is known."""
 
     node: Node
@@ -84,9 +85,12 @@ class Asked(Struct, frozen=True):
     key: SharedKey
 
 
-class Reception:
-    def __init__(self, core: Core, master_key: MasterKey, channel: Channel) -> None:
-        self._core, self._master_key, self._channel = core, master_key, channel
+class Authenticator:
+    def __init__(
+        self, keyring: KeyRing, master_key: MasterKey, channel: Channel, publish_port: int
+    ) -> None:
+        self._keyring, self._master_key, self._channel = keyring, master_key, channel
+        self._publish_port = publish_port
         self._nodes: dict[str, Node] = {}
         self._sign_ins = RateLimit(per_second=200, burst=2000)
         self._one_at_a_time = asyncio.Semaphore()  # a storm of sign-ins takes one core at most
@@ -98,39 +102,39 @@ class Reception:
             raise LinkError("too many sign-ins come from this address")
         rsa_key = public_der(load_public(der_of(request.pub.encode())))
         knock = Knock(request.id, rsa_key, PROTOCOL_VERSION)
-        standing, _ = await self._core.keyring.admit(knock, address)
+        standing, _ = await self._keyring.admit(knock, address)
         async with self._one_at_a_time:
-            record = self._core.keyring.identify(rsa_key)
+            record = self._keyring.identify(rsa_key)
             if standing != "accepted" or not record:
-                verdict = {"ret": standing not in ("rejected", "denied")}  # true: try again
-                return await asyncio.to_thread(self._signed, verdict, request), False
+                reply = {"ret": standing not in ("rejected", "denied")}  # true: try again
+                return await asyncio.to_thread(self._signed, reply, request), False
             node = self._nodes.setdefault(record.id, Node(record.id, rsa_key))
             keys = (self._channel.key, self._channel.key_signature(), node.session_key())
-            return await asyncio.to_thread(self._welcome, request, rsa_key, *keys), True
+            return await asyncio.to_thread(self._acceptance, request, rsa_key, *keys), True
 
-    def identify(self, envelope: wire.Envelope, address: str) -> Asked:
+    def identify(self, envelope: wire.Envelope, address: str) -> NodeRequest:
         sealed, node = envelope.sealed_load(), self._nodes.get(envelope.id)
         if node is None:
             raise WrongKeyError("it has not signed in")
         key = node.session_key()
         load = key.open(sealed)
-        node.note_once(sealed)
-        heading = wire.typed(load, _Heading)
-        if heading.id != node.id:
-            raise LinkError(f"{node.id} speaks as {heading.id!r:.80}")
+        node.check_not_replayed(sealed)
+        header = wire.typed(load, _Header)
+        if header.id != node.id:
+            raise LinkError(f"{node.id} speaks as {header.id!r:.80}")
         node.address = address
-        return Asked(node, heading.cmd, load, heading.nonce, key)
+        return NodeRequest(node, header.cmd, load, header.nonce, key)
 
     def key_changed(self, old: KeyRecord | None, new: KeyRecord | None) -> None:
         if old and old.rsa_key and not (new and new.rsa_key == old.rsa_key):
             self._nodes.pop(old.id, None)
             self._channel.rotate_key()
 
-    def _welcome(
+    def _acceptance(
         self, request: SignIn, rsa_key: bytes, publish: SharedKey, proof: bytes, session: SharedKey
     ) -> dict[str, bytes]:
         secrets = {"aes": publish.text, "session": session.text}
-        # Without its token a minion reports that the master's key has changed, which is so.
+        # If the token cannot be decrypted, the minion rightly reports a changed master key.
         if request.token and (
             token := self._master_key.unwrap(wire.as_bytes(request.token), request.enc_algo)
         ):
@@ -139,7 +143,7 @@ class Reception:
             name: wrap(secret, rsa_key, request.enc_algo) for name, secret in secrets.items()
         }
         reply |= {"enc": "pub", "pub_key": self._master_key.public_pem, "sig": proof}
-        return self._signed(reply | {"publish_port": self._core.config.publish_port}, request)
+        return self._signed(reply | {"publish_port": self._publish_port}, request)
 
     def _signed(self, reply: dict[str, Any], request: SignIn) -> dict[str, bytes]:
         load = wire.dumps(reply | {"nonce": request.nonce})

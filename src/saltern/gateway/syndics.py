@@ -1,4 +1,4 @@
-"""What a stock syndic reports. It sends no roster, so the gateway calls the roll of its site."""
+"""What a stock syndic reports. It sends no list of its minions, so the gateway polls them."""
 
 import asyncio
 import time
@@ -7,19 +7,21 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from saltern.gateway import rollcall
-from saltern.gateway.channel import Channel, errand, is_errand
+from saltern.daemon.running import Tasks
+from saltern.gateway.channel import Channel, internal_job, is_internal_job
+from saltern.gateway.discovery import DISCOVERY_FUNCTION, Discovery
 from saltern.gateway.jobs import FIND_JOB, Jobs
-from saltern.gateway.lines import Line, Lines
-from saltern.gateway.reports import Fired, Return, event_from, is_jid
+from saltern.gateway.reports import Return, StockEvent, event_from, is_jid
+from saltern.gateway.sessions import StockSession, StockSessions
 from saltern.gateway.signin import Node
 from saltern.master.bus import start_tag
-from saltern.master.core import Core
+from saltern.master.fleet.directory import Directory
 from saltern.messages.codec import pack
 from saltern.messages.events import Event
 from saltern.messages.hierarchy import Member, Roster
+from saltern.store.jobs import JobStore
 
-_CENSUS_INTERVAL = 300.0
+_POLL_INTERVAL = 300.0
 
 
 class SiteReturn(Struct):
@@ -32,8 +34,8 @@ class SiteReturns(Struct):
     load: list[SiteReturn]
 
 
-class _Census(Struct):
-    """Since the last roll call of a site: who has a key there, and who has answered."""
+class _SitePoll(Struct):
+    """Since the last poll of a site: which minions have a key there, and which have answered."""
 
     listed: set[str] = set()
     answered: set[str] = set()
@@ -41,88 +43,101 @@ class _Census(Struct):
 
 class Syndics:
     def __init__(
-        self, core: Core, lines: Lines, channel: Channel, roll_call: rollcall.RollCall, jobs: Jobs
+        self,
+        store: JobStore,
+        directory: Directory,
+        sessions: StockSessions,
+        channel: Channel,
+        discovery: Discovery,
+        jobs: Jobs,
+        tasks: Tasks,
     ) -> None:
-        self._core, self._lines, self._channel = core, lines, channel
-        self._roll_call, self._jobs = roll_call, jobs
-        self._censuses: dict[Line, _Census] = {}
+        self._store, self._directory, self._sessions = store, directory, sessions
+        self._channel, self._discovery, self._jobs, self._tasks = channel, discovery, jobs, tasks
+        self._polls: dict[StockSession, _SitePoll] = {}
 
     async def take_returns(self, node: Node, batch: SiteReturns) -> None:
-        """The answer must be nothing: a syndic takes anything else for a future, and jams."""
+        """The reply must be None: a stock syndic takes anything else for a future, and hangs."""
         for job in batch.load:
-            line = await self._line(node, job.jid)
-            if is_errand(job.jid):
-                self._take_errand(line, job)
-            elif is_jid(job.jid) and self._core.store.jobs.job(job.jid):
-                await line.deliver([each.result(job.jid, m) for m, each in job.returns.items()])
+            session = await self._session_for(node, job.jid)
+            if is_internal_job(job.jid):
+                self._take_internal_return(session, job)
+            elif is_jid(job.jid) and self._store.job(job.jid):
+                await session.deliver([each.result(job.jid, m) for m, each in job.returns.items()])
             else:
-                await line.deliver([_site_job_event(node, job, minion) for minion in job.returns])
+                await session.deliver(
+                    [_site_job_event(node, job, minion) for minion in job.returns]
+                )
 
-    async def take_events(self, node: Node, fired: list[Fired]) -> None:
+    async def take_events(self, node: Node, fired: list[StockEvent]) -> None:
         events = []
         for each in fired:
             data = each.data if isinstance(each.data, dict) else {}
             jid = each.tag.removeprefix("salt/job/").removesuffix("/new").removesuffix("/publish")
-            if is_jid(jid) and is_errand(jid):
-                line = await self._line(node, jid)
+            if is_jid(jid) and is_internal_job(jid):
+                session = await self._session_for(node, jid)
                 if data.get("tgt") == "*" and isinstance(data.get("minions"), list):
-                    self._list(line, set(map(str, data["minions"])))
-            elif not (is_jid(jid) and self._core.store.jobs.job(jid)):
+                    self._list(session, set(map(str, data["minions"])))
+            elif not (is_jid(jid) and self._store.job(jid)):
                 events.append(_site_event(node, each.tag, data))
-        line = await self._lines.for_syndic(node)
+        session = await self._sessions.for_syndic(node)
         started = [e.origin for e in events if e.origin and e.tag == start_tag(e.origin)]
-        if started and line.subscriber:
-            self._list(line, set(started))
-            self._channel.to_site(errand(rollcall.FUNCTION), line.subscriber, started)
-        await line.deliver(events)
+        if started and session.subscriber:
+            self._list(session, set(started))
+            self._channel.to_site(internal_job(DISCOVERY_FUNCTION), session.subscriber, started)
+        await session.deliver(events)
 
-    async def _line(self, node: Node, jid: str) -> Line:
-        if not (subscriber := self._roll_call.claim(jid)):
-            return await self._lines.for_syndic(node)
-        line = await self._lines.open(node, "syndic", subscriber)
-        self._censuses[line] = _Census()
-        self._core.tasks.start(self._keep_roster(line))
-        return line
+    async def _session_for(self, node: Node, jid: str) -> StockSession:
+        if not (subscriber := self._discovery.claim(jid)):
+            return await self._sessions.for_syndic(node)
+        session = await self._sessions.open(node, "syndic", subscriber)
+        self._polls[session] = _SitePoll()
+        self._tasks.start(self._keep_roster(session))
+        return session
 
-    def _take_errand(self, line: Line, job: SiteReturn) -> None:
+    def _take_internal_return(self, session: StockSession, job: SiteReturn) -> None:
         if job.fun == FIND_JOB:
             for minion, answer in job.returns.items():
-                self._jobs.answered(line, minion, answer.running_jid)
-        elif job.fun == rollcall.FUNCTION:
-            self._censuses.get(line, _Census()).answered.update(job.returns)
-            line.tell(Roster([self._present(m, answer) for m, answer in job.returns.items()]))
+                self._jobs.answered(session, minion, answer.running_jid)
+        elif job.fun == DISCOVERY_FUNCTION:
+            self._polls.get(session, _SitePoll()).answered.update(job.returns)
+            session.to_master(
+                Roster([self._present(m, answer) for m, answer in job.returns.items()])
+            )
 
     def _present(self, minion: str, answer: Return) -> Member:
-        known = self._core.directory.member(minion)
+        known = self._directory.member(minion)
         since = known.since if known and known.connected else time.time()
         grains = pack(answer.grains) if answer.grains else b""
         return Member(minion, False, True, since, answer.version, grains=grains)
 
-    def _list(self, line: Line, minions: set[str]) -> None:
-        """One that is down must still be a target, or its silence would go unnoticed."""
-        self._censuses.get(line, _Census()).listed.update(minions)
-        line.tell(Roster([Member(minion) for minion in minions if not self._is_at(line, minion)]))
+    def _list(self, session: StockSession, minions: set[str]) -> None:
+        """Add minions that have a key, so that one which is down is still targeted and reported."""
+        self._polls.get(session, _SitePoll()).listed.update(minions)
+        session.to_master(
+            Roster([Member(minion) for minion in minions if not self._is_at(session, minion)])
+        )
 
-    def _is_at(self, line: Line, minion: str) -> bool:
-        return line.node.id in self._core.directory.routes(minion)
+    def _is_at(self, session: StockSession, minion: str) -> bool:
+        return session.node.id in self._directory.routes(minion)
 
-    async def _keep_roster(self, line: Line) -> None:
+    async def _keep_roster(self, session: StockSession) -> None:
         try:
-            await asyncio.sleep(_CENSUS_INTERVAL)
-            while line.is_open and line.subscriber:
-                census, self._censuses[line] = self._censuses[line], _Census()
-                line.tell(self._absentees(line, census))
-                self._channel.to_whoever(errand(rollcall.FUNCTION), line.subscriber)
-                await asyncio.sleep(_CENSUS_INTERVAL)
+            await asyncio.sleep(_POLL_INTERVAL)
+            while session.is_open and session.subscriber:
+                poll, self._polls[session] = self._polls[session], _SitePoll()
+                session.to_master(self._missing_minions(session, poll))
+                self._channel.to_all(internal_job(DISCOVERY_FUNCTION), session.subscriber)
+                await asyncio.sleep(_POLL_INTERVAL)
         finally:
-            del self._censuses[line]
+            del self._polls[session]
 
-    def _absentees(self, line: Line, census: _Census) -> Roster:
-        directory, roster = self._core.directory, Roster()
-        for minion in directory.names() - census.answered:
-            if not self._is_at(line, minion) or not (member := directory.member(minion)):
+    def _missing_minions(self, session: StockSession, poll: _SitePoll) -> Roster:
+        directory, roster = self._directory, Roster()
+        for minion in directory.names() - poll.answered:
+            if not self._is_at(session, minion) or not (member := directory.member(minion)):
                 continue
-            if census.listed and minion not in census.listed:
+            if poll.listed and minion not in poll.listed:
                 roster.gone.append(minion)
             elif member.connected:
                 roster.members.append(replace(member, connected=False, since=time.time(), path=[]))

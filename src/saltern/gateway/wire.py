@@ -21,7 +21,7 @@ _MALFORMED = (ValueError, TypeError, RecursionError, OverflowError, msgpack.Unpa
 
 
 class Envelope(Struct):
-    """Nothing here is believed. The load stays packed, so a stranger cannot have it built."""
+    """Nothing here is trusted. The load stays packed until its sender is authenticated."""
 
     enc: Literal["clear", "aes"]
     load: Raw

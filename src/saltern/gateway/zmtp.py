@@ -1,7 +1,7 @@
 """The listening side of ZMTP 3 without security (ZeroMQ's RFC 37), on asyncio's streams.
 
 libzmq cannot do this part. It could not share `ret_port` with the door, it reads a message of any
-length from a stranger, and its PUB socket neither tells subscribers apart nor says when one leaves.
+length from anyone, and its PUB socket neither tells subscribers apart nor says when one leaves.
 """
 
 import asyncio
@@ -34,7 +34,7 @@ class Peer:
         with contextlib.suppress(OSError):
             writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
 
-    async def shake_hands(self, socket_type: bytes, already_read: bytes = b"") -> None:
+    async def handshake(self, socket_type: bytes, already_read: bytes = b"") -> None:
         self._write(_GREETING)
         greeting = already_read + await self.reader.readexactly(11 - len(already_read))
         if greeting[0] != 0xFF or not greeting[9] & 1 or greeting[10] < 3:

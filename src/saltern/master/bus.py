@@ -15,37 +15,41 @@ from saltern.store.master import MasterStore
 
 log = Log(__name__)
 
+MAX_UNREAD_EVENTS = 100_000  # for each subscriber
+
 Listener = Callable[[BusEvent], object]
 Data = dict[str, Any]
 
 
 class Bus:
-    """`parents` are the addresses of the masters above, for whom every event is spooled."""
+    """`parents` are the addresses of the masters above. Every event is queued for them."""
 
     def __init__(self, store: MasterStore, parents: Sequence[str] = ()) -> None:
-        self._store, self._parents = store, parents
+        self._store, self.parents = store, list(parents)
         self._listeners: dict[object, tuple[str, Listener, bool]] = {}
         # Set in a cluster, where an event reaches every master's listeners through the store.
-        self.spread: Callable[[list[str], Data, float], None] | None = None
+        self.broadcast: Callable[[list[str], Data, float], None] | None = None
 
     @contextlib.contextmanager
-    def listening(
-        self, pattern: str, listener: Listener, only_shows: bool = False
-    ) -> Iterator[None]:
-        """In a cluster only the leader's listeners hear an event, and those that only show it."""
+    def listening(self, pattern: str, listener: Listener, passive: bool = False) -> Iterator[None]:
+        """Call `listener` with each event whose tag matches a glob.
+
+        A passive listener only shows events, so in a cluster it gets them on every master. Any
+        other listener acts on them, and gets them only on the leader.
+        """
         token = object()
-        self._listeners[token] = (pattern, listener, only_shows)
+        self._listeners[token] = (pattern, listener, passive)
         try:
             yield
         finally:
             del self._listeners[token]
 
     def fire(self, tag: str, data: Data | Callable[[], Data], upward: bool = True) -> None:
-        """Announce one of this master's own events, once what it tells of is on disk.
+        """Fire one of this master's own events, after the current transaction commits.
 
-        Pass a function for data that is costly: it is not called if nobody listens.
+        Pass a function for data that is costly to build: it is not called if nobody listens.
         """
-        upward = upward and bool(self._parents)
+        upward = upward and bool(self.parents)
         if not upward and not self._is_wanted([tag]):
             return
         body, now = data() if callable(data) else data, time.time()
@@ -53,53 +57,56 @@ class Bus:
             if len(packed := pack(body)) > MAX_EVENT_BYTES:
                 packed = pack({k: v if len(pack(v)) < 1024 else "TRIMMED" for k, v in body.items()})
             number = self._store.next_event_number()
-            if len(packed) <= MAX_EVENT_BYTES and len(tag) <= MAX_TAG_LENGTH:  # or none can read it
+            if (
+                len(packed) <= MAX_EVENT_BYTES and len(tag) <= MAX_TAG_LENGTH
+            ):  # else no parent reads it
                 event = Event(tag, packed, self._store.epoch, number, now)
-                self._store.outbox.put(event, self._parents)
+                self._store.outbox.put(event, self.parents)
         self._emit([tag], body, now)
 
-    def fire_as(self, minion: str, tag: str, data: Any) -> None:
-        """Announce, in a minion's name, something that this master has seen it do."""
-        if self._parents or self._is_wanted([tag]):
+    def fire_start(self, node_id: str, role: str) -> None:
+        """Fire the start event of a syndic or a minion. A minion's is fired in its name."""
+        if role == "syndic":
+            self.fire(f"salt/syndic/{node_id}/start", {"id": node_id})
+        elif self.parents or self._is_wanted([start_tag(node_id)]):
+            data = pack(f"Minion {node_id} started at {time.asctime()}")
             epoch, number = self._store.epoch, self._store.next_event_number()
-            self._pass_on(Event(tag, pack(data), epoch, number, time.time(), minion))
+            self._forward(Event(start_tag(node_id), data, epoch, number, time.time(), node_id))
 
     def accept(self, event: Event) -> None:
-        """Take an event from below, unless it has been here before. The gate vouches for it."""
+        """Take an event from a node, unless it has been here before. The caller has checked it."""
         if event.epoch != self._store.epoch and self._store.first_sight(event, time.time()):
-            self._pass_on(event)
+            self._forward(event)
 
-    def _pass_on(self, event: Event) -> None:
-        self._store.outbox.put(event, self._parents)
-        if self._is_wanted(names := names_of(event)):
-            self._emit(names, _data_of(event), event.time)
+    def _forward(self, event: Event) -> None:
+        self._store.outbox.put(event, self.parents)
+        if self._is_wanted(tags := tags_of(event)):
+            self._emit(tags, _data_of(event), event.time)
 
-    def _is_wanted(self, names: list[str]) -> bool:
+    def _is_wanted(self, tags: list[str]) -> bool:
         patterns = (pattern for pattern, _, _ in self._listeners.values())
-        return bool(self.spread) or any(fnmatchcase(name, p) for p in patterns for name in names)
+        return bool(self.broadcast) or any(fnmatchcase(name, p) for p in patterns for name in tags)
 
-    def _emit(self, names: list[str], data: Data, when: float) -> None:
-        if self.spread:
-            self.spread(names, data, when)
+    def _emit(self, tags: list[str], data: Data, when: float) -> None:
+        if self.broadcast:
+            self.broadcast(tags, data, when)
         else:
-            self._store.db.after_commit(lambda: self.announce(names, data, when))
+            self._store.db.after_commit(lambda: self.notify(tags, data, when))
 
-    def announce(
-        self, names: list[str], data: Data, when: float, shows: bool | None = None
-    ) -> None:
-        """Tell every listener or, given `shows`, those that do or do not only show events."""
+    def notify(self, tags: list[str], data: Data, when: float, passive: bool | None = None) -> None:
+        """Call every listener or, if `passive` is given, only those of that kind."""
         stamped = {**data, "_stamp": _stamp(when)}
-        for pattern, listener, only_shows in list(self._listeners.values()):
-            name = next((name for name in names if fnmatchcase(name, pattern)), None)
-            if name and shows in (None, only_shows):
+        for pattern, listener, is_passive in list(self._listeners.values()):
+            name = next((name for name in tags if fnmatchcase(name, pattern)), None)
+            if name and passive in (None, is_passive):
                 listener(BusEvent(name, stamped))
 
 
-def names_of(event: Event) -> list[str]:
-    """The tags that an event answers to. A listener gets it once, under the first that fits.
+def tags_of(event: Event) -> list[str]:
+    """The tags that an event matches. A listener gets it once, under the first that fits.
 
-    A site's master is neither this master nor a minion. So an event of its own appears only in
-    Salt's `syndic/ID/` form if its tag is reserved, or if its `id` would pass for a sender's.
+    An event that a lower master fired itself must not pass for this master's or a minion's. So if
+    its tag is reserved, or its data has an `id`, it appears only in Salt's `syndic/ID/` form.
     """
     if not event.path:
         return [event.tag]
@@ -111,6 +118,13 @@ def names_of(event: Event) -> list[str]:
 
 def start_tag(minion: str) -> str:
     return f"salt/minion/{minion}/start"
+
+
+def sender_of(event: BusEvent, tag: str) -> str | None:
+    """The minion that sent an event, if the tag is `tag` with that minion's own id for `{}`."""
+    minion = event.data.get("id")
+    is_its_own = event.data.get("cmd") == "_minion_event" and event.tag == tag.format(minion)
+    return minion if is_its_own and isinstance(minion, str) else None
 
 
 def _data_of(event: Event) -> Data:
@@ -125,6 +139,6 @@ def _data_of(event: Event) -> Data:
 def _stamp(when: float) -> str:
     try:
         moment = datetime.fromtimestamp(when, UTC)
-    except (OverflowError, ValueError, OSError):  # a minion's clock can say anything
+    except (OverflowError, ValueError, OSError):  # a minion's clock may be far off
         moment = datetime.now(UTC)
     return moment.isoformat(timespec="microseconds")

@@ -1,4 +1,4 @@
-"""Putting a master together, and running it."""
+"""Running a master: opening its stores and sockets, and starting its periodic tasks."""
 
 import asyncio
 import contextlib
@@ -15,31 +15,20 @@ from saltern.client.master import socket_path
 from saltern.config import MasterConfig
 from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.memory import release_free_memory
-from saltern.daemon.requests import Table, serve_unix
+from saltern.daemon.requests import serve_unix
 from saltern.errors import ConfigError, LinkError, StoreError, socket_fault
 from saltern.link.door import Door, Handover
 from saltern.link.heritage import endorse
 from saltern.link.hub import Hub
 from saltern.link.keys import own_key
 from saltern.logs import Log
-from saltern.master.core import Core
-from saltern.master.features import event_return as returning
-from saltern.master.features import health, mine, peers, reactor
-from saltern.master.features import schedules as scheduling
+from saltern.master.access.operators import Operator
+from saltern.master.fleet.keyring import KeyRing
 from saltern.master.fleet.presence import Presence
-from saltern.master.fleet.sessions import Session
-from saltern.master.jobs.publishing import Publisher
-from saltern.master.parts import Parts
-from saltern.master.requests import runner_requests as runner_desk
-from saltern.master.requests import uplink
-from saltern.master.requests.files import FileService
 from saltern.master.requests.gate import Gate
-from saltern.master.requests.operators import Desk, Operator
-from saltern.master.workers.pillar_pool import PillarPool
-from saltern.master.workers.runner_pool import RunnerPool
+from saltern.master.wiring import Master
 from saltern.messages.base import PROTOCOL_VERSION
 from saltern.messages.door import DoorReply, Endorsement, Knock
-from saltern.messages.link import FetchPillar
 from saltern.store.keys import KeyStore
 from saltern.store.master import MasterStore, store_path
 from saltern.store.recovery import restarting_if_damaged, until_damaged
@@ -48,85 +37,51 @@ log = Log(__name__)
 
 _AGEING_INTERVAL = 300
 
-
-# Installs what serves stock Salt minions, which is a layer above this one.
-Gateway = Callable[[Parts, Presence, Gate], Awaitable[Handover]]
+# Starts the gateway for stock Salt minions. It is passed in because it is a layer above this one.
+StartGateway = Callable[[Master, Presence, Gate], Awaitable[Handover]]
 
 
 async def serve(
     config: MasterConfig,
     fork_server: ForkServer,
     ready: Callable[[], None],
-    gateway: Gateway | None = None,
+    gateway: StartGateway | None = None,
 ) -> None:
     async with contextlib.AsyncExitStack() as stack:
         door_socket = stack.enter_context(_bind_door(config))
-        core = _open_core(config, stack)
-        stack.push_async_callback(core.tasks.close)  # in case start-up fails half-way
-        files, pillar, publisher = (
-            FileService(config),
-            PillarPool(core, fork_server),
-            Publisher(core),
-        )
-        stack.callback(files.close)
-        stack.callback(pillar.workers.retire_idle, 0)
+        master = Master(config, *_open_stores(config, stack), stack)
+        stack.push_async_callback(master.tasks.close)  # in case start-up fails half-way
+        presence, gate = master.start(fork_server)
 
-        from_nodes: Table[Session] = Table("master")
-        from_nodes.add({FetchPillar: pillar.fetch, **files.handlers()})
-        from_operators: Table[Operator] = Table("master")
-        from_operators.add(Desk(core, publisher).handlers())
-
-        runners = RunnerPool(fork_server)
-        parts = Parts(core, publisher, runners, from_nodes, from_operators, stack)
-        for feature in (runner_desk, uplink, peers, mine, health, scheduling, reactor, returning):
-            feature.install(parts)
-        if config.external_auth:
-            from saltern.master.access import serving
-
-            serving.install(parts, pillar)
-
-        keys, presence = (
-            own_key(config.pki_dir, "master"),
-            Presence(core, files.may_have_custom_grains),
-        )
-        context = stack.enter_context(zmq.Context())
-        gate = Gate(core, presence, from_nodes)
-        presence.hub = hub = Hub(context, keys, gate)
+        keys = own_key(config.pki_dir, "master")
+        presence.transport = hub = Hub(stack.enter_context(zmq.Context()), keys, gate)
         stack.callback(hub.close)
         setting = "link_port" if gateway else "publish_port"
-        handover = await gateway(parts, presence, gate) if gateway else None
+        handover = await gateway(master, presence, gate) if gateway else None
         endorsement = await _endorse(config, keys.public)
         hub.bind(config.interface, getattr(config, setting), setting)
         stack.callback(presence.stop)
-        stack.push_async_callback(core.tasks.close)
+        stack.push_async_callback(master.tasks.close)
 
         mode = 0o666 if config.publisher_acl else 0o600
         await stack.enter_async_context(
-            serve_unix(socket_path(config), mode, from_operators, Operator)
+            serve_unix(socket_path(config), mode, master.operator_requests, Operator)
         )
         reply = DoorReply("", keys.public, getattr(config, setting), PROTOCOL_VERSION)
         reply.endorsement, reply.has_gateway = endorsement, bool(gateway)
-        door = Door(partial(_admit, core, reply), handover)
+        door = Door(partial(_admit, master.keyring, reply), handover)
         server = await asyncio.start_server(door.serve, sock=door_socket, backlog=4096)
         stack.callback(server.close)
 
-        core.tasks.start(presence.drop_silent_sessions())
-        core.tasks.start(core.company.run())
-        core.company.while_leading(partial(_grow_older, core.store))
-        core.tasks.every(1, core.dispatcher.sweep)
-        core.tasks.every(config.heartbeat_interval, core.dispatcher.ask_again)
-        core.tasks.every(2, core.keyring.reload_if_changed)
-        core.tasks.every(10, pillar.workers.retire_idle)
-        core.tasks.every(10, release_free_memory)
-        core.tasks.every(min(60, max(1, config.keep_jobs_seconds / 2)), partial(_prune, core))
-        if config.gitfs_remotes:
-            core.tasks.every(max(1, config.gitfs_update_interval), files.update_remotes)
+        _start_periodic_tasks(master, presence)
         log.info("Saltern %s is listening on %s", __version__, config.interface)
         ready()
-        await until_damaged(core.store.db)
+        await until_damaged(master.store.db)
 
 
-def _open_core(config: MasterConfig, stack: contextlib.AsyncExitStack) -> Core:
+def _open_stores(
+    config: MasterConfig, stack: contextlib.AsyncExitStack
+) -> tuple[MasterStore, KeyStore]:
     stack.enter_context(restarting_if_damaged(store_path(config), "job store"))
     store = MasterStore.of(config)
     store.keep_witness()
@@ -134,19 +89,24 @@ def _open_core(config: MasterConfig, stack: contextlib.AsyncExitStack) -> Core:
     for database in {store.db, keys.db}:
         database.defer = asyncio.get_running_loop().call_soon
         stack.callback(database.close)
-    core = Core(config, store, keys)
-    if store.shared:
-        from saltern.master.cluster.clustered_master import Cluster
+    return store, keys
 
-        core.company = Cluster(core, store.shared)
-    else:
-        core.dispatcher.recover()
-    core.follow_keys()
-    return core
+
+def _start_periodic_tasks(master: Master, presence: Presence) -> None:
+    config, tasks = master.config, master.tasks
+    tasks.start(master.coordination.run())
+    master.coordination.while_leading(partial(_count_uptime, master.store))
+    tasks.every(1, master.dispatcher.check_deadlines)
+    tasks.every(config.heartbeat_interval, master.dispatcher.inquire_again)
+    tasks.every(config.heartbeat_interval, presence.drop_idle_connections)
+    tasks.every(2, master.keyring.reload_if_changed)
+    tasks.every(10, release_free_memory)
+    if keep := config.keep_jobs_seconds:  # 0 keeps them for ever, as in Salt
+        tasks.every(min(60, max(1, keep / 2)), partial(_prune_jobs, master.store, keep))
 
 
 def _bind_door(config: MasterConfig) -> socket.socket:
-    """Bound first, so that a port in use stops start-up early, and listening last."""
+    """Bind early, so that a port in use stops start-up at once. Listening starts last."""
     door = socket.socket(socket.AF_INET6 if ":" in config.interface else socket.AF_INET)
     door.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
@@ -166,19 +126,18 @@ async def _endorse(config: MasterConfig, master_key: bytes) -> Endorsement | Non
         return None
 
 
-async def _admit(core: Core, usual: DoorReply, knock: Knock, address: str) -> DoorReply:
-    standing, reason = await core.keyring.admit(knock, address, usual.master_key)
-    return replace(usual, standing=standing, reason=reason)
+async def _admit(keyring: KeyRing, template: DoorReply, knock: Knock, address: str) -> DoorReply:
+    standing, reason = await keyring.admit(knock, address, template.master_key)
+    return replace(template, standing=standing, reason=reason)
 
 
-async def _grow_older(store: MasterStore) -> None:
+async def _count_uptime(store: MasterStore) -> None:
     while True:
         await asyncio.sleep(_AGEING_INTERVAL)
         with contextlib.suppress(StoreError):
             store.grow_older(_AGEING_INTERVAL, time.time())
 
 
-async def _prune(core: Core) -> None:
-    if keep := core.config.keep_jobs_seconds:  # 0 keeps them for ever, as in Salt
-        while core.store.jobs.prune(time.time() - keep, most=20):
-            await core.store.db.committed()
+async def _prune_jobs(store: MasterStore, keep: float) -> None:
+    while store.jobs.prune(time.time() - keep, most=20):
+        await store.db.committed()

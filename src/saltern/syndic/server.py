@@ -37,11 +37,11 @@ from saltern.messages.operator import DescribeSite, FollowUplink, FromParent
 log = Log(__name__)
 
 _STREAM, _NO_ANSWER_NEEDED = 1, 2
-_LEAST_PATIENCE = 5.0
+_MIN_TIMEOUT = 5.0
 _MAX_WAITING = 100_000  # messages from one parent that this host's master has not read
 
 
-class _Site:
+class _LocalMaster:
     """A connection to this syndic's own master."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -49,7 +49,7 @@ class _Site:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def connect(cls, config: MasterConfig) -> AsyncIterator["_Site"]:
+    async def connect(cls, config: MasterConfig) -> AsyncIterator["_LocalMaster"]:
         with socket_address(socket_path(config)) as address:
             reader, writer = await asyncio.open_unix_connection(address)
         with contextlib.closing(writer):
@@ -61,9 +61,9 @@ class _Site:
     async def drain(self) -> None:
         await self._writer.drain()
 
-    async def epoch(self, patience: float) -> str:
+    async def epoch(self, timeout: float) -> str:
         self.send(_STREAM, DescribeSite())
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(timeout):
             epoch: str = unpack(await self.next_of_stream(), str)
         return epoch
 
@@ -72,8 +72,8 @@ class _Site:
         while True:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(interval):
-                    await self.next_of_stream()  # nothing comes but the end
-            await self.epoch(_patience(interval))
+                    await self.next_of_stream()  # only the end of the connection can come
+            await self.epoch(_timeout_for(interval))
 
     async def next_of_stream(self) -> Raw:
         """Raises the failure of any request, and EOFError once the master has gone."""
@@ -85,8 +85,8 @@ class _Site:
                 return answer.value
 
 
-def _patience(interval: float) -> float:
-    return max(3 * interval, _LEAST_PATIENCE)
+def _timeout_for(interval: float) -> float:
+    return max(3 * interval, _MIN_TIMEOUT)
 
 
 class Syndic:
@@ -122,11 +122,11 @@ class Syndic:
         failures, interval = 0, self._config.heartbeat_interval
         while True:
             try:
-                async with _Site.connect(self._config) as site:
-                    self.epoch, failures = await site.epoch(_patience(interval)), 0
+                async with _LocalMaster.connect(self._config) as master:
+                    self.epoch, failures = await master.epoch(_timeout_for(interval)), 0
                     for upstream in self._upstreams:
                         self._tasks.start(upstream.run())
-                    await site.watch(interval)
+                    await master.watch(interval)
             except (OSError, EOFError, SalternError):
                 if not failures:
                     log.warning(
@@ -155,27 +155,27 @@ class Syndic:
         session = await upstream.ensure_linked()
         assert upstream.welcome
         try:
-            async with _Site.connect(self._config) as site:
-                site.send(_STREAM, FollowUplink(upstream.name, upstream.welcome.store))
-                carrier = self._tasks.start(_carry_down(downward, site))
+            async with _LocalMaster.connect(self._config) as master:
+                master.send(_STREAM, FollowUplink(upstream.name, upstream.welcome.store))
+                forwarding = self._tasks.start(_forward_down(downward, master))
                 try:
                     while session.is_open:
-                        part = await site.next_of_stream()
+                        part = await master.next_of_stream()
                         for message in unpack(part, list[Deliver | Roster | Progress | Revealed]):
                             session.send(message)
                 finally:
-                    carrier.cancel()
+                    forwarding.cancel()
         except (OSError, EOFError, SalternError) as error:
             session.close(f"the master on this host failed: {str(error) or 'it has stopped'}")
         finally:
             session.close("the master on this host does not keep up")
 
 
-async def _carry_down(downward: "asyncio.Queue[Request]", site: _Site) -> None:
+async def _forward_down(downward: "asyncio.Queue[Request]", master: _LocalMaster) -> None:
     with contextlib.suppress(OSError):  # the reading side reports it
         while True:
-            site.send(_NO_ANSWER_NEEDED, await downward.get())
-            await site.drain()
+            master.send(_NO_ANSWER_NEEDED, await downward.get())
+            await master.drain()
 
 
 async def serve(site: MasterConfig, node: MinionConfig, ready: Callable[[], None]) -> None:

@@ -1,1 +1,1 @@
-"""`external_auth`: passwords, tokens, and what their holders see. Imported only if it is set."""
+"""Who may do what: local users, and the passwords and tokens of `external_auth`."""

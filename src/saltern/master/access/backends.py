@@ -19,7 +19,7 @@ log = Log(__name__)
 
 TICKET = "ticket"
 BACKENDS = ("file", "pam", "sharedsecret", TICKET)
-_PAM_PATIENCE = 30
+_PAM_TIMEOUT = 30
 
 Field = Annotated[int, Meta(ge=1)]
 
@@ -72,9 +72,9 @@ class Backends:
         try:
             return [] if await asyncio.to_thread(self._file.accepts, user, password) else None
         except OSError as error:
-            raise _broken("file", describe_os_error(error)) from None
+            raise _backend_error("file", describe_os_error(error)) from None
         except ValueError as error:
-            raise _broken("file", f"{self._file.filename}: {error}") from None
+            raise _backend_error("file", f"{self._file.filename}: {error}") from None
 
     def rules(self, eauth: str, user: str, groups: list[str]) -> list[Any]:
         """As in Salt, `*` is for those whom no other name fits, unless `permissive_acl` is set."""
@@ -131,21 +131,21 @@ async def _ask_pam(service: str, user: str, password: str) -> list[str] | None:
         sys.executable, *command, stdin=pipe, stdout=pipe, stderr=pipe
     )
     try:
-        async with asyncio.timeout(_PAM_PATIENCE):
+        async with asyncio.timeout(_PAM_TIMEOUT):
             out, err = await child.communicate(json.dumps([service, user, password]).encode())
         groups: list[str] | None = json.loads(out.splitlines()[-1])
     except TimeoutError:
-        raise _broken("pam", f"no answer in {_PAM_PATIENCE} s") from None
+        raise _backend_error("pam", f"no answer in {_PAM_TIMEOUT} s") from None
     except (ValueError, IndexError):
-        raise _broken("pam", err.decode(errors="replace")[-300:]) from None
+        raise _backend_error("pam", err.decode(errors="replace")[-300:]) from None
     finally:
         if child.returncode is None:
             child.kill()
     return groups
 
 
-def _broken(eauth: str, cause: str) -> CommandError:
-    """The cause is for the log: whoever asked has not logged in."""
+def _backend_error(eauth: str, cause: str) -> CommandError:
+    """The cause goes only to the log, since the caller has not logged in."""
     log.error("external_auth: %s: %s", eauth, cause)
     return CommandError("The master cannot check passwords; see its log")
 

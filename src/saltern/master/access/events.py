@@ -1,4 +1,4 @@
-"""Which events a limited user may hear."""
+"""Which events a user with limited permissions may see."""
 
 from collections.abc import Callable
 
@@ -10,33 +10,33 @@ from saltern.targeting.scope import Scope
 FindJob = Callable[[str], JobRecord | None]
 
 
-def as_seen(event: BusEvent, scope: Scope, find_job: FindJob) -> BusEvent | None:
+def visible_event(event: BusEvent, scope: Scope, find_job: FindJob) -> BusEvent | None:
     """Only tags that a minion cannot forge are trusted to say what an event is about."""
     if scope.sees_all:
         return event
     match event.tag.split("/"):
         case ["salt", "job", jid, "new"]:
-            return _announcement(event, scope, find_job(jid))
+            return _new_job_event(event, scope, find_job(jid))
         case ["salt", "job", jid, "ret" | "prog", minion, *_]:
             record = find_job(jid)
-            is_seen = bool(record and scope.seen_targets(record.job, [minion]))
+            is_visible = bool(record and scope.seen_targets(record.job, [minion]))
         case ["salt", "run" | "wheel", jid, *_]:
             record = find_job(jid)
-            is_seen = bool(record and scope.seen_targets(record.job, ["the master"]))
+            is_visible = bool(record and scope.seen_targets(record.job, ["the master"]))
         case ["salt", "auth" | "key"]:
-            is_seen = scope.may_run_on_master(Job("key.list_all"))
+            is_visible = scope.may_run_on_master(Job("key.list_all"))
         case ["salt", "minion", minion, "start"]:
-            is_seen = scope.sees_minion(minion)
+            is_visible = scope.sees_minion(minion)
         case ["salt", "beacon", minion, *_]:
-            is_seen = scope.sees_all_of(minion)
+            is_visible = scope.sees_all_of(minion)
         case _ if event.data.get("cmd") == "_minion_event":
-            is_seen = scope.sees_all_of(str(event.data.get("id")))
+            is_visible = scope.sees_all_of(str(event.data.get("id")))
         case _:
-            is_seen = scope.has_every_minion
-    return event if is_seen else None
+            is_visible = scope.has_every_minion
+    return event if is_visible else None
 
 
-def _announcement(event: BusEvent, scope: Scope, record: JobRecord | None) -> BusEvent | None:
+def _new_job_event(event: BusEvent, scope: Scope, record: JobRecord | None) -> BusEvent | None:
     minions = event.data.get("minions", [])
     if not (seen := record and scope.seen_targets(record.job, minions)):
         return None

@@ -1,9 +1,13 @@
-"""Trading passwords for tokens, and tokens for permissions."""
+"""Issuing tokens for passwords, and looking up what a token permits."""
 
 import asyncio
 import time
+from collections.abc import Callable
 from functools import cache, partial
 
+from msgspec import Struct
+
+from saltern.config import MasterConfig
 from saltern.errors import (
     ArgumentError,
     NotLoggedInError,
@@ -13,10 +17,10 @@ from saltern.errors import (
 from saltern.logs import Log, Throttled
 from saltern.master.access.attempts import Attempts
 from saltern.master.access.backends import TICKET, Backends
-from saltern.master.core import Core
-from saltern.master.requests.operators import Bearer
+from saltern.master.fleet.directory import Directory
 from saltern.messages.access import IssueTicket, LogIn, Login
 from saltern.messages.peers import asking_minion
+from saltern.store.database import Database
 from saltern.store.tokens import Holder, TokenStore
 from saltern.targeting.expression import parse_target
 from saltern.targeting.scope import Scope
@@ -25,9 +29,9 @@ from saltern.targeting.terms import Target
 log = Log(__name__)
 
 _TICKET_LIFETIME = 3600
-_CHECKS_AT_ONCE, _MOST_WAITING = 4, 200
+_CHECKS_AT_ONCE, _MAX_WAITING = 4, 200
 _MAX_NAME, _MAX_PASSWORD = 255, 1024
-# Signing policies and the reactor trust jobs by these.
+# Signing policies and the reactor trust jobs that have one of these users.
 _RESERVED = ("reactor", "schedule", "startup_states")
 
 
@@ -37,20 +41,31 @@ def is_usable_name(name: str) -> bool:
     return is_wellformed and plain not in _RESERVED and asking_minion(plain) is None
 
 
+class TokenUser(Struct, frozen=True):
+    """A caller who has presented a valid token."""
+
+    login: Login
+    scope: Scope
+    check_token: Callable[[], object]  # raises once the token has expired or been revoked
+
+    def __str__(self) -> str:
+        return f"the {self.login.eauth} user {self.login.user}"
+
+
 class Logins:
-    def __init__(self, core: Core) -> None:
-        self._core, self._db = core, core.store.db
-        self._backends, self._attempts = Backends(core.config), Attempts()
+    def __init__(self, config: MasterConfig, db: Database, directory: Directory) -> None:
+        self._config, self._db, self._directory = config, db, directory
+        self._backends, self._attempts = Backends(config), Attempts()
         self._tokens = TokenStore(self._db)
-        self._seats, self.waiting = asyncio.Semaphore(_CHECKS_AT_ONCE), 0
+        self._slots, self.waiting = asyncio.Semaphore(_CHECKS_AT_ONCE), 0
         self._target = cache(self._parse)
-        self._complaints = Throttled(log)
+        self._throttled_log = Throttled(log)
 
     async def log_in(self, request: LogIn) -> Login:
-        longest = self._core.config.token_expire
+        longest = self._config.token_expire
         if request.lifetime is not None and not request.lifetime > 0:
             raise ArgumentError("token_expire must be above 0")
-        groups, now = await self._check_in_turn(request), time.time()
+        groups, now = await self._check_within_limits(request), time.time()
         expire = now + min(request.lifetime or longest, longest)
         holder = Holder(request.username, request.eauth, now, expire, groups)
         login = self._describe(holder)
@@ -67,33 +82,33 @@ class Logins:
         await self._db.committed()
         return ticket
 
-    async def log_out(self, bearer: Bearer) -> None:
-        self._tokens.revoke(bearer.login.token)
+    async def log_out(self, user: TokenUser) -> None:
+        self._tokens.revoke(user.login.token)
         await self._db.committed()
 
-    def bearer(self, token: str) -> Bearer:
+    def user_of(self, token: str) -> TokenUser:
         login = self._look_up(token)
         login.token = token
-        return Bearer(login, Scope(login.perms, self._matches), partial(self._look_up, token))
+        return TokenUser(login, Scope(login.perms, self._matches), partial(self._look_up, token))
 
     def prune(self) -> None:
         self._attempts.prune(time.monotonic())
         self._tokens.prune(time.time())
 
-    async def _check_in_turn(self, request: LogIn) -> list[str]:
-        if self.waiting >= _MOST_WAITING:
+    async def _check_within_limits(self, request: LogIn) -> list[str]:
+        if self.waiting >= _MAX_WAITING:
             raise TooManyLoginsError("Too many logins are waiting; try again shortly")
         who = (request.username[:_MAX_NAME], request.address)
         self._attempts.check(*who, time.monotonic())
         self.waiting += 1
         try:
-            async with self._seats:
-                # Again, or guesses that were sent together would all be tried.
+            async with self._slots:
+                # Checked again, or guesses that were sent together would all be tried.
                 self._attempts.check(*who, time.monotonic())
                 groups = await self._check(request)
                 if groups is None or not self._backends.rules(request.eauth, who[0], groups):
                     self._attempts.fail(*who, time.monotonic())
-                    self._complaints.warning(who, "A login as %r from %s failed", *who)
+                    self._throttled_log.warning(who, "A login as %r from %s failed", *who)
                     raise NotLoggedInError("Wrong user name, password or eauth")
                 return groups
         finally:
@@ -102,9 +117,7 @@ class Logins:
     async def _check(self, request: LogIn) -> list[str] | None:
         eauth, user, password = request.eauth, request.username, request.password
         is_wellformed = 0 < len(password) <= _MAX_PASSWORD and "\0" not in password
-        if not (
-            is_wellformed and is_usable_name(user) and eauth in self._core.config.external_auth
-        ):
+        if not (is_wellformed and is_usable_name(user) and eauth in self._config.external_auth):
             return None
         if eauth == TICKET:
             return [] if self._tokens.redeem(password, user, time.time()) else None
@@ -122,11 +135,11 @@ class Logins:
 
     def _matches(self, expression: str, minion: str) -> bool:
         target = self._target(expression)
-        return target is not None and self._core.directory.satisfies(minion, target.matches)
+        return target is not None and self._directory.satisfies(minion, target.matches)
 
     def _parse(self, expression: str) -> Target | None:
         try:
-            return parse_target(expression, "compound", self._core.config.nodegroups)
+            return parse_target(expression, "compound", self._config.nodegroups)
         except TargetError as error:
             log.warning("The permission for '%s' is ignored: %s", expression, error)
             return None

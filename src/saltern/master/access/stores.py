@@ -11,15 +11,15 @@ from saltern.store.jobs import JobRecord, JobStore, Target
 from saltern.store.minions import MinionStore
 from saltern.targeting.scope import Scope
 
-# For each fact, the functions that would tell a user as much.
-_TOLD_BY = {
+# For each fact, the functions whose results reveal the same.
+_REVEALED_BY = {
     health.HIGHSTATE: ("state.apply", "state.highstate"),
     health.PILLAR_ERROR: ("pillar.items",),
 }
 
 
-class SeenJobs:
-    """A job with no target that the user may see does not exist."""
+class VisibleJobs:
+    """A job is hidden if the user may see none of its targets."""
 
     def __init__(self, jobs: JobStore, scope: Scope) -> None:
         self._jobs, self._scope = jobs, scope
@@ -40,7 +40,7 @@ class SeenJobs:
         states: Collection[str] = (),
         fragments: Collection[bytes] = (),
     ) -> Iterator[str]:
-        """A job must not be found by what is hidden of it."""
+        """A search must not match on the hidden parts of a job."""
         for jid in self._jobs.search(before, function, minion, states, fragments):
             record = self.job(jid)
             if (
@@ -87,7 +87,7 @@ class SeenJobs:
         return replace(record, job=replace(record.job, target=seen, target_type="list"))
 
 
-class SeenFacts:
+class VisibleFacts:
     def __init__(self, minions: MinionStore, scope: Scope) -> None:
         self._minions, self._scope = minions, scope
 
@@ -109,7 +109,9 @@ class SeenFacts:
         if name == health.DEVICE or scope.sees_all_of(minion):
             return packed
         if name != health.SCHEDULES:
-            may = any(scope.sees_result(function, minion) for function in _TOLD_BY.get(name, ()))
+            may = any(
+                scope.sees_result(function, minion) for function in _REVEALED_BY.get(name, ())
+            )
             return packed if may else None
         known: health.KnownSchedules = unpack(packed, health.KnownSchedules)
         schedules = {

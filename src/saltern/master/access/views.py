@@ -1,4 +1,4 @@
-"""Rewriting a limited user's look at jobs or the fleet, so that it cannot see more."""
+"""Rewriting a limited user's read-only runner job, so that it shows only what they may see."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def target_of(job: Job) -> Resolve | None:
     return Resolve(list(map(str, target)) if isinstance(target, list) else str(target), kind)
 
 
-def aimed(job: Job, minions: list[str], scope: Scope) -> Job:
+def with_targets(job: Job, minions: list[str], scope: Scope) -> Job:
     if job.function == "cache.grains":
         minions = [minion for minion in minions if scope.sees_result("grains.items", minion)]
     # No id starts with a dot, and a list may not be empty.
@@ -32,7 +32,7 @@ def aimed(job: Job, minions: list[str], scope: Scope) -> Job:
     return replace(job, args=[], kwargs=job.kwargs | target)
 
 
-def confined(job: Job, scope: Scope, directory: Directory) -> Job:
+def restricted(job: Job, scope: Scope, directory: Directory) -> Job:
     """The runner has no directory, so it is told which minions each of the rules' targets means."""
     names = directory.names()
     matches = {

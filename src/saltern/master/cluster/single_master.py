@@ -1,28 +1,41 @@
-"""What differs between a master that has its store to itself and one of a cluster."""
+"""A master that has its store to itself."""
 
-from collections.abc import Callable, Coroutine
-from typing import Any
+import asyncio
 
 from saltern.daemon.running import Tasks
-from saltern.master.fleet.sessions import Sessions
-from saltern.master.jobs.dispatch import Hop
+from saltern.master.cluster.leadership import LeaderTask
+from saltern.master.fleet.membership import Membership
+from saltern.master.jobs.dispatch import Dispatcher
+from saltern.store.database import Database
 
-Duty = Callable[[], Coroutine[Any, Any, None]]
+_REPAIR_DELAY = 2.0
 
 
-class Alone:
-    def __init__(self, tasks: Tasks, sessions: Sessions) -> None:
-        self._tasks, self._sessions = tasks, sessions
+class SingleMaster:
+    """Its memory is never stale, so after a failed commit it writes that to the store again."""
 
-    def hop(self, via: str, minion: str) -> Hop | None:
-        return self._sessions.hop(via, minion)
+    def __init__(
+        self, db: Database, dispatcher: Dispatcher, membership: Membership, tasks: Tasks
+    ) -> None:
+        self._dispatcher, self._membership, self._tasks = dispatcher, membership, tasks
+        self._is_repair_due = False
+        db.on_undo = self._schedule_repair
+        dispatcher.recover()
 
-    def catch_up(self) -> None:
-        """Have the directory be current, and stay so until the next commit."""
-
-    def while_leading(self, duty: Duty) -> None:
-        """Run something on exactly one master."""
-        self._tasks.start(duty())
+    def while_leading(self, task: LeaderTask) -> None:
+        """A single master always leads."""
+        self._tasks.start(task())
 
     async def run(self) -> None:
-        """Keep in step with the other masters."""
+        """There are no other masters to follow."""
+
+    def _schedule_repair(self) -> None:
+        self._dispatcher.record.cache_clear()
+        if not self._is_repair_due:
+            self._is_repair_due = True
+            self._tasks.start(self._repair())
+
+    async def _repair(self) -> None:
+        await asyncio.sleep(_REPAIR_DELAY)
+        self._is_repair_due = False
+        self._membership.redo_lost_writes()

@@ -7,8 +7,7 @@ from functools import partial
 
 from saltern.config import MasterConfig
 from saltern.logs import Log, Throttled
-from saltern.master.parts import Parts
-from saltern.master.workers.messages import EventsOrder
+from saltern.master.workers.messages import EventsTask
 from saltern.master.workers.pool import WorkerError, Workers
 from saltern.messages.codec import pack
 from saltern.messages.operator import BusEvent
@@ -19,26 +18,13 @@ MAX_WAITING_BYTES = 32 * 2**20
 _BATCH_BYTES = 2**20
 _GATHER_SECONDS = 0.2
 _TIME_LIMIT = 60
-_PARTING_SECONDS = 3
-
-
-def install(parts: Parts) -> None:
-    core = parts.core
-    if not core.config.event_return:
-        return
-    workers = Workers(parts.runners.fork_server)
-    queue = EventQueue(core.config, workers)
-    parts.cleanup.callback(workers.retire_idle, 0)
-    parts.cleanup.push_async_callback(queue.part)
-    parts.cleanup.enter_context(core.bus.listening("*", queue.put))
-    core.tasks.start(queue.serve())
-    core.tasks.every(10, workers.retire_idle)
+_CLOSE_TIMEOUT = 3
 
 
 def is_returned(config: MasterConfig, tag: str) -> bool:
-    fits = partial(fnmatchcase, tag)
-    wanted = any(map(fits, config.event_return_whitelist or ["*"]))
-    return wanted and not any(map(fits, config.event_return_blacklist))
+    matches = partial(fnmatchcase, tag)
+    wanted = any(map(matches, config.event_return_whitelist or ["*"]))
+    return wanted and not any(map(matches, config.event_return_blacklist))
 
 
 class EventQueue:
@@ -46,8 +32,8 @@ class EventQueue:
         self._config, self._workers = config, workers
         self._waiting: deque[bytes] = deque()
         self._size = self._dropped = 0
-        self._has_news = asyncio.Event()
-        self._complaints = Throttled(log)
+        self._has_events = asyncio.Event()
+        self._throttled_log = Throttled(log)
 
     def put(self, event: BusEvent) -> None:
         if not is_returned(self._config, event.tag):
@@ -57,19 +43,19 @@ class EventQueue:
             return
         self._waiting.append(packed := pack({"tag": event.tag, "data": event.data}))
         self._size += len(packed)
-        self._has_news.set()
+        self._has_events.set()
 
     async def serve(self) -> None:
         while True:
-            await self._has_news.wait()
+            await self._has_events.wait()
             await asyncio.sleep(_GATHER_SECONDS)
-            self._has_news.clear()
+            self._has_events.clear()
             await self._flush()
 
-    async def part(self) -> None:
+    async def close(self) -> None:
         """Hand over what is left as the master stops."""
         try:
-            await asyncio.wait_for(self._flush(), _PARTING_SECONDS)
+            await asyncio.wait_for(self._flush(), _CLOSE_TIMEOUT)
         except TimeoutError:
             log.error("The master stopped before event_return had taken its last events")
 
@@ -81,11 +67,11 @@ class EventQueue:
                 size += len(batch[-1])
             self._size -= size
             try:
-                problems = await self._workers.ask(EventsOrder(batch), list[str], _TIME_LIMIT)
+                problems = await self._workers.ask(EventsTask(batch), list[str], _TIME_LIMIT)
             except WorkerError as error:
                 problems = [f"event_return {error}"]
             for problem in problems:
-                self._complaints.error(problem, "%s (%d events)", problem, len(batch))
+                self._throttled_log.error(problem, "%s (%d events)", problem, len(batch))
             if self._dropped:
                 log.error("event_return cannot keep up, and missed %d events", self._dropped)
                 self._dropped = 0

@@ -2,71 +2,28 @@
 
 import contextlib
 import time
+from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 import msgspec
 
 from saltern.errors import StoreError
-from saltern.master.core import Core
-from saltern.master.parts import Parts
+from saltern.master.bus import Listener, sender_of
+from saltern.master.fleet.directory import Directory
 from saltern.messages.codec import pack, unpack
 from saltern.messages.health import DEVICE, HIGHSTATE, Device, Highstate
 from saltern.messages.jobs import LEDGER_STATES, Job, Result, State
 from saltern.messages.operator import BusEvent
 from saltern.schedule.causes import MAX_CAUSE
 from saltern.schedule.convergence import after_highstate, is_real_highstate
+from saltern.store.jobs import JobRecord
+from saltern.store.minions import MinionStore
 
 _RAN = LEDGER_STATES - {"expired"}
 
 
-def install(parts: Parts) -> None:
-    core = parts.core
-    core.dispatcher.observers.append(lambda record, result: _take(core, record.job, result))
-    listeners = {"salt/proxy/*/device": _take_device}
-    if core.config.order_masters:
-        listeners["syndic/*/salt/job/*/ret/*"] = _take_from_site
-    for pattern, listener in listeners.items():
-        parts.cleanup.enter_context(core.bus.listening(pattern, partial(listener, core)))
-
-
-def sender_of(event: BusEvent, tag: str) -> str | None:
-    """The minion that sent an event, if the tag is `tag` with that minion's own id for `{}`."""
-    minion = event.data.get("id")
-    is_its_own = event.data.get("cmd") == "_minion_event" and event.tag == tag.format(minion)
-    return minion if is_its_own and isinstance(minion, str) else None
-
-
-def _take(core: Core, job: Job, result: Result) -> None:
-    if result.state in _RAN and is_real_highstate(job):
-        stored = core.store.minions.fact(result.minion, HIGHSTATE)
-        before = unpack(stored, Highstate) if stored else None
-        if summary := after_highstate(before, result, time.time()):
-            core.store.minions.set_fact(result.minion, HIGHSTATE, pack(summary))
-
-
-def _take_from_site(core: Core, event: BusEvent) -> None:
-    """A job that was published at a site comes up only as the site's return event."""
-    data, syndic = event.data, event.tag.split("/")[1]
-    if data.get("cmd") != "_return" or data.get("fun") not in ("state.apply", "state.highstate"):
-        return
-    try:
-        told = msgspec.convert(data, _Return)
-    except msgspec.ValidationError:
-        return
-    if syndic not in core.directory.routes(told.id) or told.state not in _RAN:
-        return
-    keywords = [each for each in told.fun_args if isinstance(each, dict) and "__kwarg__" in each]
-    args = [each for each in told.fun_args if each not in keywords]
-    state: State = "succeeded" if told.state == "succeeded" else "failed"
-    result = Result(told.jid, state, told.id, pack(told.value), told.retcode, "highstate")
-    result.finished = told.stamp.timestamp()
-    with contextlib.suppress(StoreError):  # logged by the store
-        _take(core, Job(data["fun"], args, keywords[0] if keywords else {}), result)
-
-
-class _Return(msgspec.Struct, rename={"value": "return", "stamp": "_stamp"}):
+class _ReturnEvent(msgspec.Struct, rename={"value": "return", "stamp": "_stamp"}):
     id: str
     jid: str
     state: str
@@ -76,15 +33,54 @@ class _Return(msgspec.Struct, rename={"value": "return", "stamp": "_stamp"}):
     stamp: datetime
 
 
-def _take_device(core: Core, event: BusEvent) -> None:
-    if not (proxy := sender_of(event, "salt/proxy/{}/device")):
-        return
-    try:
-        device = msgspec.convert(event.data["data"], Device)
-    except msgspec.ValidationError:
-        return
-    device.stamp, device.cause = event.data["_stamp"], (device.cause or "")[:MAX_CAUSE]
-    with contextlib.suppress(StoreError):
-        stored = core.store.minions.fact(proxy, DEVICE)
-        if not stored or unpack(stored, Device).stamp <= device.stamp:
-            core.store.minions.set_fact(proxy, DEVICE, pack(device))
+class HealthRecorder:
+    def __init__(self, facts: MinionStore, directory: Directory) -> None:
+        self._facts, self._directory = facts, directory
+
+    def listeners(self, has_sites: bool) -> Iterator[tuple[str, Listener]]:
+        yield "salt/proxy/*/device", self._record_device
+        if has_sites:
+            yield "syndic/*/salt/job/*/ret/*", self._record_site_job
+
+    def target_changed(self, record: JobRecord, result: Result) -> None:
+        self._record_highstate(record.job, result)
+
+    def _record_highstate(self, job: Job, result: Result) -> None:
+        if result.state in _RAN and is_real_highstate(job):
+            stored = self._facts.fact(result.minion, HIGHSTATE)
+            before = unpack(stored, Highstate) if stored else None
+            if summary := after_highstate(before, result, time.time()):
+                self._facts.set_fact(result.minion, HIGHSTATE, pack(summary))
+
+    def _record_site_job(self, event: BusEvent) -> None:
+        """A job that a lower master published arrives here only as its return event."""
+        data, syndic = event.data, event.tag.split("/")[1]
+        function = data.get("fun")
+        if data.get("cmd") != "_return" or function not in ("state.apply", "state.highstate"):
+            return
+        try:
+            ret = msgspec.convert(data, _ReturnEvent)
+        except msgspec.ValidationError:
+            return
+        if syndic not in self._directory.routes(ret.id) or ret.state not in _RAN:
+            return
+        keywords = [each for each in ret.fun_args if isinstance(each, dict) and "__kwarg__" in each]
+        args = [each for each in ret.fun_args if each not in keywords]
+        state: State = "succeeded" if ret.state == "succeeded" else "failed"
+        result = Result(ret.jid, state, ret.id, pack(ret.value), ret.retcode, "highstate")
+        result.finished = ret.stamp.timestamp()
+        with contextlib.suppress(StoreError):  # logged by the store
+            self._record_highstate(Job(function, args, keywords[0] if keywords else {}), result)
+
+    def _record_device(self, event: BusEvent) -> None:
+        if not (proxy := sender_of(event, "salt/proxy/{}/device")):
+            return
+        try:
+            device = msgspec.convert(event.data["data"], Device)
+        except msgspec.ValidationError:
+            return
+        device.stamp, device.cause = event.data["_stamp"], (device.cause or "")[:MAX_CAUSE]
+        with contextlib.suppress(StoreError):
+            stored = self._facts.fact(proxy, DEVICE)
+            if not stored or unpack(stored, Device).stamp <= device.stamp:
+                self._facts.set_fact(proxy, DEVICE, pack(device))

@@ -6,22 +6,31 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from saltern.config import MasterConfig
+from saltern.daemon.running import Tasks
 from saltern.errors import StoreError
 from saltern.logs import Log
-from saltern.master.parts import Parts
+from saltern.master.bus import Bus
+from saltern.master.workers.runner_pool import RunnerPool
 from saltern.messages.codec import pack
 from saltern.messages.health import SCHEDULES, THE_MASTER, KnownSchedules
 from saltern.messages.jobs import Job, Result
 from saltern.messages.schedule import Report
 from saltern.schedule.scheduler import Scheduler
+from saltern.store.master import MasterStore
 
 log = Log(__name__)
 
 
-class OwnSchedules:
-    def __init__(self, parts: Parts) -> None:
-        self._core, self._runners = parts.core, parts.runners
-        self.db, self.epoch = parts.core.store.db, parts.core.store.epoch
+class MasterSchedules:
+    """Gives a Scheduler the master's store, bus and runners."""
+
+    def __init__(
+        self, config: MasterConfig, store: MasterStore, bus: Bus, runners: RunnerPool, tasks: Tasks
+    ) -> None:
+        self._config, self._facts, self._bus = config, store.minions, bus
+        self._runners, self._tasks = runners, tasks
+        self.db, self.epoch = store.db, store.epoch
         self._scheduler = Scheduler(self)
 
     async def run(self) -> None:
@@ -29,7 +38,7 @@ class OwnSchedules:
             await self._run()
 
     async def _run(self) -> None:
-        self._scheduler.load(self._core.config.schedule, {})
+        self._scheduler.load(self._config.schedule, {})
         for schedule in self._scheduler.schedules.values():
             if schedule.returner:
                 log.warning(
@@ -41,17 +50,17 @@ class OwnSchedules:
         await self._scheduler.run()
 
     def note(self, name: str) -> bytes | None:
-        return self._core.store.minions.fact(THE_MASTER, name)
+        return self._facts.fact(THE_MASTER, name)
 
     def set_note(self, name: str, value: bytes) -> None:
-        self._core.store.minions.set_fact(THE_MASTER, name, value)
+        self._facts.set_fact(THE_MASTER, name, value)
 
     def start(self, job: Job) -> None:
-        self.db.after_commit(lambda: self._core.tasks.start(self._see_through(job)))
+        self.db.after_commit(lambda: self._tasks.start(self._run_job(job)))
 
     def announce(self, kind: str, data: dict[str, Any]) -> None:
-        master = self._core.config.id
-        self._core.bus.fire(f"salt/schedule/{master}/{kind}", {"id": master, "data": data})
+        master = self._config.id
+        self._bus.fire(f"salt/schedule/{master}/{kind}", {"id": master, "data": data})
 
     def report(self, report: Report) -> None:
         self.set_note(SCHEDULES, pack(KnownSchedules(report)))
@@ -75,7 +84,7 @@ class OwnSchedules:
         finally:
             self._runners.on_end = store_result
 
-    async def _see_through(self, job: Job) -> None:
+    async def _run_job(self, job: Job) -> None:
         try:
             await self._runners.run(job, always_record=True)
             await self.db.committed()

@@ -5,13 +5,16 @@ import contextlib
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
+from saltern.config import MasterConfig
 from saltern.errors import ArgumentError, CommandError, NotPermittedError
 from saltern.logs import Log, Throttled
-from saltern.master.fleet.directory import Selection
+from saltern.master.fleet.directory import Directory, Selection
 from saltern.master.fleet.keyring import id_matches
-from saltern.master.fleet.minion_limits import Matcher, Quota, exact_type
+from saltern.master.fleet.matching import Matcher
+from saltern.master.fleet.minion_limits import Quota, exact_type
 from saltern.master.fleet.sessions import Session
-from saltern.master.parts import Parts
+from saltern.master.jobs.publishing import Publisher
+from saltern.master.workers.runner_pool import RunnerPool
 from saltern.messages.codec import pack
 from saltern.messages.jobs import OPEN_STATES, Job, Result, new_jid
 from saltern.messages.operator import Publish, Published, Updates
@@ -25,20 +28,19 @@ MAX_REQUEST_BYTES = 2**20
 _RUNNERS_AT_ONCE = 8  # for all minions together
 
 
-def install(parts: Parts) -> None:
-    peers = Peers(parts)
-    parts.from_nodes.add({PeerPublish: peers.publish, PeerRun: peers.run})
-
-
 class Peers:
-    def __init__(self, parts: Parts) -> None:
-        self._core, self._publisher, self._runners = parts.core, parts.publisher, parts.runners
-        self._matcher, self._quota = Matcher(parts.core), Quota(8, "peer requests")
-        self._runner_seats = asyncio.Semaphore(_RUNNERS_AT_ONCE)
-        self._complaints = Throttled(log)
+    def __init__(
+        self, config: MasterConfig, directory: Directory, publisher: Publisher, runners: RunnerPool
+    ) -> None:
+        self._config, self._directory = config, directory
+        self._publisher, self._runners = publisher, runners
+        self._matcher = Matcher(directory, config.nodegroups)
+        self._quota = Quota(8, "peer requests")
+        self._runner_slots = asyncio.Semaphore(_RUNNERS_AT_ONCE)
+        self._throttled_log = Throttled(log)
 
     async def publish(self, session: Session, request: PeerPublish) -> PeerResults:
-        config, job = self._core.config, _job_for(session.id, request)
+        config, job = self._config, _job_for(session.id, request)
         rules = _rules_for(session.id, config.peer)
         if not rules or job.function.startswith("publish."):
             raise self._refusal(session.id, job.function, "peer")
@@ -48,12 +50,12 @@ class Peers:
 
         def authorize(minions: list[str]) -> None:
             for minion in minions:
-                if not self._core.directory.satisfies(minion, allowed):
+                if not self._directory.satisfies(minion, allowed):
                     raise self._refusal(session.id, f"{job.function} on {minion}", "peer")
 
         with self._quota.taken(session.id):
-            order, found = Publish(job, start_within=request.timeout), await self._match(job)
-            stream = self._publisher.publish(order, authorize, found)
+            publish, found = Publish(job, start_within=request.timeout), await self._match(job)
+            stream = self._publisher.publish(publish, authorize, found)
             async with contextlib.aclosing(stream):
                 return PeerResults(await _gather(stream, request.timeout))
 
@@ -61,13 +63,13 @@ class Peers:
         job = _job_for(session.id, request)
         # A runner has no target, so a rule that names targets permits none.
         rules = [
-            rule for rule in _rules_for(session.id, self._core.config.peer_run) if _plain(rule)
+            rule for rule in _rules_for(session.id, self._config.peer_run) if _has_no_target(rule)
         ]
         if not permits(rules, job.function, job.args, job.kwargs, Facts("", {}, {}, {})):
             raise self._refusal(session.id, f"the runner {job.function}", "peer_run")
         job.jid, job.time_limit = new_jid(), request.timeout
         with self._quota.taken(session.id):
-            async with self._runner_seats:
+            async with self._runner_slots:
                 log.info("Running %s as job %s for %s", job.function, job.jid, job.user)
                 returned = await self._runners.run(job, always_record=True)
         if returned.raised:
@@ -83,24 +85,26 @@ class Peers:
 
     def _refusal(self, minion: str, what: str, setting: str) -> NotPermittedError:
         problem = f"The master's '{setting}' setting does not permit {minion} to run {what:.300}"
-        self._complaints.warning(minion, "%s", problem)
+        self._throttled_log.warning(minion, "%s", problem)
         return NotPermittedError(problem)
 
 
 async def _gather(stream: AsyncIterator[Published | Updates], timeout: float) -> list[Result]:
-    """Follow a job until every target has had its last word, or the time is up."""
+    """Follow a job until it has ended on every target, or the time is up."""
     latest: dict[str, Result] = {}
     waiting: set[str] = set()
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(None) as limit:
-            async for news in stream:
-                if isinstance(news, Published):
+            async for update in stream:
+                if isinstance(update, Published):
                     limit.reschedule(asyncio.get_running_loop().time() + timeout)
-                    latest = {minion: Result(news.jid, "sent", minion) for minion in news.minions}
+                    latest = {
+                        minion: Result(update.jid, "sent", minion) for minion in update.minions
+                    }
                     waiting = set(latest)
                 else:
-                    latest |= {result.minion: result for result in news.results}
-                    waiting -= {r.minion for r in news.results if r.state not in OPEN_STATES}
+                    latest |= {result.minion: result for result in update.results}
+                    waiting -= {r.minion for r in update.results if r.state not in OPEN_STATES}
                 if not waiting:
                     break
     return [result for result in latest.values() if result.state != "unmatched"]
@@ -109,7 +113,7 @@ async def _gather(stream: AsyncIterator[Published | Updates], timeout: float) ->
 def _job_for(minion: str, request: PeerPublish | PeerRun) -> Job:
     if len(pack(request)) > MAX_REQUEST_BYTES:
         raise ArgumentError(f"A peer request may take {MAX_REQUEST_BYTES} bytes at most")
-    # Users' modules read who asked from `__pub_id` and its kin.
+    # Users' modules trust `__pub_id` and the like to say who asked, so a minion may not set them.
     kwargs = {key: value for key, value in request.kwargs.items() if not key.startswith("__")}
     return Job(request.function, request.args, kwargs, user=peer_user(minion))
 
@@ -118,7 +122,7 @@ def _rules_for(minion: str, setting: Mapping[str, list[Any]]) -> list[Any]:
     return [rule for who, rules in setting.items() if id_matches(minion, who) for rule in rules]
 
 
-def _plain(rule: Any) -> bool:
+def _has_no_target(rule: Any) -> bool:
     """Whether a rule is a function's pattern, with or without limits on its arguments."""
     return not isinstance(rule, Mapping) or all(
         isinstance(limits, Mapping) and limits.keys() <= {"args", "kwargs"}

@@ -25,26 +25,28 @@ MAX_DEPTH = 16
 
 class Selection(Struct):
     matched: list[str] = []
-    undecided: list[str] = []  # the target tests pillar, which only their site has
-    unjudged: list[str] = []  # the target tests something that they have never reported
+    undecided: list[str] = []  # the target tests pillar, which only their own master has
+    unjudged: list[str] = []  # the target tests data that they have never reported
 
 
 class Directory:
     def __init__(self, store: MasterStore, keyring: KeyRing) -> None:
         self._store, self._keyring = store, keyring
         self._members: dict[str, dict[str, Member]] = {DIRECT: {}}  # by route, then by name
-        self._listed: dict[str, set[str]] = {}  # by each syndic, in its current session
-        self._complaints = Throttled(log, interval=600)
+        self._listed: dict[
+            str, set[str]
+        ] = {}  # the names that each syndic has listed in this session
+        self._throttled_log = Throttled(log, interval=600)
         self.listeners: list[Callable[[str], object]] = []  # told of each name that changed
         self.on_cycle: Callable[[str], object] = lambda syndic: None
         self.on_write: Callable[[str, str], object] = lambda via, name: None
         self.reload()
-        # Alone, a master that has just started knows that nobody is linked.
+        # A single master that has just started has no links, whatever its store says.
         for member in () if store.shared else self._members[DIRECT].values():
             if member.connected:
                 member.connected, member.since = False, time.time()
 
-    # --- Keeping it true ---
+    # --- Updates ---
 
     def reload(self) -> None:
         before, self._members = self.names(), {DIRECT: {}}
@@ -53,7 +55,7 @@ class Directory:
         self.touch(before | self.names())
 
     def rewrite(self) -> list[Member]:
-        """Store again what a failed commit undid. Return the members on this master's own link."""
+        """Write again what a failed commit lost, and give the rewritten directly linked members."""
         stored = {(via, member.name): member for via, member in self._store.minions.members()}
         rewritten = []
         for via, members in self._members.items():
@@ -66,7 +68,7 @@ class Directory:
         return rewritten
 
     def reread(self, via: str, name: str) -> None:
-        """Catch up with what another master has written."""
+        """Reload an entry that another master has written."""
         members = self._members.setdefault(via, {})
         members.pop(name, None)
         if member := self._store.minions.member(via, name):
@@ -77,6 +79,7 @@ class Directory:
         return list(self._members[DIRECT].values())
 
     def own(self, name: str) -> Member | None:
+        """A member that links to this master directly."""
         return self._members[DIRECT].get(name)
 
     def update(self, member: Member, via: str = DIRECT) -> None:
@@ -97,7 +100,7 @@ class Directory:
         listed = self._listed.setdefault(via, set())
         gone = set(roster.gone)
         for member in roster.members:
-            if self._believes(via, member):
+            if self._is_valid_claim(via, member):
                 listed.add(member.name)
                 self.update(member, via)
             else:
@@ -114,6 +117,7 @@ class Directory:
         self.touch([node_id])
 
     def touch(self, names: Iterable[str]) -> None:
+        """Tell the listeners that these members may have changed."""
         for name in list(names) if self.listeners else ():
             for listener in self.listeners:
                 listener(name)
@@ -129,7 +133,7 @@ class Directory:
                     self._store.minions.forget(name)
             self.touch(names)
 
-    def _believes(self, via: str, member: Member) -> bool:
+    def _is_valid_claim(self, via: str, member: Member) -> bool:
         if self._store.epoch in member.stores:
             self.on_cycle(via)
             return False
@@ -137,7 +141,7 @@ class Directory:
             return False
         if member.syndic or self.may_speak_for(via, member.id):
             return True
-        self._complaints.warning(
+        self._throttled_log.warning(
             (via, member.id),
             "The syndic %s lists %s, which is outside its grant or accepted here directly",
             via,
@@ -145,10 +149,14 @@ class Directory:
         )
         return False
 
-    # --- Asking it ---
+    # --- Queries ---
 
     def may_speak_for(self, syndic: str, minion: str) -> bool:
-        """A directly accepted id outranks any claim but that of the syndic with the same key."""
+        """Whether a syndic may report for a minion.
+
+        It may not for an id that is accepted here, except for its own: a syndic's host is often a
+        minion too, with the same key.
+        """
         grant = self._keyring.syndic_grant(syndic)
         if grant is None or minion in self._keyring.accepted:
             return grant is not None and minion == syndic
@@ -163,7 +171,7 @@ class Directory:
         return [DIRECT, *vias] if self._is_own_minion(minion) else vias
 
     def names(self) -> set[str]:
-        """Of every minion and syndic; `member` says which of them count."""
+        """The names of all minions and syndics. `member` gives None for those without a route."""
         return set(self._keyring.accepted).union(*self._members.values())
 
     def members(self) -> Iterator[Member]:
@@ -186,7 +194,7 @@ class Directory:
             if "/" in minion or not self.routes(minion):
                 continue
             try:
-                if target.matches(_Facts(minion, self, self._store)):
+                if target.matches(_MinionFacts(minion, self, self._store)):
                     selection.matched.append(minion)
             except _NotKnownHereError:
                 elsewhere = "pillar" in target.uses and not self._is_own_minion(minion)
@@ -196,7 +204,7 @@ class Directory:
     def satisfies(self, minion: str, test: Callable[[Minion], bool]) -> bool:
         """For permissions: a test of something that is not known here fails."""
         try:
-            return test(_Facts(minion, self, self._store))
+            return test(_MinionFacts(minion, self, self._store))
         except _NotKnownHereError:
             return False
 
@@ -218,11 +226,11 @@ class Directory:
 
 
 class _NotKnownHereError(Exception):
-    """Guessing "empty" would make `not G@role:db` match a database."""
+    """The data is missing. Taking it as empty would make `not G@role:db` match a database."""
 
 
-class _Facts:
-    """What a target may test, decoded only if it does."""
+class _MinionFacts:
+    """The data that a target may test. Each part is decoded on first use."""
 
     def __init__(self, minion: str, directory: Directory, store: MasterStore) -> None:
         self.id, self._directory, self._store = minion, directory, store

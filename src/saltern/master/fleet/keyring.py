@@ -1,4 +1,4 @@
-"""Which keys a running master accepts, and what it does with one that knocks."""
+"""Which keys a running master accepts, and how it answers a key that is offered at the door."""
 
 import contextlib
 import os
@@ -28,16 +28,16 @@ _DENIED_KEYS_FOR_ONE_ID = 5
 class KeyRing:
     def __init__(self, config: MasterConfig, store: KeyStore, bus: Bus) -> None:
         self._config, self._store, self._bus = config, store, bus
-        self._strangers = RateLimit(per_second=500, burst=2000)
-        self._reminders = RateLimit(per_second=1 / 60, burst=1)
-        self._complaints = Throttled(log)
+        self._unaccepted_rate = RateLimit(per_second=500, burst=2000)
+        self._reminder_rate = RateLimit(per_second=1 / 60, burst=1)
+        self._throttled_log = Throttled(log)
         self._known: dict[bytes, KeyRecord] = {}
         self._converted: dict[bytes, KeyRecord] = {}
         self._revision = 0
-        self.tells_of_changes = True  # in a cluster, only the leader does
+        self.fires_key_events = True  # in a cluster, only the leader does
         self.accepted: dict[str, KeyRecord] = {}
-        # Told of an id whose accepted key is gone, replaced, or has other labels or grants.
-        self.on_change: Callable[[KeyRecord | None, KeyRecord | None], None] = lambda *_: None
+        # Called with the old and the new record when an accepted key is added, changed or removed.
+        self.listeners: list[Callable[[KeyRecord | None, KeyRecord | None], None]] = []
         store.take_preseeded()
         self._load()
 
@@ -55,18 +55,24 @@ class KeyRing:
             return None
         return record.syndic_grant or ("*" if self._config.auto_accept else None)
 
+    def missing_for_syndic(self, node_id: str) -> str:
+        """The setting or command that a node needs in order to be a syndic; "" if none."""
+        if self.syndic_grant(node_id) is not None:
+            return ""
+        return f"salt-key --syndic {node_id}" if self._config.order_masters else "order_masters"
+
     def reload_if_changed(self) -> None:
         if self._store.revision() != self._revision:
             self.reload()
 
     def reload(self) -> None:
-        """Catch up with `salt-key`, which edits the store directly."""
+        """Read the changes of `salt-key`, which edits the store directly."""
         known, accepted = self._known, self.accepted
         self._load()
         for minion in accepted.keys() | self.accepted.keys():
             if accepted.get(minion) != self.accepted.get(minion):
-                self.on_change(accepted.get(minion), self.accepted.get(minion))
-        for key, record in (known | self._known).items() if self.tells_of_changes else ():
+                self._notify(accepted.get(minion), self.accepted.get(minion))
+        for key, record in (known | self._known).items() if self.fires_key_events else ():
             if key not in self._known:
                 self._bus.fire("salt/key", {"result": True, "act": "delete", "id": record.id})
             elif key not in known or known[key].standing != record.standing:
@@ -74,32 +80,32 @@ class KeyRing:
                 self._bus.fire("salt/key", {"result": True, "act": act, "id": record.id})
 
     async def admit(self, knock: Knock, address: str, master_key: bytes = b"") -> tuple[str, str]:
-        """Give a key's standing and the reason for it, once that is on disk."""
+        """Give a key's standing (accepted, pending...) and the reason, once that is on disk."""
         record = self.identify(knock.key)
         if record and record.id == knock.id:
             return "accepted", ""
-        if not self._strangers.allows(address, clock()):
+        if not self._unaccepted_rate.allows(address, clock()):
             return "busy", "too many unaccepted keys knock from this address"
         if not is_valid_id(knock.id):
-            self._complaints.warning(address, "Denied the id %r from %s", knock.id[:80], address)
+            self._throttled_log.warning(address, "Denied the id %r from %s", knock.id[:80], address)
             return "denied", f"an id may hold {ID_RULE}"
         if self._store.take_preseeded(knock.id):
             self.reload()
         self.reload_if_changed()
-        record = self._store.by_key(knock.key)  # which has this turn's knocks too
+        record = self._store.by_key(knock.key)  # the store also has keys that are not committed yet
         if record and record.id != knock.id:
-            self._complaints.warning(
+            self._throttled_log.warning(
                 knock.key, "%s at %s offered the key of %s", knock.id, address, record.id
             )
             return "denied", f"it is the key of '{record.id}'; delete that one, or make a new key"
         if not record and (stock := self._stock_record(knock)):
             return await self._convert(stock, knock, master_key)
-        return await self._judge(
+        return await self._register(
             replace(knock, key=record.key) if record else knock, record, address
         )
 
     def _stock_record(self, knock: Knock) -> KeyRecord | None:
-        """An RSA key vouches for one new key only, so an old proof can never displace a newer."""
+        """An RSA key may sign only one new key, so an old proof can never replace a newer key."""
         record = self._store.by_key(knock.rsa_key) if knock.rsa_key else None
         is_its_own = record and record.rsa_key and record.id == knock.id
         return record if record and is_its_own and not record.converted_key else None
@@ -110,21 +116,25 @@ class KeyRing:
         from saltern.link.rsa import verify
 
         if not verify(record.key, knock.proof, node_statement(knock, master_key)):
-            self._complaints.warning(record.key, "A false proof came for the key of %s", record.id)
+            self._throttled_log.warning(
+                record.key, "A false proof came for the key of %s", record.id
+            )
             return "denied", "its RSA key did not sign the new one"
         self._store.save(replace(record, converted_key=knock.key))
         self.reload()
         log.info("The RSA key of %s has vouched for its new key", record.id)
         return record.standing, ""
 
-    async def _judge(self, knock: Knock, record: KeyRecord | None, address: str) -> tuple[str, str]:
+    async def _register(
+        self, knock: Knock, record: KeyRecord | None, address: str
+    ) -> tuple[str, str]:
         others = [other for other in self._store.by_id(knock.id) if other.key != knock.key]
         standing = self._standing(knock.id, record, others)
         reason = "another key is registered for this id" if standing == "denied" else ""
         if record and record.standing == standing:
             await self._store.db.committed()
-            # A reactor that has started since the first knock must get to hear of it too.
-            if standing != "accepted" and self._reminders.allows(knock.key, clock()):
+            # Repeat the event, for a reactor that has started since the key was first offered.
+            if standing != "accepted" and self._reminder_rate.allows(knock.key, clock()):
                 self.announce(record)
             return standing, reason
         if standing == "accepted" and 0 < self._config.max_minions <= len(self.accepted):
@@ -133,13 +143,13 @@ class KeyRing:
             if len(others) > _DENIED_KEYS_FOR_ONE_ID:
                 return standing, reason
             if len(self._known) - len(self.accepted) >= self._config.max_pending_keys:
-                self._complaints.warning("full", "Turned %s away: max_pending_keys", knock.id)
+                self._throttled_log.warning("full", "Turned %s away: max_pending_keys", knock.id)
                 return "busy", "it holds too many unaccepted keys (max_pending_keys)"
-        judged = KeyRecord(knock.key, knock.id, standing)
+        updated = KeyRecord(knock.key, knock.id, standing)
         if record:
-            judged = replace(record, standing=standing, syndic_grant=None)
-        self._store.save(judged)
-        self._store.db.after_commit(lambda: self._adopt(judged, address))
+            updated = replace(record, standing=standing, syndic_grant=None)
+        self._store.save(updated)
+        self._store.db.after_commit(lambda: self._remember(updated, address))
         await self._store.db.committed()
         return standing, reason
 
@@ -148,23 +158,23 @@ class KeyRing:
             return record.standing
         if any(other.standing != "denied" for other in others):
             return "denied"
-        barred = self._is_listed(minion, self._config.autoreject_file)
-        if barred is not False:  # a list that cannot be used might have named it
-            return "rejected" if barred else "pending"
-        signed = self._config.auto_accept or self._is_listed(minion, self._config.autosign_file)
-        return "accepted" if signed else "pending"
+        is_rejected = self._is_listed(minion, self._config.autoreject_file)
+        if is_rejected is not False:  # an unusable file might have listed it
+            return "rejected" if is_rejected else "pending"
+        is_signed = self._config.auto_accept or self._is_listed(minion, self._config.autosign_file)
+        return "accepted" if is_signed else "pending"
 
-    def _adopt(self, record: KeyRecord, address: str) -> None:
+    def _remember(self, record: KeyRecord, address: str) -> None:
         self._known[record.key] = record
         if record.converted_key:
             self._converted[record.converted_key] = record
         if record.standing == "accepted":
             self.accepted[record.id] = record
-            self.on_change(None, record)
+            self._notify(None, record)
             return  # `salt/auth` follows once it has proved that it holds the key
         if record.standing == "denied":
             log.warning("Denied a second key for %s, from %s", record.id, address)
-        self._reminders.allows(record.key, clock())
+        self._reminder_rate.allows(record.key, clock())
         self.announce(record)
 
     def announce(self, record: KeyRecord) -> None:
@@ -181,13 +191,17 @@ class KeyRing:
         try:
             with open(path, encoding="utf-8-sig", errors="replace") as file:
                 if _others_can_write(os.fstat(file.fileno())):
-                    self._complaints.warning(path, "Ignored %s: others can write to it", path)
+                    self._throttled_log.warning(path, "Ignored %s: others can write to it", path)
                     return None
                 patterns = [line.strip() for line in file if not line.lstrip().startswith("#")]
         except OSError as error:
-            self._complaints.warning(path, "Cannot read %s: %s", path, error.strerror)
+            self._throttled_log.warning(path, "Cannot read %s: %s", path, error.strerror)
             return None
         return any(id_matches(minion, pattern) for pattern in patterns if pattern)
+
+    def _notify(self, old: KeyRecord | None, new: KeyRecord | None) -> None:
+        for listener in self.listeners:
+            listener(old, new)
 
     def _load(self) -> None:
         self._store.db.commit()

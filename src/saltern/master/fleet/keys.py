@@ -1,4 +1,4 @@
-"""What an operator can do with keys. A running master follows the store."""
+"""What an operator can do with keys. A running master picks the changes up from the store."""
 
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
@@ -59,19 +59,19 @@ def candidates(
             raise ArgumentError(
                 f"Several keys claim the id {record.id}. Delete them, and let the real one knock."
             )
-        # Rejecting an impostor's denied key must not displace the id's own.
+        # Rejecting another host's denied key must not replace the key that the id really has.
         if verb == "accept" or record.standing != "denied":
             chosen[record.id] = record
     return list(chosen.values())
 
 
 def is_done_already(store: KeyStore, verb: str, patterns: str) -> bool:
-    """Whether a script that asks again has what it wants. A mistyped id never has."""
+    """Whether a matching key already has the wanted standing, so that a repeat is no error."""
     return any(record.standing == _OUTCOMES.get(verb) for record in matching(store, patterns))
 
 
 def apply(store: KeyStore, verb: str, records: Iterable[KeyRecord]) -> None:
-    """Act on exactly these keys, whatever has knocked since they were listed."""
+    """Act on exactly these keys, and not on any that have been offered since they were listed."""
     for record in records:
         if verb == "delete":
             store.delete(record)

@@ -13,8 +13,8 @@ from saltern.messages.link import Hello, Role
 from saltern.store.jobs import DIRECT
 
 
-class Carrier(Protocol):
-    """What connections belong to: the link's hub, or the gateway in front of it."""
+class Transport(Protocol):
+    """What carries connections: the link's hub, or the gateway in front of it."""
 
     def send(self, connection: Connection, data: bytes) -> bool: ...
 
@@ -24,10 +24,12 @@ class Carrier(Protocol):
 
 
 class Session:
-    """A node that has proved its key. `id` is the key's, never the node's own word."""
+    """A node that has proved its key. `id` comes from that key, never from the node."""
 
-    def __init__(self, hub: Carrier, connection: Connection, node_id: str, hello: Hello) -> None:
-        self._hub = hub
+    def __init__(
+        self, transport: Transport, connection: Connection, node_id: str, hello: Hello
+    ) -> None:
+        self._transport = transport
         self.connection, self.id = connection, node_id
         self.role: Role = hello.role
         self.instance, self.epoch = hello.instance, hello.epoch
@@ -36,9 +38,9 @@ class Session:
         self.silent_checks = 0
         self.is_probed = False
         self.beats = 0
-        self.is_measured = False  # its round trip
-        self.heard = clock()
-        self._clock_offset = hello.clock - self.heard
+        self.has_round_trip = False
+        self.last_message_at = clock()
+        self._clock_offset = hello.clock - self.last_message_at
 
     def __str__(self) -> str:
         return self.id
@@ -54,22 +56,22 @@ class Session:
 
     @property
     def route(self) -> tuple[str, str | None]:
-        """As the dispatcher names this hop: the route, and the minion if there is only one."""
+        """The dispatcher's name for this node: the route, and the minion unless it is a syndic."""
         return (self.id, None) if self.role == "syndic" else (DIRECT, self.id)
 
     def read_clock(self, reading: float) -> None:
-        # A reading is late by its time in transit, so the highest offset is the truest, and
-        # still errs towards an earlier deadline. It sinks a little each time, as clocks drift.
+        # A reading arrives late by its transit time, so the highest offset is the most accurate,
+        # and still errs towards an earlier deadline. The offset decays a little to allow for drift.
         self._clock_offset = max(reading - clock(), self._clock_offset - 0.05)
 
     def deadline(self, seconds: float) -> float:
         return clock() + self._clock_offset + seconds
 
     def send(self, message: Message) -> bool:
-        return self._hub.send(self.connection, pack(message))
+        return self._transport.send(self.connection, pack(message))
 
     def disconnect(self) -> None:
-        self._hub.disconnect(self.connection)
+        self._transport.disconnect(self.connection)
 
 
 class Sessions:

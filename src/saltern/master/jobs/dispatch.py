@@ -1,7 +1,7 @@
-"""Sending jobs and recording what becomes of them. No sockets, and no clock of its own.
+"""Sending jobs and recording what becomes of them. It has no sockets and no clock of its own.
 
-The store is the truth. A job is committed before it is sent, and a result before it is
-acknowledged, so a crash between any two steps repeats nothing and loses nothing.
+A job is committed before it is sent, and a result before it is acknowledged, so a crash between any
+two steps repeats nothing and loses nothing.
 """
 
 from collections import defaultdict
@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from typing import Protocol
 
 from saltern.errors import NotPermittedError
-from saltern.master.jobs.routing import after_silence, hear, next_look, summarize
+from saltern.master.jobs.routing import after_deadline, apply_report, next_deadline, summarize
 from saltern.messages.base import Message
 from saltern.messages.jobs import OPEN_STATES, Result, State
 from saltern.messages.link import Assign, Inquire
@@ -32,10 +32,9 @@ class Hop(Protocol):
 
 
 FindHop = Callable[[str, str], Hop | None]  # by route and minion
-# Told of each change inside its transaction; to tell the world, use `after_commit`.
 Observer = Callable[[JobRecord, Result], None]
 # Targets of one job, by route and, on the direct route, by minion.
-Parcels = dict[tuple[str, str], list[Target]]
+Batches = dict[tuple[str, str], list[Target]]
 
 
 class Dispatcher:
@@ -43,10 +42,10 @@ class Dispatcher:
         self, store: MasterStore, find_hop: FindHop, now: Callable[[], float], lost_after: float
     ) -> None:
         self._store, self._jobs = store, store.jobs
-        self._find_hop, self._now, self._lost_after = find_hop, now, lost_after
-        self.observers: list[Observer] = []
-        # Told of each change after its commit, and in a cluster on every master.
-        self.onlookers: list[Observer] = []
+        self.find_hop, self._now, self._lost_after = find_hop, now, lost_after
+        self.observers: list[Observer] = []  # called inside the transaction of each change
+        # Called for each change after its commit, and in a cluster on every master.
+        self.commit_observers: list[Observer] = []
         self.on_job_saved: Callable[[], object] = lambda: None
         self.record = lru_cache(maxsize=256)(self._load)
 
@@ -73,12 +72,12 @@ class Dispatcher:
         self.on_job_saved()
 
     def report(self, via: str, report: Result) -> None:
-        """Take a node's word on a target. The gate has set `report.minion`."""
+        """Record a node's report on a target. The caller has checked `report.minion`."""
         target = self._jobs.target(report.jid, report.minion)
         if target and via not in target.routes:
             raise NotPermittedError(f"job {report.jid} was not sent to it")
-        if target and (news := hear(target, via, report)):
-            self._save([(target, news)])
+        if target and (result := apply_report(target, via, report)):
+            self._save([(target, result)])
 
     def report_own(self, via: str, report: Result) -> bool:
         """Record a job that a minion started by itself. False if it is known already."""
@@ -95,35 +94,35 @@ class Dispatcher:
         return True
 
     def linked(self, via: str, minion: str | None) -> None:
-        """A hop is back: give it what it may have missed, and ask about the rest."""
-        if not self._open(via, minion):
+        """A node has linked: send it what it may have missed, and ask about the rest."""
+        if not self._open_targets(via, minion):
             return
-        self._store.db.commit()  # first sends go first
+        self._store.db.commit()  # a new job waits for this commit, and must be sent first
         by_job: defaultdict[str, list[Target]] = defaultdict(list)
-        for target in self._open(via, minion):
+        for target in self._open_targets(via, minion):
             by_job[target.jid].append(target)
         for jid, targets in by_job.items():
-            record, hop = self.record(jid), self._find_hop(via, targets[0].minion)
+            record, hop = self.record(jid), self.find_hop(via, targets[0].minion)
             if not hop:
                 return
             sent = [target for target in targets if target.routes[via].epoch]
-            self._chase(record, via, sent)
+            self._resend_or_inquire(record, via, sent)
             if self._now() < record.start_by:
-                held = [target for target in targets if not target.routes[via].epoch]
-                for target in held:
+                unsent = [target for target in targets if not target.routes[via].epoch]
+                for target in unsent:
                     target.routes[via] = Route("sent", hop.epoch)
-                self._save_summaries(held)
-                self._store.db.after_commit(partial(self._send_first, record, held, via))
+                self._save_summaries(unsent)
+                self._store.db.after_commit(partial(self._send_first, record, unsent, via))
 
     def unlinked(self, via: str, minion: str | None) -> None:
         cause = f"The link to {f'the syndic {via}' if via else 'it'} broke."
-        self._doubt(self._open(via, minion), lambda other, *_: other != via, cause)
+        self._mark_unknown(self._open_targets(via, minion), lambda other, *_: other != via, cause)
 
     def revoke(self, node_id: str) -> None:
-        """A key is gone. Whoever gets its id next must not get the jobs that waited for it."""
+        """A key was removed. End its open jobs, so that the next host with that id gets none."""
         self._store.db.commit()
         for via, minion in ((DIRECT, node_id), (node_id, None)):
-            targets = self._open(via, minion)
+            targets = self._open_targets(via, minion)
             for target in targets:
                 was_sent = target.routes[via].epoch
                 cause = f"The key of {node_id} was removed."
@@ -131,46 +130,46 @@ class Dispatcher:
             self._save_summaries(targets)
 
     def recover(self, is_linked: Callable[[str, str, Route], bool] = lambda *_: False) -> None:
-        """After a master has stopped, what was under way there is unknown until its ledger says."""
-        self._doubt(self._jobs.open_targets(), is_linked, "Its master was stopped.")
+        """A master has stopped: its jobs in progress are unknown until the minions report."""
+        self._mark_unknown(self._jobs.open_targets(), is_linked, "Its master was stopped.")
 
-    def chase(self, jid: str, via: str, minions: list[str]) -> None:
-        """Send down a link of this master what another has recorded as sent."""
+    def forward(self, jid: str, via: str, minions: list[str]) -> None:
+        """Send a job for another master of the cluster, which has already recorded it as sent."""
         found = filter(None, (self._jobs.target(jid, minion) for minion in minions))
         targets = [t for t in found if t.state in OPEN_STATES and via in t.routes]
         if sent := [target for target in targets if target.routes[via].epoch]:
-            self._chase(self.record(jid), via, sent)
+            self._resend_or_inquire(self.record(jid), via, sent)
 
-    def show(self, record: JobRecord, result: Result) -> None:
-        for onlooker in self.onlookers:
-            onlooker(record, result)
+    def notify_committed(self, record: JobRecord, result: Result) -> None:
+        for observer in self.commit_observers:
+            observer(record, result)
 
-    def sweep(self) -> None:
-        """Act on silence. Call this every second or so."""
+    def check_deadlines(self) -> None:
+        """Update the targets whose deadline has passed. Call this about once a second."""
         targets = self._jobs.due_targets(self._now())
         by_job: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
         for target in targets:
             for via, route in target.routes.items():
-                target.routes[via] = after_silence(route, target.state)
+                target.routes[via] = after_deadline(route, target.state)
                 if route.state != target.routes[via].state == "unknown":
                     by_job[target.jid, via].append(target)
         self._save_summaries(targets)
         for (jid, via), silent in by_job.items():
-            self._chase(self.record(jid), via, silent)
+            self._resend_or_inquire(self.record(jid), via, silent)
 
-    def ask_again(self) -> None:
-        """A node that is linked but could not write to its disk has left questions unanswered.
+    def inquire_again(self) -> None:
+        """Ask again about unknown targets: a node whose disk failed may not have answered.
 
-        Only after the start deadline, so that no job is sent again to a node without a ledger.
+        This waits for the start deadline, so that no job is sent twice to a node without a ledger.
         """
         by_job: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
         for target in self._jobs.unknown_targets():
             for via, route in target.routes.items():
-                if route.state == "unknown" and self._find_hop(via, target.minion):
+                if route.state == "unknown" and self.find_hop(via, target.minion):
                     by_job[target.jid, via].append(target)
         for (jid, via), targets in by_job.items():
             if self._now() >= (record := self.record(jid)).start_by:
-                self._chase(record, via, targets)
+                self._resend_or_inquire(record, via, targets)
 
     def _load(self, jid: str) -> JobRecord:
         if record := self._jobs.job(jid):
@@ -180,7 +179,7 @@ class Dispatcher:
     def _plan(self, record: JobRecord, minion: str, vias: list[str]) -> dict[str, Route]:
         if not vias:
             return {DIRECT: Route("unreachable", cause="No accepted minion has this id.")}
-        hops = {via: self._find_hop(via, minion) for via in vias}
+        hops = {via: self.find_hop(via, minion) for via in vias}
         return {
             via: Route("sent", hop.epoch) if hop else _not_sent(record, via)
             for via, hop in hops.items()
@@ -189,62 +188,65 @@ class Dispatcher:
     def _send_first(
         self, record: JobRecord, targets: list[Target], only: str | None = None
     ) -> None:
-        parcels: Parcels = defaultdict(list)
+        batches: Batches = defaultdict(list)
         for target in targets:
             for via, route in target.routes.items():
                 if route.state == "sent" and only in (None, via):
-                    parcels[via, "" if via else target.minion].append(target)
-        for (via, _), parcel in parcels.items():
-            hop = self._find_hop(via, parcel[0].minion)
-            has_left = hop and hop.send(self._assignment(record, hop, via, parcel))
-            if not has_left and not self._store.shared:  # another master may have sent it by now
-                self._take_back(record, via, parcel)
+                    batches[via, "" if via else target.minion].append(target)
+        for (via, _), batch in batches.items():
+            hop = self.find_hop(via, batch[0].minion)
+            was_sent = hop and hop.send(self._assignment(record, hop, via, batch))
+            if not was_sent and not self._store.shared:  # another master may have sent it by now
+                self._mark_unsent(record, via, batch)
 
-    def _take_back(self, record: JobRecord, via: str, parcel: list[Target]) -> None:
+    def _mark_unsent(self, record: JobRecord, via: str, batch: list[Target]) -> None:
         """The one attempt to send on this route failed, so the job is known not to be there."""
-        current = (self._jobs.target(target.jid, target.minion) for target in parcel)
+        current = (self._jobs.target(target.jid, target.minion) for target in batch)
         unsent = [target for target in current if target and target.state in OPEN_STATES]
         for target in unsent:
             target.routes[via] = _not_sent(record, via)
         self._save_summaries(unsent)
 
-    def _chase(self, record: JobRecord, via: str, targets: list[Target]) -> None:
+    def _resend_or_inquire(self, record: JobRecord, via: str, targets: list[Target]) -> None:
         """Send a job again while it may still start, and after that ask what became of it."""
-        parcels: Parcels = defaultdict(list)
+        batches: Batches = defaultdict(list)
         for target in targets:
-            parcels[target.routes[via].epoch, "" if via else target.minion].append(target)
-        for (epoch, _), parcel in parcels.items():
-            if hop := self._find_hop(via, parcel[0].minion):
+            batches[target.routes[via].epoch, "" if via else target.minion].append(target)
+        for (epoch, _), batch in batches.items():
+            if hop := self.find_hop(via, batch[0].minion):
                 if self._now() < record.start_by:
-                    hop.send(self._assignment(record, hop, via, parcel))
+                    hop.send(self._assignment(record, hop, via, batch))
                 else:
                     age = self._now() - record.start_by
-                    hop.send(Inquire(record.job.jid, epoch, _names(via, parcel), age))
+                    hop.send(Inquire(record.job.jid, epoch, _names(via, batch), age))
 
-    def _assignment(self, record: JobRecord, hop: Hop, via: str, parcel: list[Target]) -> Assign:
-        epoch, start_by = parcel[0].routes[via].epoch, hop.deadline(record.start_by - self._now())
+    def _assignment(self, record: JobRecord, hop: Hop, via: str, batch: list[Target]) -> Assign:
+        epoch, start_by = batch[0].routes[via].epoch, hop.deadline(record.start_by - self._now())
         if via == DIRECT:
             return Assign(record.job_for_minions, epoch, start_by)
         path = [*record.path, self._store.epoch]
         return Assign(
-            record.job, epoch, start_by, _names(via, parcel), record.queue, record.recheck, path
+            record.job, epoch, start_by, _names(via, batch), record.queue, record.recheck, path
         )
 
-    def _open(self, via: str, minion: str | None) -> list[Target]:
+    def _open_targets(self, via: str, minion: str | None) -> list[Target]:
         return [
             target
             for target in self._jobs.open_targets(minion)
             if via in target.routes and target.routes[via].state in OPEN_STATES
         ]
 
-    def _doubt(
-        self, targets: Iterable[Target], is_spared: Callable[[str, str, Route], bool], cause: str
+    def _mark_unknown(
+        self,
+        targets: Iterable[Target],
+        is_unaffected: Callable[[str, str, Route], bool],
+        cause: str,
     ) -> None:
         changed = {}
         for target in targets:
             for via, route in target.routes.items():
-                is_under_way = route.epoch and route.state in OPEN_STATES - {"unknown"}
-                if is_under_way and not is_spared(via, target.minion, route):
+                is_in_progress = route.epoch and route.state in OPEN_STATES - {"unknown"}
+                if is_in_progress and not is_unaffected(via, target.minion, route):
                     route.state, route.cause = "unknown", cause
                     changed[target.jid, target.minion] = target
         self._save_summaries(changed.values())
@@ -259,11 +261,11 @@ class Dispatcher:
         for target, result in updates:
             start_by = self.record(target.jid).start_by
             target.state = result.state
-            target.due = next_look(result.state, start_by, now, self._lost_after)
+            target.due = next_deadline(result.state, start_by, now, self._lost_after)
         self._jobs.save_targets(updates, now)
         for target, result in updates:
             record = self.record(target.jid)
-            self._store.db.after_commit(partial(self.show, record, result))
+            self._store.db.after_commit(partial(self.notify_committed, record, result))
             for observer in self.observers:
                 observer(record, result)
 
@@ -277,5 +279,5 @@ def _not_sent(record: JobRecord, via: str) -> Route:
     return Route("unreachable", cause=f"{who} is not connected, so the job was not sent.")
 
 
-def _names(via: str, parcel: list[Target]) -> list[str]:
-    return [] if via == DIRECT else [target.minion for target in parcel]
+def _names(via: str, batch: list[Target]) -> list[str]:
+    return [] if via == DIRECT else [target.minion for target in batch]

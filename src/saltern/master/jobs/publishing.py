@@ -1,4 +1,4 @@
-"""From a target expression to a job under way."""
+"""Matching a job's target, starting the job, and streaming its results to the caller."""
 
 import asyncio
 import time
@@ -7,20 +7,21 @@ from collections.abc import AsyncGenerator, Callable
 from saltern.config.identity import is_valid_id
 from saltern.daemon.requests import Mailbox
 from saltern.errors import ArgumentError, TargetError
-from saltern.master.core import Core
-from saltern.master.fleet.directory import Selection
-from saltern.master.jobs.watchers import News
+from saltern.master.fleet.directory import Directory, Selection
+from saltern.master.jobs.dispatch import Dispatcher
+from saltern.master.jobs.watchers import JobUpdate, Watchers
 from saltern.messages.base import MAX_MESSAGE_BYTES
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Result, new_jid
 from saltern.messages.link import Progress, Recheck
 from saltern.messages.operator import Publish, Published, Resolve, Resolved, Updates
 from saltern.store.jobs import JobRecord
+from saltern.store.master import MasterStore
 from saltern.targeting.expression import parse_target
 from saltern.targeting.terms import Target
 
 MAX_START_WITHIN = 30 * 86_400
-_FIRST_PILLAR_PATIENCE = 5.0
+_FIRST_PILLAR_WAIT = 5.0
 _BYTES_IN_AN_UPDATE = 4 * 2**20
 
 # Given the minions that a job would go to; raises NotPermittedError.
@@ -28,13 +29,21 @@ Authorize = Callable[[list[str]], None]
 
 
 class Publisher:
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(
+        self,
+        store: MasterStore,
+        directory: Directory,
+        dispatcher: Dispatcher,
+        watchers: Watchers,
+        nodegroups: dict[str, str | list[str]],
+    ) -> None:
+        self._store, self._directory, self._dispatcher = store, directory, dispatcher
+        self._watchers, self._nodegroups = watchers, nodegroups
 
     async def resolve(self, request: Resolve) -> Resolved:
         target = self.parse(request.target, request.target_type, request.delimiter)
         found = await self._select(target, None)
-        members = filter(None, map(self._core.directory.member, found.matched))
+        members = filter(None, map(self._directory.member, found.matched))
         connected = [member.id for member in members if member.connected]
         unknown = _unknown(request.target_type, target, found)
         return Resolved(found.matched, connected, found.undecided, found.unjudged, unknown)
@@ -42,11 +51,11 @@ class Publisher:
     async def publish(
         self, request: Publish, authorize: Authorize | None = None, found: Selection | None = None
     ) -> AsyncGenerator[Published | Updates, None]:
-        """Yield Published, and then news of the job for as long as the caller takes it.
+        """Yield Published, and then updates on the job for as long as the caller reads them.
 
         A caller that does not trust the target matches it first, within limits, and passes `found`.
         """
-        core, job, unknown = self._core, request.job, list[str]()
+        job, unknown = request.job, list[str]()
         _check(request)
         if found is None:
             target = self.parse(job.target, job.target_type, request.delimiter)
@@ -63,32 +72,32 @@ class Publisher:
         job.jid, now = new_jid(), time.time()
         record = JobRecord(job, now, now + request.start_within, queue=request.queue)
         if found.undecided:
-            record.recheck = Recheck(core.config.nodegroups, request.delimiter)
-        inbox: Mailbox[News] = Mailbox(limit=100_000 + 10 * len(minions))
-        with core.watchers.watching(job.jid, inbox.put):
-            core.watchers.announce(record, minions)
-            core.dispatcher.publish(record, {m: core.directory.routes(m) for m in minions})
-            await core.store.db.committed()
-            unreachable = core.store.jobs.minions_in(job.jid, "unreachable")
+            record.recheck = Recheck(self._nodegroups, request.delimiter)
+        inbox: Mailbox[JobUpdate] = Mailbox(limit=100_000 + 10 * len(minions))
+        with self._watchers.watching(job.jid, inbox.put):
+            self._watchers.fire_new_event(record, minions)
+            self._dispatcher.publish(record, {m: self._directory.routes(m) for m in minions})
+            await self._store.db.committed()
+            unreachable = self._store.jobs.minions_in(job.jid, "unreachable")
             yield Published(job.jid, minions, found.unjudged, unreachable)
             while request.watch:
-                for updates in _in_portions(await inbox.take_all()):
+                for updates in _in_batches(await inbox.take_all()):
                     yield updates
 
     def parse(self, target: str | list[str], kind: str, delimiter: str = ":") -> Target:
-        return parse_target(target, kind, self._core.config.nodegroups, delimiter)
+        return parse_target(target, kind, self._nodegroups, delimiter)
 
     async def _select(self, target: Target, among: list[str] | None) -> Selection:
         """A minion that has only just linked is given a moment to fetch its first pillar."""
-        directory = self._core.directory
+        directory = self._directory
         found = directory.select(target, among)
 
         def is_new(minion: str) -> bool:
             member = directory.member(minion)
             age = time.time() - (member.since or 0) if member and member.connected else -1
-            return 0 <= age < _FIRST_PILLAR_PATIENCE
+            return 0 <= age < _FIRST_PILLAR_WAIT
 
-        for _ in range(int(_FIRST_PILLAR_PATIENCE * 10)):
+        for _ in range(int(_FIRST_PILLAR_WAIT * 10)):
             if not any(map(is_new, found.unjudged)):
                 break
             await asyncio.sleep(0.1)
@@ -113,11 +122,11 @@ def _check(request: Publish) -> None:
         raise ArgumentError(f"A job's arguments may take {MAX_MESSAGE_BYTES // 2} bytes at most")
 
 
-def _in_portions(news: list[News]) -> list[Updates]:
-    portions, size = [Updates(progress=[n for n in news if isinstance(n, Progress)])], 0
-    for result in (n for n in news if isinstance(n, Result)):
+def _in_batches(items: list[JobUpdate]) -> list[Updates]:
+    batches, size = [Updates(progress=[n for n in items if isinstance(n, Progress)])], 0
+    for result in (n for n in items if isinstance(n, Result)):
         if size > _BYTES_IN_AN_UPDATE:
-            portions, size = [*portions, Updates()], 0
-        portions[-1].results.append(result)
+            batches, size = [*batches, Updates()], 0
+        batches[-1].results.append(result)
         size += len(result.value)
-    return portions
+    return batches

@@ -1,4 +1,4 @@
-"""Getting a runner job that runs outside the master on record, whether or not the master is up."""
+"""Recording a runner job that runs outside the master, whether or not the master is up."""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from saltern.messages.jobs import Job, Result
 
 log = Log(__name__)
 
-# These only look, and monitoring calls them every few seconds. An event is its own record.
+# These only read, and monitoring calls them every few seconds. An event is its own record.
 _UNRECORDED = """
     cache.grains cache.mine cache.pillar config.get doc.* event.send fileserver.envs
     fileserver.*_list fleet.* jobs.* key.finger* key.glob_match key.list* key.master_key_str
@@ -29,10 +29,10 @@ def is_recorded(job: Job) -> bool:
 
 
 @contextlib.contextmanager
-def under_way(config: MasterConfig, job: Job) -> Iterator[None]:
+def running(config: MasterConfig, job: Job) -> Iterator[None]:
     """Show the job as running. Call `record` inside, or it ends as interrupted."""
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(SalternError):  # `record` has another way
+        with contextlib.suppress(SalternError):  # `record` then writes to the store itself
             channel = MasterClient(config).connect()
             stack.callback(channel.close)
             channel.ask(OpenRun(job))
@@ -44,12 +44,12 @@ def record(config: MasterConfig, job: Job, result: Result) -> None:
         try:
             MasterClient(config).ask(CloseRun(job, result))
         except LinkError:
-            _record_alone(config, job, result)
+            _record_in_store(config, job, result)
     except SalternError as error:
         log.warning("There is no record of this run of %s: %s", job.function, error)
 
 
-def _record_alone(config: MasterConfig, job: Job, result: Result) -> None:
+def _record_in_store(config: MasterConfig, job: Job, result: Result) -> None:
     from saltern.master.jobs.runner_jobs import record_end
     from saltern.store.master import MasterStore
 

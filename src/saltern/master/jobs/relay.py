@@ -1,7 +1,7 @@
-"""Carrying out, at a site, the jobs of the masters above it. No sockets, and no clock of its own.
+"""Running the jobs of the masters above. It has no sockets and no clock of its own.
 
-To a parent a site behaves as a ledger does: however often and by whichever parent it is asked, it
-sends a job to a minion once and gives the same answer.
+A site is a lower master with its minions. It behaves as a minion's ledger does: however often and
+by whichever parent it is asked, it sends a job to a minion once and gives the same answer.
 """
 
 from collections.abc import Callable, Iterable
@@ -9,7 +9,7 @@ from functools import partial
 
 from saltern.errors import TargetError
 from saltern.master.fleet.directory import MAX_DEPTH, Directory, Selection
-from saltern.master.fleet.minion_limits import select_within_limit
+from saltern.master.fleet.matching import select_within_limit
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.messages.base import Message
 from saltern.messages.jobs import OPEN_STATES, Job, Result, State
@@ -21,7 +21,7 @@ from saltern.targeting.expression import parse_target
 
 
 class Relay:
-    """A parent is known by the epoch of its store. `memory` is how long this one keeps jobs."""
+    """A parent is identified by its store's epoch. `keep_jobs` is in seconds; 0 is for ever."""
 
     def __init__(
         self,
@@ -29,24 +29,28 @@ class Relay:
         dispatcher: Dispatcher,
         directory: Directory,
         now: Callable[[], float],
-        memory: float,
+        keep_jobs: float,
     ) -> None:
         self._store, self._dispatcher, self._directory = store, dispatcher, directory
-        self._now, self._memory = now, memory or float("inf")
+        self._now, self._keep_jobs = now, keep_jobs or float("inf")
         self.live_parents: dict[str, Callable[[Message], object]] = {}
         self.on_new_job: Callable[[JobRecord, list[str]], object] = lambda *_: None
-        dispatcher.observers.append(self._spool)
-        dispatcher.onlookers.append(self._pass_up_if_open)
+        dispatcher.observers.append(self._queue_if_final)
+        dispatcher.commit_observers.append(self._pass_up_if_open)
 
-    def assign(self, order: Assign, parent: str, time_left: float) -> None:
-        jid, now = order.job.jid, self._now()
-        if self._store.epoch in order.path or len(order.path) > MAX_DEPTH:
+    def assign(self, assignment: Assign, parent: str, time_left: float) -> None:
+        jid, now = assignment.job.jid, self._now()
+        if self._store.epoch in assignment.path or len(assignment.path) > MAX_DEPTH:
             cause = "Its path leads round a cycle of syndics."
-            self._tell(parent, jid, order.minions, "unreachable", cause)
+            self._report_unrecorded(parent, jid, assignment.minions, "unreachable", cause)
             return
-        fresh = JobRecord(order.job, now, now + time_left, queue=order.queue, path=order.path)
-        fresh.recheck = order.recheck
-        record, minions = self._join(fresh, order.minions, parent, order.epoch == self._store.epoch)
+        incoming = JobRecord(
+            assignment.job, now, now + time_left, queue=assignment.queue, path=assignment.path
+        )
+        incoming.recheck = assignment.recheck
+        record, minions = self._register(
+            incoming, assignment.minions, parent, assignment.epoch == self._store.epoch
+        )
         if now >= record.start_by:
             cause = "The job reached its site after the start deadline, and was not sent."
             self._dispatcher.close(record, minions, "unreachable", cause)
@@ -55,9 +59,9 @@ class Relay:
             self._dispatcher.publish(record, {m: self._directory.routes(m) for m in minions})
 
     def inquire(self, inquiry: Inquire, parent: str) -> None:
-        tombstone = JobRecord(Job("(never arrived)", jid=inquiry.jid), self._now(), self._now())
-        would_know = inquiry.epoch == self._store.epoch and inquiry.age < self._memory
-        record, minions = self._join(tombstone, inquiry.minions, parent, would_know)
+        placeholder = JobRecord(Job("(never arrived)", jid=inquiry.jid), self._now(), self._now())
+        has_records = inquiry.epoch == self._store.epoch and inquiry.age < self._keep_jobs
+        record, minions = self._register(placeholder, inquiry.minions, parent, has_records)
         cause = "The job never reached its site, and now will not be sent."
         self._dispatcher.close(record, minions, "unreachable", cause)
 
@@ -67,24 +71,26 @@ class Relay:
             if send := self.live_parents.get(parent):
                 send(message)
 
-    def _join(
-        self, fresh: JobRecord, minions: list[str], parent: str, would_know: bool
+    def _register(
+        self, incoming: JobRecord, minions: list[str], parent: str, has_records: bool
     ) -> tuple[JobRecord, list[str]]:
-        """Answer for the targets that are on record. Return the job, and those that are new."""
-        jid = fresh.job.jid
+        """Report on the targets that are recorded already. Give the job, and the new targets."""
+        jid = incoming.job.jid
         known = self._store.jobs.job(jid)
-        record, new = known or fresh, []
+        record, new = known or incoming, []
         if record.origin:
-            self._tell(parent, jid, minions, "lost", "Its site has another job with this id.")
+            self._report_unrecorded(
+                parent, jid, minions, "lost", "Its site has another job with this id."
+            )
             return record, []
         for minion in dict.fromkeys(minions):
             if known and (result := self._store.jobs.result(jid, minion)):
                 self._report(result, [parent])
             else:
                 new.append(minion)
-        if not would_know:
+        if not has_records:
             cause = "Its site no longer has the records to tell whether the job was sent."
-            self._tell(parent, jid, new, "lost", cause)
+            self._report_unrecorded(parent, jid, new, "lost", cause)
             new = []
         if parent not in record.parents and (known or new):
             record.parents.append(parent)
@@ -114,7 +120,7 @@ class Relay:
             return select_within_limit(self._directory, target, minions)
         return self._directory.select(target, minions)
 
-    def _spool(self, record: JobRecord, result: Result) -> None:
+    def _queue_if_final(self, record: JobRecord, result: Result) -> None:
         if result.state not in OPEN_STATES:
             self._store.outbox.put(result, record.parents)
 
@@ -129,9 +135,9 @@ class Relay:
         for send in filter(None, map(self.live_parents.get, parents)):
             self._store.db.after_commit(partial(send, Deliver(result)))
 
-    def _tell(
+    def _report_unrecorded(
         self, parent: str, jid: str, minions: Iterable[str], state: State, cause: str
     ) -> None:
-        """Close one parent's path, without a record here."""
+        """End these targets for one parent, without recording anything here."""
         for minion in minions:
             self._report(Result(jid, state, minion, cause=cause), [parent])

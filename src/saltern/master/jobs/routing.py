@@ -1,7 +1,7 @@
-"""The state machine of one target, which may be reachable on several paths.
+"""The state machine of one target, which may be reachable by several routes.
 
-A minion's ledger gives one verdict, and the first path to bring it ends the target. Anything else
-is news of one path only, so "not run" needs every path to say so.
+A minion's ledger gives one final result, and the first route to bring it ends the target. Any other
+report is about one route only, so a target is "not run" only if every route says so.
 """
 
 from saltern.messages.jobs import LEDGER_STATES, OPEN_STATES, Result, State
@@ -20,14 +20,14 @@ _PRECEDENCE: tuple[State, ...] = (
 
 
 def summarize(target: Target) -> Result:
-    """Where a target without a verdict stands, taking all its routes together."""
+    """The state of a target that has no final result, taking all its routes together."""
     routes = list(target.routes.values())
     state = min((route.state for route in routes), key=_PRECEDENCE.index)
     causes = dict.fromkeys(route.cause for route in routes if route.state == state and route.cause)
     return Result(target.jid, state, target.minion, cause=" ".join(causes))
 
 
-def hear(target: Target, via: str, report: Result) -> Result | None:
+def apply_report(target: Target, via: str, report: Result) -> Result | None:
     """Apply a node's report to the target. Return what to record, or None if nothing is new."""
     route = target.routes.get(via)
     if target.state in LEDGER_STATES or not route or not route.epoch:
@@ -41,15 +41,15 @@ def hear(target: Target, via: str, report: Result) -> Result | None:
     return summarize(target)
 
 
-def next_look(state: State, start_by: float, now: float, lost_after: float) -> float | None:
-    """When silence about a target starts to mean something."""
+def next_deadline(state: State, start_by: float, now: float, lost_after: float) -> float | None:
+    """The time at which a target's state changes if no report has come; None if it never does."""
     if state in ("sent", "queued"):
         return start_by
     return max(start_by, now) + lost_after if state == "unknown" else None
 
 
-def after_silence(route: Route, target_state: State) -> Route:
-    """What a route becomes when its target's next look finds no news."""
+def after_deadline(route: Route, target_state: State) -> Route:
+    """What a route becomes when its target's deadline passes without a report."""
     if route.state == "queued" and not route.epoch:
         return Route("unreachable", cause="It did not come back in time; the job was never sent.")
     if route.state in ("sent", "queued"):

@@ -5,39 +5,59 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from saltern.master.bus import Bus
 from saltern.messages.automation import is_wheel
 from saltern.messages.codec import pack, unpack_value
 from saltern.messages.jobs import Job, Result
 from saltern.store.jobs import JobRecord, Route, Target
 from saltern.store.master import MasterStore
 
-ROUTE = "(master)"  # no node can have this id, so none is ever sent such a job, or heard on it
+ROUTE = "(master)"  # no node can have this id, so none is sent such a job or reports on it
 
-Announcement = tuple[str, dict[str, Any]]
+TagAndData = tuple[str, dict[str, Any]]
+
+
+class RunnerRecorder:
+    """Records runner jobs in a running master."""
+
+    def __init__(self, store: MasterStore, bus: Bus, master_id: str) -> None:
+        self._store, self._bus, self._master_id = store, bus, master_id
+        self._running: set[str] = set()
+
+    def started(self, job: Job) -> None:
+        self._running.add(job.jid)
+        self._bus.fire(*record_start(self._store, self._master_id, job))
+
+    def ended(self, job: Job, result: Result) -> None:
+        self._running.discard(job.jid)
+        self._bus.fire(*record_end(self._store, self._master_id, job, result))
+
+    def is_running(self, jid: str) -> bool:
+        return jid in self._running
 
 
 def tag_of(job: Job) -> str:
     return f"salt/{'wheel' if is_wheel(job.function) else 'run'}/{job.jid}"
 
 
-def record_start(store: MasterStore, master: str, job: Job) -> Announcement:
+def record_start(store: MasterStore, master: str, job: Job) -> TagAndData:
     _save(store, master, job, Result(job.jid, "running"))
-    return f"{tag_of(job)}/new", _facts(job)
+    return f"{tag_of(job)}/new", _event_data(job)
 
 
-def record_end(store: MasterStore, master: str, job: Job, result: Result) -> Announcement:
+def record_end(store: MasterStore, master: str, job: Job, result: Result) -> TagAndData:
     """As in Salt, the stored value is the `ret` event, with the function's own under `return`."""
     value = unpack_value(result.value) if result.returned else result.cause
     retcode = result.retcode or int(not result.ok)
-    data = _facts(job) | {"return": value, "success": result.ok, "retcode": retcode}
+    data = _event_data(job) | {"return": value, "success": result.ok, "retcode": retcode}
     _save(store, master, job, replace(result, value=pack(data) if result.returned else b""))
     return f"{tag_of(job)}/ret", data
 
 
-def _facts(job: Job) -> dict[str, Any]:
-    facts = {"fun": _name(job), "jid": job.jid, "user": job.user, "fun_args": job.salt_arguments}
+def _event_data(job: Job) -> dict[str, Any]:
+    data = {"fun": _name(job), "jid": job.jid, "user": job.user, "fun_args": job.salt_arguments}
     optional = {"metadata": job.metadata, "schedule": job.schedule}
-    return facts | {key: value for key, value in optional.items() if value}
+    return data | {key: value for key, value in optional.items() if value}
 
 
 def _name(job: Job) -> str:

@@ -12,12 +12,12 @@ from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.messages.link import Progress, Revealed
 from saltern.store.jobs import JobRecord
 
-News = Result | Progress
+JobUpdate = Result | Progress
 
 
 class _Watch:
-    def __init__(self, tell: Callable[[News], object]) -> None:
-        self.tell = tell
+    def __init__(self, deliver: Callable[[JobUpdate], object]) -> None:
+        self.deliver = deliver
         self.revealed: dict[str, bytes] = {}
 
 
@@ -25,19 +25,19 @@ class Watchers:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
         self._watches: dict[str, _Watch] = {}
-        # Passes on what a master above may be waiting to show.
-        self.on_note: Callable[[JobRecord, Progress | Revealed], object] = lambda *_: None
+        # The caller may wait on a master above, or on another master of the cluster.
+        self.on_update: Callable[[JobRecord, Progress | Revealed], object] = lambda *_: None
         self.on_unwatched: Callable[[Progress], object] = lambda _: None
 
     @contextlib.contextmanager
-    def watching(self, jid: str, tell: Callable[[News], object]) -> Iterator[None]:
-        self._watches[jid] = _Watch(tell)
+    def watching(self, jid: str, deliver: Callable[[JobUpdate], object]) -> Iterator[None]:
+        self._watches[jid] = _Watch(deliver)
         try:
             yield
         finally:
             del self._watches[jid]
 
-    def announce(self, record: JobRecord, minions: list[str]) -> None:
+    def fire_new_event(self, record: JobRecord, minions: list[str]) -> None:
         job = record.job
         facts: dict[str, Any] = {"jid": job.jid, "user": job.user}
         facts |= {"tgt": job.target, "tgt_type": job.target_type}
@@ -54,12 +54,12 @@ class Watchers:
     def watched(self) -> list[str]:
         return list(self._watches)
 
-    def show(self, record: JobRecord, result: Result) -> None:
+    def show_result(self, record: JobRecord, result: Result) -> None:
         if result.state != "sent" and (watch := self._watches.get(result.jid)):
             secret = watch.revealed.pop(result.minion, None) if result.returned else None
-            watch.tell(replace(result, value=secret) if secret else result)
+            watch.deliver(replace(result, value=secret) if secret else result)
 
-    def observe(self, record: JobRecord, result: Result) -> None:
+    def fire_return_event(self, record: JobRecord, result: Result) -> None:
         if result.state not in OPEN_STATES and result.state != "unmatched":
             self._bus.fire(
                 f"salt/job/{result.jid}/ret/{result.minion}",
@@ -67,12 +67,12 @@ class Watchers:
                 upward=not record.parents and not record.origin,  # else it goes up as a result
             )
 
-    def note(self, record: JobRecord, note: Progress | Revealed) -> None:
-        self.on_note(record, note)
-        if isinstance(note, Progress) and note.jid not in self._watches:
-            self.on_unwatched(note)
-        if watch := self._watches.get(note.jid):
-            if isinstance(note, Revealed):
-                watch.revealed[note.minion] = note.value
+    def show_update(self, record: JobRecord, update: Progress | Revealed) -> None:
+        self.on_update(record, update)
+        if isinstance(update, Progress) and update.jid not in self._watches:
+            self.on_unwatched(update)
+        if watch := self._watches.get(update.jid):
+            if isinstance(update, Revealed):
+                watch.revealed[update.minion] = update.value
             else:
-                watch.tell(note)
+                watch.deliver(update)

@@ -30,7 +30,7 @@ class FileService:
         return dict.fromkeys(get_args(FileRequest), self._answer)
 
     def may_have_custom_grains(self) -> bool:
-        """Cheap, so that minions of a tree without `_grains` take no snapshot when they start."""
+        """A quick check, so that minions need no snapshot at start if there is no `_grains`."""
         checked, found = self._custom_grains
         if clock() - checked > 0.05:
             roots = [root for roots in self._config.file_roots.values() for root in roots]

@@ -70,5 +70,5 @@ def _line(result: Result, states: dict[str, _TimedState]) -> dict[str, Any]:
 
 
 def _plausible(span: Any) -> float:
-    """A minion can say anything of its times."""
+    """A duration that a minion reports may be nonsense."""
     return float(span) if isinstance(span, int | float) and 0 <= span < _A_YEAR * 1000 else 0.0

@@ -1,7 +1,7 @@
 """Searching the stored jobs.
 
-The store only narrows the search. Each job that it offers is read again and judged here, on no more
-than the caller may see of it.
+The store only narrows the search. Each job that it offers is read again and matched here, using
+only what the caller may see of it.
 """
 
 import json
@@ -39,7 +39,7 @@ def find(jobs: JobStore, search: Search, before: str | None) -> Iterator[dict[st
         record = jobs.job(jid)
         if not record or search.schedule not in (None, record.job.schedule):
             continue
-        if words and not all(map(_haystack(record.job).__contains__, words)):
+        if words and not all(map(_searchable_text(record.job).__contains__, words)):
             continue
         states: dict[str, State]
         if search.minion:
@@ -72,7 +72,7 @@ def _fragments(text: str) -> list[bytes]:
     return [run.encode() for run in runs if len(run) > 2 and run not in "true false none null"]
 
 
-def _haystack(job: Job) -> str:
+def _searchable_text(job: Job) -> str:
     parts = (job.jid, job.function, _arguments(job), _target(job), job.user, job.schedule)
     return " ".join(parts).lower()
 

@@ -120,7 +120,7 @@ def trace(ctx: Context, jid: str) -> dict[str, dict[str, Any]]:
     """
     _record(ctx, jid)
     return {
-        target.minion: _journey(target, result, created, updated)
+        target.minion: _trace_of(target, result, created, updated)
         for target, result, created, updated in ctx.shared(open_store).jobs.timeline(jid)
     }
 
@@ -212,7 +212,7 @@ def _load(ctx: Context, jid: str) -> tuple[JobRecord, list[Result]]:
     return _record(ctx, jid), ctx.shared(open_store).jobs.results(jid)
 
 
-def _journey(target: Target, result: Result, created: float, updated: float) -> dict[str, Any]:
+def _trace_of(target: Target, result: Result, created: float, updated: float) -> dict[str, Any]:
     was_sent = any(route.epoch for route in target.routes.values())
     times = {
         "sent": created if was_sent else None,
@@ -232,7 +232,7 @@ def _journey(target: Target, result: Result, created: float, updated: float) -> 
 def _stamp(when: float) -> str:
     try:
         return datetime.fromtimestamp(when, UTC).isoformat(timespec="milliseconds")
-    except (OverflowError, ValueError, OSError):  # a minion's clock can say anything
+    except (OverflowError, ValueError, OSError):  # a minion's clock may be far off
         return str(when)
 
 

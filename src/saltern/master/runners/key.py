@@ -135,7 +135,7 @@ def gen(ctx: Context, id__: str | None = None, keysize: Any = None) -> dict[str,
 
     Example: salt-run key.gen
     """
-    return _halves(ctx, KeyPair.generate())
+    return _as_pem(ctx, KeyPair.generate())
 
 
 @runner("key.gen_accept", effect="writes")
@@ -155,10 +155,10 @@ def gen_accept(ctx: Context, id__: str, keysize: Any = None, force: bool = False
     store.save(KeyRecord(pair.public, minion, "accepted"))
     store.db.commit()
     _tell_master(ctx)
-    return _halves(ctx, pair)
+    return _as_pem(ctx, pair)
 
 
-def _halves(ctx: Context, pair: KeyPair) -> dict[str, str]:
+def _as_pem(ctx: Context, pair: KeyPair) -> dict[str, str]:
     private = to_pem(pair.secret, "PRIVATE KEY")
     keep_secret(ctx, private)
     return {"priv": private, "pub": to_pem(pair.public)}

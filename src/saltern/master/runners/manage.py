@@ -106,13 +106,13 @@ def versions(ctx: Context) -> dict[str, Any]:
     groups: dict[str, Any] = {"Master": __version__}
     for member in MasterClient(ctx.config).ask(ListPresence(), list[Member]):
         if not member.syndic:
-            groups.setdefault(_standing(member), {})[member.id] = (
+            groups.setdefault(_version_group(member), {})[member.id] = (
                 member.connected and member.version
             )
     return groups
 
 
-def _standing(member: Member) -> str:
+def _version_group(member: Member) -> str:
     if not member.connected:
         return "Minion offline"
     theirs, ours = version_key(member.version), version_key(__version__)

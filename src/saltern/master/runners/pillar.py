@@ -33,8 +33,8 @@ def show_pillar(
 
     Example: salt-run pillar.show_pillar web1 os=Debian
     """
-    with _rendering(ctx, minion, saltenv, grains) as (its, labels):
-        pillar = compile_pillar(its, pillarenv, labels=labels)
+    with _rendering(ctx, minion, saltenv, grains) as (minion_ctx, labels):
+        pillar = compile_pillar(minion_ctx, pillarenv, labels=labels)
     keep_secret(ctx, *pillar.secrets)
     return pillar.data
 
@@ -47,8 +47,8 @@ def show_top(
 
     Example: salt-run pillar.show_top web1
     """
-    with _rendering(ctx, minion, saltenv, {}) as (its, labels):
-        return pillar_top(its, pillarenv, labels)
+    with _rendering(ctx, minion, saltenv, {}) as (minion_ctx, labels):
+        return pillar_top(minion_ctx, pillarenv, labels)
 
 
 @runner("pillar.explain", effect="writes")
@@ -67,15 +67,15 @@ def explain(
     if not ctx.shared(_open_keys).by_id(minion):
         hint = did_you_mean(minion, (record.id for record in ctx.shared(_open_keys).all()))
         raise ArgumentError(f"No minion of this master has the id '{minion}'.{hint}")
-    with _rendering(ctx, minion, saltenv, {}) as (its, labels):
-        return explain_pillar(its, key, pillarenv, labels, delimiter)
+    with _rendering(ctx, minion, saltenv, {}) as (minion_ctx, labels):
+        return explain_pillar(minion_ctx, key, pillarenv, labels, delimiter)
 
 
 @contextlib.contextmanager
 def _rendering(
     ctx: Context, minion: str, saltenv: str | None, more_grains: dict[str, Any]
 ) -> Iterator[tuple[Context, dict[str, str]]]:
-    """Whoever runs this is on the master, and so is given the details that a minion is not."""
+    """A context to render in. The caller is on the master, so errors keep their details."""
     keys = [
         record for record in ctx.shared(_open_keys).by_id(minion) if record.standing != "denied"
     ]

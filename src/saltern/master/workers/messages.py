@@ -1,21 +1,39 @@
-"""What the master asks of its workers besides pillar, and what they answer."""
+"""The tasks that the master gives its worker processes, and their replies."""
 
 from msgspec import Struct
 
 from saltern.messages.jobs import Job, Result
+from saltern.messages.link import FetchPillar, RenderedPillar
 from saltern.registry.running import Returned
 
 
-class RunnerOrder(Struct, tag=True):
+class PillarTask(Struct, tag=True):
+    minion: str
+    labels: dict[str, str]
+    request: FetchPillar
+
+
+class PillarReply(Struct):
+    pillar: RenderedPillar | None = None
+    redacted: bytes = b""  # set if the pillar holds decrypted values
+    problems: list[str] = []  # for the minion
+    detail: str = ""  # for the master's log
+    has_top_file: dict[str, bool] = {}  # by environment
+    ran_user_code: bool = False  # such a worker must not render another minion's pillar
+
+
+class RunnerTask(Struct, tag=True):
     job: Job
 
 
-class RunnerReport(Struct):
-    shown: Returned
-    result: Result
+class RunnerReply(Struct):
+    shown: Returned  # for the caller
+    result: Result  # for the store, with secrets hidden
 
 
-class ReactionOrder(Struct, tag=True):
+class ReactionTask(Struct, tag=True):
+    """Render these reactor SLS files for an event. The reply is a ReactionPlan."""
+
     id: str
     paths: list[str]
     tag: str
@@ -23,7 +41,7 @@ class ReactionOrder(Struct, tag=True):
 
 
 class Action(Struct):
-    """One declaration of a reactor SLS. A job without a target is a runner's."""
+    """One declaration of a reactor SLS. A job without a target is a runner."""
 
     name: str  # its file and ID
     job: Job
@@ -35,7 +53,7 @@ class ReactionPlan(Struct):
     problems: list[str] = []
 
 
-class EventsOrder(Struct, tag=True):
-    """Answer: a list of what went wrong."""
+class EventsTask(Struct, tag=True):
+    """Pass these events to `event_return`. The reply is a list of what went wrong."""
 
     events: list[bytes]

@@ -23,7 +23,7 @@ from saltern.store.master import MasterStore
 
 class MasterNode(Standalone):
     def __init__(self, master: MasterConfig, minion: str | None = None, cause: str = "") -> None:
-        """`minion` is the one whose pillar it renders; `cause` is the reaction that it serves."""
+        """`minion` is the one whose pillar it renders; `cause` is the reaction that started it."""
         super().__init__(master if minion is None else replace(master, id=minion))
         self._master, self._minion, self._cause = master, minion, cause
 
@@ -44,7 +44,7 @@ class MasterNode(Standalone):
 
         hide = Redactor(self.secrets).data
         listed = replace(job, args=hide(job.args), kwargs=hide(job.kwargs))
-        with recording.under_way(self._master, listed):
+        with recording.running(self._master, listed):
             shown, result = self.perform(job)
             recording.record(self._master, listed, result)
         return shown
@@ -53,7 +53,7 @@ class MasterNode(Standalone):
         """What to show the caller, and what may be stored."""
         cause = self._cause or (job.jid if job.user == REACTOR_USER else "")
         node, started = MasterNode(self._master, cause=cause), time.time()
-        node.secrets = self.secrets  # what either learns, both must hide
+        node.secrets = self.secrets  # one set, so that both hide what either learns
         ctx = Context(self._master, node, JobInfo(job.jid, job.function, job.user))
         returned = run_function(ctx, job.function, job.args, job.kwargs, "runners")
         shown, stored = hide_secrets(ctx, node, returned)

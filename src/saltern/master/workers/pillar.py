@@ -1,4 +1,4 @@
-"""Rendering one minion's pillar in a worker, with nothing shared with the one before."""
+"""Rendering one minion's pillar in a worker. No state is kept from one render to the next."""
 
 import signal
 import sys
@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from saltern.config import MasterConfig
 from saltern.errors import PillarError, SalternError
+from saltern.master.workers.messages import PillarReply, PillarTask
 from saltern.master.workers.node import context_for_minion
-from saltern.master.workers.pillar_messages import Order, Report
 from saltern.messages.codec import pack, unpack
 from saltern.messages.link import RenderedPillar
 from saltern.pillar.compiling import compile_pillar
@@ -19,29 +19,29 @@ from saltern.pillar.tops import tops_for
 _ORPHAN_GRACE = 5.0
 
 
-def render(config: MasterConfig, order: Order) -> Report:
+def render(config: MasterConfig, task: PillarTask) -> PillarReply:
     # The master enforces the limit. The alarm ends an endless template whose master was killed.
     signal.setitimer(signal.ITIMER_REAL, min(config.pillar_timeout, 86_400) + _ORPHAN_GRACE)
     try:
-        return _render(config, order)
+        return _render(config, task)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def _render(config: MasterConfig, order: Order) -> Report:
-    request = order.request
+def _render(config: MasterConfig, task: PillarTask) -> PillarReply:
+    request = task.request
     try:
         grains = unpack(request.grains, dict[Any, Any])
-        ctx = context_for_minion(replace(config, saltenv=request.saltenv), order.minion, grains)
-        pillar = compile_pillar(ctx, request.pillarenv, request.override, order.labels)
+        ctx = context_for_minion(replace(config, saltenv=request.saltenv), task.minion, grains)
+        pillar = compile_pillar(ctx, request.pillarenv, request.override, task.labels)
         tops = tops_for(ctx) if config.master_tops else {}
-        report = Report(RenderedPillar(pack(pillar.data), pillar.secrets, order.labels, tops))
-        report.has_top_file = pillar.has_top_file
-        report.redacted = pack(redact(pillar.data, pillar.secrets)) if pillar.secrets else b""
+        reply = PillarReply(RenderedPillar(pack(pillar.data), pillar.secrets, task.labels, tops))
+        reply.has_top_file = pillar.has_top_file
+        reply.redacted = pack(redact(pillar.data, pillar.secrets)) if pillar.secrets else b""
     except PillarError as error:
-        report = Report(problems=error.problems, detail=error.detail)
+        reply = PillarReply(problems=error.problems, detail=error.detail)
     except SalternError as error:
         problem = "Pillar could not be rendered; the master's log has the details"
-        report = Report(problems=[problem], detail=str(error))
-    report.spent = "saltern.compat.runtime" in sys.modules
-    return report
+        reply = PillarReply(problems=[problem], detail=str(error))
+    reply.ran_user_code = "saltern.compat.runtime" in sys.modules
+    return reply

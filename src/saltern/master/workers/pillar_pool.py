@@ -6,15 +6,17 @@ import time
 from collections.abc import Iterator
 from weakref import WeakValueDictionary
 
+from saltern.config import MasterConfig
 from saltern.daemon.fork_server import ForkServer
 from saltern.errors import PillarError, StoreError
 from saltern.logs import Log, Throttled
-from saltern.master.core import Core
+from saltern.master.fleet.keyring import KeyRing
 from saltern.master.fleet.sessions import Session
-from saltern.master.workers.pillar_messages import Order, Report
-from saltern.master.workers.pool import OverdueError, WorkerError, Workers
+from saltern.master.workers.messages import PillarReply, PillarTask
+from saltern.master.workers.pool import WorkerError, Workers, WorkerTimeoutError
 from saltern.messages.codec import pack
 from saltern.messages.link import FetchPillar, RenderedPillar
+from saltern.store.minions import MinionStore
 
 log = Log(__name__)
 
@@ -23,33 +25,37 @@ _LATENCY_BOUNDS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, float("inf"))
 
 
 class PillarPool:
-    def __init__(self, core: Core, fork_server: ForkServer) -> None:
-        self._core = core
-        self.workers = Workers(fork_server, reuse=lambda report: not report.spent)
-        self._seats = asyncio.Semaphore(core.config.worker_threads)
-        # A minion queues behind itself first, so that its burst takes few places in the line.
-        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-        self._complaints = Throttled(log)
+    def __init__(
+        self, config: MasterConfig, keyring: KeyRing, facts: MinionStore, fork_server: ForkServer
+    ) -> None:
+        self._config, self._keyring, self._facts = config, keyring, facts
+        self.workers = Workers(fork_server, reuse=lambda reply: not reply.ran_user_code)
+        self._slots = asyncio.Semaphore(config.worker_threads)
+        # Each minion has a limit of its own, so that its burst cannot fill the shared queue.
+        self._minion_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._throttled_log = Throttled(log)
         self._had_top_file: set[str] = set()
         self.waiting = self.errors = 0
         self.renders, self.seconds = dict.fromkeys(_LATENCY_BOUNDS, 0), 0.0
 
     async def fetch(self, session: Session, request: FetchPillar) -> RenderedPillar:
         minion = session.id
-        order = Order(minion, self._core.keyring.accepted[minion].labels, request)
-        turn = self._turns.setdefault(minion, asyncio.Semaphore(_RENDERS_AT_ONCE_FOR_A_MINION))
+        task = PillarTask(minion, self._keyring.accepted[minion].labels, request)
+        own_slot = self._minion_slots.setdefault(
+            minion, asyncio.Semaphore(_RENDERS_AT_ONCE_FOR_A_MINION)
+        )
         with self._measured():
-            async with turn, self._seats:
-                report = await self._render(order)
+            async with own_slot, self._slots:
+                reply = await self._render(task)
         if request.is_usual:
             with contextlib.suppress(StoreError):  # the minion's pillar does not depend on it
-                self._remember(minion, report)
-        if report.pillar is None:
+                self._remember(minion, reply)
+        if reply.pillar is None:
             self.errors += 1
-            detail = report.detail or "; ".join(report.problems)
-            self._complaints.error((minion, detail), "No pillar for %s: %s", minion, detail)
-            raise PillarError(report.problems)
-        return report.pillar
+            detail = reply.detail or "; ".join(reply.problems)
+            self._throttled_log.error((minion, detail), "No pillar for %s: %s", minion, detail)
+            raise PillarError(reply.problems)
+        return reply.pillar
 
     @contextlib.contextmanager
     def _measured(self) -> Iterator[None]:
@@ -64,30 +70,29 @@ class PillarPool:
         self.seconds += took
         self.renders[next(bound for bound in _LATENCY_BOUNDS if took <= bound)] += 1
 
-    async def _render(self, order: Order) -> Report:
-        limit = self._core.config.pillar_timeout
+    async def _render(self, task: PillarTask) -> PillarReply:
+        limit = self._config.pillar_timeout
         try:
-            report: Report = await self.workers.ask(order, Report, limit)
-        except OverdueError:
-            return Report(problems=[f"Pillar took longer than pillar_timeout, {limit:g} s"])
+            reply: PillarReply = await self.workers.ask(task, PillarReply, limit)
+        except WorkerTimeoutError:
+            return PillarReply(problems=[f"Pillar took longer than pillar_timeout, {limit:g} s"])
         except WorkerError:
-            return Report(problems=["The master's worker died while it rendered pillar"])
-        return self._unless_top_has_gone(report)
+            return PillarReply(problems=["The master's worker died while it rendered pillar"])
+        return self._check_top_files(reply)
 
-    def _unless_top_has_gone(self, report: Report) -> Report:
-        """A deploy in mid-copy or a lost mount must not pass for a tree that gives nothing."""
-        self._had_top_file |= {env for env, has_one in report.has_top_file.items() if has_one}
+    def _check_top_files(self, reply: PillarReply) -> PillarReply:
+        """Fail if a top file has gone: a half-done deploy or a lost mount is not an empty tree."""
+        self._had_top_file |= {env for env, has_one in reply.has_top_file.items() if has_one}
         problems = [
             f"The pillar top file of '{env}' has gone. If that is meant, leave an empty one or "
             "restart the master"
-            for env, has_one in report.has_top_file.items()
+            for env, has_one in reply.has_top_file.items()
             if not has_one and env in self._had_top_file
         ]
-        return Report(problems=problems) if problems else report
+        return PillarReply(problems=problems) if problems else reply
 
-    def _remember(self, minion: str, report: Report) -> None:
+    def _remember(self, minion: str, reply: PillarReply) -> None:
         """Keep the last good pillar for targeting, and the last error for `fleet.status`."""
-        facts = self._core.store.minions
-        if report.pillar:
-            facts.set_fact(minion, "pillar", report.redacted or report.pillar.data)
-        facts.set_fact(minion, "pillar_error", None if report.pillar else pack(report.problems))
+        if reply.pillar:
+            self._facts.set_fact(minion, "pillar", reply.redacted or reply.pillar.data)
+        self._facts.set_fact(minion, "pillar_error", None if reply.pillar else pack(reply.problems))

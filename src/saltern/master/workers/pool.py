@@ -1,4 +1,4 @@
-"""Giving an order to a worker process, within a time limit."""
+"""Running a task in a worker process, within a time limit."""
 
 import asyncio
 import contextlib
@@ -19,10 +19,10 @@ _IDLE_SECONDS = 30
 
 
 class WorkerError(SalternError):
-    """A worker gave no answer. The text goes after the name of what it was doing."""
+    """A worker did not reply. The message is worded to follow the name of its task."""
 
 
-class OverdueError(WorkerError):
+class WorkerTimeoutError(WorkerError):
     """A worker was killed at its time limit."""
 
 
@@ -40,7 +40,7 @@ class _Worker(Struct):
 
 
 class Workers:
-    """Whoever calls it bounds how many work at once. `reuse` judges each by its last answer."""
+    """The caller limits how many run at once. `reuse` decides from a worker's last reply."""
 
     def __init__(
         self, fork_server: ForkServer, reuse: Callable[[Any], bool] = lambda _: True
@@ -48,20 +48,20 @@ class Workers:
         self._fork_server, self._reuse = fork_server, reuse
         self._idle: list[_Worker] = []
 
-    async def ask(self, order: Struct, kind: Any, limit: float | None) -> Any:
+    async def ask(self, task: Struct, reply_type: Any, limit: float | None) -> Any:
         """A worker that passes the limit, or whose caller is cancelled, is killed."""
         worker = None
         try:
             async with asyncio.timeout(limit):
                 worker = await self._take()
                 worker.pid = worker.pid or await read_frame(worker.reader, int)
-                worker.writer.write(frame(order))
-                answer = await read_frame(worker.reader, kind)
-            self._put_back(worker, answer)
+                worker.writer.write(frame(task))
+                reply = await read_frame(worker.reader, reply_type)
+            self._put_back(worker, reply)
             worker = None
-            return answer
+            return reply
         except TimeoutError:
-            raise OverdueError(f"ran past its time limit of {limit:g} s") from None
+            raise WorkerTimeoutError(f"ran past its time limit of {limit:g} s") from None
         except (EOFError, LinkError, CommandError):
             raise WorkerError("lost its process") from None
         finally:
@@ -80,8 +80,8 @@ class Workers:
             worker.writer.close()
         return _Worker(*await asyncio.open_unix_connection(sock=self._fork_server.spawn()))
 
-    def _put_back(self, worker: _Worker, answer: Any) -> None:
-        if self._reuse(answer):
+    def _put_back(self, worker: _Worker, reply: Any) -> None:
+        if self._reuse(reply):
             worker.idle_since = time.monotonic()
             self._idle.append(worker)
         else:

@@ -1,4 +1,4 @@
-"""A master's worker process. It carries out orders until the master hangs up."""
+"""A master's worker process. It runs tasks until the master disconnects."""
 
 import contextlib
 import os
@@ -10,13 +10,18 @@ from saltern.client.channel import Channel
 from saltern.config import MasterConfig
 from saltern.daemon.fork_server import Worker
 from saltern.errors import LinkError
-from saltern.master.workers.messages import EventsOrder, ReactionOrder, RunnerOrder, RunnerReport
+from saltern.master.workers.messages import (
+    EventsTask,
+    PillarTask,
+    ReactionTask,
+    RunnerReply,
+    RunnerTask,
+)
 from saltern.master.workers.node import MasterNode, context_for_runner
 from saltern.master.workers.pillar import render
-from saltern.master.workers.pillar_messages import Order
 from saltern.messages.codec import unpack
 
-AnyOrder = Order | RunnerOrder | ReactionOrder | EventsOrder
+Task = PillarTask | RunnerTask | ReactionTask | EventsTask
 
 
 def warm_up(config: MasterConfig) -> Worker:
@@ -24,26 +29,26 @@ def warm_up(config: MasterConfig) -> Worker:
     if config.reactor:
         import_module("saltern.master.workers.reactions")
 
-    def serve(line: socket.socket, _: Sequence[int]) -> None:
-        master = Channel(line, "master")
+    def serve(connection: socket.socket, _: Sequence[int]) -> None:
+        master = Channel(connection, "master")
         with contextlib.suppress(LinkError):  # the master has retired this worker, or has stopped
             master.write(os.getpid())
             while True:
-                master.write(_carry_out(config, master.read(AnyOrder)))
+                master.write(_run(config, master.read(Task)))
 
     return serve
 
 
-def _carry_out(config: MasterConfig, order: AnyOrder) -> object:
-    if isinstance(order, Order):
-        return render(config, order)
-    if isinstance(order, RunnerOrder):
-        return RunnerReport(*MasterNode(config).perform(order.job))
-    if isinstance(order, ReactionOrder):
+def _run(config: MasterConfig, task: Task) -> object:
+    if isinstance(task, PillarTask):
+        return render(config, task)
+    if isinstance(task, RunnerTask):
+        return RunnerReply(*MasterNode(config).perform(task.job))
+    if isinstance(task, ReactionTask):
         from saltern.master.workers.reactions import plan_reaction
 
-        return plan_reaction(config, order)
-    return _return_events(config, order.events)
+        return plan_reaction(config, task)
+    return _return_events(config, task.events)
 
 
 def _return_events(config: MasterConfig, events: list[bytes]) -> list[str]:

@@ -13,7 +13,7 @@ from saltern.dialect.text import decode_text
 from saltern.engine.low import as_list, is_glob
 from saltern.errors import ArgumentError, SalternError, TreeError, describe_os_error
 from saltern.grains import collect_grains
-from saltern.master.workers.messages import Action, ReactionOrder, ReactionPlan
+from saltern.master.workers.messages import Action, ReactionPlan, ReactionTask
 from saltern.master.workers.node import MasterNode
 from saltern.messages.automation import REACTOR_USER, is_wheel
 from saltern.messages.codec import unpack
@@ -38,21 +38,21 @@ _FOR_PUBLISHING = (
 )
 
 
-def plan_reaction(config: MasterConfig, order: ReactionOrder) -> ReactionPlan:
-    """A file with a fault does nothing at all. The entry's other files are not held up by it."""
-    job = JobInfo(order.id, user=REACTOR_USER)
-    ctx = Context(config, node := MasterNode(config, cause=order.id), job)
+def plan_reaction(config: MasterConfig, task: ReactionTask) -> ReactionPlan:
+    """A file with an error starts nothing, but the entry's other files still run."""
+    job = JobInfo(task.id, user=REACTOR_USER)
+    ctx = Context(config, node := MasterNode(config, cause=task.id), job)
     ctx.grains, ctx.pillar = collect_grains(config), {}
     plan = ReactionPlan()
-    for pattern in order.paths:
-        for path in _attempt(plan, pattern, _expand(ctx, pattern)):
-            plan.actions += _attempt(plan, path, _actions(ctx, path, order))
+    for pattern in task.paths:
+        for path in _list_or_report(plan, pattern, _expand(ctx, pattern)):
+            plan.actions += _list_or_report(plan, path, _actions(ctx, path, task))
     renderer = ctx.peek(state_renderer)
     plan.problems = redact(plan.problems, node.secrets | (renderer.secrets if renderer else set()))
     return plan
 
 
-def _attempt(plan: ReactionPlan, path: str, items: Iterator[Any]) -> list[Any]:
+def _list_or_report(plan: ReactionPlan, path: str, items: Iterator[Any]) -> list[Any]:
     try:
         return list(items)
     except (SalternError, RecursionError) as error:
@@ -83,16 +83,16 @@ def _expand(ctx: Context, pattern: str) -> Iterator[str]:
     yield from found
 
 
-def _actions(ctx: Context, url: str, order: ReactionOrder) -> Iterator[Action]:
+def _actions(ctx: Context, url: str, task: ReactionTask) -> Iterator[Action]:
     renderer, (path, saltenv) = ctx.shared(state_renderer), parse_salt_url(url, "base")
-    variables = {"tag": order.tag, "data": unpack(order.data)}
+    variables = {"tag": task.tag, "data": unpack(task.data)}
     if url.startswith("salt://"):
         sls = path.removesuffix(".sls").replace("/", ".")
         high = renderer.sls(path, saltenv, sls, variables)
     else:
         with open(path, "rb") as file:
             high = renderer.data(decode_text(file.read(), path), path, saltenv, variables)
-    if high and pastes_lines(renderer.rendered_text(path, saltenv) or "", unpack(order.data)):
+    if high and pastes_lines(renderer.rendered_text(path, saltenv) or "", unpack(task.data)):
         raise ArgumentError(
             "it pastes text of several lines from the event into its YAML, where the sender "
             "could declare reactions. Pass such values through the filter 'json'."
@@ -100,7 +100,9 @@ def _actions(ctx: Context, url: str, order: ReactionOrder) -> Iterator[Action]:
     if not isinstance(high, dict | None):
         raise ArgumentError("it must be a mapping of IDs to reactions")
     declared = [each for name, body in (high or {}).items() for each in _declarations(name, body)]
-    for name, function, arguments in sorted(declared, key=lambda each: _rank(each[2].get("order"))):
+    for name, function, arguments in sorted(
+        declared, key=lambda each: _sort_key(each[2].get("order"))
+    ):
         try:
             yield read_action(f"{url}: {name}", function, arguments)
         except ArgumentError as error:
@@ -133,7 +135,7 @@ def _declarations(name: Any, body: Any) -> Iterator[tuple[Any, str, dict[str, An
         yield name, function, read_keywords([item for item in items if not isinstance(item, str)])
 
 
-def _rank(order: Any) -> float:
+def _sort_key(order: Any) -> float:
     if isinstance(order, int):
         return order
     return {"first": float("-inf"), "last": float("inf")}.get(str(order), 10_000)
@@ -149,8 +151,10 @@ def read_action(name: str, declared: str, given: dict[str, Any]) -> Action:
     others = {key: value for key, value in given.items() if key not in _NOT_FOR_THE_FUNCTION}
     if kind in ("runner", "wheel"):
         return Action(name, Job(function, args, others | kwargs))
-    if stray := others.keys() - set(_FOR_PUBLISHING):
-        raise ArgumentError(f"'{min(stray)}' has no meaning here; the function's own go in 'args'")
+    if unknown := others.keys() - set(_FOR_PUBLISHING):
+        raise ArgumentError(
+            f"'{min(unknown)}' has no meaning here; the function's own go in 'args'"
+        )
     target_type = given.get("tgt_type") or given.get("expr_form") or "glob"
     job = job_for(given.get("tgt"), str(target_type), function, args, kwargs, given.get("ret"))
     job.metadata = read_keywords(given.get("metadata"))

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from saltern.daemon.fork_server import ForkServer
 from saltern.master.jobs.recording import is_recorded
-from saltern.master.workers.messages import RunnerOrder, RunnerReport
-from saltern.master.workers.pool import OverdueError, WorkerError, Workers
+from saltern.master.workers.messages import RunnerReply, RunnerTask
+from saltern.master.workers.pool import WorkerError, Workers, WorkerTimeoutError
 from saltern.messages.jobs import Job, Result, State, new_jid
 from saltern.registry.running import Returned
 
@@ -17,10 +17,9 @@ def interrupted(job: Job) -> Result:
 
 
 class RunnerPool:
-    """Whoever calls it bounds how many it runs at once."""
+    """The caller limits how many run at once."""
 
     def __init__(self, fork_server: ForkServer) -> None:
-        self.fork_server = fork_server
         self.on_start: Callable[[Job], object] = lambda job: None
         self.on_end: Callable[[Job, Result], object] = lambda job, result: None
         self._workers = Workers(fork_server, reuse=lambda _: False)
@@ -33,18 +32,18 @@ class RunnerPool:
         self.on_start(job)
         result = interrupted(job)
         try:
-            report = await self._perform(job)
-            result = report.result
-            return report.shown
+            reply = await self._perform(job)
+            result = reply.result
+            return reply.shown
         finally:
             self.on_end(job, result)
 
-    async def _perform(self, job: Job) -> RunnerReport:
-        order, limit = RunnerOrder(job), job.time_limit or None
+    async def _perform(self, job: Job) -> RunnerReply:
+        task, limit = RunnerTask(job), job.time_limit or None
         try:
-            report: RunnerReport = await self._workers.ask(order, RunnerReport, limit)
+            reply: RunnerReply = await self._workers.ask(task, RunnerReply, limit)
         except WorkerError as error:
-            state: State = "killed" if isinstance(error, OverdueError) else "interrupted"
+            state: State = "killed" if isinstance(error, WorkerTimeoutError) else "interrupted"
             shown = Returned(f"ERROR: {job.function} {error}", 1, raised=True)
-            return RunnerReport(shown, Result(job.jid, state, cause=f"It {error}."))
-        return report
+            return RunnerReply(shown, Result(job.jid, state, cause=f"It {error}."))
+        return reply

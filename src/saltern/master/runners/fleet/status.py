@@ -51,12 +51,14 @@ def status(
         name = member.id
         host = _Host(member, highstate(name), schedules(name), device(name), pillar_error(name))
         hosts[name] = _describe(host, now, max_age)
-    ailing = {name: host for name, host in hosts.items() if host["problems"]}
-    kinds = Counter(k for host in ailing.values() for k in {p["kind"] for p in host["problems"]})
+    with_problems = {name: host for name, host in hosts.items() if host["problems"]}
+    kinds = Counter(
+        k for host in with_problems.values() for k in {p["kind"] for p in host["problems"]}
+    )
     is_unmatched = tgt != "*" and not hosts  # or a mistyped health check would pass for ever
-    ctx.retcode = int(bool(ailing) or is_unmatched)
-    summary = {"minions": len(hosts), "unwell": len(ailing), **dict(sorted(kinds.items()))}
-    return {"minions": ailing if unwell else hosts, "summary": summary}
+    ctx.retcode = int(bool(with_problems) or is_unmatched)
+    summary = {"minions": len(hosts), "unwell": len(with_problems), **dict(sorted(kinds.items()))}
+    return {"minions": with_problems if unwell else hosts, "summary": summary}
 
 
 def _describe(host: _Host, now: float, max_age: float | None) -> dict[str, Any]:

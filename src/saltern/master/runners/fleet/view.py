@@ -3,7 +3,7 @@
 from typing import Any, cast
 
 from saltern.errors import ArgumentError
-from saltern.master.access.stores import SeenFacts, SeenJobs
+from saltern.master.access.stores import VisibleFacts, VisibleJobs
 from saltern.master.workers.node import open_store
 from saltern.messages.access import VIEWS
 from saltern.registry import Context, runner
@@ -25,7 +25,7 @@ def view(
     matched = {target: set(minions) for target, minions in (matches or {}).items()}
     scope = Scope(perms, lambda target, minion: minion in matched.get(target, ()))
     store = cast(Any, ctx.shared(open_store))
-    store.jobs, store.minions = SeenJobs(store.jobs, scope), SeenFacts(store.minions, scope)
+    store.jobs, store.minions = VisibleJobs(store.jobs, scope), VisibleFacts(store.minions, scope)
     function = ctx.function(fun, "runners")
     ctx.outputter = function.outputter
     return function.call(ctx, arg, kwarg or {})

@@ -4,31 +4,20 @@ The syndic only carries messages. All that must survive a crash is in this maste
 """
 
 import contextlib
-import time
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from saltern.daemon.outbox_sender import OutboxSender
-from saltern.daemon.requests import Mailbox
-from saltern.errors import LinkError
-from saltern.link.pacing import clock
-from saltern.logs import Log, Throttled
 from saltern.master.fleet.directory import Directory
 from saltern.master.jobs.relay import Relay
-from saltern.master.parts import Parts
-from saltern.master.requests.operators import Operator, for_owner
 from saltern.messages.base import Message
 from saltern.messages.hierarchy import Roster
 from saltern.messages.link import Assign, Delivered, Inquire
-from saltern.messages.operator import DescribeSite, FollowUplink, FromParent
+from saltern.messages.operator import FollowUplink
 from saltern.store.master import MasterStore
 
-log = Log(__name__)
-
 _MEMBERS_IN_A_ROSTER = 200
-_MESSAGES_IN_A_PART = 16
-_MAX_UNSENT = 500_000
 
 
 class Uplink:
@@ -89,49 +78,3 @@ class Uplink:
                 else:
                     roster.gone.append(name)
             self._send(roster)
-
-
-def install(parts: Parts) -> None:
-    core, uplinks = parts.core, dict[Operator, Uplink]()
-    cycles = Throttled(log, interval=3600)
-    relay = Relay(
-        core.store, core.dispatcher, core.directory, time.time, core.config.keep_jobs_seconds
-    )
-    relay.on_new_job, core.watchers.on_note = core.watchers.announce, relay.pass_up
-    if core.parents:
-        core.store.outbox.readdress(core.parents)
-
-    def report_cycle(syndic: str) -> None:
-        message = "The syndics form a cycle: this master is both above and below %s"
-        if cycles.error(syndic, message, syndic):
-            core.bus.fire(f"salt/syndic/{syndic}/cycle", {"id": syndic})
-
-    async def follow(syndic: Operator, parent: FollowUplink) -> AsyncGenerator[list[Message], None]:
-        if parent.address not in core.parents:
-            raise LinkError(f"{parent.address} is not in this master's syndic_master; restart it")
-        unsent: Mailbox[Message] = Mailbox(_MAX_UNSENT)
-        uplinks[syndic] = uplink = Uplink(parent, core.store, core.directory, relay, unsent.put)
-        try:
-            with uplink.following():
-                while True:
-                    messages = await unsent.take_all()
-                    for start in range(0, len(messages), _MESSAGES_IN_A_PART):
-                        yield messages[start : start + _MESSAGES_IN_A_PART]
-        finally:
-            del uplinks[syndic]
-
-    def from_parent(syndic: Operator, request: FromParent) -> None:
-        if syndic not in uplinks:
-            raise LinkError("This connection follows no uplink")
-        uplinks[syndic].receive(request.message, clock())
-
-    core.directory.on_cycle = report_cycle
-    parts.from_operators.add(
-        for_owner(
-            {
-                DescribeSite: lambda *_: core.store.epoch,
-                FollowUplink: follow,
-                FromParent: from_parent,
-            }
-        )
-    )

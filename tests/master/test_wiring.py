@@ -10,12 +10,11 @@ from msgspec.structs import replace
 
 from saltern.config import MasterConfig
 from saltern.errors import StoreError
-from saltern.master import core as core_module
-from saltern.master.core import Core
+from saltern.master.cluster import single_master
 from saltern.master.fleet.directory import Selection
 from saltern.master.jobs.dispatch import Dispatcher
-from saltern.master.jobs.publishing import Publisher
 from saltern.master.jobs.relay import Relay
+from saltern.master.wiring import Master
 from saltern.messages.hierarchy import Member, Roster
 from saltern.messages.jobs import Job, Result, new_jid
 from saltern.messages.link import Assign, Recheck
@@ -29,90 +28,89 @@ SLOW_ID, SLOW_PATTERN = "web-" + "a" * 60, "web-(a+)+b"
 
 
 @pytest.fixture
-def core(tmp_path):
+def master(tmp_path):
     config = MasterConfig(pki_dir=str(tmp_path), cachedir=str(tmp_path), order_masters=True)
     config.syndic_master = "127.0.0.1"
     store, keys = MasterStore.of(config), KeyStore.of(config)
     keys.save(KeyRecord(b"1" * 32, SLOW_ID, "accepted"))
     keys.save(KeyRecord(b"2" * 32, "hub", "accepted", syndic_grant="*"))
-    core = Core(config, store, keys)
-    core.follow_keys()
+    master = Master(config, store, keys, contextlib.AsyncExitStack())
     store.db.commit()
-    yield core
+    yield master
     store.db.close()
     keys.db.close()
 
 
-def open_job(core, minion, routes):
+def open_job(master, minion, routes):
     jid = new_jid()
     (state,) = {route.state for route in routes.values()}
-    core.dispatcher.save_job(JobRecord(Job("cmd.run", jid=jid), time.time(), time.time() + 60))
-    core.store.jobs.save_targets([(Target(jid, minion, state, routes), Result(jid, state))], 0)
-    return lambda: core.store.jobs.target(jid, minion).state
+    master.dispatcher.save_job(JobRecord(Job("cmd.run", jid=jid), time.time(), time.time() + 60))
+    master.store.jobs.save_targets([(Target(jid, minion, state, routes), Result(jid, state))], 0)
+    return lambda: master.store.jobs.target(jid, minion).state
 
 
-def test_a_departure_that_could_not_be_stored_is_stored_later(core, monkeypatch):
-    monkeypatch.setattr(core_module, "_MEND_AFTER", 0)
+def test_a_departure_that_could_not_be_stored_is_stored_later(master, monkeypatch):
+    monkeypatch.setattr(single_master, "_REPAIR_DELAY", 0)
     linked = Member(SLOW_ID, connected=True)
-    state = open_job(core, SLOW_ID, {DIRECT: Route("running", "e")})
-    core.directory.update(linked)
-    core.store.db.commit()
+    state = open_job(master, SLOW_ID, {DIRECT: Route("running", "e")})
+    master.directory.update(linked)
+    master.store.db.commit()
 
     async def depart_on_a_full_disk():
-        core.directory.update(replace(linked, connected=False))
-        core.dispatcher.unlinked(DIRECT, SLOW_ID)
-        core.store.db.abandon(StoreError("The disk is full"))
+        master.directory.update(replace(linked, connected=False))
+        master.dispatcher.unlinked(DIRECT, SLOW_ID)
+        master.store.db.abandon(StoreError("The disk is full"))
         assert state() == "running"
-        while len(core.tasks):
+        while len(master.tasks):
             await asyncio.sleep(0)
 
     asyncio.run(depart_on_a_full_disk())
-    assert (state(), core.store.minions.member(DIRECT, SLOW_ID).connected) == ("unknown", False)
+    assert (state(), master.store.minions.member(DIRECT, SLOW_ID).connected) == ("unknown", False)
 
 
-def test_a_syndic_that_drops_its_own_minion_still_loses_its_jobs_with_its_key(core):
-    core.directory.take_roster("hub", Roster([Member("hub"), Member("leaf")]))
-    core.directory.take_roster("hub", Roster(gone=["hub"]))
-    state = open_job(core, "leaf", {"hub": Route("queued")})
-    del core.keyring.accepted["hub"]
-    core.follow_keys(["hub"])
+def test_a_syndic_that_drops_its_own_minion_still_loses_its_jobs_with_its_key(master):
+    master.directory.take_roster("hub", Roster([Member("hub"), Member("leaf")]))
+    master.directory.take_roster("hub", Roster(gone=["hub"]))
+    state = open_job(master, "leaf", {"hub": Route("queued")})
+    del master.keyring.accepted["hub"]
+    master.membership.forget_revoked(["hub"])
     assert state() == "unreachable"
 
 
-def test_a_revocation_that_was_cut_short_is_done_again(core):
-    state = open_job(core, SLOW_ID, {DIRECT: Route("queued")})
-    del core.keyring.accepted[SLOW_ID]
-    core.follow_keys()
-    core.store.db.on_undo = lambda: None  # as in a crash
-    core.store.db.abandon(StoreError("The master was killed"))
-    core.follow_keys()
+def test_a_revocation_that_was_cut_short_is_done_again(master):
+    state = open_job(master, SLOW_ID, {DIRECT: Route("queued")})
+    del master.keyring.accepted[SLOW_ID]
+    master.membership.forget_revoked()
+    master.store.db.on_undo = lambda: None  # as in a crash
+    master.store.db.abandon(StoreError("The master was killed"))
+    master.membership.forget_revoked()
     assert state() == "unreachable"
 
 
 @pytest.mark.parametrize(("target", "kind"), [(SLOW_PATTERN, "pcre"), ("x", "of_a_later_release")])
-def test_a_target_that_a_site_cannot_apply_ends_with_the_cause(core, target, kind):
-    relay = Relay(core.store, core.dispatcher, core.directory, time.time, 0)
+def test_a_target_that_a_site_cannot_apply_ends_with_the_cause(master, target, kind):
+    relay = Relay(master.store, master.dispatcher, master.directory, time.time, 0)
     job = Job("test.ping", jid=new_jid(), target=target, target_type=kind, user=peer_user("web"))
-    relay.assign(Assign(job, core.store.epoch, 0, [SLOW_ID], False, Recheck({}, ":")), "top", 60)
-    (told,) = core.store.outbox.batch(["top"], 0)
+    relay.assign(Assign(job, master.store.epoch, 0, [SLOW_ID], False, Recheck({}, ":")), "top", 60)
+    (told,) = master.store.outbox.batch(["top"], 0)
     assert (told.item.state, "cannot apply the target" in told.item.cause) == ("unreachable", True)
 
 
-def test_a_target_that_was_matched_already_is_not_matched_again(core):
+def test_a_target_that_was_matched_already_is_not_matched_again(master):
     async def publish():
-        core.store.db.defer = asyncio.get_running_loop().call_soon
+        master.store.db.defer = asyncio.get_running_loop().call_soon
         order = Publish(Job("test.ping", target="no-such-minion"))
-        stream = Publisher(core).publish(order, found=Selection([SLOW_ID]))
+        stream = master.publisher.publish(order, found=Selection([SLOW_ID]))
         async with contextlib.aclosing(stream):
             return await anext(stream)
 
     assert asyncio.run(publish()).minions == [SLOW_ID]
 
 
-def test_an_event_that_no_parent_could_read_does_not_block_the_rest(core):
+def test_an_event_that_no_parent_could_read_does_not_block_the_rest(master):
     for tag in ("x" * 2000, "next"):
-        core.bus.fire(tag, {})
-    assert [each.item.tag for each in core.store.outbox.batch(core.parents, 0)] == ["next"]
+        master.bus.fire(tag, {})
+    assert [each.item.tag for each in master.store.outbox.batch(master.bus.parents, 0)] == ["next"]
 
 
 @pytest.mark.system

@@ -1,0 +1,171 @@
+"""The requests that a user with a token can make. Each is checked, then made as the owner."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from saltern.daemon.requests import Handlers, Mailbox, Table
+from saltern.errors import ArgumentError
+from saltern.master.access import views
+from saltern.master.access.events import visible_event
+from saltern.master.access.logins import TokenUser
+from saltern.master.access.operators import Operator
+from saltern.master.access.publisher_acl import PublisherAcl, denial
+from saltern.master.bus import MAX_UNREAD_EVENTS, Bus
+from saltern.master.fleet.directory import Directory
+from saltern.master.jobs.publishing import Publisher
+from saltern.messages.access import VIEWS, FireHook, ReadMetrics, View, WhoAmI
+from saltern.messages.automation import CAUSED_BY, RunRunner
+from saltern.messages.base import Request
+from saltern.messages.codec import pack
+from saltern.messages.hierarchy import Member
+from saltern.messages.jobs import Job, new_jid
+from saltern.messages.operator import (
+    BusEvent,
+    FireEvent,
+    ListPresence,
+    Publish,
+    Resolve,
+    Resolved,
+    Subscribe,
+)
+from saltern.store.jobs import JobStore
+
+_VIEWS_AT_ONCE = 8  # any user may ask for a view, and each runs in a process
+
+
+class TokenRequests:
+    def __init__(
+        self,
+        acl: PublisherAcl,
+        publisher: Publisher,
+        directory: Directory,
+        jobs: JobStore,
+        bus: Bus,
+        owner_requests: Table[Operator],
+    ) -> None:
+        self._acl, self._publisher, self._directory = acl, publisher, directory
+        self._jobs, self._bus, self._owner_requests = jobs, bus, owner_requests
+        self._owner = Operator(os.geteuid())
+        self._view_slots = asyncio.Semaphore(_VIEWS_AT_ONCE)
+
+    def handlers(self) -> Handlers[TokenUser]:
+        return {
+            WhoAmI: lambda caller, _: replace(caller.login, token=""),
+            Publish: self._publish,
+            Resolve: self._resolve,
+            RunRunner: self._run_runner,
+            View: self._view,
+            ListPresence: self._list_presence,
+            Subscribe: self._subscribe,
+            FireHook: self._fire_hook,
+            ReadMetrics: self._read_metrics,
+        }
+
+    def _publish(self, caller: TokenUser, request: Publish) -> Any:
+        job, user, scope = self._as_user(caller, request.job), caller.login.user, caller.scope
+        is_allowed, only = scope.minions_for(job), request.only
+        if self._reads_facts(caller, job.target, job.target_type, request.delimiter):
+            # A refusal would tell what the other minions' grains are, one guess at a time.
+            only = list(filter(scope.sees_minion, self._directory.names()))
+            only = only if request.only is None else list({*only} & {*request.only})
+
+        def authorize(minions: list[str]) -> None:
+            if not all(map(is_allowed, minions)):
+                raise denial(user, f"may not run {job.function} on all of those minions")
+
+        return self._publisher.publish(replace(request, job=job, only=only), authorize)
+
+    async def _resolve(self, caller: TokenUser, request: Resolve) -> Resolved:
+        self._reads_facts(caller, request.target, request.target_type, request.delimiter)
+        found = await self._publisher.resolve(request)
+        groups = (found.matched, found.connected, found.undecided, found.unjudged, found.unknown)
+        return Resolved(*(list(filter(caller.scope.sees_minion, group)) for group in groups))
+
+    def _reads_facts(self, caller: TokenUser, target: Any, kind: str, delimiter: str) -> bool:
+        """Whether a limited user's target tests more than ids. It may never test pillar."""
+        uses = self._publisher.parse(target, kind, delimiter).uses
+        if caller.scope.has_every_minion:
+            return False
+        if "pillar" in uses:
+            raise denial(caller.login.user, "may not target by pillar, since matches reveal it")
+        return bool(uses)
+
+    def _run_runner(self, caller: TokenUser, request: RunRunner) -> Any:
+        job, scope = self._as_user(caller, request.job), caller.scope
+        if not scope.may_run_on_master(job) or (
+            job.function == views.VIEWER and not scope.sees_all
+        ):
+            raise denial(job.user, f"may not run {job.function} on the master")
+        if job.function in VIEWS and not scope.sees_all:
+            if not request.wait:  # its stored result would be hidden from this user
+                raise ArgumentError(f"Run {job.function} with the runner client, and wait for it")
+            return self._view(caller, View(job))
+        if self._jobs.job(job.jid):
+            raise ArgumentError(f"The job id {job.jid} is taken")
+        return self._as_owner(RunRunner(job, request.wait))
+
+    async def _view(self, caller: TokenUser, request: View) -> Any:
+        job, scope = replace(self._as_user(caller, request.job), jid=new_jid()), caller.scope
+        if job.function not in VIEWS:
+            raise denial(job.user, f"may not run {job.function} on the master")
+        if not scope.sees_all:
+            if target := views.target_of(job):
+                job = views.with_targets(job, (await self._resolve(caller, target)).matched, scope)
+            job = views.restricted(job, scope, self._directory)
+        async with self._view_slots:
+            return await self._as_owner(RunRunner(job))
+
+    def _list_presence(self, caller: TokenUser, request: ListPresence) -> list[Member]:
+        scope, members = caller.scope, self._as_owner(request)
+        if scope.has_every_minion:
+            return list(members)
+        minions = [each for each in members if not each.syndic and scope.sees_minion(each.id)]
+        above = {syndic for each in minions for syndic in each.path}
+        return [
+            member
+            if not member.syndic and scope.sees_result("grains.items", member.id)
+            else replace(member, grains=b"")
+            for member in [*minions, *(m for m in members if m.syndic and m.id in above)]
+        ]
+
+    async def _subscribe(
+        self, caller: TokenUser, request: Subscribe
+    ) -> AsyncGenerator[BusEvent | None, None]:
+        inbox: Mailbox[BusEvent] = Mailbox(MAX_UNREAD_EVENTS)
+        with self._bus.listening(request.pattern, inbox.put, passive=True):
+            yield None
+            while events := await inbox.take_all():
+                caller.check_token()
+                find_job = lru_cache(16)(self._jobs.job)
+                for event in events:
+                    if seen := visible_event(event, caller.scope, find_job):
+                        yield seen
+
+    def _fire_hook(self, caller: TokenUser, request: FireHook) -> Any:
+        if not caller.scope.has("@hook"):  # reactions run as the master, on any minion
+            raise denial(caller.login.user, "lacks the permission @hook")
+        return self._as_owner(FireEvent(request.tag, request.data | {"user": caller.login.user}))
+
+    def _read_metrics(self, caller: TokenUser, request: ReadMetrics) -> Any:
+        if not caller.scope.has("@metrics"):
+            raise denial(caller.login.user, "lacks the permission @metrics")
+        return self._as_owner(request)
+
+    def _as_user(self, caller: TokenUser, job: Job) -> Job:
+        """The job in the caller's name, without the fields that only the master may set."""
+        user, metadata = caller.login.user, job.metadata.copy()
+        metadata.pop(CAUSED_BY, None)
+        job = replace(job, user=user, metadata=metadata, schedule="", allow_stale_pillar=False)
+        self._acl.check_blacklist(user, job)
+        if job.returners and not caller.scope.has_every_minion:
+            raise denial(user, "may not choose returners")
+        return job
+
+    def _as_owner(self, request: Request) -> Any:
+        return self._owner_requests.dispatch(self._owner, Raw(pack(request)))
