@@ -46,7 +46,7 @@ MODULE = """
 
 class Lab:
     def __init__(self, fleet):
-        fleet.env["PYTHONPATH"] = str(DRIVERS)
+        fleet.env["PYTHONPATH"] = ":".join([str(DRIVERS), fleet.env.get("PYTHONPATH", ".")])
         rejected = write(fleet.root / "master" / "rejected", "stranger\n")
         self.master = fleet.master(config={"autoreject_file": str(rejected)})
         self.fleet, self.router = fleet, Router(fleet).switch_on()

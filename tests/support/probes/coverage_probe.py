@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import os
 import signal
-import sys
 from importlib.util import find_spec
 
 # Asks a process that would never end by itself to save its data and end.
@@ -12,10 +11,8 @@ SAVE_AND_EXIT = signal.SIGRTMAX
 
 
 def install(_saltern):
-    # Tests of lazy imports use `python -c`, and must not find coverage.py's imports there.
-    if sys.argv[0] != "-c":
-        save = measure()
-        signal.signal(SAVE_AND_EXIT, lambda *_: save() and os._exit(1))
+    save = measure()
+    signal.signal(SAVE_AND_EXIT, lambda *_: save() and os._exit(1))
 
 
 def measure():
