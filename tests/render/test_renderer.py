@@ -137,8 +137,8 @@ def test_dict_methods_outrank_keys_as_in_jinja(site):
     [
         ("{{ 1 }}", "1"),
         ("{{ 1 }}\n\n", "1\n\n"),
-        ("a\r\n{% for i in 'bc' %}{{ i }}\r\n{% endfor %}d\r\n", "a\r\nb\r\nc\r\nd\r\n"),
-        ("plain\r\ntext\r\n", "plain\r\ntext\r\n"),
+        ("a\r\n{% for i in 'bc' %}{{ i }}\r\n{% endfor %}d\r\n", "a\nb\nc\nd\n"),
+        ("plain\r\ntext\r\n", "plain\ntext\n"),
     ],
 )
 def test_line_ends(site, text, expected):

@@ -65,12 +65,12 @@ def test_a_large_file_is_streamed(site):
     assert site.state("file.managed", path, source="salt://big")["changes"] == {}
 
 
-def test_a_template_keeps_crlf_and_does_not_change_its_defaults(site):
+def test_a_template_gets_lf_and_does_not_change_its_defaults(site):
     site.write("states/t.j2", b"{{ a }}\r\n{{ b }}\r\n")
     defaults = {"a": 1, "b": 2}
     arguments = {"template": "jinja", "defaults": defaults, "context": {"b": 3}}
     site.state("file.managed", site.work / "f", source="salt://t.j2", **arguments)
-    assert ((site.work / "f").read_bytes(), defaults) == (b"1\r\n3\r\n", {"a": 1, "b": 2})
+    assert ((site.work / "f").read_bytes(), defaults) == (b"1\n3\n", {"a": 1, "b": 2})
 
 
 def test_owner_is_taken_as_user_with_a_warning(site):
@@ -97,7 +97,7 @@ def test_a_pipe_is_not_replaced(site):
         ({"contents": "x", "contents_grains": "id"}, "Only one of"),
         ({"contents": "é", "encoding": "ascii"}, "cannot be encoded as ascii"),
         ({"contents": "x", "encoding": "klingon"}, "unknown encoding"),
-        ({"contents": "x", "template": "jinja", "context": "a"}, "Context must be"),
+        ({"contents": "x", "template": "jinja", "context": "a"}, "'context' must be a mapping"),
         ({"contents": "{{ nope }}", "template": "jinja"}, "nope"),
         ({"contents": "x", "check_cmd": "'"}, "malformed"),
         ({"contents": "x", "selinux": {"setype": "etc_t"}}, "selinux"),

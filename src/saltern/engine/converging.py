@@ -1,6 +1,6 @@
 """Carrying out a plan, or predicting it: the one place where a dry run differs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -33,14 +33,12 @@ def converge(ctx: Context, make_plan: Callable[[], Any], dry_run: bool) -> Outco
                 return plan.run(ctx, dry_run)
             if isinstance(plan, legacy.Plan | legacy.Opaque):
                 return converge_legacy(plan, dry_run)
-            try:
-                _carry_out(ctx, plan, progress, dry_run, may_plan_again=rounds_left > 0)
-            except ConflictError:
-                paths = [path for step in plan.steps if step.op for path in step.op.paths()]
-                expected = [step.expect for step in plan.steps if step.expect]
-                locks.enter_context(ctx.applier.hold(*paths, *expected))
-                continue
-            if dry_run or not (plan.partial and plan.steps) or progress.result is False:
+            conflicts = _carry_out(ctx, plan, progress, dry_run, may_plan_again=rounds_left > 0)
+            for step in conflicts:
+                subjects = [*(step.op.paths() if step.op else ()), *filter(None, [step.expect])]
+                locks.enter_context(ctx.applier.hold(*subjects))
+            is_partial = plan.partial and plan.steps and not dry_run and progress.result
+            if not (conflicts or is_partial):
                 return progress.outcome(plan)
     return progress.ended_by(Change("The state did not settle", result=False))
 
@@ -66,10 +64,6 @@ class _Progress:
         _gather(self._changes, change.changes)
         self._extra |= change.extra
 
-    def rules_out(self, step: Step) -> bool:
-        failed = self.failed_groups
-        return bool(failed) and (not step.group or step.group in failed or "" in failed)
-
     def outcome(self, plan: Plan) -> Outcome:
         comment = "\n".join(self._comments) or plan.comment
         return Outcome(self.result, comment, self._changes, list(plan.warnings), self._extra)
@@ -81,17 +75,26 @@ class _Progress:
 
 def _carry_out(
     ctx: Context, plan: Plan, progress: _Progress, dry_run: bool, may_plan_again: bool
-) -> None:
+) -> list[Step]:
+    """Return the steps that were left, with their groups, because the host has changed."""
+    conflicts: dict[str, Step] = {}
     for step in plan.steps:
-        if progress.rules_out(step):
+        if _is_stopped(step, progress.failed_groups) or _is_stopped(step, conflicts):
             continue
         try:
             change = _predict(ctx, step) if dry_run else _apply(ctx, step)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - whatever it is, the changes so far must be told
             if isinstance(error, ConflictError) and may_plan_again:
-                raise
+                conflicts[step.group] = step
+                continue
             change = _failed(error)
         progress.add(change, dry_run, step.group)
+    return list(conflicts.values())
+
+
+def _is_stopped(step: Step, groups: Collection[str]) -> bool:
+    """A step that is in no group stops all others, and is stopped by any."""
+    return bool(groups) and (not step.group or step.group in groups or "" in groups)
 
 
 def _predict(ctx: Context, step: Step) -> Change:

@@ -78,6 +78,8 @@ class Session:
             ctx.applier.recover()
         runner = Runner(ctx, program, run_options)
         results = runner.run()
+        if "applier" in vars(ctx):
+            ctx.applier.journal.sync()
         # As in Salt, a run without a single state is not a success.
         ctx.retcode = 0 if results and runner.succeeded() else STATE_FAILED
         if options.terse:

@@ -26,6 +26,10 @@ def read_attributes(path: str) -> dict[str, bytes]:
     return attributes
 
 
+def read_acl(path: str) -> dict[str, bytes]:
+    return {name: value for name, value in read_attributes(path).items() if name == _ACL}
+
+
 def write_attributes(file: int | str, attributes: Attributes, mode: int) -> int:
     """Give these to a new file that is to have `mode`, and return the mode that is safe for it."""
     if not hasattr(os, "setxattr"):

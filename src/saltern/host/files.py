@@ -205,8 +205,8 @@ def set_access(
         os.close(fd)
 
 
-def sync_folder(path: str) -> None:
-    """Make the names in a folder survive a power cut."""
+def sync_path(path: str) -> None:
+    """Make a file's bytes, or the names in a folder, survive a power cut."""
     fd = os.open(path, os.O_RDONLY)
     try:
         os.fsync(fd)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from saltern.host import accounts, files, folders, found, process
+from saltern.host import accounts, attributes, files, folders, found, process
 from saltern.host.found import Found
 
 
@@ -16,6 +16,9 @@ class Host:
     is_file = staticmethod(os.path.isfile)
     is_folder = staticmethod(os.path.isdir)
     is_within = staticmethod(folders.is_within)
+    passes_through = staticmethod(folders.passes_through)
+    check_replaceable = staticmethod(folders.check_replaceable)
+    acl = staticmethod(attributes.read_acl)
     digest = staticmethod(files.file_digest)
     which = staticmethod(process.which)
 
@@ -49,7 +52,8 @@ class Host:
 
     def read_bytes(self, path: str, limit: int = -1) -> bytes:
         with open(path, "rb") as file:
-            return file.read(limit)
+            is_large = 0 <= limit < os.fstat(file.fileno()).st_size
+            return file.read(limit if is_large else -1)
 
     def list_folder(self, path: str) -> list[str]:
         return sorted(os.listdir(path))

@@ -10,6 +10,7 @@ from saltern.ops.call import Answer, Call
 from saltern.ops.check_file import CheckFile
 from saltern.ops.contents import Contents, Digest
 from saltern.ops.copy import Copy
+from saltern.ops.fetch import Fetch
 from saltern.ops.link import Link
 from saltern.ops.make_folder import MakeFolder
 from saltern.ops.make_node import MakeNode
@@ -33,6 +34,7 @@ Op = (
     | Copy
     | Move
     | Remove
+    | Fetch
     | CheckFile
     | Run
     | Call
@@ -49,6 +51,7 @@ __all__ = [
     "Copy",
     "Digest",
     "Expectation",
+    "Fetch",
     "Found",
     "Link",
     "MakeFolder",

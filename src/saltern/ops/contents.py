@@ -3,7 +3,7 @@
 import os
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from saltern.errors import CommandError
@@ -17,6 +17,7 @@ Digest = str
 class Contents:
     def __init__(self) -> None:
         self._known: ChainMap[Digest, bytes | Callable[[], str]] = ChainMap()
+        self._cleanups = ExitStack()
 
     def add(self, data: bytes) -> Digest:
         digest = digest_of([data])
@@ -44,11 +45,17 @@ class Contents:
     def unseal(self, digest: Digest | None) -> dict[str, Any]:
         return dict(unpack_all(self.read(digest))[0]) if digest else {}
 
+    def afterwards(self, cleanup: Callable[[], object]) -> None:
+        """Run this when the scope ends, to drop a download that is not to be kept."""
+        self._cleanups.callback(cleanup)
+
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Forget afterwards whatever is added inside."""
-        self._known = self._known.new_child()
+        outer = self._known, self._cleanups
+        self._known, self._cleanups = self._known.new_child(), ExitStack()
         try:
-            yield
+            with self._cleanups:
+                yield
         finally:
-            self._known = self._known.parents
+            self._known, self._cleanups = outer

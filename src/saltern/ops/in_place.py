@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from saltern.errors import ConflictError, StoreError
-from saltern.host.files import CHUNK_SIZE, kept_mode, read_chunks, set_access, sync_folder
+from saltern.host.files import CHUNK_SIZE, kept_mode, read_chunks, set_access, sync_path
 from saltern.host.found import Found, inspect
 from saltern.logs import Log
 from saltern.ops.encoding import pack
@@ -123,7 +123,7 @@ class InPlaceWriter:
                 os.unlink(f"{record}.new")
                 raise
             os.rename(f"{record}.new", record)
-            sync_folder(self._folder)
+            sync_path(self._folder)
             saved.seek(start)
             try:
                 yield saved

@@ -1,7 +1,8 @@
 """A private, bounded record of what each operation on a path replaced.
 
 Each process writes one file: a `Header`, then an `Entry` for each operation, as MessagePack. An
-entry is written before its operation is applied.
+entry is written before its operation is applied. One that holds old bytes is synced at once, and
+the others when the run ends.
 """
 
 import errno
@@ -13,9 +14,9 @@ from typing import cast
 import msgspec
 
 from saltern.errors import StoreError, describe_os_error
-from saltern.host.files import sync_folder
+from saltern.host.files import sync_path
 from saltern.logs import Log
-from saltern.ops import Op, Remove
+from saltern.ops import Op
 from saltern.ops.contents import Digest
 from saltern.ops.encoding import pack, unpack_all
 from saltern.ops.snapshots import Snapshots, TooLargeError
@@ -52,6 +53,7 @@ class Journal:
         self._path, self._pid = "", 0
         self._room = limits.size // 2
         self._name_is_synced = False
+        self._started = f"{time.time_ns():020}"
 
     def record(self, op: Op) -> None:
         """A journal that cannot be written stops nothing: the change may be what frees the disk."""
@@ -59,11 +61,16 @@ class Journal:
             return
         try:
             entry = self._entry_for(op)
-            # To have lost the note that a path was missing is to have lost no data.
-            saves_data = not all(isinstance(each, Remove) for each in entry.undo or ())
-            self._append(pack(entry), sync=saves_data)
+            self._append(pack(entry), sync=bool(entry.contents))
         except OSError as error:
             log.warning("The old state was not journalled: %s", describe_os_error(error))
+
+    def sync(self) -> None:
+        """Sync what this job has written, in its parallel states too."""
+        written = [path for path in self.files() if os.path.basename(path) >= self._started]
+        for path in [*written, self._folder] if written else ():
+            with suppress(OSError):
+                sync_path(path)
 
     def prune(self, keep_size: int | None = None) -> None:
         """Remove what is too old and, oldest first, what is beyond `keep_size`."""
@@ -109,7 +116,7 @@ class Journal:
             if sync:
                 os.fsync(file.fileno())
         if sync and not self._name_is_synced:
-            sync_folder(self._folder)
+            sync_path(self._folder)
             self._name_is_synced = True
 
 

@@ -24,9 +24,9 @@ from saltern.modules.file.sources import (
 from saltern.registry import ArgumentGroup, Change, Context, state
 from saltern.registry.legacy import Plan, Step
 from saltern.registry.types import absolute
-from saltern.states.file.access import Access, Ownership
-from saltern.states.file.cleaning import walk
-from saltern.states.file.directory import Drift, find_drift
+from saltern.states._oldfile.access import Access, Ownership
+from saltern.states._oldfile.cleaning import walk
+from saltern.states._oldfile.directory import Drift, find_drift
 from saltern.states.file.steps import Discovery, apply_plan
 
 

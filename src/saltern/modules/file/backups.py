@@ -1,25 +1,31 @@
 """The copies that `backup: minion` keeps of files that are replaced."""
 
 import os
-import stat
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from saltern.config import Config
 from saltern.errors import ArgumentError
-from saltern.host.files import look_at, make_folders, read_chunks, replace_file
-from saltern.registry import Context, execution
-from saltern.registry.types import absolute
+from saltern.host.attributes import read_attributes
+from saltern.ops import Access, Copy, Found, Parents, WriteFile
+from saltern.registry import Context, ReadContext, Step, execution
+from saltern.registry.types import AbsolutePath, absolute
 
 _STAMP = "%a_%b_%d_%H:%M:%S_%f_%Y"
 
 
-def back_up(config: Config, path: str, found: os.stat_result) -> None:
+def plan_backups(ctx: ReadContext, backup: Any, found: Found) -> list[Step]:
+    """Save a file, or each file in a folder, if `backup` or the config's `backup_mode` says so."""
+    if (backup or ctx.config.backup_mode) not in ("minion", "both"):
+        return []
+    everything = ctx.host.walk(found.path) if found.kind == "folder" else [found]
+    return [Step(op=_saving(ctx.config, f.path), expect=f) for f in everything if f.kind == "file"]
+
+
+def _saving(config: Config, path: str) -> Copy:
     copy = _stem(config, path) + datetime.now().strftime(_STAMP)
-    make_folders(config.cachedir)
-    make_folders(os.path.dirname(copy), mode=0o700)
-    _copy(path, copy, found)
+    return Copy(copy, source=path, parents=Parents(create=True, access=Access(mode=0o700)))
 
 
 @execution("file.list_backups", "file.list_backup", effect="reads")
@@ -46,18 +52,21 @@ def list_backups(ctx: Context, path: str, limit: int | None = None) -> dict[int,
 
 
 @execution("file.restore_backup", effect="writes")
-def restore_backup(ctx: Context, path: str, backup_id: int) -> dict[str, Any]:
+def restore_backup(ctx: Context, path: AbsolutePath, backup_id: int) -> dict[str, Any]:
     """Put back a copy that `file.list_backups` numbers, with the owner and mode that it had.
 
     What it replaces becomes the newest copy.
 
     Example: salt '*' file.restore_backup /etc/app.conf 0
     """
-    copy, path = _location(ctx, path, backup_id), absolute(path)
-    if found := look_at(path):
-        back_up(ctx.config, path, found)
-    _copy(copy, os.path.realpath(path), os.stat(copy))
-    return {"result": True, "comment": f"Successfully restored {copy} to {path}"}
+    copy, real = ctx.host.inspect(_location(ctx, path, backup_id)), os.path.realpath(path)
+    content = ctx.contents.add_file(ctx.host.digest(copy.path), lambda: copy.path)
+    with ctx.applier.hold(real):
+        if os.path.exists(real):
+            ctx.applier.apply(_saving(ctx.config, real))
+        attributes = read_attributes(copy.path)
+        ctx.applier.apply(WriteFile(real, content, Access.of(copy), attributes=attributes))
+    return {"result": True, "comment": f"Successfully restored {copy.path} to {path}"}
 
 
 @execution("file.delete_backup", "file.remove_backup", effect="writes")
@@ -79,8 +88,3 @@ def _location(ctx: Context, path: str, backup_id: int) -> str:
 
 def _stem(config: Config, path: str) -> str:
     return os.path.join(config.cachedir, "file_backup", f"{os.path.abspath(path).lstrip('/')}_")
-
-
-def _copy(source: str, destination: str, like: os.stat_result) -> None:
-    mode = stat.S_IMODE(like.st_mode)
-    replace_file(destination, read_chunks(source), mode=mode, uid=like.st_uid, gid=like.st_gid)

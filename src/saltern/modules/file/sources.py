@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from saltern.config import Config
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.files import file_digest, read_chunks
+from saltern.host.files import digest_of, file_digest, read_chunks
+from saltern.ops import Digest
 from saltern.registry import ArgumentGroup, ReadContext
 from saltern.registry.services import FileInfo, Files
 from saltern.tree.urls import parse_salt_url
@@ -70,6 +71,12 @@ class Source:
         if self.checksum:
             return self.checksum.fits(path)
         return file_digest(path) == self.digest()
+
+    def content_name(self) -> Digest:
+        """What a plan calls the content. Nothing is fetched to find that out."""
+        if self.checksum:
+            return f"{self.checksum.algorithm}:{self.checksum.value}"
+        return self.digest()
 
     def discard(self) -> None:
         """Drop the downloaded copy, if there is one."""
@@ -135,6 +142,11 @@ class RemoteSource(Source):
             )
         self._fetched = True
         return self.cache
+
+    def content_name(self) -> Digest:
+        if self.checksum or self._fetched:
+            return super().content_name()
+        return f"url:{digest_of([self.cache.encode()])}"
 
     def discard(self) -> None:
         self._fetched = False

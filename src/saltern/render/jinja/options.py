@@ -1,4 +1,4 @@
-"""The syntax that a template is written in: from the config, its own header and its line ends."""
+"""The syntax that a template is written in: from the config and its own header."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -31,17 +31,15 @@ def render_jinja(text: str, source: Source) -> str:
         settings["lstrip_blocks"] = True
     written = text
     text, header = _take_header(written)
-    if text.partition("\n")[0].endswith("\r"):
-        settings["newline_sequence"] = "\r\n"
     options = _check(settings | header, source.file)
     if not options and not any(mark in text for mark in ("{{", "{%", "{#", "\r")):
         return text
     from saltern.render.jinja.templates import render_template
 
     # Jinja drops a template's last line end, and Salt puts it back.
-    ending = "\r\n" if text.endswith("\r\n") else "\n" if text.endswith("\n") else ""
+    ending = dict(options).get("newline_sequence", "\n") if text.endswith("\n") else ""
     try:
-        return render_template(text, source, options) + ending
+        return render_template(text, source, options) + str(ending)
     except RenderError as error:
         if error.line and error.source == text != written:  # count the header's line again
             error.line, error.source = error.line + 1, written

@@ -1,70 +1,41 @@
 """The `attrs` of file.managed: a file's flags, as `lsattr` shows them."""
 
-import os
-from collections.abc import Sequence
-
-from msgspec import Struct
+from msgspec.structs import replace
 
 from saltern.errors import ArgumentError
-from saltern.host.process import run
-from saltern.registry import Change
-from saltern.registry.legacy import Step
-from saltern.states.file.steps import apply_steps, combine
+from saltern.ops import Run
+from saltern.registry import Change, ReadContext, Step
 
 _SETTABLE = set("aAcCdDeijmPsStTux")
 _LOCKS = set("ai")  # these forbid replacing the file, or changing its owner or mode
 
 
-def plan_attributes(name: str, attrs: str, steps: Sequence[Step]) -> Sequence[Step]:
+def plan_attributes(ctx: ReadContext, name: str, attrs: str, steps: list[Step]) -> list[Step]:
     """Extend the `steps` that manage a file, so that it ends with just these flags."""
     if unknown := set(attrs) - _SETTABLE:
         raise ArgumentError(f"'attrs' has flags that cannot be set: {''.join(sorted(unknown))}")
-    path = os.path.realpath(name)
-    old = _read(path) if os.path.isfile(path) else None
-    if old is not None and not steps and _differences(old, attrs) == []:
+    found = ctx.host.inspect(name, follow_symlinks=True)
+    old = ctx.host.flags(found.path) if found.kind == "file" else ""
+    # The file system sets "e" by itself, so that one stays.
+    added, removed = set(attrs) - set(old) - {"e"}, set(old) & _SETTABLE - set(attrs) - {"e"}
+    if not (steps or added or removed):
         return []
-    return [SetAttributes(path, old, attrs, steps)]
+    # A file that was replaced has lost its flags, so all are set again.
+    flags = _signed("+", set(attrs)) + _signed("-", removed)
+    last = Step(op=Run(["chattr", *flags, found.path]) if flags else None)
+    if added or removed:
+        predicted = {"attrs": attrs} if found.exists else {}
+        last = replace(
+            last,
+            predicted=Change(f"The file {name} is set to be changed", predicted),
+            done=Change(f"File {name} updated", {"attrs": {"old": old, "new": attrs}}),
+        )
+    if not (steps and (locks := _LOCKS & set(old))):
+        return [*steps, last]
+    unlock = Step(op=Run(["chattr", *_signed("-", locks), found.path]), expect=found)
+    # In groups, so that the file is locked again even if changing it fails.
+    return [unlock, *(replace(s, group="file") for s in steps), replace(last, group="flags")]
 
 
-class SetAttributes(Struct, frozen=True):
-    path: str
-    old: str | None  # None if there is no file yet
-    wanted: str
-    steps: Sequence[Step]
-
-    def predict(self) -> Change:
-        reports = [step.predict() for step in self.steps]
-        if self.old is not None and _differences(self.old, self.wanted):
-            reports.append(Change(changes={"attrs": self.wanted}))
-        return combine(reports, f"The file {self.path} is set to be changed")
-
-    def apply(self) -> Change:
-        locks = "".join(_LOCKS & set(self.old or ""))
-        if locks and self.steps:
-            self._chattr([f"-{locks}"])
-        try:
-            reports = apply_steps(self.steps)
-        finally:
-            if locks and self.steps:
-                self._chattr([f"+{locks}"])
-        now = _read(self.path)
-        if differences := _differences(now, self.wanted):
-            self._chattr(differences)
-        old = now if self.old is None else self.old
-        if _differences(old, self.wanted):
-            reports.append(Change(changes={"attrs": {"old": old, "new": self.wanted}}))
-        return combine(reports, f"File {self.path} updated")
-
-    def _chattr(self, differences: list[str]) -> None:
-        run(["chattr", *differences, self.path], check=True)
-
-
-def _read(path: str) -> str:
-    return run(["lsattr", "-d", path], check=True).stdout.partition(" ")[0].replace("-", "")
-
-
-def _differences(old: str, wanted: str) -> list[str]:
-    """The arguments for `chattr`. The file system sets "e" by itself, so that one stays."""
-    added, removed = set(wanted) - set(old), (set(old) & _SETTABLE) - set(wanted) - {"e"}
-    signed = (("+", added), ("-", removed))
-    return [sign + "".join(sorted(flags)) for sign, flags in signed if flags]
+def _signed(sign: str, flags: set[str]) -> list[str]:
+    return [sign + "".join(sorted(flags))] if flags else []

@@ -1,80 +1,77 @@
-"""Walking a folder, and deciding what `clean: True` removes."""
+"""Deciding what `clean: True` removes."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from saltern.dialect.values import as_list
-from saltern.registry import Context
+from msgspec.structs import replace
+
+from saltern.host import paths
+from saltern.ops import Found, Remove
+from saltern.registry import Change, ReadContext, Step
+from saltern.registry.chunk import Chunk
+from saltern.states.file.layout import paths_of
 from saltern.tree.patterns import matches_any
 
 
-def walk(root: str, max_depth: int | None = None) -> Iterator[tuple[str, bool]]:
-    """Yield each path below `root`, and whether it leads to a folder. Links are not entered."""
-    if max_depth is not None and max_depth < 1:
-        return
-    for parent, folders, files in os.walk(root):
-        folders.sort()
-        yield from ((os.path.join(parent, name), False) for name in sorted(files))
-        yield from ((os.path.join(parent, name), True) for name in folders)
-        depth = 1 if parent == root else os.path.relpath(parent, root).count("/") + 2
-        if depth == max_depth:
-            folders.clear()
-
-
-def find_strays(ctx: Context, root: str, wanted: set[str], exclude_pat: Any) -> list[str]:
+def find_strays(
+    ctx: ReadContext, root: str, wanted: set[str], exclude_pat: Sequence[str]
+) -> list[Found]:
     """Everything below `root` that is not wanted, required by this state, or excluded.
 
-    A folder stays if anything in it stays. Folders come before what they hold.
+    A folder stays if anything in it stays, and an excluded one keeps all that it holds. Folders
+    come before their content.
     """
-    present = [path for path, _ in walk(root)]
-    excluded = {path for path in present if matches_any(os.path.relpath(path, root), exclude_pat)}
+    present = list(ctx.host.walk(root))
+    excluded: set[str] = set()
+    for found in present:
+        relative = paths.relpath(found.path, root)
+        names = [relative, f"{relative}/"] if found.kind == "folder" else [relative]
+        is_inside = paths.dirname(found.path) in excluded
+        if is_inside or any(matches_any(name, list(exclude_pat)) for name in names):
+            excluded.add(found.path)
     kept: set[str] = set()
-    for path in wanted | excluded | _required_paths(ctx, root):
+    for path in wanted | excluded | set(_required_paths(ctx, root)):
         while path not in kept:
             kept.add(path)
-            path = os.path.dirname(path)
-    return [path for path in present if path not in kept]
+            path = paths.dirname(path)
+    return [found for found in present if found.path not in kept]
 
 
-def outermost(paths: list[str]) -> list[str]:
-    all_of_them = set(paths)
-    return [path for path in paths if os.path.dirname(path) not in all_of_them]
+def outermost(strays: list[Found]) -> list[Found]:
+    all_of_them = {found.path for found in strays}
+    return [found for found in strays if paths.dirname(found.path) not in all_of_them]
 
 
-def _required_paths(ctx: Context, root: str) -> set[str]:
-    paths = set()
-    for low in _required_file_states(ctx):
-        path = os.path.abspath(os.path.expanduser(str(low["name"])))
-        paths.add(path)
-        if os.path.commonpath([root, path]) != root:
-            continue
-        if low["fun"] == "recurse":
-            from saltern.states.file.layout import paths_of
+def plan_removal(
+    ctx: ReadContext, found: Found, backup: Any, predicted: Change, done: Change
+) -> list[Step]:
+    """Remove a path with all that it holds, but only once any backups are made."""
+    from saltern.modules.file.backups import plan_backups
 
-            paths |= paths_of(ctx, path, low)
-        else:
-            paths |= {inner for inner, _ in walk(path)}
-    return paths
-
-
-def _required_file_states(ctx: Context) -> list[Mapping[str, Any]]:
-    if ctx.state is None:
-        return []
-    own = ctx.state.low
-    return [
-        low
-        for low in ctx.state.run.lowstate
-        if low["state"] == "file"
-        and (_names(own.get("require"), low) or _names(low.get("require_in"), own))
+    op = Remove(found.path, recursive=True)
+    steps = [
+        *plan_backups(ctx, backup, found),
+        Step(op=op, expect=found, predicted=predicted, done=done),
     ]
+    return [replace(step, group=found.path) for step in steps]
 
 
-def _names(requisites: Any, low: Mapping[str, Any]) -> bool:
-    """Whether a list of requisites points at this file state, by its ID or its name."""
-    for requisite in as_list(requisites):
-        if isinstance(requisite, dict):
-            requisite = requisite.get("file", requisite.get("id"))
-        if requisite in (low["name"], low["__id__"]):
-            return True
-    return False
+def _required_paths(ctx: ReadContext, root: str) -> Iterator[str]:
+    """What the states that this one depends on put below `root`, by whatever name they use."""
+    host, real_root = ctx.host, ctx.host.real_path(root)
+    for chunk in ctx.state.required if ctx.state else ():
+        if not paths.isabs(name := host.expand_user(_place_of(chunk))):
+            continue
+        folder, last = paths.split(paths.normpath(name))
+        for real in {paths.join(host.real_path(folder), last), host.real_path(name)}:
+            if not paths.is_below(real, real_root):
+                continue
+            yield (path := paths.normpath(paths.join(root, paths.relpath(real, real_root))))
+            if chunk.full_name == "file.recurse":
+                yield from paths_of(ctx, path, chunk)
+            elif not host.is_link(real):
+                yield from (inner.path for inner in host.walk(path))
+
+
+def _place_of(chunk: Chunk) -> str:
+    return str(chunk.arguments.get("target", "") if chunk.module == "git" else chunk.name)

@@ -1,44 +1,72 @@
 """Working out the bytes that a file should hold: inline contents, a source, a template."""
 
-from collections.abc import Iterable
+import codecs
 from typing import Any
+
+from msgspec import Struct
 
 from saltern.dialect.keypath import traverse
 from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, StateError
-from saltern.modules.file.sources import Source
-from saltern.registry import ArgumentGroup, Context
+from saltern.modules.file.sources import Source, Verification, check_signature
+from saltern.modules.file.sourcetext import Templating, decode_template, is_wide_template
+from saltern.ops import Digest, Found
+from saltern.registry import ArgumentGroup, ReadContext
 from saltern.states.file.accumulated import accumulators
 
 _MISSING = object()
+# Python adds a byte order mark to "utf-16" and its like by itself, and Latin-1 cannot hold one.
+_TAKE_A_MARK = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 
 
-class Literal:
-    """Content that is already in memory. It stands wherever a `Source` can be written out."""
+class Literal(Struct, frozen=True):
+    """Content that is in memory."""
 
-    def __init__(self, data: bytes) -> None:
-        self.data = data
+    data: bytes
+    template: Source | None = None  # what it was rendered from
 
-    def chunks(self) -> Iterable[bytes]:
-        return (self.data,)
+    def is_in(self, ctx: ReadContext, file: Found) -> bool:
+        return file.size == len(self.data) and ctx.host.read_bytes(file.path) == self.data
 
-    def is_content_of(self, path: str, size: int) -> bool:
-        if size != len(self.data):
-            return False
-        with open(path, "rb", buffering=0) as file:
-            return file.readall() == self.data
+    def read(self, ctx: ReadContext, limit: int = -1) -> bytes:
+        return self.data
+
+    def name(self, ctx: ReadContext) -> Digest:
+        return ctx.contents.add(self.data)
 
 
-Content = Source | Literal
+class Copied(Struct, frozen=True):
+    """The content of a source, which is fetched only if it is compared in full or written."""
+
+    source: Source
+    how: Verification = Verification()
+
+    def is_in(self, ctx: ReadContext, file: Found) -> bool:
+        return self.source.is_content_of(file.path, file.size)
+
+    def read(self, ctx: ReadContext, limit: int = -1) -> bytes:
+        return ctx.host.read_bytes(self.source.local_path(), limit)
+
+    def name(self, ctx: ReadContext) -> Digest:
+        def fetch() -> str:
+            check_signature(ctx, self.source, self.how)
+            return self.source.local_path()
+
+        return ctx.contents.add_file(self.source.content_name(), fetch)
+
+
+Content = Literal | Copied
 
 
 class Encoding(ArgumentGroup, frozen=True, kw_only=True):
     encoding: str | None = None
     encoding_errors: str = "strict"
 
-    def encode(self, text: str) -> Literal:
+    def encode(self, text: str, with_mark: bool = False) -> bytes:
         try:
-            return Literal(text.encode(self.encoding or "utf-8", self.encoding_errors))
+            encoding = codecs.lookup(self.encoding or "utf-8").name
+            mark = "\ufeff" if with_mark and encoding in _TAKE_A_MARK else ""
+            return (mark + text).encode(encoding, self.encoding_errors)
         except LookupError as error:
             raise ArgumentError(f"Cannot encode the contents: {error}") from None
         except UnicodeEncodeError as error:  # its own text would quote the contents
@@ -55,7 +83,7 @@ class Inline(ArgumentGroup, frozen=True, kw_only=True):
     contents_delimiter: str = ":"
     allow_empty: bool = True
 
-    def value(self, ctx: Context) -> str | bytes | None:
+    def value(self, ctx: ReadContext) -> str | bytes | None:
         """The contents as lines of text, or as bytes if they are binary; None if none is given."""
         given = [self.contents, self.contents_pillar, self.contents_grains]
         if given.count(None) < 2:
@@ -94,39 +122,36 @@ def _as_lines(value: Any, final_newline: bool) -> str | bytes:
     return text if final_newline else text.rstrip("\n")
 
 
-class Templating(ArgumentGroup, frozen=True, kw_only=True):
-    template: Any = None
-    context: Any = None
-    defaults: Any = None
+def render_text(
+    ctx: ReadContext, templating: Templating, text: str, file: str, facts: dict[str, Any]
+) -> str:
+    """`facts` are what the template knows of its state, whose `name` is among them."""
+    if collected := ctx.shared(accumulators).get(facts["name"]):
+        facts = facts | {"accumulator": {name: each.chunks for name, each in collected.items()}}
+    return templating.render(ctx, text, file, facts)
 
-    def render_text(self, ctx: Context, text: str, file: str, facts: dict[str, Any]) -> str:
-        """Render with `facts` about the state, overridden by `defaults` and then `context`."""
-        from saltern.render.renderer import state_renderer
 
-        variables = dict(facts)
-        for argument, values in (("Defaults", self.defaults), ("Context", self.context)):
-            if values and not isinstance(values, dict):
-                raise ArgumentError(f"{argument} must be formed as a dict")
-            variables |= values or {}
-        if collected := ctx.shared(accumulators).get(facts.get("name", "")):
-            variables["accumulator"] = {name: each.chunks for name, each in collected.items()}
-        renderer = ctx.shared(state_renderer)
-        return renderer.template(text, file, ctx.saltenv, variables, str(self.template))
+def render_source(
+    ctx: ReadContext,
+    templating: Templating,
+    source: Source,
+    encoding: Encoding,
+    facts: dict[str, Any],
+) -> Content:
+    """A source that is not text, such as an image among a folder's templates, stays as it is."""
+    data, file = source.read(), getattr(source, "path", source.url)
+    if _is_binary(data) and not is_wide_template(data):
+        return Copied(source)
+    text = decode_template(data, file)
+    rendered = render_text(ctx, templating, text, file, facts | {"source": source.url})
+    return Literal(encoding.encode(rendered, with_mark=data.startswith(codecs.BOM_UTF8)), source)
 
-    def render_source(self, ctx: Context, source: Source, facts: dict[str, Any]) -> Content:
-        """Render a source, if there is a template engine and the source is text."""
-        if not self.template:
-            return source
-        data = source.read()
-        file = getattr(source, "path", source.url)
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            from saltern.dialect.text import decode_text
-            from saltern.modules.file.diffs import looks_binary
 
-            if looks_binary(data):  # an image among the templates of a file.recurse
-                return source
-            text = decode_text(data, file)
-        rendered = self.render_text(ctx, text, file, facts | {"source": source.url})
-        return Encoding().encode(rendered)
+def _is_binary(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        from saltern.modules.file.diffs import looks_binary
+
+        return looks_binary(data)
+    return False

@@ -1,32 +1,27 @@
 """file.copy and file.rename, whose sources are on this host."""
 
-import os
-import stat
-from typing import Any
+from msgspec.structs import replace
 
 from saltern.errors import StateError
-from saltern.host.files import read_chunks, replace_file
-from saltern.host.folders import copy_over, move_over
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.registry.types import absolute, parse_mode
-from saltern.states.file.access import Access, Ownership, Parents, folder_mode_for
-from saltern.states.file.steps import Action
-from saltern.states.file.symlink import with_defaults
+from saltern.host import paths
+from saltern.ops import Access, Copy, Found, Move, Op, Parents, WriteFile
+from saltern.registry import Change, Plan, ReadContext, Step, state
+from saltern.registry.types import AbsolutePath, Mode, absolute
+from saltern.states.file.access import Ownership, folder_mode_for, with_defaults
 
 
 @state("file.copy")
 def copy(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
     source: str,
     *,
     ownership: Ownership,
     force: bool = False,
     makedirs: bool = False,
     preserve: bool = False,
-    mode: Any = None,
-    dir_mode: Any = None,
+    mode: Mode = None,
+    dir_mode: Mode = None,
     subdir: bool = False,
 ) -> Plan:
     """Copy a file or a folder of this host to `name`, unless that exists.
@@ -39,42 +34,42 @@ def copy(
           file.copy:
             - source: /usr/share/app/app.conf.example
     """
-    name, source = absolute(name), os.path.expanduser(source)
-    if not os.path.exists(source):
+    host, source = ctx.host, ctx.host.expand_user(source)
+    if not (original := host.inspect(host.real_path(source))).exists:
         raise StateError(f'Source file "{source}" is not present')
-    if subdir and os.path.isdir(name):
-        name = os.path.join(name, os.path.basename(source.rstrip("/")))
-    path, found = name.rstrip("/"), os.stat(source)
-    if os.path.lexists(path) and not force:
+    if subdir and host.is_folder(name):
+        name = paths.join(name, paths.basename(source.rstrip("/")))
+    found = host.inspect(name.rstrip("/"))
+    if found.exists and not force:
         return Plan(comment=f'The target file "{name}" exists and will not be overwritten')
-    own_mode = stat.S_IMODE(found.st_mode)
-    access = Access(found.st_uid, found.st_gid, own_mode)
+    access, changes = Access.of(original), {name: source}
     if not preserve:
-        access = with_defaults(ownership.access(own_mode if mode is None else parse_mode(mode)))
-    folder_mode = folder_mode_for(access.mode) if dir_mode is None else parse_mode(dir_mode)
-
-    def work() -> None:
-        resolved = access.resolve()
-        _ensure_parent(path, Parents(makedirs, access.with_mode(folder_mode)))
-        if stat.S_ISDIR(found.st_mode) or os.path.isdir(path):
-            copy_over(os.path.realpath(source), path, **resolved)
-        else:
-            replace_file(path, read_chunks(source), **resolved)
-
-    changes = {name: source} | ({} if preserve else access.drift(_as_first_copied(found)))
-    predicted = Change(f'File "{source}" is set to be copied to "{name}"')
-    done = Change(f'Copied "{source}" to "{name}"', changes)
-    return Plan([Action(predicted, done, work)], warnings=ownership.warnings)
+        access = with_defaults(ctx, ownership.access(original.mode if mode is None else mode))
+        # Salt reports how the copy differs from one with the source's mode and its own owner.
+        changes |= access.drift(replace(original, uid=host.uid, gid=host.gid))
+    folder_mode = folder_mode_for(access.mode) if dir_mode is None else dir_mode
+    parents = _parents(found.path, makedirs, access.with_mode(folder_mode))
+    step = Step(
+        op=_copying(ctx, original, found, access, parents),
+        expect=found,
+        predicted=Change(f'File "{source}" is set to be copied to "{name}"'),
+        done=Change(f'Copied "{source}" to "{name}"', changes),
+    )
+    return Plan([step], warnings=ownership.warnings)
 
 
-def _as_first_copied(source: os.stat_result) -> os.stat_result:
-    """Salt reports how the copy differs from one with the source's mode and its own owner."""
-    return os.stat_result((*source[:4], os.geteuid(), os.getegid(), *source[6:]))
+def _copying(ctx: ReadContext, source: Found, found: Found, access: Access, parents: Parents) -> Op:
+    if source.kind == "file" and found.kind != "folder":
+        content = ctx.contents.add_file(ctx.host.digest(source.path), lambda: source.path)
+        # Without its ACL, the source's mode would open the copy to the whole group.
+        return WriteFile(found.path, content, access, parents, ctx.host.acl(source.path) or None)
+    ctx.host.check_replaceable(found.path, source.path)
+    return Copy(found.path, source=source.path, access=access, parents=parents)
 
 
 @state("file.rename")
 def rename(
-    ctx: Context, name: str, source: str, force: bool = False, makedirs: bool = False
+    ctx: ReadContext, name: str, source: str, force: bool = False, makedirs: bool = False
 ) -> Plan:
     """Move `source` to `name`, if it is still there. `force` replaces what is at `name`.
 
@@ -83,22 +78,30 @@ def rename(
           file.rename:
             - source: /etc/cron.d/report
     """
-    name = absolute(os.path.expandvars(name))
-    source = os.path.expanduser(os.path.expandvars(source))
-    old, new = os.path.abspath(source), name.rstrip("/")
-    if not os.path.lexists(old) or old == os.path.abspath(new):
+    host = ctx.host
+    name = absolute(host.expand_variables(name))
+    source = host.expand_user(host.expand_variables(source))
+    old, new = _resolved(ctx, source), host.inspect(name.rstrip("/"))
+    if not host.lexists(old) or old == _resolved(ctx, name):
         return Plan(comment=f'Source file "{source}" has already been moved out of place')
-    if os.path.lexists(new) and not force:
+    if new.exists and not force:
         return Plan(comment=f'The target file "{name}" exists and will not be overwritten')
+    host.check_replaceable(new.path, old)
+    step = Step(
+        op=Move(new.path, source=old, parents=_parents(new.path, makedirs, Access())),
+        expect=new,
+        predicted=Change(f'File "{source}" is set to be moved to "{name}"'),
+        done=Change(f'Moved "{source}" to "{name}"', {name: source}),
+    )
+    return Plan([step])
 
-    def work() -> None:
-        _ensure_parent(new, Parents(makedirs))
-        move_over(old, new)
 
-    predicted = Change(f'File "{source}" is set to be moved to "{name}"')
-    done = Change(f'Moved "{source}" to "{name}"', {name: source})
-    return Plan([Action(predicted, done, work)])
+def _resolved(ctx: ReadContext, path: str) -> str:
+    """The path with the links above it resolved, but not one at its end."""
+    folder, name = paths.split(path.rstrip("/"))
+    return paths.normpath(paths.join(ctx.host.real_path(folder), name))
 
 
-def _ensure_parent(path: str, parents: Parents) -> None:
-    parents.ensure(path, f"The target directory {os.path.dirname(path)} is not present")
+def _parents(path: str, create: bool, access: Access) -> Parents:
+    error = f"The target directory {paths.dirname(path)} is not present"
+    return Parents(create=create, access=access, error=error)

@@ -1,14 +1,14 @@
 """Telling a change that matters from one that only tidies a file."""
 
-import os
 from collections import Counter
-from typing import Any
 
-from saltern.dialect.values import as_list
-from saltern.engine.converging import converge_legacy as converge
-from saltern.registry import ArgumentGroup, Outcome
-from saltern.registry.legacy import Opaque, Plan
+from saltern.registry import ArgumentGroup, Change, ReadContext, Step
+from saltern.registry.types import Texts
 from saltern.states.file.content import Content
+
+_SKIPPED = Change(extra={"skip_req": True})
+# With this step in a plan, `watch`, `onchanges` and `prereq` pass over its changes.
+UNNOTICED = Step(predicted=_SKIPPED, done=_SKIPPED)
 
 
 class Cosmetic(ArgumentGroup, frozen=True, kw_only=True):
@@ -16,29 +16,17 @@ class Cosmetic(ArgumentGroup, frozen=True, kw_only=True):
 
     ignore_ordering: bool = False
     ignore_whitespace: bool = False
-    ignore_comment_characters: Any = None
+    ignore_comment_characters: Texts = ()
 
-    def covers(self, path: str, content: Content | None) -> bool:
+    def covers(self, ctx: ReadContext, path: str, content: Content | None) -> bool:
         """Whether the file says what `content` says, but for such differences."""
         is_wanted = self.ignore_ordering or self.ignore_whitespace or self.ignore_comment_characters
-        if not is_wanted or content is None or not os.path.isfile(path):
+        if not is_wanted or content is None or not ctx.host.is_file(path):
             return False
-        with open(path, "rb") as file:
-            return self._essence(file.read()) == self._essence(b"".join(content.chunks()))
+        return self._essence(ctx.host.read_bytes(path)) == self._essence(content.read(ctx))
 
     def _essence(self, data: bytes) -> Counter[bytes]:
         lines = data.splitlines(keepends=True)
-        for mark in filter(None, as_list(self.ignore_comment_characters)):
-            lines = [line.partition(str(mark).encode())[0] for line in lines]
+        for mark in filter(None, self.ignore_comment_characters):
+            lines = [line.partition(mark.encode())[0] for line in lines]
         return Counter(filter(None, map(bytes.strip, lines) if self.ignore_whitespace else lines))
-
-
-def unnoticed(plan: Plan) -> Opaque:
-    """The same work, with changes that `watch`, `onchanges` and `prereq` pass over."""
-
-    def run(dry_run: bool) -> Outcome:
-        outcome = converge(plan, dry_run)
-        outcome.extra = {"skip_req": True}
-        return outcome
-
-    return Opaque(run)

@@ -1,15 +1,15 @@
 """Which paths a file.recurse state puts where."""
 
-import os
-from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 
 from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
+from saltern.host import paths
 from saltern.modules.file.sources import redact
-from saltern.registry import ArgumentGroup, Context
+from saltern.registry import ArgumentGroup, ReadContext
+from saltern.registry.chunk import Chunk
 from saltern.registry.services import Listing
 from saltern.tree.patterns import matches_any
 from saltern.tree.urls import parse_salt_url
@@ -42,7 +42,7 @@ class Layout(Struct):
 
     def claim(self, path: str) -> bool:
         """Make room for `path`, unless an earlier source has put something in its way."""
-        above = _ancestors(path)
+        above = paths.ancestors(path)
         if path in self.ancestors or path in self.folders:
             return False
         if any(each in self.files or each in self.links for each in (path, *above)):
@@ -50,7 +50,7 @@ class Layout(Struct):
         self.ancestors.update(above)
         return True
 
-    def paths(self) -> set[str]:
+    def all_paths(self) -> set[str]:
         return {*self.files, *self.links, *self.folders}
 
 
@@ -60,7 +60,9 @@ class SourceFolder(Struct, frozen=True):
     listing: Listing
 
 
-def find_folders(ctx: Context, source: Any, default_env: str, merge: bool) -> list[SourceFolder]:
+def find_folders(
+    ctx: ReadContext, source: Any, default_env: str, merge: bool
+) -> list[SourceFolder]:
     """The first of the sources that exists or, to merge, all that do."""
     found = []
     for url in map(str, as_list(source)):
@@ -70,7 +72,7 @@ def find_folders(ctx: Context, source: Any, default_env: str, merge: bool) -> li
         path = "/".join(part for part in path.split("/") if part not in ("", "."))
         listing = ctx.files.walk(path, saltenv)
         has_content = listing.files or listing.folders or listing.links
-        if has_content or path in ctx.files.walk(os.path.dirname(path), saltenv).folders:
+        if has_content or path in ctx.files.walk(paths.dirname(path), saltenv).folders:
             found.append(SourceFolder(path, saltenv, listing))
             if not merge:
                 break
@@ -84,29 +86,41 @@ def lay_out(root: str, sources: list[SourceFolder], selection: Selection) -> Lay
         files = set(source.listing.files)
         folders = source.listing.folders if selection.include_empty else []
         for path in (*links, *source.listing.files, *folders):
-            relative = os.path.relpath(f"/{path}", f"/{source.path}")
+            relative = paths.relpath(f"/{path}", f"/{source.path}")
             if relative.split("/")[0] in (".", "..") or not selection.admits(relative):
                 continue
-            target = os.path.join(root, relative)
-            if any(above in links for above in _ancestors(path)) or not layout.claim(target):
+            if (
+                path in links
+                and not selection.include_empty
+                and _leads_to_nothing_copied(source, path)
+            ):
+                continue
+            target = paths.join(root, relative)
+            if any(above in links for above in paths.ancestors(path)) or not layout.claim(target):
                 continue
             if path in links:
                 layout.links[target] = links[path]
             elif path in files:
                 layout.files[target] = (path, source.saltenv)
-                layout.folders.add(os.path.dirname(target))
+                layout.folders.add(paths.dirname(target))
             else:
                 layout.folders.add(target)
     return layout
 
 
-def paths_of(ctx: Context, root: str, low: Mapping[str, Any]) -> set[str]:
+def _leads_to_nothing_copied(source: SourceFolder, link: str) -> bool:
+    """Whether a link points at an empty folder, which only `include_empty` would create."""
+    target = paths.normpath(paths.join(paths.dirname(link), source.listing.links[link]))
+    listing = source.listing
+    return target in listing.folders and not any(
+        paths.is_below(each, target) for each in (*listing.files, *listing.links)
+    )
+
+
+def paths_of(ctx: ReadContext, root: str, chunk: Chunk) -> set[str]:
     """The paths that another file.recurse state manages, so that `clean` can spare them."""
-    selection = Selection(**{key: low[key] for key in Selection.__struct_fields__ if key in low})
-    saltenv = low.get("saltenv") or low.get("__env__") or ctx.saltenv
-    sources = find_folders(ctx, low.get("source"), saltenv, selection.merge)
-    return lay_out(root, sources, selection).paths()
-
-
-def _ancestors(path: str) -> list[str]:
-    return [path[:index] for index, char in enumerate(path) if char == "/" and index]
+    given = chunk.arguments
+    selection = Selection(**{k: given[k] for k in Selection.__struct_fields__ if k in given})
+    saltenv = chunk.controls.saltenv or chunk.saltenv or ctx.saltenv
+    sources = find_folders(ctx, given.get("source"), saltenv, selection.merge)
+    return lay_out(root, sources, selection).all_paths()

@@ -7,7 +7,7 @@ from saltern.modules.file.textfile import dated_backup
 from saltern.ops import Access, SetAccess
 from saltern.registry import Change, Plan, ReadContext, Step, state
 from saltern.registry.types import AbsolutePath, Mode
-from saltern.states.file.access import Ownership
+from saltern.states._oldfile.access import Ownership
 from saltern.states.file.editing import NO_CHANGES, diff_reports, open_text, plan_edit
 from saltern.states.file.showing import Showing
 

@@ -1,16 +1,14 @@
 """file.retention_schedule."""
 
-import os
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
 from saltern.errors import ArgumentError, StateError
-from saltern.host.files import remove_path
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.registry.types import absolute
-from saltern.states.file.steps import Action
+from saltern.host import paths
+from saltern.ops import Found, Remove
+from saltern.registry import Change, Plan, ReadContext, Step, state
+from saltern.registry.types import AbsolutePath
 
 _PERIODS: dict[str, Callable[[datetime], object]] = {
     "most_recent": lambda moment: moment,
@@ -24,7 +22,7 @@ _PERIODS: dict[str, Callable[[datetime], object]] = {
 
 @state("file.retention_schedule", unsupported=("timezone",))
 def retention_schedule(
-    ctx: Context, name: str, retain: Any, strptime_format: str | None = None
+    ctx: ReadContext, name: AbsolutePath, retain: Any, strptime_format: str | None = None
 ) -> Plan:
     """Thin out a folder of backups: remove each entry that no rule in `retain` keeps.
 
@@ -38,28 +36,25 @@ def retention_schedule(
             - retain: {most_recent: 5, first_of_month: 12, first_of_year: all}
             - strptime_format: db-%Y%m%d.sql.gz
     """
-    name, counts = absolute(name), _counts(retain)
-    if not os.path.isdir(name):
+    counts = _counts(retain)
+    if not ctx.host.is_folder(name):
         raise StateError(f"{name} does not exist or is not a directory.")
-    entries = os.listdir(name)
-    times = {entry: when for entry in entries if (when := _time_of(name, entry, strptime_format))}
+    entries = {paths.basename(found.path): found for found in ctx.host.walk(name, max_depth=1)}
+    times = {key: when for key in entries if (when := _time_of(entries[key], strptime_format))}
     kept = retained(times, counts)
-    doomed = sorted(times.keys() - kept, reverse=True)
-    summary = f"{len(doomed)} backups were removed from {name}."
-    if not doomed:
+    surplus = sorted(times.keys() - kept, reverse=True)
+    summary = f"{len(surplus)} backups were removed from {name}."
+    if not surplus:
         return Plan(comment=summary)
     changes = {
         "retained": sorted(kept, reverse=True),
-        "deleted": doomed,
+        "deleted": surplus,
         "ignored": sorted({".", "..", *entries} - times.keys(), reverse=True),
     }
-
-    def thin_out() -> None:
-        for entry in doomed:
-            remove_path(os.path.join(name, entry))
-
-    predicted = Change(f"{len(doomed)} backups would have been removed from {name}.", changes)
-    return Plan([Action(predicted, Change(summary, changes), thin_out)])
+    removed = (entries[entry].unmodified() for entry in surplus)
+    steps = [Step(op=Remove(found.path, recursive=True), expect=found) for found in removed]
+    predicted = Change(f"{len(surplus)} backups would have been removed from {name}.", changes)
+    return Plan([*steps, Step(predicted=predicted, done=Change(summary, changes))])
 
 
 def retained(times: Mapping[str, datetime], counts: Mapping[str, int | None]) -> set[str]:
@@ -82,10 +77,10 @@ def _counts(retain: Any) -> dict[str, int | None]:
     return {rule: None if count == "all" else int(count) for rule, count in retain.items()}
 
 
-def _time_of(folder: str, entry: str, pattern: str | None) -> datetime | None:
+def _time_of(found: Found, pattern: str | None) -> datetime | None:
     if not pattern:
-        return datetime.fromtimestamp(os.lstat(os.path.join(folder, entry)).st_mtime)
+        return datetime.fromtimestamp(found.mtime)
     try:
-        return datetime.strptime(entry, pattern)
+        return datetime.strptime(paths.basename(found.path), pattern)
     except ValueError:
         return None

@@ -11,11 +11,11 @@ from saltern.modules.file.textfile import TextFile
 from saltern.registry import ArgumentGroup, Change, Context, state
 from saltern.registry.legacy import Plan, Step
 from saltern.registry.types import absolute, parse_mode
-from saltern.states.file.access import Ownership, Parents, folder_mode_for
-from saltern.states.file.content import Encoding
+from saltern.states._oldfile.access import Ownership, Parents, folder_mode_for
+from saltern.states._oldfile.content import Encoding
+from saltern.states._oldfile.writing import WantedFile, Writing, plan_file
 from saltern.states.file.showing import Showing
 from saltern.states.file.steps import Discovery
-from saltern.states.file.writing import WantedFile, Writing, plan_file
 
 _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
     "yaml": {"default_flow_style": False},

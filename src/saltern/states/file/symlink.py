@@ -1,24 +1,19 @@
 """file.symlink and file.hardlink."""
 
-import os
-import stat
-from typing import Any
+from msgspec.structs import replace
 
 from saltern.errors import ArgumentError, StateError
-from saltern.host.accounts import group_name, primary_gid, user_name
-from saltern.host.files import look_at, remove_path, replace_hardlink, replace_symlink
-from saltern.host.folders import move_over
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan, Step
-from saltern.registry.types import absolute, parse_mode, removable
-from saltern.states.file.access import Access, Ownership, Parents, WindowsAccess
-from saltern.states.file.steps import Action
+from saltern.host import paths
+from saltern.ops import Access, Found, Link, Move, Parents, SetAccess
+from saltern.registry import Change, Plan, ReadContext, Step, state
+from saltern.registry.types import AbsolutePath, Mode, RemovablePath
+from saltern.states.file.access import Ownership, WindowsAccess, with_defaults
 
 
 @state("file.symlink")
 def symlink(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: RemovablePath,
     target: str,
     *,
     ownership: Ownership,
@@ -26,7 +21,7 @@ def symlink(
     force: bool = False,
     backupname: str | None = None,
     makedirs: bool = False,
-    mode: Any = None,
+    mode: Mode = None,
     atomic: bool = False,
     disallow_copy_and_unlink: bool = False,
     inherit_user_and_group: bool = False,
@@ -42,88 +37,82 @@ def symlink(
           file.symlink:
             - target: releases/42
     """
-    name = removable(name)
-    found = look_at(name, follow_symlinks=False)
-    is_link = found is not None and stat.S_ISLNK(found.st_mode)
-    owner = with_defaults(ownership.access(), found if is_link and inherit_user_and_group else None)
-    steps: list[Step] = []
-    if found and not is_link and backupname is not None:
-        steps.append(_move_aside(name, backupname, force, not disallow_copy_and_unlink))
-    parents = Parents(makedirs, owner.with_mode(parse_mode(mode)))
-    may_replace = force or bool(steps) or (atomic and not os.path.isdir(name))
-    steps += plan_symlink(name, target, owner, parents, may_replace)
+    found = ctx.host.inspect(name)
+    inherits = found.kind == "link" and inherit_user_and_group
+    owner = with_defaults(ctx, ownership.access(), found if inherits else None)
+    error = f"Directory {paths.dirname(name)} for symlink is not present"
+    parents = Parents(create=makedirs, access=owner.with_mode(mode), error=error)
+    if found.kind in ("missing", "link") or backupname is None:
+        may_replace = force or (atomic and found.kind != "folder")
+        steps = plan_symlink(ctx, found, target, owner, parents, may_replace)
+    else:
+        (linking,) = plan_symlink(ctx, found, target, owner, parents, force=True)
+        backup = _backup_path(ctx, name, target, backupname, force)
+        move = Move(backup, source=name, may_copy=not disallow_copy_and_unlink)
+        steps = [Step(op=move, expect=found), replace(linking, expect=Found(name))]
     comment = f"Symlink {name} is present and owned by {owner.user}:{owner.group}"
     return Plan(steps, comment, ownership.warnings)
 
 
 def plan_symlink(
-    name: str, target: str, owner: Access, parents: Parents, force: bool
+    ctx: ReadContext, found: Found, target: str, owner: Access, parents: Parents, force: bool
 ) -> list[Step]:
+    name = found.path
     if not target or "\0" in target:
         raise ArgumentError(f"'target' must be a path, not {target!r}")
-    found = look_at(name, follow_symlinks=False)
-    if found is None:
+    if not found.exists:
         predicted = Change(f"Symlink {name} to {target} is set for creation", {"new": name})
-    elif not stat.S_ISLNK(found.st_mode):
+    elif found.kind != "link":
         if not force:
-            kind = "Directory" if stat.S_ISDIR(found.st_mode) else "File"
+            kind = "Directory" if found.kind == "folder" else "File"
             raise StateError(f"{kind} exists where the symlink {name} should be")
         predicted = Change(f"{name} is set to make way for a new symlink targeting {target}")
-    elif os.path.normpath(os.readlink(name)) != os.path.normpath(target):
+    elif paths.normpath(found.target) != paths.normpath(target):
         predicted = Change(f"Link {name} target is set to be changed to {target}", {"change": name})
     else:
-        return [_hand_over(name, found, owner)] if owner.drift(found) else []
-
-    def link() -> None:
-        ids = with_defaults(owner).resolve()
-        parents.ensure(name, f"Directory {os.path.dirname(name)} for symlink is not present")
-        if os.path.isdir(name) and not os.path.islink(name):
-            remove_path(name)
-        replace_symlink(name, target, ids["uid"], ids["gid"])
-
+        return [_change_owner(ctx, found, owner)] if owner.drift(found) else []
+    link = Link(name, target, owner=owner, parents=parents)
+    link.check()
     done = Change(f"Created new symlink {name} -> {target}", {"new": name})
-    return [Action(predicted, done, link)]
+    return [Step(op=link, expect=found, predicted=predicted, done=done)]
 
 
-def with_defaults(access: Access, inherited: os.stat_result | None = None) -> Access:
-    """Fill in an owner that was not given: the running user, and the user's own group."""
-    user, group = access.user, access.group
-    if user is None:
-        user = user_name(inherited.st_uid if inherited else os.geteuid())
-    if group is None and (gid := inherited.st_gid if inherited else primary_gid(user)) is not None:
-        group = group_name(gid)
-    return Access(user, group, access.mode)
-
-
-def _hand_over(name: str, found: os.stat_result, owner: Access) -> Step:
-    old = f"{user_name(found.st_uid)}:{group_name(found.st_gid)}"
-    new = f"{owner.user}:{owner.group}"
-    return Action(
-        Change(f"The owner of symlink {name} would change from {old} to {new}", {"ownership": old}),
-        Change(f"Set ownership of symlink {name} to {new}", {"ownership": new}),
-        lambda: owner.impose(name, found),
+def _change_owner(ctx: ReadContext, found: Found, owner: Access) -> Step:
+    name, new = found.path, f"{owner.user}:{owner.group}"
+    old = f"{ctx.host.user_name(found.uid)}:{ctx.host.group_name(found.gid)}"
+    prediction = f"The owner of symlink {name} would change from {old} to {new}"
+    return Step(
+        op=SetAccess(name, owner),
+        expect=found,
+        predicted=Change(prediction, {"ownership": old}),
+        done=Change(f"Set ownership of symlink {name} to {new}", {"ownership": new}),
     )
 
 
-def _move_aside(name: str, backupname: str, force: bool, may_copy: bool) -> Step:
-    if "/" in backupname and not os.path.isabs(backupname):
+def _backup_path(ctx: ReadContext, name: str, target: str, backupname: str, force: bool) -> str:
+    if "/" in backupname and not paths.isabs(backupname):
         raise ArgumentError(f"Backupname must be an absolute path or a file name: {backupname}")
-    backup = os.path.join(os.path.dirname(name), backupname)
-    if os.path.lexists(backup) and not force:
-        raise StateError(f"Symlink & backup dest exists and Force not set: {backup}")
-    return Action(Change(), Change(), lambda: move_over(name, backup, may_copy))
+    folder = paths.dirname(name)
+    backup = paths.join(folder, backupname)
+    if ctx.host.lexists(backup):
+        if not force:
+            raise StateError(f"Symlink & backup dest exists and Force not set: {backup}")
+        if ctx.host.passes_through(paths.join(folder, target), backup):
+            raise StateError(f"Moving {name} to {backup} would replace the link's own target")
+        ctx.host.check_replaceable(backup, name)
+    return backup
 
 
 @state("file.hardlink")
 def hardlink(
-    ctx: Context,
-    name: str,
-    target: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
+    target: AbsolutePath,
     *,
     ownership: Ownership,
     force: bool = False,
     makedirs: bool = False,
-    dir_mode: Any = None,
+    dir_mode: Mode = None,
 ) -> Plan:
     """Keep `name` a hard link to `target`.
 
@@ -135,19 +124,18 @@ def hardlink(
           file.hardlink:
             - target: /usr/share/zoneinfo/UTC
     """
-    name, target = absolute(name), absolute(target)
     for direction, path in (("to", name), ("from", target)):
-        if os.path.isdir(path):
+        if ctx.host.is_folder(path):
             raise StateError(f"Unable to hard link {direction} directory {path}")
-    if not os.path.exists(target):
+    if not ctx.host.exists(target):
         raise StateError(f"Target {target} for hard link does not exist")
-    found = look_at(name, follow_symlinks=False)
-    if found and os.path.samestat(found, os.lstat(target)):
+    found = ctx.host.inspect(name)
+    if found.identity == ctx.host.inspect(target).identity:
         return Plan(comment=f"Target of hard link {name} is already pointing to {target}")
     done = Change(f"Created new hard link {name} -> {target}", {"new": name})
-    if found is None:
+    if not found.exists:
         predicted = Change(f"Hard link {name} to {target} is set for creation", {"new": name})
-    elif found.st_nlink > 1:
+    elif found.link_count > 1:
         predicted = Change(f"Link {name} target is set to be changed to {target}", {"change": name})
         done = Change(f"Set target of hard link {name} -> {target}", {"new": name})
     elif force:
@@ -156,10 +144,12 @@ def hardlink(
         done = Change(done.comment, forced | done.changes)
     else:
         raise StateError(f"File exists where the hard link {name} should be")
-
-    def link() -> None:
-        parents = Parents(makedirs, with_defaults(ownership.access(parse_mode(dir_mode))))
-        parents.ensure(name, f"Directory {os.path.dirname(name)} for hard link is not present")
-        replace_hardlink(name, target)
-
-    return Plan([Action(predicted, done, link)], warnings=ownership.warnings)
+    parents = Parents(
+        create=makedirs,
+        access=with_defaults(ctx, ownership.access(dir_mode)),
+        error=f"Directory {paths.dirname(name)} for hard link is not present",
+    )
+    link = Link(name, target, hard=True, parents=parents)
+    link.check()
+    step = Step(op=link, expect=found, predicted=predicted, done=done)
+    return Plan([step], warnings=ownership.warnings)

@@ -1,101 +1,157 @@
 """file.tidied."""
 
-import os
-import stat
-from typing import Any
+import re
+from collections.abc import Sequence
+from datetime import date
+from typing import Annotated, Any
 
-from saltern.dialect.values import as_list
+from msgspec import Struct
+
 from saltern.errors import ArgumentError, StateError
-from saltern.host.files import look_at, remove_path
-from saltern.registry import ArgumentGroup, Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.registry.types import absolute
-from saltern.states.file.steps import Action
+from saltern.host import paths
+from saltern.ops import Found, Remove
+from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, state
+from saltern.registry.types import AbsolutePath, Parsed, Texts
 
 
-class Criteria(ArgumentGroup, frozen=True, kw_only=True):
+def parse_size(size: Any) -> float:
+    """Read `10`, `10K` or `10KiB` (powers of 1024), or `10KB` (powers of 1000)."""
+    parts = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:b|([kmgtp])(ib|b)?)?", str(size).strip().lower())
+    if not parts:
+        raise ValueError("a number of bytes such as 500M")
+    base = 1000.0 if parts[3] == "b" else 1024.0
+    return float(parts[1]) * float(base ** " kmgtp".index(parts[2] or " "))
+
+
+class Limits(ArgumentGroup, frozen=True, kw_only=True):
+    """0 is no limit."""
+
     age: int = 0
-    size: Any = 0
+    size: Annotated[float, Parsed(parse_size)] = 0
     time_comparison: str = "atime"
     age_size_logical_operator: str = "OR"
     age_size_only: str | None = None
-    matches: Any = None
-    exclude: Any = None
+
+    def in_force(self) -> set[str]:
+        if self.age < 0:
+            raise ArgumentError("'age' must not be negative")
+        given = {name for name, limit in (("age", self.age), ("size", self.size)) if limit}
+        if not self.age_size_only:
+            return given
+        only = _choose(self.age_size_only, "age", "size")
+        if given and only not in given:
+            raise ArgumentError(f"'age_size_only' is '{only}', but no '{only}' is given")
+        return given & {only}
+
+    def are_reached_by(self, found: Found) -> bool:
+        size = found.size if found.kind == "file" else 0
+        reached = {"age": self._days_old(found) >= self.age, "size": size >= self.size}
+        verdicts = [reached[name] for name in self.in_force()]
+        needs_both = _choose(self.age_size_logical_operator, "and", "or") == "and"
+        return all(verdicts) if needs_both or not verdicts else any(verdicts)
+
+    def _days_old(self, found: Found) -> int:
+        clock = _choose(self.time_comparison, "atime", "ctime", "mtime")
+        if clock == "atime" and found.kind in ("folder", "link"):
+            clock = "mtime"  # just looking at these, as a dry run does, sets their atime
+        return (date.today() - date.fromtimestamp(getattr(found, clock))).days
+
+
+class Selection(ArgumentGroup, frozen=True, kw_only=True):
+    matches: Texts | None = None
+    exclude: Texts = ()
     full_path_match: bool = False
     rmdirs: bool = False
     rmlinks: bool = True
+    followlinks: bool = False
 
-    def condemn(self, path: str, found: os.stat_result) -> bool:
-        is_folder, is_link = stat.S_ISDIR(found.st_mode), stat.S_ISLNK(found.st_mode)
-        if (is_folder and not self.rmdirs) or (is_link and not self.rmlinks):
-            return False
-        name = path if self.full_path_match else os.path.basename(path)
-        if _matches(name, self.exclude) or not (
-            self.matches is None or _matches(name, self.matches)
-        ):
-            return False
-        old = self._days_old(found) >= self.age
-        large = (0 if is_folder or is_link else found.st_size) >= parse_size(self.size)
-        if self.age_size_only:
-            return old if _choose(self.age_size_only, "age", "size") == "age" else large
-        both = _choose(self.age_size_logical_operator, "and", "or") == "and"
-        return (old and large) if both else (old or large)
+    def names(self, found: Found) -> bool:
+        return self.matches is None or self._fits(found, self.matches)
 
-    def _days_old(self, found: os.stat_result) -> int:
-        from datetime import date
+    def protects(self, found: Found) -> bool:
+        may_go = {"folder": self.rmdirs, "link": self.rmlinks}.get(found.kind, True)
+        return not may_go or self._fits(found, self.exclude)
 
-        moment = getattr(found, "st_" + _choose(self.time_comparison, "atime", "ctime", "mtime"))
-        return abs(date.today() - date.fromtimestamp(moment)).days
+    def _fits(self, found: Found, patterns: Sequence[str]) -> bool:
+        name = found.path if self.full_path_match else paths.basename(found.path)
+        try:
+            return any(re.match(pattern, name) for pattern in patterns)
+        except re.error as error:
+            raise ArgumentError(f"The pattern {error.pattern!r} is malformed: {error}") from None
 
 
 @state("file.tidied")
-def tidied(ctx: Context, name: str, *, criteria: Criteria, followlinks: bool = False) -> Plan:
+def tidied(ctx: ReadContext, name: AbsolutePath, *, limits: Limits, selection: Selection) -> Plan:
     """Remove what is below a folder and is `age` days old or `size` bytes large.
 
-    Both default to 0, which everything meets: to go by one alone, set `age_size_only`. `matches`
-    and `exclude` are lists of regular expressions. Folders go only with `rmdirs`.
+    Only the limits that are given count; with neither, all that matches is removed. `matches` and
+    `exclude` are lists of regular expressions. A folder goes only with `rmdirs`, and only if all
+    that it holds has reached the limits too and is not excluded.
 
     Example:
         /var/tmp/uploads:
           file.tidied:
             - age: 7
-            - age_size_only: age
             - time_comparison: mtime
     """
-    name = absolute(name)
-    if not os.path.isdir(name):
+    if not ctx.host.is_folder(name):
         raise StateError(f"{name} does not exist or is not a directory.")
-    doomed = []
-    for parent, folders, files in os.walk(name, topdown=False, followlinks=followlinks):
-        for path in (os.path.join(parent, entry) for entry in files + folders):
-            if (found := look_at(path, follow_symlinks=False)) and criteria.condemn(path, found):
-                doomed.append(path)
-    if not doomed:
+    limits.in_force()
+    unwanted = _Search(ctx, limits, selection).below(name).removed
+    if not unwanted:
         return Plan(comment=f"Nothing to remove from directory {name}")
-    changes = {"removed": doomed}
-    predicted = Change(f"{name} is set for tidy", changes)
-    done = Change(f"Removed {len(doomed)} files or directories from directory {name}", changes)
-    return Plan([Action(predicted, done, lambda: [remove_path(path) for path in doomed])])
+    ending = Step(
+        predicted=Change(f"{name} is set for tidy"),
+        done=Change(f"Removed {len(unwanted)} files or directories from directory {name}"),
+    )
+    return Plan([*map(_removal, unwanted), ending])
 
 
-def parse_size(size: Any) -> float:
-    """Read `10`, `10K` or `10KiB` (powers of 1024), or `10KB` (powers of 1000)."""
-    import re
-
-    parts = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:b|([kmgtp])(ib|b)?)?", str(size).strip().lower())
-    if not parts:
-        raise ArgumentError(f"'size' must be a number of bytes such as 500M, not {size!r}")
-    base = 1000.0 if parts[3] == "b" else 1024.0
-    return float(parts[1]) * float(base ** " kmgtp".index(parts[2] or " "))
+def _removal(found: Found) -> Step:
+    report = Change(changes={"removed": [found.path]})
+    # Emptying a folder modifies it. It is safe all the same, since only an empty one is removed.
+    expect = found if found.kind == "folder" else found.unmodified()
+    return Step(
+        op=Remove(found.path), expect=expect, predicted=report, done=report, group=found.path
+    )
 
 
-def _matches(name: str, patterns: Any) -> bool:
-    import re
+class _Content(Struct):
+    """A folder's content at any depth, innermost first."""
 
-    try:
-        return any(re.match(str(pattern), name) for pattern in as_list(patterns))
-    except re.error as error:
-        raise ArgumentError(f"The pattern {error.pattern!r} is malformed: {error}") from None
+    removed: list[Found] = []  # what goes even if the folder stays
+    everything: list[Found] = []
+    may_all_go: bool = True
+
+
+class _Search(Struct):
+    ctx: ReadContext
+    limits: Limits
+    selection: Selection
+    entered: set[str] = set()
+
+    def below(self, folder: str) -> _Content:
+        content = _Content()
+        self.entered.add(self.ctx.host.real_path(folder))
+        for found in self.ctx.host.walk(folder, max_depth=1):
+            inner = self.below(found.path) if self._enters(found) else _Content(may_all_go=False)
+            may_go = not self.selection.protects(found) and self.limits.are_reached_by(found)
+            if found.kind == "folder":
+                may_go &= inner.may_all_go
+            # What a link leads to does not go with the link.
+            whole = [*(inner.everything if found.kind == "folder" else inner.removed), found]
+            content.removed += whole if may_go and self.selection.names(found) else inner.removed
+            content.everything += whole
+            content.may_all_go &= may_go
+        return content
+
+    def _enters(self, found: Found) -> bool:
+        host = self.ctx.host
+        if found.kind != "folder" and not (
+            self.selection.followlinks and host.is_folder(found.path)
+        ):
+            return False
+        return host.real_path(found.path) not in self.entered
 
 
 def _choose(word: str, *choices: str) -> str:

@@ -1,33 +1,28 @@
-"""Planning and writing one regular file: the core of file.managed, serialize and recurse."""
+"""Planning one regular file: the core of file.managed, serialize and recurse."""
 
-import os
-import stat
 from typing import Any
 
 from msgspec import Struct
 
-from saltern.config import Config
-from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, StateError
-from saltern.host.files import look_at, remove_path, replace_file
-from saltern.registry import ArgumentGroup, Change
-from saltern.registry.legacy import Step
-from saltern.registry.types import show_mode
-from saltern.states.file.access import Access, Parents
+from saltern.host import paths
+from saltern.ops import Access, CheckFile, Digest, Found, Parents, SetAccess, WriteFile
+from saltern.registry import ArgumentGroup, Change, ReadContext, Step, reporter
+from saltern.registry.types import Texts, show_mode
 from saltern.states.file.content import Content, Literal
-from saltern.states.file.steps import Action
 
-PRIVATE = 0o600
+_PRIVATE = 0o600
+_SET_GID = 0o2000
 
 
 class Writing(ArgumentGroup, frozen=True, kw_only=True):
-    """How new content is vetted, put in place and reported."""
+    """How new content is checked, put in place and reported."""
 
     show_changes: bool = True
     show_diff: bool = True  # its old name, which formulas still put on private keys
     new_file_diff: bool = False
     backup: Any = ""
-    check_cmd: Any = None
+    check_cmd: Texts = ()
     tmp_dir: str | None = None
     tmp_ext: str = ""
 
@@ -36,109 +31,104 @@ class Writing(ArgumentGroup, frozen=True, kw_only=True):
         return self.show_changes and self.show_diff
 
 
-class WantedFile(Struct, frozen=True):
+class WantedFile(Struct, frozen=True, kw_only=True):
     name: str
     content: Content | None  # None: any content will do
-    access: Access
-    parents: Parents
-    writing: Writing
+    access: Access = Access()
+    parents: Parents = Parents()
+    writing: Writing = Writing()
     follow_symlinks: bool = True
     from_source: bool = False
 
 
-def plan_file(config: Config, wanted: WantedFile) -> list[Step]:
-    path = wanted.name
-    found = look_at(path, follow_symlinks=False)
-    is_link = found is not None and stat.S_ISLNK(found.st_mode)
-    if is_link and (wanted.follow_symlinks or wanted.content is not None):
-        found = look_at(path)
-        if wanted.follow_symlinks:
-            path, is_link = os.path.realpath(path), False
-    if found and stat.S_ISDIR(found.st_mode):
+def plan_file(ctx: ReadContext, wanted: WantedFile) -> list[Step]:
+    place = ctx.host.inspect(wanted.name, wanted.follow_symlinks)
+    # A link that is not followed is replaced, but is compared by what it leads to.
+    is_replaced = place.kind == "link" and wanted.content is not None
+    found = ctx.host.inspect(wanted.name, follow_symlinks=True) if is_replaced else place
+    if found.kind == "folder":
         raise StateError(f"Specified target {wanted.name} is a directory")
-    if found is None:
-        return [CreateFile(config, wanted, path)]
+    if not found.exists:
+        return plan_creation(ctx, wanted, place)
     if wanted.content is not None:
-        if not stat.S_ISREG(found.st_mode):
+        if found.kind != "file":
             raise StateError(f"Specified target {wanted.name} is not a regular file")
-        if is_link or not wanted.content.is_content_of(path, found.st_size):
-            # One step, so that new bytes never appear under the old owner and mode.
-            return [RewriteFile(config, wanted, wanted.content, path, found)]
+        if is_replaced or not wanted.content.is_in(ctx, found):
+            return _plan_rewrite(ctx, wanted, wanted.content, place, found)
     if drift := wanted.access.drift(found):
         predicted, done = Change(_due(wanted), drift), Change(_updated(wanted), drift)
-        return [Action(predicted, done, lambda: wanted.access.impose(path, found))]
+        op = SetAccess(found.path, wanted.access)
+        return [Step(op=op, expect=found, predicted=predicted, done=done)]
     return []
 
 
-class CreateFile(Struct, frozen=True):
-    config: Config
-    wanted: WantedFile
-    path: str
+def plan_creation(ctx: ReadContext, wanted: WantedFile, place: Found) -> list[Step]:
+    content = wanted.content or Literal(b"")
+    digest = content.name(ctx)
+    shows_diff = wanted.content and wanted.writing.new_file_diff
+    diff = _describe(ctx, None, content, wanted.writing) if shows_diff else ""
+    if wanted.content is None:
+        done = Change("Empty file", {"new": f"file {wanted.name} created"})
+    else:
+        done = Change(_updated(wanted), {"diff": diff or "New file"})
+    shows_mode = wanted.access.mode is not None or wanted.from_source
+    step = Step(
+        op=WriteFile(place.path, digest, wanted.access, wanted.parents),
+        expect=place,
+        predicted=Change(_due(wanted), {"diff": diff} if diff else {"newfile": wanted.name}),
+        done=_created(place.path, done, wanted.access, shows_mode),
+    )
+    return [*_plan_check(digest, wanted.writing, wanted.access), step]
 
-    def predict(self) -> Change:
-        if diff := self._diff():
-            return Change(_due(self.wanted), {"diff": diff})
-        return Change(_due(self.wanted), {"newfile": self.wanted.name})
 
-    def apply(self) -> Change:
-        wanted, content = self.wanted, self.wanted.content or Literal(b"")
-        access = wanted.access.resolve()
-        _vet(content, wanted.writing, access)
-        chunks = content.chunks()  # fetched and verified before any folder is made
-        wanted.parents.ensure(self.path, "Parent directory not present")
-        replace_file(self.path, chunks, **access)
-        if wanted.content is None:
-            return Change("Empty file", {"new": f"file {wanted.name} created"} | self._access_set())
-        return Change(_updated(wanted), {"diff": self._diff() or "New file"} | self._access_set())
-
-    def _diff(self) -> str:
-        if not self.wanted.writing.new_file_diff or self.wanted.content is None:
-            return ""
-        return _describe(self.config, None, self.wanted.content, self.wanted.writing)
-
-    def _access_set(self) -> dict[str, Any]:
-        """Salt reports how the file differs from its own draft, which is private to it."""
-        access, made = self.wanted.access, os.stat(self.path)
-        folder = os.stat(os.path.dirname(self.path))
-        usual_gid = folder.st_gid if folder.st_mode & stat.S_ISGID else os.getegid()
-        changes: dict[str, Any] = {}
-        if access.user is not None and made.st_uid != os.geteuid():
-            changes["user"] = access.user
-        if access.group is not None and made.st_gid != usual_gid:
+@reporter
+def _created(
+    ctx: ReadContext, _: None, path: str, done: Change, access: Access, shows_mode: bool
+) -> Change:
+    """Salt reports how the file differs from its own temporary copy, which is private to it."""
+    made, changes = ctx.host.inspect(path), dict(done.changes)
+    if access.user is not None and made.uid != ctx.host.uid:
+        changes["user"] = access.user
+    if access.group is not None:
+        folder = ctx.host.inspect(paths.dirname(path), follow_symlinks=True)
+        if made.gid != (folder.gid if folder.mode & _SET_GID else ctx.host.gid):
             changes["group"] = access.group
-        began_private = access.mode is not None or self.wanted.from_source
-        if began_private and stat.S_IMODE(made.st_mode) != PRIVATE:
-            changes["mode"] = show_mode(made.st_mode)
-        return changes
+    if shows_mode and made.mode != _PRIVATE:
+        changes["mode"] = show_mode(made.mode)
+    return Change(done.comment, changes)
 
 
-class RewriteFile(Struct, frozen=True):
-    config: Config
-    wanted: WantedFile
-    content: Content
-    path: str
-    found: os.stat_result
+def _plan_rewrite(
+    ctx: ReadContext, wanted: WantedFile, content: Content, place: Found, found: Found
+) -> list[Step]:
+    from saltern.modules.file.backups import plan_backups
 
-    def predict(self) -> Change:
-        return Change(_due(self.wanted), self._changes())
+    if isinstance(content, Literal) and content.template:
+        template = ctx.host.inspect(content.template.local_path(), follow_symlinks=True)
+        if template.identity == place.identity:
+            raise StateError(f"{wanted.name} is its own template, which rendering would destroy")
+    place = place.with_content()  # before the diff, so that a later edit is a conflict
+    diff = _describe(ctx, found, content, wanted.writing)
+    changes = {"diff": diff or "Replace symbolic link with regular file"}
+    changes |= wanted.access.drift(found)
+    digest, whole_access = content.name(ctx), _over(Access.of(found), wanted.access)
+    # One step, so that new bytes never appear under the old owner and mode.
+    step = Step(
+        op=WriteFile(place.path, digest, whole_access if place.kind == "link" else wanted.access),
+        expect=place,
+        predicted=Change(_due(wanted), changes),
+        done=Change(_updated(wanted), changes),
+    )
+    checks = _plan_check(digest, wanted.writing, whole_access)
+    return [*checks, *plan_backups(ctx, wanted.writing.backup, found), step]
 
-    def apply(self) -> Change:
-        changes = self._changes()
-        given = {k: v for k, v in self.wanted.access.resolve().items() if v is not None}
-        access = _access_of(self.found) | given
-        _vet(self.content, self.wanted.writing, access)
-        chunks = self.content.chunks()
-        if (self.wanted.writing.backup or self.config.backup_mode) in ("minion", "both"):
-            from saltern.modules.file.backups import back_up
 
-            back_up(self.config, self.path, self.found)
-        replace_file(self.path, chunks, **access)
-        return Change(_updated(self.wanted), changes)
-
-    def _changes(self) -> dict[str, Any]:
-        diff = _describe(self.config, self.path, self.content, self.wanted.writing)
-        drift = self.wanted.access.drift(self.found)
-        return {"diff": diff or "Replace symbolic link with regular file"} | drift
+def _over(old: Access, new: Access) -> Access:
+    return Access(
+        user=old.user if new.user is None else new.user,
+        group=old.group if new.group is None else new.group,
+        mode=old.mode if new.mode is None else new.mode,
+    )
 
 
 def _due(wanted: WantedFile) -> str:
@@ -149,48 +139,32 @@ def _updated(wanted: WantedFile) -> str:
     return f"File {wanted.name} updated"
 
 
-def _access_of(found: os.stat_result) -> dict[str, Any]:
-    return {"uid": found.st_uid, "gid": found.st_gid, "mode": stat.S_IMODE(found.st_mode)}
+def _describe(ctx: ReadContext, old: Found | None, new: Content, writing: Writing) -> str:
+    from saltern.modules.file.diffs import HIDDEN, MAX_DIFFED_SIZE, describe_difference
 
-
-def _describe(config: Config, old_path: str | None, content: Content, writing: Writing) -> str:
-    from saltern.modules.file.diffs import HIDDEN, describe_difference, read_for_diff
-
-    if config.obfuscate_templates:
+    if ctx.config.obfuscate_templates:
         return "<Obfuscated Template>"
     if not writing.shows_diff:
         return HIDDEN
-    new = content.data if isinstance(content, Literal) else read_for_diff(content.local_path())
-    return describe_difference(read_for_diff(old_path) if old_path else b"", new)
+    limit = MAX_DIFFED_SIZE + 1
+    before = ctx.host.read_bytes(old.path, limit) if old else b""
+    return describe_difference(before, new.read(ctx, limit))
 
 
-def _vet(content: Content, writing: Writing, access: dict[str, Any]) -> None:
-    """Run `check_cmd` on a copy that only the file's owner can read."""
-    if not writing.check_cmd:
-        return
-    import tempfile
-
-    from saltern.host.process import run
-
-    # The real file may rely on a closed folder, so even its own mode could be too wide here.
-    mode = PRIVATE | (access["mode"] or 0) & stat.S_IXUSR
-    fd, copy = tempfile.mkstemp(suffix=writing.tmp_ext, dir=writing.tmp_dir or None)
-    os.close(fd)
-    try:
-        replace_file(copy, content.chunks(), mode=mode, uid=access["uid"], gid=access["gid"])
-        for command in as_list(writing.check_cmd):
-            checked = run([*_words(str(command)), copy])
-            if checked.retcode:
-                said = (text.strip() for text in (checked.stdout, checked.stderr))
-                raise StateError("\n".join(["check_cmd execution failed", *filter(None, said)]))
-    finally:
-        remove_path(copy)
-
-
-def _words(command: str) -> list[str]:
+def _plan_check(content: Digest, writing: Writing, access: Access) -> list[Step]:
+    if not any(writing.check_cmd):
+        return []
     import shlex
 
     try:
-        return shlex.split(command)
+        commands = [shlex.split(command) for command in writing.check_cmd]
     except ValueError as error:
         raise ArgumentError(f"'check_cmd' is malformed: {error}") from None
+    check = CheckFile(
+        content=content,
+        commands=commands,
+        access=access,
+        folder=writing.tmp_dir or None,
+        suffix=writing.tmp_ext,
+    )
+    return [Step(op=check)]

@@ -5,7 +5,7 @@ from typing import Any
 from saltern.modules.x509.pem import pem_entries
 from saltern.registry import Context, state
 from saltern.registry.legacy import Plan
-from saltern.states.file.writing import plan_file
+from saltern.states._oldfile.writing import plan_file
 from saltern.states.x509.placing import UNSUPPORTED, FileArguments, Place, mode_for_secret
 
 

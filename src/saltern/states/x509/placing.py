@@ -11,10 +11,10 @@ from saltern.host.files import look_at
 from saltern.registry import ArgumentGroup, Change
 from saltern.registry.legacy import Plan
 from saltern.registry.types import absolute, parse_mode
-from saltern.states.file.access import Ownership, Parents, folder_mode_for
-from saltern.states.file.content import Literal
+from saltern.states._oldfile.access import Ownership, Parents, folder_mode_for
+from saltern.states._oldfile.content import Literal
+from saltern.states._oldfile.writing import WantedFile, Writing, plan_file
 from saltern.states.file.steps import Discovery, apply_steps
-from saltern.states.file.writing import WantedFile, Writing, plan_file
 
 UNSUPPORTED = ("attrs", "selinux", "file_encoding")
 
