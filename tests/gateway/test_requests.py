@@ -30,6 +30,7 @@ COMMANDS = (
 def master():
     with Fleet(Path(sys.executable).parent, {"recon_default": 200, "recon_max": 1000}) as fleet:
         settings = {"stock_minions": True, "link_port": fleet.free_port(), "job_lost_after": 1}
+        settings |= {"file_recv": True}
         master = fleet.master(config=settings | {"peer": {"fuzz": ["f"]}})
         master.write_pillar("top.sls", "base: {'*': [own]}")
         master.write_pillar("own.sls", "secret: of {{ grains.id }}")
@@ -70,6 +71,18 @@ def test_nothing_but_a_sign_in_is_reachable_before_one(master):
             request = {"enc": enc, "version": 3, "id": "victim", "load": body}
             assert stranger.send(request) == REFUSED
     assert victim.ask("_prep_auth_info") is False
+
+
+def test_a_pushed_file_appears_with_its_last_chunk(master):
+    minion = signed_in(master, "pusher")
+    file = Path(master.config["root_dir"], "var/cache/salt/master/minions/pusher/files/etc/motd")
+    load = {"path": ["etc", "motd"], "size": 4}
+    assert minion.ask("_file_recv", **load, loc=0, data="é") is True
+    assert not file.exists()
+    assert minion.ask("_file_recv", **load, loc=2, data=b"\xff\0") is True
+    assert minion.ask("_file_recv", **load, loc=4, data="grown") is False
+    assert file.read_bytes() == b"\xc3\xa9\xff\0"
+    assert minion.ask("_file_recv", path=["big"], size=2**40, loc=0, data="x") is False
 
 
 def test_older_protocols_are_refused(master):

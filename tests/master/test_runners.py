@@ -2,11 +2,12 @@
 
 import json
 import sys
+import time
 
 import pytest
 
 from saltern.config import load_master
-from saltern.link.keys import KeyPair
+from saltern.link.keys import KeyPair, fingerprint, own_key, to_pem
 from saltern.master.workers.messages import ReactionTask
 from saltern.master.workers.node import MasterNode
 from saltern.master.workers.reactions import plan_reaction
@@ -65,6 +66,73 @@ def test_wheel_functions_change_only_the_keys_that_they_name(run, config):
     assert run("key.gen_accept", "../x").raised
     made = run("key.gen_accept", "web1", force=True).value
     assert run("key.print", "web1").value == {"minions": {"web1": made["pub"]}}
+
+
+def test_wheel_functions_list_and_describe_keys(run, config):
+    store, keys = KeyStore(config.pki_dir), {}
+    for name, standing in {"web1": "accepted", "web2": "pending", "db1": "rejected"}.items():
+        keys[name] = KeyPair.generate().public
+        store.save(KeyRecord(keys[name], name, standing))
+    store.db.commit()
+    webs = {"minions": ["web1"], "minions_pre": ["web2"]}
+    others = {"local": ["master.pub"], "minions_rejected": ["db1"], "minions_denied": []}
+    assert run("key.list_all").value == run("key.list", "all").value == webs | others
+    assert run("key.list", "unaccepted").value == {"minions_pre": ["web2"]}
+    assert run("key.list", "denied").value == {"minions_denied": []}
+    assert run("key.glob_match", "web*").value == webs
+    assert run("key.finger", "db1").value == {"minions_rejected": {"db1": fingerprint(keys["db1"])}}
+    own = own_key(config.pki_dir, "master").public
+    assert run("key.finger_master").value == {"local": {"master.pub": fingerprint(own)}}
+    assert run("key.master_key_str").value == {"local": {"master.pub": to_pem(own)}}
+
+
+def test_a_generated_key_pair_fits_together_and_is_not_kept(run, tmp_path):
+    pair = run("key.gen").value
+    (tmp_path / "minion.pem").write_text(pair["priv"])
+    assert to_pem(own_key(str(tmp_path), "minion").public) == pair["pub"]
+    assert run("key.glob_match", "*").value == {}
+    assert pair["priv"].splitlines()[1] not in str(run("jobs.last_run").value)
+
+
+def test_documentation(run):
+    assert "Example: salt-run jobs.active" in run("doc.runner").value["jobs.active"]
+    assert "Example: salt '*' test.ping" in run("doc.execution").value["test.ping"]
+    wheel = run("doc.wheel").value
+    assert "key.accept" in wheel and all(name.startswith("key.") for name in wheel)
+
+
+def test_the_runners_for_trying_things_out(run, capsys, monkeypatch):
+    assert run("test.get_opts").value["id"] == "boss"
+    assert (run("test.stdout_print").value, capsys.readouterr().out) == ("bar", "foo\n")
+    monkeypatch.setattr(time, "sleep", (slept := []).append)
+    assert (run("test.sleep", 7).value, slept) == (True, [7])
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["beacons", "grains", "modules", "proxy", "returners", "runners", "states", "tops", "utils"],
+)
+def test_each_kind_of_python_is_synced_once(run, site, kind):
+    site.write(f"states/_{kind}/own.py", "")
+    site.write("states/_pillar/other.py", "")
+    function = "saltutil.sync_" + ("proxymodules" if kind == "proxy" else kind)
+    assert run(function).value == [f"{kind}.own"]
+    assert run(function).value == []
+
+
+def test_orchestrating_without_an_sls_and_showing_one(run, site):
+    single = run("state.orchestrate_single", "test.succeed_with_changes", "one")
+    assert [(s["name"], s["result"]) for s in single.value["boss"].values()] == [("one", True)]
+    high = run("state.orchestrate_high", {"two": {"test": ["fail_without_changes"]}})
+    assert [(s["name"], s["result"]) for s in high.value["boss"].values()] == [("two", False)]
+    assert (single.retcode, high.retcode) == (0, 1)
+    site.write("states/deploy.sls", "v{{ pillar.version }}: {salt.function: [tgt: web]}")
+    shown = run("state.orch_show_sls", "deploy", pillar={"version": 2}).value
+    assert shown["boss"]["v2"]["salt"][:2] == [{"tgt": "web"}, "function"]
+
+
+def test_the_fileserver_has_no_list_cache_to_clear(run):
+    assert run("fileserver.clear_file_list_cache", saltenv="base").value == {}
 
 
 def test_the_fileserver_lists_what_minions_get(run, site):

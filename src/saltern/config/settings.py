@@ -233,6 +233,9 @@ class MasterConfig(Config, kw_only=True):
     worker_threads: Count = 4
     pillar_timeout: Annotated[float, Meta(gt=0)] = 60
 
+    file_recv: bool = False
+    file_recv_max_size: Annotated[float, Meta(ge=0)] = 100  # MiB
+
     reactor: list[dict[str, str | list[str]]] = []
     reactor_worker_threads: Count = 10
     reactor_worker_hwm: Count = 10_000

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from saltern.config import MasterConfig
 from saltern.dialect.arguments import parse_arguments
-from saltern.errors import CommandError, NotPermittedError, PillarError, TargetError
+from saltern.errors import ArgumentError, CommandError, NotPermittedError, PillarError, TargetError
 from saltern.gateway import wire
 from saltern.gateway.files import FileCommand, StockFileRequest
 from saltern.gateway.minions import Minions
@@ -17,6 +17,7 @@ from saltern.gateway.signin import Node, NodeRequest
 from saltern.gateway.syndics import SiteReturns, Syndics
 from saltern.messages.base import Request
 from saltern.messages.codec import pack, unpack_value
+from saltern.messages.files import PushChunk
 from saltern.messages.link import FetchPillar, GrainsChanged, RenderedPillar
 from saltern.messages.mine import ChangeMine, Entry, Findings, ReadMine, parse_names, present
 from saltern.messages.peers import PeerPublish, PeerResults, PeerRun
@@ -24,6 +25,7 @@ from saltern.messages.peers import PeerPublish, PeerResults, PeerRun
 # A stock minion repeats a request after 60 s, which would run a peer's job twice.
 LONGEST_PEER_WAIT = 50.0
 _UNCOLLECTED_JOBS = 16
+_SYSFS_SIZE = 4096  # the size that every file in /sys claims, though it holds less
 
 
 class _Bare(Struct):
@@ -70,6 +72,13 @@ class _Collect(Struct):
     jid: str
 
 
+class _Push(Struct):
+    path: list[Any]
+    data: Any
+    loc: int
+    size: int = 0
+
+
 class Commands:
     def __init__(
         self, config: MasterConfig, sessions: StockSessions, minions: Minions, syndics: Syndics
@@ -86,6 +95,7 @@ class Commands:
             "_mine_get": (_MineGet, self._mine_get),
             "_mine_delete": (_MineDelete, lambda n, r: self._ask(n, ChangeMine(delete=[r.fun]))),
             "_mine_flush": (_Bare, lambda node, _: self._ask(node, ChangeMine(clear=True))),
+            "_file_recv": (_Push, self._push),
             "_register_resources": (_Bare, _ignore),
             "minion_pub": (_Peer, self._publish),
             "pub_ret": (_Collect, _collect),
@@ -134,6 +144,16 @@ class Commands:
     async def _mine_get(self, node: Node, load: _MineGet) -> Any:
         request = ReadMine(load.tgt, parse_names(load.fun), load.tgt_type)
         return present(await self._ask(node, request, Findings), load.fun)
+
+    async def _push(self, node: Node, load: _Push) -> Any:
+        """Salt does not mark the last chunk, so a file ends at the size that it first had."""
+        path, data = b"/".join(map(wire.as_bytes, load.path)), wire.as_bytes(load.data)
+        is_last = load.loc + len(data) >= load.size or (load.size, load.loc) == (_SYSFS_SIZE, 0)
+        try:
+            return await self._ask(node, PushChunk("", path, load.size, load.loc, data, is_last))
+        except (ArgumentError, CommandError, NotPermittedError) as error:
+            # This is logged and answered with False. Any other error makes the minion try again.
+            raise NotPermittedError(f"cp.push of {path!r:.200}: {error}") from None
 
     async def _publish(self, node: Node, load: _Peer) -> Any:
         """The minion would poll until all have answered; here the first reply does the waiting."""

@@ -43,10 +43,12 @@ from saltern.master.requests.progress import LiveUpdates
 from saltern.master.requests.publishing import PublishRequests
 from saltern.master.requests.runner_requests import RunnerRequests
 from saltern.master.requests.syndic import SyndicRequests
+from saltern.master.requests.uploads import Uploads
 from saltern.master.workers.pillar_pool import PillarPool
 from saltern.master.workers.pool import Workers
 from saltern.master.workers.runner_pool import RunnerPool
 from saltern.messages.base import PROTOCOL_VERSION
+from saltern.messages.files import PushChunk
 from saltern.messages.health import SCHEDULES, THE_MASTER
 from saltern.messages.hierarchy import Roster
 from saltern.messages.link import (
@@ -111,6 +113,7 @@ class Master:
         self._retire_when_idle(pillar.workers, every=10)
         self.node_requests.add({FetchPillar: pillar.fetch, **files.handlers()})
 
+        self._add_uploads()
         self._add_operator_requests(runners)
         self._add_syndic_support()
         self._add_mine_and_peers(runners)
@@ -166,6 +169,12 @@ class Master:
             Roster: lambda syndic, roster: self.directory.take_roster(syndic.id, roster),
         }
         return presence, Gate(keyring, sessions, presence, store.db, self.node_requests, handlers)
+
+    def _add_uploads(self) -> None:
+        uploads = Uploads(self.config)
+        self.cleanup.callback(uploads.close)
+        self.tasks.every(600, uploads.prune)
+        self.node_requests.add({PushChunk: uploads.receive})
 
     def _add_operator_requests(self, runners: RunnerPool) -> None:
         db, recorder = self.store.db, RunnerRecorder(self.store, self.bus, self.config.id)

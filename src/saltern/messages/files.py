@@ -1,10 +1,10 @@
-"""Requests for a master's file tree, and their answers.
+"""Requests for a master's file tree, their answers, and the files that minions push.
 
 A request for content names the file as well as its digest or stamp, so a master that has
 restarted since the snapshot can still answer it.
 """
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
@@ -72,3 +72,16 @@ class FetchChunk(Request):
 
 
 FileRequest = TakeSnapshot | FetchBlobs | HashFile | FetchChunk
+
+
+class PushChunk(Request):
+    """The next part of a file for `cp.push`. The last is answered once the file is on disk."""
+
+    is_repeatable: ClassVar[bool] = False
+
+    upload: Annotated[str, Meta(max_length=64)]  # tells apart two pushes of one path
+    path: Annotated[bytes, Meta(max_length=4096)]  # relative; a file's name need not be text
+    size: Offset  # the expected total, so that a file that is too large fails at once
+    offset: Offset
+    data: Annotated[bytes, Meta(max_length=MAX_BATCH_SIZE)]
+    is_last: bool

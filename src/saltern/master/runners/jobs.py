@@ -45,12 +45,15 @@ def list_jobs(
 def list_jobs_filter(
     ctx: Context, count: int, filter_find_job: bool = True
 ) -> list[dict[str, Any]]:
-    """List the latest jobs, oldest first.
+    """List the latest jobs, oldest first. `filter_find_job` leaves out `saltutil.find_job`.
 
     Example: salt-run jobs.list_jobs_filter 20
     """
-    records = ctx.shared(open_store).jobs.jobs(newest=min(max(count, 0), 2**31))
-    return [{"JID": record.job.jid, **_describe(record)} for record in records]
+    jobs, count = ctx.shared(open_store).jobs, min(max(count, 0), 2**31)
+    hidden = set(jobs.search(function="saltutil.find_job") if filter_find_job else ())
+    records = [each for each in jobs.jobs(newest=count + len(hidden)) if each.job.jid not in hidden]
+    latest = records[max(0, len(records) - count) :]
+    return [{"JID": record.job.jid, **_describe(record)} for record in latest]
 
 
 @runner("jobs.list_job", effect="reads")

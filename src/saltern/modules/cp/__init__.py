@@ -1,1 +1,1 @@
-"""Listing, caching and copying the files of the state tree."""
+"""Listing, caching and copying the files of the state tree, and sending files to the master."""
