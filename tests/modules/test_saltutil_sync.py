@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from saltern.errors import CommandError
-from saltern.modules.saltutil.sync import sync_kinds
+from saltern.modules.saltutil.copying import sync_kinds
 
 
 def module(value):
@@ -102,3 +102,39 @@ def test_only_a_masterless_minion_syncs_pillar_modules(site):
     site.configure(file_client="remote")
     with pytest.raises(CommandError, match="run on the master"):
         site.call("saltutil.sync_pillar")
+
+
+FOLDERS = {"proxymodules": "proxy", "outputters": "output"}
+NAMES = (
+    *("beacons", "clouds", "engines", "executors", "grains", "log_handlers", "matchers"),
+    *("modules", "output", "outputters", "pillar", "proxymodules", "renderers", "resources"),
+    *("returners", "sdb", "serializers", "states", "thorium", "tops", "utils", "wrapper"),
+)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_function_copies_its_own_kind_once(site, name):
+    kind = FOLDERS.get(name, name)
+    for each in {FOLDERS.get(other, other) for other in NAMES}:
+        site.write(f"states/_{each}/m.py", module({}))
+    assert site.call(f"saltutil.sync_{name}", refresh=False) == [f"{kind}.m"]
+    assert site.call(f"saltutil.sync_{name}", refresh=False) == []
+    assert site.call("saltutil.list_extmods") == {kind: ["m"]}
+
+
+def test_refreshing_lets_a_running_job_see_edits(site):
+    site.configure(module_dirs=[str(site.root / "own")])
+    site.write("pillar/top.sls", "base: {'*': [p]}")
+    site.write("pillar/p.sls", "rack: {{ grains.get('rack', 0) }}")
+    site.write("own/modules/m.py", module(1))
+    ctx = site.context()
+    assert (ctx.call("m.f"), ctx.pillar) == (1, {"rack": 0})
+    site.write("own/modules/m.py", module(2))
+    site.write("conf/grains", "rack: 4")
+    assert ctx.call("m.f") == 1
+    assert ctx.call("saltutil.refresh_modules") is True
+    assert ctx.call("m.f") == 2
+    assert ctx.call("saltutil.refresh_grains", refresh_pillar=False) is True
+    assert (ctx.grains["rack"], ctx.pillar) == (4, {"rack": 0})
+    assert ctx.call("saltutil.refresh_grains") is True
+    assert ctx.pillar == {"rack": 4}

@@ -20,7 +20,7 @@ from saltern.engine.loading import Loader, list_sls
 from saltern.engine.problems import Problem, Problems
 from saltern.errors import ArgumentError, PillarError, SourceError, describe_os_error
 from saltern.logs import printable
-from saltern.modules.saltutil.sync import sync_kinds
+from saltern.modules.saltutil.copying import sync_kinds
 from saltern.pillar.compiling import compile_pillar
 from saltern.registry import Context
 from saltern.registry.chunk import Chunk

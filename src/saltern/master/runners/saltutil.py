@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from saltern.modules.saltutil.sync import MASTER_KINDS, MINION_KINDS, copy_kinds
+from saltern.modules.saltutil.copying import MASTER_KINDS, MINION_KINDS, copy_kinds
 from saltern.registry import Context, runner
 
 _KINDS = sorted((*MINION_KINDS, *MASTER_KINDS, "runners"))

@@ -40,7 +40,7 @@ def call(config: MinionConfig, job: Job, own_link: bool = False, record: bool = 
 
 def _sync_grains(node: MinionNode) -> None:
     """Not through `saltutil.sync_grains`, which the config may disable."""
-    from saltern.modules.saltutil.sync import sync_kinds
+    from saltern.modules.saltutil.copying import sync_kinds
 
     sync_kinds(Context(node.config, node), ["grains"], None)
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from saltern.engine.session import Options, Session, open_session
 from saltern.errors import PillarError, SalternError
-from saltern.modules.saltutil.sync import sync_kinds
+from saltern.modules.saltutil.copying import sync_kinds
 from saltern.registry import Context
 
 
