@@ -205,6 +205,41 @@ def test_an_operator_can_stop_a_job(master, latch, function):
     until(lambda: states(master, jid) == {"web1": "killed"} and not is_alive(latch.pids[0]))
 
 
+@pytest.mark.parametrize(("verb", "number"), [("kill", 9), ("term", 15)])
+def test_an_operator_can_list_signal_and_stop_all_jobs(master, latch, verb, number):
+    def ask(*words):
+        return master.salt("db1", *words).data["db1"]
+
+    jids = [
+        start_job(master, "db1", function, latch.command) for function in ("cmd.run", "cmd.shell")
+    ]
+    latch.await_starts(2)
+    jobs = ask("saltutil.running")
+    assert [(job["jid"], job["fun"], job["arg"], job["tgt"]) for job in jobs] == [
+        (jids[0], "cmd.run", [latch.command], "db1"),
+        (jids[1], "cmd.shell", [latch.command], "db1"),
+    ]
+    assert ask("saltutil.is_running", "*.shell") == jobs[1:]
+    sent = [f"sent to job {job['jid']} at pid {job['pid']}" for job in jobs]
+    resume = int(signal.SIGCONT)
+    assert ask("saltutil.signal_job", jids[0], str(resume)) == f"Signal {resume} {sent[0]}"
+    assert ask(f"saltutil.{verb}_all_jobs") == [f"Signal {number} {each}" for each in sent]
+    until(lambda: all(states(master, jid) == {"db1": "killed"} for jid in jids))
+    assert ask("saltutil.signal_job", jids[0], str(resume)) == ""
+
+
+def test_the_masters_own_minion_can_command_others_and_use_the_wheel(master, minions):
+    own = minions["db1"]
+    (own.config_dir / "master").write_bytes((master.config_dir / "master").read_bytes())
+    answers = own.call("saltutil.cmd", "web*", "test.echo", "arg=[hi]").data["local"]
+    jid = answers["web1"]["jid"]
+    assert answers == {name: {"ret": "hi", "retcode": 0, "jid": jid} for name in ("web1", "web2")}
+    assert states(master, jid) == {"web1": "succeeded", "web2": "succeeded"}
+    keys = own.call("saltutil.wheel", "key.name_match", "web*").data["local"]
+    assert (keys["fun"], keys["success"]) == ("wheel.key.name_match", True)
+    assert keys["return"] == {"minions": ["web1", "web2"]}
+
+
 @pytest.mark.parametrize("batch", [[], ["-b", "1"]])
 def test_ctrl_c_leaves_the_job_running_and_says_how_to_find_it(master, latch, batch):
     with started(master, "salt", "-t", "30", "web1", "cmd.run", latch.command, *batch) as salt:

@@ -186,7 +186,7 @@ def rack():
         assert racked.salt("*", "pillar.get", "rack").data == {"web1": 7, "edge1": 7}
 
 
-def test_disabling_modules_stops_jobs_but_not_the_minions_own_chores(fleet, racked):
+def test_disabling_modules_stops_jobs_but_not_the_minions_internal_ones(fleet, racked):
     fleet.minion("web1", racked, {"whitelist_modules": ["test", "pillar"]})
     fleet.minion("web2", racked, {"disable_modules": ["saltutil"]})
     racked.wait_for(["web1", "web2"], timeout=20)

@@ -1,12 +1,13 @@
 """Real proxies and a real master, in front of simulated devices."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
-from support.devices import DRIVERS, PASSWORD, Router, write_devices
+from support.devices import DRIVERS, PASSWORD, CommittingRouter, Router, write_devices
 from support.fleet import Fleet, poll, read, write
 
 pytest.importorskip("napalm")
@@ -46,16 +47,19 @@ MODULE = """
 
 class Lab:
     def __init__(self, fleet):
-        fleet.env["PYTHONPATH"] = ":".join([str(DRIVERS), fleet.env.get("PYTHONPATH", ".")])
+        paths = [str(DRIVERS), fleet.env.get("PYTHONPATH")]
+        fleet.env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         rejected = write(fleet.root / "master" / "rejected", "stranger\n")
         self.master = fleet.master(config={"autoreject_file": str(rejected)})
         self.fleet, self.router = fleet, Router(fleet).switch_on()
+        self.committing = CommittingRouter(fleet)
         login = {"host": "127.0.0.1", "username": "netops", "password": PASSWORD}
         self.devices = {name: self._folder_device(name) for name in FOLDERS} | {
             "ios": self.router.settings(),
             "ios-refused": self.router.settings(password="not-the-password"),
             "shell": {"proxytype": "netmiko", "device_type": "cisco_ios", "port": self.router.port}
             | login,
+            "xr": self.committing.settings(),
             "dummy": {"proxytype": "dummy"},
             "dark": {"proxytype": "dummy", "powered": False},
             "typo": {"proxytype": "napalmm"},
@@ -130,6 +134,10 @@ class Lab:
 def lab():
     with Fleet(Path(sys.executable).parent, {"recon_default": 200, "recon_max": 1000}) as fleet:
         yield Lab(fleet)
+
+
+def reply(out):
+    return {"out": out, "result": True, "comment": ""}
 
 
 def test_the_ios_driver_over_ssh_through_a_restart_of_the_device(lab):
@@ -263,8 +271,60 @@ def test_getters_pass_their_arguments_and_filters(lab):
     assert [row["ip"] for row in lab.ask("other", "net.arp", "e2")["out"]] == ["192.0.2.2"]
     assert lab.ask("other", "route.show", "::/0", "bgp")["out"] == {"::/0": [{"protocol": "bgp"}]}
     assert "192.0.2.9" in str(lab.ask("other", "bgp.neighbors", "192.0.2.9")["out"])
+    assert lab.ask("other", "bgp.config", "group=peers") == reply({"peers": {"remote_as": 64497}})
+    assert lab.ask("other", "net.lldp", "e2") == reply({"e2": [{"remote_system_name": "switch2"}]})
+    assert lab.ask("other", "net.ping", "192.0.2.7", "count=3", "vrf=mgmt") == reply(
+        {"success": {"probes_sent": 3, "asked": ["192.0.2.7", "", 255, 100, "mgmt"]}}
+    )
+    assert lab.ask("other", "net.traceroute", "192.0.2.7", "192.0.2.1", "8") == reply(
+        {"success": {"asked": ["192.0.2.7", "192.0.2.1", 8, 2, ""]}}
+    )
     assert "not implemented" in lab.ask("other", "net.environment")["comment"]
     assert not lab.ask("other", "napalm.call", "_read", "password")["result"]
+
+
+def test_what_a_device_tells_of_itself(lab):
+    since = lab.wait("dummy", "up")["since"]
+    lab.wait("dark", "down")
+    status = {"state": "up", "cause": "", "since": since, "next_attempt": None}
+    assert lab.ask("dummy", "proxy.status") == status | {"proxytype": "dummy"}
+    connected = lab.master.salt("-L", "dummy,dark", "net.connected").data
+    assert connected == {"dummy": {"out": True}, "dark": {"out": False}}
+    assert lab.ask("dummy", "napalm.alive") == reply({"is_alive": True})
+    addresses = lab.ask("dummy", "net.ipaddrs")["out"]
+    assert addresses["Ethernet1"] == {"ipv4": {"192.0.2.1": {"prefix_length": 24}}}
+    (entry,) = lab.ask("dummy", "net.mac", "vlan=1")["out"]
+    assert (entry["interface"], entry["mac"]) == ("Ethernet1", "00:00:5E:00:53:FE")
+    assert lab.ask("dummy", "net.mac", "vlan=1", "interface=Ethernet2") == reply([])
+
+
+def test_a_candidate_can_be_read_and_discarded(lab):
+    lab.wait("dummy", "up")
+    lab.master.write_state("banner.jinja", "banner {{ word }}")
+    loaded = lab.ask("dummy", "net.load_template", "salt://banner.jinja", "word=hi", "commit=False")
+    assert (loaded["result"], loaded["diff"]) == (True, "+banner hi")
+    configs = {"running": "hostname dummy\n", "candidate": "", "startup": ""}
+    candidate = {"candidate": "hostname dummy\nbanner hi\n"}
+    assert lab.ask("dummy", "net.config") == reply(configs | candidate)
+    assert lab.ask("dummy", "net.config", "source=running") == reply(configs)
+    assert lab.ask("dummy", "net.discard_config") == reply(None)
+    assert lab.ask("dummy", "napalm.call", "get_config") == reply(configs)
+
+
+def test_netmiko_enters_rendered_lines_and_commits_them(lab):
+    lab.wait("xr", "up")
+    router = lab.committing
+    assert lab.ask("xr", "netmiko.call", "find_prompt") == "router#"
+    commands = json.dumps(["ntp server {{ pillar.ntp }}", "", "hostname {{ grains.id }}"])
+    typed = lab.ask("xr", "netmiko.send_config", f"config_commands={commands}")
+    assert "ntp server 192.0.2.7\nrouter(config)#hostname xr\n" in typed
+    assert (router.running, router.candidate) == ([], ["ntp server 192.0.2.7", "hostname xr"])
+    assert lab.ask("xr", "netmiko.commit") == "commit\nrouter(config)#"
+    lab.master.write_state("banner.txt", "banner {{ word }}\r\n")
+    words = ("salt://banner.txt", "context={word: hi}", "commit=True")
+    assert lab.ask("xr", "netmiko.send_config", *words).endswith("commit\nrouter(config)#")
+    shown = lab.ask("xr", "netmiko.send_command_timing", "show running-config", "last_read=0.2")
+    assert shown.strip() == "ntp server 192.0.2.7\nhostname xr\nbanner hi"
 
 
 def test_a_hung_device_keeps_its_order_and_holds_up_no_other(lab):

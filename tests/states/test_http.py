@@ -77,6 +77,24 @@ def test_failures(site, serve):
             site.call("http.query", **bad)
 
 
+def test_waiting_gives_the_first_success_or_the_last_failure(site, serve):
+    server, wait = serve(), "http.wait_for_successful_query"
+    found = site.call(wait, f"{server.url}/slow", request_interval=0, status=True, decode=True)
+    assert (found["status"], found["dict"][0], server.asked) == (200, "/slow", 3)
+    failed = site.call(wait, f"{server.url}/down", wait_for=0)
+    assert (failed["status"], failed["error"]) == (503, "HTTP 503: Service Unavailable")
+
+
+def test_a_body_and_headers_come_from_files_as_people_save_them(site, serve):
+    files = {
+        "data_file": str(site.write("body", "a=é")),
+        "header_file": str(site.write("headers", b"\xef\xbb\xbfToken: t\r\n\r\n")),
+    }
+    url = f"{serve().url}/?a=1#part"
+    found = site.call("http.query", url, method="POST", params={"b": [2, 3]}, decode=True, **files)
+    assert found["dict"] == ["/?a=1&b=2&b=3", "a=é", None, "t", "application/x-www-form-urlencoded"]
+
+
 def test_states(site, serve):
     server = serve()
     assert site.state("http.query", server.url, status=200, test=True)["result"] is None

@@ -4,7 +4,9 @@ import contextlib
 import json
 import signal
 import socket
+import socketserver
 import sys
+import threading
 from pathlib import Path
 
 PASSWORD = "hunter2-for-routers"
@@ -52,6 +54,41 @@ class Router:
     def _is_listening(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+class CommittingRouter(socketserver.ThreadingTCPServer):
+    """An IOS XR command line over Telnet. Configuration lines reach `running` at a commit."""
+
+    daemon_threads = True
+
+    def __init__(self, fleet):
+        super().__init__(("127.0.0.1", 0), _CommandLine)
+        self.running, self.candidate = [], []
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        fleet.on_close(self.server_close)
+        fleet.on_close(self.shutdown)
+
+    def settings(self):
+        address = {"host": "127.0.0.1", "port": self.server_address[1]}
+        return {"proxytype": "netmiko", "device_type": "cisco_xr_telnet", **address}
+
+
+class _CommandLine(socketserver.StreamRequestHandler):
+    def handle(self):
+        router, mode = self.server, ""
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(b"router#")
+            for line in self.rfile:
+                command, output = line.decode(errors="ignore").strip("\r\n\0"), ""
+                if command in ("configure terminal", "config term", "end"):
+                    mode = "" if command == "end" else "(config)"
+                elif command == "commit":
+                    router.running, router.candidate = router.running + router.candidate, []
+                elif command == "show running-config":
+                    output = "".join(f"{each}\r\n" for each in router.running)
+                elif command and mode:
+                    router.candidate.append(command)
+                self.wfile.write(f"{command}\r\n{output}router{mode}#".encode())
 
 
 def write_devices(master, devices, **pillar):

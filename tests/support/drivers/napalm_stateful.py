@@ -62,6 +62,19 @@ class StatefulDriver(base.NetworkDriver):
     def get_bgp_neighbors_detail(self, neighbor_address=""):
         return {"global": {64496: [{"remote_address": neighbor_address}]}}
 
+    def get_bgp_config(self, group="", neighbor=""):
+        groups = {"transit": {"remote_as": 64496}, "peers": {"remote_as": 64497}}
+        return {group: groups[group]} if group else groups
+
+    def get_lldp_neighbors_detail(self, interface=""):
+        return {f"e{n}": [{"remote_system_name": f"switch{n}"}] for n in (1, 2)}
+
+    def ping(self, destination, source="", ttl=255, timeout=2, size=100, count=5, vrf=""):
+        return {"success": {"probes_sent": count, "asked": [destination, source, ttl, size, vrf]}}
+
+    def traceroute(self, destination, source="", ttl=255, timeout=2, vrf=""):
+        return {"success": {"asked": [destination, source, ttl, timeout, vrf]}}
+
     def get_route_to(self, destination="", protocol="", longer=False):
         return {destination: [{"protocol": protocol}]}
 
