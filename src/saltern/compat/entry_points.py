@@ -15,7 +15,7 @@ _KINDS = {"module": "modules", "returner": "returners", "runner": "runners", "to
 
 
 def folders_of(points: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """The folders of each kind. A broken extension is logged, and the others stand."""
+    """The folders of each kind. A broken extension is logged, and the others still load."""
     invalidate_caches()  # it may have been installed a moment ago
     folders: dict[str, list[str]] = {}
     for name, target in points:

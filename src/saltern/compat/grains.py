@@ -46,7 +46,7 @@ def _is_for_device(function: UserFunction, config: ProxyConfig) -> bool:
 
 @contextmanager
 def _provisional(ctx: Context, grains: dict[str, Any]) -> Iterator[None]:
-    """Stand in for the grains being collected, and for the pillar that would need them."""
+    """Give grains modules the grains so far, and a pillar that needs no rendering."""
     cached = vars(ctx)
     before: dict[str, Any] = {key: cached[key] for key in ("grains", "pillar") if key in cached}
     ctx.grains, ctx.pillar = grains, before.get("pillar", {})

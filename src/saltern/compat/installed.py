@@ -20,11 +20,11 @@ Stamps = tuple[tuple[str, float], ...]  # each folder of `sys.path`, and when it
 def extension_folders() -> Folders:
     """Where the extensions keep their modules. A daemon sees those installed since it started."""
     stamps = tuple(_stamps())
-    return _survey(stamps) if _have_settled(stamps) else _locate(_scan.__wrapped__(stamps))
+    return _cached_folders(stamps) if _have_settled(stamps) else _locate(_scan.__wrapped__(stamps))
 
 
 def scan_ahead() -> None:
-    """Spare the processes that fork from this one the search. It imports no extension."""
+    """Search now, so that processes forked from this one need not. It imports no extension."""
     if _have_settled(stamps := tuple(_stamps())):
         _scan(stamps)
 
@@ -43,7 +43,7 @@ def _stamps() -> Iterator[tuple[str, float]]:
 
 
 @lru_cache(maxsize=1)
-def _survey(stamps: Stamps) -> Folders:
+def _cached_folders(stamps: Stamps) -> Folders:
     return _locate(_scan(stamps))
 
 

@@ -102,7 +102,7 @@ class Library:
         except UserCodeError as error:
             failure = self._broken[file] = f"the module '{file}' failed to load: {error}"
             if self._kind == "grains" or names.intersection(self._built_in):
-                log.warning("In _%s, %s", self._kind, failure)  # no caller will hear of it
+                log.warning("In _%s, %s", self._kind, failure)  # no caller gets this as an error
         self._failures |= dict.fromkeys(names, failure)
 
     def _restore_dunders(self, module: ModuleType) -> None:

@@ -1,6 +1,6 @@
 """The import hook that answers `import salt.*` from the table in `names`.
 
-Each module that it makes is a shell that fetches a name on first use, so importing
+Each module that it makes is empty, and fetches a name on first use, so importing
 `salt.utils.files` loads nothing that the caller does not call.
 """
 
@@ -36,7 +36,7 @@ def utility(name: str) -> Callable[..., Any] | None:
 
 
 def offered(module: str) -> dict[str, tuple[str, str]]:
-    """Each name of a served module, with the module and the name that stand behind it."""
+    """Each name of a served module, with the module and the name that supply it."""
     return {
         entry.partition("=")[0]: (home, entry.rpartition("=")[2])
         for home, entries in NAMES.get(module, {}).items()
@@ -66,7 +66,7 @@ def _refusal(name: str) -> str:
     return f"Saltern does not provide '{name}'; docs/extending.md lists what it does.{hint}"
 
 
-class _Shell(ModuleType):
+class _LazyModule(ModuleType):
     def __getattr__(self, name: str) -> Any:
         module = self.__name__
         if name == "__all__":
@@ -84,7 +84,7 @@ class _Shell(ModuleType):
 
 
 def _built_in(module: str, name: str) -> Callable[..., Any] | None:
-    """Bound to the minion whose code asks for it, so never kept in the shared shell."""
+    """Bound to the minion whose code asks for it, so never kept in the shared module."""
     library, _, file = module.rpartition(".")
     if kind := _LIBRARIES.get(library):
         full_name = f"{module_in_file(kind, file)}.{_QUIET.get(name, name).removesuffix('_')}"
@@ -103,15 +103,15 @@ class _Hook:
         if name.partition(".")[0] != "salt":
             return None
         if not _is_served(name):
-            # With no `name=`, or `from salt.utils import x` would put its own words in our place.
+            # With no `name=`, or `from salt.utils import x` would replace this message.
             raise ModuleNotFoundError(_refusal(name))
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return _Shell(spec.name)
+        return _LazyModule(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
-        """A shell has no code to run."""
+        """It has no code to run."""
 
 
 _HOOK = _Hook()

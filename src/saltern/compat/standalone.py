@@ -1,4 +1,4 @@
-"""A node that takes everything from this host's own files. Masters' and minions' build on it."""
+"""A node that takes everything from this host's own files. Other nodes extend it."""
 
 from typing import Any
 

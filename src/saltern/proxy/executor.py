@@ -130,9 +130,10 @@ class ThreadExecutor:
         node, limit = self._new_node(order, run.lease), order.job.time_limit
         run.lease.require_running()
         run.started = time.time()
-        thread = in_thread(lambda: Outcome(*execute(node, order.job)), self._config.id)
+        thread = in_thread(lambda: execute(node, order.job), self._config.id)
         try:
-            return await asyncio.wait_for(thread, limit)
+            done = await asyncio.wait_for(thread, limit)
+            return Outcome(done.result, done.revealed)
         except TimeoutError:
             run.stop(f"It ran past its time limit of {limit:g} s.")
             return _killed(run)

@@ -2,22 +2,19 @@
 
 import contextlib
 import os
-import time
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from saltern.config import MinionConfig
-from saltern.daemon.results import hide_secrets, make_result
 from saltern.errors import LinkError
 from saltern.logs import Log
-from saltern.messages.jobs import Job, Result
+from saltern.messages.jobs import Job
 from saltern.minion.connection import MinionConnection, NoMinionError
-from saltern.minion.jobs.execution import pass_to_returners
+from saltern.minion.jobs.execution import execute
 from saltern.minion.node import MinionNode
 from saltern.registry import Context
-from saltern.registry.context import JobInfo
-from saltern.registry.running import Returned, run_function
+from saltern.registry.running import Returned
 
 log = Log(__name__)
 
@@ -25,17 +22,17 @@ log = Log(__name__)
 def call(config: MinionConfig, job: Job, own_link: bool = False, record: bool = True) -> Returned:
     """With `own_link` the running minion is not used, because it has another id or master."""
     if config.is_masterless:
-        return _run(MinionNode(config, MinionConnection(config)), job)[0]
+        return execute(MinionNode(config, MinionConnection(config)), job).shown
     from saltern.messages.local import RecordCall
 
     with _attached(config, job, own_link) as node:
-        shown, result = _run(node, job)
+        done = execute(node, job)
         try:
             if record:
-                node.ask(RecordCall(job, result))
+                node.ask(RecordCall(job, done.result))
         except LinkError as error:
             log.warning("The master has no record of this call: %s", error)
-        return shown
+        return done.shown
 
 
 def _sync_grains(node: MinionNode) -> None:
@@ -43,14 +40,6 @@ def _sync_grains(node: MinionNode) -> None:
     from saltern.modules.saltutil.copying import sync_kinds
 
     sync_kinds(Context(node.config, node), ["grains"], None)
-
-
-def _run(node: MinionNode, job: Job) -> tuple[Returned, Result]:
-    ctx, started = Context(node.config, node, JobInfo(job.jid, job.function, job.user)), time.time()
-    shown, stored = hide_secrets(ctx, node, run_function(ctx, job.function, job.args, job.kwargs))
-    result = make_result(job, stored, started)
-    pass_to_returners(node, job, result)
-    return shown, result
 
 
 @contextlib.contextmanager

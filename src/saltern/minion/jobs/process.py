@@ -83,12 +83,12 @@ def _run(config: MinionConfig, channel: socket.socket, descriptors: Sequence[int
     node.keep_secret(order.secrets)
     node.pillar_from_order = order.pillar
     order.configure(node)
-    result, revealed = execute(node, order.job)
+    done = execute(node, order.job)
     try:
-        minion.write(Outcome(result, revealed))
+        minion.write(Outcome(done.result, done.revealed))
         minion.read(None)  # the result is in the ledger
     except LinkError:
-        _append(replace(record, result=result), descriptors[0])
+        _append(replace(record, result=done.result), descriptors[0])
         os.fsync(descriptors[0])
 
 
