@@ -1,51 +1,81 @@
 """What the PostgreSQL states have in common."""
 
-from collections.abc import Callable
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import asdict
+
 from saltern.modules.postgres.server import Connection, Login, NoDatabaseError
-from saltern.registry import Change
-from saltern.registry.legacy import Plan
+from saltern.ops import Answer, Call
+from saltern.registry import Change, Plan, ReadContext, Step
 from saltern.states._readiness import once_ready
-from saltern.states.file.steps import Action
+
+_SECRET_KEYWORDS = ("password", "db_password", "rolepassword")
 
 
 class Server(Login, frozen=True, kw_only=True):
     maintenance_db: str | None = None
 
-    @property
-    def connection(self) -> Connection:
-        return self.to(self.maintenance_db)
+    def client(self, ctx: ReadContext) -> "Client":
+        return Client(ctx, self.to(self.maintenance_db))
 
 
-def one_step(
-    predicted: str, done: str, changes: dict[str, Any], work: Callable[[], object]
-) -> Plan:
+class Client(Struct, frozen=True):
+    """The `postgres.*` functions, for one server."""
+
+    ctx: ReadContext
+    server: Connection | Login
+
+    def call(self, function: str, /, *args: Any, **kwargs: Any) -> Call:
+        given = keywords(self.server) | {k: v for k, v in kwargs.items() if v is not None}
+        secrets = {key: given.pop(key) for key in _SECRET_KEYWORDS if key in given}
+        return Call.of(function, *args, **given).with_secrets(self.ctx.contents, **secrets)
+
+    def ask(self, function: str, /, *args: Any, **kwargs: Any) -> tuple[Any, Answer]:
+        """Give a function's result, and the expectation that it stays so."""
+        question = self.call(function, *args, **kwargs)
+        found = answer_to(self.ctx, question)
+        return found, question.answering(found)
+
+
+def answer_to(ctx: ReadContext, question: Call) -> Any:
+    secrets = ctx.contents.unseal(question.sealed)
+    return ctx.call(question.function, *question.args, **question.kwargs, **secrets)
+
+
+def keywords(arguments: Struct) -> dict[str, Any]:
+    """The arguments that are set. A user's module may lack the others."""
+    return {key: value for key, value in asdict(arguments).items() if value not in (None, ())}
+
+
+def one_step(call: Call, seen: Answer, predicted: str, done: str, changes: dict[str, Any]) -> Plan:
     """Where Salt's dry run gives no changes, this one gives those of the real run."""
-    return Plan([Action(Change(predicted, changes), Change(done, changes), work)])
+    before, after = Change(predicted, changes), Change(done, changes)
+    return Plan([Step(op=call, expect=seen, predicted=before, done=after)])
 
 
-def is_in_database(exists: Callable[[], bool]) -> bool:
-    """What was in a database went with it."""
-    try:
-        return exists()
-    except NoDatabaseError:
-        return False
-
-
-def plan_creation(kind: str, name: str, create: Callable[[], object]) -> Plan:
+def plan_creation(kind: str, name: str, call: Call, seen: Answer) -> Plan:
     predicted = f"{kind} {name} is set to be created"
     done = f"The {kind.lower()} {name} has been created"
-    return one_step(predicted, done, {name: "Present"}, create)
+    return one_step(call, seen, predicted, done, {name: "Present"})
 
 
-def plan_removal(
-    kind: str, name: str, exists: Callable[[], bool], remove: Callable[[], object]
-) -> Plan:
+def plan_removal(ctx: ReadContext, kind: str, name: str, exists: Call, remove: Call) -> Plan:
+    predicted = f"{kind} {name} is set to be removed"
+
     def plan() -> Plan:
-        if not exists():
+        found = is_in_database(ctx, exists) if kind == "Extension" else answer_to(ctx, exists)
+        if not found:
             return Plan(comment=f"{kind} {name} is not present, so it cannot be removed")
-        predicted, done = f"{kind} {name} is set to be removed", f"{kind} {name} has been removed"
-        return one_step(predicted, done, {name: "Absent"}, remove)
+        done = f"{kind} {name} has been removed"
+        return one_step(remove, exists.answering(found), predicted, done, {name: "Absent"})
 
-    return once_ready(plan, f"{kind} {name} is set to be removed, if it is present")
+    return once_ready(plan, f"{predicted}, if it is present")
+
+
+def is_in_database(ctx: ReadContext, exists: Call) -> Any:
+    """What was in a database went with it."""
+    try:
+        return answer_to(ctx, exists)
+    except NoDatabaseError:
+        return False

@@ -1,19 +1,17 @@
 """Debian's PostgreSQL clusters."""
 
-import os
-
 from saltern.errors import StateError
-from saltern.host.process import which
-from saltern.modules.postgres import clusters
+from saltern.host import paths
+from saltern.host.handover import NotReadyError
 from saltern.modules.postgres.clusters import Settings
-from saltern.registry import Context, state
-from saltern.registry.legacy import Plan
-from saltern.states._postgres import one_step, plan_creation
+from saltern.ops import Call
+from saltern.registry import Plan, ReadContext, state
+from saltern.states._postgres import keywords, one_step, plan_creation
 from saltern.states._readiness import once_ready
 
 
 @state("postgres_cluster.present")
-def present(ctx: Context, version: str, name: str, settings: Settings) -> Plan:
+def present(ctx: ReadContext, version: str, name: str, settings: Settings) -> Plan:
     """Keep a cluster. One that exists with another `port` or `datadir` fails the state.
 
     Example:
@@ -24,24 +22,26 @@ def present(ctx: Context, version: str, name: str, settings: Settings) -> Plan:
     """
     cluster = f"{version}/{name}"
 
-    def create() -> None:
-        clusters.cluster_create(ctx, version, name, settings=settings)
-
     def plan() -> Plan:
-        found = clusters.describe_clusters().get(cluster)
-        if found is None:
-            return plan_creation("Cluster", cluster, create)
-        datadir = settings.datadir and os.path.normpath(settings.datadir)
-        for key, wanted in (("port", settings.port), ("datadir", datadir)):
-            if wanted and wanted != found[key]:
-                raise StateError(f"Cluster {cluster} has the {key} {found[key]}, not {wanted}")
+        exists = ctx.call("postgres.cluster_exists", version, name)
+        if not exists:
+            given = {key: value for key, value in keywords(settings).items() if value}
+            create = Call.of("postgres.cluster_create", version=version, name=name, **given)
+            seen = Call.of("postgres.cluster_exists", version, name).answering(exists)
+            return plan_creation("Cluster", cluster, create, seen)
+        datadir = settings.datadir and paths.normpath(settings.datadir)
+        if settings.port or datadir:
+            found = ctx.call("postgres.cluster_list", verbose=True)[cluster]
+            for key, wanted in (("port", settings.port), ("datadir", datadir)):
+                if wanted and wanted != found[key]:
+                    raise StateError(f"Cluster {cluster} has the {key} {found[key]}, not {wanted}")
         return Plan(comment=f"Cluster {cluster} is already present")
 
     return once_ready(plan, f"Cluster {cluster} is set to be created")
 
 
 @state("postgres_cluster.absent")
-def absent(ctx: Context, version: str, name: str) -> Plan:
+def absent(ctx: ReadContext, version: str, name: str) -> Plan:
     """Stop a cluster and delete it, with all its data.
 
     Example:
@@ -50,11 +50,16 @@ def absent(ctx: Context, version: str, name: str) -> Plan:
             - version: '15'
     """
     cluster = f"{version}/{name}"
-    if not which("pg_lsclusters") or not clusters.cluster_exists(ctx, version, name):
+    try:
+        exists = ctx.call("postgres.cluster_exists", version, name)
+    except NotReadyError:  # PostgreSQL is not installed
+        exists = False
+    if not exists:
         return Plan(comment=f"Cluster {cluster} is not present, so it cannot be removed")
     return one_step(
+        Call.of("postgres.cluster_remove", version, name, True),
+        Call.of("postgres.cluster_exists", version, name).answering(exists),
         f"Cluster {cluster} is set to be removed",
         f"Cluster {cluster} has been removed",
         {name: "Absent"},
-        lambda: clusters.cluster_remove(ctx, version, name, stop=True),
     )

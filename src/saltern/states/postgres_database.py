@@ -1,18 +1,16 @@
 """PostgreSQL databases."""
 
 from saltern.errors import StateError
-from saltern.modules.postgres import databases
 from saltern.modules.postgres.databases import Layout
 from saltern.modules.postgres.server import Row, identifier
-from saltern.registry import Context, state
-from saltern.registry.legacy import Plan
-from saltern.states._postgres import Server, one_step, plan_creation, plan_removal
+from saltern.registry import Plan, ReadContext, state
+from saltern.states._postgres import Server, keywords, one_step, plan_creation, plan_removal
 from saltern.states._readiness import once_ready
 
 
 @state("postgres_database.present")
 def present(
-    ctx: Context, name: str, layout: Layout, server: Server, owner_recurse: bool = False
+    ctx: ReadContext, name: str, layout: Layout, server: Server, owner_recurse: bool = False
 ) -> Plan:
     """Keep a database. Its `owner` and `tablespace` can change; its encoding and locale cannot.
 
@@ -25,25 +23,25 @@ def present(
             - encoding: UTF8
             - template: template0
     """
-    connection = server.connection
+    client = server.client(ctx)
 
     def plan() -> Plan:
-        found = databases.db_list(ctx, connection).get(name)
-        if found is None:
-            return plan_creation(
-                "Database", name, lambda: databases.db_create(ctx, name, connection, layout)
-            )
+        databases, seen = client.ask("postgres.db_list")
+        if (found := databases.get(name)) is None:
+            create = client.call("postgres.db_create", name, **keywords(layout))
+            return plan_creation("Database", name, create, seen)
         if clashes := _fixed_differences(found, layout):
             raise StateError(f"Database {name} was created with {clashes}, which cannot change")
-        tablespace = layout.tablespace if layout.tablespace != found["Tablespace"] else None
-        owner = layout.owner if layout.owner != found["Owner"] else None
-        if not tablespace and not owner:
+        wanted = {"tablespace": layout.tablespace, "owner": layout.owner}
+        drift = {key: new for key, new in wanted.items() if new and new != found[key.title()]}
+        if not drift:
             return Plan(comment=f"Database {name} is already present")
         return one_step(
+            client.call("postgres.db_alter", name, **drift, owner_recurse=owner_recurse or None),
+            seen,
             f"Database {name} exists, but parameters need to be changed",
             f"Parameters for database {name} have been changed",
             {name: "Parameters changed"},
-            lambda: databases.db_alter(ctx, name, connection, tablespace, owner, owner_recurse),
         )
 
     identifier(name)
@@ -51,19 +49,16 @@ def present(
 
 
 @state("postgres_database.absent")
-def absent(ctx: Context, name: str, server: Server) -> Plan:
+def absent(ctx: ReadContext, name: str, server: Server) -> Plan:
     """Drop a database, with all its data.
 
     Example:
         scratch:
           postgres_database.absent
     """
-    return plan_removal(
-        "Database",
-        name,
-        lambda: databases.db_exists(ctx, name, server.connection),
-        lambda: databases.db_remove(ctx, name, server.connection),
-    )
+    client = server.client(ctx)
+    exists = client.call("postgres.db_exists", name)
+    return plan_removal(ctx, "Database", name, exists, client.call("postgres.db_remove", name))
 
 
 def _fixed_differences(found: Row, layout: Layout) -> str:

@@ -1,16 +1,14 @@
 """Extensions of PostgreSQL databases."""
 
-from saltern.modules.postgres import extensions
-from saltern.modules.postgres.server import execute
-from saltern.registry import Context, state
-from saltern.registry.legacy import Plan
-from saltern.states._postgres import Server, is_in_database, one_step, plan_removal
+from saltern.modules.postgres.extensions import extension_statements
+from saltern.registry import Plan, ReadContext, state
+from saltern.states._postgres import Server, one_step, plan_removal
 from saltern.states._readiness import once_ready
 
 
 @state("postgres_extension.present", unsupported=("from_version",))
 def present(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     server: Server,
     if_not_exists: bool | None = None,
@@ -24,18 +22,20 @@ def present(
           postgres_extension.present:
             - maintenance_db: shop
     """
+    client = server.client(ctx)
 
     def plan() -> Plan:
-        found = extensions.get_installed_extension(ctx, name, server.connection)
-        statements = extensions.extension_statements(name, found, schema, ext_version)
-        if not statements:
+        found, seen = client.ask("postgres.get_installed_extension", name)
+        if not extension_statements(name, found, schema, ext_version):
             return Plan(comment=f"Extension {name} is already present")
         verb = "upgraded" if found else "installed"
+        wanted = {"if_not_exists": if_not_exists, "schema": schema, "ext_version": ext_version}
         return one_step(
+            client.call("postgres.create_extension", name=name, **wanted),
+            seen,
             f"Extension {name} is set to be {verb}",
             f"The extension {name} has been {verb}",
             {name: verb.capitalize()},
-            lambda: execute(ctx, server.connection, *statements),
         )
 
     return once_ready(plan, f"Extension {name} is set to be installed")
@@ -43,7 +43,7 @@ def present(
 
 @state("postgres_extension.absent")
 def absent(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     server: Server,
     if_exists: bool | None = None,
@@ -57,10 +57,9 @@ def absent(
           postgres_extension.absent:
             - maintenance_db: shop
     """
-    connection = server.connection
-    return plan_removal(
-        "Extension",
-        name,
-        lambda: is_in_database(lambda: extensions.is_installed_extension(ctx, name, connection)),
-        lambda: extensions.drop_extension(ctx, name, connection, if_exists, restrict, cascade),
+    client = server.client(ctx)
+    exists = client.call("postgres.is_installed_extension", name)
+    remove = client.call(
+        "postgres.drop_extension", name, if_exists=if_exists, restrict=restrict, cascade=cascade
     )
+    return plan_removal(ctx, "Extension", name, exists, remove)

@@ -3,32 +3,30 @@
 from typing import Any
 
 from saltern.errors import StateError
-from saltern.host.inputs import listed
-from saltern.modules.postgres.privileges import Grant, find_grant, require_object
-from saltern.modules.postgres.server import execute
-from saltern.registry import ArgumentGroup, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states._postgres import Server, one_step
+from saltern.ops import Call
+from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, reporter, state
+from saltern.registry.types import Names
+from saltern.states._postgres import Client, Server, answer_to
 from saltern.states._readiness import once_ready
 
 
 class Subject(ArgumentGroup, frozen=True, kw_only=True):
     object_name: str
     object_type: str
-    privileges: Any = None
-    prepend: str = "public"
+    privileges: Names = ()
+    prepend: str | None = None
 
-    def find(self, ctx: Context, server: Server, role: str) -> Grant:
-        what = (self.object_name, self.object_type, self.privileges, self.prepend)
-        return find_grant(ctx, server.connection, role, *what)
+    def call(self, client: Client, function: str, role: str, **more: Any) -> Call:
+        more |= {"privileges": ",".join(self.privileges) or None, "prepend": self.prepend}
+        return client.call(function, role, self.object_name, self.object_type, **more)
 
     def __str__(self) -> str:
-        return f"The privilege(s): {','.join(listed(self.privileges)) or self.object_name}"
+        return f"The privilege(s): {','.join(self.privileges) or self.object_name}"
 
 
 @state("postgres_privileges.present")
 def present(
-    ctx: Context, name: str, subject: Subject, server: Server, grant_option: bool = False
+    ctx: ReadContext, name: str, subject: Subject, server: Server, grant_option: bool = False
 ) -> Plan:
     """Grant the role `name` privileges on an object, or make it a member of a group.
 
@@ -43,29 +41,28 @@ def present(
             - privileges: [SELECT, INSERT]
             - maintenance_db: shop
     """
-    predicted = f"{subject} are set to be granted to {name}"
+    client, option = server.client(ctx), grant_option or None
+    predicted, changes = f"{subject} are set to be granted to {name}", {name: "Present"}
 
     def plan() -> Plan:
-        grant = subject.find(ctx, server, name)
-        require_object(grant, subject.object_name)
-        if grant.is_complete(grant_option):
+        question = subject.call(client, "postgres.has_privileges", name, grant_option=option)
+        if held := answer_to(ctx, question):
             return Plan(comment="The requested privilege(s) are already set")
-
-        def work() -> None:
-            execute(ctx, server.connection, *grant.granting(grant_option))
-            # The server only warns of a grant that has no effect.
-            if not subject.find(ctx, server, name).is_complete(grant_option):
-                raise StateError(f"{subject} were not granted: this login may not pass them on")
-
-        return one_step(
-            predicted, f"{subject} have been granted to {name}", {name: "Present"}, work
+        done = Change(f"{subject} have been granted to {name}", changes)
+        cause = f"{subject} were not granted: this login may not pass them on"
+        step = Step(
+            op=subject.call(client, "postgres.privileges_grant", name, grant_option=option),
+            expect=question.answering(held),
+            predicted=Change(predicted, changes),
+            done=_verified(question, True, done, cause),
         )
+        return Plan([step])
 
     return once_ready(plan, predicted)
 
 
 @state("postgres_privileges.absent")
-def absent(ctx: Context, name: str, subject: Subject, server: Server) -> Plan:
+def absent(ctx: ReadContext, name: str, subject: Subject, server: Server) -> Plan:
     """Revoke whichever of these privileges the role `name` has been granted.
 
     Example:
@@ -74,19 +71,31 @@ def absent(ctx: Context, name: str, subject: Subject, server: Server) -> Plan:
             - object_name: admins
             - object_type: group
     """
-    predicted = f"{subject} are set to be revoked from {name}"
+    client = server.client(ctx)
+    predicted, changes = f"{subject} are set to be revoked from {name}", {name: "Absent"}
 
     def plan() -> Plan:
-        grant = subject.find(ctx, server, name)
-        if grant.is_absent():
+        question = subject.call(client, "postgres.has_any_privileges", name)
+        if not (held := answer_to(ctx, question)):
             return Plan(comment="The requested privilege(s) are not set so cannot be revoked")
-
-        def work() -> None:
-            execute(ctx, server.connection, *grant.revoking())
-            if not subject.find(ctx, server, name).is_absent():
-                raise StateError(f"{subject} remain: another role granted them to {name}")
-
-        done = f"{subject} have been revoked from {name}"
-        return one_step(predicted, done, {name: "Absent"}, work)
+        done = Change(f"{subject} have been revoked from {name}", changes)
+        cause = f"{subject} remain: another role granted them to {name}"
+        step = Step(
+            op=subject.call(client, "postgres.privileges_revoke", name),
+            expect=question.answering(held),
+            predicted=Change(predicted, changes),
+            done=_verified(question, False, done, cause),
+        )
+        return Plan([step])
 
     return once_ready(plan, predicted)
+
+
+@reporter
+def _verified(
+    ctx: ReadContext, _: object, question: Call, wanted: bool, done: Change, cause: str
+) -> Change:
+    """The server only warns of a GRANT or REVOKE that has no effect."""
+    if bool(answer_to(ctx, question)) != wanted:
+        raise StateError(cause)
+    return done

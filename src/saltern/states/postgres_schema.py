@@ -1,15 +1,13 @@
 """Schemas in PostgreSQL databases."""
 
-from saltern.modules.postgres import databases
 from saltern.modules.postgres.server import Login
-from saltern.registry import Context, state
-from saltern.registry.legacy import Plan
-from saltern.states._postgres import is_in_database, one_step
+from saltern.registry import Plan, ReadContext, state
+from saltern.states._postgres import Client, is_in_database, one_step
 from saltern.states._readiness import once_ready
 
 
 @state("postgres_schema.present")
-def present(ctx: Context, dbname: str, name: str, login: Login, owner: str | None = None) -> Plan:
+def present(ctx: ReadContext, dbname: str, name: str, login: Login, owner: str | None = None) -> Plan:
     """Keep a schema in the database `dbname`. `owner` is for a new schema only.
 
     Example:
@@ -18,23 +16,22 @@ def present(ctx: Context, dbname: str, name: str, login: Login, owner: str | Non
             - dbname: shop
             - owner: app
     """
+    client = Client(ctx, login)
     predicted = f"Schema {name} is set to be created in database {dbname}."
 
     def plan() -> Plan:
-        if databases.schema_exists(ctx, dbname, name, login):
+        found, seen = client.ask("postgres.schema_get", dbname, name)
+        if found is not None:
             return Plan(comment=f"Schema {name} already exists in database {dbname}")
-        return one_step(
-            predicted,
-            f"Schema {name} has been created in database {dbname}",
-            {name: "Present"},
-            lambda: databases.schema_create(ctx, dbname, name, login, owner),
-        )
+        create = client.call("postgres.schema_create", dbname, name, owner=owner)
+        done = f"Schema {name} has been created in database {dbname}"
+        return one_step(create, seen, predicted, done, {name: "Present"})
 
     return once_ready(plan, predicted)
 
 
 @state("postgres_schema.absent")
-def absent(ctx: Context, dbname: str, name: str, login: Login) -> Plan:
+def absent(ctx: ReadContext, dbname: str, name: str, login: Login) -> Plan:
     """Drop a schema, which must be empty.
 
     Example:
@@ -42,17 +39,16 @@ def absent(ctx: Context, dbname: str, name: str, login: Login) -> Plan:
           postgres_schema.absent:
             - dbname: shop
     """
+    client = Client(ctx, login)
     predicted = f"Schema {name} is set to be removed from database {dbname}"
 
     def plan() -> Plan:
-        if not is_in_database(lambda: databases.schema_exists(ctx, dbname, name, login)):
+        exists = client.call("postgres.schema_exists", dbname, name)
+        if not (found := is_in_database(ctx, exists)):
             where = f"in database {dbname}"
             return Plan(comment=f"Schema {name} is not present {where}, so it cannot be removed")
-        return one_step(
-            predicted,
-            f"Schema {name} has been removed from database {dbname}",
-            {name: "Absent"},
-            lambda: databases.schema_remove(ctx, dbname, name, login),
-        )
+        remove = client.call("postgres.schema_remove", dbname, name)
+        done = f"Schema {name} has been removed from database {dbname}"
+        return one_step(remove, exists.answering(found), predicted, done, {name: "Absent"})
 
     return once_ready(plan, predicted)

@@ -1,12 +1,11 @@
 """What roles may do with objects. Membership of a group counts as a privilege on it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from saltern.errors import ArgumentError
-from saltern.host.handover import NotReadyError
-from saltern.host.inputs import listed
+from saltern.errors import ArgumentError, CommandError
 from saltern.modules.postgres.server import (
     Connection,
     Row,
@@ -16,6 +15,7 @@ from saltern.modules.postgres.server import (
     select,
 )
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
 
 class _Kind(Struct, frozen=True):
@@ -105,7 +105,7 @@ def has_privileges(
     name: str,
     object_name: str,
     object_type: str,
-    privileges: Any = None,
+    privileges: Names = (),
     grant_option: bool | None = None,
     prepend: str = "public",
     *,
@@ -115,8 +115,28 @@ def has_privileges(
 
     Example: salt db01 postgres.has_privileges app orders table SELECT,INSERT maintenance_db=shop
     """
-    grant = find_grant(ctx, connection, name, object_name, object_type, privileges, prepend)
-    return bool(grant.targets) and grant.is_complete(grant_option)
+    grant = _find_grant(ctx, connection, name, object_name, object_type, privileges, prepend)
+    exists = bool(grant.targets) or _means_all(object_name, grant.kind)
+    return exists and grant.is_complete(grant_option)
+
+
+@execution("postgres.has_any_privileges", effect="reads")
+def has_any_privileges(
+    ctx: Context,
+    name: str,
+    object_name: str,
+    object_type: str,
+    privileges: Names = (),
+    prepend: str = "public",
+    *,
+    connection: Connection,
+) -> bool:
+    """Tell whether a role has been given at least one of these privileges on an object.
+
+    Example: salt db01 postgres.has_any_privileges app orders table ALL maintenance_db=shop
+    """
+    grant = _find_grant(ctx, connection, name, object_name, object_type, privileges, prepend)
+    return not grant.is_absent()
 
 
 @execution("postgres.privileges_grant", effect="writes")
@@ -125,7 +145,7 @@ def privileges_grant(
     name: str,
     object_name: str,
     object_type: str,
-    privileges: Any = None,
+    privileges: Names = (),
     grant_option: bool | None = None,
     prepend: str = "public",
     *,
@@ -135,8 +155,9 @@ def privileges_grant(
 
     Example: salt db01 postgres.privileges_grant app ALL table SELECT maintenance_db=shop
     """
-    grant = find_grant(ctx, connection, name, object_name, object_type, privileges, prepend)
-    require_object(grant, object_name)
+    grant = _find_grant(ctx, connection, name, object_name, object_type, privileges, prepend)
+    if not grant.targets and not _means_all(object_name, grant.kind):
+        raise CommandError(f"The {grant.kind} {object_name} does not exist")
     if grant.is_complete(grant_option):
         return False
     return execute(ctx, connection, *grant.granting(grant_option))
@@ -148,7 +169,7 @@ def privileges_revoke(
     name: str,
     object_name: str,
     object_type: str,
-    privileges: Any = None,
+    privileges: Names = (),
     prepend: str = "public",
     *,
     connection: Connection,
@@ -157,27 +178,22 @@ def privileges_revoke(
 
     Example: salt db01 postgres.privileges_revoke app orders table DELETE maintenance_db=shop
     """
-    grant = find_grant(ctx, connection, name, object_name, object_type, privileges, prepend)
+    grant = _find_grant(ctx, connection, name, object_name, object_type, privileges, prepend)
     return not grant.is_absent() and execute(ctx, connection, *grant.revoking())
 
 
-def find_grant(
+def _find_grant(
     ctx: Context,
     connection: Connection,
     role: str,
     name: str,
     object_type: str,
-    privileges: Any,
+    privileges: Sequence[str],
     schema: str,
 ) -> Grant:
     kind = _read_kind(object_type)
     wanted = _read_privileges(kind, privileges)
     return Grant(role, kind, wanted, _find_targets(ctx, connection, name, kind, schema))
-
-
-def require_object(grant: Grant, name: str) -> None:
-    if not grant.targets and not _means_all(name, grant.kind):
-        raise NotReadyError(f"The {grant.kind} {name} does not exist")
 
 
 def _read_kind(object_type: str) -> str:
@@ -186,8 +202,8 @@ def _read_kind(object_type: str) -> str:
     return object_type.lower()
 
 
-def _read_privileges(kind: str, privileges: Any) -> list[str]:
-    wanted = ["TEMPORARY" if p == "TEMP" else p for p in map(str.upper, listed(privileges))]
+def _read_privileges(kind: str, privileges: Sequence[str]) -> list[str]:
+    wanted = ["TEMPORARY" if p == "TEMP" else p for p in map(str.upper, privileges)]
     if kind == "group":
         if wanted:
             raise ArgumentError("A group has members, and takes no 'privileges'")

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from saltern.host.inputs import listed
 from saltern.modules.postgres.server import (
     Connection,
     execute,
@@ -11,6 +10,7 @@ from saltern.modules.postgres.server import (
     select,
 )
 from saltern.registry import ArgumentGroup, Context, execution
+from saltern.registry.types import Names
 
 # An argument's keyword in SQL, its column in pg_roles, and its name in a listing.
 ABILITIES = {
@@ -34,7 +34,7 @@ class Traits(ArgumentGroup, frozen=True, kw_only=True):
     replication: bool | None = None
     connlimit: int | None = None
     valid_until: str | None = None
-    groups: Any = None
+    groups: Names = ()
     encrypted: Any = None
 
 
@@ -87,6 +87,18 @@ def user_exists(ctx: Context, name: str, connection: Connection) -> bool:
     Example: salt db01 postgres.user_exists app
     """
     return name in user_list(ctx, connection)
+
+
+@execution("postgres.user_expires_at", effect="reads")
+def user_expires_at(ctx: Context, name: str, moment: str, connection: Connection) -> bool:
+    """Tell whether a role's password expires at this moment, read in the server's time zone.
+
+    Example: salt db01 postgres.user_expires_at app '2040-01-01 12:00'
+    """
+    query = f"""
+        SELECT 1 FROM pg_roles WHERE rolname = {literal(name)}
+        AND coalesce(rolvaliduntil, 'infinity') = {literal(moment)}::timestamptz"""
+    return bool(select(ctx, query, connection))
 
 
 @execution("postgres.user_create", effect="writes")
@@ -171,5 +183,5 @@ def define_role(
 
         clauses.append(f"PASSWORD {literal(stored_form(name, str(password), traits.encrypted))}")
     definition = [" ".join([command, role, *clauses])] if clauses or "CREATE" in command else []
-    grants = (f"GRANT {identifier(group)} TO {role}" for group in listed(traits.groups))
+    grants = (f"GRANT {identifier(group)} TO {role}" for group in traits.groups)
     return execute(ctx, connection, *definition, *grants)

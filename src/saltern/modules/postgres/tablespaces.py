@@ -1,9 +1,5 @@
 """Tablespaces."""
 
-from typing import Any
-
-from saltern.errors import ArgumentError
-from saltern.host.inputs import listed
 from saltern.modules.postgres.server import (
     Connection,
     Row,
@@ -14,6 +10,7 @@ from saltern.modules.postgres.server import (
     select,
 )
 from saltern.registry import Context, execution
+from saltern.registry.types import Names, Table
 
 
 @execution("postgres.tablespace_list", effect="reads")
@@ -44,7 +41,7 @@ def tablespace_create(
     name: str,
     location: str,
     connection: Connection,
-    options: Any = None,
+    options: Table | None = None,
     owner: str | None = None,
 ) -> bool:
     """Create a tablespace in a folder that the server's user owns.
@@ -64,8 +61,8 @@ def tablespace_alter(
     connection: Connection,
     new_name: str | None = None,
     new_owner: str | None = None,
-    set_option: Any = None,
-    reset_option: Any = None,
+    set_option: Table | None = None,
+    reset_option: Names = (),
 ) -> bool:
     """Change a tablespace's name, owner or options.
 
@@ -74,7 +71,7 @@ def tablespace_alter(
     changes = [
         new_owner and f"OWNER TO {identifier(new_owner)}",
         set_option and f"SET ({_assignments(set_option)})",
-        reset_option and f"RESET ({', '.join(map(identifier, listed(reset_option)))})",
+        reset_option and f"RESET ({', '.join(map(identifier, reset_option))})",
         new_name and f"RENAME TO {identifier(new_name)}",
     ]
     statements = (f"ALTER TABLESPACE {identifier(name)} {each}" for each in changes if each)
@@ -90,11 +87,5 @@ def tablespace_remove(ctx: Context, name: str, connection: Connection) -> bool:
     return execute(ctx, connection, f"DROP TABLESPACE {identifier(name)}", atomic=False)
 
 
-def read_options(options: Any) -> dict[str, Any]:
-    if not isinstance(options or {}, dict):
-        raise ArgumentError("A tablespace's options must be a mapping")
-    return {str(key).lower(): value for key, value in (options or {}).items()}
-
-
-def _assignments(options: Any) -> str:
-    return ", ".join(f"{identifier(k)} = {literal(v)}" for k, v in read_options(options).items())
+def _assignments(options: Table) -> str:
+    return ", ".join(f"{identifier(str(k).lower())} = {literal(v)}" for k, v in options.items())
