@@ -14,6 +14,7 @@ from saltern.ops.fetch import Fetch
 from saltern.ops.link import Link
 from saltern.ops.make_folder import MakeFolder
 from saltern.ops.make_node import MakeNode
+from saltern.ops.merge_folder import MergeFolder
 from saltern.ops.move import Move
 from saltern.ops.remove import Remove
 from saltern.ops.run import Run
@@ -33,6 +34,7 @@ Op = (
     | Link
     | Copy
     | Move
+    | MergeFolder
     | Remove
     | Fetch
     | CheckFile
@@ -56,6 +58,7 @@ __all__ = [
     "Link",
     "MakeFolder",
     "MakeNode",
+    "MergeFolder",
     "Move",
     "Op",
     "Parents",

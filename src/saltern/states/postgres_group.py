@@ -7,7 +7,9 @@ from saltern.states.postgres_user import Passwords, plan_role, plan_role_removal
 
 
 @state("postgres_group.present")
-def present(ctx: ReadContext, name: str, traits: Traits, passwords: Passwords, server: Server) -> Plan:
+def present(
+    ctx: ReadContext, name: str, traits: Traits, passwords: Passwords, server: Server
+) -> Plan:
     """Do as postgres_user.present, for a role that cannot log in unless `login` says so.
 
     Example:

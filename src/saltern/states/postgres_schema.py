@@ -7,7 +7,9 @@ from saltern.states._readiness import once_ready
 
 
 @state("postgres_schema.present")
-def present(ctx: ReadContext, dbname: str, name: str, login: Login, owner: str | None = None) -> Plan:
+def present(
+    ctx: ReadContext, dbname: str, name: str, login: Login, owner: str | None = None
+) -> Plan:
     """Keep a schema in the database `dbname`. `owner` is for a new schema only.
 
     Example:

@@ -17,7 +17,9 @@ class Passwords(ArgumentGroup, frozen=True, kw_only=True):
 
 
 @state("postgres_user.present")
-def present(ctx: ReadContext, name: str, traits: Traits, passwords: Passwords, server: Server) -> Plan:
+def present(
+    ctx: ReadContext, name: str, traits: Traits, passwords: Passwords, server: Server
+) -> Plan:
     """Keep a user, with the traits that are given and in at least the `groups` that are listed.
 
     `password` is text or a hash, and False removes it. `default_password` is for a new user only.

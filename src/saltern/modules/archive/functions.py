@@ -3,17 +3,16 @@
 import os
 from typing import Any
 
-from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
 from saltern.host.folders import staging_area
 from saltern.host.process import run
 from saltern.modules.archive import reading
 from saltern.modules.archive.contents import summarize
 from saltern.modules.archive.reading import Archive
-from saltern.modules.archive.unpacking import make_moves, plan_moves, staged, trimmed, unpack
+from saltern.modules.archive.unpacking import Staging, trimmed, unpack
 from saltern.modules.file.sources import fetch_source
 from saltern.registry import Context, execution
-from saltern.registry.types import absolute
+from saltern.registry.types import Names, absolute
 
 
 @execution("archive.list", effect="writes")
@@ -57,7 +56,7 @@ def unzip(
     ctx: Context,
     zip_file: str,
     dest: str,
-    excludes: Any = None,
+    excludes: Names = (),
     options: str | None = None,
     *,
     trim_output: Any = False,
@@ -70,16 +69,16 @@ def unzip(
     """
     target = os.path.abspath(dest)
     archive = Archive(zip_file, "zip", zip_file, password)
-    with staged(target) as folder:
-        names = unpack(archive, folder, extract_perms, _split(excludes))
+    with ctx.applier.hold(target), Staging.inside(target) as staging:
+        names, with_modes = unpack(archive, staging.folder, extract_perms, excludes)
         report = trimmed(names, trim_output, with_note=True)
-        make_moves(plan_moves(folder, target, target), target)
+        staging.move_into_place(ctx, spared=[zip_file], with_modes=with_modes)
     return report
 
 
 @execution("archive.zip", effect="writes", unsupported=("template", "runas"))
 def make_zip(
-    ctx: Context, zip_file: str, sources: Any, *, cwd: str | None = None, zip64: bool = True
+    ctx: Context, zip_file: str, sources: Names, *, cwd: str | None = None, zip64: bool = True
 ) -> list[str]:
     """Pack files and folders (a list or comma-separated, with globs) into a zip archive.
 
@@ -90,7 +89,7 @@ def make_zip(
     import zipfile
 
     base = absolute(cwd) if cwd else "/"
-    if not cwd and not all(map(os.path.isabs, _split(sources))):
+    if not cwd and not all(map(os.path.isabs, sources)):
         raise ArgumentError("Relative paths require the 'cwd' parameter")
     paths = []
     for source in (os.path.join(base, each) for each in _expand(sources, base)):
@@ -112,7 +111,7 @@ def tar(
     ctx: Context,
     options: str,
     tarfile: str,
-    sources: Any = None,
+    sources: Names = (),
     dest: str | None = None,
     cwd: str | None = None,
     *,
@@ -154,12 +153,7 @@ def _output(command: list[str], runas: str | None, cwd: str | None = None) -> li
     return run(command, cwd=cwd, runas=runas, merge_stderr=True, check=True).stdout.splitlines()
 
 
-def _split(names: Any) -> list[str]:
-    listed = names.split(",") if isinstance(names, str) else as_list(names)
-    return [str(name).strip() for name in listed]
-
-
-def _expand(sources: Any, cwd: str | None) -> list[str]:
+def _expand(sources: Names, cwd: str | None) -> list[str]:
     from glob import glob
 
-    return [path for each in _split(sources) for path in sorted(glob(each, root_dir=cwd)) or [each]]
+    return [path for each in sources for path in sorted(glob(each, root_dir=cwd)) or [each]]

@@ -17,10 +17,13 @@ from saltern.host.files import (
     replace_symlink,
     set_access,
 )
-from saltern.host.folders import is_within, move_over, staging_area
+from saltern.host.folders import staging_area
+from saltern.host.merging import entry_of, names_needed_by, plan_merge, sparing
 from saltern.host.process import run
 from saltern.modules.archive.contents import Containment, inner_path
 from saltern.modules.archive.reading import Archive, Member
+from saltern.ops import MergeFolder
+from saltern.registry import Context
 
 # Options that would take the tool out of the private folder, or that look at the old files.
 _REFUSED = {
@@ -36,6 +39,7 @@ class Options(Struct, frozen=True):
     words: list[str]
     strip_components: int = 0
     keep_existing: bool = False
+    sets_folder_modes: bool = True
 
 
 def parse_options(text: str | None, archive_format: str) -> Options:
@@ -57,7 +61,7 @@ def parse_options(text: str | None, archive_format: str) -> Options:
             raise ArgumentError(f"Saltern does not support '{flag}' in 'options'")
     strip = re.search(r"--strip[a-z-]*[ =](\d+)", " ".join(words))
     keep = not flags.isdisjoint(_KEEPING[archive_format])
-    return Options(words, int(strip[1]) if strip else 0, keep)
+    return Options(words, int(strip[1]) if strip else 0, keep, "--no-overwrite-dir" not in flags)
 
 
 def _flags(word: str) -> list[str]:
@@ -66,26 +70,60 @@ def _flags(word: str) -> list[str]:
     return list(word[1:]) if word.startswith("-") else []
 
 
-@contextmanager
-def staged(target: str, uid: int | None = None) -> Iterator[str]:
-    """Lend an empty private folder inside `target`. A failure takes back the folders made."""
-    created = make_folders(target, uid=uid)
-    try:
-        with staging_area(target) as staging:
-            # One level down: an archive's "." member may open up the folder that it lands in.
-            os.mkdir(unpacked := os.path.join(staging, "unpacked"))
-            yield unpacked
-    except BaseException:
-        for folder in reversed(created):
-            with suppress(OSError):
-                os.rmdir(folder)
-        raise
+class Staging(Struct, frozen=True):
+    """An empty private folder inside the target, from which renames move things into place."""
+
+    folder: str
+    target: str
+    new_folders: list[str]  # the target and its parents, if they had to be made
+
+    @classmethod
+    @contextmanager
+    def inside(cls, target: str, uid: int | None = None) -> Iterator["Staging"]:
+        """A failure takes back the folders that were made."""
+        created = make_folders(target, uid=uid)
+        try:
+            with staging_area(target) as private:
+                # One level down: an archive's "." member may open up the folder that it lands in.
+                os.mkdir(folder := os.path.join(private, "unpacked"))
+                yield cls(folder, target, created)
+        except BaseException:
+            for path in reversed(created):
+                with suppress(OSError):
+                    os.rmdir(path)
+            raise
+
+    def move_into_place(
+        self,
+        ctx: Context,
+        *,
+        spared: Collection[str],
+        with_modes: Collection[str],
+        doomed: Collection[str] = (),
+        keep_existing: bool = False,
+    ) -> list[str]:
+        """Remove what is `doomed`, except for the `spared` files, and tell what went."""
+        folder, target = self.folder, self.target
+        needed = set().union(*map(names_needed_by, spared))
+        removed = sparing(target, doomed, needed)
+        os.chmod(folder, 0o700)
+        merge = plan_merge(
+            folder, target, removed=set(removed), with_modes=with_modes, keep_existing=keep_existing
+        )
+        names = {os.path.basename(path) for path in needed}
+        for path in merge.moved:
+            if os.path.basename(path) in names and entry_of(target, path) in needed:
+                raise CommandError(f"Refusing to replace {target}/{path}: the source would be lost")
+        ctx.applier.apply(
+            MergeFolder(target, source=folder, merge=merge, new_folders=self.new_folders)
+        )
+        return removed
 
 
 def unpack(
     archive: Archive, folder: str, keep_modes: bool = True, excludes: Collection[str] = ()
-) -> list[str]:
-    """Write the members into an empty folder, and name them."""
+) -> tuple[list[str], set[str]]:
+    """Write the members into an empty folder. Give their names, and the folders that got a mode."""
     names, folders, containment = [], [], Containment()
     with closing(archive.read()) as members:
         for member, content in members:
@@ -101,7 +139,8 @@ def unpack(
                     _restore_status(path, member, keep_modes)
     for path, member in sorted(folders, key=lambda pair: pair[0], reverse=True):
         _restore_status(path, member, keep_modes)  # last, since a folder may be read-only
-    return names
+    stated = (member for _, member in folders if keep_modes and member.mode is not None)
+    return names, {inner_path(member.name) for member in stated}
 
 
 def _write(member: Member, content: Iterator[bytes], path: str, folder: str) -> None:
@@ -142,44 +181,6 @@ def unpack_with_tool(archive: Archive, folder: str, options: Options) -> list[st
     if finished.retcode:  # not `check`, whose message could quote the password
         raise CommandError(f"{command[0]} failed on {archive.shown_as}: {finished.stderr.strip()}")
     return finished.stdout.splitlines()
-
-
-def plan_moves(
-    unpacked: str, place: str, target: str, cleared: Collection[str] = ()
-) -> list[tuple[str, str]]:
-    """The renames that merge `unpacked` into `place`, once the `cleared` paths are gone."""
-    moves = []
-    for name in sorted(os.listdir(unpacked)):
-        new, old = os.path.join(unpacked, name), os.path.join(place, name)
-        is_folder = os.path.isdir(new) and not os.path.islink(new)
-        if old in cleared or not os.path.lexists(old):
-            moves.append((new, old))
-        elif is_folder and os.path.isdir(old):
-            if not is_within(old, target):
-                raise CommandError(f"{old} is a symbolic link that leads out of {target}")
-            os.chmod(new, 0o700)  # it is only emptied
-            moves += plan_moves(new, old, target, cleared)
-        elif is_folder or (os.path.isdir(old) and not os.path.islink(old)):
-            raise CommandError(f"{old} is not of the type that the archive has for it")
-        else:
-            moves.append((new, old))
-    return moves
-
-
-def make_moves(moves: list[tuple[str, str]], target: str, keep_existing: bool = False) -> None:
-    for new, old in moves:
-        # Checked anew: an earlier move may have redirected a link on the way.
-        if not is_within(os.path.dirname(old), target):
-            raise CommandError(f"{old} lies behind a symbolic link that leads out of {target}")
-        if keep_existing and os.path.lexists(old):
-            continue
-        if os.path.isdir(new) and not os.path.islink(new) and not os.access(new, os.W_OK):
-            mode = os.stat(new).st_mode & 0o7777  # moving a folder writes to it
-            os.chmod(new, 0o700)
-            move_over(new, old)
-            os.chmod(old, mode)
-        else:
-            move_over(new, old)
 
 
 def trimmed(names: list[str], trim_output: bool | int, with_note: bool) -> list[str]:

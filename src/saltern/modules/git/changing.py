@@ -3,13 +3,12 @@
 import os
 from typing import Any
 
-from saltern.dialect.values import as_list
 from saltern.host.handover import hide_logins, operand
 from saltern.modules.cmd.executing import split_words
 from saltern.modules.git.reading import operands, remote_get, run_command
 from saltern.modules.git.running import Caller, Git, Options
 from saltern.registry import ArgumentGroup, Context, execution
-from saltern.registry.types import absolute
+from saltern.registry.types import Names, Texts, absolute
 
 
 class Setup(ArgumentGroup, frozen=True, kw_only=True):
@@ -56,7 +55,7 @@ def fetch(
     cwd: str,
     remote: str | None = None,
     force: bool = False,
-    refspecs: Any = None,
+    refspecs: Names = (),
     *,
     options: Options,
 ) -> dict[str, Any]:
@@ -65,11 +64,10 @@ def fetch(
     Example: salt '*' git.fetch /srv/app origin
     """
     git, address = Git(ctx, cwd, options), options.address(remote) if remote else None
-    specs = refspecs.split(",") if isinstance(refspecs, str) else map(str, as_list(refspecs))
     words = [*(["--force"] if force else []), *split_words(options.opts)]
     before = git.refs()
     git.online(
-        "fetch", *words, *operands(address.url if address else None, *specs), address=address
+        "fetch", *words, *operands(address.url if address else None, *refspecs), address=address
     )
     return _fetched(before, git.refs())
 
@@ -185,16 +183,12 @@ def rm(ctx: Context, cwd: str, filename: str, options: Options) -> str:
 
 
 @execution("git.commit", effect="writes")
-def commit(
-    ctx: Context, cwd: str, message: str, options: Options, filename: str | None = None
-) -> str:
+def commit(ctx: Context, cwd: str, message: str, options: Options, filename: Texts = ()) -> str:
     """Commit what is staged, or one file.
 
     Example: salt '*' git.commit /etc 'Add the backup host'
     """
-    return run_command(
-        ctx, cwd, options, "commit", f"--message={message}", "--", *as_list(filename)
-    )
+    return run_command(ctx, cwd, options, "commit", f"--message={message}", "--", *filename)
 
 
 @execution("git.branch", effect="writes")
@@ -241,25 +235,18 @@ def remote_set(
     Example: salt '*' git.remote_set /srv/app https://example.com/app.git
     """
     git = Git(ctx, cwd, options)
-    set_remote(git, operand(remote, "remote"), options.address(url).url)
+    is_known = git.ask("config", "--get", f"remote.{operand(remote, 'remote')}.url")
+    git("remote", "set-url" if is_known else "add", "--", remote, options.address(url).url)
     if push_url:
         git("remote", "set-url", "--push", "--", remote, Caller().address(push_url).url)
     return remote_get(ctx, cwd, remote, options=options)
-
-
-def remote_url(git: Git, remote: str) -> str | None:
-    return git.ask("config", "--get", f"remote.{remote}.url")
-
-
-def set_remote(git: Git, remote: str, url: str) -> None:
-    git("remote", "set-url" if remote_url(git, remote) else "add", "--", remote, url)
 
 
 def _fetched(before: dict[str, str], after: dict[str, str]) -> dict[str, Any]:
     report: dict[str, Any] = {}
     for ref, new in after.items():
         old = before.get(ref)
-        if old == new or ref.endswith(("^{}", "/HEAD")):
+        if old == new or ref == "HEAD" or ref.endswith(("^{}", "/HEAD")):
             continue
         name = ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1]
         if ref.startswith("refs/tags/"):

@@ -1,14 +1,13 @@
 """Questions about a repository. Each function takes `user`, and most take `opts` and `git_opts`."""
 
 import os
-from typing import Any
 
-from saltern.dialect.values import as_list
-from saltern.errors import CommandError
+from saltern.errors import ArgumentError, CommandError
 from saltern.host.handover import hide_logins, operand
 from saltern.modules.cmd.executing import split_words
 from saltern.modules.git.running import Git, Options, parse_refs
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
 _STATES = {"M": "modified", "A": "new", "D": "deleted", "??": "untracked"}
 
@@ -76,6 +75,42 @@ def status(ctx: Context, cwd: str, options: Options) -> dict[str, list[str]]:
     return found
 
 
+@execution("git.has_local_changes", effect="reads")
+def has_local_changes(ctx: Context, cwd: str, options: Options) -> bool:
+    """Tell whether a tracked file has uncommitted changes. Submodules do not count.
+
+    Example: salt '*' git.has_local_changes /srv/app
+    """
+    scope = ("--untracked-files=no", "--ignore-submodules")
+    return bool(Git(ctx, cwd, options)("status", "--porcelain", *scope))
+
+
+@execution("git.has_stale_submodules", effect="reads")
+def has_stale_submodules(ctx: Context, cwd: str, options: Options) -> bool:
+    """Tell whether a submodule is missing, or at another commit than the recorded one.
+
+    Example: salt '*' git.has_stale_submodules /srv/app
+    """
+    listing = Git(ctx, cwd, options)("submodule", "status", "--recursive")
+    return any(line.startswith(("-", "+")) for line in listing.splitlines())
+
+
+@execution("git.merge_base", effect="reads", unsupported=("octopus", "independent", "fork_point"))
+def merge_base(
+    ctx: Context, cwd: str, refs: Names = (), *, options: Options, is_ancestor: bool = False
+) -> str | bool:
+    """Give the best common ancestor of `refs`; with `is_ancestor`, whether the first of two is.
+
+    Example: salt '*' git.merge_base /srv/app refs=HEAD,origin/main is_ancestor=True
+    """
+    git = Git(ctx, cwd, options)
+    if not is_ancestor:
+        return git("merge-base", *operands(*refs))
+    if len(refs) != 2:
+        raise ArgumentError("Two refs/commits are required if 'is_ancestor' is True")
+    return git.ask("merge-base", "--is-ancestor", *operands(*refs)) is not None
+
+
 @execution("git.diff", effect="writes", unsupported=("no_index",))
 def diff(
     ctx: Context,
@@ -85,15 +120,14 @@ def diff(
     *,
     options: Options,
     cached: bool = False,
-    paths: Any = None,
+    paths: Names = (),
 ) -> str:
     """Run `git diff`, on all files or on `paths`.
 
     Example: salt '*' git.diff /srv/app HEAD
     """
-    files = paths.split(",") if isinstance(paths, str) else map(str, as_list(paths))
     staged = ["--cached"] if cached else []
-    return run_command(ctx, cwd, options, "diff", *staged, *operands(item1, item2), "--", *files)
+    return run_command(ctx, cwd, options, "diff", *staged, *operands(item1, item2), "--", *paths)
 
 
 @execution("git.is_worktree", effect="reads")
@@ -124,6 +158,15 @@ def list_tags(ctx: Context, cwd: str, options: Options) -> list[str]:
     Example: salt '*' git.list_tags /srv/app
     """
     return _names_under(Git(ctx, cwd, options), "refs/tags")
+
+
+@execution("git.list_refs", effect="reads")
+def list_refs(ctx: Context, cwd: str, options: Options) -> dict[str, str]:
+    """Give the id of HEAD and of each ref, as `git.remote_refs` does for a remote.
+
+    Example: salt '*' git.list_refs /srv/app
+    """
+    return Git(ctx, cwd, options).refs()
 
 
 @execution("git.remotes", effect="reads")
@@ -166,15 +209,18 @@ def remote_refs(
     *,
     options: Options,
     filter: str | None = None,
+    cwd: str = "/",
 ) -> dict[str, str]:
     """Give the id of each ref of a repository at `url`; of branches or tags alone, if asked.
+
+    `cwd` is a repository whose settings, such as a proxy, are needed to reach the server.
 
     Example: salt '*' git.remote_refs https://example.com/app.git tags=True
     """
     address = options.address(url)
     kinds = [flag for flag, wanted in (("--heads", heads), ("--tags", tags)) if wanted]
     words = ["ls-remote", *kinds, "--", address.url, *operands(filter)]
-    return parse_refs(Git(ctx, "/", options).online(*words, address=address).stdout)
+    return parse_refs(Git(ctx, cwd, options).online(*words, address=address).stdout)
 
 
 @execution("git.ls_remote", effect="writes")

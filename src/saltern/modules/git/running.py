@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.handover import (
     NotReadyError,
@@ -20,7 +19,7 @@ from saltern.host.handover import (
 from saltern.host.process import Finished, run
 from saltern.modules.cmd.executing import split_words
 from saltern.registry import ArgumentGroup, Context
-from saltern.registry.types import absolute
+from saltern.registry.types import Texts, absolute
 
 _ENVIRONMENT = {
     "LC_ALL": "C",
@@ -43,6 +42,16 @@ class Address(Struct, frozen=True):
     user: str = ""
     password: str = ""
 
+    @property
+    def has_login(self) -> bool:
+        return bool(self.user or self.password)
+
+    def with_login(self) -> str:
+        from urllib.parse import quote
+
+        login = ":".join(quote(part, safe="") for part in (self.user, self.password))
+        return self.url.replace("://", f"://{login}@", 1)
+
     def is_stored_as(self, url: str) -> bool:
         """A URL that holds this same login will do, as Salt leaves such."""
         return url == self.url or parse_address(url) == self
@@ -52,7 +61,7 @@ class Caller(ArgumentGroup, frozen=True, kw_only=True):
     """Who runs git, and what they show to a server."""
 
     user: str | None = None
-    identity: Any = None
+    identity: Texts = ()
     https_user: str | None = None
     https_pass: str | None = None
     output_encoding: str | None = None
@@ -70,12 +79,16 @@ class Caller(ArgumentGroup, frozen=True, kw_only=True):
 
 
 class Options(Caller, frozen=True, kw_only=True):
-    """What the functions take besides. `opts` are for the command, `git_opts` for git itself."""
+    """What the functions take besides. `opts` are for the command, `git_opts` for git itself.
+
+    The user and password in `login_url` are shown to its server, if the command contacts that.
+    """
 
     opts: Any = None
     git_opts: Any = None
     ignore_retcode: bool = False
     saltenv: str | None = None
+    login_url: str | None = None
 
 
 def parse_address(url: str) -> Address:
@@ -91,14 +104,10 @@ def parse_address(url: str) -> Address:
 
 
 class Git:
-    """Git in one folder. If it is `confined`, a repository further up is never taken for it."""
+    """Git in one folder."""
 
-    def __init__(self, ctx: Context, folder: str, caller: Caller, confined: bool = False) -> None:
+    def __init__(self, ctx: Context, folder: str, caller: Caller) -> None:
         self._ctx, self.folder, self.caller = ctx, absolute(folder), caller
-        self._confined = confined
-
-    def at(self, folder: str) -> "Git":
-        return Git(self._ctx, folder, self.caller)
 
     def __call__(self, *words: str) -> str:
         """Give a command's output, or raise with its own words."""
@@ -111,6 +120,9 @@ class Git:
 
     def online(self, *words: str, address: Address | None = None) -> Finished:
         """Run a command that may contact a server."""
+        given = self.caller.login_url if isinstance(self.caller, Options) else None
+        if given and not (address and address.has_login):
+            address = Caller().address(given)
         settings, variables = _login(address)
         with self._ssh_variables() as ssh:
             return _checked(self.attempt([*settings, *words], variables | ssh), words)
@@ -118,8 +130,6 @@ class Git:
     def attempt(self, words: Sequence[str], variables: dict[str, str] | None = None) -> Finished:
         require_user(self.caller.user)
         env = _ENVIRONMENT | (variables or {})
-        if self._confined:
-            env["GIT_CEILING_DIRECTORIES"] = os.path.dirname(os.path.realpath(self.folder))
         own = split_words(self.caller.git_opts) if isinstance(self.caller, Options) else []
         return run(
             [find_tool("git"), *own, *words],
@@ -139,14 +149,11 @@ class Git:
         return ref and ref.removeprefix("refs/heads/")
 
     def refs(self) -> dict[str, str]:
-        return parse_refs(self.ask("show-ref", "--dereference") or "")
-
-    def has_local_changes(self) -> bool:
-        return bool(self("status", "--porcelain", "--untracked-files=no", "--ignore-submodules"))
+        return parse_refs(self.ask("show-ref", "--head", "--dereference") or "")
 
     @contextmanager
     def _ssh_variables(self) -> Iterator[dict[str, str]]:
-        keys = [str(key) for key in as_list(self.caller.identity)]
+        keys = self.caller.identity
         if not keys:
             yield {}
             return
@@ -174,7 +181,7 @@ def parse_refs(listing: str) -> dict[str, str]:
 
 def _login(address: Address | None) -> tuple[list[str], dict[str, str]]:
     """A credential helper for this one server: a submodule or a redirect gets nothing."""
-    if not address or not (address.user or address.password):
+    if not address or not address.has_login:
         return [], {}
     scheme, _, rest = address.url.partition("://")
     key = f"credential.{scheme}://{rest.partition('/')[0]}.helper"

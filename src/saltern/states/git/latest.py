@@ -1,17 +1,15 @@
 """git.latest."""
 
 from fnmatch import fnmatchcase
-from typing import Any
 
 from saltern.errors import ArgumentError, StateError
 from saltern.host.handover import operand
 from saltern.modules.git.running import Caller
-from saltern.registry import ArgumentGroup, Change, Context, state
-from saltern.registry.legacy import Plan, Step
+from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, reporter, state
 from saltern.states._readiness import once_ready
-from saltern.states.file.steps import Action, Discovery, apply_steps, combine
 from saltern.states.git.moving import Mover, Policy
 from saltern.states.git.remote import Checkout, Goal, find_goal
+from saltern.states.git.repository import Repository, expecting, in_tenses
 
 
 class Fetching(ArgumentGroup, frozen=True, kw_only=True):
@@ -26,7 +24,7 @@ class Fetching(ArgumentGroup, frozen=True, kw_only=True):
 
 @state("git.latest")
 def latest(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     target: str,
     caller: Caller,
@@ -61,6 +59,8 @@ def latest(
 
     def plan() -> Plan:
         refs = checkout.remote_refs()
+        if checkout.exists(bare or mirror):
+            checkout.require_intact()
         if bare or mirror:
             steps = _plan_bare(checkout, refs, fetching, mirror)
             return Plan(steps, f"Repository {target} is up-to-date")
@@ -69,7 +69,7 @@ def latest(
             raise ArgumentError("With 'depth', 'rev' must be a branch or a tag of the remote")
         if checkout.exists():
             return _plan_update(checkout, refs, goal, fetching, policy, submodules)
-        return Plan(_plan_clone(checkout, goal, fetching, policy, submodules))
+        return _plan_clone(checkout, goal, fetching, policy, submodules)
 
     verb = "updated in" if checkout.exists(bare or mirror) else "cloned to"
     return once_ready(plan, f"Repository {checkout.shown_url} would be {verb} {target}")
@@ -77,27 +77,20 @@ def latest(
 
 def _plan_clone(
     checkout: Checkout, goal: Goal | None, fetching: Fetching, policy: Policy, submodules: bool
-) -> list[Step]:
+) -> Plan:
     options = [] if fetching.fetch_tags or (goal and goal.kind == "tag") else ["--no-tags"]
-    if fetching.depth and goal:
+    if goal is None:
+        return Plan([checkout.plan_clone(options, fetching.force_clone)])
+    if goal.kind == "HEAD" and not policy.branch and not fetching.depth:
+        clone = checkout.plan_clone(options, fetching.force_clone)
+        report = Step(done=_head_moved(checkout.folder, checkout.runner, None))
+        return Plan([clone, report, *(checkout.plan_submodules(True) if submodules else ())])
+    if fetching.depth:
         options.append(f"--depth={fetching.depth}")
         options += [] if goal.kind == "HEAD" else [f"--branch={goal.rev}"]
-    steps = checkout.plan_clone(options, fetching.force_clone)
-    if goal is None:
-        return steps
-
-    def settle() -> Change:
-        # A new clone has nothing to lose, so it goes to `rev` even if that is behind.
-        forceful = Policy(branch=policy.branch, force_reset=True, force_checkout=True)
-        commit = checkout.require_commit(goal)
-        reports = apply_steps(Mover(checkout, goal, forceful).plan(commit))
-        return Change(combine(reports).comment, {"revision": {"old": None, "new": commit}})
-
-    return [
-        *steps,
-        Discovery(Change(), settle),
-        *(checkout.plan_submodules(True) if submodules else ()),
-    ]
+    # The way to `rev` depends on the history, so it is planned once the clone is here.
+    clone = checkout.plan_clone([*options, "--no-checkout"], fetching.force_clone, goal=goal)
+    return Plan([clone, checkout.plan_check(goal)], partial=True)
 
 
 def _plan_update(
@@ -108,26 +101,28 @@ def _plan_update(
     policy: Policy,
     submodules: bool,
 ) -> Plan:
-    git = checkout.git
-    if goal is None:
-        if git.commit("HEAD"):
-            raise StateError("Remote repository is empty, and the local one is not")
-        return Plan(checkout.plan_address(), f"Repository {checkout.target} is up-to-date")
-    mover, local, commit = Mover(checkout, goal, policy), git.refs(), git.commit(goal.commit)
+    local, seen = checkout.refs()
     steps = checkout.plan_address()
+    if goal is None:
+        if "HEAD" in local:
+            raise StateError("Remote repository is empty, and the local one is not")
+        return Plan(expecting(seen, steps), f"Repository {checkout.folder} is up-to-date")
+    mover = Mover(checkout, goal, policy, local)
+    commit = goal.commit if goal.commit == local.get("HEAD") else checkout.commit(goal.commit)
     new_tags, old_tags = _tag_differences(local, refs, fetching)
     if _is_stale(checkout, local, refs, goal, policy) or new_tags or not commit:
-        steps.append(checkout.plan_fetch(*_fetch_words(checkout.remote, goal, fetching)))
+        steps.append(_plan_fetch(checkout, goal, fetching))
     if new_tags:
-        report = Change(changes={"new_tags": new_tags})
-        steps.append(Discovery(report, lambda: report))
-    moves = mover.plan(commit) if commit else mover.plan_after_fetch()
-    steps += moves
-    if old_tags:
-        steps.append(_delete_tags(checkout, old_tags))
-    if submodules:
-        steps += checkout.plan_submodules(bool(moves))
-    return Plan(steps, mover.describe_rest(commit))
+        steps.append(in_tenses(None, "", {"new_tags": new_tags}))
+    moves = mover.plan(commit) if commit else mover.predict()
+    rest = [*moves, *_delete_tags(checkout, old_tags)]
+    rest += checkout.plan_submodules(bool(moves)) if submodules else []
+    if moves and not commit:
+        predictions = (Step(predicted=step.predicted) for step in rest)
+        return Plan(
+            [*expecting(seen, steps), checkout.plan_check(goal), *predictions], partial=True
+        )
+    return Plan(expecting(seen, steps + rest), mover.describe_rest(commit))
 
 
 def _is_stale(
@@ -162,52 +157,59 @@ def _tag_differences(
     return sorted(tag for tag in new if fnmatchcase(tag, fetching.refspec_tag)), sorted(old)
 
 
-def _fetch_words(remote: str, goal: Goal, fetching: Fetching) -> list[str]:
-    branches, tags = (
-        {fetching.refspec_branch},
-        {fetching.refspec_tag} if fetching.fetch_tags else set(),
-    )
+def _plan_fetch(checkout: Checkout, goal: Goal, fetching: Fetching) -> Step:
+    remote, branches = checkout.remote, {fetching.refspec_branch}
+    tags = {fetching.refspec_tag} if fetching.fetch_tags else set()
     if goal.kind in ("branch", "tag"):
         (branches if goal.kind == "branch" else tags).add(goal.rev)
     specs = [f"refs/heads/{name}:refs/remotes/{remote}/{name}" for name in sorted(branches)]
     specs += [f"+refs/tags/{name}:refs/tags/{name}" for name in sorted(tags)]
     specs += ["HEAD"] if goal.kind == "HEAD" else []
     # An empty refmap, or the remote's configured "+" would force every update.
-    options = ["--no-tags", "--refmap=", *(["--force"] if fetching.force_fetch else [])]
-    return [*options, "--", remote, *specs]
+    return checkout.plan_fetch(specs, fetching.force_fetch, ["--no-tags", "--refmap="])
 
 
-def _delete_tags(checkout: Checkout, tags: list[str]) -> Step:
-    def report(verb: str) -> Change:
-        comment = f"The following tags {verb} removed from the local checkout: {', '.join(tags)}"
-        return Change(comment, {"deleted_tags": tags})
-
-    return Action(
-        report("would be"), report("were"), lambda: checkout.git("tag", "-d", "--", *tags)
+def _delete_tags(checkout: Checkout, tags: list[str]) -> list[Step]:
+    predicted, done = (
+        Change(
+            f"The following tags {verb} removed from the local checkout: {', '.join(tags)}",
+            {"deleted_tags": tags},
+        )
+        for verb in ("would be", "were")
     )
+    steps = [Step(op=checkout.call("git.tag", tag, opts="-d")) for tag in tags]
+    return [*steps, Step(predicted=predicted, done=done)] if tags else []
 
 
 def _plan_bare(
     checkout: Checkout, refs: dict[str, str], fetching: Fetching, mirror: bool
 ) -> list[Step]:
-    git = checkout.git
     if checkout.exists(bare=True):
         kinds = ("refs/",) if mirror else ("refs/heads/", "refs/tags/")
-        local, old, steps = git.refs(), git.commit("HEAD"), checkout.plan_address()
+        local, seen = checkout.refs()
+        old, steps = local.get("HEAD"), checkout.plan_address()
         known = {*refs, *local} if mirror else refs
         if all(local.get(ref) == refs.get(ref) for ref in known if ref.startswith(kinds)):
-            return steps
-        options = ["--force"] if mirror or fetching.force_fetch else []
-        options += ["--prune"] if mirror else []
-        specs = (f"{kind}*:{kind}*" for kind in kinds)
-        steps.append(checkout.plan_fetch(*options, "--", checkout.remote, *specs))
+            return expecting(seen, steps)
+        specs, force = [f"{kind}*:{kind}*" for kind in kinds], mirror or fetching.force_fetch
+        fetch = checkout.plan_fetch(specs, force, ["--prune"] if mirror else [])
+        steps = expecting(seen, [*steps, fetch])
     else:
         option, manner = ("--mirror", " as mirror") if mirror else ("--bare", " as bare repository")
-        old, steps = None, checkout.plan_clone([option], fetching.force_clone, manner)
+        old, steps = None, [checkout.plan_clone([option], fetching.force_clone, manner)]
+    predicted = _revision_change(old, refs.get("HEAD")) if old else Change()
+    return [
+        *steps,
+        Step(predicted=predicted, done=_head_moved(checkout.folder, checkout.runner, old)),
+    ]
 
-    def moved(new: str | None) -> Change:
-        changes: dict[str, Any] = {"revision": {"old": old, "new": new}} if new != old else {}
-        return Change(changes=changes)
 
-    predicted = moved(refs.get("HEAD")) if old else Change()
-    return [*steps, Discovery(predicted, lambda: moved(git.commit("HEAD")))]
+def _revision_change(old: str | None, new: str | None) -> Change:
+    return Change(changes={"revision": {"old": old, "new": new}} if new != old else {})
+
+
+@reporter
+def _head_moved(
+    ctx: ReadContext, _: None, folder: str, runner: dict[str, str], old: str | None
+) -> Change:
+    return _revision_change(old, Repository(ctx, folder, runner).commit("HEAD"))

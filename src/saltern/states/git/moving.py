@@ -4,10 +4,10 @@ from typing import Any
 
 from saltern.errors import ArgumentError, StateError
 from saltern.host.handover import operand
-from saltern.registry import ArgumentGroup, Change
-from saltern.registry.legacy import Step
-from saltern.states.file.steps import Action, Discovery, apply_steps, combine
+from saltern.ops import Call
+from saltern.registry import ArgumentGroup, Change, Step
 from saltern.states.git.remote import Checkout, Goal
+from saltern.states.git.repository import in_tenses
 
 
 class Policy(ArgumentGroup, frozen=True, kw_only=True):
@@ -26,10 +26,15 @@ class Policy(ArgumentGroup, frozen=True, kw_only=True):
 class Mover:
     """Observes the working tree once, when it is made."""
 
-    def __init__(self, checkout: Checkout, goal: Goal, policy: Policy) -> None:
-        self._checkout, self._git, self._goal, self._policy = checkout, checkout.git, goal, policy
-        self._head, self._current = self._git.commit("HEAD"), self._git.branch()
-        self._is_dirty = self._git.has_local_changes()
+    def __init__(
+        self, checkout: Checkout, goal: Goal, policy: Policy, refs: dict[str, str]
+    ) -> None:
+        self._is_new = checkout.is_new_clone(refs)
+        if self._is_new:  # it has nothing to lose, so it goes to `rev` even if that is behind
+            policy = Policy(branch=policy.branch, force_reset=True, force_checkout=True)
+        self._checkout, self._goal, self._policy, self._refs = checkout, goal, policy, refs
+        self._head, self._current = refs.get("HEAD"), checkout.branch()
+        self._is_dirty = not self._is_new and checkout.ask("git.has_local_changes")
         self._branch = policy.branch or self._current
         self._switches = self._branch != self._current
 
@@ -37,33 +42,30 @@ class Mover:
         """The steps to a commit that has been fetched."""
         if self._stays() and commit != self._head:
             return []
-        tip = self._git.commit(f"refs/heads/{self._branch}") if self._switches else self._head
+        tip = self._refs.get(f"refs/heads/{self._branch}") if self._switches else self._head
         start = tip or (commit if self._switches else None)
         steps = [*self._plan_switch(tip, commit), *self._plan_move(start, commit)]
-        if commit != self._head:
-            report = Change(changes={"revision": {"old": self._head, "new": commit}})
-            steps.append(Discovery(report, lambda: report))
+        if self._is_new:
+            steps.insert(0, Step(op=self._checkout.online("git.reset", opts=["--hard", "HEAD"])))
+        if commit != (old := None if self._is_new else self._head):
+            steps.append(in_tenses(None, "", {"revision": {"old": old, "new": commit}}))
         return [*steps, *self._plan_tracking()]
 
-    def plan_after_fetch(self) -> list[Step]:
+    def predict(self) -> list[Step]:
         """Whether it is a fast-forward cannot be known before the commit is here."""
         if self._stays():
             return []
         if self._is_dirty and not self._switches:
             self._require_reset("there are uncommitted changes", self._goal.commit)
         old, new = self._head, self._goal.commit
-
-        def move() -> Change:
-            return combine(apply_steps(self.plan(self._checkout.require_commit(self._goal))))
-
         comment = f"Repository would be updated from {old or 'nothing':.7} to {new:.7}"
-        return [Discovery(Change(comment, {"revision": {"old": old, "new": new}}), move)]
+        return [Step(predicted=Change(comment, {"revision": {"old": old, "new": new}}))]
 
     def describe_rest(self, commit: str | None) -> str:
         """The comment when there is nothing to do."""
         if commit != self._head:
             return f"HEAD is not at {self._place()}, and stays since 'update_head' is False"
-        comment = f"Repository {self._checkout.target} is up-to-date"
+        comment = f"Repository {self._checkout.folder} is up-to-date"
         hint = ", but with uncommitted changes. Set 'force_reset' to True to discard them."
         return comment + hint if self._is_dirty else comment
 
@@ -78,48 +80,51 @@ class Mover:
                 f"Local branch '{self._current or 'HEAD'}' has uncommitted changes. "
                 "Set 'force_checkout' to True to discard them and proceed."
             )
-        force = ["--force"] if self._policy.force_checkout else []
+        force = self._policy.force_checkout
         if tip:
-            comment, words = f"Branch '{branch}' {{}} checked out", [branch]
-        else:
-            comment = f"New branch '{branch}' {{}} checked out, at {self._place()}"
-            words = ["-b", branch, commit]
-        return [self._step(comment, {}, "checkout", *force, *words, "--")]
+            switch = self._checkout.online("git.checkout", branch, force=force)
+            return [in_tenses(switch, f"Branch '{branch}' {{}} checked out")]
+        create = self._checkout.online("git.checkout", commit, force=force, opts=["-b", branch])
+        return [in_tenses(create, f"New branch '{branch}' {{}} checked out, at {self._place()}")]
 
     def _plan_move(self, start: str | None, commit: str) -> list[Step]:
-        is_dirty, place = self._is_dirty and not self._switches, self._place()
+        checkout, place = self._checkout, self._place()
+        is_dirty = self._is_dirty and not self._switches
         if start == commit and not (is_dirty and self._policy.force_reset is True):
             return []
         if is_dirty:
             self._require_reset("there are uncommitted changes", commit)
-        elif not start or self._git.ask("merge-base", "--is-ancestor", start, commit) is not None:
-            comment = f"Repository {{}} fast-forwarded to {place}"
-            return [self._step(comment, {}, "merge", "--ff-only", commit)]
+        elif not start or checkout.ask("git.merge_base", refs=[start, commit], is_ancestor=True):
+            merge = checkout.online("git.merge", rev=commit, opts=["--ff-only"])
+            return [in_tenses(merge, f"Repository {{}} fast-forwarded to {place}")]
         else:
             self._require_reset("this is not a fast-forward merge", commit)
-        comment = f"Repository {{}} hard-reset to {place}"
-        return [self._step(comment, {"forced update": True}, "reset", "--hard", commit, "--")]
+        reset = checkout.online("git.reset", opts=["--hard", commit])
+        changes = {} if self._is_new else {"forced update": True}
+        return [in_tenses(reset, f"Repository {{}} hard-reset to {place}", changes)]
 
     def _plan_tracking(self) -> list[Step]:
-        goal, branch, remote = self._goal, self._branch, self._checkout.remote
+        checkout, goal, branch = self._checkout, self._goal, self._branch
         if not branch or goal.kind == "HEAD":
             return []
-        keys = [f"branch.{branch}.remote", f"branch.{branch}.merge"]
-        found = [self._git.ask("config", "--get", key) for key in keys]
+        wanted = {
+            f"branch.{branch}.remote": checkout.remote,
+            f"branch.{branch}.merge": f"refs/heads/{goal.rev}",
+        }
+        found = {key: checkout.setting(key) for key in wanted}
+        is_tracking = all(found.values())
         if goal.kind != "branch":
-            words = ["branch", "--unset-upstream", "--", branch]
-            return [self._step("Tracking branch {} unset", {}, *words)] if all(found) else []
-        wanted = [remote, f"refs/heads/{goal.rev}"]
+            unset = checkout.call("git.branch", branch, opts=["--unset-upstream"])
+            return [in_tenses(unset, "Tracking branch {} unset")] if is_tracking else []
         if found == wanted:
             return []
-
-        def track() -> None:  # `git branch` refuses, in a clone of one other branch
-            for key, value in zip(keys, wanted, strict=True):
-                self._git("config", "--replace-all", key, value)
-
-        change = f"{'updated' if all(found) else 'set'} to {remote}/{goal.rev}"
-        predicted, done = (Change(f"Tracking branch {verb} {change}") for verb in _TENSES)
-        return [Action(predicted, done, track)]
+        # By the settings, since `git branch` refuses in a clone of one other branch.
+        first, second = (
+            Call.of("git.config_set", cwd=checkout.folder, key=key, value=value, **checkout.runner)
+            for key, value in wanted.items()
+        )
+        change = f"{'updated' if is_tracking else 'set'} to {checkout.remote}/{goal.rev}"
+        return [Step(op=first), in_tenses(second, f"Tracking branch {{}} {change}")]
 
     def _require_reset(self, obstacle: str, commit: str) -> None:
         if not self._policy.force_reset:
@@ -135,11 +140,3 @@ class Mover:
         if goal.kind == "commit":
             return goal.commit[:7]
         return f"{names.get(goal.kind, goal.rev)} ({goal.commit:.7})"
-
-    def _step(self, comment: str, changes: dict[str, Any], *words: str) -> Step:
-        """`comment` has `{}` for its verb. Git may go online even here, for LFS."""
-        predicted, done = (Change(comment.replace("{}", verb, 1), changes) for verb in _TENSES)
-        return Action(predicted, done, lambda: self._checkout.online(*words))
-
-
-_TENSES = ("would be", "was")

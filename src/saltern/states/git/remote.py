@@ -1,20 +1,19 @@
 """What a checkout shares with the repository that it comes from."""
 
-import os
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 
 from saltern.engine.logins import conceal_logins
 from saltern.errors import ArgumentError, CommandError, StateError
-from saltern.host.files import remove_path
+from saltern.host import paths
 from saltern.host.handover import NotReadyError, hide_logins, operand
-from saltern.modules.git.changing import remote_url, set_remote
-from saltern.modules.git.running import Address, Caller, Git, parse_refs
-from saltern.registry import Change, Context
-from saltern.registry.legacy import Step
-from saltern.registry.types import removable
-from saltern.states.file.steps import Action, Discovery
+from saltern.modules.git.replacing import check_clone_over
+from saltern.modules.git.running import Caller
+from saltern.ops import Call
+from saltern.registry import Change, ReadContext, Step, reporter
+from saltern.states.git.repository import Repository, runner_of
 
 
 class Goal(Struct, frozen=True):
@@ -46,114 +45,148 @@ def is_commit_id(rev: str) -> bool:
     return 4 <= len(rev) <= 64 and not rev.lower().strip("0123456789abcdef")
 
 
-class Checkout:
+class Checkout(Repository):
     """A folder, and the remote that it is to follow."""
 
-    def __init__(self, ctx: Context, url: str, target: str, remote: str, caller: Caller) -> None:
+    def __init__(
+        self, ctx: ReadContext, url: str, target: str, remote: str, caller: Caller
+    ) -> None:
         conceal_logins(ctx, url)
-        if not os.path.isabs(target):
+        if not paths.isabs(target):
             raise ArgumentError(f"target '{target}' is not an absolute path")
-        if os.path.isfile(target):
+        if ctx.host.is_file(target):
             raise StateError(f"Target '{target}' exists and is a regular file, cannot proceed")
-        self.target, self.remote = target, operand(remote, "remote")
-        self.address: Address = caller.address(url)
-        self.shown_url = hide_logins(url)
-        self.git = Git(ctx, target, caller, confined=True)
-
-    def exists(self, bare: bool = False) -> bool:
-        marks = ("HEAD", "refs") if bare else (".git",)
-        return all(os.path.exists(os.path.join(self.target, mark)) for mark in marks)
+        super().__init__(ctx, target, runner_of(caller))
+        self.remote, self.shown_url = operand(remote, "remote"), hide_logins(url)
+        self._url, self._address, self._caller = url, caller.address(url), caller
 
     def remote_refs(self) -> dict[str, str]:
+        keywords = self.runner | self._basic_auth() | self._credentials("git.remote_refs")
         # A checkout's own settings (a proxy, a certificate) may be needed to reach the server.
-        git = self.git if self.exists() else self.git.at("/")
+        if self.exists() and self._names("git.remote_refs", "cwd"):
+            keywords["cwd"] = self.folder
         try:
-            listing = git.online("ls-remote", "--", self.address.url, address=self.address)
+            refs: dict[str, str] = self.ctx.call("git.remote_refs", self._url, **keywords)
         except CommandError as error:
-            is_local = self.address.url.startswith("/") and not os.path.exists(self.address.url)
-            kind = NotReadyError if is_local else type(error)
+            is_missing = self._url.startswith("/") and not self.ctx.host.exists(self._url)
+            kind = NotReadyError if is_missing else type(error)
             raise kind(f"Failed to check remote refs: {error}") from None
-        return parse_refs(listing.stdout)
+        return refs
 
-    def online(self, *words: str) -> None:
-        self.git.online(*words, address=self.address)
+    def online(self, function: str, /, *args: Any, **kwargs: Any) -> Call:
+        """A call that may contact the server. Even a checkout may, for LFS."""
+        secrets = self._credentials(function)
+        return self.call(function, *args, **kwargs).with_secrets(self.ctx.contents, **secrets)
 
-    def plan_clone(self, options: Sequence[str], force: bool, manner: str = "") -> list[Step]:
-        url, target = self.shown_url, self.target
-        steps = plan_emptying(target, force, "force_clone", "forced clone")
-        if self.remote != "origin":
-            options = [*options, f"--origin={self.remote}"]
-
-        def clone() -> None:
-            words = ["clone", *options, "--", self.address.url, target]
-            self.git.at("/").online(*words, address=self.address)
-
-        changes = {"new": f"{url} => {target}"}
-        predicted = Change(f"Repository {url} would be cloned to {target}{manner}", changes)
-        return [
-            *steps,
-            Action(predicted, Change(f"{url} cloned to {target}{manner}", changes), clone),
-        ]
+    def plan_clone(
+        self, options: Sequence[str], force: bool, manner: str = "", goal: Goal | None = None
+    ) -> Step:
+        url, target = self.shown_url, self.folder
+        options = [*options, *([f"--origin={self.remote}"] if self.remote != "origin" else [])]
+        given: dict[str, Any] = {"opts": options} if options else {}
+        changes: dict[str, Any] = {"new": f"{url} => {target}"}
+        function, predicted = "git.clone", f"Repository {url} would be cloned to {target}{manner}"
+        if must_be_emptied(self.ctx, target, force, "force_clone"):
+            check_clone_over(target, self._url, self._caller)
+            function = "git.clone_over"
+            given |= {"rev": goal.commit} if goal else {}
+            changes["forced clone"] = True
+            predicted = f"The contents of {target} would be deleted\n{predicted}"
+        return Step(
+            op=self._call_with_url(function, given, self._credentials(function)),
+            expect=self.ctx.host.inspect(target, follow_symlinks=True).unmodified(),
+            predicted=Change(predicted, changes),
+            done=Change(f"{url} cloned to {target}{manner}", changes),
+        )
 
     def plan_address(self) -> list[Step]:
-        old, remote, url = remote_url(self.git, self.remote), self.remote, self.shown_url
-        if old and self.address.is_stored_as(old):
+        remote, url = self.remote, self.shown_url
+        old = self.setting(f"remote.{remote}.url")
+        if old and self._address.is_stored_as(old):
             return []
         change = f"changed from {hide_logins(old)} to {url}" if old else f"set to {url}"
         changes = {} if old else {"new": f"{url} => {remote}"}
-        return [
-            Action(
-                Change(f"Remote '{remote}' would be {change}", changes),
-                Change(f"Remote '{remote}' {change}", changes),
-                lambda: set_remote(self.git, remote, self.address.url),
-            )
-        ]
+        step = Step(
+            op=self._call_with_url("git.remote_set", {"remote": remote}, {}),
+            predicted=Change(f"Remote '{remote}' would be {change}", changes),
+            done=Change(f"Remote '{remote}' {change}", changes),
+        )
+        return [step]
 
-    def plan_fetch(self, *words: str) -> Step:
-        def fetch() -> Change:
-            try:
-                self.online("fetch", *words)
-            except CommandError as error:
-                hint = "\nSet 'force_fetch' to True to accept history that was rewritten."
-                raise StateError(f"{error}{hint if '[rejected]' in str(error) else ''}") from None
-            return Change(f"{self.shown_url} was fetched, resulting in updated refs")
-
-        return Discovery(Change(f"Remote '{self.remote}' would be fetched"), fetch)
+    def plan_fetch(self, refspecs: list[str], force: bool, options: Sequence[str] = ()) -> Step:
+        given = {"opts": options} if options else {}
+        return Step(
+            op=self.online(
+                "git.fetch", remote=self.remote, force=force, refspecs=refspecs, **given
+            ),
+            predicted=Change(f"Remote '{self.remote}' would be fetched"),
+            done=Change(f"{self.shown_url} was fetched, resulting in updated refs"),
+            failed=_fetch_failed(),
+        )
 
     def plan_submodules(self, moves: bool) -> list[Step]:
         """Even if HEAD stays, an earlier run may have failed before it got to them."""
-        if not moves:
-            listing = self.git("submodule", "status", "--recursive")
-            if not any(line.startswith(("-", "+")) for line in listing.splitlines()):
-                return []
-        return [
-            Action(
-                Change("" if moves else "Submodules would be updated"),
-                Change("" if moves else "Submodules were updated"),
-                lambda: self.online("submodule", "update", "--init", "--recursive"),
-            )
-        ]
+        if not moves and not self.ask("git.has_stale_submodules"):
+            return []
+        step = Step(
+            op=self.online("git.submodule", "update", opts=["--init", "--recursive"]),
+            predicted=Change("" if moves else "Submodules would be updated"),
+            done=Change("" if moves else "Submodules were updated"),
+        )
+        return [step]
 
-    def require_commit(self, goal: Goal) -> str:
-        if commit := self.git.commit(goal.commit):
-            return commit
-        raise StateError(f"Revision '{goal.rev}' does not exist in {self.shown_url}")
+    def plan_check(self, goal: Goal) -> Step:
+        """A step that fails unless a clone or a fetch has brought the commit."""
+        return Step(done=_commit_arrived(self.folder, self.runner, goal, self.shown_url))
+
+    def _call_with_url(self, function: str, given: dict[str, Any], secrets: dict[str, Any]) -> Call:
+        secrets = secrets | self._basic_auth()
+        if hide_logins(self._url) == self._url and "@" not in self._url.partition("://")[2]:
+            call = self.call(function, self._url, **given)
+        else:
+            call, secrets["url"] = self.call(function, **given), self._url
+        return call.with_secrets(self.ctx.contents, **secrets)
+
+    def _basic_auth(self) -> dict[str, Any]:
+        given = {"https_user": self._caller.https_user, "https_pass": self._caller.https_pass}
+        return {key: value for key, value in given.items() if value is not None}
+
+    def _credentials(self, function: str) -> dict[str, Any]:
+        credentials: dict[str, Any] = {}
+        found = self.ctx.find(function)
+        if self._caller.identity and found and found.accepts("identity"):
+            credentials["identity"] = list(self._caller.identity)
+        if self._address.has_login and self._names(function, "login_url"):
+            credentials["login_url"] = self._address.with_login()
+        return credentials
+
+    def _names(self, function: str, keyword: str) -> bool:
+        """Whether a function takes a keyword that Salt's, and so a user's copy, would refuse."""
+        found = self.ctx.find(function)
+        return found is not None and keyword in found.keywords()
 
 
-def plan_emptying(folder: str, force: bool, argument: str, change: str) -> list[Step]:
-    """Make way for a repository. The folder itself stays, with its owner and mode."""
-    if not os.path.isdir(folder) or not os.listdir(folder):
-        return []
+def must_be_emptied(ctx: ReadContext, folder: str, force: bool, argument: str) -> bool:
+    if not ctx.host.is_folder(folder) or not ctx.host.list_folder(folder):
+        return False
     if not force:
         raise StateError(
             f"Target '{folder}' exists, is non-empty and is not a git repository. "
             f"Set '{argument}' to True to delete what it holds."
         )
-    removable(os.path.realpath(folder))
+    return True
 
-    def empty() -> None:
-        for name in os.listdir(folder):
-            remove_path(os.path.join(folder, name))
 
-    predicted = Change(f"The contents of {folder} would be deleted", {change: True})
-    return [Action(predicted, Change(changes={change: True}), empty)]
+@reporter
+def _fetch_failed(ctx: ReadContext, cause: str) -> Change:
+    hint = "\nSet 'force_fetch' to True to accept history that was rewritten."
+    return Change(cause + hint if "[rejected]" in cause else cause)
+
+
+@reporter
+def _commit_arrived(
+    ctx: ReadContext, _: None, folder: str, runner: dict[str, str], goal: Goal, url: str
+) -> Change:
+    if not Repository(ctx, folder, runner).commit(goal.commit):
+        raise StateError(f"Revision '{goal.rev}' does not exist in {url}")
+    return Change()
