@@ -66,12 +66,12 @@ def extracted(
             - enforce_toplevel: False
     """
     target = "/" + paths.normpath(name).lstrip("/")
+    fetched = ctx.shared(_fetched).pop(target, None)
     method.check(target)
     if policy.skip_files_list_verify and verification.skip_verify:
         raise ArgumentError("Only one of 'skip_files_list_verify' and 'skip_verify' can be set")
     if if_missing is not None and ctx.host.exists(if_missing):
         return Plan(comment=f"Path {if_missing} exists")
-    fetched = ctx.shared(_fetched).pop(target, None)
     origin = fetched or find_source(ctx, source, verification)
     method.format_of(origin.url)  # bad arguments fail before any transfer
     record = Record(ctx, target, origin, verification)
