@@ -2,10 +2,10 @@
 
 from saltern import logs
 from saltern.host.handover import find_logins, hide_logins
-from saltern.registry import Context
+from saltern.registry import ReadContext
 
 
-def conceal_logins(ctx: Context, name: str) -> None:
+def conceal_logins(ctx: ReadContext, name: str) -> None:
     if logins := find_logins(name):
         from saltern.render.renderer import state_renderer
 
@@ -13,5 +13,5 @@ def conceal_logins(ctx: Context, name: str) -> None:
         ctx.shared(_censor_logs)
 
 
-def _censor_logs(ctx: Context) -> None:
+def _censor_logs(ctx: ReadContext) -> None:
     logs.censor(hide_logins)

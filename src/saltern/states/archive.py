@@ -20,7 +20,7 @@ from saltern.modules.file.sources import (
     find_source,
     local_path_of,
 )
-from saltern.ops import Access, Call, Fetch, Parents, Remove, WriteFile
+from saltern.ops import Access, Call, Fetch, Parents, WriteFile
 from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, reporter, state
 from saltern.registry.types import AbsolutePath
 from saltern.states.file.access import Ownership
@@ -73,6 +73,8 @@ def extracted(
     if if_missing is not None and ctx.host.exists(if_missing):
         return Plan(comment=f"Path {if_missing} exists")
     origin = fetched or find_source(ctx, source, verification)
+    if not (keep and verification.keep_source):
+        ctx.contents.afterwards(origin.discard)
     method.format_of(origin.url)  # bad arguments fail before any transfer
     record = Record(ctx, target, origin, verification)
     if policy.skip_files_list_verify and record.is_current() and ctx.host.is_folder(target):
@@ -86,11 +88,8 @@ def extracted(
         step = Step(op=Fetch(content), predicted=predicted)
         return Plan([step], warnings=ownership.warnings, partial=True)
     path = origin.local_path() if fetched else fetch_verified(ctx, origin, verification)
-    job, wanted = Extraction(ctx, path, origin.url, target, method), ownership.access()
-    owner = Access(user=wanted.user, group=wanted.group)
+    job, owner = Extraction(ctx, path, origin.url, target, method), ownership.access()
     steps = _plan_steps(ctx, job, method, policy, owner, record, _local_inputs(verification))
-    if isinstance(origin, RemoteSource) and not (keep and verification.keep_source):
-        steps += [Step(op=Remove(each)) for each in (origin.cache, f"{origin.cache}.etag")]
     return Plan(steps, "All files in archive are already present", ownership.warnings)
 
 

@@ -17,8 +17,9 @@ _SET_ID = stat.S_ISUID | stat.S_ISGID
 def own_unpacked(tops: Iterable[str], owner: Access) -> bool:
     """Change the owner in a private folder, where each mode is the archive's. Tell if any did."""
     ids, changed = owner.resolve(), False
-    for found in _drifted(tops, Access(user=ids["uid"], group=ids["gid"])):
-        set_access(found.path, **ids | {"mode": found.mode}, follow_symlinks=False)
+    uid, gid = ids["uid"], ids["gid"]
+    for found in _drifted(tops, Access(user=uid, group=gid)):
+        set_access(found.path, uid=uid, gid=gid, mode=found.mode, follow_symlinks=False)
         changed = True
     return changed
 
