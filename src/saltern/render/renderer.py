@@ -100,7 +100,7 @@ class Renderer:
             cause = f"the renderer '{stage}' needs text, but the one before it gives data"
             raise RenderError(cause, source.file)
         if stage == "jinja":
-            from saltern.render.jinja.options import render_jinja
+            from saltern.render.jinja.rendering import render_jinja
 
             return render_jinja(value.removeprefix("\ufeff"), source)
         if stage == "py":

@@ -22,28 +22,16 @@ _DELIMITERS = tuple(
 _KNOWN = (*_SWITCHES, *_PREFIXES, *_DELIMITERS, "newline_sequence")
 
 
-def render_jinja(text: str, source: Source) -> str:
+def read_options(text: str, source: Source) -> tuple[str, Options]:
+    """The text without its header, and the options to render it with."""
     config = source.ctx.config
     settings = dict(config.jinja_sls_env if source.variables.get("sls") else config.jinja_env)
     if config.jinja_trim_blocks:
         settings["trim_blocks"] = True
     if config.jinja_lstrip_blocks:
         settings["lstrip_blocks"] = True
-    written = text
-    text, header = _take_header(written)
-    options = _check(settings | header, source.file)
-    if not options and not any(mark in text for mark in ("{{", "{%", "{#", "\r")):
-        return text
-    from saltern.render.jinja.templates import render_template
-
-    # Jinja drops a template's last line end, and Salt puts it back.
-    ending = dict(options).get("newline_sequence", "\n") if text.endswith("\n") else ""
-    try:
-        return render_template(text, source, options) + str(ending)
-    except RenderError as error:
-        if error.line and error.source == text != written:  # count the header's line again
-            error.line, error.source = error.line + 1, written
-        raise
+    text, header = _take_header(text)
+    return text, _check(settings | header, source.file)
 
 
 def _take_header(text: str) -> tuple[str, dict[str, Any]]:
