@@ -21,7 +21,7 @@ from saltern.grains.interfaces import (
 from saltern.grains.names import name_grains, reverse_names
 from saltern.grains.network import gateway_grains, parse_resolv_conf
 from saltern.grains.routes import parse_netstat, parse_proc
-from saltern.grains.static import read_static, write_static
+from saltern.grains.static import read_static
 from saltern.grains.sysroot import Sysroot
 
 
@@ -74,7 +74,7 @@ def test_deep_merge_and_blacklist(site):
 
 def test_static_grains_survive_a_round_trip(site):
     config, grains = site.context().config, {"roles": ["wéb"], "zip": "01234", "on": "yes"}
-    write_static(config, grains)
+    site.call("grains.setvals", grains)
     assert read_static(config) == grains
 
 

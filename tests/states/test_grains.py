@@ -28,3 +28,37 @@ def test_a_state_predicts_then_acts_then_rests(site, function, name, arguments, 
     assert site.call("grains.get", name) == value
     again = run()
     assert (again["result"], again["changes"]) == (True, {})
+
+
+def test_parallel_edits_all_arrive_and_later_states_see_them(site):
+    site.write("conf/grains", "roles: [old0, old1, old2]")
+    results = site.apply(
+        """
+        {% for n in range(3) %}
+        add{{ n }}: {grains.list_present: [name: roles, value: [all, new{{ n }}], parallel: true]}
+        drop{{ n }}: {grains.list_absent: [name: roles, value: old{{ n }}, parallel: true]}
+        site:{{ n }}x: {grains.present: [value: {{ n }}, parallel: true]}
+        {% endfor %}
+        last: {grains.list_absent: [name: roles, value: new0, require: [add*, drop*, 'site:*']]}
+        """
+    )
+    assert {result["result"] for result in results.values()} == {True}
+    assert sorted(site.call("grains.get", "roles")) == ["all", "new1", "new2"]
+    assert site.call("grains.get", "site") == {"0x": 0, "1x": 1, "2x": 2}
+
+
+@pytest.mark.parametrize(
+    ("function", "name", "arguments", "result", "comment"),
+    [
+        ("exists", "site:city", {}, True, "Grain exists"),
+        ("exists", "site|rack", {"delimiter": "|"}, False, "Grain does not exist"),
+        ("present", "roles", {"value": 1}, False, "Use 'force=True'"),
+        ("append", "site:city", {"value": 1}, False, "is not a valid list"),
+        ("list_present", "site:city:area", {"value": 1}, False, "Use 'force=True'"),
+    ],
+)
+def test_states_that_change_nothing(site, function, name, arguments, result, comment):
+    site.write("conf/grains", "roles: [web]\nsite: {city: Oslo}")
+    outcome = site.state(f"grains.{function}", name, **arguments)
+    assert (outcome["result"], outcome["changes"]) == (result, {})
+    assert comment in outcome["comment"]

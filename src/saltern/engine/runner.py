@@ -201,6 +201,8 @@ class Runner:
         finished = self._children.collect(wait)
         for node, reported in finished:
             result = result_of(node.chunk, Outcome(False)) | reported | {"__parallel__": True}
+            if node.chunk.module == "grains" and result["changes"]:  # changed in its process only
+                self._ctx.grains = self._ctx.node.grains(self._ctx, refresh=True)
             self._finish(node.chunk, result, self._running.pop(node))
         for node in list(self._deferred) if finished else ():
             if not self._halted and not self._must_wait(node):

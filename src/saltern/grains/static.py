@@ -30,17 +30,3 @@ def read_static(config: Config) -> dict[str, Any]:
     if not isinstance(grains, dict):
         raise ConfigError(f"{path}: expected a mapping of grains, such as 'role: web'")
     return grains
-
-
-def write_static(config: Config, grains: dict[str, Any]) -> None:
-    """Replace the file atomically. A new one is readable by its owner alone, as in Salt."""
-    from saltern.dialect.dumping import dump_yaml
-    from saltern.host.files import replace_file
-
-    path = os.path.realpath(static_path(config))
-    text = dump_yaml(grains, default_flow_style=False)
-    try:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        replace_file(path, text.encode(), mode=None if os.path.exists(path) else 0o600)
-    except OSError as error:
-        raise ConfigError(f"Cannot write the grains file: {describe_os_error(error)}") from None

@@ -1,11 +1,13 @@
 """The environment of this job, which the commands that it runs inherit."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from saltern.errors import ArgumentError, LinkError
 from saltern.logs import Log
 from saltern.registry import Context, execution
+from saltern.registry.types import Texts
 
 log = Log(__name__)
 
@@ -31,13 +33,12 @@ def has_value(ctx: Context, key: str, value: str | None = None) -> bool:
 
 
 @execution("environ.item", effect="reads", on="minion")
-def item(ctx: Context, keys: Any, default: Any = "") -> dict[str, Any]:
+def item(ctx: Context, keys: Texts, default: Any = "") -> dict[str, Any]:
     """Return one variable, or a list of them, as a mapping.
 
     Example: salt '*' environ.item '[HOME, PATH]'
     """
-    names = map(str, keys if isinstance(keys, list | tuple) else [keys])
-    return {name: os.environ.get(name, default) for name in names}
+    return {name: os.environ.get(name, default) for name in keys}
 
 
 @execution("environ.items", effect="reads")
@@ -79,7 +80,7 @@ def setenv(
 
     Example: salt '*' environ.setenv '{"http_proxy": "http://cache:3128"}' update_minion=True
     """
-    values = wanted_values(environ, false_unsets, clear_all)
+    values = wanted_values(environ, false_unsets, os.environ if clear_all else ())
     if update_minion:
         _tell_minion(ctx, values)
     for name, value in values.items():
@@ -99,11 +100,11 @@ def _tell_minion(ctx: Context, values: Values) -> None:
         log.warning("update_minion has no effect: no running minion can be reached")
 
 
-def wanted_values(environ: Any, false_unsets: bool, clear_all: bool) -> Values:
+def wanted_values(environ: Any, false_unsets: bool, to_clear: Iterable[str]) -> Values:
     if not isinstance(environ, dict):
         raise ArgumentError("'environ' must be a mapping of names to values")
     cleared = None if false_unsets else ""
-    values: Values = dict.fromkeys(os.environ if clear_all else (), cleared)
+    values: Values = dict.fromkeys(to_clear, cleared)
     for name, value in environ.items():
         if not isinstance(name, str) or not name or "=" in name or "\0" in name:
             raise ArgumentError(f"{name!r} cannot be the name of an environment variable")

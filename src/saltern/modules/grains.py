@@ -8,8 +8,9 @@ from typing import Any
 
 from saltern.dialect.keypath import traverse
 from saltern.dialect.merging import copy_data, update
-from saltern.errors import ArgumentError, CommandError, SalternError
+from saltern.errors import ArgumentError, CommandError, ConfigError, SalternError, describe_os_error
 from saltern.logs import Log
+from saltern.ops import Access, WriteFile
 from saltern.registry import Context, execution
 
 log = Log(__name__)
@@ -17,7 +18,7 @@ log = Log(__name__)
 Grains = dict[str, Any]
 
 _MISSING = object()
-_STAND_INS = {
+_PLACEHOLDERS = {
     "domain": "DOMAINNAME",
     **dict.fromkeys(["fqdn", "id"], "MINION.DOMAINNAME"),
     **dict.fromkeys(["host", "localhost", "nodename"], "MINION"),
@@ -98,7 +99,7 @@ def filter_by(
 ) -> Any:
     """Pick the entry of `lookup_dict` whose key, a glob, first matches a grain.
 
-    The entry named by `default` stands in if none does. The result lies over the entry named by
+    The entry named by `default` is used if none does. The result lies over the entry named by
     `base`, and the mapping `merge` lies over the result, which it changes in place.
 
     Example: salt '*' grains.filter_by '{Debian: apache2, RedHat: httpd}'
@@ -233,7 +234,7 @@ def append(
             old = traverse(current, path, [])
             if convert and not isinstance(old, list):
                 old = [] if old is None else [old]
-            if val in _as_list(key, old):
+            if val in _require_list(key, old):
                 return f"The val {val} was already in the list {key}"
             return _store(stored, current, path, old + (val if isinstance(val, list) else [val]))
     except _RefusedError as error:
@@ -250,7 +251,7 @@ def remove(ctx: Context, key: str, val: Any, delimiter: str = ":") -> Grains | s
     try:
         with _editing(ctx) as stored:
             current = _current(ctx, stored, path[0])
-            old = _as_list(key, traverse(current, path, []))
+            old = _require_list(key, traverse(current, path, []))
             if val not in old:
                 return f"The val {val} was not in the list {key}"
             return _store(stored, current, path, [each for each in old if each != val])
@@ -259,14 +260,14 @@ def remove(ctx: Context, key: str, val: Any, delimiter: str = ":") -> Grains | s
 
 
 def _sanitized(grains: Grains) -> Grains:
-    hidden = {key: _STAND_INS.get(key, value) for key, value in grains.items()}
+    hidden = {key: _PLACEHOLDERS.get(key, value) for key, value in grains.items()}
     if "serialnumber" in hidden:
         serial = str(hidden["serialnumber"])
         hidden["serialnumber"] = serial[: len(serial) * 3 // 4].ljust(len(serial), "X")
     return hidden
 
 
-def _as_list(key: str, value: Any) -> list[Any]:
+def _require_list(key: str, value: Any) -> list[Any]:
     if not isinstance(value, list):
         raise _RefusedError(f"The key {key} is not a valid list")
     return value
@@ -338,24 +339,25 @@ def _put_in_list(members: list[Any], name: str, value: Any, destructive: bool) -
 
 @contextmanager
 def _editing(ctx: Context, refresh_pillar: bool = True) -> Iterator[Grains]:
-    """Yield the grains file's content, and store it if it changed. Other jobs wait their turn."""
-    import fcntl
+    """Yield the grains file's content, and store it if it changed. It is locked meanwhile."""
+    from saltern.dialect.dumping import dump_yaml
+    from saltern.grains.static import read_static, static_path
 
-    from saltern.grains.static import read_static, static_path, write_static
-
-    folder = os.path.dirname(static_path(ctx.config))
-    os.makedirs(folder, exist_ok=True)
-    lock = os.open(folder, os.O_RDONLY)  # the file itself is replaced, so it cannot be the lock
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    path = os.path.realpath(static_path(ctx.config))
+    with ctx.applier.hold(path):
         before = read_static(ctx.config)
         stored = copy_data(before)
         yield stored
         if repr(stored) == repr(before):  # to `==`, 1 is True
             return
-        write_static(ctx.config, stored)
-    finally:
-        os.close(lock)
+        content = ctx.contents.add(dump_yaml(stored, default_flow_style=False).encode())
+        # As in Salt, a new file is readable by its owner alone.
+        access = Access(mode=None if os.path.exists(path) else 0o600)
+        try:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            ctx.applier.apply(WriteFile(path, content, access))
+        except OSError as error:
+            raise ConfigError(f"Cannot write the grains file: {describe_os_error(error)}") from None
     for name in ctx.config.grains:
         if stored.get(name) != before.get(name):
             log.warning("The config sets the grain '%s', which overrides the grains file", name)
@@ -368,6 +370,6 @@ def _refresh_pillar(ctx: Context) -> None:
     """Pillar may depend on grains. Without a master, each run renders its own anyway."""
     if getattr(ctx.config, "file_client", "local") == "remote":
         try:
-            ctx.call("saltutil.refresh_pillar")
+            ctx.call_internal("saltutil.refresh_pillar")
         except SalternError as error:
             log.warning("The grains are stored, but pillar was not refreshed: %s", error)

@@ -16,6 +16,7 @@ from saltern.ops.make_folder import MakeFolder
 from saltern.ops.make_node import MakeNode
 from saltern.ops.merge_folder import MergeFolder
 from saltern.ops.move import Move
+from saltern.ops.poll import Poll
 from saltern.ops.remove import Remove
 from saltern.ops.run import Run
 from saltern.ops.set_access import SetAccess
@@ -40,6 +41,7 @@ Op = (
     | CheckFile
     | Run
     | Call
+    | Poll
 )
 Expectation = Found | Answer
 
@@ -62,6 +64,7 @@ __all__ = [
     "Move",
     "Op",
     "Parents",
+    "Poll",
     "Remove",
     "Run",
     "SetAccess",

@@ -63,6 +63,8 @@ class ReadContext(Protocol):
 
     def find(self, name: str, kind: "Kind" = "modules") -> "Function | None": ...
 
+    def function(self, name: str, kind: "Kind" = "modules") -> "Function": ...
+
 
 _READABLE = frozenset(name for name in vars(ReadContext) if not name.startswith("_"))
 

@@ -1,20 +1,17 @@
 """States for a running minion's beacons."""
 
-import os
-from functools import partial
 from typing import Any
 
-from saltern.dialect.yaml import load_yaml_file
 from saltern.errors import StateError
-from saltern.messages.beacons import SWITCH, ChangeBeacons, options_of
-from saltern.modules.beacons import managing
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan, Step
-from saltern.states.file.steps import Action, Discovery
+from saltern.messages.beacons import SWITCH, BeaconSettings, options_of
+from saltern.modules.beacons.managing import difference, read_saved, saved_path, why_unchangeable
+from saltern.ops import Answer, Call
+from saltern.registry import Change, Plan, ReadContext, Step, state
+from saltern.states._sealed import sealed_step
 
 
 @state("beacon.present")
-def present(ctx: Context, name: str, save: bool = False, **options: Any) -> Plan:
+def present(ctx: ReadContext, name: str, save: bool = False, **options: Any) -> Plan:
     """Keep a beacon running with these options. With `save`, it outlasts a restart.
 
     Example:
@@ -24,31 +21,28 @@ def present(ctx: Context, name: str, save: bool = False, **options: Any) -> Plan
             - percent: 90%
             - interval: 60
     """
-    found, config = managing.settings(ctx), [{key: value} for key, value in options.items()]
+    (found, expect), config = _read(ctx), [{key: value} for key, value in options.items()]
     current = (found.pillar | found.own).get(name)
-    steps: list[Step] = []
+    steps = []
     if current is None or options_of(current) != options:
         if name in found.pillar:
-            raise StateError(managing.why_unchangeable(found, name))
-        diff = None if current is None else managing.difference(current, config)
-        changes: dict[str, Any] = {"diff": diff} if diff else {"added": name}
-        doing, done = ("Modifying {} in", "modified") if diff else ("Adding {} to", "added")
-
-        def put() -> Change:
-            # Checked only now, since an earlier state may supply the beacon's module.
-            if problem := managing.fault_in(ctx, name, config):
-                raise StateError(f"Beacon {name} configuration invalid.\n{problem}")
-            ctx.node.ask(ChangeBeacons({name: config}))
-            return Change(f"{doing.format(name)} beacons", changes)
-
-        steps.append(Discovery(Change(f"Beacon: {name} would be {done}.", changes), put))
-    if save and name not in found.pillar and _saved(ctx, name) != options:
-        steps.append(_saving(ctx, name))
+            raise StateError(why_unchangeable(found, name))
+        changes: dict[str, Any] = {"added": name}
+        function, would, did = "beacons.add", "added", f"Adding {name} to beacons"
+        if current is not None:
+            changes = {"diff": difference(current, config)}
+            function, would, did = "beacons.modify", "modified", f"Modifying {name} in beacons"
+        # The function checks the config, since an earlier state may supply the beacon's module.
+        op = Call.of(function, name).with_secrets(ctx.contents, beacon_data=config)
+        predicted = Change(f"Beacon: {name} would be {would}.", changes)
+        steps.append(sealed_step(ctx, op, expect, predicted, Change(did, changes)))
+    if save and name not in found.pillar and read_saved(ctx, name) != options:
+        steps.append(_save(ctx, name))
     return Plan(steps, f"Job {name} in correct state")
 
 
 @state("beacon.absent")
-def absent(ctx: Context, name: str, save: bool = False, **options: Any) -> Plan:
+def absent(ctx: ReadContext, name: str, save: bool = False, **options: Any) -> Plan:
     """Keep a beacon from running. With `save`, it is removed from `beacons.conf` too.
 
     Example:
@@ -56,62 +50,71 @@ def absent(ctx: Context, name: str, save: bool = False, **options: Any) -> Plan:
           beacon.absent:
             - save: True
     """
-    found = managing.settings(ctx)
+    found, expect = _read(ctx)
     if name in found.pillar:
-        raise StateError(managing.why_unchangeable(found, name))
-    steps: list[Step] = []
+        raise StateError(why_unchangeable(found, name))
+    steps = []
     if name in found.own:
         predicted = Change(f"Beacon: {name} would be deleted.", {"removed": name})
         done = Change(f"Removed {name} from beacons", {"removed": name})
-        steps.append(Action(predicted, done, partial(ctx.node.ask, ChangeBeacons(delete=[name]))))
-    if save and _saved(ctx, name) is not None:
-        steps.append(_saving(ctx, name))
+        op = Call.of("beacons.delete", name)
+        steps.append(Step(op=op, expect=expect, predicted=predicted, done=done))
+    if save and read_saved(ctx, name) is not None:
+        steps.append(_save(ctx, name))
     return Plan(steps, f"{name} not configured in beacons")
 
 
 @state("beacon.enabled")
-def enabled(ctx: Context, name: str) -> Plan:
+def enabled(ctx: ReadContext, name: str) -> Plan:
     """Resume a beacon that was paused.
 
     Example:
         memusage: beacon.enabled
     """
-    return _switching(ctx, name, True)
+    return _switch(ctx, name, True)
 
 
 @state("beacon.disabled")
-def disabled(ctx: Context, name: str) -> Plan:
+def disabled(ctx: ReadContext, name: str) -> Plan:
     """Pause a beacon, and keep its config.
 
     Example:
         memusage: beacon.disabled
     """
-    return _switching(ctx, name, False)
+    return _switch(ctx, name, False)
 
 
-def _switching(ctx: Context, name: str, on: bool) -> Plan:
-    found, word = managing.settings(ctx), "enabled" if on else "disabled"
+def _switch(ctx: ReadContext, name: str, on: bool) -> Plan:
+    (found, expect), word = _read(ctx), "enabled" if on else "disabled"
     config = (found.pillar | found.own).get(name)
     if config is None:
         return Plan(comment=f"{name} not a configured beacon")
     if bool(options_of(config).get(SWITCH, True)) == on:
         return Plan(comment=f"Beacon {name} is already {word}.")
-    if refusal := managing.why_unchangeable(found, name):
+    if refusal := why_unchangeable(found, name):
         raise StateError(refusal)
-    predicted = Change(f"Beacon {name} would be {word}.", {SWITCH: on})
-    done = Change(f"{word.title()} beacon {name}.", {SWITCH: on})
-    request = ChangeBeacons({name: managing.switched(config, on)})
-    return Plan([Action(predicted, done, partial(ctx.node.ask, request))])
+    step = Step(
+        op=Call.of("beacons.enable_beacon" if on else "beacons.disable_beacon", name),
+        expect=expect,
+        predicted=Change(f"Beacon {name} would be {word}.", {SWITCH: on}),
+        done=Change(f"{word.title()} beacon {name}.", {SWITCH: on}),
+    )
+    return Plan([step])
 
 
-def _saved(ctx: Context, name: str) -> dict[Any, Any] | None:
-    path = managing.saved_path(ctx)
-    content = load_yaml_file(path) if os.path.exists(path) else None
-    config = options_of(options_of(content).get("beacons")).get(name)
-    return None if config is None else options_of(config)
+def _read(ctx: ReadContext) -> tuple[BeaconSettings, Answer]:
+    """The beacons, and the expectation that those outside pillar have not changed."""
+    own = Call.of("beacons.list", return_yaml=False, include_pillar=False)
+    found = BeaconSettings(
+        own=ctx.call(own.function, **own.kwargs),
+        pillar=ctx.call("beacons.list", return_yaml=False, include_opts=False),
+    )
+    return found, own.answering(found.own)
 
 
-def _saving(ctx: Context, name: str) -> Step:
-    changes = {"saved": managing.saved_path(ctx)}
+def _save(ctx: ReadContext, name: str) -> Step:
+    """It expects nothing, since `beacons.save` writes whatever is running at that time."""
+    changes = {"saved": saved_path(ctx)}
     predicted = Change(f"Beacon {name} would be saved", changes)
-    return Action(predicted, Change(f"Beacon {name} saved", changes), partial(managing.save, ctx))
+    done = Change(f"Beacon {name} saved", changes)
+    return Step(op=Call.of("beacons.save"), predicted=predicted, done=done)

@@ -1,41 +1,29 @@
 """States that hold a run until an execution function gives a wanted answer."""
 
 import operator
-import time
-from collections.abc import Callable
 from typing import Any
 
 from saltern.errors import ArgumentError, StateError
-from saltern.registry import ArgumentGroup, Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.steps import Discovery
-from saltern.targeting.expression import Facts, parse_target
+from saltern.ops import Poll
+from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, reporter, state
+from saltern.registry.types import Duration
+from saltern.states._sealed import sealed
 
 
-class Pace(ArgumentGroup, frozen=True, kw_only=True):
-    period: float = 1
-    timeout: float = 60
-
-    def repeat(self, attempt: Callable[[], Any]) -> tuple[bool, int]:
-        """Whether an attempt succeeded in time, and how many were made."""
-        deadline, count = time.monotonic() + self.timeout, 1
-        while not attempt():
-            if time.monotonic() + self.period >= deadline:
-                return False, count
-            time.sleep(max(self.period, 0))
-            count += 1
-        return True, count
+class Timing(ArgumentGroup, frozen=True, kw_only=True):
+    period: Duration = 1
+    timeout: Duration = 60
 
 
 @state("loop.until_no_eval", on="minion")
 def until_no_eval(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     expected: Any,
     compare_operator: str = "eq",
     *,
-    pace: Pace,
-    init_wait: float = 0,
+    timing: Timing,
+    init_wait: Duration = 0,
     args: Any = None,
     kwargs: Any = None,
 ) -> Plan:
@@ -51,22 +39,26 @@ def until_no_eval(
             - args: [postgresql]
             - expected: True
     """
-    ask, fits = _question(ctx, name, args, kwargs), _comparison(ctx, compare_operator)
-
-    def wait() -> Change:
-        time.sleep(max(init_wait, 0))
-        met, count = pace.repeat(lambda: fits(ask(), expected))
-        if not met:
-            raise StateError(f"Call did not produce the expected result after {count} attempts")
-        return Change(f"Call provided the expected results in {count} attempts")
-
-    predicted = Change(f'Would have waited for "{name}" to produce "{expected}".')
-    return Plan([Discovery(predicted, wait)])
+    arguments = _seal(ctx, name, args, kwargs, expected)
+    if "." not in compare_operator and compare_operator not in operator.__all__:
+        hint = "Try eq, ne, ge or contains"
+        raise ArgumentError(f"'compare_operator' cannot be '{compare_operator}'. {hint}")
+    if "." in compare_operator and compare_operator != "data.subdict_match":
+        ctx.function(compare_operator)
+    op = Poll(name, arguments, timing.period, timing.timeout, init_wait, compare_operator)
+    predicted = sealed(ctx, Change(f'Would have waited for "{name}" to produce "{expected}".'))
+    return Plan([Step(op=op, predicted=predicted, done=_compared())])
 
 
 @state("loop.until", on="minion")
 def until(
-    ctx: Context, name: str, condition: str, m_args: Any = None, m_kwargs: Any = None, *, pace: Pace
+    ctx: ReadContext,
+    name: str,
+    condition: str,
+    m_args: Any = None,
+    m_kwargs: Any = None,
+    *,
+    timing: Timing,
 ) -> Plan:
     """As `loop.until_no_eval`, until the Python expression `condition` holds of the answer `m_ret`.
 
@@ -77,39 +69,33 @@ def until(
             - m_args: [worker]
             - condition: len(m_ret or []) >= 3
     """
-    ask = _question(ctx, name, m_args, m_kwargs)
+    arguments = _seal(ctx, name, m_args, m_kwargs)
     try:
-        expression = compile(condition, "condition", "eval")
+        compile(condition, "condition", "eval")
     except SyntaxError as error:
         raise ArgumentError(f"'condition' is not a Python expression: {error.msg}") from None
-
-    def wait() -> Change:
-        # A state tree runs Python in other ways too: this gives it nothing new.
-        if not pace.repeat(lambda: eval(expression, {"m_ret": ask()}))[0]:
-            raise StateError(f"Timed out while waiting for condition {condition}")
-        return Change(f"Condition {condition} was met")
-
-    return Plan([Discovery(Change(f"The execution module {name} will be run"), wait)])
+    op = Poll(name, arguments, timing.period, timing.timeout, condition=condition)
+    predicted = Change(f"The execution module {name} will be run")
+    return Plan([Step(op=op, predicted=predicted, done=_evaluated(condition))])
 
 
-def _question(ctx: Context, name: str, args: Any, kwargs: Any) -> Callable[[], Any]:
+def _seal(ctx: ReadContext, name: str, args: Any, kwargs: Any, expected: Any = None) -> str:
     if not (isinstance(args, list | None) and isinstance(kwargs, dict | None)):
         raise ArgumentError(f"The arguments for {name} must be a list, and its keywords a mapping")
-    function = ctx.function(name)
-    return lambda: function.call(ctx, args or (), kwargs or {})
+    ctx.function(name)  # the tree chose this name, so `whitelist_modules` must allow it
+    return ctx.contents.seal({"args": args or [], "kwargs": kwargs or {}, "expected": expected})
 
 
-def _has_value(answer: Any, expression: Any) -> bool:
-    return parse_target(str(expression), "pillar").matches(Facts("", {}, answer, {}))
+@reporter
+def _compared(ctx: ReadContext, polled: tuple[bool, int]) -> Change:
+    is_met, count = polled
+    if not is_met:
+        raise StateError(f"Call did not produce the expected result after {count} attempts")
+    return Change(f"Call provided the expected results in {count} attempts")
 
 
-def _comparison(ctx: Context, name: str) -> Callable[[Any, Any], Any]:
-    if name == "data.subdict_match":
-        return _has_value
-    if "." in name:
-        function = ctx.function(name)
-        return lambda answer, expected: function.call(ctx, (answer, expected), {})
-    if name not in operator.__all__:
-        raise ArgumentError(f"'compare_operator' cannot be '{name}'. Try eq, ne, ge or contains")
-    comparison: Callable[[Any, Any], Any] = getattr(operator, name)
-    return comparison
+@reporter
+def _evaluated(ctx: ReadContext, polled: tuple[bool, int], condition: str) -> Change:
+    if not polled[0]:
+        raise StateError(f"Timed out while waiting for condition {condition}")
+    return Change(f"Condition {condition} was met")

@@ -3,18 +3,17 @@
 from itertools import takewhile
 from typing import Any
 
-from saltern.engine.low import as_list
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, SalternError, UnknownFunctionError
-from saltern.registry import Context, Outcome, state
+from saltern.registry import Context, Opaque, Outcome, Plan, ReadContext, state
 from saltern.registry.functions import Function
-from saltern.registry.legacy import Opaque, Plan
 
 # A state keeps these keywords for itself, so the older syntax writes them as `m_name` and so on.
 _PREFIXED = ("name", "names", "fun", "state", "saltenv")
 
 
 @state("module.run", "module.mod_watch", on="minion", unsupported=("returner",))
-def run(ctx: Context, name: str, sfun: str | None = None, **arguments: Any) -> Opaque:
+def run(ctx: ReadContext, name: str, sfun: str | None = None, **arguments: Any) -> Opaque:
     """Call execution functions on every run. It fails if one returns false or reports a failure.
 
     Name each function as an argument, with a list of its own arguments; to call one twice, add
@@ -31,16 +30,16 @@ def run(ctx: Context, name: str, sfun: str | None = None, **arguments: Any) -> O
     """
     if calls := {key: value for key, value in arguments.items() if "." in key}:
         functions = {key: ctx.function(key.partition(":")[0]) for key in calls}
-        return Opaque(lambda dry_run: _run_each(ctx, functions, calls, dry_run))
+        return Opaque(lambda ctx, dry_run: _run_each(ctx, functions, calls, dry_run))
     try:
         function = ctx.function(name)
     except UnknownFunctionError as error:
         raise ArgumentError(f"Module function {name} is not available: {error}") from None
-    return Opaque(lambda dry_run: _run_named(ctx, function, arguments, dry_run))
+    return Opaque(lambda ctx, dry_run: _run_named(ctx, function, arguments, dry_run))
 
 
 @state("module.wait", "module.watch", on="minion")
-def wait(ctx: Context, name: str, **arguments: Any) -> Plan:
+def wait(ctx: ReadContext, name: str, **arguments: Any) -> Plan:
     """Do as `module.run`, but only when a watched state changes.
 
     Example:
@@ -77,7 +76,7 @@ def _run_each(
 
 
 def _listed_arguments(listed: Any) -> tuple[list[Any], dict[str, Any]]:
-    items = [] if listed is None else as_list(listed)
+    items = as_list(listed)
     kwargs = {str(k): v for item in items if isinstance(item, dict) for k, v in item.items()}
     return [item for item in items if not isinstance(item, dict)], kwargs
 

@@ -2,23 +2,24 @@
 
 from typing import Any
 
-from saltern.modules.net.candidate import UNSUPPORTED, Manner, Templates, load, render
-from saltern.modules.proxy.access import Reply, napalm_call
-from saltern.registry import Context, Outcome, state
-from saltern.registry.legacy import Opaque
+from saltern.errors import StateError
+from saltern.modules.net.candidate import UNSUPPORTED, LoadOptions, Templates
+from saltern.modules.proxy.access import Reply
+from saltern.ops import Call
+from saltern.registry import Change, Outcome, Plan, ReadContext, Step, reporter, state
 
 
 @state("netconfig.managed", on="device", unsupported=UNSUPPORTED)
 def managed(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     template_name: Any = None,
     *,
     test: bool = False,
     templates: Templates,
-    manner: Manner,
+    options: LoadOptions,
     **variables: Any,
-) -> Opaque:
+) -> Plan:
     """Merge rendered templates into the configuration or, with `replace`, make them all of it.
 
     A dry run loads the candidate, reports the device's own diff and discards it. So does any
@@ -31,17 +32,19 @@ def managed(
             - template_name: salt://ntp.jinja
             - servers: [192.0.2.7]
     """
-    text = render(ctx, template_name, templates, variables)
+    secrets = {"template_name": template_name} | templates.given() | variables
 
-    # Only the device can tell what would change, so this cannot be planned.
-    def run(dry_run: bool) -> Outcome:
-        return outcome_of(load(ctx, text, manner, test or dry_run), test or dry_run)
+    def load(test: bool) -> Call:
+        call = Call.of("net.load_template", test=test, **options.given())
+        return call.with_secrets(ctx.contents, **secrets)
 
-    return Opaque(run)
+    # Only the device can tell what would change.
+    step = Step(op=load(test), preview=load(True), predicted=_loaded(True), done=_loaded(test))
+    return Plan([step])
 
 
 @state("netconfig.commit_confirmed", on="device")
-def commit_confirmed(ctx: Context, name: str) -> Opaque:
+def commit_confirmed(ctx: ReadContext, name: str) -> Plan:
     """Keep the commit that awaits confirmation, if there is one.
 
     Example:
@@ -49,20 +52,26 @@ def commit_confirmed(ctx: Context, name: str) -> Opaque:
           netconfig.commit_confirmed:
             - onchanges: [ntp]
     """
+    pending = ctx.call("net.has_pending_commit")
+    if not pending["result"]:
+        raise StateError(pending["comment"])
+    if not pending["out"]:
+        return Plan(comment="No commit awaits confirmation.")
+    step = Step(
+        op=Call.of("net.confirm_commit", name),
+        expect=Call.of("net.has_pending_commit").answering(pending),
+        predicted=Change(f"It would confirm commit #{name}"),
+        done=Change(f"Commit #{name} confirmed.", {"confirmed": name}),
+    )
+    return Plan([step])
 
-    def run(dry_run: bool) -> Outcome:
-        pending = napalm_call(ctx, "has_pending_commit")
-        if not pending["result"]:
-            return Outcome(False, pending["comment"])
-        if not pending["out"]:
-            return Outcome(True, "No commit awaits confirmation.")
-        if dry_run:
-            return Outcome(None, f"It would confirm commit #{name}")
-        reply = ctx.call("net.confirm_commit", name)
-        changes = {"confirmed": name} if reply["result"] else {}
-        return Outcome(reply["result"], reply["comment"], changes)
 
-    return Opaque(run)
+@reporter
+def _loaded(ctx: ReadContext, loaded: Reply, test: bool) -> Change:
+    outcome = outcome_of(loaded, test)
+    # With its own `test` argument, the state's result is None in a real run too.
+    extra = {"result": None} if outcome.result is None else {}
+    return Change(outcome.comment, outcome.changes, outcome.result, extra)
 
 
 def outcome_of(loaded: Reply, dry_run: bool) -> Outcome:

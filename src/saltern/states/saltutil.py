@@ -4,32 +4,26 @@ from collections.abc import Callable
 from typing import Any
 
 from saltern.modules.saltutil.sync import SYNC_NAMES
-from saltern.registry import Context, Outcome, state
-from saltern.registry.legacy import Opaque
+from saltern.ops import Call
+from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
 
 
-def _sync_state(what: str) -> Callable[..., Opaque]:
+def _sync_state(what: str) -> Callable[..., Plan]:
     function = f"saltutil.sync_{what}"
 
     def sync(
-        ctx: Context,
+        ctx: ReadContext,
         name: str,
         saltenv: Any = None,
         refresh: bool = True,
         extmod_whitelist: Any = None,
         extmod_blacklist: Any = None,
-    ) -> Opaque:
-        def run(test: bool) -> Outcome:
-            if test:
-                return Outcome(None, f"{function} would have been run")
-            synced = ctx.call(function, saltenv, refresh, extmod_whitelist, extmod_blacklist)
-            by_kind = synced if what == "all" else {what: synced}
-            if changes := {kind: names for kind, names in by_kind.items() if names}:
-                comment = "Sync performed" if what == "all" else f"Updated {what}."
-                return Outcome(True, comment, changes)
-            return Outcome(True, "No updates to sync")
-
-        return Opaque(run)
+    ) -> Plan:
+        lists = {"extmod_whitelist": extmod_whitelist, "extmod_blacklist": extmod_blacklist}
+        keywords = {key: each for key, each in (lists | {"saltenv": saltenv}).items() if each}
+        op = Call.of(function, refresh=refresh, **keywords)
+        predicted = Change(f"{function} would have been run")
+        return Plan([Step(op=op, predicted=predicted, done=_synced(what))])
 
     sync.__doc__ = f"""Run `{function}`, and report the files that it copied as changes.
 
@@ -39,6 +33,14 @@ def _sync_state(what: str) -> Callable[..., Opaque]:
             - refresh: True
     """
     return sync
+
+
+@reporter
+def _synced(ctx: ReadContext, synced: Any, what: str) -> Change:
+    by_kind = synced if what == "all" else {what: synced}
+    if changes := {kind: names for kind, names in by_kind.items() if names}:
+        return Change("Sync performed" if what == "all" else f"Updated {what}.", changes)
+    return Change("No updates to sync")
 
 
 for _what in ("all", *SYNC_NAMES):

@@ -3,22 +3,18 @@
 from typing import Any
 
 from saltern.dialect.keypath import traverse
-from saltern.engine.low import as_list
 from saltern.errors import ArgumentError, StateError
-from saltern.registry import Context, Outcome, state
-from saltern.registry.legacy import Opaque, Plan
+from saltern.ops.encoding import plain
+from saltern.registry import Change, Plan, ReadContext, Step, state
+from saltern.registry.types import Texts
 
 
 def _pretended() -> dict[str, Any]:
     return {"testing": {"old": "Unchanged", "new": "Something pretended to change"}}
 
 
-def _either(real: Outcome, predicted: Outcome) -> Opaque:
-    return Opaque(lambda dry_run: predicted if dry_run else real)
-
-
 @state("test.nop", on="minion")
-def nop(ctx: Context, name: str, **others: Any) -> Plan:
+def nop(ctx: ReadContext, name: str, **others: Any) -> Plan:
     """Do nothing. It takes any arguments, so it can hold them for `use`.
 
     Example:
@@ -32,7 +28,7 @@ def nop(ctx: Context, name: str, **others: Any) -> Plan:
 
 @state("test.succeed_without_changes", on="minion")
 def succeed_without_changes(
-    ctx: Context, name: str, comment: str = "Success!", **others: Any
+    ctx: ReadContext, name: str, comment: str = "Success!", **others: Any
 ) -> Plan:
     """Succeed, and report no changes.
 
@@ -43,7 +39,9 @@ def succeed_without_changes(
 
 
 @state("test.fail_without_changes", on="minion")
-def fail_without_changes(ctx: Context, name: str, comment: str = "Failure!", **others: Any) -> Plan:
+def fail_without_changes(
+    ctx: ReadContext, name: str, comment: str = "Failure!", **others: Any
+) -> Plan:
     """Fail, and report no changes.
 
     Example:
@@ -57,38 +55,40 @@ def fail_without_changes(ctx: Context, name: str, comment: str = "Failure!", **o
 
 @state("test.succeed_with_changes", on="minion")
 def succeed_with_changes(
-    ctx: Context, name: str, comment: str = "Success!", **others: Any
-) -> Opaque:
+    ctx: ReadContext, name: str, comment: str = "Success!", **others: Any
+) -> Plan:
     """Succeed, and report a change that was never made.
 
     Example:
         always-restart: test.succeed_with_changes
     """
-    predicted = Outcome(None, "A real run would succeed, with changes", _pretended())
-    return _either(Outcome(True, comment, _pretended()), predicted)
+    predicted = Change("A real run would succeed, with changes", _pretended())
+    return Plan([Step(predicted=predicted, done=Change(comment, _pretended()))])
 
 
 @state("test.fail_with_changes", on="minion")
-def fail_with_changes(ctx: Context, name: str, comment: str = "Failure!", **others: Any) -> Opaque:
+def fail_with_changes(
+    ctx: ReadContext, name: str, comment: str = "Failure!", **others: Any
+) -> Plan:
     """Fail, and report a change that was never made.
 
     Example:
         half-done: test.fail_with_changes
     """
-    predicted = Outcome(None, "A real run would fail, with changes", _pretended())
-    return _either(Outcome(False, comment, _pretended()), predicted)
+    predicted = Change("A real run would fail, with changes", _pretended())
+    return Plan([Step(predicted=predicted, done=Change(comment, _pretended(), result=False))])
 
 
 @state("test.configurable_test_state", on="minion")
 def configurable_test_state(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     changes: Any = True,
     result: Any = True,
     comment: str = "",
-    warnings: Any = None,
+    warnings: Texts = (),
     allow_test_mode_failure: bool = False,
-) -> Opaque:
+) -> Plan:
     """End as told. `changes` and `result` are each true, false or "Random".
 
     allow_test_mode_failure: let `result: false` fail a dry run too.
@@ -100,13 +100,13 @@ def configurable_test_state(
             - warnings: Move this host to the role 'web'
     """
     changed = _pretended() if _choose("changes", changes) else {}
-    notes = [str(each) for each in as_list(warnings or [])]
-    forecast = True if changes is False else None
+    dry_result = True if changes is False else None
     if allow_test_mode_failure and result is False:
-        forecast = False
-    return _either(
-        Outcome(_choose("result", result), comment, changed, notes),
-        Outcome(forecast, comment or "This is a test", changed, notes),
+        dry_result = False
+    predicted = Change(comment or "This is a test", changed, dry_result)
+    done = Change(comment, changed, _choose("result", result))
+    return Plan(
+        [Step(predicted=predicted, done=done)], warnings=[each for each in warnings if each]
     )
 
 
@@ -121,7 +121,7 @@ def _choose(keyword: str, value: object) -> bool:
 
 
 @state("test.show_notification", on="minion")
-def show_notification(ctx: Context, name: str, text: Any = None, **others: Any) -> Plan:
+def show_notification(ctx: ReadContext, name: str, text: Texts = (), **others: Any) -> Plan:
     """Put a text in the run's output.
 
     Example:
@@ -129,21 +129,21 @@ def show_notification(ctx: Context, name: str, text: Any = None, **others: Any) 
           test.show_notification:
             - text: Reboot to load the new kernel
     """
-    if not text:
+    if not any(text):
         raise ArgumentError("test.show_notification needs the argument 'text'")
-    return Plan(comment="\n".join(map(str, as_list(text))))
+    return Plan(comment="\n".join(text))
 
 
 @state("test.check_pillar", on="minion")
 def check_pillar(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
-    present: Any = None,
-    boolean: Any = None,
-    integer: Any = None,
-    string: Any = None,
-    listing: Any = None,
-    dictionary: Any = None,
+    present: Texts = (),
+    boolean: Texts = (),
+    integer: Texts = (),
+    string: Texts = (),
+    listing: Texts = (),
+    dictionary: Texts = (),
     verbose: bool = False,
 ) -> Plan:
     """Fail unless pillar has these keys, with values of these types. Each takes a key or a list.
@@ -157,7 +157,7 @@ def check_pillar(
             - integer: db:port
             - failhard: true
     """
-    wanted: list[tuple[Any, type, str]] = [
+    wanted: list[tuple[Texts, type, str]] = [
         (present, object, "present"),
         (boolean, bool, "a boolean"),
         (integer, int, "an integer"),
@@ -169,8 +169,8 @@ def check_pillar(
         raise ArgumentError("test.check_pillar needs at least one key to check")
     faults, passes = [], []
     for keys, kind, description in wanted:
-        for key in as_list(keys or []):
-            value = traverse(ctx.pillar, str(key))
+        for key in keys:
+            value = traverse(ctx.pillar, key)
             if value is None:
                 faults.append(f'Pillar key "{key}" is missing.')
             elif not isinstance(value, kind):
@@ -184,13 +184,13 @@ def check_pillar(
 
 @state("test.mod_watch", on="minion")
 def mod_watch(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     result: Any = True,
     comment: str = "Watch statement fired.",
     changes: Any = None,
     **others: Any,
-) -> Opaque:
+) -> Plan:
     """Report which watched states changed. The engine calls it for `watch` and `listen`.
 
     Example:
@@ -201,10 +201,11 @@ def mod_watch(
     """
     if not isinstance(changes, dict):
         changes = {} if changes is False else {"Requisites with changes": _changed_watches(ctx)}
-    return Opaque(lambda dry_run: Outcome(_choose("result", result), comment, changes))
+    change = Change(comment, plain(changes), _choose("result", result))
+    return Plan([Step(predicted=change, done=change)])
 
 
-def _changed_watches(ctx: Context) -> list[str]:
+def _changed_watches(ctx: ReadContext) -> list[str]:
     if ctx.state is None:
         return []
     watched = (ctx.state.chunk.triggers or {}).get("watch", ())

@@ -8,9 +8,10 @@ from msgspec import convert
 from saltern.errors import CommandError, LinkError, SalternError
 from saltern.messages.beacons import SWITCH, BeaconSettings, ChangeBeacons, ListBeacons, options_of
 from saltern.modules.beacons.loading import available, open_beacon
-from saltern.registry import Context, execution
+from saltern.ops import WriteFile
+from saltern.registry import Context, ReadContext, execution
 
-Verdict = dict[str, Any]
+Reply = dict[str, Any]
 
 
 @execution("beacons.list", effect="reads")
@@ -21,7 +22,7 @@ def list_(
 
     Example: salt '*' beacons.list return_yaml=False
     """
-    found = settings(ctx)
+    found = _settings(ctx)
     beacons = (found.pillar if include_pillar else {}) | (found.own if include_opts else {})
     return _as_yaml(beacons) if return_yaml else beacons
 
@@ -36,14 +37,14 @@ def list_available(ctx: Context, return_yaml: bool = True) -> Any:
 
 
 @execution("beacons.add", effect="writes")
-def add(ctx: Context, name: str, beacon_data: Any, test: bool = False) -> Verdict:
+def add(ctx: Context, name: str, beacon_data: Any, test: bool = False) -> Reply:
     """Start a beacon. Its config is checked first.
 
     Example: salt '*' beacons.add memusage '[{percent: 90%}, {interval: 60}]'
     """
     if name in list_(ctx, return_yaml=False):
         return _done(f"Beacon {name} is already configured.")
-    if problem := fault_in(ctx, name, beacon_data):
+    if problem := _fault_in(ctx, name, beacon_data):
         return _failed(f"Beacon {name} configuration invalid, not adding.\n{problem}")
     if test:
         return _done(f"Beacon: {name} would be added.")
@@ -52,15 +53,15 @@ def add(ctx: Context, name: str, beacon_data: Any, test: bool = False) -> Verdic
 
 
 @execution("beacons.modify", effect="writes")
-def modify(ctx: Context, name: str, beacon_data: Any, test: bool = False) -> Verdict:
+def modify(ctx: Context, name: str, beacon_data: Any, test: bool = False) -> Reply:
     """Replace a beacon's config.
 
     Example: salt '*' beacons.modify memusage '[{percent: 95%}]'
     """
-    found = settings(ctx)
+    found = _settings(ctx)
     if refusal := why_unchangeable(found, name):
         return _failed(refusal)
-    if problem := fault_in(ctx, name, beacon_data):
+    if problem := _fault_in(ctx, name, beacon_data):
         return _failed(f"Beacon {name} configuration invalid, not modifying.\n{problem}")
     if not (diff := difference(found.own[name], beacon_data)):
         return _done(f"Job {name} in correct state")
@@ -71,12 +72,12 @@ def modify(ctx: Context, name: str, beacon_data: Any, test: bool = False) -> Ver
 
 
 @execution("beacons.delete", effect="writes")
-def delete(ctx: Context, name: str, test: bool = False) -> Verdict:
+def delete(ctx: Context, name: str, test: bool = False) -> Reply:
     """Stop a beacon and forget it.
 
     Example: salt '*' beacons.delete memusage
     """
-    if name in (found := settings(ctx)).pillar:
+    if name in (found := _settings(ctx)).pillar:
         return _failed(why_unchangeable(found, name))
     if test:
         return _done(f"Beacon: {name} would be deleted.")
@@ -85,12 +86,12 @@ def delete(ctx: Context, name: str, test: bool = False) -> Verdict:
 
 
 @execution("beacons.reset", effect="writes")
-def reset(ctx: Context, test: bool = False) -> Verdict:
+def reset(ctx: Context, test: bool = False) -> Reply:
     """Delete every beacon but those of pillar.
 
     Example: salt '*' beacons.reset
     """
-    own = settings(ctx).own
+    own = _settings(ctx).own
     if test:
         return _done("Beacons would be reset.")
     ctx.node.ask(ChangeBeacons(delete=list(own)))
@@ -98,7 +99,7 @@ def reset(ctx: Context, test: bool = False) -> Verdict:
 
 
 @execution("beacons.enable", effect="writes")
-def enable(ctx: Context, test: bool = False) -> Verdict:
+def enable(ctx: Context, test: bool = False) -> Reply:
     """Undo `beacons.disable`.
 
     Example: salt '*' beacons.enable
@@ -107,7 +108,7 @@ def enable(ctx: Context, test: bool = False) -> Verdict:
 
 
 @execution("beacons.disable", effect="writes")
-def disable(ctx: Context, test: bool = False) -> Verdict:
+def disable(ctx: Context, test: bool = False) -> Reply:
     """Pause all beacons, those of pillar too.
 
     Example: salt '*' beacons.disable
@@ -116,7 +117,7 @@ def disable(ctx: Context, test: bool = False) -> Verdict:
 
 
 @execution("beacons.enable_beacon", effect="writes")
-def enable_beacon(ctx: Context, name: str, test: bool = False) -> Verdict:
+def enable_beacon(ctx: Context, name: str, test: bool = False) -> Reply:
     """Undo `beacons.disable_beacon`.
 
     Example: salt '*' beacons.enable_beacon memusage
@@ -125,7 +126,7 @@ def enable_beacon(ctx: Context, name: str, test: bool = False) -> Verdict:
 
 
 @execution("beacons.disable_beacon", effect="writes")
-def disable_beacon(ctx: Context, name: str, test: bool = False) -> Verdict:
+def disable_beacon(ctx: Context, name: str, test: bool = False) -> Reply:
     """Pause one beacon.
 
     Example: salt '*' beacons.disable_beacon memusage
@@ -134,32 +135,44 @@ def disable_beacon(ctx: Context, name: str, test: bool = False) -> Verdict:
 
 
 @execution("beacons.save", effect="writes")
-def save(ctx: Context) -> Verdict:
-    """Write the beacons, but for those of pillar, to `minion.d/beacons.conf`.
+def save(ctx: Context) -> Reply:
+    """Write the beacons, except those of pillar, to `minion.d/beacons.conf`.
 
     Example: salt '*' beacons.save
     """
-    from saltern.host.files import make_folders, replace_file
+    from saltern.host.files import make_folders
 
-    own, path = settings(ctx).own, saved_path(ctx)
-    make_folders(os.path.dirname(path))
-    replace_file(path, _as_yaml(own).encode() if own else b"")
+    path = saved_path(ctx)
+    with ctx.applier.hold(path):
+        own = _settings(ctx).own
+        make_folders(os.path.dirname(path))
+        ctx.applier.apply(WriteFile(path, ctx.contents.add(_as_yaml(own).encode() if own else b"")))
     return _done(f"Beacons saved to {path}.")
 
 
-def settings(ctx: Context) -> BeaconSettings:
+def _settings(ctx: Context) -> BeaconSettings:
     try:
         return convert(ctx.node.ask(ListBeacons()), BeaconSettings)
     except LinkError:
         raise CommandError("Beacons belong to a running salt-minion, and there is none") from None
 
 
-def saved_path(ctx: Context) -> str:
-    folder = os.path.dirname(ctx.opts.get("default_include") or f"{ctx.config.conf_file}.d/*")
+def read_saved(ctx: ReadContext, name: str) -> dict[Any, Any] | None:
+    """A beacon's options in `beacons.conf`, if it is there."""
+    from saltern.dialect.yaml import load_yaml_file
+
+    path = saved_path(ctx)
+    content = load_yaml_file(path) if os.path.exists(path) else None
+    config = options_of(options_of(content).get("beacons")).get(name)
+    return None if config is None else options_of(config)
+
+
+def saved_path(ctx: ReadContext) -> str:
+    folder = os.path.dirname(ctx.opts.get("de_fault_include") or f"{ctx.config.conf_file}.d/*")
     return os.path.join(os.path.dirname(ctx.config.conf_file), folder, "beacons.conf")
 
 
-def fault_in(ctx: Context, name: str, config: Any) -> str:
+def _fault_in(ctx: Context, name: str, config: Any) -> str:
     try:
         open_beacon(ctx, name, config)
     except SalternError as error:
@@ -182,26 +195,26 @@ def difference(old: Any, new: Any) -> str:
     return "".join(difflib.unified_diff(before, after))
 
 
-def switched(config: Any, on: bool) -> list[Any]:
+def _switched(config: Any, on: bool) -> list[Any]:
     return [{key: value} for key, value in (options_of(config) | {SWITCH: on}).items()]
 
 
-def _switch_all(ctx: Context, on: bool, test: bool) -> Verdict:
+def _switch_all(ctx: Context, on: bool, test: bool) -> Reply:
     word = "enabled" if on else "disabled"
-    settings(ctx)  # which says so if no minion is running
+    _settings(ctx)  # which says so if no minion is running
     if test:
         return _done(f"Beacons would be {word}.")
     ctx.node.ask(ChangeBeacons({SWITCH: on}))
     return _done(f"{word.title()} beacons on minion.")
 
 
-def _switch(ctx: Context, name: str, on: bool, test: bool) -> Verdict:
-    word, found = "enabled" if on else "disabled", settings(ctx)
+def _switch(ctx: Context, name: str, on: bool, test: bool) -> Reply:
+    word, found = "enabled" if on else "disabled", _settings(ctx)
     if refusal := why_unchangeable(found, name):
         return _failed(refusal)
     if test:
         return _done(f"Beacon {name} would be {word}.")
-    ctx.node.ask(ChangeBeacons({name: switched(found.own[name], on)}))
+    ctx.node.ask(ChangeBeacons({name: _switched(found.own[name], on)}))
     return _done(f"{word.title()} beacon {name} on minion.")
 
 
@@ -211,9 +224,9 @@ def _as_yaml(beacons: Any) -> str:
     return dump_yaml({"beacons": beacons}, default_flow_style=False)
 
 
-def _done(comment: str) -> Verdict:
+def _done(comment: str) -> Reply:
     return {"comment": comment, "result": True}
 
 
-def _failed(comment: str) -> Verdict:
+def _failed(comment: str) -> Reply:
     return {"comment": comment, "result": False}

@@ -1,4 +1,4 @@
-"""Running one command by Salt's rules, for the functions and the states alike."""
+"""Running one command by Salt's rules, for all `cmd.*` functions."""
 
 import os
 from typing import Any, TypedDict
@@ -25,10 +25,15 @@ class Ran(TypedDict):
 
 
 def call(
-    ctx: Context, function: str, cmd: Any, cwd: str | None, options: Options, stray: dict[str, Any]
+    ctx: Context,
+    function: str,
+    cmd: Any,
+    cwd: str | None,
+    options: Options,
+    unknown: dict[str, Any],
 ) -> Ran:
     """Run a command for the execution function of that name."""
-    warn_of_strays(function, stray)
+    warn_of_unknown(function, unknown)
     command, cwd = prepare(ctx, cmd, cwd, options)
     # What an operator typed is meant for a shell. What a template or a module put together may
     # hold anyone's text, so it gets one only by asking.
@@ -38,8 +43,8 @@ def call(
     return report(ctx, execute(ctx, command, cwd, options), options)
 
 
-def warn_of_strays(function: str, stray: dict[str, Any]) -> None:
-    for keyword in stray:
+def warn_of_unknown(function: str, unknown: dict[str, Any]) -> None:
+    for keyword in unknown:
         if not keyword.startswith("__"):
             hint = did_you_mean(keyword, Options.__struct_fields__)
             log.warning("%s ignores the argument '%s'.%s", function, keyword, hint)
@@ -55,7 +60,7 @@ def report(ctx: Context, ran: Ran, options: Options) -> Ran:
     """Pass a command's status on, to the job or to the guard that called for it.
 
     A state run ends by setting its own status. Its templates, which `state.show_sls` renders
-    too, have no say.
+    too, do not change it.
     """
     if ctx.state or not ctx.job.function.startswith("state."):
         ctx.retcode = 0 if options.ignore_retcode else ran["retcode"] or 0
@@ -107,13 +112,6 @@ def acting_user(ctx: Context, options: Options) -> str | None:
 
 
 def execute(ctx: Context, command: Command, cwd: str | None, options: Options) -> Ran:
-    return execute_timed(ctx, command, cwd, options)[0]
-
-
-def execute_timed(
-    ctx: Context, command: Command, cwd: str | None, options: Options
-) -> tuple[Ran, bool]:
-    """Run a command, and say also whether it timed out."""
     require_permission(ctx, _as_line(command), forwarded=bool(options.forwarded_jid))
     shell, user, good = options.shell_path(), acting_user(ctx, options), options.good_statuses()
     argv = _argv(command, shell if options.python_shell else None)
@@ -131,7 +129,7 @@ def execute_timed(
     program = next(iter(_as_line(command).split(None, 1)), "")
     _log(options, LEVELS["info"], f"Executing command '{program}' in directory '{launch['cwd']}'")
     if options.bg:
-        return Ran(pid=process.start(argv, **launch), retcode=None, stdout="", stderr=""), False
+        return Ran(pid=process.start(argv, **launch), retcode=None, stdout="", stderr="")
     finished = process.run(
         argv,
         stdin=options.input_text(),
@@ -145,14 +143,15 @@ def execute_timed(
         out, err = out.rstrip(), err.rstrip()
     if finished.timed_out:
         notice = f"{_as_line(command)} : Timed out after {options.timeout:g} seconds"
-        out, status = f"{notice}\n{out}" if out else notice, 1
+        out = f"{notice}\n{out}" if out else notice
+        status = 0 if options.ignore_timeout else 1
     elif status in good or options.output_shows_success(out, err):
         status = 0
     if options.hide_output:
         out = err = ""
     ran = Ran(pid=finished.pid, retcode=status, stdout=out, stderr=err)
     _log_outcome(program, ran, options)
-    return ran, finished.timed_out
+    return ran
 
 
 def _argv(command: Command, shell: str | None) -> list[str]:

@@ -1,12 +1,15 @@
 """The arguments that every way of running a command shares."""
 
 import os
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from msgspec import field
 
+from saltern.dialect.values import as_list, as_names
 from saltern.errors import ArgumentError, CommandError
 from saltern.registry import ArgumentGroup
+from saltern.registry.types import Duration, Parsed
 
 _C_LOCALE = dict.fromkeys(
     (
@@ -18,6 +21,14 @@ _C_LOCALE = dict.fromkeys(
 )
 
 UNSUPPORTED = ("root",)
+
+
+def _read_list(value: Any) -> list[str]:
+    """Unlike in `Names`, an item of a list keeps its spaces."""
+    return as_names(value) if isinstance(value, str) else [str(item) for item in as_list(value)]
+
+
+_Listed = Annotated[Sequence[str], Parsed(_read_list)]
 
 
 class Options(ArgumentGroup, frozen=True, kw_only=True):
@@ -33,7 +44,8 @@ class Options(ArgumentGroup, frozen=True, kw_only=True):
     prepend_path: str | None = None
     reset_system_locale: bool = True
     umask: str | None = None
-    timeout: float | None = None
+    timeout: Duration | None = None
+    ignore_timeout: bool = False
     bg: bool = False
     use_vt: bool = False  # Salt shows the output in its log sooner; the result is the same
     # A user's function that is the job gets this keyword, and may pass it on. The command then
@@ -54,9 +66,9 @@ class Options(ArgumentGroup, frozen=True, kw_only=True):
     hide_output: bool = False
 
     ignore_retcode: bool = False
-    success_retcodes: Any = None
-    success_stdout: Any = None
-    success_stderr: Any = None
+    success_retcodes: _Listed = ()
+    success_stdout: _Listed = ()
+    success_stderr: _Listed = ()
 
     def input_text(self) -> str | None:
         if self.stdin is None or self.stdin_raw_newlines:
@@ -101,19 +113,11 @@ class Options(ArgumentGroup, frozen=True, kw_only=True):
 
     def good_statuses(self) -> list[int]:
         try:
-            return [int(status) for status in _items(self.success_retcodes)]
+            return [int(status) for status in self.success_retcodes]
         except ValueError:
             raise ArgumentError("success_retcodes must be a list of integers") from None
 
     def output_shows_success(self, stdout: str, stderr: str) -> bool:
-        return any(text in stdout for text in _items(self.success_stdout)) or any(
-            text in stderr for text in _items(self.success_stderr)
+        return any(text in stdout for text in self.success_stdout) or any(
+            text in stderr for text in self.success_stderr
         )
-
-
-def _items(value: Any) -> list[str]:
-    if value is None:
-        return []
-    if isinstance(value, list | tuple):
-        return [str(item) for item in value]
-    return [item.strip() for item in str(value).split(",")]

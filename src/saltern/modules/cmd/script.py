@@ -8,13 +8,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from saltern.host.process import find_account
+from saltern.logs import Log
 from saltern.modules.cmd import executing
 from saltern.modules.cmd.executing import Ran
 from saltern.modules.cmd.options import UNSUPPORTED, Options
 from saltern.modules.file.sourcetext import Templating, source_text
 from saltern.registry import Context, execution
+from saltern.registry.types import Texts
 
-NOT_FETCHED = {"pid": 0, "retcode": 1, "stdout": "", "stderr": "", "cache_error": True}
+log = Log(__name__)
+
+_NOT_FETCHED = {"pid": 0, "retcode": 1, "stdout": "", "stderr": "", "cache_error": True}
 
 
 @execution("cmd.script", effect="writes", unsupported=UNSUPPORTED)
@@ -40,13 +44,14 @@ def script(
     from saltern.modules.file.sources import MissingSourceError
 
     if not options.template:
-        executing.warn_of_strays("cmd.script", variables)
+        executing.warn_of_unknown("cmd.script", variables)
     try:
-        code = fetch_script(ctx, source, options, variables | templating.variables())
-    except MissingSourceError:
+        code = _fetch_script(ctx, source, options, variables | templating.variables())
+    except MissingSourceError as error:
+        log.error("Unable to cache script: %s", error)
         executing.report(ctx, Ran(pid=0, retcode=1, stdout="", stderr=""), options)
-        return dict(NOT_FETCHED)
-    return dict(executing.report(ctx, run_script(ctx, source, code, args, cwd, options), options))
+        return dict(_NOT_FETCHED)
+    return dict(executing.report(ctx, _run_script(ctx, source, code, args, cwd, options), options))
 
 
 @execution("cmd.script_retcode", effect="writes", unsupported=UNSUPPORTED)
@@ -72,10 +77,10 @@ def exec_code_all(
     lang: str,
     code: str,
     cwd: str | None = None,
-    args: Any = None,
+    args: Texts = (),
     *,
     options: Options,
-    **stray: Any,
+    **unknown: Any,
 ) -> Ran:
     """Have the interpreter `lang` run some code, and return what cmd.run_all would.
 
@@ -83,11 +88,10 @@ def exec_code_all(
 
     Example: salt '*' cmd.exec_code_all python3 'import sys; print(sys.argv[1])' args=hello
     """
-    words = args if isinstance(args, list) else [] if args is None else [args]
-    executing.warn_of_strays("cmd.exec_code", stray)
+    executing.warn_of_unknown("cmd.exec_code", unknown)
     data, user = code.encode(errors="surrogateescape"), executing.acting_user(ctx, options)
     with _private_file(data, "", None, user, keep=options.bg) as path:
-        argv = _tidying([lang, path, *map(str, words)], path, options)
+        argv = _self_removing([lang, path, *args], path, options)
         return executing.report(ctx, executing.execute(ctx, argv, cwd, options), options)
 
 
@@ -97,19 +101,19 @@ def exec_code(
     lang: str,
     code: str,
     cwd: str | None = None,
-    args: Any = None,
+    args: Texts = (),
     *,
     options: Options,
-    **stray: Any,
+    **unknown: Any,
 ) -> str:
     """As cmd.exec_code_all, but return the standard output alone.
 
     Example: salt '*' cmd.exec_code perl 'print 6 * 7'
     """
-    return exec_code_all(ctx, lang, code, cwd, args, options=options, **stray)["stdout"]
+    return exec_code_all(ctx, lang, code, cwd, args, options=options, **unknown)["stdout"]
 
 
-def fetch_script(ctx: Context, url: Any, options: Options, variables: dict[str, Any]) -> bytes:
+def _fetch_script(ctx: Context, url: Any, options: Options, variables: dict[str, Any]) -> bytes:
     from saltern.modules.file.sources import fetch_source
 
     source = fetch_source(ctx, url, skip_verify=True, saltenv=options.saltenv)
@@ -119,7 +123,7 @@ def fetch_script(ctx: Context, url: Any, options: Options, variables: dict[str, 
     return source_text(ctx, source, options.template, variables).encode(errors="surrogateescape")
 
 
-def run_script(
+def _run_script(
     ctx: Context, url: Any, code: bytes, args: Any, cwd: str | None, options: Options
 ) -> Ran:
     words, user = executing.split_words(args), executing.acting_user(ctx, options)
@@ -127,11 +131,11 @@ def run_script(
     folder = cwd and executing.working_folder(cwd, user)
     shell = [] if code.startswith((b"#!", b"\x7fELF")) else [options.shell_path()]
     with _private_file(code, suffix, folder, user, keep=options.bg) as path:
-        argv = _tidying([*shell, path, *words], path, options)
+        argv = _self_removing([*shell, path, *words], path, options)
         return executing.execute(ctx, argv, cwd, replace(options, python_shell=False))
 
 
-def _tidying(argv: list[str], path: str, options: Options) -> list[str]:
+def _self_removing(argv: list[str], path: str, options: Options) -> list[str]:
     """In the background, the file outlives this call, so the command has to remove it."""
     return ["/bin/sh", "-c", '"$@"; rm -f -- "$0"', path, *argv] if options.bg else argv
 

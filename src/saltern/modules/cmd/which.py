@@ -1,9 +1,8 @@
 """Find programs."""
 
-from typing import Any
-
 from saltern.host import process
 from saltern.registry import Context, execution
+from saltern.registry.types import Texts
 
 
 @execution("cmd.which", effect="reads")
@@ -16,13 +15,12 @@ def which(ctx: Context, cmd: str) -> str | None:
 
 
 @execution("cmd.which_bin", effect="reads")
-def which_bin(ctx: Context, cmds: Any) -> str | None:
+def which_bin(ctx: Context, cmds: Texts) -> str | None:
     """Return the path of the first of these programs that is installed, or None.
 
     Example: salt '*' cmd.which_bin '[dnf, yum]'
     """
-    names = cmds if isinstance(cmds, list | tuple) else [cmds]
-    return next(filter(None, (process.which(str(name)) for name in names)), None)
+    return next(filter(None, map(process.which, cmds)), None)
 
 
 @execution("cmd.has_exec", effect="reads")

@@ -14,7 +14,7 @@ from saltern.registry import ArgumentGroup, Context
 UNSUPPORTED = ("commit_in", "commit_at", "revert_at", "commit_jid")
 
 
-class Manner(ArgumentGroup, frozen=True, kw_only=True):
+class LoadOptions(ArgumentGroup, frozen=True, kw_only=True):
     commit: bool = True
     debug: bool = False
     replace: bool = False
@@ -37,34 +37,34 @@ class _Progress(Struct):
     was_loaded: bool = False
 
 
-def load(ctx: Context, text: str, manner: Manner, test: bool) -> Reply:
+def load(ctx: Context, text: str, options: LoadOptions, test: bool) -> Reply:
     """Whatever fails, the candidate is discarded. Only `commit=False` leaves one behind."""
-    revert_in, progress = revert_seconds(manner.revert_in), _Progress()
-    reply: Reply = {"result": True, "loaded_config": text if manner.debug else ""}
+    revert_in, progress = revert_seconds(options.revert_in), _Progress()
+    reply: Reply = {"result": True, "loaded_config": text if options.debug else ""}
     try:
-        reply["comment"] = _load(ctx, text, manner, test, revert_in, progress)
+        reply["comment"] = _load(ctx, text, options, test, revert_in, progress)
     except DeviceError as error:
         reply |= {"result": False, "comment": str(error)}
         if progress.was_loaded:
             reply["comment"] += f"\n{_discard_after_failure(ctx)}"
-    if reply["result"] and revert_in and progress.diff and manner.commit and not test:
+    if reply["result"] and revert_in and progress.diff and options.commit and not test:
         reply["commit_id"] = ctx.job.jid
     return reply | {"diff": progress.diff, "already_configured": progress.diff == ""}
 
 
 def _load(
-    ctx: Context, text: str, manner: Manner, test: bool, revert_in: int, progress: _Progress
+    ctx: Context, text: str, options: LoadOptions, test: bool, revert_in: int, progress: _Progress
 ) -> str:
     device = device_of(ctx)
     device.handle("napalm")  # a device that is down has nothing to discard
     progress.was_loaded = True
-    method = "load_replace_candidate" if manner.replace else "load_merge_candidate"
+    method = "load_replace_candidate" if options.replace else "load_merge_candidate"
     device.call("napalm", method, config=text)
     progress.diff = diff = str(device.call("napalm", "compare_config") or "")
-    if test or (manner.commit and not diff):
+    if test or (options.commit and not diff):
         device.call("napalm", "discard_config")
         return "Configuration discarded." if test else "Already configured."
-    if not manner.commit:
+    if not options.commit:
         return ""
     if not revert_in:
         device.call("napalm", "commit_config")

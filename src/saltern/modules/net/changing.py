@@ -5,7 +5,7 @@ from typing import Any
 from saltern.dialect.text import decode_text
 from saltern.errors import ArgumentError
 from saltern.modules.file.sources import fetch_source
-from saltern.modules.net.candidate import UNSUPPORTED, Manner, Templates, load, render
+from saltern.modules.net.candidate import UNSUPPORTED, LoadOptions, Templates, load, render
 from saltern.modules.proxy.access import Reply, napalm_call
 from saltern.registry import Context, execution
 
@@ -18,7 +18,7 @@ def load_config(
     test: bool = False,
     *,
     saltenv: str | None = None,
-    manner: Manner,
+    options: LoadOptions,
 ) -> Reply:
     """Merge a file or text into the configuration, and give the `diff`.
 
@@ -33,7 +33,7 @@ def load_config(
         text = decode_text(source.read(), source.url)
     if text is None:
         raise ArgumentError("net.load_config needs 'filename' or 'text'")
-    return load(ctx, text, manner, test)
+    return load(ctx, text, options, test)
 
 
 @execution("net.load_template", effect="writes", on="device", unsupported=UNSUPPORTED)
@@ -43,7 +43,7 @@ def load_template(
     *,
     test: bool = False,
     templates: Templates,
-    manner: Manner,
+    options: LoadOptions,
     **variables: Any,
 ) -> Reply:
     """As `net.load_config`, with the text rendered from one template or a list of them.
@@ -52,7 +52,7 @@ def load_template(
 
     Example: salt edge1 net.load_template salt://ntp.jinja servers='[192.0.2.7]'
     """
-    return load(ctx, render(ctx, template_name, templates, variables), manner, test)
+    return load(ctx, render(ctx, template_name, templates, variables), options, test)
 
 
 @execution("net.compare_config", effect="reads", on="device")
@@ -74,6 +74,15 @@ def commit(ctx: Context) -> Reply:
     if not reply["result"] and napalm_call(ctx, "discard_config")["result"]:
         reply["comment"] += "\nConfiguration discarded."
     return reply
+
+
+@execution("net.has_pending_commit", effect="reads", on="device")
+def has_pending_commit(ctx: Context) -> Reply:
+    """Tell whether a commit that was made with `revert_in` awaits confirmation.
+
+    Example: salt edge1 net.has_pending_commit
+    """
+    return napalm_call(ctx, "has_pending_commit")
 
 
 @execution("net.confirm_commit", effect="writes", on="device")

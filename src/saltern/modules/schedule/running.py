@@ -17,7 +17,7 @@ from saltern.messages.schedule import (
     RunSchedule,
     Standing,
 )
-from saltern.modules.schedule.desk import Desk, own_pillar
+from saltern.modules.schedule.access import Schedules, own_pillar
 from saltern.registry import Context, execution
 from saltern.registry.running import run_function
 from saltern.schedule.spec import SHARED_KEYS, Schedule, parse_schedules
@@ -44,22 +44,22 @@ def list_(
     """
     if where not in (None, "opts", "pillar"):
         raise ArgumentError("'where' must be opts or pillar")
-    desk = Desk(ctx, offline)
-    listing = desk.listing
+    schedules = Schedules(ctx, offline)
+    listing = schedules.listing
     own = listing.config | listing.saved | listing.unsaved
     listed = {
-        name: desk.shown(name)
-        for name in desk.entries
+        name: schedules.shown(name)
+        for name in schedules.entries
         if (show_all or not name.startswith("__"))
-        and (show_disabled or desk.is_enabled(name))
+        and (show_disabled or schedules.is_enabled(name))
         and (where is None or name in (listing.pillar if where == "pillar" else own))
     }
-    shared = {key: desk.section[key] for key in SHARED_KEYS if key in desk.section}
+    shared = {key: schedules.section[key] for key in SHARED_KEYS if key in schedules.section}
     if not return_yaml:
         return shared | listed
     from saltern.dialect.dumping import dump_yaml
 
-    problems = parse_schedules(desk.section, listing.whens)[1]
+    problems = parse_schedules(schedules.section, listing.whens)[1]
     for name, entry in listed.items():
         notes = {"saved": name in listing.saved and name not in listing.unsaved}
         problem = {"problem": problems[name]} if name in problems else {}
@@ -73,10 +73,10 @@ def is_enabled(ctx: Context, name: str | None = None) -> Any:
 
     Example: salt '*' schedule.is_enabled
     """
-    desk = Desk(ctx)
+    schedules = Schedules(ctx)
     if not name:
-        return desk.section.get("enabled", True)
-    return desk.shown(name) if name in desk.entries else {}
+        return schedules.section.get("enabled", True)
+    return schedules.shown(name) if name in schedules.entries else {}
 
 
 @execution("schedule.show_next_fire_time", effect="reads", on="minion")
@@ -85,12 +85,12 @@ def show_next_fire_time(ctx: Context, name: str, time_fmt: str = ISO_LAYOUT) -> 
 
     Example: salt '*' schedule.show_next_fire_time nightly
     """
-    desk = Desk(ctx)
+    schedules = Schedules(ctx)
     try:
-        desk.parsed(name)
+        schedules.parsed(name)
     except ArgumentError as error:
         return {"result": False, "comment": str(error)}
-    due = _account(ctx, desk, name).standing.next_due
+    due = _account(ctx, schedules, name).standing.next_due
     return {"result": True, "next_fire_time": _local(due, time_fmt)}
 
 
@@ -100,10 +100,10 @@ def job_status(ctx: Context, name: str, time_fmt: str = ISO_LAYOUT) -> dict[str,
 
     Example: salt '*' schedule.job_status nightly
     """
-    desk = Desk(ctx)
-    if name not in desk.entries:
+    schedules = Schedules(ctx)
+    if name not in schedules.entries:
         return {}
-    account, entry = _account(ctx, desk, name), desk.shown(name)
+    account, entry = _account(ctx, schedules, name), schedules.shown(name)
     standing, runs = account.standing, [record.at for record in account.records if record.jid]
     return (
         (entry if isinstance(entry, dict) else {})
@@ -126,14 +126,14 @@ def run_job(ctx: Context, name: str, force: bool = False) -> dict[str, Any]:
 
     Example: salt '*' schedule.run_job nightly
     """
-    desk = Desk(ctx)
+    schedules = Schedules(ctx)
     try:
-        schedule = desk.parsed(name)
+        schedule = schedules.parsed(name)
     except ArgumentError as error:
         return {"result": False, "comment": str(error)}
-    if not (force or desk.is_enabled(name)):
+    if not (force or schedules.is_enabled(name)):
         return {"result": False, "comment": f"Job {name} is disabled."}
-    if not desk.is_live:
+    if not schedules.is_live:
         returned = run_function(ctx, schedule.function, schedule.args, schedule.kwargs)
         ctx.outputter = None
         return {"result": not returned.retcode, "comment": f"Ran {name}.", "return": returned.value}
@@ -150,9 +150,9 @@ def reload(ctx: Context, strict: bool = True) -> dict[str, Any]:
 
     Example: salt '*' schedule.reload
     """
-    desk = Desk(ctx)
-    if not desk.is_live:
-        problems = parse_schedules(desk.section, desk.listing.whens)[1]
+    schedules = Schedules(ctx)
+    if not schedules.is_live:
+        problems = parse_schedules(schedules.section, schedules.listing.whens)[1]
         done = "No minion is running. It reads its schedules when it starts."
     else:
         is_masterless = isinstance(ctx.config, MinionConfig) and ctx.config.is_masterless
@@ -171,11 +171,11 @@ def first_due(schedule: Schedule, now: float) -> float | None:
     return timetable.next_due(schedule.name)
 
 
-def _account(ctx: Context, desk: Desk, name: str) -> Account:
-    if desk.is_live:
+def _account(ctx: Context, schedules: Schedules, name: str) -> Account:
+    if schedules.is_live:
         return msgspec.convert(ctx.node.ask(DescribeSchedule(name)), Account)
     try:
-        return Account(Standing(next_due=first_due(desk.parsed(name), time.time())))
+        return Account(Standing(next_due=first_due(schedules.parsed(name), time.time())))
     except ArgumentError as error:
         return Account(Standing(problem=str(error)))
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from saltern.engine.calling import disabled_patterns
 from saltern.engine.lock import HostLock
-from saltern.engine.session import split_names
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
 
 @execution("state.running", effect="reads", on="minion")
@@ -19,7 +19,7 @@ def running(ctx: Context, concurrent: bool = False) -> list[str]:
 
 
 @execution("state.disable", effect="writes", on="minion")
-def disable(ctx: Context, states: Any) -> dict[str, Any]:
+def disable(ctx: Context, states: Names) -> dict[str, Any]:
     """Keep "highstate", named SLS or state functions from running on this minion.
 
     Example: salt 'db*' state.disable highstate
@@ -28,7 +28,7 @@ def disable(ctx: Context, states: Any) -> dict[str, Any]:
 
 
 @execution("state.enable", effect="writes", on="minion")
-def enable(ctx: Context, states: Any) -> dict[str, Any]:
+def enable(ctx: Context, states: Names) -> dict[str, Any]:
     """Undo `state.disable`.
 
     Example: salt 'db*' state.enable highstate
@@ -45,15 +45,15 @@ def list_disabled(ctx: Context) -> list[str]:
     return disabled_patterns(ctx)
 
 
-def _switch(ctx: Context, states: Any, position: str) -> dict[str, Any]:
-    before = disabled_patterns(ctx)
-    after, lines = list(before), []
-    for name in map(str, split_names(states)):
-        if (name in after) == (position == "disabled"):
+def _switch(ctx: Context, states: Names, position: str) -> dict[str, Any]:
+    lines = []
+    for name in states:
+        if (name in disabled_patterns(ctx)) == (position == "disabled"):
             lines.append(f"Info: {name} state already {position}.")
+            continue
+        if position == "disabled":
+            ctx.call_internal("grains.append", "state_runs_disabled", name, convert=True)
         else:
-            after = [each for each in after if each != name] if name in after else [*after, name]
-            lines.append(f"Info: {name} state {position}.")
-    if after != before:
-        ctx.call("grains.setval", "state_runs_disabled", after)
+            ctx.call_internal("grains.remove", "state_runs_disabled", name)
+        lines.append(f"Info: {name} state {position}.")
     return {"res": True, "msg": "\n".join(lines)}

@@ -1,40 +1,21 @@
 """States that call a Python function, which only a `#!py` SLS can give."""
 
-from collections.abc import Callable
 from typing import Any
 
-from msgspec import Struct
-
-from saltern.engine.low import as_list
-from saltern.errors import ArgumentError, StateError
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-
-
-class _Call(Struct, frozen=True):
-    name: str
-    function: Callable[[], Any]
-
-    def predict(self) -> Change:
-        return Change(f"The function of '{self.name}' would have been called")
-
-    def apply(self) -> Change:
-        value = self.function()
-        if isinstance(value, dict):
-            succeeded = value.get("result", False) is not False
-            change = Change(str(value.get("comment", "")), dict(value.get("changes") or {}))
-        else:
-            succeeded = value is None or bool(value)
-            change = Change(value if isinstance(value, str) else "", {"retval": value})
-        if not succeeded:
-            raise StateError(change.comment, change.changes)
-        return change
+from saltern.errors import ArgumentError
+from saltern.registry import Context, Opaque, Outcome, Plan, ReadContext, state
+from saltern.registry.types import Items, Table
 
 
 @state("cmd.call")
 def call(
-    ctx: Context, name: str, func: Any, args: Any = None, kws: Any = None, **others: Any
-) -> Plan:
+    ctx: ReadContext,
+    name: str,
+    func: Any,
+    args: Items = (),
+    kws: Table | None = None,
+    **others: Any,
+) -> Opaque:
     """Call `func(*args, **kws)`, a function of a `#!py` SLS.
 
     A dict that it returns gives the state's `result`, `changes` and `comment`. Any other value is
@@ -47,11 +28,17 @@ def call(
     """
     if not callable(func):
         raise ArgumentError(f"'func' must be a Python function, not {func!r:.100}")
-    return Plan([_Call(name, lambda: func(*as_list(args or []), **(kws or {})))])
+
+    def run(_: Context, dry_run: bool) -> Outcome:
+        if dry_run:
+            return Outcome(None, f"The function of '{name}' would have been called")
+        return _outcome(func(*args, **(kws or {})))
+
+    return Opaque(run)
 
 
 @state("cmd.wait_call")
-def wait_call(ctx: Context, name: str, func: Any, **others: Any) -> Plan:
+def wait_call(ctx: ReadContext, name: str, func: Any, **others: Any) -> Plan:
     """As cmd.call, but only when a state that it watches has changed.
 
     Example:
@@ -60,3 +47,11 @@ def wait_call(ctx: Context, name: str, func: Any, **others: Any) -> Plan:
             return {"greet": {"cmd.wait_call": [{"func": print}, {"watch": ["/etc/motd"]}]}}
     """
     return Plan()
+
+
+def _outcome(value: Any) -> Outcome:
+    if isinstance(value, dict):
+        succeeded = value.get("result", False) is not False
+        return Outcome(succeeded, str(value.get("comment", "")), dict(value.get("changes") or {}))
+    comment = value if isinstance(value, str) else ""
+    return Outcome(value is None or bool(value), comment, {"retval": value})

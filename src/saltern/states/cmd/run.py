@@ -1,29 +1,41 @@
 """The `cmd.*` states."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
 
-from saltern.errors import StateError
-from saltern.modules.cmd.executing import execute_timed, prepare
+from saltern.dialect.values import as_list
+from saltern.host.handover import hide_logins
 from saltern.modules.cmd.options import UNSUPPORTED, Options
 from saltern.modules.file.sourcetext import Templating
-from saltern.registry import ArgumentGroup, Change, Context, state
-from saltern.registry.legacy import Opaque, Plan
+from saltern.ops import Call
+from saltern.registry import ArgumentGroup, Change, Opaque, Plan, ReadContext, Step, state
 from saltern.states.cmd.call import call
-from saltern.states.cmd.verdicts import RunCommand, plan_command
+from saltern.states.cmd.results import command_result
+
+_MAY_BE_SECRET = (
+    "stdin",
+    "env",
+    "password",
+    "pillar",
+    "pillar_override",
+    "context",
+    "args",
+    "source",
+)
 
 
 class Running(ArgumentGroup, frozen=True, kw_only=True):
     cwd: str | None = None
     stateful: Any = False
-    ignore_timeout: bool = False
 
-    def require_cwd(self) -> None:
-        if self.cwd and not os.path.isdir(self.cwd):
-            raise StateError(f'Desired working directory "{self.cwd}" is not available')
+    def test_name(self) -> str | None:
+        """The command of `stateful: [{test_name: COMMAND}]`."""
+        first = self.stateful[0] if isinstance(self.stateful, list) and self.stateful else None
+        return (
+            str(first["test_name"]) if isinstance(first, dict) and first.get("test_name") else None
+        )
 
 
 class Script(Templating, frozen=True, kw_only=True):
@@ -32,7 +44,7 @@ class Script(Templating, frozen=True, kw_only=True):
 
 
 @state("cmd.run", unsupported=UNSUPPORTED)
-def run(ctx: Context, name: str, how: Running, options: Options) -> Plan | Opaque:
+def run(ctx: ReadContext, name: str, how: Running, options: Options) -> Plan:
     """Run a command line in a shell. Guard it with `creates`, `unless` or `onchanges`.
 
     It takes the arguments of the `cmd.run` function (cwd, runas, env, umask, timeout, ...), and:
@@ -47,22 +59,21 @@ def run(ctx: Context, name: str, how: Running, options: Options) -> Plan | Opaqu
             - cwd: /usr/src/app
             - creates: /usr/local/bin/app
     """
-    options.environment()  # a dry run should find a malformed one too
-    options = replace(options, python_shell=options.python_shell is not False)
+    keywords = _keywords(how, options)
 
-    def execute(line: str) -> Mapping[str, Any]:
-        command, cwd = prepare(ctx, line, how.cwd, options)
-        replace(how, cwd=cwd).require_cwd()
-        ran, timed_out = execute_timed(ctx, command, cwd, options)
-        return {**ran, "retcode": 0} if timed_out and how.ignore_timeout else ran
+    def call_for(line: str) -> Call:
+        return _with_keywords(ctx, Call.of("cmd.run_all", line), keywords)
 
-    prediction = Change(f'Command "{name}" would have been executed', {"cmd": name})
-    step = RunCommand(name, execute, prediction, f'Command "{name}" run', bool(how.stateful))
-    return plan_command(step, how.stateful)
+    changes = {} if how.stateful else {"cmd": name}
+    predicted = Change(f'Command "{name}" would have been executed', changes)
+    done = command_result(f'Command "{name}" run', bool(how.stateful), "")
+    step = Step(op=call_for(name), predicted=predicted, done=done)
+    # With `template`, the folder is known only once the function has rendered it.
+    return _plan(ctx, step, replace(how, cwd=None) if options.template else how, call_for)
 
 
 @state("cmd.script", unsupported=UNSUPPORTED)
-def script(ctx: Context, name: str, what: Script, how: Running, options: Options) -> Plan | Opaque:
+def script(ctx: ReadContext, name: str, what: Script, how: Running, options: Options) -> Plan:
     """Fetch a script and run it. Takes the arguments of cmd.run, and:
 
     source: its URL or path; by default, the first word of `name`.
@@ -75,29 +86,26 @@ def script(ctx: Context, name: str, what: Script, how: Running, options: Options
             - args: --to latest
             - runas: app
     """
-    options.environment()
-    variables = what.variables()
+    saltenv = options.saltenv or ctx.saltenv
+    keywords = _keywords(how, options) | {"saltenv": saltenv}
+    if variables := what.variables():
+        keywords["context"] = variables
 
-    def execute(line: str) -> Mapping[str, Any]:
-        from saltern.modules.cmd.script import NOT_FETCHED, fetch_script, run_script
-        from saltern.modules.file.sources import MissingSourceError
-
+    def call_for(line: str) -> Call:
         first_word, _, rest = line.partition(" ")
-        source = what.source or first_word
-        how.require_cwd()
-        try:
-            code = fetch_script(ctx, source, options, variables)
-        except MissingSourceError as error:
-            raise StateError(f"Unable to cache script: {error}", dict(NOT_FETCHED)) from None
-        return run_script(ctx, source, code, what.args or rest, how.cwd, options)
+        args = {"args": what.args or rest} if what.args or rest else {}
+        source = {"source": what.source or first_word}
+        return _with_keywords(ctx, Call("cmd.script"), source | args | keywords)
 
-    prediction = Change(f"Command '{name}' would have been executed")
-    step = RunCommand(name, execute, prediction, f"Command '{name}' run", bool(how.stateful))
-    return plan_command(step, how.stateful)
+    shown = hide_logins(str(what.source or name.partition(" ")[0]))
+    missing = f"Unable to cache script {shown} from saltenv '{saltenv}'"
+    predicted = Change(f"Command '{name}' would have been executed")
+    done = command_result(f"Command '{name}' run", bool(how.stateful), missing)
+    return _plan(ctx, Step(op=call_for(name), predicted=predicted, done=done), how, call_for)
 
 
 @state("cmd.wait", "cmd.watch", unsupported=UNSUPPORTED)
-def wait(ctx: Context, name: str, how: Running, options: Options) -> Plan:
+def wait(ctx: ReadContext, name: str, how: Running, options: Options) -> Plan:
     """As cmd.run, but only when a state that it watches has changed.
 
     Example:
@@ -110,7 +118,7 @@ def wait(ctx: Context, name: str, how: Running, options: Options) -> Plan:
 
 
 @state("cmd.wait_script", unsupported=UNSUPPORTED)
-def wait_script(ctx: Context, name: str, what: Script, how: Running, options: Options) -> Plan:
+def wait_script(ctx: ReadContext, name: str, what: Script, how: Running, options: Options) -> Plan:
     """As cmd.script, but only when a state that it watches has changed.
 
     Example:
@@ -124,7 +132,13 @@ def wait_script(ctx: Context, name: str, what: Script, how: Running, options: Op
 
 @state("cmd.mod_watch", unsupported=UNSUPPORTED)
 def mod_watch(
-    ctx: Context, name: str, sfun: str, what: Script, how: Running, options: Options, **others: Any
+    ctx: ReadContext,
+    name: str,
+    sfun: str,
+    what: Script,
+    how: Running,
+    options: Options,
+    **others: Any,
 ) -> Plan | Opaque:
     """Run a state's command or script, when `watch` or `listen` calls for it.
 
@@ -135,7 +149,30 @@ def mod_watch(
               - file: /etc/systemd/system/app.service
     """
     if sfun in ("call", "wait_call"):
-        return call(ctx, name, others.get("func"), what.args, others.get("kws"))
+        return call(ctx, name, others.get("func"), as_list(what.args), others.get("kws") or {})
     if sfun in ("script", "wait_script"):
         return script(ctx, name, what, how, options)
     return run(ctx, name, how, options)
+
+
+def _keywords(how: Running, options: Options) -> dict[str, Any]:
+    options.environment()  # a dry run should find a malformed one too
+    keywords = options.given() | {"python_shell": options.python_shell is not False}
+    if keywords.pop("log_callback", None):
+        keywords["output_loglevel"] = "quiet"  # a plan cannot hold the function that redacts
+    return keywords | {"cwd": how.cwd} if how.cwd else keywords
+
+
+def _with_keywords(ctx: ReadContext, bare: Call, keywords: dict[str, Any]) -> Call:
+    secrets = {key: value for key, value in keywords.items() if key in _MAY_BE_SECRET}
+    public = {key: value for key, value in keywords.items() if key not in secrets}
+    return Call.of(bare.function, *bare.args, **public).with_secrets(ctx.contents, **secrets)
+
+
+def _plan(ctx: ReadContext, step: Step, how: Running, call_for: Callable[[str], Call]) -> Plan:
+    if how.cwd and not ctx.host.is_folder(how.cwd):
+        missing = Change(f'Desired working directory "{how.cwd}" is not available', result=False)
+        return Plan([Step(predicted=step.predicted, done=missing)])
+    if test_name := how.test_name():
+        return Plan([replace(step, preview=call_for(test_name), predicted=step.done)])
+    return Plan([step])

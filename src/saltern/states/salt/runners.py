@@ -9,14 +9,13 @@ from saltern.messages.automation import RunRunner
 from saltern.messages.jobs import Job
 from saltern.modules.saltutil.publishing import local_master
 from saltern.modules.saltutil.runner import call_runner, runner_job
-from saltern.registry import Context, Outcome, state
-from saltern.registry.legacy import Opaque
+from saltern.registry import Context, Opaque, Outcome, ReadContext, state
 from saltern.registry.running import Returned
 
 
 @state("salt.runner")
 def runner(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     arg: Any = None,
     kwarg: Any = None,
@@ -34,11 +33,11 @@ def runner(
     args, keywords = read_arguments(arg, kwarg)
     if (found := ctx.find(name, "runners")) and "saltenv" in found.keywords():
         keywords.setdefault("saltenv", saltenv or ctx.saltenv)
-    return _step(ctx, "Runner", name, args, keywords | kwargs)
+    return _step("Runner", name, args, keywords | kwargs)
 
 
 @state("salt.wheel")
-def wheel(ctx: Context, name: str, **kwargs: Any) -> Opaque:
+def wheel(ctx: ReadContext, name: str, **kwargs: Any) -> Opaque:
     """Run a wheel function with the step's other arguments.
 
     Example:
@@ -47,11 +46,11 @@ def wheel(ctx: Context, name: str, **kwargs: Any) -> Opaque:
             - name: key.delete
             - match: web1
     """
-    return _step(ctx, "Wheel", check_wheel(name), [], kwargs)
+    return _step("Wheel", check_wheel(name), [], kwargs)
 
 
-def _step(ctx: Context, kind: str, name: str, args: list[Any], kwargs: dict[str, Any]) -> Opaque:
-    def run(dry_run: bool) -> Outcome:
+def _step(kind: str, name: str, args: list[Any], kwargs: dict[str, Any]) -> Opaque:
+    def run(ctx: Context, dry_run: bool) -> Outcome:
         if dry_run:
             return Outcome(None, f"{kind} function '{name}' would be executed.")
         job, returned = call_runner(ctx, name, args, kwargs)
@@ -63,7 +62,7 @@ def _step(ctx: Context, kind: str, name: str, args: list[Any], kwargs: dict[str,
 
 
 @state("salt.parallel_runners")
-def parallel_runners(ctx: Context, name: str, runners: Any) -> Opaque:
+def parallel_runners(ctx: ReadContext, name: str, runners: Any) -> Opaque:
     """Run several runner functions at once, each in a process of the running master's.
 
     `runners` maps IDs to a `name` (by default the ID), with `kwarg` and `arg`.
@@ -78,11 +77,11 @@ def parallel_runners(ctx: Context, name: str, runners: Any) -> Opaque:
     declared = {runners: None} if isinstance(runners, str) else runners
     if not isinstance(declared, dict):
         raise ArgumentError("'runners' must be a runner's name, or a mapping of IDs to runners")
-    jobs = {key: _job(ctx, key, read_keywords(given)) for key, given in declared.items()}
 
-    def run(dry_run: bool) -> Outcome:
+    def run(ctx: Context, dry_run: bool) -> Outcome:
         from saltern.client.master import MasterClient
 
+        jobs = {key: _job(ctx, key, read_keywords(given)) for key, given in declared.items()}
         if dry_run:
             return Outcome(None, f"Runners {', '.join(map(str, jobs))} would be executed.")
         with contextlib.closing(MasterClient(local_master(ctx)).connect()) as channel:
@@ -98,8 +97,8 @@ def parallel_runners(ctx: Context, name: str, runners: Any) -> Opaque:
 
 
 def _job(ctx: Context, key: Any, given: dict[str, Any]) -> Job:
-    if stray := given.keys() - {"name", "arg", "kwarg"}:
-        raise ArgumentError(f"The runner {key} has '{min(stray)}', which belongs under 'kwarg'")
+    if unknown := given.keys() - {"name", "arg", "kwarg"}:
+        raise ArgumentError(f"The runner {key} has '{min(unknown)}', which belongs under 'kwarg'")
     arguments = read_arguments(given.get("arg"), given.get("kwarg"))
     return runner_job(ctx, str(given.get("name", key)), *arguments)
 

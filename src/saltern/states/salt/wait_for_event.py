@@ -3,21 +3,20 @@
 import time
 from typing import Any
 
-from saltern.engine.low import as_list
-from saltern.engine.session import split_names
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
 from saltern.modules.saltutil.publishing import local_master
-from saltern.registry import Context, Outcome, state
-from saltern.registry.legacy import Opaque
+from saltern.registry import Context, Opaque, Outcome, ReadContext, state
+from saltern.registry.types import Duration, Names
 
 
 @state("salt.wait_for_event")
 def wait_for_event(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
-    id_list: Any,
+    id_list: Names,
     event_id: str = "id",
-    timeout: float = 300,
+    timeout: Duration = 300,
     node: str = "master",
 ) -> Opaque:
     """Wait until an event whose tag fits the glob `name` has come for each of `id_list`.
@@ -34,12 +33,12 @@ def wait_for_event(
     if node != "master":
         raise ArgumentError("Only a master has an event bus, so 'node' must be master")
 
-    def run(dry_run: bool) -> Outcome:
+    def run(ctx: Context, dry_run: bool) -> Outcome:
         from saltern.client.master import MasterClient
 
         if dry_run:
             return Outcome(None, f"Orchestration would wait for event '{name}'")
-        missing, began = list(dict.fromkeys(map(str, split_names(id_list)))), time.monotonic()
+        missing, began = list(dict.fromkeys(id_list)), time.monotonic()
         seen: list[str] = []
         events = MasterClient(local_master(ctx)).events(name, timeout)
         while missing and (event := next(events, None)):
@@ -60,4 +59,4 @@ def _ids(data: dict[Any, Any], key: str) -> set[str]:
     value, inner = data.get(key), data.get("data")
     if value is None and isinstance(inner, dict):
         value = inner.get(key)
-    return set() if value is None else set(map(str, as_list(value)))
+    return set(map(str, as_list(value)))

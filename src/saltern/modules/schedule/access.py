@@ -15,8 +15,8 @@ from saltern.schedule.spec import SHARED_KEYS, Schedule, parse_schedule, parse_s
 _STORED_AS = {"job_args": "args", "job_kwargs": "kwargs"}
 
 
-class Desk:
-    """`offline` leaves a running minion out of it."""
+class Schedules:
+    """With `offline`, only the files are used, even if a minion is running."""
 
     def __init__(self, ctx: Context, offline: bool = False) -> None:
         if not isinstance(ctx.config, MinionConfig):
@@ -40,8 +40,8 @@ class Desk:
         return {"enabled": True} | given
 
     def parsed(self, name: str) -> Schedule:
-        schedules, problems = parse_schedules(self.section, self.listing.whens)
-        if found := [schedule for schedule in schedules if schedule.name == name]:
+        parsed, problems = parse_schedules(self.section, self.listing.whens)
+        if found := [schedule for schedule in parsed if schedule.name == name]:
             return found[0]
         raise ArgumentError(problems.get(name, f"Job {name} does not exist."))
 
@@ -62,14 +62,10 @@ class Desk:
         return name in self.entries and self.shown(name) == entry and is_kept
 
     def is_enabled(self, name: str) -> bool:
-        entry = self.entries[name]
-        return not isinstance(entry, dict) or str(entry.get("enabled")).lower() not in (
-            "false",
-            "0",
-        )
+        return is_enabled(self.entries[name])
 
     def defined_in(self, name: str) -> str:
-        """The place, beyond the reach of edits, that defines a schedule; "" if none does."""
+        """The place that defines a schedule and cannot be edited from here; "" if none does."""
         if name in self.listing.config:
             return "the minion's config"
         return "pillar" if name in self.listing.pillar else ""
@@ -84,7 +80,9 @@ class Desk:
                 f"Job {fixed[0]} is set in {self.defined_in(fixed[0])}: remove it there"
             )
         else:
-            book.edit(self.listing, entries, True, book.saved_path(self._ctx.config))
+            path = book.saved_path(self._ctx.config)
+            with self._ctx.applier.hold(path):
+                book.edit(self.listing, entries, True, path)
 
     def amend(self, name: str, changes: dict[str, Any], persist: bool) -> None:
         self.write({name: book.amended(self.listing, name, changes)}, persist)
@@ -94,6 +92,10 @@ class Desk:
         self.write({name: None}, persist)
         place = self.defined_in(name)
         return f" It is set in {place}, and will be back when the minion restarts." if place else ""
+
+
+def is_enabled(entry: Any) -> bool:
+    return not isinstance(entry, dict) or str(entry.get("enabled")).lower() not in ("false", "0")
 
 
 def own_pillar(ctx: Context) -> PillarSchedules:
