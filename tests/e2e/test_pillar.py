@@ -254,3 +254,17 @@ def test_a_job_that_waited_for_a_minion_sees_its_custom_grains(fleet, racked):
     jid = start_job(racked, "web1", "pillar.items", "--queue-for=1h")
     minion.start()
     assert until(lambda: racked.run("jobs.lookup_jid", jid).data) == {"web1": {"rack": 7}}
+
+
+def test_a_blackout_refuses_jobs_until_pillar_ends_it(master):
+    master.write_pillar(
+        "main.sls", "{minion_blackout: true, minion_blackout_whitelist: [test.echo]}"
+    )
+    assert master.salt("web1", "saltutil.refresh_pillar").returncode == 0
+    for job in (["test.ping"], ["cmd.run", "echo ran"]):
+        refused = master.salt("web1", *job)
+        assert refused.returncode and "blackout mode" in refused.data["web1"]
+    assert master.salt("web1", "test.echo", "allowed").data == {"web1": "allowed"}
+    master.write_pillar("main.sls", "minion_blackout: false")
+    assert master.salt("web1", "saltutil.refresh_pillar").returncode == 0
+    assert master.salt("web1", "test.ping").data == {"web1": True}

@@ -125,3 +125,19 @@ def test_a_states_runas_covers_the_commands_run_for_it(site):
     assert result["changes"] == {"cmd.run": "nobody"}
     site.write("states/s.sh", "#!/bin/sh\nid -un\n")
     assert site.state("cmd.script", "salt://s.sh", runas="nobody")["changes"]["stdout"] == "nobody"
+
+
+def test_each_function_gives_its_part_of_the_outcome(site):
+    line = ["sh", "-c", "echo out; echo err >&2; exit 3"]
+    assert site.call("cmd.run_stdout", line) == "out"
+    assert site.call("cmd.run_stderr", line) == "err"
+    assert site.call("cmd.retcode", line) == 3
+    site.write("states/s.sh", "exit {{ 2 + 2 }}")
+    assert site.call("cmd.script_retcode", "salt://s.sh") == 4
+    ran = site.call("cmd.exec_code_all", "sh", 'echo "$1"; exit 5', args="a b")
+    assert (ran["stdout"], ran["retcode"]) == ("a b", 5)
+
+
+def test_shells_are_listed_without_comments(site):
+    shells = site.call("cmd.shells")
+    assert "/bin/sh" in shells and all(shell.startswith("/") for shell in shells)

@@ -38,3 +38,10 @@ def test_the_state_changes_nothing_in_a_dry_run(site):
 def test_update_minion_works_without_a_daemon(site):
     assert site.state("environ.setenv", "ONE", value="new", update_minion=True)["result"]
     assert os.environ["ONE"] == "new"
+
+
+def test_reading_variables(site, monkeypatch):
+    monkeypatch.setenv("COLOUR", "red")
+    assert site.call("environ.get", "COLOUR") == "red"
+    assert site.call("environ.get", "NO_SUCH_VARIABLE", default="none") == "none"
+    assert site.call("environ.items")["COLOUR"] == "red"

@@ -44,3 +44,12 @@ def test_filter_by_merges_in_place(site):
     assert choices == {"web*": {"a": 1, "b": 2}}
     with pytest.raises(ArgumentError, match="dictionaries"):
         site.call("grains.filter_by", choices, "id", merge="text")
+
+
+def test_the_names_of_grains_are_listed_in_order(site):
+    site.configure(grains={"zone": 1, "area": 2})
+    assert [name for name in site.call("grains.ls") if name in ("zone", "os", "area")] == [
+        "area",
+        "os",
+        "zone",
+    ]

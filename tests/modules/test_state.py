@@ -133,3 +133,19 @@ def test_a_masterless_orchestration_has_the_runners_layout(site):
     answer = site.call("state.orchestrate", "steps")
     (result,) = answer["data"]["web01.example.test"].values()
     assert (result["result"], answer["retcode"]) == (False, 2)
+
+
+def test_showing_the_highstate(site):
+    site.write("states/top.sls", "base: {'*': [web]}")
+    site.write("states/web.sls", "a: test.nop\nb: {test.nop: [require: [a]]}")
+    place = {"__sls__": "web", "__env__": "base"}
+    assert site.call("state.show_highstate") == {
+        "a": {"test": ["nop", {"order": 10000}], **place},
+        "b": {"test": [{"require": ["a"]}, "nop", {"order": 10001}], **place},
+    }
+    assert site.call("state.graph_highstate", "mermaid").splitlines() == [
+        "flowchart TD",
+        '  s0["a<br>test.nop"]',
+        '  s1["b<br>test.nop"]',
+        "  s0 -->|require| s1",
+    ]

@@ -121,3 +121,72 @@ def test_disabling_all_and_running_one(site):
     site.call("schedule.disable_job", "job")
     assert site.call("schedule.run_job", "job")["comment"] == "Job job is disabled."
     assert site.call("schedule.run_job", "job", force=True)["return"] == "hi"
+
+
+DAILY = {"function": "test.ping", "cron": "0 2 * * *"}
+STORED = {"name": "daily", "enabled": True, "jid_include": True, "maxrunning": 1} | DAILY
+DUE, LATER = (
+    {"time": f"2099-01-31T0{hour}:00:00", "time_fmt": "%Y-%m-%dT%H:%M:%S"} for hour in (2, 5)
+)
+
+
+@pytest.mark.parametrize(
+    ("function", "args", "kwargs", "comment", "changed"),
+    [
+        (
+            "modify",
+            [],
+            {"cron": "0 3 * * *"},
+            "Modified job: daily in schedule.",
+            {"cron": "0 3 * * *"},
+        ),
+        ("modify", [], DAILY, "Job daily in correct state", {}),
+        ("enable_job", [], {}, "Enabled Job daily in schedule.", {}),
+        ("disable_job", [], {}, "Disabled Job daily in schedule.", {"enabled": False}),
+        (
+            "skip_job",
+            [DUE["time"]],
+            {},
+            "Added Skip Job daily in schedule.",
+            {"skip_explicit": [DUE]},
+        ),
+        (
+            "postpone_job",
+            [DUE["time"], LATER["time"]],
+            {},
+            "Postponed Job daily in schedule.",
+            {"skip_explicit": [DUE], "run_explicit": [LATER]},
+        ),
+    ],
+)
+def test_editing_one_schedule(site, function, args, kwargs, comment, changed):
+    site.call("schedule.add", "daily", **DAILY)
+    assert site.call(f"schedule.{function}", "absent", *args, **kwargs)["result"] is False
+    assert site.call(f"schedule.{function}", "daily", *args, test=True, **kwargs)["result"] is True
+    assert saved(site) == {"daily": STORED}
+    assert site.call(f"schedule.{function}", "daily", *args, **kwargs)["comment"] == comment
+    assert saved(site) == {"daily": STORED | changed}
+
+
+def test_switching_all_schedules_and_saving(site):
+    assert site.call("schedule.disable")["changes"] == {"schedule": "disabled"}
+    assert site.call("schedule.save")["result"] is True
+    assert saved(site) == {"enabled": False}
+    assert site.call("schedule.enable")["changes"] == {"schedule": "enabled"}
+    assert site.call("schedule.is_enabled") is True
+
+
+def test_a_schedule_can_be_checked_without_adding_it(site):
+    assert site.call("schedule.build_schedule_item", "daily", **DAILY) == STORED
+    assert site.call("schedule.check", "old", function="test.ping", once="2001-01-01T00:00:00") == {
+        "unsaved": False,
+        "warning": "Its time has passed, so it will never run.",
+    }
+    assert listed(site) == {}
+
+
+def test_parallel_states_keep_each_others_schedules(site):
+    state = "{schedule.present: [function: test.ping, hours: 1, parallel: true]}"
+    results = site.apply("\n".join(f"job{n}: {state}" for n in range(6)))
+    assert [result["result"] for result in results.values()] == [True] * 6
+    assert sorted(saved(site)) == [f"job{n}" for n in range(6)]

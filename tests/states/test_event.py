@@ -25,3 +25,13 @@ def test_states_send_events_to_the_master(fleet):
 def test_with_no_master_the_state_fails(site):
     result = site.state("event.send", "deploy/finished")
     assert (result["result"], "master" in result["comment"]) == (False, True), result
+
+
+def test_fire_master_wraps_data_that_is_no_mapping(fleet):
+    master = fleet.master()
+    minion = fleet.minion("web1", master)
+    master.wait_for(["web1"])
+    events = master.events()
+    assert minion.call("event.fire_master", "hello", "old/form").data == {"local": True}
+    (event,) = poll(lambda: events.seen("old/form"), 30)
+    assert event.data["data"] == {"data": "hello"}

@@ -120,3 +120,18 @@ def test_a_login_in_a_name_is_neither_reported_nor_logged(site, serve):
     done = subprocess.run(argv, capture_output=True, text=True)
     assert "Status 200 was not found" in done.stdout
     assert "s3cret" not in done.stdout + done.stderr
+
+
+def test_a_check_tells_what_it_found(site, serve):
+    url = serve().url
+    down = site.call("http.check", f"{url}/down", status=[200, 204], match="down")
+    assert (down["result"], down["data"]["status"]) == (False, 503)
+    assert down["comment"].startswith('Match text "down" was found. Statuses [200, 204] were not')
+    up = site.call("http.check", f"{url}/slow", status=200, wait_for=60, request_interval=0)
+    assert (up["result"], up["comment"]) == (True, "Status 200 was found.")
+
+
+def test_the_state_asks_a_trees_own_http_module(site):
+    site.write("states/_modules/http.py", "def query(url, **kwargs):\n    return {'status': 418}")
+    site.call("saltutil.sync_modules", refresh=False)
+    assert site.state("http.query", "http://127.0.0.1:1/", status=418)["result"] is True

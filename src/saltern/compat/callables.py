@@ -43,20 +43,20 @@ def _run_state(
     runtime: Runtime, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> dict[str, Any]:
     """Run a built-in state for a user's, and give its result as Salt's function would."""
-    from saltern.engine.arguments import describe_lacking, describe_stray, sort_arguments
+    from saltern.engine.arguments import describe_unknown, describe_unsupported, sort_arguments
     from saltern.engine.converging import converge, failure
 
     arguments = sort_arguments(plain(kwargs), function)
     try:
-        if arguments.lacking:
-            raise ArgumentError(describe_lacking(arguments.lacking, function))
+        if arguments.unsupported:
+            raise ArgumentError(describe_unsupported(arguments.unsupported, function))
         ctx = runtime.ctx
         outcome = converge(
             ctx, lambda: function.call(ctx, plain(args), arguments.own), bool(ctx.opts["test"])
         )
     except (SalternError, OSError) as error:
         outcome = failure(error)
-    warnings = [*outcome.warnings, *(describe_stray(key, function) for key in arguments.stray)]
+    warnings = [*outcome.warnings, *(describe_unknown(key, function) for key in arguments.unknown)]
     return {
         "name": args[0] if args else kwargs.get("name"),
         "result": outcome.result,

@@ -11,7 +11,7 @@ from typing import Any
 from saltern.compat.standalone import Standalone
 from saltern.config.loading import under_root
 from saltern.daemon.results import return_event
-from saltern.engine.session import split_names
+from saltern.dialect.values import as_names
 from saltern.errors import ArgumentError, PillarError, describe_os_error, did_you_mean
 from saltern.logs import Log
 from saltern.messages.jobs import Job, Result
@@ -27,7 +27,7 @@ Records = list[dict[str, Any]]
 
 
 def split_returners(*settings: str | list[str]) -> list[str]:
-    return list(dict.fromkeys(name for each in settings for name in split_names(each)))
+    return list(dict.fromkeys(name for each in settings for name in as_names(each)))
 
 
 def return_result(node: Standalone, names: list[str], job: Job, result: Result) -> None:
@@ -91,7 +91,7 @@ def _syslog(ctx: Context, lines: list[str]) -> None:
 
     level = constant(_option(ctx, "syslog", "level", "LOG_INFO"))
     facility = constant(_option(ctx, "syslog", "facility", "LOG_USER"))
-    options = sum(set(map(constant, split_names(_option(ctx, "syslog", "options", [])))))
+    options = sum(set(map(constant, as_names(_option(ctx, "syslog", "options", [])))))
     syslog.openlog(str(_option(ctx, "syslog", "tag", f"salt-{ctx.opts['__role']}")), options)
     for line in lines:
         syslog.syslog(facility | level, line)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from saltern.engine.arguments import describe_lacking, describe_stray, sort_arguments
+from saltern.engine.arguments import describe_unknown, describe_unsupported, sort_arguments
 from saltern.engine.declarations import UNKNOWN_FUNCTION
 from saltern.engine.problems import Problems
 from saltern.engine.slots import find_slots, parse_slot
@@ -22,10 +22,10 @@ def audit(ctx: Context, chunk: Chunk, errors: Problems, warnings: Problems) -> N
         errors.add_for(chunk, f"cannot run: {error}", name)
         return
     arguments = sort_arguments(chunk.as_low(), function)
-    for key in arguments.stray:
-        warnings.add_for(chunk, f"has a stray argument: {describe_stray(key, function)}", key)
-    for key in arguments.lacking:
-        errors.add_for(chunk, f"cannot run: {describe_lacking([key], function)}", key)
+    for key in arguments.unknown:
+        warnings.add_for(chunk, f"has a stray argument: {describe_unknown(key, function)}", key)
+    for key in arguments.unsupported:
+        errors.add_for(chunk, f"cannot run: {describe_unsupported([key], function)}", key)
     try:
         slots = [
             parse_slot(text).function

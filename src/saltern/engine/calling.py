@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from saltern.config.proxy import ProxyConfig
+from saltern.dialect.values import as_list
 from saltern.engine import guards
-from saltern.engine.arguments import describe_lacking, describe_stray, sort_arguments
+from saltern.engine.arguments import describe_unknown, describe_unsupported, sort_arguments
 from saltern.engine.converging import converge, failure
-from saltern.engine.low import as_list
 from saltern.engine.slots import fill_slots
 from saltern.errors import ArgumentError, SalternError, StateError, UnknownFunctionError
 from saltern.registry import Context, Outcome
@@ -93,8 +93,8 @@ class Caller:
 
     def _attempt(self, chunk: Chunk, function: Function, dry_run: bool) -> Outcome:
         arguments = sort_arguments(chunk.as_low(), function)
-        if arguments.lacking:
-            raise ArgumentError(describe_lacking(arguments.lacking, function))
+        if arguments.unsupported:
+            raise ArgumentError(describe_unsupported(arguments.unsupported, function))
         try:
             outcome = self._skip(chunk) or self._perform(chunk, function, arguments.own, dry_run)
         except (SalternError, OSError) as error:
@@ -103,8 +103,8 @@ class Caller:
         checks = chunk.controls.check_cmd and "check_cmd" not in function.keywords()
         if checks and outcome.result is not None and not self._mock:
             self._check(chunk, outcome)
-        strays = (describe_stray(key, function) for key in arguments.stray)
-        outcome.warnings = [*outcome.warnings, *strays]
+        notes = (describe_unknown(key, function) for key in arguments.unknown)
+        outcome.warnings = [*outcome.warnings, *notes]
         return outcome
 
     def _skip(self, chunk: Chunk) -> Outcome | None:

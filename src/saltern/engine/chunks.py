@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from saltern.dialect.merging import copy_data
-from saltern.engine.low import REFERRING, High, as_list, modules_of, references, states_of
+from saltern.dialect.values import as_list
+from saltern.engine.low import REFERRING, High, modules_of, references, states_of
 from saltern.registry.chunk import Chunk, Controls, Reference
 
 _INHERITED = ("__sls__", "__env__", "__sls_included_from__")

@@ -5,12 +5,12 @@ from functools import cache
 
 from msgspec import Struct
 
+from saltern.dialect.values import as_list
 from saltern.engine import extending
 from saltern.engine.chunks import flatten
 from saltern.engine.declarations import check_functions
 from saltern.engine.graph import Graph, Node
 from saltern.engine.loading import Loader
-from saltern.engine.low import as_list
 from saltern.engine.ordering import Ordering
 from saltern.engine.problems import Problems
 from saltern.registry import Context

@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from saltern.dialect.values import as_list
 from saltern.engine.low import (
     CUMULATIVE,
     REVERSED_REQUISITES,
     High,
-    as_list,
     is_reserved,
     keyword_of,
     modules_of,

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from saltern.dialect.keypath import traverse
-from saltern.engine.low import as_list
+from saltern.dialect.values import as_list
 from saltern.engine.slots import fill_slots
 from saltern.errors import ArgumentError, CommandError
 from saltern.logs import Log
@@ -50,7 +50,7 @@ def passes_checks(ctx: Context, chunk: Chunk) -> bool:
 
 
 def _already_created(paths: Any) -> tuple[bool, str]:
-    if not all(os.path.exists(str(path)) for path in as_list(paths)):
+    if paths is None or not all(os.path.exists(str(path)) for path in as_list(paths)):
         return False, "Creates files not found"
     return True, "All files in creates exist" if isinstance(paths, list) else f"{paths} exists"
 
@@ -84,7 +84,7 @@ def _function_is_true(ctx: Context, condition: dict[str, Any]) -> bool:
             f"The guard {condition!r} has no 'fun'. If it is a command with a colon, quote it."
         )
     kwargs = fill_slots(ctx, condition)
-    function, args = str(kwargs.pop("fun")), as_list(kwargs.pop("args", []))
+    function, args = str(kwargs.pop("fun")), as_list(kwargs.pop("args", None))
     key = kwargs.pop("get_return", None)
     ctx.retcode = 0
     value = ctx.call(function, *args, **kwargs)

@@ -86,7 +86,3 @@ def references(value: object) -> Iterator[tuple[str, Any]]:
             yield "id", entry
         elif isinstance(entry, dict):
             yield from ((str(key), target) for key, target in entry.items() if target is not None)
-
-
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

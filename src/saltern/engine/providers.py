@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from saltern.engine.low import as_list
+from saltern.dialect.values import as_list
 from saltern.registry import Context
 from saltern.registry.chunk import Chunk
 from saltern.registry.lookup import built_in_for

@@ -1,9 +1,10 @@
 """One `state.*` call: its options, its pillar, and its lock on the host."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
+from saltern.dialect.values import as_list, as_names
 from saltern.engine.compiler import Program, compile_program
 from saltern.engine.loading import Loader
 from saltern.engine.lock import HostLock
@@ -54,13 +55,14 @@ class Session:
     def refresh_pillar(self) -> None:
         self.ctx.pillar = self.ctx.node.fresh_pillar(self.ctx, self.pillarenv, self.options.pillar)
 
-    def load_sls(self, mods: Any) -> None:
+    def load_sls(self, mods: Sequence[str]) -> None:
         self.ctx.opts["saltenv"] = self.saltenv  # as in Salt; only a highstate leaves it open
-        self.loader.load({self.saltenv: [str(name) for name in split_names(mods)]})
+        self.loader.load({self.saltenv: as_names(mods)})
 
     def compile(self, as_written: bool = False) -> Program:
         """Compile what was loaded, or raise CompileError with every fault in it."""
-        if excluded := split_names(self.options.exclude):
+        exclude = self.options.exclude
+        if excluded := as_names(exclude) if isinstance(exclude, str) else as_list(exclude):
             self.loader.high.setdefault("__exclude__", []).extend(excluded)
         program = compile_program(self.loader, as_written)
         self.loader.raise_problems()
@@ -111,20 +113,11 @@ def open_session(ctx: Context, options: Options, lock: bool = False) -> Iterator
             outer.pop()
 
 
-def orchestrate(ctx: Context, mods: Any, options: Options) -> dict[str, Result]:
+def orchestrate(ctx: Context, mods: Sequence[str], options: Options) -> dict[str, Result]:
     """Run SLS without the host's lock, as a master does. Sets `ctx.retcode`."""
     with open_session(ctx, options) as session:
         session.load_sls(mods)
         return session.run(session.compile())
-
-
-def split_names(value: Any) -> list[Any]:
-    """Read a list that may be written with commas."""
-    if value is None or isinstance(value, list):
-        return value or []
-    if isinstance(value, dict):
-        return [value]
-    return [name.strip() for name in str(value).split(",") if name.strip()]
 
 
 def _open_sessions(ctx: Context) -> list[Session]:

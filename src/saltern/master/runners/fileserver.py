@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from saltern.config import Config
-from saltern.engine.session import split_names
+from saltern.dialect.values import as_names
 from saltern.errors import CommandError, TreeError, did_you_mean
 from saltern.host.files import remove_path
 from saltern.registry import Context, runner
@@ -115,7 +115,7 @@ def _limited(ctx: Context, backend: Any) -> Config:
     def spelled(names: Any) -> list[str]:
         return [f"{name}fs" if str(name).endswith("git") else str(name) for name in names]
 
-    asked = spelled(split_names(backend))
+    asked = spelled(as_names(backend))
     wanted = [name for name in asked if not name.startswith("-")]
     names = wanted or spelled(ctx.config.fileserver_backend)
     return replace(ctx.config, fileserver_backend=[n for n in names if f"-{n}" not in asked])

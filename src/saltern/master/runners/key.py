@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from saltern.client.master import MasterDownError
 from saltern.config.identity import ID_RULE, is_valid_id
-from saltern.engine.session import split_names
+from saltern.dialect.values import as_names
 from saltern.errors import ArgumentError
 from saltern.link.keys import KeyPair, fingerprint, own_key, to_pem
 from saltern.master.fleet import keys
@@ -185,7 +185,7 @@ def _globs(match: Any) -> str:
 
 
 def _names(value: Any) -> list[str]:
-    return list(map(str, split_names(value)))
+    return as_names(value)
 
 
 def _check_hash(hash_type: str) -> None:

@@ -10,7 +10,8 @@ from typing import Any
 from saltern.client.jobs import job_for, read_arguments, read_keywords
 from saltern.config import MasterConfig
 from saltern.dialect.text import decode_text
-from saltern.engine.low import as_list, is_glob
+from saltern.dialect.values import as_list
+from saltern.engine.low import is_glob
 from saltern.errors import ArgumentError, SalternError, TreeError, describe_os_error
 from saltern.grains import collect_grains
 from saltern.master.workers.messages import Action, ReactionPlan, ReactionTask

@@ -2,19 +2,23 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from saltern.config import MinionConfig
+from saltern.daemon.results import make_result
 from saltern.daemon.running import Tasks
 from saltern.errors import CommandError, StoreError
 from saltern.link.pacing import backoff, clock
 from saltern.logs import Log
 from saltern.messages.jobs import Job, Result, new_jid
 from saltern.messages.link import Deliver, Revealed
+from saltern.minion.jobs.blackout import REFUSAL, is_blacked_out
 from saltern.minion.jobs.intake import Intake, Source
 from saltern.minion.jobs.order import Executor, Inherited, Order, Outcome, Running
 from saltern.minion.masters import Master, Masters
+from saltern.registry.running import Returned
 from saltern.store.ledger import Ledger
 
 log = Log(__name__)
@@ -67,6 +71,8 @@ class JobRunner:
     def run_inline(self, job: Job) -> Result | None:
         if job.function.startswith("grains.") and any(map(self._awaits_grains, self._masters)):
             return None
+        if self._is_blacked_out(job):
+            return None
         return self._executor.run_inline(job, self._inherited.grains)
 
     def start(self, job: Job, source: Source | None) -> None:
@@ -78,8 +84,15 @@ class JobRunner:
     async def _run(self, job: Job, master: Master | None) -> AsyncIterator[Outcome]:
         if master and self._awaits_grains(master):
             await master.tried_grains.wait()
+        if master and self._is_blacked_out(job):
+            yield Outcome(make_result(job, Returned(REFUSAL, 1, raised=True), time.time()))
+            return
         async with self._executor.run(self._order(job, master)) as outcome:
             yield outcome
+
+    def _is_blacked_out(self, job: Job) -> bool:
+        pillars = (master.pillar.data for master in self._masters if master.pillar)
+        return is_blacked_out(job.function, self._inherited.grains, *pillars)
 
     def _awaits_grains(self, master: Master) -> bool:
         return master.needs_grains and not master.tried_grains.is_set() and not self._is_masterless

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from msgspec import structs
 
 from saltern.dialect.text import decode_text
+from saltern.dialect.values import as_names
 from saltern.engine.calling import disabled_patterns
 from saltern.engine.chunks import read_chunk
 from saltern.engine.compiler import Program
@@ -16,13 +17,13 @@ from saltern.engine.session import (
     Options,
     Session,
     open_session,
-    split_names,
 )
 from saltern.engine.session import orchestrate as run_unlocked
 from saltern.engine.top import top_matches
 from saltern.errors import ArgumentError, CompileError, UnknownFunctionError, did_you_mean
 from saltern.modules.state.syncing import open_with_new_grains, sync_code
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
 F = TypeVar("F", bound=Callable[..., Any])
 Results = dict[str, Result]
@@ -37,11 +38,11 @@ def _runs_states(name: str) -> Callable[[F], F]:
 @_runs_states("state.apply")
 def apply(
     ctx: Context,
-    mods: Any = None,
+    mods: Names = (),
     *,
     options: Options,
     sync_mods: Any = None,
-    whitelist: Any = None,
+    whitelist: Names = (),
 ) -> Results:
     """Apply the named SLS or, given none, all that the top file assigns to this minion.
 
@@ -53,13 +54,13 @@ def apply(
 
     Example: salt 'web*' state.apply nginx,certs test=True
     """
-    if mods is None or mods in ("", []):
+    if not mods:
         return highstate(ctx, options=options, whitelist=whitelist)
     return sls(ctx, mods, options=options, sync_mods=sync_mods)
 
 
 @_runs_states("state.test")
-def test(ctx: Context, mods: Any = None, *, options: Options) -> Results:
+def test(ctx: Context, mods: Names = (), *, options: Options) -> Results:
     """Report what `state.apply` would change.
 
     Example: salt 'web*' state.test nginx
@@ -68,24 +69,24 @@ def test(ctx: Context, mods: Any = None, *, options: Options) -> Results:
 
 
 @_runs_states("state.sls")
-def sls(ctx: Context, mods: Any, *, options: Options, sync_mods: Any = None) -> Results:
+def sls(ctx: Context, mods: Names, *, options: Options, sync_mods: Any = None) -> Results:
     """Apply the named SLS. Takes the options of `state.apply`.
 
     sync_mods: kinds of custom Python to sync first, such as "modules,states" or "all".
 
     Example: salt 'web*' state.sls nginx,certs
     """
-    _refuse_disabled(ctx, [str(name) for name in split_names(mods)])
+    _refuse_disabled(ctx, mods)
     with open_session(ctx, options, lock=True) as session:
         if sync_mods:
-            kinds = split_names("all" if sync_mods is True else sync_mods)
+            kinds = as_names("all" if sync_mods is True else sync_mods)
             sync_code(session, session.saltenv, None if "all" in kinds else kinds)
         session.load_sls(mods)
         return session.run(session.compile())
 
 
 @_runs_states("state.highstate")
-def highstate(ctx: Context, *, options: Options, whitelist: Any = None) -> Results:
+def highstate(ctx: Context, *, options: Options, whitelist: Names = ()) -> Results:
     """Apply all that the top file assigns to this minion. Takes the options of `state.apply`.
 
     whitelist: apply only these of the assigned SLS.
@@ -98,7 +99,7 @@ def highstate(ctx: Context, *, options: Options, whitelist: Any = None) -> Resul
 
 
 @execution("state.orchestrate", effect="writes", on="minion", unsupported=UNSUPPORTED_OPTIONS)
-def orchestrate(ctx: Context, mods: Any, *, options: Options) -> dict[str, Any]:
+def orchestrate(ctx: Context, mods: Names, *, options: Options) -> dict[str, Any]:
     """Run SLS on this host as the runner of that name does: without the lock, in its layout.
 
     Example: salt-call --local state.orchestrate orch.deploy
@@ -114,11 +115,11 @@ def top(ctx: Context, topfn: str, *, options: Options) -> Results:
     Example: salt '*' state.top rollout/top.sls
     """
     with open_with_new_grains(ctx, options) as session:
-        return _run_top(session, topfn, None)
+        return _run_top(session, topfn, ())
 
 
 @_runs_states("state.sls_id")
-def sls_id(ctx: Context, id_: str, mods: Any, *, options: Options) -> Results:
+def sls_id(ctx: Context, id_: str, mods: Names, *, options: Options) -> Results:
     """Apply one ID of the named SLS, and what it requires.
 
     Example: salt 'web*' state.sls_id nginx-config nginx
@@ -129,7 +130,7 @@ def sls_id(ctx: Context, id_: str, mods: Any, *, options: Options) -> Results:
         wanted = [node for node in program.graph.states if node.chunk.id == id_]
         if not wanted:
             raise ArgumentError(
-                f"No matches for ID '{id_}' found in SLS '{mods}' within saltenv "
+                f"No matches for ID '{id_}' found in SLS '{','.join(mods)}' within saltenv "
                 f"'{session.saltenv}'.{did_you_mean(id_, session.loader.high)}"
             )
         return session.run(program.needed_for(wanted))
@@ -215,12 +216,12 @@ def _run_one(ctx: Context, keywords: dict[str, Any], options: Options) -> Result
         return session.run(Program.of_one(read_chunk(shared | keywords)))
 
 
-def _run_top(session: Session, path: str | None, whitelist: Any) -> Results:
+def _run_top(session: Session, path: str | None, whitelist: Names) -> Results:
     if session.ctx.config.autoload_dynamic_modules:
         sync_code(session, session.chosen_saltenv)
     matches = top_matches(session, path)
-    if wanted := split_names(whitelist):
-        matches = {env: [n for n in names if n in wanted] for env, names in matches.items()}
+    if whitelist:
+        matches = {env: [n for n in names if n in whitelist] for env, names in matches.items()}
     session.loader.load(matches)
     program = session.compile()
     if program.sequence:
@@ -233,7 +234,7 @@ def _run_top(session: Session, path: str | None, whitelist: Any) -> Results:
     return {"no_|-states_|-states_|-None": result | {"__run_num__": 0}}
 
 
-def _refuse_disabled(ctx: Context, names: list[str]) -> None:
+def _refuse_disabled(ctx: Context, names: Names) -> None:
     refusals = [
         f"'{name}' is disabled on this minion. To allow it again, run: state.enable {pattern}"
         for name in names

@@ -12,11 +12,11 @@ from saltern.engine.session import (
     Options,
     Session,
     open_session,
-    split_names,
 )
 from saltern.engine.top import Matches, top_matches
 from saltern.errors import ArgumentError, CompileError
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,7 +33,7 @@ def _shows(name: str, outputter: str | None = None) -> Callable[[F], F]:
 
 
 @_shows("state.show_sls")
-def show_sls(ctx: Context, mods: Any, *, options: Options) -> High:
+def show_sls(ctx: Context, mods: Names, *, options: Options) -> High:
     """Show the named SLS as rendered high data, with `extend` and `exclude` not yet applied.
 
     Example: salt 'web*' state.show_sls nginx
@@ -56,7 +56,7 @@ def show_highstate(ctx: Context, *, options: Options) -> High:
 
 
 @_shows("state.show_low_sls")
-def show_low_sls(ctx: Context, mods: Any, *, options: Options) -> list[dict[str, Any]]:
+def show_low_sls(ctx: Context, mods: Names, *, options: Options) -> list[dict[str, Any]]:
     """Show the named SLS as sorted low chunks.
 
     As in Salt, `extend`, `exclude`, `use` and the `_in` requisites are not applied here.
@@ -74,7 +74,7 @@ def show_lowstate(ctx: Context, *, options: Options) -> list[dict[str, Any]]:
 
     Example: salt 'web*' state.show_lowstate
     """
-    return [chunk.as_low() for chunk in _program(ctx, None, options).chunks]
+    return [chunk.as_low() for chunk in _program(ctx, (), options).chunks]
 
 
 @_shows("state.show_states")
@@ -83,7 +83,7 @@ def show_states(ctx: Context, *, options: Options) -> list[str]:
 
     Example: salt 'web*' state.show_states
     """
-    chunks = _program(ctx, None, options).chunks
+    chunks = _program(ctx, (), options).chunks
     return list(dict.fromkeys(chunk.sls for chunk in chunks if chunk.sls))
 
 
@@ -115,7 +115,7 @@ def show_state_usage(ctx: Context, *, options: Options) -> dict[str, dict[str, A
 
 
 @_shows("state.sls_exists")
-def sls_exists(ctx: Context, mods: Any, *, options: Options) -> bool:
+def sls_exists(ctx: Context, mods: Names, *, options: Options) -> bool:
     """Tell whether the named SLS exist and render. If not, the exit status is 1.
 
     Example: salt 'web*' state.sls_exists nginx
@@ -130,17 +130,17 @@ def sls_exists(ctx: Context, mods: Any, *, options: Options) -> bool:
 
 
 @_shows("state.id_exists")
-def id_exists(ctx: Context, ids: Any, mods: Any, *, options: Options) -> bool:
+def id_exists(ctx: Context, ids: Names, mods: Names, *, options: Options) -> bool:
     """Tell whether the named SLS, with their includes, declare all of these IDs.
 
     Example: salt 'web*' state.id_exists nginx-config,nginx-service nginx
     """
     declared = show_sls(ctx, mods, options=options)
-    return all(str(state_id) in declared for state_id in split_names(ids))
+    return all(state_id in declared for state_id in ids)
 
 
 @_shows("state.graph", outputter="newline_values_only")
-def graph(ctx: Context, mods: Any = None, format: str = "dot", *, options: Options) -> str:
+def graph(ctx: Context, mods: Names = (), format: str = "dot", *, options: Options) -> str:
     """Draw the requisites of the named SLS or, given none, of the highstate.
 
     format: "dot" for Graphviz, or "mermaid". Arrows point from what runs first to what follows.
@@ -161,7 +161,7 @@ def graph_highstate(ctx: Context, format: str = "dot", *, options: Options) -> s
 
     Example: salt-call state.graph_highstate
     """
-    return graph(ctx, None, format, options=options)
+    return graph(ctx, (), format, options=options)
 
 
 def _high(session: Session) -> High:
@@ -169,9 +169,9 @@ def _high(session: Session) -> High:
     return session.loader.high
 
 
-def _program(ctx: Context, mods: Any, options: Options) -> Program:
+def _program(ctx: Context, mods: Names, options: Options) -> Program:
     with open_session(ctx, options) as session:
-        if mods is None:
+        if not mods:
             session.loader.load(top_matches(session))
         else:
             session.load_sls(mods)
