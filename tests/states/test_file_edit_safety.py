@@ -92,7 +92,7 @@ def test_errors_of_hidden_edits_quote_no_content(site, file, function, arguments
     assert "-secret" not in str(result)
 
 
-@pytest.mark.parametrize("function", sorted(STATES.keys() - {"file.serialize"}))
+@pytest.mark.parametrize("function", STATES)
 def test_a_state_reaches_every_name_of_a_file(site, file, function):
     os.link(file, other := site.work / "other")
     converge(site, function, file, **STATES[function])
@@ -154,6 +154,9 @@ def test_parallel_states_all_arrive(site):
           file.prepend: [name: @WORK@/text, text: 'p{{ n }}', parallel: true]
         ini-{{ n }}:
           ini.options_present: [name: @WORK@/ini, sections: {k{{ n }}: 1}, parallel: true]
+        merge-{{ n }}:
+          file.serialize:
+            [name: @WORK@/yaml, dataset: {k{{ n }}: 1}, merge_if_exists: true, parallel: true]
         host-{{ n }}:
           host.present: [ip: '::{{ n }}', parallel: true]
         {% endfor %}
@@ -161,7 +164,7 @@ def test_parallel_states_all_arrive(site):
     )
     assert {result["result"] for result in results.values()} == {True}
     counts = {file.name: len(file.read_text().splitlines()) for file in site.work.iterdir()}
-    assert counts == {"text": 8, "ini": 4, "hosts": 4}
+    assert counts == {"text": 8, "ini": 4, "yaml": 4, "hosts": 4}
 
 
 def test_edits_by_separate_jobs_all_arrive(site):

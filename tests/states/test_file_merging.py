@@ -86,3 +86,11 @@ def test_equal_values_of_another_type_are_replaced(merge, serializer, old, new):
 
 def test_a_replaced_date_is_reported_as_text(merge):
     assert merge("yaml", "a: 2024-01-02\n", {"a": 1})[1] == {"a": {"old": "2024-01-02", "new": 1}}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+def test_a_merge_keeps_the_files_encoding_and_line_endings(site, encoding):
+    file = site.write("work/f", 'a = "é"\r\n'.encode(encoding))
+    arguments = {"serializer": "toml", "dataset": {"b": 1}, "merge_if_exists": True}
+    assert site.state("file.serialize", file, **arguments)["result"] is True
+    assert file.read_bytes() == 'a = "é"\r\nb = 1\r\n'.encode(encoding)

@@ -3,10 +3,10 @@
 import io
 import os
 
+from saltern.modules.file.edits.text import HIDDEN
 from saltern.modules.file.sources import fetch_source
 from saltern.registry import Context, execution
 
-HIDDEN = "<show_changes=False>"
 MAX_DIFFED_SIZE = 5 * 1024 * 1024  # a diff needs both files in memory
 _SAMPLE_SIZE = 512
 _PRINTABLE = bytes(range(32, 127)) + b"\n\r\t\f\b"

@@ -154,7 +154,8 @@ def _access_of(found: os.stat_result) -> dict[str, Any]:
 
 
 def _describe(config: Config, old_path: str | None, content: Content, writing: Writing) -> str:
-    from saltern.modules.file.diffs import HIDDEN, describe_difference, read_for_diff
+    from saltern.modules.file.diffs import describe_difference, read_for_diff
+    from saltern.modules.file.edits.text import HIDDEN
 
     if config.obfuscate_templates:
         return "<Obfuscated Template>"

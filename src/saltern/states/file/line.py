@@ -4,10 +4,10 @@ from typing import Any
 
 from saltern.modules.file.edits.lines import LineEdit, edit_line
 from saltern.modules.file.textfile import dated_backup
-from saltern.ops import Access, SetAccess
+from saltern.ops import SetAccess
 from saltern.registry import Change, Plan, ReadContext, Step, state
 from saltern.registry.types import AbsolutePath, Mode
-from saltern.states._oldfile.access import Ownership
+from saltern.states.file.access import Ownership
 from saltern.states.file.editing import NO_CHANGES, diff_reports, open_text, plan_edit
 from saltern.states.file.showing import Showing
 
@@ -45,8 +45,7 @@ def line(
     file = open_text(name, may_lack=create)
     with showing.errors():
         text = edit_line(file.text, edit)
-    owner = ownership.access()
-    access = Access(user=owner.user, group=owner.group, mode=file_mode)
+    access = ownership.access(file_mode)
     if file.differs(text):
         reports = diff_reports(file, text, showing)
         return plan_edit(ctx, file, text, *reports, backup=dated_backup(backup), access=access)

@@ -1,21 +1,20 @@
 """The `file.serialize` state."""
 
-import os
+from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from saltern.dialect.keypath import traverse
-from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, StateError
-from saltern.modules.file.edits.text import QuotingError
+from saltern.modules.file.edits.merging import merge_text, write_data
 from saltern.modules.file.textfile import TextFile
-from saltern.registry import ArgumentGroup, Change, Context, state
-from saltern.registry.legacy import Plan, Step
-from saltern.registry.types import absolute, parse_mode
-from saltern.states._oldfile.access import Ownership, Parents, folder_mode_for
-from saltern.states._oldfile.content import Encoding
-from saltern.states._oldfile.writing import WantedFile, Writing, plan_file
-from saltern.states.file.showing import Showing
-from saltern.states.file.steps import Discovery
+from saltern.ops import Parents, WriteFile
+from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, state
+from saltern.registry.types import AbsolutePath, Items, Mode
+from saltern.states.file.access import Ownership, folder_mode_for
+from saltern.states.file.content import Encoding, Literal
+from saltern.states.file.writing import WantedFile, Writing, plan_file
 
 _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
     "yaml": {"default_flow_style": False},
@@ -26,8 +25,8 @@ _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
 class Format(ArgumentGroup, frozen=True, kw_only=True):
     serializer: str | None = None
     formatter: str | None = None
-    serializer_opts: Any = None
-    deserializer_opts: Any = None
+    serializer_opts: Items = ()
+    deserializer_opts: Items = ()
 
     @property
     def name(self) -> str:
@@ -36,17 +35,9 @@ class Format(ArgumentGroup, frozen=True, kw_only=True):
         return (self.serializer or self.formatter or "yaml").lower()
 
     def write(self, data: Any, encoding: Encoding) -> str:
-        from saltern.dialect import serializers
-
-        options = self._options(encoding)
-        try:
-            return serializers.serialize(self.name, data, **options) + "\n"
-        except ArgumentError as error:
-            raise QuotingError("Failed to serialize the dataset", f": {error}") from None
+        return write_data(self.name, data, self._options(encoding))
 
     def merge(self, text: str, data: Any, encoding: Encoding) -> tuple[str, dict[Any, Any]]:
-        from saltern.modules.file.edits.merging import merge_text
-
         reading = _flatten(self.deserializer_opts)
         return merge_text(self.name, text, data, self._options(encoding), reading)
 
@@ -59,8 +50,8 @@ class Format(ArgumentGroup, frozen=True, kw_only=True):
 
 @state("file.serialize")
 def serialize(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
     dataset: Any = None,
     *,
     form: Format,
@@ -68,7 +59,7 @@ def serialize(
     ownership: Ownership,
     writing: Writing,
     dataset_pillar: str | None = None,
-    mode: Any = None,
+    mode: Mode = None,
     makedirs: bool = False,
     create: bool = True,
     merge_if_exists: bool = False,
@@ -85,8 +76,7 @@ def serialize(
             - serializer: json
             - dataset: {log-driver: journald}
     """
-    name = absolute(name)
-    if not create and not os.path.isfile(name):
+    if not create and not ctx.host.is_file(name):
         return Plan(comment=f"File {name} is not present and is not set for creation")
     if dataset and dataset_pillar:
         raise ArgumentError("Only one of 'dataset' and 'dataset_pillar' is permitted")
@@ -94,33 +84,39 @@ def serialize(
         raise StateError(f"Pillar {dataset_pillar} does not exist")
     if dataset is None:
         raise ArgumentError("Neither 'dataset' nor 'dataset_pillar' was defined")
-    old = TextFile(name, encoding.encoding).text if merge_if_exists else ""
+    old = TextFile(name, encoding.encoding) if merge_if_exists else None
     difference: dict[Any, Any] = {}
-    content = None
-    with Showing(show_changes=writing.shows_diff).errors():
-        if not old.strip():
-            content = encoding.encode(form.write(dataset, encoding))
+    with writing.errors():
+        if old and old.text.strip():
+            text, difference = form.merge(old.text, dataset, encoding)
+            content = Literal(old.encode(text)) if difference else None
         else:
-            text, difference = form.merge(old, dataset, encoding)
-            content = encoding.encode(text) if difference else None
+            content = Literal(encoding.encode(form.write(dataset, encoding)))
 
-    access = ownership.access(parse_mode(mode))
-    parents = Parents(makedirs, access.with_mode(folder_mode_for(access.mode)))
-    steps = plan_file(ctx.config, WantedFile(name, content, access, parents, writing))
-    if difference and writing.shows_diff:
-        steps = [_reporting(step, difference) for step in steps]
+    access = ownership.access(mode)
+    parents = Parents(create=makedirs, access=access.with_mode(folder_mode_for(mode)))
+    wanted = WantedFile(name=name, content=content, access=access, parents=parents, writing=writing)
+    steps = plan_file(ctx, wanted)
+    if old:
+        steps = [_merging(step, old, difference if writing.shows_diff else {}) for step in steps]
     return Plan(steps, f"File {name} is in the correct state", ownership.warnings)
 
 
-def _reporting(step: Step, diff: dict[Any, Any]) -> Step:
-    def with_diff(report: Change) -> Change:
-        return Change(report.comment, report.changes | {"diff": diff})
+def _merging(step: Step, old: TextFile, difference: dict[Any, Any]) -> Step:
+    """Have the write expect the text that was merged, and report data in place of lines."""
+    if not isinstance(step.op, WriteFile):
+        return step
+    predicted, done = (
+        Change(report.comment, report.changes | {"diff": difference})
+        if difference and isinstance(report, Change)
+        else report
+        for report in (step.predicted, step.done)
+    )
+    return replace(step, expect=old.found, predicted=predicted, done=done)
 
-    return Discovery(with_diff(step.predict()), lambda: with_diff(step.apply()))
 
-
-def _flatten(options: Any) -> dict[str, Any]:
+def _flatten(options: Sequence[Any]) -> dict[str, Any]:
     """Options are written as a list of one-key mappings, or as one mapping."""
-    if not all(isinstance(each, dict) for each in as_list(options)):
+    if not all(isinstance(each, dict) for each in options):
         raise ArgumentError("Serializer options must be a list of 'name: value' pairs")
-    return {str(key): value for each in as_list(options) for key, value in each.items()}
+    return {str(key): value for each in options for key, value in each.items()}

@@ -6,29 +6,25 @@ from msgspec import Struct
 
 from saltern.errors import ArgumentError, StateError
 from saltern.host import paths
+from saltern.modules.file.edits.text import HIDDEN
 from saltern.ops import Access, CheckFile, Digest, Found, Parents, SetAccess, WriteFile
-from saltern.registry import ArgumentGroup, Change, ReadContext, Step, reporter
+from saltern.registry import Change, ReadContext, Step, reporter
 from saltern.registry.types import Texts, show_mode
 from saltern.states.file.content import Content, Literal
+from saltern.states.file.showing import Showing
 
 _PRIVATE = 0o600
 _SET_GID = 0o2000
 
 
-class Writing(ArgumentGroup, frozen=True, kw_only=True):
+class Writing(Showing, frozen=True, kw_only=True):
     """How new content is checked, put in place and reported."""
 
-    show_changes: bool = True
-    show_diff: bool = True  # its old name, which formulas still put on private keys
     new_file_diff: bool = False
     backup: Any = ""
     check_cmd: Texts = ()
     tmp_dir: str | None = None
     tmp_ext: str = ""
-
-    @property
-    def shows_diff(self) -> bool:
-        return self.show_changes and self.show_diff
 
 
 class WantedFile(Struct, frozen=True, kw_only=True):
@@ -140,7 +136,7 @@ def _updated(wanted: WantedFile) -> str:
 
 
 def _describe(ctx: ReadContext, old: Found | None, new: Content, writing: Writing) -> str:
-    from saltern.modules.file.diffs import HIDDEN, MAX_DIFFED_SIZE, describe_difference
+    from saltern.modules.file.diffs import MAX_DIFFED_SIZE, describe_difference
 
     if ctx.config.obfuscate_templates:
         return "<Obfuscated Template>"

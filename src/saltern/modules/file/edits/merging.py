@@ -27,6 +27,13 @@ _LITERAL_INI: Options = {"interpolation": None, "default_section": "\0"}
 _YAML_DATA_OPTIONS = ("default_flow_style", "default_style", "sort_keys")
 
 
+def write_data(format: str, data: Any, options: Options) -> str:
+    try:
+        return serialize(format, data, **options) + "\n"
+    except ArgumentError as error:
+        raise QuotingError("Failed to serialize the dataset", f": {error}") from None
+
+
 def merge_text(
     format: str, text: str, dataset: Any, writing: Options, reading: Options
 ) -> tuple[str, Data]:
@@ -41,17 +48,17 @@ def merge_text(
         raise QuotingError("Failed to deserialize existing data", f": {error}") from None
     if not (isinstance(old, dict | None) and isinstance(dataset, dict)):
         raise ArgumentError("Cannot merge: the file's data and the dataset must both be mappings")
-    written = serialize(format, dataset, **writing)
+    written = write_data(format, dataset, writing)
     # Compare what a reader would get: JSON's keys are always text, and so are INI's values.
     wanted = deserialize(format, written, **reading) or {}
     changes, report = _compare(old or {}, wanted)
     if not changes:
         return text, {}
     if old is None:  # only comments
-        return f"{terminated(text)}{written}\n", report
+        return terminated(text) + written, report
     if format in _MERGERS:
         return _MERGERS[format](text, changes, writing, reading), report
-    return serialize(format, merge(old, changes), **writing) + "\n", report
+    return write_data(format, merge(old, changes), writing), report
 
 
 def _compare(old: Data, wanted: Data) -> tuple[Data, Data]:
@@ -96,7 +103,7 @@ def _merge_json(text: str, changes: Data, writing: Options, reading: Options) ->
     mark = token_hex(16)
     as_marked = dict.fromkeys(("parse_int", "parse_float"), lambda digits: mark + digits)
     data = update(deserialize("json", text, **reading | as_marked), changes)
-    return re.sub(f'"{mark}(.*?)"', r"\1", serialize("json", data, **writing)) + "\n"
+    return re.sub(f'"{mark}(.*?)"', r"\1", write_data("json", data, writing))
 
 
 def _merge_yaml(text: str, changes: Data, writing: Options, reading: Options) -> str:
@@ -162,7 +169,7 @@ def _sort_key(key: str) -> str:
 
 
 def _merge_toml(text: str, changes: Data, writing: Options, reading: Options) -> str:
-    import tomlkit
+    import tomlkit  # unlike tomllib, it keeps comments and the form of each value
 
     document = tomlkit.parse(terminated(text))
     update(document, changes)
