@@ -155,6 +155,25 @@ def test_each_block_takes_its_own_accumulators(site):
     assert file.read_text() == "<1\ntext 1\n1>\n<2\ntext 2\n2>\n"
 
 
+@pytest.mark.parametrize(
+    ("requisite", "is_fed"),
+    [("block", True), ("file: bl*", True), ("file: @WORK@/f", True), ("other", False)],
+)
+def test_an_accumulator_must_name_a_file_state(site, requisite, is_fed):
+    file = site.write("work/f", "<\n>\n")
+    results = site.apply(
+        f"""\
+        block:
+          file.blockreplace: [name: @WORK@/f, marker_start: '<', marker_end: '>', content: a]
+        other: test.nop
+        feed:
+          file.accumulated: [filename: @WORK@/f, text: b, require_in: [{requisite}]]
+        """
+    )
+    assert results["feed"]["result"] is is_fed
+    assert file.read_text() == ("<\na\nb\n>\n" if is_fed else "<\na\n>\n")
+
+
 @pytest.mark.system
 def test_a_patch_that_half_applies_changes_nothing_but_the_reject_file(site):
     site.write("states/p", "--- a\n+++ a\n@@ -1 +1 @@\n-1\n+2\n--- b\n+++ b\n@@ -1 +1 @@\n-x\n+y\n")
