@@ -259,3 +259,22 @@ def test_a_template_imports_by_absolute_path_only_from_the_tree(site):
     for outside in (site.work, site.root / "states/../work"):
         with pytest.raises(CompileError, match=r"port\.yaml"):
             site.apply(sls % outside)
+
+
+@pytest.mark.parametrize(
+    ("keyword", "arguments", "other"),
+    [
+        ("require", "require: [other]", ""),
+        ("require_in", "", "require_in: [me]"),
+        ("use", "use: [other]", ""),
+        ("use_in", "", "use_in: [me]"),
+    ],
+)
+def test_a_disabled_requisite_is_ignored(site, keyword, arguments, other):
+    sls = f"""
+        me: {{test.configurable_test_state: [{arguments}]}}
+        other: {{test.configurable_test_state: [result: false, {other}]}}
+    """
+    assert site.apply(sls)["me"]["result"] is False
+    site.configure(disabled_requisites=keyword)
+    assert site.apply(sls)["me"]["result"] is True

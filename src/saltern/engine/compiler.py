@@ -59,8 +59,9 @@ def compile_program(loader: Loader, as_written: bool = False) -> Program:
     check_functions(high, problems)
     if not as_written:
         excluded = extending.excluded_ids(high)
-        extending.apply_uses(high)
-        extending.apply_reversed(high, excluded, disabled, problems)
+        links = extending.find_links(high, disabled)
+        extending.apply_uses(high, links)
+        extending.apply_reversed(high, excluded, links, problems)
         high = {state_id: body for state_id, body in high.items() if state_id not in excluded}
     chunks = flatten(high, cache(lambda module: _can_watch(ctx, module)))
     graph = Graph(chunks, {sls: origin.includes for (_, sls), origin in loader.origins.items()})

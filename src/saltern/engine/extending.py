@@ -22,6 +22,9 @@ from saltern.logs import Log
 log = Log(__name__)
 
 Declaration = tuple[str, str]  # an ID and one of its modules
+Link = tuple[str, str, str, tuple[str, str]]  # an ID, its module, a keyword and one target
+
+_USES = ("use", "use_in")
 
 _NOT_INHERITED = {
     *REVERSED_REQUISITES,
@@ -157,11 +160,13 @@ def _excluded_sls(entries: list[Any]) -> list[str]:
     return _texts(entry.get("sls") if isinstance(entry, dict) else entry for entry in entries)
 
 
-def apply_uses(high: High) -> None:
+def apply_uses(high: High, links: list[Link]) -> None:
     """Copy arguments along `use` and `use_in`. What a state inherits, it does not pass on."""
     finder = _Finder(high)
     copies: list[tuple[list[Any], list[Any]]] = []
-    for state_id, module, keyword, reference in _references(high, ("use", "use_in")):
+    for state_id, module, keyword, reference in links:
+        if keyword not in _USES:
+            continue
         own = high[state_id][module]
         for other_id, other_module in finder.find(*reference):
             other = high[other_id][other_module]
@@ -173,15 +178,14 @@ def apply_uses(high: High) -> None:
 
 
 def apply_reversed(
-    high: High, excluded: Collection[str], disabled: Collection[str], problems: Problems
+    high: High, excluded: Collection[str], links: list[Link], problems: Problems
 ) -> None:
     """Rewrite each `require_in` and the like as the plain requisite of its target."""
     finder = _Finder(high)
     added: dict[tuple[Declaration, str], list[dict[str, str]]] = {}
-    keywords = [keyword for keyword in REVERSED_REQUISITES if keyword not in disabled]
     missing: list[tuple[str, str, tuple[str, str]]] = []
-    for state_id, module, keyword, reference in _references(high, keywords):
-        if state_id in excluded:
+    for state_id, module, keyword, reference in links:
+        if state_id in excluded or keyword in _USES:
             continue
         found = finder.find(*reference)
         if not found and is_glob(reference[1]):
@@ -220,11 +224,13 @@ def _report_missing(
         problems.add(high[state_id], state_id, text, keyword, target, missing=reference)
 
 
-def _references(
-    high: High, keywords: Collection[str]
-) -> Iterator[tuple[str, str, str, tuple[str, str]]]:
-    for state_id, module, items in declarations(high):
-        for item in items:
-            if (keyword := keyword_of(item)) in keywords:
-                for kind, target in references(item[keyword]):
-                    yield state_id, module, keyword, (kind, str(target))
+def find_links(high: High, disabled: Collection[str]) -> list[Link]:
+    """Every `use` and every `_in` requisite, except for the keywords that are disabled."""
+    keywords = {*_USES, *REVERSED_REQUISITES}.difference(disabled)
+    return [
+        (state_id, module, keyword, (kind, str(target)))
+        for state_id, module, items in declarations(high)
+        for item in items
+        if (keyword := keyword_of(item)) in keywords
+        for kind, target in references(item[keyword])
+    ]

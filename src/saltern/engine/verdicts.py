@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from enum import Enum, Flag, auto
+from functools import cache
 from typing import Any
 
 
@@ -66,6 +67,7 @@ def _any_is_enough(signs: _Seen) -> _Seen:
     return signs
 
 
+@cache  # operations on flags are slow, and a run has few combinations
 def _conclude(seen: _Seen) -> Verdict:
     if _Seen.FAILURE in seen:
         return Verdict.FAILED

@@ -223,7 +223,7 @@ def _edited(ctx: ReadContext, value: Any, words: str | None, gives: str) -> Chan
         if not value.startswith("The val "):
             raise StateError(value)
         value = {}  # a parallel state has just made the same edit
-    elif value.get("result") is False and "comment" in value:
+    elif isinstance(value, dict) and value.get("result") is False and "comment" in value:
         raise StateError(value["comment"])
     change = Change(**ctx.contents.unseal(words))
     if gives == "changes":
