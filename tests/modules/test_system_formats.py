@@ -10,7 +10,7 @@ from saltern.modules.locale.names import read_locale, with_locale
 from saltern.modules.mount.entries import make_entry
 from saltern.modules.mount.functions import mount_arguments
 from saltern.modules.mount.kernel import holds_device, parse_mountinfo
-from saltern.modules.mount.options import Leniency, stale_options
+from saltern.modules.mount.options import IgnoredDifferences, stale_options
 from saltern.modules.timezone import with_clock
 
 MOUNTS = parse_mountinfo(
@@ -59,8 +59,8 @@ def test_an_unknown_provider_is_named(site):
 )
 def test_which_options_call_for_a_remount(point, opts, former, stale):
     wanted = make_entry(point, "x", MOUNTS[point].fstype, opts)
-    assert stale_options(wanted, MOUNTS[point], former, Leniency()) == stale
-    assert stale_options(wanted, MOUNTS[point], former, Leniency(hidden_opts=stale)) == []
+    assert stale_options(wanted, MOUNTS[point], former, IgnoredDifferences()) == stale
+    assert stale_options(wanted, MOUNTS[point], former, IgnoredDifferences(hidden_opts=stale)) == []
 
 
 def test_a_device_is_known_under_its_other_names():

@@ -13,7 +13,7 @@ _BOUND_TO_CONTENT = ("security.capability", "security.ima", "security.evm")
 _NOT_POSSIBLE = (errno.EPERM, errno.EACCES, errno.ENOTSUP, errno.ENODATA)
 
 
-def read_attributes(path: str) -> dict[str, bytes]:
+def read_attributes(path: int | str) -> dict[str, bytes]:
     """Those that a new version of the file, or a copy, should have too."""
     if not hasattr(os, "listxattr"):  # Python has it on Linux alone
         return {}

@@ -3,8 +3,9 @@
 from typing import Any
 
 from saltern.modules.user import records
-from saltern.modules.user.tools import account_name, account_names, run_on, switches, valued
+from saltern.modules.user.tools import account_name, run_on, switches, valued
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
 
 @execution("group.info", effect="reads")
@@ -88,10 +89,10 @@ def deluser(ctx: Context, name: str, username: str, root: str | None = None) -> 
 
 
 @execution("group.members", effect="writes")
-def members(ctx: Context, name: str, members_list: Any, root: str | None = None) -> bool:
+def members(ctx: Context, name: str, members_list: Names, root: str | None = None) -> bool:
     """Make these users a group's only members.
 
     Example: salt '*' group.members adm ada,grace
     """
-    run_on("gpasswd", name, ["--members", ",".join(account_names(members_list))], root)
+    run_on("gpasswd", name, ["--members", ",".join(map(account_name, members_list))], root)
     return True

@@ -56,20 +56,23 @@ def without_module(text: str, mod: str, comment: bool) -> str:
     )
 
 
-def built_in() -> list[str]:
-    """The modules that are part of the kernel, and so are neither loaded nor removed."""
-    return _index("modules.builtin")
-
-
 def _index(name: str) -> list[str]:
     text = SystemFile(f"/lib/modules/{os.uname().release}/{name}").text
     files = (os.path.basename(line.partition(":")[0]) for line in text.splitlines())
     return [file.partition(".ko")[0].replace("-", "_") for file in files if ".ko" in file]
 
 
-def _boot_list(ctx: Context) -> SystemFile:
-    has_systemd = "systemd" in ctx.grains
-    return SystemFile("/etc/modules-load.d/salt_managed.conf" if has_systemd else "/etc/modules")
+def _boot_list(ctx: Context) -> str:
+    return "/etc/modules-load.d/salt_managed.conf" if "systemd" in ctx.grains else "/etc/modules"
+
+
+@execution("kmod.built_in", effect="reads")
+def built_in(ctx: Context) -> list[str]:
+    """List the modules that are part of the kernel, and so are neither loaded nor removed.
+
+    Example: salt '*' kmod.built_in
+    """
+    return sorted(_index("modules.builtin"))
 
 
 @execution("kmod.available", effect="reads")
@@ -78,7 +81,7 @@ def available(ctx: Context) -> list[str]:
 
     Example: salt '*' kmod.available
     """
-    return sorted({*built_in(), *_index("modules.dep")})
+    return sorted({*built_in(ctx), *_index("modules.dep")})
 
 
 @execution("kmod.check_available", effect="reads")
@@ -106,7 +109,7 @@ def mod_list(ctx: Context, only_persist: bool = False) -> list[str]:
     Example: salt '*' kmod.mod_list
     """
     if only_persist:
-        return sorted(set(listed_modules(_boot_list(ctx).text)))
+        return sorted(set(listed_modules(SystemFile(_boot_list(ctx)).text)))
     return sorted(each["module"] for each in lsmod(ctx))
 
 
@@ -131,12 +134,12 @@ def load(ctx: Context, mod: str, persist: bool = False) -> list[str]:
     name = module_name(mod)
     if persist and parameters:
         raise ArgumentError("Parameters cannot persist here: put them in /etc/modprobe.d")
-    before = set(mod_list(ctx))
-    run_tool("modprobe", "--", mod, *parameters)
-    changed = set(mod_list(ctx)) - before
-    file = _boot_list(ctx)
-    if persist and file.update(with_module(file.text, mod)):
-        changed.add(name)
+    with SystemFile.locked(ctx, _boot_list(ctx)) as file:  # also keeps other jobs' loads apart
+        before = set(mod_list(ctx))
+        run_tool("modprobe", "--", mod, *parameters)
+        changed = set(mod_list(ctx)) - before
+        if persist and file.store(ctx, with_module(file.text, mod)):
+            changed.add(name)
     return sorted(changed)
 
 
@@ -148,11 +151,12 @@ def remove(ctx: Context, mod: str, persist: bool = False, comment: bool = True) 
 
     Example: salt '*' kmod.remove pcspkr persist=True
     """
-    name, before = module_name(mod), set(mod_list(ctx))
-    if name in before:
-        run_tool("rmmod", "--", name)
-    changed = before - set(mod_list(ctx))
-    file = _boot_list(ctx)
-    if persist and file.update(without_module(file.text, mod, comment)):
-        changed.add(name)
+    name = module_name(mod)
+    with SystemFile.locked(ctx, _boot_list(ctx)) as file:
+        before = set(mod_list(ctx))
+        if name in before:
+            run_tool("rmmod", "--", name)
+        changed = before - set(mod_list(ctx))
+        if persist and file.store(ctx, without_module(file.text, mod, comment)):
+            changed.add(name)
     return sorted(changed)

@@ -117,7 +117,7 @@ def set_date(ctx: Context, name: str, date: str, root: str | None = None) -> boo
 
     Example: salt '*' shadow.set_date ada 0
     """
-    return set_ageing(name, {"lstchg": day_number(date)}, root)
+    return _set_days(name, "lstchg", day_number(date), root)
 
 
 @execution("shadow.set_expire", effect="writes")
@@ -126,7 +126,7 @@ def set_expire(ctx: Context, name: str, expire: str, root: str | None = None) ->
 
     Example: salt '*' shadow.set_expire intern 2031-09-30
     """
-    return set_ageing(name, {"expire": day_number(expire)}, root)
+    return _set_days(name, "expire", day_number(expire), root)
 
 
 @execution("shadow.set_mindays", effect="writes")
@@ -135,7 +135,7 @@ def set_mindays(ctx: Context, name: str, mindays: int, root: str | None = None) 
 
     Example: salt '*' shadow.set_mindays ada 1
     """
-    return set_ageing(name, {"min": mindays}, root)
+    return _set_days(name, "min", mindays, root)
 
 
 @execution("shadow.set_maxdays", effect="writes")
@@ -144,7 +144,7 @@ def set_maxdays(ctx: Context, name: str, maxdays: int, root: str | None = None) 
 
     Example: salt '*' shadow.set_maxdays ada 365
     """
-    return set_ageing(name, {"max": maxdays}, root)
+    return _set_days(name, "max", maxdays, root)
 
 
 @execution("shadow.set_warndays", effect="writes")
@@ -153,7 +153,7 @@ def set_warndays(ctx: Context, name: str, warndays: int, root: str | None = None
 
     Example: salt '*' shadow.set_warndays ada 14
     """
-    return set_ageing(name, {"warn": warndays}, root)
+    return _set_days(name, "warn", warndays, root)
 
 
 @execution("shadow.set_inactdays", effect="writes")
@@ -162,13 +162,11 @@ def set_inactdays(ctx: Context, name: str, inactdays: int, root: str | None = No
 
     Example: salt '*' shadow.set_inactdays ada 30
     """
-    return set_ageing(name, {"inact": inactdays}, root)
+    return _set_days(name, "inact", inactdays, root)
 
 
-def set_ageing(name: str, days: dict[str, int], root: str | None = None) -> bool:
-    """`days` has the keys of `info`."""
-    options = [word for column, value in days.items() for word in (_CHAGE_OPTIONS[column], value)]
-    run_on("chage", name, options, root)
+def _set_days(name: str, column: str, days: int, root: str | None) -> bool:
+    run_on("chage", name, [_CHAGE_OPTIONS[column], days], root)
     return True
 
 

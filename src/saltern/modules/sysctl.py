@@ -33,7 +33,7 @@ def read_value(value: Any) -> str:
 
 def is_same(held: str | None, value: str) -> bool:
     """The kernel puts tabs between the numbers of one setting."""
-    return held is not None and held.split() == value.split()
+    return held is not None and str(held).split() == value.split()
 
 
 def running_value(name: str) -> str | None:
@@ -67,10 +67,11 @@ def show(ctx: Context, config_file: Any = False) -> dict[str, str]:
     if config_file:
         return read_settings(SystemFile(str(config_file)).text)
     paths = (os.path.join(folder, name) for folder, _, names in os.walk(_KERNEL) for name in names)
+    # To read vm.stat_refresh makes the kernel do work.
     return {
         os.path.relpath(path, _KERNEL).translate(_SWAP_SEPARATORS): value
         for path in sorted(paths)
-        if not path.endswith("/stat_refresh") and (value := _read(path)) is not None  # reading acts
+        if not path.endswith("/stat_refresh") and (value := _read(path)) is not None
     }
 
 
@@ -106,11 +107,12 @@ def persist(ctx: Context, name: str, value: Any, config: str | None = None) -> s
 
     Example: salt '*' sysctl.persist net.ipv4.ip_forward 1
     """
-    file, text = SystemFile(config or default_config(ctx)), read_value(value)
-    is_running = is_same(running_value(name), text)
-    is_kept = is_same(read_settings(file.text).get(name), text)
-    if not is_running:  # first, so that a value which the kernel refuses is never kept
-        assign(ctx, name, text)
-    if not is_kept:
-        file.update(with_setting(file.text if file.exists else _HEADING, name, text, " = "))
+    text = read_value(value)
+    with SystemFile.locked(ctx, config or default_config(ctx)) as file:
+        is_running = is_same(running_value(name), text)
+        is_kept = is_same(read_settings(file.text).get(name), text)
+        if not is_running:  # first, so that a value which the kernel refuses is never kept
+            assign(ctx, name, text)
+        if not is_kept:
+            file.store(ctx, with_setting(file.text if file.exists else _HEADING, name, text, " = "))
     return "Already set" if is_running and is_kept else "Updated"

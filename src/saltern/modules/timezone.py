@@ -7,11 +7,11 @@ timedatectl is installed but has nothing to talk to, as in a container.
 import os
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.files import replace_symlink
 from saltern.host.inputs import one_word
 from saltern.host.tools import run_tool, systemd_is_running
 from saltern.modules.file.edits.settings import with_setting
 from saltern.modules.file.systemfile import SystemFile
+from saltern.ops import Link
 from saltern.registry import Context, execution
 
 _ZONES = "/usr/share/zoneinfo/"
@@ -91,12 +91,16 @@ def set_zone(ctx: Context, timezone: str) -> bool:
     path = zone_file(timezone)
     if not _rules(path):
         raise CommandError(f"Zone does not exist: {path}")
-    replace_symlink(_LOCALTIME, path)
-    if (file := SystemFile(_DEBIAN_NAME)).exists or ctx.grains.get("os_family") == "Debian":
-        file.update(f"{timezone}\n")
-    if (file := SystemFile(_OLD_RHEL_NAME)).exists:
-        key = "TIMEZONE" if ctx.grains.get("os_family") == "Suse" else "ZONE"
-        file.update(with_setting(file.text, key, f'"{timezone}"'))
+    family = ctx.grains.get("os_family")
+    with ctx.applier.hold(_LOCALTIME):  # to the end, so that all the files name one zone
+        ctx.applier.apply(Link(_LOCALTIME, path))
+        with SystemFile.locked(ctx, _DEBIAN_NAME) as file:
+            if file.exists or family == "Debian":
+                file.store(ctx, f"{timezone}\n")
+        with SystemFile.locked(ctx, _OLD_RHEL_NAME) as file:
+            if file.exists:
+                key = "TIMEZONE" if family == "Suse" else "ZONE"
+                file.store(ctx, with_setting(file.text, key, f'"{timezone}"'))
     return True
 
 
@@ -138,6 +142,6 @@ def set_hwclock(ctx: Context, clock: str) -> bool:
     if systemd_is_running():  # which also resets the clock; SysV does that at shutdown
         run_tool("timedatectl", "set-local-rtc", "false" if clock == "UTC" else "true")
     else:
-        file = SystemFile(_ADJTIME)
-        file.update(with_clock(file.text, clock))
+        with SystemFile.locked(ctx, _ADJTIME) as file:
+            file.store(ctx, with_clock(file.text, clock))
     return True

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 
 from saltern.errors import ConflictError
@@ -59,6 +59,10 @@ class Applier:
                     held.enter_context(self._locks.hold(record))
                     self.in_place.recover(record)
             yield
+
+    def hold_named(self, name: str) -> AbstractContextManager[None]:
+        """As `hold`, for what has no path: a crontab, the firewall."""
+        return self._locks.hold(name)
 
     def recover(self) -> None:
         """Restore the files that a crash left half written, and drop what is too old to keep."""

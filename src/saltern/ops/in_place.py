@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from saltern.errors import ConflictError, StoreError
-from saltern.host.files import CHUNK_SIZE, kept_mode, read_chunks, set_access, sync_path
+from saltern.host.files import CHUNK_SIZE, kept_mode, set_access, sync_path
 from saltern.host.found import Found, inspect
 from saltern.logs import Log
 from saltern.ops.encoding import pack
@@ -55,7 +55,9 @@ class InPlaceWriter:
                 "gid": found.gid if gid is None else gid,
                 "mode": kept_mode(os.fstat(file.fileno()), uid, gid) if mode is None else mode,
             }
-            with self._recorded(found, 0, read_chunks(found.path), chunks, access) as new:
+            old = file.read()  # not by its path, which a user may have pointed elsewhere by now
+            file.seek(0)
+            with self._recorded(found, 0, [old], chunks, access) as new:
                 if access != _access_of(found):  # neither text may show under the other's access
                     set_access(found.path, uid=os.geteuid(), mode=0o600, identity=found.identity)
                 while chunk := new.read(CHUNK_SIZE):

@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from saltern.modules.cron.functions import read_crontab, write_crontab
-from saltern.modules.cron.jobs import make_job, read_identifier
+from saltern.modules.cron.jobs import TIME_FIELDS, find_job, listed_jobs, make_job, read_identifier
 from saltern.modules.cron.table import make_variable
 from saltern.modules.file.edits.text import diff_lines, split_lines, terminated
 from saltern.modules.file.sourcetext import Templating, source_text
-from saltern.registry import ArgumentGroup, Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.steps import Action
+from saltern.ops import Call
+from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, state
+from saltern.states._answers import done_if, given
 
 # By what becomes of an entry: the end of the prediction, and that of the report.
-_FATES = {
+_WORDS = {
     "new": ("added", "added to {}'s crontab"),
     "updated": ("updated", "updated"),
     "removed": ("removed", "removed from {}'s crontab"),
@@ -35,7 +34,7 @@ class Timing(ArgumentGroup, frozen=True, kw_only=True):
 
 @state("cron.present")
 def present(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     user: str = "root",
     *,
@@ -59,12 +58,21 @@ def present(
     """
     known_as = name if identifier is False else identifier
     job = make_job(timing.fields(), name, known_as, comment, commented)
-    return _plan("Cron", job.cmd, user, *read_crontab(user).with_job(job))
+    listing = ctx.call("cron.list_tab", user)
+    old = find_job(listed_jobs(listing), job.cmd, job.identifier)
+    if old and job.settled(old) == old:
+        return Plan(comment=f"Cron {job.cmd} already present")
+    function = "cron.set_special" if job.is_special else "cron.set_job"
+    times = dict(zip(["special"] if job.is_special else TIME_FIELDS, job.when, strict=True))
+    notes = given(identifier=job.identifier, commented=commented or None)
+    notes |= {} if job.comment is None else {"comment": job.comment}  # "" removes the old one
+    call = Call.of(function, user, **times, cmd=job.cmd, **notes)
+    return _plan("Cron", job.cmd, user, listing, call, "updated" if old else "new")
 
 
 @state("cron.absent")
 def absent(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     user: str = "root",
     identifier: Any = False,
@@ -78,15 +86,18 @@ def absent(
           cron.absent:
             - identifier: backup
     """
-    name, table = name.strip(), read_crontab(user)
+    name, listing = name.strip(), ctx.call("cron.list_tab", user)
     known_as = read_identifier(name if identifier is False else identifier)
-    job = table.find_job(name, known_as, lambda job: not special or job.when == (special,))
-    found = [job] if job else []
-    return _plan("Cron", name, user, table.without(found), "removed" if found else "absent")
+    jobs = (job for job in listed_jobs(listing) if not special or job.when == (special,))
+    if not (job := find_job(jobs, name, known_as)):
+        return Plan(comment=f"Cron {name} already absent")
+    function = "cron.rm_special" if job.is_special else "cron.rm_job"
+    which = given(special=job.when[0] if job.is_special else None, identifier=job.identifier)
+    return _plan("Cron", name, user, listing, Call.of(function, user, name, **which), "removed")
 
 
 @state("cron.env_present")
-def env_present(ctx: Context, name: str, value: Any = None, user: str = "root") -> Plan:
+def env_present(ctx: ReadContext, name: str, value: Any = None, user: str = "root") -> Plan:
     """Keep a variable set for the jobs in a user's crontab.
 
     Example:
@@ -95,25 +106,31 @@ def env_present(ctx: Context, name: str, value: Any = None, user: str = "root") 
             - value: ops@example.com
     """
     variable = make_variable(name, value)
-    return _plan("Cron env", name, user, *read_crontab(user).with_variable(variable))
+    listing = ctx.call("cron.list_tab", user)
+    held = [each["value"] for each in listing.get("env", ()) if each["name"] == name]
+    if held[:1] == [variable.value]:
+        return Plan(comment=f"Cron env {name} already present")
+    call = Call.of("cron.set_env", user, name).with_secrets(ctx.contents, value=variable.value)
+    return _plan("Cron env", name, user, listing, call, "updated" if held else "new")
 
 
 @state("cron.env_absent")
-def env_absent(ctx: Context, name: str, user: str = "root") -> Plan:
+def env_absent(ctx: ReadContext, name: str, user: str = "root") -> Plan:
     """Keep a variable out of a user's crontab.
 
     Example:
         MAILTO:
           cron.env_absent: []
     """
-    name, table = name.strip(), read_crontab(user)
-    found = [each for each in table.variables() if each.name == name]
-    return _plan("Cron env", name, user, table.without(found), "removed" if found else "absent")
+    name, listing = name.strip(), ctx.call("cron.list_tab", user)
+    if not any(each["name"] == name for each in listing.get("env", ())):
+        return Plan(comment=f"Cron env {name} already absent")
+    return _plan("Cron env", name, user, listing, Call.of("cron.rm_env", user, name), "removed")
 
 
 @state("cron.file", unsupported=("backup",))
 def file(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     source_hash: str = "",
     source_hash_name: str | None = None,
@@ -121,6 +138,7 @@ def file(
     template: str | None = None,
     replace: bool = True,
     *,
+    show_changes: bool = True,
     templating: Templating,
 ) -> Plan:
     """Keep a user's whole crontab equal to the file at the URL `name`.
@@ -135,24 +153,33 @@ def file(
     """
     from saltern.modules.file.sources import fetch_source
 
-    old = read_crontab(user).text
+    old = ctx.call("cron.raw_cron", user)
     if old and not replace:
         return Plan(comment=f"User {user} already has a crontab. No changes made")
     source = fetch_source(ctx, name, source_hash, source_hash_name=source_hash_name)
     variables = {"user": user, "source": source.url} | templating.variables()
-    new = terminated(source_text(ctx, source, template, variables))
+    text = source_text(ctx, source, template, variables)
+    new = terminated(text.removeprefix("\ufeff").replace("\r\n", "\n"))  # cron would run the "\r"
     if new == old:
         return Plan(comment=f"Crontab for user {user} is in the correct state")
-    changes = {"diff": diff_lines(split_lines(old), split_lines(new))}
-    predicted = Change(f"Crontab for user {user} is set to be updated", changes)
-    done = Change(f"Crontab for user {user} was updated", changes)
-    return Plan([Action(predicted, done, lambda: write_crontab(user, new))])
+    diff = (
+        diff_lines(split_lines(old), split_lines(new)) if show_changes else "<show_changes=False>"
+    )
+    step = Step(
+        op=Call.of("cron.set_crontab", user).with_secrets(ctx.contents, text=new),
+        expect=Call.of("cron.raw_cron", user).answering(old),
+        predicted=Change(f"Crontab for user {user} is set to be updated", {"diff": diff}),
+        done=Change(f"Crontab for user {user} was updated", {"diff": diff}),
+    )
+    return Plan([step])
 
 
-def _plan(kind: str, name: str, user: str, text: str, status: str) -> Plan:
-    if status not in _FATES:
-        return Plan(comment=f"{kind} {name} already {status}")
-    future, past = _FATES[status]
-    predicted = Change(f"{kind} {name} is set to be {future}")
-    done = Change(f"{kind} {name} {past.format(user)}", {user: name})
-    return Plan([Action(predicted, done, lambda: write_crontab(user, text))])
+def _plan(kind: str, name: str, user: str, listing: Any, call: Call, status: str) -> Plan:
+    future, past = _WORDS[status]
+    step = Step(
+        op=call,
+        expect=Call.of("cron.list_tab", user).answering(listing),
+        predicted=Change(f"{kind} {name} is set to be {future}"),
+        done=done_if(list(_WORDS), Change(f"{kind} {name} {past.format(user)}", {user: name})),
+    )
+    return Plan([step])

@@ -16,6 +16,7 @@ from saltern.registry import (
     state,
 )
 from saltern.registry.types import Names
+from saltern.states._answers import given
 
 
 class Members(ArgumentGroup, frozen=True, kw_only=True):
@@ -67,7 +68,8 @@ def present(
         if gid is not None and not non_unique and (holder := ctx.host.group_name(gid)) != gid:
             cause = f"Group {name} is not present but gid {gid} is already taken by group {holder}"
             return Plan([blocked(predicted, cause)])
-        calls.insert(0, Call.of("group.add", name, gid=gid, system=system, **sharing))
+        options = given(gid=gid, system=system or None) | sharing
+        calls.insert(0, Call.of("group.add", name, **options))
         ending = Step(predicted=predicted, done=_created(name))
     elif drift:
         lines = "".join(f"{key}: {value}\n" for key, value in drift.items())

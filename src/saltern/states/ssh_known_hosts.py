@@ -1,14 +1,20 @@
 """The states of the keys by which ssh recognises hosts."""
 
-from saltern.modules.ssh.known import KnownHost, Trust, known_hosts_file
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.steps import Action, Discovery
+from typing import Any
+
+from msgspec import convert, structs
+
+from saltern.errors import StateError
+from saltern.modules.ssh.known import Trust, known_hosts_file
+from saltern.modules.ssh.known_text import HostKey, host_label
+from saltern.ops import Call
+from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
+from saltern.states._answers import given
 
 
 @state("ssh_known_hosts.present")
 def present(
-    ctx: Context, name: str, user: str | None = None, config: str | None = None, *, trust: Trust
+    ctx: ReadContext, name: str, user: str | None = None, config: str | None = None, *, trust: Trust
 ) -> Plan:
     """Keep a host's key in the known_hosts file of `user`, or in the system's.
 
@@ -21,28 +27,59 @@ def present(
             - user: deploy
             - fingerprint: SHA256:uNiVztksCsDhcc0u9e8BujQXVUpKZIDTMczCvj3tD2s
     """
-    host = KnownHost(known_hosts_file(user, config), name, trust)
-    path = host.file.config
+    path = known_hosts_file(user, config).config
+    trust.host_key(host_label(name, trust.port))  # a dry run refuses a bad one too
     warnings = ["The key is not base64, so ssh will ignore it."] if trust.has_placeholder else []
-    if host.is_current():
+    sought = given(
+        key=trust.key,
+        fingerprint=trust.fingerprint,
+        config=path,
+        port=trust.port,
+        fingerprint_hash_type=trust.fingerprint_hash_type,
+    )
+    need = ctx.call("ssh.check_known_host", user, name, **sought)
+    is_pinned = trust.key or trust.fingerprint
+    if need == "exists" and (is_pinned or _has_all_offered(ctx, name, user, path, trust)):
         return Plan(comment=f"{name} already exists in {path}", warnings=warnings)
+    if trust.key:
+        saved = f"{name}'s key saved to {path} (key: {trust.key})"
+    elif trust.fingerprint:
+        saved = f"{name}'s key saved to {path} (fingerprint: {trust.fingerprint})"
+    else:
+        saved = f"{name}'s key(s) saved to {path}"
+    defaults = structs.asdict(Trust())
+    options = {key: value for key, value in structs.asdict(trust).items() if value != defaults[key]}
+    verb = "added to" if need == "add" else "updated in"
+    step = Step(
+        op=Call.of("ssh.set_known_host", user, name, config=path, **options),
+        expect=Call.of("ssh.check_known_host", user, name, **sought).answering(need),
+        predicted=Change(f"Key for {name} is set to be {verb} {path}"),
+        done=_stored(saved, f"{name} already exists in {path}"),
+    )
+    return Plan([step], warnings=warnings)
 
-    def store() -> Change:
-        if trust.key:
-            return Change(f"{name}'s key saved to {path} (key: {trust.key})", host.store())
-        if trust.fingerprint:
-            comment = f"{name}'s key saved to {path} (fingerprint: {trust.fingerprint})"
-            return Change(comment, host.store())
-        return Change(f"{name}'s key(s) saved to {path}", host.store())
 
-    fate = "updated in" if host.stored() else "added to"
-    predicted = Change(f"Key for {name} is set to be {fate} {path}")
-    return Plan([Discovery(predicted, store)], warnings=warnings)
+def _has_all_offered(
+    ctx: ReadContext, name: str, user: str | None, path: str, trust: Trust
+) -> bool:
+    port = given(port=trust.port)
+    stored = ctx.call("ssh.get_known_host_entries", user, name, config=path, **port)
+    how = given(enc=trust.enc, timeout=trust.timeout) | port
+    if not (offered := ctx.call("ssh.recv_known_host_entries", name, **how)):
+        raise StateError("Unable to receive remote host keys")
+    return trust.has_all(convert(stored or [], list[HostKey]), convert(offered, list[HostKey]))
+
+
+@reporter
+def _stored(ctx: ReadContext, answer: dict[str, Any], saved: str, unchanged: str) -> Change:
+    if _status(answer) == "exists":
+        return Change(unchanged)
+    return Change(saved, {"old": answer.get("old"), "new": answer.get("new")})
 
 
 @state("ssh_known_hosts.absent")
 def absent(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     user: str | None = None,
     config: str | None = None,
@@ -55,9 +92,27 @@ def absent(
           ssh_known_hosts.absent:
             - user: deploy
     """
-    host = KnownHost(known_hosts_file(user, config), name, Trust(port=port))
-    if not (old := host.describe(host.stored())):
+    path = known_hosts_file(user, config).config
+    where = given(config=path, port=port)
+    if not (old := ctx.call("ssh.get_known_host_entries", user, name, **where)):
         return Plan(comment="Host is already absent")
-    predicted = Change(f"Key for {name} is set to be removed from {host.file.config}")
-    done = Change(f"{name} removed from {host.file.config}", {"old": old, "new": None})
-    return Plan([Action(predicted, done, host.forget)])
+    step = Step(
+        op=Call.of("ssh.rm_known_host", user, name, **where),
+        expect=Call.of("ssh.get_known_host_entries", user, name, **where).answering(old),
+        predicted=Change(f"Key for {name} is set to be removed from {path}"),
+        done=_removed(Change(f"{name} removed from {path}", {"old": old, "new": None})),
+    )
+    return Plan([step])
+
+
+@reporter
+def _removed(ctx: ReadContext, answer: dict[str, Any], done: Change) -> Change:
+    _status(answer)
+    return done
+
+
+def _status(answer: dict[str, Any]) -> str:
+    """Salt's functions, and so users', return a failure instead of raising it."""
+    if answer["status"] == "error":
+        raise StateError(answer["error"])
+    return str(answer["status"])

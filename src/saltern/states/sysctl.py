@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from saltern.errors import CommandError, StateError
-from saltern.modules import sysctl
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.steps import Action
+from saltern.modules.sysctl import is_same, read_value
+from saltern.ops import Call
+from saltern.registry import Change, Plan, ReadContext, Step, state
 
 
 @state("sysctl.present")
-def present(ctx: Context, name: str, value: Any, config: str | None = None) -> Plan:
+def present(ctx: ReadContext, name: str, value: Any, config: str | None = None) -> Plan:
     """Keep a setting in the running kernel, and in the file `config` for later boots.
 
     Example:
@@ -18,18 +16,17 @@ def present(ctx: Context, name: str, value: Any, config: str | None = None) -> P
           sysctl.present:
             - value: 10
     """
-    text, config = sysctl.read_value(value), config or sysctl.default_config(ctx)
-    is_running = sysctl.is_same(sysctl.running_value(name), text)
-    if is_running and sysctl.is_same(sysctl.show(ctx, config).get(name), text):
+    text, config = read_value(value), config or ctx.call("sysctl.default_config")
+    running = ctx.call("sysctl.get", name)
+    is_running = is_same(str(running), text)
+    if is_running and is_same((ctx.call("sysctl.show", config_file=config) or {}).get(name), text):
         return Plan(comment=f"Sysctl value {name} = {value} is already set")
-
-    def persist() -> None:
-        try:
-            sysctl.persist(ctx, name, text, config)
-        except CommandError as error:
-            raise StateError(f"Failed to set {name} to {value}: {error}") from None
-
     where = " in config file." if is_running else ""
-    predicted = Change(f"Sysctl option {name} set to be changed to {value}{where}")
-    done = Change(f"Updated sysctl value {name} = {value}", {name: value})
-    return Plan([Action(predicted, done, persist)])
+    step = Step(
+        op=Call.of("sysctl.persist", name, text, config),
+        expect=Call.of("sysctl.get", name).answering(running),
+        predicted=Change(f"Sysctl option {name} set to be changed to {value}{where}"),
+        done=Change(f"Updated sysctl value {name} = {value}", {name: value}),
+        failed=f"Failed to set {name} to {value}",
+    )
+    return Plan([step])

@@ -1,13 +1,11 @@
 """The state of the host's time zone."""
 
-from saltern.modules import timezone
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.steps import Action
+from saltern.ops import Call
+from saltern.registry import Change, Plan, ReadContext, Step, state
 
 
 @state("timezone.system")
-def system(ctx: Context, name: str, utc: bool = True) -> Plan:
+def system(ctx: ReadContext, name: str, utc: bool = True) -> Plan:
     """Keep the host in a time zone, and its hardware clock on UTC unless `utc` is off.
 
     Example:
@@ -15,13 +13,21 @@ def system(ctx: Context, name: str, utc: bool = True) -> Plan:
           timezone.system: []
     """
     steps = []
-    if not timezone.zone_compare(ctx, name):
-        predicted = Change(f"Timezone {name} needs to be set")
-        done = Change(f"Set timezone {name}", {"timezone": name})
-        steps.append(Action(predicted, done, lambda: timezone.set_zone(ctx, name)))
-    if utc and timezone.get_hwclock(ctx) != "UTC":
-        predicted = Change("UTC needs to be set to True")
-        done = Change("Set UTC to True", {"utc": True})
-        steps.append(Action(predicted, done, lambda: timezone.set_hwclock(ctx, "UTC")))
+    if not (is_set := ctx.call("timezone.zone_compare", name)):
+        zone = Step(
+            op=Call.of("timezone.set_zone", name),
+            expect=Call.of("timezone.zone_compare", name).answering(is_set),
+            predicted=Change(f"Timezone {name} needs to be set"),
+            done=Change(f"Set timezone {name}", {"timezone": name}),
+        )
+        steps.append(zone)
+    if utc and (kept := ctx.call("timezone.get_hwclock")) != "UTC":
+        hardware_clock = Step(
+            op=Call.of("timezone.set_hwclock", "UTC"),
+            expect=Call.of("timezone.get_hwclock").answering(kept),
+            predicted=Change("UTC needs to be set to True"),
+            done=Change("Set UTC to True", {"utc": True}),
+        )
+        steps.append(hardware_clock)
     clock = f", UTC already set to {name}" if utc else ""
     return Plan(steps, f"Timezone {name} already set{clock}")

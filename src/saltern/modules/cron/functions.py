@@ -1,10 +1,14 @@
 """The cron functions, over the `crontab` program."""
 
 import os
+from collections.abc import Callable
 from typing import Any, Literal
 
+from msgspec import structs
+
 from saltern.errors import CommandError
-from saltern.host.process import which
+from saltern.host.handover import lend_files
+from saltern.host.process import Finished, which
 from saltern.host.tools import run_tool
 from saltern.modules.cron.jobs import Job, make_job, read_identifier
 from saltern.modules.cron.table import Crontab, make_variable
@@ -28,8 +32,18 @@ def read_crontab(user: str) -> Crontab:
     return Crontab("".join(split_lines(done.stdout)[skipped:]))
 
 
-def write_crontab(user: str, text: str) -> None:
-    run_tool("crontab", *_whose(user), "-", stdin=terminated(text))
+def _write(ctx: Context, user: str, text: str, check: bool = True) -> Finished:
+    with ctx.applier.hold_named(f"crontab of {user}"):
+        return run_tool("crontab", *_whose(user), "-", stdin=terminated(text), check=check)
+
+
+def _edit(ctx: Context, user: str, change: Callable[[Crontab], tuple[str, str]]) -> str:
+    """`change` gives the new text, and the answer that says what became of an entry."""
+    with ctx.applier.hold_named(f"crontab of {user}"):
+        text, status = change(read_crontab(user))
+        if status not in ("present", "absent"):
+            _write(ctx, user, text)
+    return status
 
 
 def _whose(user: str) -> list[str]:
@@ -89,7 +103,7 @@ def set_job(
     Example: salt '*' cron.set_job root 30 2 '*' '*' '*' /usr/local/bin/backup identifier=backup
     """
     job = make_job((minute, hour, daymonth, month, dayweek), cmd, identifier, comment, commented)
-    return _commit(user, *read_crontab(user).with_job(job))
+    return _edit(ctx, user, lambda table: table.with_job(job))
 
 
 @execution("cron.set_special", effect="writes")
@@ -107,7 +121,7 @@ def set_special(
     Example: salt '*' cron.set_special root @reboot /usr/local/bin/announce
     """
     job = make_job((special,), cmd, identifier, comment, commented)
-    return _commit(user, *read_crontab(user).with_job(job))
+    return _edit(ctx, user, lambda table: table.with_job(job))
 
 
 @execution("cron.rm_job", "cron.rm", effect="writes")
@@ -126,7 +140,7 @@ def rm_job(
 
     Example: salt '*' cron.rm_job root /usr/local/bin/backup identifier=backup
     """
-    return _remove(user, cmd, identifier, (minute, hour, daymonth, month, dayweek))
+    return _remove(ctx, user, cmd, identifier, (minute, hour, daymonth, month, dayweek))
 
 
 @execution("cron.rm_special", effect="writes")
@@ -137,7 +151,7 @@ def rm_special(
 
     Example: salt '*' cron.rm_special root /usr/local/bin/announce
     """
-    return _remove(user, cmd, identifier, (special,))
+    return _remove(ctx, user, cmd, identifier, (special,))
 
 
 @execution("cron.set_env", effect="writes")
@@ -146,7 +160,8 @@ def set_env(ctx: Context, user: str, name: str, value: Any = None) -> str:
 
     Example: salt '*' cron.set_env root MAILTO ops@example.com
     """
-    return _commit(user, *read_crontab(user).with_variable(make_variable(name, value)))
+    variable = make_variable(name, value)
+    return _edit(ctx, user, lambda table: table.with_variable(variable))
 
 
 @execution("cron.rm_env", effect="writes")
@@ -155,9 +170,12 @@ def rm_env(ctx: Context, user: str, name: str) -> str:
 
     Example: salt '*' cron.rm_env root MAILTO
     """
-    table = read_crontab(user)
-    found = [each for each in table.variables() if each.name == name]
-    return _commit(user, table.without(found), "removed" if found else "absent")
+
+    def remove(table: Crontab) -> tuple[str, str]:
+        found = [each for each in table.variables() if each.name == name]
+        return table.without(found), "removed" if found else "absent"
+
+    return _edit(ctx, user, remove)
 
 
 @execution("cron.write_cron_file", effect="writes")
@@ -166,23 +184,46 @@ def write_cron_file(ctx: Context, user: str, path: str) -> bool:
 
     Example: salt '*' cron.write_cron_file deploy /srv/app/crontab
     """
-    write_crontab(user, TextFile(path).require_text().text)
+    _write(ctx, user, TextFile(path).require_text().text)
     return True
 
 
-def _remove(user: str, cmd: str, identifier: str | None, when: tuple[str | None, ...]) -> str:
+@execution("cron.write_cron_file_verbose", effect="writes")
+def write_cron_file_verbose(ctx: Context, user: str, path: str) -> dict[str, Any]:
+    """Do as `cron.write_cron_file`, and give the status and output of `crontab`.
+
+    Example: salt '*' cron.write_cron_file_verbose deploy /srv/app/crontab
+    """
+    return structs.asdict(_write(ctx, user, TextFile(path).require_text().text, check=False))
+
+
+@execution("cron.set_crontab", effect="writes")
+def set_crontab(ctx: Context, user: str, text: str) -> bool:
+    """Make `text` a user's whole crontab.
+
+    Example: salt '*' cron.set_crontab deploy '@daily /srv/app/tidy'
+    """
+    # By way of a file, since that is what a user's own cron module takes.
+    with lend_files({"crontab": text.encode(errors="surrogateescape")}, None) as folder:
+        done = ctx.call("cron.write_cron_file_verbose", user, os.path.join(folder, "crontab"))
+    if done["retcode"]:
+        raise CommandError(
+            f"crontab failed with status {done['retcode']}: {done['stderr']}".strip()
+        )
+    return True
+
+
+def _remove(
+    ctx: Context, user: str, cmd: str, identifier: str | None, when: tuple[str | None, ...]
+) -> str:
     def fits(job: Job) -> bool:
         return len(job.when) == len(when) and all(
             wanted in (None, held) or (wanted == "random" and held != "*")
             for wanted, held in zip(when, job.when, strict=True)
         )
 
-    table = read_crontab(user)
-    job = table.find_job(cmd.strip(), read_identifier(identifier), fits)
-    return _commit(user, table.without([job]), "removed") if job else "absent"
+    def remove(table: Crontab) -> tuple[str, str]:
+        job = table.find_job(cmd.strip(), read_identifier(identifier), fits)
+        return (table.without([job]), "removed") if job else (table.text, "absent")
 
-
-def _commit(user: str, text: str, status: str) -> str:
-    if status not in ("present", "absent"):
-        write_crontab(user, text)
-    return status
+    return _edit(ctx, user, remove)

@@ -1,6 +1,7 @@
 """One job in a crontab: checking it, choosing its random times, and writing it out."""
 
 import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct, structs
@@ -73,6 +74,28 @@ def make_job(
             raise ArgumentError(f"A comment cannot hold {IDENTIFIER_MARK}")
         comment = comment.strip()
     return Job(fields, cmd, read_identifier(identifier), comment, commented)
+
+
+def listed_jobs(listing: Mapping[str, Any]) -> list[Job]:
+    """The jobs in an answer of `cron.list_tab`."""
+    return [
+        Job(
+            (each["spec"],) if "spec" in each else tuple(str(each[key]) for key in TIME_FIELDS),
+            each["cmd"],
+            read_identifier(each.get("identifier")),
+            each.get("comment") or None,
+            bool(each.get("commented")),
+        )
+        for each in (*listing.get("crons", ()), *listing.get("special", ()))
+    ]
+
+
+def find_job(jobs: Iterable[Job], cmd: str, identifier: str | None) -> Job | None:
+    """A job is known by its identifier or, if it has none, by its command."""
+    candidates = list(jobs)
+    named = [job for job in candidates if identifier and job.identifier == identifier]
+    unnamed = [job for job in candidates if not job.identifier and job.cmd == cmd]
+    return next(iter(named + unnamed), None)
 
 
 def read_identifier(identifier: Any) -> str | None:

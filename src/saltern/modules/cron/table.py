@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from saltern.errors import ArgumentError
 from saltern.host.inputs import one_line
-from saltern.modules.cron.jobs import DISABLED_MARK, IDENTIFIER_MARK, Job, read_identifier
+from saltern.modules.cron.jobs import DISABLED_MARK, IDENTIFIER_MARK, Job, find_job, read_identifier
 from saltern.modules.file.edits.text import split_lines, terminated
 
 MARKER = "# Lines below here are managed by Salt, do not edit\n"
@@ -65,11 +65,7 @@ class Crontab:
     def find_job(
         self, cmd: str, identifier: str | None, fits: Callable[[Job], bool] = bool
     ) -> Job | None:
-        """A job is known by its identifier or, if it has none, by its command."""
-        jobs = list(filter(fits, self.jobs()))
-        named = [job for job in jobs if identifier and job.identifier == identifier]
-        unnamed = [job for job in jobs if not job.identifier and job.cmd == cmd]
-        return next(iter(named + unnamed), None)
+        return find_job(filter(fits, self.jobs()), cmd, identifier)
 
     def with_job(self, wanted: Job) -> tuple[str, str]:
         """The new text, and what became of the job: "new", "updated" or "present"."""

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.files import make_folders, replace_file
 from saltern.host.handover import find_tool, operand
 from saltern.host.process import Finished, run
-from saltern.registry import Context
+from saltern.ops import Parents, WriteFile
+from saltern.registry import Context, ReadContext
 from saltern.registry.types import absolute
 
 _PROGRAMS = {"ipv4": "iptables", "ipv6": "ip6tables"}
@@ -79,7 +79,7 @@ class Table:
 class SavedRules:
     """The file that the system loads at boot, or another."""
 
-    def __init__(self, ctx: Context, family: str, path: str | None = None) -> None:
+    def __init__(self, ctx: ReadContext, family: str, path: str | None = None) -> None:
         self._ctx, self._family = ctx, family
         if not path:
             if not (paths := _SAVED_RULES.get(ctx.grains.get("os_family", ""))):
@@ -92,13 +92,17 @@ class SavedRules:
             return file.read()
 
     def is_current(self) -> bool:
-        return os.path.isfile(self.path) and _essence(self.read()) == _essence(self._running())
+        return os.path.isfile(self.path) and _stable_lines(self.read()) == _stable_lines(
+            self._running()
+        )
 
-    def write(self) -> int:
+    def write(self, ctx: Context) -> int:
         """Return the number of lines."""
-        text, path = self._running(), os.path.realpath(self.path)
-        make_folders(os.path.dirname(path))
-        replace_file(path, text.encode())
+        path = os.path.realpath(self.path)
+        with ctx.applier.hold(path):  # so that an older listing cannot replace a newer one
+            text = self._running()
+            content = ctx.contents.add(text.encode())
+            ctx.applier.apply(WriteFile(path, content, parents=Parents(create=True)))
         return text.count("\n")
 
     def _running(self) -> str:
@@ -115,7 +119,7 @@ def running_rules(family: str) -> str:
     return run([program(family, "-save")], check=True).stdout
 
 
-def _essence(saved: str) -> list[str]:
+def _stable_lines(saved: str) -> list[str]:
     """Without the dates and counters, which change by themselves."""
     lines = (line for line in saved.splitlines() if line and not line.startswith("#"))
     return [re.sub(r" \[\d+:\d+\]$", "", line) for line in lines]

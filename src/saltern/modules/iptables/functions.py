@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, CommandError
 from saltern.host.handover import operand
 from saltern.host.process import run
 from saltern.modules.cmd.executing import split_words
@@ -49,6 +49,18 @@ def get_rules(ctx: Context, family: str = "ipv4") -> dict[str, Any]:
     Example: salt '*' iptables.get_rules
     """
     return parse_saved(running_rules(family))
+
+
+@execution("iptables.list_rules", effect="reads")
+def list_rules(
+    ctx: Context, table: str = "filter", chain: str = "", family: str = "ipv4"
+) -> dict[str, list[Any]]:
+    """Give the running rules of a table, or of one chain of it, by chain and without counters.
+
+    Example: salt '*' iptables.list_rules filter INPUT
+    """
+    chains = ctx.call("iptables.get_rules", family=family).get(table, {})
+    return {name: each["rules"] for name, each in chains.items() if chain in ("", name)}
 
 
 @execution("iptables.get_saved_rules", effect="reads")
@@ -108,7 +120,16 @@ def save(ctx: Context, filename: str | None = None, family: str = "ipv4") -> str
     Example: salt '*' iptables.save
     """
     saved = SavedRules(ctx, family, filename)
-    return f'Wrote {saved.write()} lines to "{saved.path}"'
+    return f'Wrote {saved.write(ctx)} lines to "{saved.path}"'
+
+
+@execution("iptables.is_saved", effect="reads")
+def is_saved(ctx: Context, filename: str | None = None, family: str = "ipv4") -> bool:
+    """Tell whether the file has the rules that `iptables.save` would write.
+
+    Example: salt '*' iptables.is_saved
+    """
+    return SavedRules(ctx, family, filename).is_current()
 
 
 @execution("iptables.check", effect="reads")
@@ -161,9 +182,10 @@ def append(
 
     Example: salt '*' iptables.append filter INPUT rule='-p tcp --dport 22 -j ACCEPT'
     """
-    if check(ctx, table, chain, rule, family):
-        return False
-    Table(table, family).change("-A", chain, _words(rule))
+    with ctx.applier.hold_named("iptables"):  # or two jobs could both add it
+        if check(ctx, table, chain, rule, family):
+            return False
+        Table(table, family).change("-A", chain, _words(rule))
     return True
 
 
@@ -180,9 +202,10 @@ def insert(
 
     Example: salt '*' iptables.insert filter INPUT 1 rule='-i lo -j ACCEPT'
     """
-    if check(ctx, table, chain, rule, family):
-        return False
-    Table(table, family).insert(chain, position, _words(rule))
+    with ctx.applier.hold_named("iptables"):  # or two jobs could both add it
+        if check(ctx, table, chain, rule, family):
+            return False
+        Table(table, family).insert(chain, position, _words(rule))
     return ""
 
 
@@ -203,6 +226,22 @@ def delete(
         raise ArgumentError("Only specify a position or a rule, not both")
     words = [operand(str(position), "position")] if position else _words(rule)
     Table(table, family).change("-D", chain, words)
+    return ""
+
+
+@execution("iptables.delete_all", effect="writes")
+def delete_all(ctx: Context, table: str, chain: str, rule: Any, family: str = "ipv4") -> str:
+    """Delete every copy of a rule, where `iptables.delete` takes only the first.
+
+    Example: salt '*' iptables.delete_all filter INPUT '-p tcp --dport 23 -j ACCEPT'
+    """
+    before = None
+    while ctx.call("iptables.check", table, chain, rule, family) is True:
+        if (rules := list_rules(ctx, table, chain, family)) == before:
+            raise CommandError("The rule is still there after it was deleted")
+        if error := ctx.call("iptables.delete", table, chain, rule=rule, family=family):
+            raise CommandError(str(error))
+        before = rules
     return ""
 
 

@@ -37,7 +37,7 @@ def gen_locale(ctx: Context, locale: str, verbose: bool = False) -> bool | dict[
 
     Example: salt '*' locale.gen_locale en_US.UTF-8
     """
-    done = provider(ctx).generate(read_locale(locale))
+    done = provider(ctx).generate(ctx, read_locale(locale))
     if not avail(ctx, locale):  # locale-gen succeeds whatever becomes of each locale
         raise CommandError(f"{locale} was not built: {done.stdout}{done.stderr}".strip())
     return structs.asdict(done) if verbose else True
@@ -59,7 +59,8 @@ def set_locale(ctx: Context, locale: str) -> bool:
 
     Example: salt '*' locale.set_locale en_US.UTF-8
     """
-    name, file = read_locale(locale).name, SystemFile(provider(ctx).settings_file)
+    name = read_locale(locale).name
     value = name if systemd_is_running() else f'"{name}"'  # the first is how localectl writes it
-    file.update(with_setting(file.text, "LANG", value))
+    with SystemFile.locked(ctx, provider(ctx).settings_file) as file:
+        file.store(ctx, with_setting(file.text, "LANG", value))
     return True

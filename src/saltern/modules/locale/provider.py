@@ -18,21 +18,21 @@ _LOCALLY_SUPPORTED = "/usr/local/share/i18n/SUPPORTED"
 
 class Provider(Struct, frozen=True):
     settings_file: str
-    generate: Callable[[Locale], Finished]
+    generate: Callable[[Context, Locale], Finished]
 
 
-def _with_locale_gen(wanted: Locale) -> Finished:
+def _with_locale_gen(ctx: Context, wanted: Locale) -> Finished:
     """List it in /etc/locale.gen, or the next upgrade of the C library would drop it."""
     supported = "\n".join(SystemFile(path).text for path in (_SUPPORTED, _LOCALLY_SUPPORTED))
     if not (locale := find_locale(supported, wanted)):
         hint = "" if supported.strip() else ". Is the package 'locales' installed?"
         raise CommandError(f"{_SUPPORTED} does not list {wanted.name}{hint}")
-    file = SystemFile("/etc/locale.gen")
-    file.update(with_locale(file.text, locale))
-    return run_tool("locale-gen", "--keep-existing")
+    with SystemFile.locked(ctx, "/etc/locale.gen") as file:
+        file.store(ctx, with_locale(file.text, locale))
+        return run_tool("locale-gen", "--keep-existing")
 
 
-def _with_localedef(wanted: Locale) -> Finished:
+def _with_localedef(ctx: Context, wanted: Locale) -> Finished:
     charmap = wanted.charmap or wanted.codeset
     charmap = "UTF-8" if charmap.lower() == "utf8" else charmap
     if not charmap:

@@ -100,36 +100,44 @@ def parse_fstab(text: str) -> list[Entry]:
     return list(filter(None, map(parse_line, split_lines(text))))
 
 
-def counterparts(text: str, wanted: Entry, match_on: Any = "auto") -> list[Entry]:
+def counterparts(held: list[Entry], wanted: Entry, match_on: Any = "auto") -> list[Entry]:
     """The entries that `wanted` takes the place of."""
     for fields in _ways_to_match(wanted, match_on):
-        if found := [each for each in parse_fstab(text) if each.agrees(wanted, fields)]:
+        if found := [each for each in held if each.agrees(wanted, fields)]:
             return found
     return []
 
 
-def with_entry(text: str, wanted: Entry, match_on: Any = "auto") -> tuple[str, str]:
-    """The new text, and what became of the entry: "new", "change" or "present"."""
-    old = counterparts(text, wanted, match_on)
+def entry_status(old: list[Entry], wanted: Entry) -> str:
+    """What an entry is to its counterparts: "new", "change" or "present"."""
     if not old:
-        return terminated(text) + wanted.line(), "new"
-    if any(each.agrees(wanted) for each in old):
-        return text, "present"
-    lines = split_lines(text)
-    lines[[parse_line(line) for line in lines].index(old[-1])] = wanted.line()
-    return "".join(lines), "change"
+        return "new"
+    return "present" if any(each.agrees(wanted) for each in old) else "change"
+
+
+def with_entry(text: str, wanted: Entry, match_on: Any = "auto") -> tuple[str, str]:
+    """The new text, and the entry's status."""
+    old = counterparts(parse_fstab(text), wanted, match_on)
+    status = entry_status(old, wanted)
+    if status == "new":
+        text = terminated(text) + wanted.line()
+    elif status == "change":
+        lines = split_lines(text)
+        lines[[parse_line(line) for line in lines].index(old[-1])] = wanted.line()
+        text = "".join(lines)
+    return text, status
+
+
+def entries_at(held: list[Entry], name: str, device: str | None) -> list[Entry]:
+    """The entries for a mount point: all of them, or those of one device."""
+    point = _trimmed(read_field(name, "the mount point"))
+    wanted = read_device(device) if device else None
+    return [each for each in held if each.name == point and wanted in (None, each.device)]
 
 
 def without_entries(text: str, name: str, device: str | None) -> str:
-    """Drop the entries for a mount point: all of them, or those of one device."""
-    point = _trimmed(read_field(name, "the mount point"))
-    wanted = read_device(device) if device else None
-
-    def is_kept(line: str) -> bool:
-        entry = parse_line(line)
-        return not entry or entry.name != point or wanted not in (None, entry.device)
-
-    return "".join(filter(is_kept, split_lines(text)))
+    unwanted = entries_at(parse_fstab(text), name, device)
+    return "".join(line for line in split_lines(text) if parse_line(line) not in unwanted)
 
 
 def _ways_to_match(wanted: Entry, match_on: Any) -> list[list[str]]:

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from msgspec import structs
+from msgspec import convert, structs
 
 from saltern.errors import CommandError
 from saltern.host.accounts import uid_of
@@ -12,7 +12,7 @@ from saltern.host.inputs import one_word
 from saltern.host.tools import run_tool
 from saltern.modules.file.systemfile import SystemFile
 from saltern.modules.mount import entries, kernel
-from saltern.registry import Context, execution
+from saltern.registry import Context, ReadContext, execution
 
 FSTAB = "/etc/fstab"
 
@@ -30,6 +30,12 @@ def active(ctx: Context, extended: bool = False) -> dict[str, dict[str, Any]]:
         facts = structs.asdict(found) if extended else brief
         described[entries.escape(point)] = facts | {"alt_device": found.device}
     return described
+
+
+def find_mount(ctx: ReadContext, mounts: dict[str, Any], point: str) -> kernel.Mount | None:
+    """Look in an extended answer of `mount.active`."""
+    keys = (entries.escape(path) for path in (point, ctx.host.real_path(point)))
+    return next((convert(mounts[key], kernel.Mount) for key in keys if key in mounts), None)
 
 
 @execution("mount.is_mounted", effect="reads")
@@ -58,7 +64,7 @@ def mount(
     point = entries.read_point(name)
     arguments, env = mount_arguments(point, device, fstype, opts)
     if mkmnt:
-        make_mount_point(point, user)
+        _make_mount_point(point, user)
     run_tool("mount", *arguments, env=env, runas=user)
     return True
 
@@ -81,7 +87,7 @@ def mount_arguments(
     return ["-o", joined, *kind, "--", entries.read_device(device), point], env
 
 
-def make_mount_point(point: str, user: str | None) -> None:
+def _make_mount_point(point: str, user: str | None) -> None:
     if not os.path.exists(point):
         make_folders(os.path.dirname(point))
         make_folders(point, uid=uid_of(user) if user else None)
@@ -117,18 +123,43 @@ def umount(
     """
     point = entries.read_point(name)
     found = kernel.mount_at(point)
-    if found is None or not is_device(found, point, device):
+    if found is None or (device and not _has_device(found, point, device)):
         raise CommandError(f"{name} does not have {device or 'anything'} mounted")
     run_tool("umount", *(["-l"] if lazy else []), "--", point, runas=user)
     return True
 
 
-def is_device(found: kernel.Mount, point: str, device: str | None) -> bool:
-    """Whether a mount is of `device`, or of that folder. Any mount is of None."""
-    if not device:
-        return True
-    opts = "bind" if os.path.isdir(device) else "defaults"
-    return kernel.holds_device(found, entries.make_entry(point, device, found.fstype, opts))
+@execution("mount.has_device", effect="reads")
+def has_device(
+    ctx: Context, name: str, device: str, fstype: str = "", bind: bool | None = None
+) -> bool:
+    """Tell whether what is mounted at a path is `device`, under any of its names.
+
+    With `bind`, which is the default for a folder, `device` is the source of a bind mount.
+
+    Example: salt '*' mount.has_device /srv/data LABEL=data
+    """
+    point = entries.read_point(name)
+    found = find_mount(ctx, ctx.call("mount.active", extended=True), point)
+    return found is not None and _has_device(found, point, device, fstype, bind)
+
+
+def _has_device(
+    found: kernel.Mount, point: str, device: str, fstype: str = "", bind: bool | None = None
+) -> bool:
+    opts = "bind" if bind or (bind is None and os.path.isdir(device)) else "defaults"
+    return kernel.holds_device(
+        found, entries.make_entry(point, device, fstype or found.fstype, opts)
+    )
+
+
+@execution("mount.device_name", effect="reads")
+def device_name(ctx: Context, device: str, mount_by: str = "device") -> str | None:
+    """Name a device by its device path, uuid, label, partuuid or partlabel; None if it has none.
+
+    Example: salt '*' mount.device_name /dev/sdb1 uuid
+    """
+    return kernel.device_by(entries.read_device(device), mount_by)
 
 
 @execution("mount.fstab", effect="reads")
@@ -172,12 +203,13 @@ def set_fstab(
 
     Example: salt '*' mount.set_fstab /mnt/backup /dev/sdb1 ext4
     """
-    file, entry = SystemFile(config), entries.make_entry(name, device, fstype, opts, dump, pass_num)
-    text, status = entries.with_entry(file.text, entry, match_on)
-    if not_change and status == "change":
-        return "present"
-    if not test:
-        file.update(text)
+    entry = entries.make_entry(name, device, fstype, opts, dump, pass_num)
+    with SystemFile.locked(ctx, config) as file:
+        text, status = entries.with_entry(file.text, entry, match_on)
+        if not_change and status == "change":
+            return "present"
+        if not test:
+            file.store(ctx, text)
     return status
 
 
@@ -187,8 +219,8 @@ def rm_fstab(ctx: Context, name: str, device: str | None, config: str = FSTAB) -
 
     Example: salt '*' mount.rm_fstab /mnt/backup /dev/sdb1
     """
-    file = SystemFile(config)
-    file.update(entries.without_entries(file.text, name, device))
+    with SystemFile.locked(ctx, config) as file:
+        file.store(ctx, entries.without_entries(file.text, name, device))
     return True
 
 
@@ -201,7 +233,7 @@ def swaps(ctx: Context) -> dict[str, dict[str, str]]:
     return kernel.active_swaps()
 
 
-def swap_in_use(name: str) -> dict[str, str] | None:
+def _swap_in_use(name: str) -> dict[str, str] | None:
     device = kernel.find_device(entries.read_device(name))
     return kernel.active_swaps().get(os.path.realpath(device)) if device else None
 
@@ -212,10 +244,10 @@ def swapon(ctx: Context, name: str, priority: int | None = None) -> dict[str, An
 
     Example: salt '*' mount.swapon /swapfile
     """
-    if is_new := not swap_in_use(name):
+    if is_new := not _swap_in_use(name):
         options = [] if priority is None else ["-p", priority]
         run_tool("swapon", *options, "--", entries.read_device(name))
-    return {"stats": swap_in_use(name) or {}, "new": is_new}
+    return {"stats": _swap_in_use(name) or {}, "new": is_new}
 
 
 @execution("mount.swapoff", effect="writes")
@@ -224,7 +256,7 @@ def swapoff(ctx: Context, name: str) -> bool | None:
 
     Example: salt '*' mount.swapoff /swapfile
     """
-    if not swap_in_use(name):
+    if not _swap_in_use(name):
         return None
     run_tool("swapoff", "--", entries.read_device(name))
     return True

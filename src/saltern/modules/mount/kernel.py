@@ -16,15 +16,17 @@ _DEVICELESS = ("tmpfs", "ramfs", "proc", "sysfs", "devtmpfs", "devpts", "cgroup2
 
 
 class Mount(Struct, frozen=True):
-    mountid: str
-    parentid: str
-    major: str
-    minor: str
-    root: str
-    opts: list[str]  # of this mount point
-    fstype: str
-    device: str
-    superopts: list[str]  # of the file system, wherever it is mounted
+    """Every field has a default, as a user's `mount.active` may not give them all."""
+
+    mountid: str = ""
+    parentid: str = ""
+    major: str = ""
+    minor: str = ""
+    root: str = ""
+    opts: list[str] = []  # of this mount point
+    fstype: str = ""
+    device: str = ""
+    superopts: list[str] = []  # of the file system, wherever it is mounted
 
 
 def parse_mountinfo(text: str) -> dict[str, Mount]:
@@ -69,10 +71,10 @@ def find_device(device: str) -> str | None:
     return os.path.realpath(device) if device.startswith("/dev/") else device
 
 
-def device_by(device: str, mount_by: str | None) -> str:
+def device_by(device: str, mount_by: str) -> str | None:
     """Name a device by its "device" path, "uuid", "label", "partuuid" or "partlabel"."""
-    tag = (mount_by or "").upper()
-    if not tag or device.startswith(f"{tag}="):
+    tag = mount_by.upper()
+    if device.startswith(f"{tag}="):
         return device
     path = find_device(device)
     if path and tag == "DEVICE":
@@ -81,7 +83,7 @@ def device_by(device: str, mount_by: str | None) -> str:
         query = ("-o", "value", "-s", tag, "--", path)
         if value := run_tool("blkid", *query, check=False).stdout.strip():
             return f"{tag}={value}"
-    raise CommandError(f"Device {device} cannot be converted to {mount_by}")
+    return None
 
 
 def holds_device(found: Mount, wanted: Entry) -> bool:

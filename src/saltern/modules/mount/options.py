@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Collection
-from typing import Any
 
+from saltern.dialect.values import as_names
 from saltern.host.accounts import find_gid, find_uid
-from saltern.host.inputs import listed
 from saltern.modules.mount.entries import Entry
 from saltern.modules.mount.kernel import Mount
 from saltern.registry import ArgumentGroup
+from saltern.registry.types import Names, Table, Texts
 
 # These speak to mount(8), a helper or the init system, and the kernel does not repeat them.
 _UNSHOWN = (
@@ -35,32 +35,31 @@ _SYNONYMS = {"tcp": "proto=tcp", "udp": "proto=udp"}
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
-class Leniency(ArgumentGroup, frozen=True, kw_only=True):
+class IgnoredDifferences(ArgumentGroup, frozen=True, kw_only=True):
     """What a user says is no reason to mount again."""
 
-    device_name_regex: Any = None
-    hidden_opts: Any = None
-    extra_mount_invisible_options: Any = None
-    extra_mount_invisible_keys: Any = None
-    extra_mount_ignore_fs_keys: Any = None
-    extra_mount_translate_options: Any = None
+    device_name_regex: Texts = ()
+    hidden_opts: Names = ()
+    extra_mount_invisible_options: Names = ()
+    extra_mount_invisible_keys: Names = ()
+    extra_mount_ignore_fs_keys: Table = {}
+    extra_mount_translate_options: Table = {}
 
-    def overlooks(self, option: str, fstype: str) -> bool:
-        by_type = {"ramfs": ["size"], **(self.extra_mount_ignore_fs_keys or {})}
-        extra = (self.hidden_opts, self.extra_mount_invisible_options)
-        extra_keys = (self.extra_mount_invisible_keys, by_type.get(fstype))
-        names = {*_UNSHOWN, *(name for each in (*extra, *extra_keys) for name in listed(each))}
+    def covers(self, option: str, fstype: str) -> bool:
+        by_type = {"ramfs": ["size"], **self.extra_mount_ignore_fs_keys}
+        names = {*_UNSHOWN, *self.hidden_opts, *as_names(by_type.get(fstype))}
+        names.update(self.extra_mount_invisible_options, self.extra_mount_invisible_keys)
         return option.lower().startswith("x-") or bool(names & {option, option.partition("=")[0]})
 
 
 def stale_options(
-    wanted: Entry, found: Mount, former: Collection[str], leniency: Leniency
+    wanted: Entry, found: Mount, former: Collection[str], ignored: IgnoredDifferences
 ) -> list[str]:
     """The options that call for a remount: wanted and not in force, or in force and given up.
 
     `former` are those of the fstab entry that is being replaced.
     """
-    synonyms = _SYNONYMS | (leniency.extra_mount_translate_options or {})
+    synonyms = {**_SYNONYMS, **ignored.extra_mount_translate_options}
     shown = set(map(_canonical, [*found.opts, *found.superopts]))
     if "ro" in shown:  # the mount point and the file system each have a say
         shown.discard("rw")
@@ -79,7 +78,7 @@ def stale_options(
     limits = ("ro", *_OPPOSITES.values())
     given_up = [each for each in former if each in limits and each in shown]
     stale = [*filter(is_lacking, wanted.opts), *(set(given_up) - set(wanted.opts))]
-    return sorted(option for option in stale if not leniency.overlooks(option, wanted.fstype))
+    return sorted(option for option in stale if not ignored.covers(option, wanted.fstype))
 
 
 def _tmpfs_defaults(shown: set[str]) -> set[str]:

@@ -5,15 +5,16 @@ from typing import Any
 from saltern.errors import CommandError
 from saltern.modules.ssh.authorized_text import (
     AuthorizedKey,
+    key_status,
     make_key,
     parse_keys,
-    standing,
     with_keys,
     without_keys,
 )
 from saltern.modules.ssh.keys import KeyFile, fingerprint_of
 from saltern.modules.user.asking import list_users
-from saltern.registry import Context, execution
+from saltern.registry import Context, ReadContext, execution
+from saltern.registry.types import Texts
 
 AUTHORIZED_KEYS = ".ssh/authorized_keys"
 
@@ -51,7 +52,7 @@ def check_key(
     key: str,
     enc: str,
     comment: str,
-    options: Any,
+    options: Texts,
     config: str = AUTHORIZED_KEYS,
     fingerprint_hash_type: str | None = None,
 ) -> str:
@@ -59,7 +60,7 @@ def check_key(
 
     Example: salt '*' ssh.check_key deploy AAAAC3Nz... ed25519 ada@laptop '[no-pty]'
     """
-    return standing(KeyFile(user, config).read(), make_key(key, enc, comment, options))
+    return key_status(KeyFile(user, config).read(), make_key(key, enc, comment, options))
 
 
 @execution("ssh.check_key_file", effect="reads")
@@ -76,7 +77,9 @@ def check_key_file(
     Example: salt '*' ssh.check_key_file deploy salt://keys/ada.pub
     """
     text = KeyFile(user, config).read()
-    return {each.key: standing(text, each) for each in keys_in_source(ctx, source, None, saltenv)}
+    return {
+        each.key: key_status(text, each) for each in keys_in_source(ctx, source, saltenv=saltenv)
+    }
 
 
 @execution("ssh.set_auth_key", effect="writes")
@@ -86,7 +89,7 @@ def set_auth_key(
     key: str,
     enc: str = "ssh-rsa",
     comment: str = "",
-    options: Any = None,
+    options: Texts = (),
     config: str = AUTHORIZED_KEYS,
     fingerprint_hash_type: str | None = None,
 ) -> str:
@@ -94,7 +97,7 @@ def set_auth_key(
 
     Example: salt '*' ssh.set_auth_key deploy AAAAC3Nz... enc=ed25519 comment=ada@laptop
     """
-    return _set(KeyFile(user, config), [make_key(key, enc, comment, options)])
+    return _set(ctx, KeyFile(user, config), [make_key(key, enc, comment, options)])
 
 
 @execution("ssh.set_auth_key_from_file", effect="writes")
@@ -105,13 +108,13 @@ def set_auth_key_from_file(
     config: str = AUTHORIZED_KEYS,
     saltenv: str | None = None,
     fingerprint_hash_type: str | None = None,
-    options: Any = None,
+    options: Texts = (),
 ) -> str:
     """Do as `ssh.set_auth_key` for the keys in a file. `options` replace their own.
 
     Example: salt '*' ssh.set_auth_key_from_file deploy salt://keys/ada.pub
     """
-    return _set(KeyFile(user, config), keys_in_source(ctx, source, options, saltenv))
+    return _set(ctx, KeyFile(user, config), keys_in_source(ctx, source, options, saltenv))
 
 
 @execution("ssh.rm_auth_key", effect="writes")
@@ -126,7 +129,7 @@ def rm_auth_key(
 
     Example: salt '*' ssh.rm_auth_key deploy AAAAC3Nz...
     """
-    return _remove(KeyFile(user, config), [key])
+    return _remove(ctx, KeyFile(user, config), [key])
 
 
 @execution("ssh.rm_auth_key_from_file", effect="writes")
@@ -142,12 +145,12 @@ def rm_auth_key_from_file(
 
     Example: salt '*' ssh.rm_auth_key_from_file deploy salt://keys/ada.pub
     """
-    keys = keys_in_source(ctx, source, None, saltenv)
-    return _remove(KeyFile(user, config), [each.key for each in keys])
+    keys = keys_in_source(ctx, source, saltenv=saltenv)
+    return _remove(ctx, KeyFile(user, config), [each.key for each in keys])
 
 
 def keys_in_source(
-    ctx: Context, source: Any, options: Any = None, saltenv: str | None = None
+    ctx: ReadContext, source: Any, options: Texts = (), saltenv: str | None = None
 ) -> list[AuthorizedKey]:
     from saltern.modules.file.sources import fetch_source
 
@@ -155,21 +158,24 @@ def keys_in_source(
     keys = {each.key: each for each in parse_keys(found.read().decode(errors="replace"))}
     if not keys:
         raise CommandError(f"No keys detected in {found.url}")
-    return [make_key(k.key, k.enc, k.comment, options or k.option_list()) for k in keys.values()]
+    return [
+        make_key(each.key, each.enc, each.comment, options if any(options) else each.option_list())
+        for each in keys.values()
+    ]
 
 
-def _set(file: KeyFile, keys: list[AuthorizedKey]) -> str:
-    text = file.read()
-    needs = {standing(text, each) for each in keys}
-    if needs == {"exists"}:
-        return "no change"
-    file.write(with_keys(text, keys))
+def _set(ctx: Context, file: KeyFile, keys: list[AuthorizedKey]) -> str:
+    with file.locked(ctx) as text:
+        needs = {key_status(text, each) for each in keys}
+        if needs == {"exists"}:
+            return "no change"
+        file.write(ctx, with_keys(text, keys))
     return "replace" if "update" in needs else "new"
 
 
-def _remove(file: KeyFile, keys: list[str]) -> str:
-    text = file.read()
-    if (rest := without_keys(text, keys)) == text:
-        return "Key not present"
-    file.write(rest)
+def _remove(ctx: Context, file: KeyFile, keys: list[str]) -> str:
+    with file.locked(ctx) as text:
+        if (rest := without_keys(text, keys)) == text:
+            return "Key not present"
+        file.write(ctx, rest)
     return "Key removed"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -18,7 +19,7 @@ _OPTIONS = re.compile(rf'(?:[^\s"]|{_QUOTED})+')
 _OPTION = re.compile(rf'(?:[^,"]|{_QUOTED})+')
 _LINE = re.compile(rf"(?:({_OPTIONS.pattern})\s+)??({KEY_TYPE})\s+(\S+)(?:\s+(.*))?")
 
-Standing = Literal["add", "update", "exists"]
+KeyStatus = Literal["add", "update", "exists"]
 
 
 class AuthorizedKey(Struct, frozen=True):
@@ -52,6 +53,7 @@ def split_name(name: str, enc: str, comment: Any, options: Any) -> tuple[str, st
     return key, enc, rest or comment, options
 
 
+@lru_cache(maxsize=4096)  # a state asks about each of its keys in turn
 def parse_line(line: str) -> AuthorizedKey | None:
     line = line.strip()
     found = None if line.startswith("#") else _LINE.fullmatch(line)
@@ -64,7 +66,7 @@ def parse_keys(text: str) -> list[AuthorizedKey]:
     return list(filter(None, map(parse_line, split_lines(text))))
 
 
-def standing(text: str, wanted: AuthorizedKey) -> Standing:
+def key_status(text: str, wanted: AuthorizedKey) -> KeyStatus:
     """Every line with the key must agree, or one without the wanted limits would let it in."""
     held = {each for each in parse_keys(text) if each.key == wanted.key}
     return "exists" if held == {wanted} else "update" if held else "add"
@@ -72,7 +74,7 @@ def standing(text: str, wanted: AuthorizedKey) -> Standing:
 
 def with_keys(text: str, keys: Iterable[AuthorizedKey]) -> str:
     for wanted in keys:
-        match standing(text, wanted):
+        match key_status(text, wanted):
             case "add":
                 text = terminated(text) + wanted.line()
             case "update":

@@ -3,11 +3,14 @@
 import os
 import re
 from binascii import a2b_base64, b2a_base64
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.inputs import one_line
 from saltern.modules.ssh.userfile import UserFile
 from saltern.modules.user.records import find_user, require_user
+from saltern.registry import Context
 
 KEY_TYPE = r"(?:sk-)?(?:ssh-|ecdsa-|rsa-sha2-)[\w@.-]+"
 _SHORT_TYPES = {
@@ -68,14 +71,24 @@ class KeyFile:
 
     def read(self) -> str:
         """A user who does not exist has no keys; an earlier state may be about to add them."""
-        return "" if self._user and not find_user(self._user) else self._locate().read()
+        return "" if self._lacks_user() else self._locate().read()
 
-    def write(self, text: str) -> None:
+    @contextmanager
+    def locked(self, ctx: Context) -> Iterator[str]:
+        """Yield the text of a file that is about to be written, so that no other edit is lost."""
+        paths = [] if self._lacks_user() else [os.path.realpath(self._locate().path)]
+        with ctx.applier.hold(*paths):
+            yield self.read()
+
+    def write(self, ctx: Context, text: str) -> None:
         file = self._locate()
         home = require_user(self._user).pw_dir if self._user else "/"
         if file.path.startswith(os.path.join(home, "")) and not os.path.isdir(home):
             raise CommandError(f"Cannot write {file.path}: the home {home} does not exist")
-        file.write(text)
+        file.write(ctx, text)
+
+    def _lacks_user(self) -> bool:
+        return bool(self._user and not find_user(self._user))
 
     def _locate(self) -> UserFile:
         if not self._user:

@@ -44,6 +44,25 @@ class Trust(ArgumentGroup, frozen=True, kw_only=True):
             return True
         return is_key(key) and has_fingerprint(key, self.fingerprint, self.fingerprint_hash_type)
 
+    def host_key(self, label: str) -> HostKey | None:
+        """The key that the user supplied, if any."""
+        if not self.key:
+            return None
+        if not self.enc:
+            raise ArgumentError('Required argument "enc" if using "key" argument.')
+        key = self.key.strip()
+        if key.split() != [key] or not key.isprintable():
+            raise ArgumentError("Invalid public ssh key: it must be one word")
+        if not self.accepts(key):
+            raise ArgumentError("The key does not have the fingerprint that is given with it")
+        return HostKey(label, key_type(self.enc), key)
+
+    def has_all(self, stored: list[HostKey], offered: list[HostKey]) -> bool:
+        """Whether just what a host offers is stored. With `enc`, other types do not count."""
+        types = {each.enc for each in offered}
+        held = {each.key for each in stored if not self.enc or each.enc in types}
+        return held == {each.key for each in offered}
+
     @property
     def has_placeholder(self) -> bool:
         """Whether `key` is a mere word, as in example pillar. ssh passes over such a line."""
@@ -67,31 +86,12 @@ class KnownHost(Struct, frozen=True):
     def describe(self, keys: list[HostKey]) -> Entries:
         return [each.describe(self.trust.fingerprint_hash_type) for each in keys] or None
 
-    def given(self) -> HostKey | None:
-        """The key that the user supplied, if any."""
-        trust = self.trust
-        if not trust.key:
-            return None
-        if not trust.enc:
-            raise ArgumentError('Required argument "enc" if using "key" argument.')
-        key = trust.key.strip()
-        if key.split() != [key] or not key.isprintable():
-            raise ArgumentError("Invalid public ssh key: it must be one word")
-        if not trust.accepts(key):
-            raise ArgumentError("The key does not have the fingerprint that is given with it")
-        return HostKey(self.label, key_type(trust.enc), key)
-
     def is_current(self) -> bool:
         """With neither a key nor a fingerprint to go by, this asks the host."""
         stored = self.stored()
-        if self.given() or self.trust.fingerprint:
+        if self.trust.host_key(self.label) or self.trust.fingerprint:
             return any(self.trust.accepts(each.key) for each in stored)
-        if not stored:
-            return False
-        offered = self.scan()
-        types = {each.enc for each in offered}
-        held = {each.key for each in stored if not self.trust.enc or each.enc in types}
-        return held == {each.key for each in offered}
+        return bool(stored) and self.trust.has_all(stored, self.scan())
 
     def scan(self) -> list[HostKey]:
         """The host's keys. A fingerprint vouches for one of them, so the others are left out."""
@@ -107,24 +107,23 @@ class KnownHost(Struct, frozen=True):
             return keys
         raise CommandError(f"None of the keys of {host} has the fingerprint {trust.fingerprint}")
 
-    def store(self) -> dict[str, Any]:
+    def store(self, ctx: Context) -> dict[str, Any]:
         """Replace the host's keys (those of one type, if `enc` is given), and report both."""
-        given, old = self.given(), self.stored()
-        new = [given] if given else self.scan()
-        text = self.file.read()
-        for enc in {each.enc for each in new} if self.trust.enc else [None]:
-            text = without_host(text, self.label, enc)
+        given = self.trust.host_key(self.label)
+        new = [given] if given else self.scan()  # before the lock, as a host may be slow to answer
         lines = "".join(each.line() for each in new)
         lines = with_names_hashed(lines) if self.trust.hash_known_hosts else lines
-        self.file.write(terminated(text) + lines)
+        with self.file.locked(ctx) as text:
+            old = keys_of(text, self.label)
+            kept = text
+            for enc in {each.enc for each in new} if self.trust.enc else [None]:
+                kept = without_host(kept, self.label, enc)
+            self.file.write(ctx, terminated(kept) + lines)
         if given:
             shown = {"hostname": self.hostname, "enc": given.enc, "key": given.key}
             port = {} if self.trust.port in (None, 22) else {"port": self.trust.port}
             return {"old": self.describe(old), "new": [shown | port]}
         return {"old": self.describe(old), "new": self.describe(parse_host_keys(lines))}
-
-    def forget(self) -> None:
-        self.file.write(without_host(self.file.read(), self.label))
 
 
 def known_hosts_file(user: str | None, config: str | None) -> KeyFile:
@@ -200,7 +199,7 @@ def set_known_host(
     host = KnownHost(known_hosts_file(user, config), hostname, trust)
     if host.is_current():
         return {"status": "exists", "keys": [each.key for each in host.stored()]}
-    return {"status": "updated", **host.store()}
+    return {"status": "updated", **host.store(ctx)}
 
 
 @execution("ssh.rm_known_host", effect="writes")
@@ -216,9 +215,10 @@ def rm_known_host(
     Example: salt '*' ssh.rm_known_host deploy git.example.com
     """
     host = KnownHost(known_hosts_file(user, config), hostname, Trust(port=port))
-    if not host.stored():
-        return {"status": "removed", "comment": f"{hostname} not found in {host.file.config}"}
-    host.forget()
+    with host.file.locked(ctx) as text:
+        if not keys_of(text, host.label):
+            return {"status": "removed", "comment": f"{hostname} not found in {host.file.config}"}
+        host.file.write(ctx, without_host(text, host.label))
     return {"status": "removed", "comment": f"{hostname} removed from {host.file.config}"}
 
 
@@ -231,6 +231,7 @@ def hash_known_hosts(
     Example: salt '*' ssh.hash_known_hosts deploy
     """
     file = known_hosts_file(user, config)
-    if (new := with_names_hashed(text := file.read())) != text:
-        file.write(new)
+    with file.locked(ctx) as text:
+        if (new := with_names_hashed(text)) != text:
+            file.write(ctx, new)
     return {"status": "updated", "comment": f"The names in {file.config} are hashed"}

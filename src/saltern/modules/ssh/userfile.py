@@ -4,15 +4,21 @@ The path is walked one name at a time, each folder held open, so nothing can be 
 check. A link that a user could have made is followed only into a folder of that same user.
 """
 
+import errno
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pwd import struct_passwd
+from typing import BinaryIO
 
-from saltern.errors import CommandError
+from saltern.errors import CommandError, ConflictError
+from saltern.host.attributes import read_attributes, write_attributes
+from saltern.host.found import inspect
 from saltern.host.process import which
 from saltern.host.tools import run_tool
+from saltern.ops import WriteFile
+from saltern.registry import Context
 
 # O_PATH, where there is one, passes through folders that may not be listed.
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -27,39 +33,90 @@ class UserFile:
 
     def read(self) -> str:
         """The text; "" if there is no such file."""
-        with suppress(FileNotFoundError), self._place(create=False) as (folder, name):
-            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-            with open(os.open(name, flags, dir_fd=folder), "rb") as file:
-                found = os.fstat(file.fileno())
-                if not stat.S_ISREG(found.st_mode):
-                    raise CommandError(f"{self.path} is not a regular file")
-                if found.st_nlink > 1 and _strangers(os.fstat(folder).st_uid) - {found.st_uid}:
-                    raise CommandError(f"Refusing {self.path}: it is a link to another's file")
-                return file.read().decode(errors="surrogateescape")
+        with (
+            suppress(FileNotFoundError),
+            self._place(create=False) as (folder, name),
+            self._open(folder, name) as file,
+        ):
+            return file.read().decode(errors="surrogateescape") if file else ""
         return ""
 
-    def write(self, text: str) -> None:
-        """Replace the file in one step. An old one passes on its mode and owner."""
-        draft = f".saltern-{os.urandom(8).hex()}"
-        with self._place(create=True) as (folder, name):
-            old = _look_at(name, folder)
-            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
-            try:
-                with open(descriptor, "wb") as file:
-                    file.write(text.encode(errors="surrogateescape"))
-                    file.flush()
-                    if old and stat.S_ISREG(old.st_mode):
-                        os.fchown(descriptor, old.st_uid, old.st_gid)
-                        os.fchmod(descriptor, old.st_mode & 0o777)
-                    else:
-                        _grant(descriptor, self._owner, 0o600 if self._owner else 0o644)
-                    os.fsync(descriptor)
-                os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-            finally:
-                with suppress(FileNotFoundError):
-                    os.unlink(draft, dir_fd=folder)
+    def write(self, ctx: Context, text: str) -> None:
+        """Do what `WriteFile` does, which is not used since it follows a user's links to folders.
+
+        The caller holds the file's lock.
+        """
+        data, real_path = text.encode(errors="surrogateescape"), os.path.realpath(self.path)
+        with (
+            # One at a time: a new folder gets its owner only while it is still empty.
+            ctx.applier.hold_named("folders of ssh keys"),
+            self._place(create=True) as (folder, name),
+            self._open(folder, name) as old,
+        ):
+            ctx.applier.journal.record(WriteFile(real_path, ctx.contents.add(data)))
+            if old is None:
+                self._replace(folder, name, data, None)
+            elif os.fstat(old.fileno()).st_nlink > 1:
+                self._require_own_link(folder, old)  # it may have gained a name since it was opened
+                self._rewrite(ctx, real_path, data, old)
+            else:
+                try:
+                    self._replace(folder, name, data, old)
+                except OSError as error:
+                    if error.errno != errno.EBUSY:  # which says that the file is a mount point
+                        raise
+                    self._rewrite(ctx, real_path, data, old)
         if which("restorecon"):  # under SELinux, sshd reads only what is labelled for it
             run_tool("restorecon", os.path.dirname(self.path), self.path, check=False)
+
+    def _replace(self, folder: int, name: str, data: bytes, old: BinaryIO | None) -> None:
+        """Replace the file in one step. An old one passes on its mode, owner and ACL."""
+        draft = f".saltern-{os.urandom(8).hex()}"
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                if old:
+                    status, attributes = os.fstat(old.fileno()), read_attributes(old.fileno())
+                    os.fchown(descriptor, status.st_uid, status.st_gid)
+                    mode = write_attributes(descriptor, attributes, status.st_mode & 0o777)
+                    os.fchmod(descriptor, mode)
+                else:
+                    _grant(descriptor, self._owner, 0o600 if self._owner else 0o644)
+                os.fsync(descriptor)
+            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
+
+    def _rewrite(self, ctx: Context, real_path: str, data: bytes, old: BinaryIO) -> None:
+        """Write in place. The writer touches only the inode that `found` names."""
+        found, status = inspect(real_path), os.fstat(old.fileno())
+        if found.identity != (status.st_dev, status.st_ino):
+            raise ConflictError(f"{self.path} was replaced while it was being changed")
+        ctx.applier.in_place.rewrite(found, [data], uid=None, gid=None, mode=None)
+
+    @contextmanager
+    def _open(self, folder: int, name: str) -> Iterator[BinaryIO | None]:
+        try:
+            descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        except FileNotFoundError:
+            descriptor = None
+        if descriptor is None:
+            yield None
+            return
+        with open(descriptor, "rb") as file:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise CommandError(f"{self.path} is not a regular file")
+            if status.st_nlink > 1:
+                self._require_own_link(folder, file)
+            yield file
+
+    def _require_own_link(self, folder: int, file: BinaryIO) -> None:
+        if _other_users(os.fstat(folder).st_uid) - {os.fstat(file.fileno()).st_uid}:
+            raise CommandError(f"Refusing {self.path}: it is a link to another's file")
 
     @contextmanager
     def _place(self, create: bool) -> Iterator[tuple[int, str]]:
@@ -78,7 +135,7 @@ class _Walk:
     def __init__(self, path: str, owner: struct_passwd | None) -> None:
         self._path, self._owner = path, owner
         self._ahead = _names(path)
-        self._steerers: set[int] = set()  # the users who could have made the links so far
+        self._link_makers: set[int] = set()  # the users who could have made the links so far
         self._links = 0
         self._home = os.stat(owner.pw_dir) if owner and os.path.isdir(owner.pw_dir) else None
         self._passed_home = False
@@ -93,7 +150,7 @@ class _Walk:
             if found and stat.S_ISLNK(found.st_mode):
                 self._follow(name, found)
             elif not self._ahead:
-                self._require_steerers_own_folder()
+                self._require_link_makers_own_folder()
                 return name
             elif create and not found:
                 self._make_folder(name)
@@ -105,14 +162,14 @@ class _Walk:
         self._links += 1
         if self._links > _MOST_LINKS:
             raise CommandError(f"{self._path}: Too many levels of symbolic links")
-        self._steerers |= _strangers(link.st_uid, os.fstat(self.folder).st_uid)
+        self._link_makers |= _other_users(link.st_uid, os.fstat(self.folder).st_uid)
         target = os.readlink(name, dir_fd=self.folder)
         self._ahead[:0] = _names(target)
         if target.startswith("/"):
             self._enter("/")
 
     def _make_folder(self, name: str) -> None:
-        self._require_steerers_own_folder()
+        self._require_link_makers_own_folder()
         owner = self._owner if self._passed_home else None
         os.mkdir(name, 0o700, dir_fd=self.folder)
         self._enter(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -123,8 +180,8 @@ class _Walk:
         self.folder, left = os.open(name, flags, dir_fd=self.folder), self.folder
         os.close(left)
 
-    def _require_steerers_own_folder(self) -> None:
-        if self._steerers - {os.fstat(self.folder).st_uid}:
+    def _require_link_makers_own_folder(self) -> None:
+        if self._link_makers - {os.fstat(self.folder).st_uid}:
             raise CommandError(
                 f"Refusing {self._path}: a user's symbolic link leads it out of their own folders"
             )
@@ -134,7 +191,7 @@ def _names(path: str) -> list[str]:
     return [name for name in path.split("/") if name not in ("", ".")]
 
 
-def _strangers(*uids: int) -> set[int]:
+def _other_users(*uids: int) -> set[int]:
     return set(uids) - {0, os.geteuid()}
 
 

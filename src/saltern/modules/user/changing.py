@@ -1,11 +1,10 @@
 """The user functions that change accounts. Each returns True, or fails in its tool's words."""
 
-from typing import Any
-
 from saltern.errors import CommandError
 from saltern.modules.user import records
-from saltern.modules.user.tools import Gecos, account_name, account_names, run_on, switches, valued
+from saltern.modules.user.tools import Gecos, account_name, run_on, switches, valued
 from saltern.registry import ArgumentGroup, Context, execution
+from saltern.registry.types import Names
 
 
 class Creation(ArgumentGroup, frozen=True, kw_only=True):
@@ -24,7 +23,7 @@ def add(
     name: str,
     uid: int | None = None,
     gid: str | None = None,
-    groups: Any = None,
+    groups: Names = (),
     home: str | None = None,
     shell: str | None = None,
     *,
@@ -36,7 +35,7 @@ def add(
 
     Example: salt '*' user.add deploy shell=/bin/bash groups=adm,www-data
     """
-    wanted = account_names(groups)
+    wanted = [account_name(group) for group in groups]
     if not gid and (creation.usergroup or name in wanted) and records.find_group(name, root):
         gid = name  # or useradd would refuse to make that group a second time
     if gid and len(wanted) == 1 and _is_group(wanted[0], gid, root):
@@ -91,12 +90,16 @@ def rename(ctx: Context, name: str, new_name: str, root: str | None = None) -> b
 
 
 @execution("user.chuid", effect="writes")
-def chuid(ctx: Context, name: str, uid: int, root: str | None = None) -> bool:
-    """Change a user's number. Files outside the home keep the old one.
+def chuid(
+    ctx: Context, name: str, uid: int, root: str | None = None, non_unique: bool = False
+) -> bool:
+    """Change a user's number, which `non_unique` lets them share with another.
+
+    Files outside the home keep the old one.
 
     Example: salt '*' user.chuid deploy 1500
     """
-    return _modify(name, root, "-u", uid)
+    return _modify(name, root, "-u", uid, *switches({"-o": non_unique}))
 
 
 @execution("user.chgid", effect="writes")
@@ -130,13 +133,14 @@ def chhome(
 
 @execution("user.chgroups", effect="writes")
 def chgroups(
-    ctx: Context, name: str, groups: Any, append: bool = False, root: str | None = None
+    ctx: Context, name: str, groups: Names, append: bool = False, root: str | None = None
 ) -> bool:
     """Set a user's supplementary groups or, with `append`, add to them.
 
     Example: salt '*' user.chgroups deploy adm,www-data append=True
     """
-    return _modify(name, root, "-G", ",".join(account_names(groups)), *switches({"-a": append}))
+    listed = ",".join(map(account_name, groups))
+    return _modify(name, root, "-G", listed, *switches({"-a": append}))
 
 
 @execution("user.chfullname", effect="writes")
@@ -145,7 +149,7 @@ def chfullname(ctx: Context, name: str, fullname: str, root: str | None = None) 
 
     Example: salt '*' user.chfullname ada 'Ada Lovelace'
     """
-    return _describe(name, root, Gecos(fullname=fullname))
+    return _change_gecos(ctx, name, root, Gecos(fullname=fullname))
 
 
 @execution("user.chroomnumber", effect="writes")
@@ -154,7 +158,7 @@ def chroomnumber(ctx: Context, name: str, roomnumber: str, root: str | None = No
 
     Example: salt '*' user.chroomnumber ada 101
     """
-    return _describe(name, root, Gecos(roomnumber=roomnumber))
+    return _change_gecos(ctx, name, root, Gecos(roomnumber=roomnumber))
 
 
 @execution("user.chworkphone", effect="writes")
@@ -163,7 +167,7 @@ def chworkphone(ctx: Context, name: str, workphone: str, root: str | None = None
 
     Example: salt '*' user.chworkphone ada 555-0100
     """
-    return _describe(name, root, Gecos(workphone=workphone))
+    return _change_gecos(ctx, name, root, Gecos(workphone=workphone))
 
 
 @execution("user.chhomephone", effect="writes")
@@ -172,7 +176,7 @@ def chhomephone(ctx: Context, name: str, homephone: str, root: str | None = None
 
     Example: salt '*' user.chhomephone ada 555-0199
     """
-    return _describe(name, root, Gecos(homephone=homephone))
+    return _change_gecos(ctx, name, root, Gecos(homephone=homephone))
 
 
 @execution("user.chother", effect="writes")
@@ -181,12 +185,13 @@ def chother(ctx: Context, name: str, other: str, root: str | None = None) -> boo
 
     Example: salt '*' user.chother ada ada@example.com
     """
-    return _describe(name, root, Gecos(other=other))
+    return _change_gecos(ctx, name, root, Gecos(other=other))
 
 
-def _describe(name: str, root: str | None, gecos: Gecos) -> bool:
-    current = records.split_gecos(records.require_user(name, root).pw_gecos)
-    return _modify(name, root, "-c", gecos.over(current))
+def _change_gecos(ctx: Context, name: str, root: str | None, gecos: Gecos) -> bool:
+    with ctx.applier.hold_named(f"comment field of {name}"):  # its parts are written together
+        current = records.split_gecos(records.require_user(name, root).pw_gecos)
+        return _modify(name, root, "-c", gecos.over(current))
 
 
 def _modify(name: str, root: str | None, *options: object) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from saltern.errors import ArgumentError
-from saltern.host.inputs import listed, one_line
+from saltern.host.inputs import one_line
 from saltern.host.tools import run_tool
 from saltern.modules.user.records import GECOS_FIELDS
 from saltern.registry import ArgumentGroup
@@ -39,10 +39,6 @@ def account_name(name: Any) -> str:
     if not text.strip() or text.startswith("-"):
         raise ArgumentError(f"Invalid user or group name {text!r}")
     return text
-
-
-def account_names(names: Any) -> list[str]:
-    return [account_name(name) for name in listed(names)]
 
 
 def run_on(tool: str, name: str, options: Iterable[object] = (), root: str | None = None) -> None:

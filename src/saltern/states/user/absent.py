@@ -1,15 +1,14 @@
 """user.absent."""
 
-from saltern.errors import CommandError, StateError
-from saltern.modules.user.changing import delete
-from saltern.modules.user.records import find_group, find_user, groups_of
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.steps import Discovery
+from typing import Any
+
+from saltern.errors import StateError
+from saltern.ops import Call
+from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
 
 
 @state("user.absent", unsupported=("local",))
-def absent(ctx: Context, name: str, purge: bool = False, force: bool = False) -> Plan:
+def absent(ctx: ReadContext, name: str, purge: bool = False, force: bool = False) -> Plan:
     """Keep an account deleted. `purge` takes its home too; `force` deletes it while it is in use.
 
     Example:
@@ -17,20 +16,33 @@ def absent(ctx: Context, name: str, purge: bool = False, force: bool = False) ->
           user.absent:
             - purge: True
     """
-    user = find_user(name)
-    if user is None:
+    if not (user := ctx.call("user.info", name)):
         return Plan(comment=f"User {name} is not present")
-    groups = groups_of(user)
+    groups = [group for group in user.get("groups", ()) if ctx.call("group.info", group)]
+    step = Step(
+        op=Call.of("user.delete", name, purge, force),
+        expect=Call.of("user.info", name).answering(user),
+        predicted=Change(f"User {name} set for removal"),
+        done=_removed(name, groups),
+        failed=_not_removed(name, groups),
+    )
+    return Plan([step])
 
-    def removed() -> dict[str, str]:
-        gone = [f"{group} group" for group in groups if not find_group(group)]
-        return {} if find_user(name) else dict.fromkeys([*gone, name], "removed")
 
-    def remove() -> Change:
-        try:
-            delete(ctx, name, purge, force)
-        except CommandError as error:  # userdel can fail on the home after the account has gone
-            raise StateError(f"Failed to remove user {name}: {error}", removed()) from None
-        return Change(f"Removed user {name}", removed())
+@reporter
+def _removed(ctx: ReadContext, succeeded: Any, name: str, groups: list[str]) -> Change:
+    if succeeded is False:
+        raise StateError(f"Failed to remove user {name}")
+    return Change(f"Removed user {name}", _changes(ctx, name, groups))
 
-    return Plan([Discovery(Change(f"User {name} set for removal"), remove)])
+
+@reporter
+def _not_removed(ctx: ReadContext, cause: str, name: str, groups: list[str]) -> Change:
+    """userdel can fail on the home after the account has gone."""
+    changes = {} if ctx.call("user.info", name) else _changes(ctx, name, groups)
+    return Change(f"Failed to remove user {name}: {cause}", changes)
+
+
+def _changes(ctx: ReadContext, name: str, groups: list[str]) -> dict[str, str]:
+    gone = [f"{group} group" for group in groups if not ctx.call("group.info", group)]
+    return dict.fromkeys([*gone, name], "removed")

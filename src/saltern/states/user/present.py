@@ -1,36 +1,33 @@
 """user.present."""
 
-import os
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct, convert, structs
 
-from saltern.errors import CommandError, StateError
-from saltern.host.accounts import find_gid
-from saltern.host.files import make_folders
+from saltern.errors import StateError
+from saltern.host import paths
 from saltern.host.inputs import one_line
-from saltern.modules import shadow
-from saltern.modules.user.asking import info
-from saltern.modules.user.changing import Creation, add
-from saltern.modules.user.records import find_group, require_user
-from saltern.modules.user.tools import Gecos, account_name, run_on, switches, valued
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.steps import Discovery
-from saltern.states.user.wishes import (
-    AGEING_COLUMNS,
+from saltern.modules.user.changing import Creation
+from saltern.modules.user.records import GECOS_FIELDS
+from saltern.modules.user.tools import Gecos, account_name
+from saltern.ops import Access, Call, Digest, MakeFolder, Parents
+from saltern.registry import Change, Plan, ReadContext, Step, blocked, reporter, state
+from saltern.states._answers import given
+from saltern.states.user.arguments import (
+    NEVER_SET,
     REDACTED,
     Ageing,
     Identity,
     Membership,
     OtherSystems,
     Password,
+    find_gid,
 )
 
 
 @state("user.present", unsupported=("local",))
 def present(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     *,
     identity: Identity,
@@ -59,28 +56,38 @@ def present(
     """
     for check in (password.check, gecos.given, ageing.given):
         check()  # before anything changes, and in a dry run too
-    if creation.usergroup and not identity.gid and find_group(name):
+    if creation.usergroup and identity.gid is None and ctx.call("group.info", name):
         identity = structs.replace(identity, gid=name)
-    paths = {key: one_line(v, key, ":") for key, v in (("home", home), ("shell", shell)) if v}
-    parts = (identity, membership, password, ageing, gecos, creation)
-    account = Account(ctx, account_name(name), *parts, paths, persist_home)
-    missing = ",".join(membership.missing())
-    if not (user := info(ctx, name)):
+    account = WantedAccount(
+        name=account_name(name),
+        identity=identity,
+        membership=membership,
+        password=password,
+        ageing=ageing,
+        gecos=gecos,
+        creation=creation,
+        paths={key: one_line(v, key, ":") for key, v in given(home=home, shell=shell).items()},
+        persist_home=persist_home,
+    )
+    missing = ",".join(membership.missing(ctx))
+    user = ctx.call("user.info", name)
+    if not user:
         pending = f" (pending groups: {missing})" if missing else ""
-        return Plan([Discovery(Change(f"User {name} set to be added{pending}"), account.create)])
-    drift = account.drift(user)
-    if not drift and not missing:
+        drift, predicted = {}, Change(f"User {name} set to be added{pending}")
+    elif (drift := account.drift(ctx, user)) or missing:
+        shown = _redact(drift) | ({"groups (pending creation)": missing} if missing else {})
+        lines = "".join(f"{key}: {value}\n" for key, value in shown.items())
+        predicted = Change(f"The following user attributes are set to be changed:\n{lines}")
+    else:
         return Plan(comment=f"User {name} is present and up to date")
-    shown = _redact(drift) | ({"groups (pending creation)": missing} if missing else {})
-    lines = "".join(f"{key}: {value}\n" for key, value in shown.items())
-    predicted = Change(f"The following user attributes are set to be changed:\n{lines}")
-    return Plan([Discovery(predicted, lambda: account.update(user, drift))])
+    if missing:
+        return Plan([blocked(predicted, f"The following group(s) are not present: {missing}")])
+    if user:
+        return Plan(account.update_steps(ctx, user, drift, predicted))
+    return Plan(account.creation_steps(ctx, user, predicted))
 
 
-class Account(Struct, frozen=True):
-    """An account as it should be."""
-
-    ctx: Context
+class WantedAccount(Struct, frozen=True, kw_only=True):
     name: str
     identity: Identity
     membership: Membership
@@ -91,107 +98,127 @@ class Account(Struct, frozen=True):
     paths: dict[str, str]  # "home" and "shell", if they are given
     persist_home: bool
 
-    def drift(self, user: dict[str, Any]) -> dict[str, Any]:
-        drift = self.identity.drift(user)
-        primary = find_gid(str(drift.get("gid", user["gid"])))
-        drift |= self.membership.drift(user, primary)
+    def drift(self, ctx: ReadContext, user: dict[str, Any]) -> dict[str, Any]:
+        drift = self.identity.drift(ctx, user)
+        drift |= self.membership.drift(ctx, user, find_gid(ctx, drift.get("gid", user["gid"])))
         texts = self.paths | self.gecos.given()
-        drift |= {key: value for key, value in texts.items() if user[key] != value}
-        home = self.paths.get("home", user["home"])
-        if self.creation.createhome and not os.path.exists(home):
+        drift |= {key: value for key, value in texts.items() if user.get(key) != value}
+        home = self.paths.get("home", user.get("home", ""))
+        if self.creation.createhome and paths.isabs(home) and not ctx.host.exists(home):
             drift["homeDoesNotExist"] = home
-        return drift | self._shadow_drift()
+        entry = ctx.call("shadow.info", self.name)
+        return drift | self.password.drift(ctx, entry.get("passwd", "")) | self.ageing.drift(entry)
 
-    def create(self) -> Change:
-        self._require_groups()
-        add(
-            self.ctx,
-            self.name,
-            self.identity.uid,
-            None if self.identity.gid is None else str(self.identity.gid),
-            self.membership.wanted(),
-            **self.paths,
-            creation=self.creation,
-            gecos=self.gecos,
+    def creation_steps(self, ctx: ReadContext, no_user: Any, predicted: Change) -> list[Step]:
+        defaults = structs.asdict(Creation())
+        options = {k: v for k, v in structs.asdict(self.creation).items() if v != defaults[k]}
+        options |= self.paths | self.gecos.given()
+        groups = self.membership.wanted(ctx) or None
+        options |= given(uid=self.identity.uid, gid=self.identity.gid, groups=groups)
+        adding = Step(
+            op=Call.of("user.add", self.name, **options),
+            expect=Call.of("user.info", self.name).answering(no_user),
         )
-        changes = info(self.ctx, self.name) | ({} if self.creation.createhome else {"home": ""})
-        drift = self._shadow_drift() | self.ageing.given()
-        try:
-            self._change_shadow(drift)
-        except CommandError as error:
-            raise StateError(f"User {self.name} created, but {error}", changes) from None
+        drift = self.password.drift(ctx, NEVER_SET[0]) | self.ageing.given()
+        changes: dict[str, Any] = {} if self.creation.createhome else {"home": ""}
+        failed = _partly_created(self.name, changes)
+        steps = [Step(op=call, failed=failed) for call in self._shadow_calls(ctx, drift)]
         if "passwd" in drift or "empty_password" in drift:
-            changes["password"] = REDACTED if "passwd" in drift else ""
-        return Change(f"New user {self.name} created", changes | self.ageing.given())
+            changes = changes | {"password": REDACTED if "passwd" in drift else ""}
+        done = _created(self.name, changes | self.ageing.given())
+        return [adding, *steps, Step(predicted=predicted, done=done)]
 
-    def update(self, user: dict[str, Any], drift: dict[str, Any]) -> Change:
-        self._require_groups()
-        before = self._snapshot()
-        try:
-            self._change_passwd(user, drift)
-            self._change_shadow(drift)
-        except CommandError as error:
-            raise StateError(str(error), self._changes_since(before)) from None
-        changes = self._changes_since(before)
-        if home := drift.get("homeDoesNotExist"):
-            self._make_home(home)
-            changes["home"] = home
-        # The tools succeed without effect on what a directory service supplies.
-        if left := self.drift(info(self.ctx, self.name)):
-            raise StateError(f"These values could not be changed: {_redact(left)}", changes)
-        return Change(f"Updated user {self.name}", changes)
+    def update_steps(
+        self, ctx: ReadContext, user: dict[str, Any], drift: dict[str, Any], predicted: Change
+    ) -> list[Step]:
+        entry = ctx.call("shadow.info", self.name)
+        before = ctx.contents.seal(user | entry)
+        failed = _partly_updated(self.name, before)
+        user_calls = self._user_calls(drift)
+        reader, answer = ("user.info", user) if user_calls else ("shadow.info", entry)
+        seen = Call.of(reader, self.name).answering(answer)
+        steps = [
+            Step(op=call, expect=None if number else seen, failed=failed)
+            for number, call in enumerate([*user_calls, *self._shadow_calls(ctx, drift)])
+        ]
+        is_moved = self.persist_home and "home" in drift and ctx.host.exists(user["home"])
+        if (home := drift.get("homeDoesNotExist")) and not is_moved:
+            owner = user | drift
+            access = Access(user=owner["uid"], group=find_gid(ctx, owner["gid"]), mode=0o755)
+            parents = Parents(create=True, access=Access(mode=0o755))
+            making = MakeFolder(paths.normpath(home), access, parents)
+            found, made = ctx.host.inspect(making.path), Change(changes={"home": home})
+            steps.append(Step(op=making, expect=found, done=made, failed=failed))
+        done = _updated(before, ctx.contents.seal(structs.asdict(self)))
+        return [*steps, Step(predicted=predicted, done=done)]
 
-    def _require_groups(self) -> None:
-        if missing := self.membership.missing():
-            raise StateError(f"The following group(s) are not present: {','.join(missing)}")
-
-    def _shadow_drift(self) -> dict[str, Any]:
-        entry = shadow.info(self.ctx, self.name)
-        return self.password.drift(self.ctx, entry["passwd"]) | self.ageing.drift(entry)
-
-    def _change_passwd(self, user: dict[str, Any], drift: dict[str, Any]) -> None:
-        values = {
-            "-u": drift.get("uid"),
-            "-g": account_name(drift["gid"]) if "gid" in drift else None,
-            "-G": ",".join(drift["groups"]) if "groups" in drift else None,
-            "-d": drift.get("home"),
-            "-s": drift.get("shell"),
-            "-c": self.gecos.over(user) if drift.keys() & self.gecos.given() else None,
+    def _user_calls(self, drift: dict[str, Any]) -> list[Call]:
+        """The home goes first, as a new number changes the owner of the files that are in it."""
+        options = {
+            "home": {"persist": True} if self.persist_home else {},
+            "uid": {} if self.creation.unique else {"non_unique": True},
         }
-        flags = {
-            "-a": not self.membership.remove_groups and "groups" in drift,
-            "-m": self.persist_home and "home" in drift,
-            "-o": not self.creation.unique and "uid" in drift,
-        }
-        if options := valued(values):
-            run_on("usermod", self.name, [*options, *switches(flags)])
+        calls = [
+            Call.of(f"user.ch{key}", self.name, drift[key], **options.get(key, {}))
+            for key in ("home", "uid", "gid", "shell", *GECOS_FIELDS)
+            if key in drift
+        ]
+        if "groups" in drift:
+            append = not self.membership.remove_groups
+            calls.append(Call.of("user.chgroups", self.name, drift["groups"], append))
+        return calls
 
-    def _change_shadow(self, drift: dict[str, Any]) -> None:
-        lock = drift.get("password_lock")
-        if "passwd" in drift:  # locked in the same write, so that it never works in between
-            shadow.set_password(self.ctx, self.name, ("!" if lock else "") + drift["passwd"])
+    def _shadow_calls(self, ctx: ReadContext, drift: dict[str, Any]) -> list[Call]:
+        calls, lock = [], drift.get("password_lock")
+        if "passwd" in drift or (lock and "empty_password" in drift):
+            # Locked in the same write, so that it never works in between.
+            hashed = ("!" if lock else "") + drift.get("passwd", "")
+            setting = Call.of("shadow.set_password", self.name)
+            calls.append(setting.with_secrets(ctx.contents, password=hashed))
         elif "empty_password" in drift:
-            shadow.set_password(self.ctx, self.name, "!" if lock else "")
+            calls.append(Call.of("shadow.del_password", self.name))
         elif lock:
-            shadow.lock_password(self.ctx, self.name)
+            calls.append(Call.of("shadow.lock_password", self.name))
         if lock is False:
-            shadow.unlock_password(self.ctx, self.name)
-        days = {column: drift[key] for key, column in AGEING_COLUMNS.items() if key in drift}
-        if "passwd" in drift and "date" in (given := self.ageing.given()):
-            days["lstchg"] = given["date"]  # the new password has moved it to today
-        if days:
-            shadow.set_ageing(self.name, days)
+            calls.append(Call.of("shadow.unlock_password", self.name))
+        # A new password moves the date to today.
+        moves_date = bool(drift.keys() & {"passwd", "empty_password"})
+        return calls + [
+            Call.of(f"shadow.set_{key}", self.name, day)
+            for key, day in self.ageing.given().items()
+            if key in drift or (key == "date" and moves_date)
+        ]
 
-    def _make_home(self, home: str) -> None:
-        user = require_user(self.name)
-        make_folders(os.path.dirname(os.path.normpath(home)), mode=0o755)
-        make_folders(home, mode=0o755, uid=user.pw_uid, gid=user.pw_gid)
 
-    def _snapshot(self) -> dict[str, Any]:
-        return info(self.ctx, self.name) | shadow.info(self.ctx, self.name)
+@reporter
+def _created(ctx: ReadContext, _: None, name: str, changes: dict[str, Any]) -> Change:
+    return Change(f"New user {name} created", ctx.call("user.info", name) | changes)
 
-    def _changes_since(self, before: dict[str, Any]) -> dict[str, Any]:
-        return _redact({key: new for key, new in self._snapshot().items() if new != before[key]})
+
+@reporter
+def _partly_created(ctx: ReadContext, cause: str, name: str, changes: dict[str, Any]) -> Change:
+    return Change(f"User {name} created, but {cause}", ctx.call("user.info", name) | changes)
+
+
+@reporter
+def _updated(ctx: ReadContext, _: None, before: Digest, wanted: Digest) -> Change:
+    account = convert(ctx.contents.unseal(wanted), WantedAccount)
+    changes = _changes_since(ctx, account.name, before)
+    # The tools succeed without effect on what a directory service supplies.
+    if left := account.drift(ctx, ctx.call("user.info", account.name)):
+        raise StateError(f"These values could not be changed: {_redact(left)}", changes)
+    return Change(f"Updated user {account.name}", changes)
+
+
+@reporter
+def _partly_updated(ctx: ReadContext, cause: str, name: str, before: Digest) -> Change:
+    return Change(cause, _changes_since(ctx, name, before))
+
+
+def _changes_since(ctx: ReadContext, name: str, before: Digest) -> dict[str, Any]:
+    old = ctx.contents.unseal(before)
+    now = ctx.call("user.info", name) | ctx.call("shadow.info", name)
+    return _redact({key: new for key, new in now.items() if new != old.get(key)})
 
 
 def _redact(values: dict[str, Any]) -> dict[str, Any]:

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from saltern.errors import StateError
-from saltern.host.accounts import find_gid
 from saltern.host.inputs import one_line
-from saltern.modules.shadow import day_number, gen_password
-from saltern.modules.user.records import find_group
-from saltern.modules.user.tools import account_names
-from saltern.registry import ArgumentGroup, Context
+from saltern.modules.shadow import day_number
+from saltern.modules.user.tools import account_name
+from saltern.registry import ArgumentGroup, ReadContext
+from saltern.registry.types import Account, Names
 
 REDACTED = "XXX-REDACTED-XXX"
 # A state's argument, and its key in `shadow.info`.
@@ -22,20 +21,27 @@ AGEING_COLUMNS = {
     "expire": "expire",
 }
 _ALGORITHMS = {"1": "md5", "5": "sha256", "6": "sha512"}
-_NEVER_SET = ("!", "!!")  # on Debian, and on RHEL
+NEVER_SET = ("!", "!!")  # on Debian, and on RHEL
+
+
+def find_gid(ctx: ReadContext, group: str | int) -> int | None:
+    """The number of a group, as the `group` module knows it. A number needs no group."""
+    if isinstance(group, str) and (found := ctx.call("group.info", group)):
+        return int(found["gid"])
+    return int(group) if str(group).isdecimal() else None
 
 
 class Identity(ArgumentGroup, frozen=True, kw_only=True):
     uid: int | None = None
-    gid: Any = None
+    gid: Account = None
     allow_uid_change: bool = False
     allow_gid_change: bool = False
 
-    def drift(self, user: Mapping[str, Any]) -> dict[str, Any]:
+    def drift(self, ctx: ReadContext, user: Mapping[str, Any]) -> dict[str, Any]:
         drift: dict[str, Any] = {}
         if self.uid is not None and self.uid != user["uid"]:
             drift["uid"] = self.uid
-        if self.gid not in (None, "") and find_gid(str(self.gid)) != user["gid"]:
+        if self.gid is not None and find_gid(ctx, self.gid) != user["gid"]:
             drift["gid"] = self.gid
         allowed = {"uid": self.allow_uid_change, "gid": self.allow_gid_change}
         refusals = [
@@ -50,27 +56,33 @@ class Identity(ArgumentGroup, frozen=True, kw_only=True):
 
 
 class Membership(ArgumentGroup, frozen=True, kw_only=True):
-    groups: Any = None
-    optional_groups: Any = None
+    groups: Names | None = None
+    optional_groups: Names = ()
     remove_groups: bool = True
 
-    def missing(self) -> list[str]:
-        return [name for name in account_names(self.groups) if not find_group(name)]
+    def missing(self, ctx: ReadContext) -> list[str]:
+        names = map(account_name, self.groups or ())
+        return [name for name in names if not ctx.call("group.info", name)]
 
-    def wanted(self) -> list[str]:
+    def wanted(self, ctx: ReadContext) -> list[str]:
         """The groups that are asked for and exist."""
-        names = [*account_names(self.groups), *account_names(self.optional_groups)]
-        return [name for name in dict.fromkeys(names) if find_group(name)]
+        names = map(account_name, dict.fromkeys([*(self.groups or ()), *self.optional_groups]))
+        return [name for name in names if ctx.call("group.info", name)]
 
-    def drift(self, user: Mapping[str, Any], primary: int | None) -> dict[str, Any]:
+    def drift(
+        self, ctx: ReadContext, user: Mapping[str, Any], primary: int | None
+    ) -> dict[str, Any]:
         """Groups are compared by number, since two names may share one."""
-        wanted = {name: gid for name in self.wanted() if (gid := find_gid(name)) != primary}
+        names = self.wanted(ctx)
+        if self.groups is None and not names:
+            return {}
+        wanted = {name: gid for name in names if (gid := find_gid(ctx, name)) != primary}
         held = {
             name: gid
             for name in user["groups"]
-            if (gid := find_gid(name)) not in (primary, user["gid"])
+            if (gid := find_gid(ctx, name)) not in (primary, user["gid"])
         }
-        if not self.remove_groups or (self.groups is None and not self.wanted()):
+        if not self.remove_groups:
             wanted = held | wanted
         elif user["name"] in held:  # a user's namesake group is never worth a change
             wanted[user["name"]] = held[user["name"]]
@@ -90,14 +102,14 @@ class Password(ArgumentGroup, frozen=True, kw_only=True):
         if self.password and not self.hash_password:
             one_line(self.password, "the password hash", ":")
 
-    def drift(self, ctx: Context, held: str) -> dict[str, Any]:
+    def drift(self, ctx: ReadContext, held: str) -> dict[str, Any]:
         """`held` is the field in /etc/shadow. A lock that is asked for is no part of the hash."""
         drift: dict[str, Any] = {}
         bare = held if self.password_lock is None else held.lstrip("!")
         if self.empty_password:
             if bare or (held and not self.password_lock):
                 drift["empty_password"], held = True, ""
-        elif self.password and (self.enforce_password or held in _NEVER_SET):
+        elif self.password and (self.enforce_password or held in NEVER_SET):
             hashed = self._hashed(ctx, bare)
             if hashed not in (held, bare):
                 drift["passwd"] = held = hashed
@@ -107,21 +119,22 @@ class Password(ArgumentGroup, frozen=True, kw_only=True):
             drift["password_lock"] = False
         return drift
 
-    def _hashed(self, ctx: Context, held: str) -> str:
+    def _hashed(self, ctx: ReadContext, held: str) -> str:
         """The hash to hold: the present one, if it is a hash of this password."""
         password = str(self.password)
         if not self.hash_password:
             return password
         scheme, _, rest = held.removeprefix("$").partition("$")
         salt = rest.rpartition("$")[0]
-        known = scheme in _ALGORITHMS and salt
-        if known and gen_password(ctx, password, salt, _ALGORITHMS[scheme]) == held:
-            return held
-        return gen_password(ctx, password)
+        if scheme in _ALGORITHMS and salt:
+            same_way = {"crypt_salt": salt, "algorithm": _ALGORITHMS[scheme]}
+            if ctx.call("shadow.gen_password", password, **same_way) == held:
+                return held
+        return str(ctx.call("shadow.gen_password", password))
 
 
 class Ageing(ArgumentGroup, frozen=True, kw_only=True):
-    date: Any = None
+    date: str | None = None
     mindays: int | None = None
     maxdays: int | None = None
     inactdays: int | None = None
@@ -134,7 +147,9 @@ class Ageing(ArgumentGroup, frozen=True, kw_only=True):
         return {key: day_number(value) for key, value in values.items() if value is not None}
 
     def drift(self, shadow: Mapping[str, Any]) -> dict[str, int]:
-        return {key: day for key, day in self.given().items() if shadow[AGEING_COLUMNS[key]] != day}
+        return {
+            key: day for key, day in self.given().items() if shadow.get(AGEING_COLUMNS[key]) != day
+        }
 
 
 class OtherSystems(ArgumentGroup, frozen=True, kw_only=True):

@@ -1,0 +1,1 @@
+"""The Linux firewall. As in Salt, a change is reported under the key `locale`."""

@@ -1,0 +1,1 @@
+"""The states of mounts, swap and the fstab."""
