@@ -9,6 +9,7 @@ from saltern.modules.file.sourcetext import Templating, source_text
 from saltern.ops import Call
 from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, state
 from saltern.states._answers import done_if, given
+from saltern.states.file.showing import Showing
 
 # By what becomes of an entry: the end of the prediction, and that of the report.
 _WORDS = {
@@ -135,10 +136,9 @@ def file(
     source_hash: str = "",
     source_hash_name: str | None = None,
     user: str = "root",
-    template: str | None = None,
     replace: bool = True,
     *,
-    show_changes: bool = True,
+    showing: Showing,
     templating: Templating,
 ) -> Plan:
     """Keep a user's whole crontab equal to the file at the URL `name`.
@@ -157,19 +157,18 @@ def file(
     if old and not replace:
         return Plan(comment=f"User {user} already has a crontab. No changes made")
     source = fetch_source(ctx, name, source_hash, source_hash_name=source_hash_name)
-    variables = {"user": user, "source": source.url} | templating.variables()
-    text = source_text(ctx, source, template, variables)
+    variables = templating.variables({"user": user, "source": source.url})
+    with showing.errors():
+        text = source_text(ctx, source, templating.template, variables)
     new = terminated(text.removeprefix("\ufeff").replace("\r\n", "\n"))  # cron would run the "\r"
     if new == old:
         return Plan(comment=f"Crontab for user {user} is in the correct state")
-    diff = (
-        diff_lines(split_lines(old), split_lines(new)) if show_changes else "<show_changes=False>"
-    )
+    changes = {"diff": diff_lines(split_lines(old), split_lines(new))}
     step = Step(
         op=Call.of("cron.set_crontab", user).with_secrets(ctx.contents, text=new),
         expect=Call.of("cron.raw_cron", user).answering(old),
-        predicted=Change(f"Crontab for user {user} is set to be updated", {"diff": diff}),
-        done=Change(f"Crontab for user {user} was updated", {"diff": diff}),
+        predicted=showing.report(Change(f"Crontab for user {user} is set to be updated", changes)),
+        done=showing.report(Change(f"Crontab for user {user} was updated", changes)),
     )
     return Plan([step])
 

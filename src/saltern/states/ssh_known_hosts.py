@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import convert, structs
+from msgspec import convert
 
 from saltern.errors import StateError
 from saltern.modules.ssh.known import Trust, known_hosts_file
@@ -47,11 +47,9 @@ def present(
         saved = f"{name}'s key saved to {path} (fingerprint: {trust.fingerprint})"
     else:
         saved = f"{name}'s key(s) saved to {path}"
-    defaults = structs.asdict(Trust())
-    options = {key: value for key, value in structs.asdict(trust).items() if value != defaults[key]}
     verb = "added to" if need == "add" else "updated in"
     step = Step(
-        op=Call.of("ssh.set_known_host", user, name, config=path, **options),
+        op=Call.of("ssh.set_known_host", user, name, config=path, **trust.given()),
         expect=Call.of("ssh.check_known_host", user, name, **sought).answering(need),
         predicted=Change(f"Key for {name} is set to be {verb} {path}"),
         done=_stored(saved, f"{name} already exists in {path}"),

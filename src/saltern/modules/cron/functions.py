@@ -205,7 +205,8 @@ def set_crontab(ctx: Context, user: str, text: str) -> bool:
     """
     # By way of a file, since that is what a user's own cron module takes.
     with lend_files({"crontab": text.encode(errors="surrogateescape")}, None) as folder:
-        done = ctx.call("cron.write_cron_file_verbose", user, os.path.join(folder, "crontab"))
+        path = os.path.join(folder, "crontab")
+        done = ctx.call_internal("cron.write_cron_file_verbose", user, path)
     if done["retcode"]:
         raise CommandError(
             f"crontab failed with status {done['retcode']}: {done['stderr']}".strip()

@@ -59,7 +59,7 @@ def list_rules(
 
     Example: salt '*' iptables.list_rules filter INPUT
     """
-    chains = ctx.call("iptables.get_rules", family=family).get(table, {})
+    chains = ctx.call_internal("iptables.get_rules", family=family).get(table, {})
     return {name: each["rules"] for name, each in chains.items() if chain in ("", name)}
 
 
@@ -236,10 +236,10 @@ def delete_all(ctx: Context, table: str, chain: str, rule: Any, family: str = "i
     Example: salt '*' iptables.delete_all filter INPUT '-p tcp --dport 23 -j ACCEPT'
     """
     before = None
-    while ctx.call("iptables.check", table, chain, rule, family) is True:
+    while ctx.call_internal("iptables.check", table, chain, rule, family) is True:
         if (rules := list_rules(ctx, table, chain, family)) == before:
             raise CommandError("The rule is still there after it was deleted")
-        if error := ctx.call("iptables.delete", table, chain, rule=rule, family=family):
+        if error := ctx.call_internal("iptables.delete", table, chain, rule=rule, family=family):
             raise CommandError(str(error))
         before = rules
     return ""

@@ -140,7 +140,7 @@ def has_device(
     Example: salt '*' mount.has_device /srv/data LABEL=data
     """
     point = entries.read_point(name)
-    found = find_mount(ctx, ctx.call("mount.active", extended=True), point)
+    found = find_mount(ctx, ctx.call_internal("mount.active", extended=True), point)
     return found is not None and _has_device(found, point, device, fstype, bind)
 
 

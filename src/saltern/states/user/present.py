@@ -110,9 +110,7 @@ class WantedAccount(Struct, frozen=True, kw_only=True):
         return drift | self.password.drift(ctx, entry.get("passwd", "")) | self.ageing.drift(entry)
 
     def creation_steps(self, ctx: ReadContext, no_user: Any, predicted: Change) -> list[Step]:
-        defaults = structs.asdict(Creation())
-        options = {k: v for k, v in structs.asdict(self.creation).items() if v != defaults[k]}
-        options |= self.paths | self.gecos.given()
+        options = self.creation.given() | self.paths | self.gecos.given()
         groups = self.membership.wanted(ctx) or None
         options |= given(uid=self.identity.uid, gid=self.identity.gid, groups=groups)
         adding = Step(

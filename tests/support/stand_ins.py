@@ -1,0 +1,18 @@
+"""Programs for a throwaway root that take the place of those which would reach the kernel."""
+
+
+def install(root, name, script=""):
+    """Put a shell script before the real program, and make sure that it is found first."""
+    path = f"/usr/local/sbin/{name}"
+    root.write(path, f"#!/bin/sh\n{script}\n", mode=0o755)
+    assert root.run(["sh", "-c", f"command -v {name}"]).stdout == f"{path}\n"
+
+
+def install_recording(root, name, script=""):
+    """As `install`, for a script whose command lines `take_calls` gives."""
+    install(root, name, f'echo {name} "$@" >> /calls\n{script}')
+
+
+def take_calls(root):
+    """The command lines since this was last asked."""
+    return root.run(["sh", "-c", "touch /calls; cat /calls; rm /calls"]).stdout.splitlines()
