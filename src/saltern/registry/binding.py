@@ -61,16 +61,21 @@ class Parameter(Struct, frozen=True):
                 return wanted(value)
         except (ValueError, OverflowError):
             pass
-        raise ArgumentError(f"'{self.keyword}' must be {_EXPECTED[wanted]}, not {value!r:.100}")
+        raise ArgumentError(f"'{self.keyword}' must be {_EXPECTED[wanted]}, not {_shown(value)}")
 
     def _parse(self, parser: Parsed, value: Any) -> Any:
         if value is None and self.default is not NODEFAULT:
             return self.default
         try:
             return parser.parse(value)
-        except ValueError as error:  # a list or a mapping may hold a secret
-            shown = type(value).__name__ if isinstance(value, list | dict) else f"{value!r:.100}"
-            raise ArgumentError(f"'{self.keyword}' must be {error}, not {shown}") from None
+        except ValueError as error:
+            raise ArgumentError(f"'{self.keyword}' must be {error}, not {_shown(value)}") from None
+
+
+def _shown(value: Any) -> str:
+    """Content that YAML took for a list or a mapping may be secret."""
+    kind = "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else ""
+    return kind or f"{value!r:.100}"
 
 
 _FALSE_WORDS = ("", "false", "no", "off")

@@ -58,6 +58,8 @@ def _texts(value: Any) -> list[str]:
 def _account(value: Any) -> str | int | None:
     if value is None or value == "" or value is False:
         return None
+    if value == -1:  # as for chown
+        return None
     if isinstance(value, str) or (type(value) is int and 0 <= value < 2**32 - 1):
         return value
     raise ValueError("a name or a number")

@@ -1,24 +1,27 @@
 """Execution functions that create, move and remove paths."""
 
 import os
-import stat
 import time
 from typing import Any
 
 from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.accounts import find_gid, find_uid, gid_of, uid_of
+from saltern.host.accounts import find_gid, find_uid
 from saltern.host.files import (
     make_folders,
-    read_chunks,
-    remove_path,
-    replace_file,
-    replace_symlink,
     set_access,
 )
-from saltern.host.folders import copy_over, is_within, move_over
+from saltern.host.folders import check_replaceable, copy_over, is_within
+from saltern.ops import Access, Link, Move, Remove, Touch, WriteFile
 from saltern.registry import Context, execution
-from saltern.registry.types import absolute, parse_mode, removable, show_mode
+from saltern.registry.types import (
+    AbsolutePath,
+    Account,
+    Mode,
+    RemovablePath,
+    absolute,
+    show_mode,
+)
 
 
 @execution("file.write", effect="writes")
@@ -35,7 +38,7 @@ def write(ctx: Context, path: str, *lines: Any, args: Any = None) -> str:
         with open(path, "wb") as file:  # a kernel setting or a device cannot be replaced
             file.write(data)
     else:
-        replace_file(real, data)
+        ctx.applier.apply(WriteFile(real, ctx.contents.add(data)))
     return f'Wrote {len(wanted)} lines to "{path}"'
 
 
@@ -45,41 +48,32 @@ def touch(ctx: Context, name: str, atime: float | None = None, mtime: float | No
 
     Example: salt '*' file.touch /var/log/app.log
     """
-    path = os.path.expanduser(name)
-    if not os.path.exists(path):
-        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o666))
-    now = time.time()
-    times = (now if atime is None else atime, now if mtime is None else mtime)
-    os.utime(path, None if atime is None and mtime is None else times)
+    ctx.applier.apply(Touch(os.path.realpath(os.path.expanduser(name)), atime, mtime))
     return True
 
 
 @execution("file.mkdir", effect="writes")
 def mkdir(
-    ctx: Context, dir_path: str, user: Any = None, group: Any = None, mode: Any = None
+    ctx: Context, dir_path: str, user: Account = None, group: Account = None, mode: Mode = None
 ) -> bool:
     """Create a folder and its missing parents.
 
     Example: salt '*' file.mkdir /srv/app/logs user=app mode=750
     """
-    make_folders(
-        os.path.expanduser(dir_path),
-        mode=parse_mode(mode),
-        uid=None if user in (None, "") else uid_of(user),
-        gid=None if group in (None, "") else gid_of(group),
-    )
+    access = Access(user=user, group=group, mode=mode)
+    make_folders(os.path.expanduser(dir_path), **access.resolve())
     return True
 
 
 @execution("file.makedirs", effect="writes")
 def makedirs(
-    ctx: Context, path: str, user: Any = None, group: Any = None, mode: Any = None
+    ctx: Context, path: AbsolutePath, user: Account = None, group: Account = None, mode: Mode = None
 ) -> str | None:
     """Create the folders above `path`. End it with a slash to create it too.
 
     Example: salt '*' file.makedirs /srv/app/logs/
     """
-    folder = os.path.normpath(os.path.dirname(absolute(path)))
+    folder = os.path.normpath(os.path.dirname(path))
     if os.path.isdir(folder):
         return f"Directory '{folder}' already exists"
     mkdir(ctx, folder, user, group, mode)
@@ -88,7 +82,7 @@ def makedirs(
 
 @execution("file.makedirs_perms", effect="writes")
 def makedirs_perms(
-    ctx: Context, name: str, user: Any = None, group: Any = None, mode: Any = "0755"
+    ctx: Context, name: str, user: Account = None, group: Account = None, mode: Mode = 0o755
 ) -> None:
     """Create a folder and its missing parents, all with this owner and mode.
 
@@ -98,17 +92,23 @@ def makedirs_perms(
 
 
 @execution("file.remove", effect="writes")
-def remove(ctx: Context, path: str, force: bool = False) -> bool:
+def remove(ctx: Context, path: RemovablePath, force: bool = False) -> bool:
     """Remove a file, a link, or a folder with all that it holds; False if nothing was there.
 
     Example: salt '*' file.remove /tmp/build
     """
-    return remove_path(removable(path))
+    if existed := os.path.lexists(path):
+        ctx.applier.apply(Remove(path, recursive=True))
+    return existed
 
 
 @execution("file.rmdir", effect="writes")
 def rmdir(
-    ctx: Context, path: str, recurse: bool = False, verbose: bool = False, older_than: int = 0
+    ctx: Context,
+    path: AbsolutePath,
+    recurse: bool = False,
+    verbose: bool = False,
+    older_than: int = 0,
 ) -> bool | dict[str, Any]:
     """Remove a folder if it is empty, and say whether it was.
 
@@ -117,7 +117,6 @@ def rmdir(
 
     Example: salt '*' file.rmdir /srv/old recurse=True
     """
-    path = absolute(path)
     empty, occupied = empty_folders(path, recurse, older_than)
     for folder in empty:
         os.rmdir(folder)
@@ -145,35 +144,38 @@ def empty_folders(top: str, recurse: bool, older_than: int) -> tuple[list[str], 
 
 
 @execution("file.rename", effect="writes")
-def rename(ctx: Context, src: str, dst: str) -> bool:
+def rename(ctx: Context, src: AbsolutePath, dst: str) -> bool:
     """Rename a file or a folder within one file system.
 
     Example: salt '*' file.rename /etc/app.conf /etc/app.conf.old
     """
-    os.rename(absolute(src), os.path.expanduser(dst))
+    dst = os.path.expanduser(dst)
+    if os.path.islink(src):
+        check_replaceable(dst, src)
+    os.rename(src, dst)
     return True
 
 
 @execution("file.move", effect="writes")
-def move(ctx: Context, src: str, dst: str, disallow_copy_and_unlink: bool = False) -> Any:
+def move(ctx: Context, src: AbsolutePath, dst: str, disallow_copy_and_unlink: bool = False) -> Any:
     """Move a file or a folder to `dst`, or into it if it is a folder, across file systems too.
 
     Example: salt '*' file.move /tmp/report.csv /srv/reports
     """
     if disallow_copy_and_unlink:
         return rename(ctx, src, dst)
-    src, dst = absolute(src), absolute(dst)
+    dst = absolute(dst)
     source = src.rstrip("/")
     target = os.path.join(dst, os.path.basename(source)) if os.path.isdir(dst) else dst
     if os.path.lexists(target) and (target != dst or os.path.isdir(source)):
         raise CommandError(f"Unable to move '{src}' to '{dst}': {target} already exists")
-    move_over(source, target)
+    ctx.applier.apply(Move(target, source=source))
     return {"result": True, "comment": f"'{src}' moved to '{dst}'"}
 
 
 @execution("file.copy", effect="writes")
 def copy(
-    ctx: Context, src: str, dst: str, recurse: bool = False, remove_existing: bool = False
+    ctx: Context, src: AbsolutePath, dst: str, recurse: bool = False, remove_existing: bool = False
 ) -> bool:
     """Copy a file with its owner and mode or, with `recurse`, a folder's content into `dst`.
 
@@ -181,16 +183,15 @@ def copy(
 
     Example: salt '*' file.copy /etc/app /srv/backup/app recurse=True
     """
-    src, dst = absolute(src), os.path.expanduser(dst)
+    dst = os.path.expanduser(dst)
     if not os.path.exists(src):
         raise CommandError(f"No such file or directory '{src}'")
     src, dst = os.path.realpath(src), os.path.realpath(dst)
     if not os.path.isdir(src) and not os.path.isdir(dst):
-        found = os.stat(src)
-        owner: dict[str, Any] = (
-            {"uid": found.st_uid, "gid": found.st_gid} if os.geteuid() == 0 else {}
-        )
-        replace_file(dst, read_chunks(src), mode=stat.S_IMODE(found.st_mode), check=None, **owner)
+        found = ctx.host.inspect(src)
+        access = Access.of(found) if os.geteuid() == 0 else Access(mode=found.mode)
+        content = ctx.contents.add_file(ctx.host.digest(src), lambda: src)
+        ctx.applier.apply(WriteFile(dst, content, access, attributes=ctx.host.acl(src) or None))
     elif not recurse or not os.path.isdir(src):
         raise ArgumentError("To copy to or from a directory, give two directories and recurse=True")
     elif is_within(dst, src):
@@ -215,7 +216,7 @@ def _copy_folder(source: str, target: str, merge: bool) -> None:
 def symlink(
     ctx: Context,
     src: str,
-    path: str,
+    path: AbsolutePath,
     force: bool = False,
     atomic: bool = False,
     follow_symlinks: bool = True,
@@ -224,40 +225,41 @@ def symlink(
 
     Example: salt '*' file.symlink releases/42 /srv/app/current force=True
     """
-    path = absolute(path)
     is_link = os.path.islink(path)
     if is_link and os.path.normpath(os.readlink(path)) == os.path.normpath(src):
         return True
     if os.path.lexists(path) and not (force or atomic):
         problem = "Found existing symlink" if is_link else "Existing path is not a symlink"
         raise CommandError(f"{problem}: {path}")
-    replace_symlink(path, src)
+    if os.path.isdir(path) and not is_link:
+        raise CommandError(f"{path} is a directory")
+    ctx.applier.apply(Link(path, src))
     return True
 
 
 @execution("file.link", effect="writes")
-def link(ctx: Context, src: str, path: str) -> bool:
+def link(ctx: Context, src: AbsolutePath, path: str) -> bool:
     """Make `path` a hard link to `src`.
 
     Example: salt '*' file.link /srv/data/a /srv/data/b
     """
-    os.link(absolute(src), os.path.expanduser(path))
+    os.link(src, os.path.expanduser(path))
     return True
 
 
 @execution("file.set_mode", effect="writes")
-def set_mode(ctx: Context, path: str, mode: Any) -> str:
+def set_mode(ctx: Context, path: str, mode: Mode) -> str:
     """Set a path's mode, and return it.
 
     Example: salt '*' file.set_mode /etc/shadow 0640
     """
     path = os.path.expanduser(path)
-    set_access(path, mode=parse_mode(mode))
+    set_access(path, mode=mode)
     return show_mode(os.stat(path).st_mode)
 
 
 @execution("file.chown", effect="writes")
-def chown(ctx: Context, path: str, user: Any, group: Any) -> str | None:
+def chown(ctx: Context, path: str, user: Account, group: Account) -> str | None:
     """Set a path's owner and group. As in Salt, the answer is None or the text of a problem.
 
     Example: salt '*' file.chown /srv/app app app
@@ -266,7 +268,7 @@ def chown(ctx: Context, path: str, user: Any, group: Any) -> str | None:
 
 
 @execution("file.lchown", effect="writes")
-def lchown(ctx: Context, path: str, user: Any, group: Any) -> str | None:
+def lchown(ctx: Context, path: str, user: Account, group: Account) -> str | None:
     """As `file.chown`, but for a link itself rather than its target.
 
     Example: salt '*' file.lchown /srv/app/current app app
@@ -275,7 +277,7 @@ def lchown(ctx: Context, path: str, user: Any, group: Any) -> str | None:
 
 
 @execution("file.chgrp", effect="writes")
-def chgrp(ctx: Context, path: str, group: Any) -> str | None:
+def chgrp(ctx: Context, path: str, group: Account) -> str | None:
     """Set a path's group.
 
     Example: salt '*' file.chgrp /srv/app www-data
@@ -283,13 +285,12 @@ def chgrp(ctx: Context, path: str, group: Any) -> str | None:
     return chown(ctx, path, None, group)
 
 
-def _chown(path: str, user: Any, group: Any, follow_symlinks: bool) -> str | None:
+def _chown(path: str, user: Account, group: Account, follow_symlinks: bool) -> str | None:
     path = os.path.expanduser(path)
-    uid = -1 if user in (None, "") else find_uid(user)
-    gid = -1 if group in (None, "") else find_gid(group)
-    if uid is None or gid is None or not os.path.lexists(path):
-        problem = "User does not exist\n" if uid is None else ""
-        problem += "Group does not exist\n" if gid is None else ""
-        return problem + ("" if os.path.lexists(path) else "File not found")
-    os.chown(path, uid, gid, follow_symlinks=follow_symlinks)
-    return None
+    problem = "User does not exist\n" if user is not None and find_uid(user) is None else ""
+    problem += "Group does not exist\n" if group is not None and find_gid(group) is None else ""
+    problem += "" if os.path.lexists(path) else "File not found"
+    if not problem:
+        owner = Access(user=user, group=group).resolve()
+        set_access(path, **owner, follow_symlinks=follow_symlinks)
+    return problem or None

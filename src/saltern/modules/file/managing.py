@@ -6,9 +6,9 @@ Each that would change a file runs the state, so it has the state's guarantees a
 import os
 import stat
 import tempfile
+from codecs import BOM_UTF8
 from typing import Any
 
-from saltern.dialect.text import decode_text
 from saltern.engine.converging import converge
 from saltern.errors import ArgumentError, SalternError
 from saltern.host.accounts import group_name, user_name
@@ -19,9 +19,10 @@ from saltern.modules.file.sources import (
     fetch_source,
     pick_source,
 )
+from saltern.modules.file.sourcetext import check_distinct, decode_template, render_template
 from saltern.registry import Context, Outcome, execution
 from saltern.registry.functions import find_built_in
-from saltern.registry.types import absolute, show_mode
+from saltern.registry.types import Table, absolute, show_mode
 
 _RENDERED = "saltern-rendered-"
 
@@ -64,13 +65,13 @@ def get_source_sum(
 
 @execution("file.apply_template_on_contents", effect="writes", on="minion", only_renders=True)
 def apply_template_on_contents(
-    ctx: Context, contents: str, template: str, context: Any, defaults: Any, saltenv: str
+    ctx: Context, contents: str, template: str, context: Table, defaults: Table, saltenv: str
 ) -> str:
     """Render text as a file template, with `context` over `defaults`.
 
     Example: salt '*' file.apply_template_on_contents 'port {{ n }}' jinja '{n: 80}' None base
     """
-    return _render(ctx, contents, "contents", template, saltenv, [defaults, context])
+    return render_template(ctx, contents, "contents", saltenv, {**defaults, **context}, template)
 
 
 @execution("file.get_managed", effect="writes", only_renders=True)
@@ -86,8 +87,8 @@ def get_managed(
     mode: Any,
     attrs: Any,
     saltenv: str,
-    context: Any,
-    defaults: Any,
+    context: Table,
+    defaults: Table,
     skip_verify: bool = False,
     verify_ssl: bool = True,
     use_etag: bool = False,
@@ -114,10 +115,11 @@ def get_managed(
         if template:
             facts = {"name": name, "source": source, "user": user, "group": group, "mode": mode}
             file = getattr(found, "path", found.url)
-            layers = [variables, facts, defaults, context]
-            text = _render(ctx, decode_text(found.read(), file), file, template, saltenv, layers)
+            check_distinct(ctx, found, os.path.realpath(name))
+            known, data = {**variables, **facts, **defaults, **context}, found.read()
+            text = render_template(ctx, decode_template(data, file), file, saltenv, known, template)
             with tempfile.NamedTemporaryFile(prefix=_RENDERED, delete=False) as copy:
-                copy.write(text.encode())
+                copy.write(text.encode("utf-8-sig" if data.startswith(BOM_UTF8) else "utf-8"))
             path = copy.name
     except SalternError as error:
         return ["", {}, str(error)]
@@ -210,15 +212,6 @@ def check_perms(
 def _in_environment(url: str, saltenv: str | None) -> str:
     is_bare = url.startswith("salt://") and "?" not in url
     return f"{url}?saltenv={saltenv}" if saltenv and is_bare else url
-
-
-def _render(ctx: Context, text: str, file: str, engine: str, saltenv: str, layers: Any) -> str:
-    from saltern.render.renderer import state_renderer
-
-    if not all(isinstance(layer, dict) for layer in layers if layer):
-        raise ArgumentError("'context' and 'defaults' must be mappings")
-    variables = {key: value for layer in layers if layer for key, value in layer.items()}
-    return ctx.shared(state_renderer).template(text, file, saltenv, variables, engine)
 
 
 def _run(ctx: Context, function: str, name: str, arguments: dict[str, Any]) -> Outcome:

@@ -1,67 +1,61 @@
 """OpenPGP signatures on a source or on its file of digests, checked by `gpg`."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
-from tempfile import TemporaryDirectory
-from typing import Any
 
-from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.tools import run_tool
-from saltern.modules.file.sources import Source, Verification, fetch_source
-from saltern.registry import ReadContext
+from saltern.registry import ArgumentGroup
+from saltern.registry.types import Texts
 
 _TIME_LIMIT = 600
 
 
-def require_signature(ctx: ReadContext, source: Source, signature: Any, how: Verification) -> None:
-    """`signature` is the URL of a detached one, or True if the source carries its own."""
+class SignatureError(CommandError):
+    """No signature is good enough."""
+
+
+class Signers(ArgumentGroup, frozen=True, kw_only=True):
+    """Whose signatures count."""
+
+    signed_by_any: Texts = ()
+    signed_by_all: Texts = ()
+    keyring: str | None = None
+    gnupghome: str | None = None
+    sig_backend: str = "gpg"
+
+
+def verify(files: Sequence[str], trusted: Signers, wants_text: bool = False) -> bytes:
+    """`files` are a detached signature and what it signs, or one file that carries its own.
+
+    Of the latter, `wants_text` gives just what is signed: anyone can add lines around it.
+    """
+    from tempfile import TemporaryDirectory
+
+    from saltern.host.tools import run_tool
+
+    if trusted.sig_backend != "gpg":
+        raise ArgumentError(f"Saltern does not support the sig_backend '{trusted.sig_backend}'")
     with TemporaryDirectory() as scratch:
-        _verify(ctx, source, signature, how, scratch, [])
-
-
-def read_signed(ctx: ReadContext, source: Source, signature: Any, how: Verification) -> bytes:
-    """What the signature covers. Anyone can add lines around a clear-signed text."""
-    if signature is not True:
-        require_signature(ctx, source, signature, how)
-        return source.read()
-    with TemporaryDirectory() as scratch:
-        text = os.path.join(scratch, "text")
-        _verify(ctx, source, signature, how, scratch, ["--output", text])
-        with open(text, "rb") as file:
-            return file.read()
-
-
-def _verify(
-    ctx: ReadContext,
-    source: Source,
-    signature: Any,
-    how: Verification,
-    scratch: str,
-    more: list[str],
-) -> None:
-    if how.sig_backend != "gpg":
-        raise ArgumentError(f"Saltern does not support the sig_backend '{how.sig_backend}'")
-    parts = [source]
-    if signature is not True:
-        parts.insert(0, fetch_source(ctx, signature, skip_verify=True, verify_ssl=how.verify_ssl))
-    # A file of its own keeps the verdict apart from messages that quote the signature.
-    status = os.path.join(scratch, "status")
-    options = ["--batch", "--no-auto-key-retrieve", "--status-file", status, *more]
-    if how.gnupghome:
-        options += ["--homedir", os.path.expanduser(how.gnupghome)]
-    if how.keyring:
-        options += ["--no-default-keyring", "--keyring", how.keyring]
-    paths = [part.local_path() for part in parts]
-    done = run_tool("gpg", *options, "--verify", "--", *paths, check=False, timeout=_TIME_LIMIT)
-    signers: set[str] = set()
-    with suppress(FileNotFoundError), open(status, encoding="utf-8", errors="replace") as file:
-        signers = _signers(file.read())
-    if fault := _fault(signers, how):
-        for part in parts:
-            part.discard()
-        words = "" if signers else f"\n{done.stderr.strip()}"
-        raise CommandError(f"The signature of {source.url} could not be verified: {fault}{words}")
+        # A file of its own keeps the verdict apart from messages that quote the signature.
+        status, text = os.path.join(scratch, "status"), os.path.join(scratch, "text")
+        options = ["--batch", "--no-auto-key-retrieve", "--status-file", status]
+        if wants_text:
+            options += ["--output", text]
+        if trusted.gnupghome:
+            options += ["--homedir", os.path.expanduser(trusted.gnupghome)]
+        if trusted.keyring:
+            options += ["--no-default-keyring", "--keyring", trusted.keyring]
+        done = run_tool("gpg", *options, "--verify", "--", *files, check=False, timeout=_TIME_LIMIT)
+        signers: set[str] = set()
+        with suppress(FileNotFoundError), open(status, encoding="utf-8", errors="replace") as file:
+            signers = _signers(file.read())
+        if fault := _fault(signers, trusted):
+            raise SignatureError(fault if signers else f"{fault}\n{done.stderr.strip()}")
+        if not wants_text:
+            return b""
+        with open(text, "rb") as signed:
+            return signed.read()
 
 
 def _signers(status: str) -> set[str]:
@@ -76,15 +70,15 @@ def _signers(status: str) -> set[str]:
     return set() if "\n[GNUPG:] ERROR proc_pkt" in status else found
 
 
-def _fault(signers: set[str], how: Verification) -> str:
+def _fault(signers: set[str], how: Signers) -> str:
     if not signers:
         return "no key in the keyring has made a valid one"
-    if how.signed_by_any and not signers & _fingerprints(how.signed_by_any):
+    if (any_of := _fingerprints(how.signed_by_any)) and not signers & any_of:
         return "none of the keys in 'signed_by_any' has signed it"
     if missing := sorted(_fingerprints(how.signed_by_all) - signers):
         return f"{', '.join(missing)} in 'signed_by_all' has not signed it"
     return ""
 
 
-def _fingerprints(keys: Any) -> set[str]:
-    return {str(key).replace(" ", "").upper() for key in as_list(keys or None)}
+def _fingerprints(keys: Sequence[str]) -> set[str]:
+    return {key.replace(" ", "").upper() for key in keys if key}

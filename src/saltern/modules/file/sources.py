@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 from saltern.config import Config
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.files import digest_of, file_digest, read_chunks
+from saltern.modules.file.signatures import SignatureError, Signers, verify
 from saltern.ops import Digest
-from saltern.registry import ArgumentGroup, ReadContext
+from saltern.registry import ReadContext
 from saltern.registry.services import FileInfo, Files
 from saltern.tree.urls import parse_salt_url
 
@@ -28,7 +29,7 @@ class MissingSourceError(CommandError):
     """No such source exists."""
 
 
-class Verification(ArgumentGroup, frozen=True, kw_only=True):
+class Verification(Signers, frozen=True, kw_only=True):
     """How a source that is not in the state tree is checked and cached."""
 
     source_hash: str = ""
@@ -39,11 +40,6 @@ class Verification(ArgumentGroup, frozen=True, kw_only=True):
     keep_source: bool = True
     signature: Any = None
     source_hash_sig: Any = None
-    signed_by_any: Any = None
-    signed_by_all: Any = None
-    keyring: str | None = None
-    gnupghome: str | None = None
-    sig_backend: str = "gpg"
 
 
 class Source:
@@ -236,9 +232,26 @@ def fetch_verified(ctx: ReadContext, source: Source, how: Verification) -> str:
 
 def check_signature(ctx: ReadContext, source: Source, how: Verification) -> None:
     if how.signature:
-        from saltern.modules.file.signatures import require_signature
+        _verify(ctx, source, how.signature, how)
 
-        require_signature(ctx, source, how.signature, how)
+
+def _verify(
+    ctx: ReadContext, source: Source, signature: Any, how: Verification, wants_text: bool = False
+) -> bytes:
+    """`signature` is the URL of a detached one, or True if the source carries its own."""
+    parts = [source]
+    if signature is not True:
+        parts.insert(0, fetch_source(ctx, signature, skip_verify=True, verify_ssl=how.verify_ssl))
+    try:
+        files = [part.local_path() for part in parts]
+        text = verify(files, how, wants_text and signature is True)
+    except SignatureError as error:
+        for part in parts:
+            part.discard()
+        raise CommandError(
+            f"The signature of {source.url} could not be verified: {error}"
+        ) from None
+    return source.read() if wants_text and signature is not True else text
 
 
 def pick_source(
@@ -293,9 +306,7 @@ def expected_checksum(
     listing = fetch_source(ctx, given, skip_verify=True, verify_ssl=how.verify_ssl)
     names = [how.source_hash_name or "", destination, url.partition("?")[0]]
     if how.source_hash_sig:
-        from saltern.modules.file.signatures import read_signed
-
-        data = read_signed(ctx, listing, how.source_hash_sig, how)
+        data = _verify(ctx, listing, how.source_hash_sig, how, wants_text=True)
     else:
         data = listing.read()
     if checksum := find_checksum(data.decode(errors="replace"), names):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from saltern.errors import SourceError
+from saltern.errors import ArgumentError, SourceError
 from saltern.registry import ArgumentGroup, ReadContext
 from saltern.registry.types import Table
 
@@ -26,7 +26,7 @@ class Templating(ArgumentGroup, frozen=True, kw_only=True):
     def render(
         self, ctx: ReadContext, text: str, file: str, facts: Mapping[str, Any] | None = None
     ) -> str:
-        return _render(ctx, text, file, ctx.saltenv, self.variables(facts), self.template)
+        return render_template(ctx, text, file, ctx.saltenv, self.variables(facts), self.template)
 
 
 def source_text(ctx: ReadContext, source: "Source", engine: Any, variables: dict[str, Any]) -> str:
@@ -34,7 +34,9 @@ def source_text(ctx: ReadContext, source: "Source", engine: Any, variables: dict
     if not engine:
         return source.read().decode(errors="surrogateescape")
     file, saltenv = getattr(source, "path", source.url), getattr(source, "saltenv", ctx.saltenv)
-    return _render(ctx, decode_template(source.read(), file), file, saltenv, variables, engine)
+    return render_template(
+        ctx, decode_template(source.read(), file), file, saltenv, variables, engine
+    )
 
 
 def decode_template(data: bytes, file: str) -> str:
@@ -43,6 +45,13 @@ def decode_template(data: bytes, file: str) -> str:
     if is_wide_template(data):
         raise SourceError("the template is encoded as UTF-16 or UTF-32; save it as UTF-8", file, 1)
     return decode_text(data, file)
+
+
+def check_distinct(ctx: ReadContext, template: "Source", destination: str) -> None:
+    """Refuse to render a template over itself, by any of its names."""
+    original = ctx.host.inspect(template.local_path(), follow_symlinks=True)
+    if original.identity == ctx.host.inspect(destination).identity:
+        raise ArgumentError(f"{destination} is its own template, which rendering would destroy")
 
 
 def is_wide_template(data: bytes) -> bool:
@@ -54,7 +63,7 @@ def is_wide_template(data: bytes) -> bool:
     return data.startswith((b"\xff\xfe", b"\xfe\xff")) or not looks_binary(data.replace(b"\0", b""))
 
 
-def _render(
+def render_template(
     ctx: ReadContext, text: str, file: str, saltenv: str, variables: dict[str, Any], engine: Any
 ) -> str:
     from saltern.render.renderer import state_renderer

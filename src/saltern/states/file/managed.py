@@ -94,10 +94,12 @@ def managed(
             if templating.template:
                 check_signature(ctx, origin, verification)  # now, since rendering runs it
                 facts = template_facts(ctx, name, access)
-                content = render_source(ctx, templating, origin, encoding, facts)
+                with writing.errors():
+                    content = render_source(ctx, templating, origin, encoding, facts)
             access = access.with_mode(origin.mode) if keep_mode else access
         elif contents is not None:
-            content = _from_contents(ctx, name, contents, templating, encoding)
+            with writing.errors():
+                content = _from_contents(ctx, name, contents, templating, encoding)
 
     folder_mode = folder_mode_for(access.mode) if dir_mode is None else dir_mode
     wanted = WantedFile(

@@ -157,7 +157,8 @@ class Planner(Struct):
             content = Copied(source)
             if self.templating.template:
                 facts = template_facts(ctx, path, access)
-                content = render_source(ctx, self.templating, source, self.encoding, facts)
+                with self.writing.errors():
+                    content = render_source(ctx, self.templating, source, self.encoding, facts)
         wanted = WantedFile(
             name=path,
             content=content,

@@ -7,6 +7,7 @@ from msgspec import Struct
 from saltern.errors import ArgumentError, StateError
 from saltern.host import paths
 from saltern.modules.file.edits.text import HIDDEN
+from saltern.modules.file.sourcetext import check_distinct
 from saltern.ops import Access, CheckFile, Digest, Found, Parents, SetAccess, WriteFile
 from saltern.registry import Change, ReadContext, Step, reporter
 from saltern.registry.types import Texts, show_mode
@@ -100,9 +101,7 @@ def _plan_rewrite(
     from saltern.modules.file.backups import plan_backups
 
     if isinstance(content, Literal) and content.template:
-        template = ctx.host.inspect(content.template.local_path(), follow_symlinks=True)
-        if template.identity == place.identity:
-            raise StateError(f"{wanted.name} is its own template, which rendering would destroy")
+        check_distinct(ctx, content.template, place.path)
     place = place.with_content()  # before the diff, so that a later edit is a conflict
     diff = _describe(ctx, found, content, wanted.writing)
     changes = {"diff": diff or "Replace symbolic link with regular file"}
