@@ -155,7 +155,8 @@ def test_an_unknown_certificate_needs_verify_ssl_off(site, serve, manage):
 
 def test_cached_and_not_cached(site, web):
     url = f"{web.url}/app"
-    first, second = (site.state("file.cached", url, source_hash=SHA256) for _ in range(2))
+    first = site.state("file.cached", url, source_hash=SHA256)
+    second = site.state("file.cached", url, source_hash=SHA256)
     assert (first["changes"], second["changes"]) == ({"hash": {"old": None, "new": SHA256}}, {})
     assert site.state("file.not_cached", url)["changes"] == {"deleted": True}
     assert site.state("file.not_cached", url)["changes"] == {}
