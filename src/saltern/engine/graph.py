@@ -25,8 +25,11 @@ class Node:
 
     def required(self) -> list[Chunk]:
         """The states that this one depends on by any requisite but `onfail`."""
-        found = (needed.chunk for kind, needed in self.requisites() if "onfail" not in kind)
-        return list(dict.fromkeys(found)) if self.needs else []
+        if not self.needs:
+            return []
+        return list(
+            {needed.chunk: None for kind, needed in self.requisites() if "onfail" not in kind}
+        )
 
 
 Edge = tuple[Node, Node, str]  # what is needed, what needs it, and the requisite
@@ -78,9 +81,11 @@ class Graph:
     def _by_name(self) -> dict[str, dict[str, list[Node]]]:
         index: dict[str, dict[str, list[Node]]] = {}
         for node in self.states:
-            for module in (node.chunk.module, "id"):
+            chunk = node.chunk
+            for module in (chunk.module, "id"):
                 names = index.setdefault(module, {})
-                for name in dict.fromkeys((node.chunk.id, str(node.chunk.name))):
+                names.setdefault(chunk.id, []).append(node)
+                if (name := str(chunk.name)) != chunk.id:
                     names.setdefault(name, []).append(node)
         return index
 

@@ -65,13 +65,13 @@ def is_glob(text: str) -> bool:
     return "*" in text or "?" in text or "[" in text
 
 
-def modules_of(body: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+def modules_of(body: Mapping[str, Any]) -> list[tuple[str, list[Any]]]:
     """The modules that one ID of high data declares, with their lists."""
-    return ((key, items) for key, items in body.items() if not key.startswith("__"))
+    return [entry for entry in body.items() if entry[0][:2] != "__"]
 
 
-def states_of(high: High) -> Iterator[tuple[str, dict[str, Any]]]:
-    return ((state_id, body) for state_id, body in high.items() if not state_id.startswith("__"))
+def states_of(high: High) -> list[tuple[str, dict[str, Any]]]:
+    return [entry for entry in high.items() if entry[0][:2] != "__"]
 
 
 def keyword_of(item: object) -> Any:

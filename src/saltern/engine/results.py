@@ -1,6 +1,7 @@
 """A state's result, in Salt's shape."""
 
 import time
+from functools import lru_cache
 from typing import Any
 
 from saltern.engine.low import Result
@@ -14,7 +15,6 @@ def result_of(chunk: Chunk, outcome: Outcome, started: float | None = None) -> R
     """`started` is when the state began, by `time.time`."""
     now = time.time()
     started = started or now
-    clock = time.strftime("%H:%M:%S", time.localtime(started))
     result = {
         "name": chunk.name,
         "changes": outcome.changes,
@@ -22,7 +22,7 @@ def result_of(chunk: Chunk, outcome: Outcome, started: float | None = None) -> R
         "comment": outcome.comment,
         **outcome.extra,
         "__sls__": chunk.sls,
-        "start_time": f"{clock}.{int(started % 1 * 1e6):06}",
+        "start_time": f"{_clock(int(started))}.{int(started % 1 * 1e6):06}",
         "duration": round(max(0.0, now - started) * 1000, 3),
         "__id__": chunk.id,
     }
@@ -31,6 +31,11 @@ def result_of(chunk: Chunk, outcome: Outcome, started: float | None = None) -> R
     if chunk.controls.no_log:
         result |= {key: _masked(result[key]) for key in ("name", "comment", "changes")}
     return result
+
+
+@lru_cache(maxsize=1)  # many states start within one second
+def _clock(second: int) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(second))
 
 
 def _masked(value: Any) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from enum import Enum, Flag, auto
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class Verdict(Enum):
@@ -31,12 +31,29 @@ class _Seen(Flag):
     SKIP_REQUESTED = auto()  # a state returned `skip_req`: its changes are not to trigger others
 
 
+class _Ending(NamedTuple):
+    result: bool | None
+    changed: bool
+    ran: bool
+    skips_others: bool
+
+
 def decide(requisites: Iterable[tuple[str, Mapping[str, Any]]]) -> Verdict:
     """Each pair is a requisite and its target's result (for `prereq`, that of a dry run)."""
+    return _decide(frozenset((kind, _ending_of(result)) for kind, result in requisites))
+
+
+def _ending_of(result: Mapping[str, Any]) -> _Ending:
+    ran, skips = result.get("__state_ran__", True), result.get("skip_req")
+    return _Ending(result["result"], bool(result["changes"]), bool(ran), bool(skips))
+
+
+@cache  # operations on flags are slow, and a run has few combinations
+def _decide(requisites: frozenset[tuple[str, _Ending]]) -> Verdict:
     by_kind: dict[str, _Seen] = {}
-    for kind, result in requisites:
-        sign = _observe(kind.partition("_")[0], result)
-        if result.get("skip_req"):
+    for kind, ending in requisites:
+        sign = _observe(kind.partition("_")[0], ending)
+        if ending.skips_others:
             sign |= _Seen.SKIP_REQUESTED
         by_kind[kind] = by_kind.get(kind, sign) | sign
     seen = _Seen.NOTHING
@@ -45,19 +62,19 @@ def decide(requisites: Iterable[tuple[str, Mapping[str, Any]]]) -> Verdict:
     return _conclude(seen)
 
 
-def _observe(family: str, result: Mapping[str, Any]) -> _Seen:
-    outcome = result["result"]
+def _observe(family: str, ending: _Ending) -> _Seen:
+    outcome = ending.result
     if family == "onchanges":
-        return _Seen.CHANGES if result["changes"] and outcome is not False else _Seen.NO_CHANGES
+        return _Seen.CHANGES if ending.changed and outcome is not False else _Seen.NO_CHANGES
     if family == "onfail":
         return _Seen.NO_FAILURE if outcome is True else _Seen.MET
     if outcome is False:
         return _Seen.FAILURE
     if family == "prereq":
         return _Seen.PENDING if outcome is None else _Seen.NOT_PENDING
-    if family == "watch" and result["changes"]:
+    if family == "watch" and ending.changed:
         return _Seen.WATCHED_CHANGES
-    return _Seen.MET if result.get("__state_ran__", True) else _Seen.NOTHING
+    return _Seen.MET if ending.ran else _Seen.NOTHING
 
 
 def _any_is_enough(signs: _Seen) -> _Seen:
@@ -67,7 +84,6 @@ def _any_is_enough(signs: _Seen) -> _Seen:
     return signs
 
 
-@cache  # operations on flags are slow, and a run has few combinations
 def _conclude(seen: _Seen) -> Verdict:
     if _Seen.FAILURE in seen:
         return Verdict.FAILED
