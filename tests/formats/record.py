@@ -13,13 +13,14 @@ from pathlib import Path
 
 from formats.samples import JID, all_kinds, variants
 
-from saltern import __version__
+from saltern import __version__, ops
 from saltern.link.trust import Trust
 from saltern.messages.codec import pack
 from saltern.messages.events import Event
 from saltern.messages.hierarchy import Member
 from saltern.messages.jobs import Job, Result
 from saltern.minion.jobs.process import JobFile, _append
+from saltern.ops import encoding, in_place, journal
 from saltern.store.jobs import JobRecord, Route, Target
 from saltern.store.keys import KeyRecord, KeyStore
 from saltern.store.ledger import Ledger
@@ -35,6 +36,21 @@ RESULT = Result(JID, "succeeded", "web1", pack("up 3 days"), started=10.0, finis
 EVENT = Event("deploy/done", pack({"ok": True}), "epoch", 1, 12.0, "web1")
 MEMBER = Member("web1", connected=True, grains=pack({"os": "Debian"}))
 OPEN_TARGET = Target(RUNNING_JID, "web1", "sent", {"hub": Route("sent", "epoch")}, 70.0)
+DIGEST, ACCESS = "0" * 64, ops.Access(user="www", group=33, mode=0o640)
+PARENTS = ops.Parents(create=True, access=ACCESS, error="No folder")
+OPS = [
+    ops.WriteFile("/a", DIGEST, ACCESS, PARENTS, {"user.note": b"kept"}),
+    ops.AppendFile("/a", DIGEST),
+    ops.Truncate("/a", 3),
+    ops.SetAccess("/a", ACCESS),
+    ops.Touch("/a", 1.0, 2.0, PARENTS),
+    ops.MakeFolder("/d", ACCESS, PARENTS, {"user.note": b"kept"}),
+    ops.MakeNode("/n", "character", (1, 3), ACCESS),
+    ops.Link("/l", "/a", True, ACCESS, PARENTS),
+    ops.Copy("/b", source="/a", access=ACCESS, parents=PARENTS),
+    ops.Move("/c", source="/b", may_copy=False, parents=PARENTS),
+    ops.Remove("/caf\udce9", recursive=True),
+]
 KEYS = [
     KeyRecord(b"h" * 32, "hub", "accepted", syndic_grant="*.paris"),
     KeyRecord(b"n" * 32, "new", "pending"),
@@ -89,6 +105,17 @@ def write_ledger(folder: Path) -> None:
             _append(JobFile(4242, 10.0, result), file.fileno())
 
 
+def write_journal(folder: Path) -> None:
+    """One entry for each operation on a path, and the record of a write that was interrupted."""
+    entries = [journal.Entry(10.0, op, [op], {DIGEST: b"old"}) for op in OPS]
+    header = journal.Header(journal.FORMAT, JID)
+    (folder / "journal").write_bytes(b"".join(map(encoding.pack, [header, *entries])))
+    access = {"uid": 0, "gid": 0, "mode": 0o644}
+    interrupted = in_place.Header(in_place.FORMAT, "/etc/motd", 7, 0, 3, access, access)
+    (folder / "recovery").mkdir()
+    (folder / "recovery" / "1-7").write_bytes(encoding.pack(interrupted) + b"oldnew")
+
+
 def _close_small(database) -> None:
     database.commit()
     for statement in ("journal_mode = DELETE", "page_size = 512"):
@@ -101,7 +128,7 @@ def _close_small(database) -> None:
 def record(folder: Path) -> None:
     """Raises FileExistsError rather than touch a recording."""
     with tempfile.TemporaryDirectory() as scratch:
-        for write in (write_messages, write_keys, write_store, write_ledger):
+        for write in (write_messages, write_keys, write_store, write_ledger, write_journal):
             write(Path(scratch))
         shutil.copytree(scratch, folder)
     folder.chmod(0o755)

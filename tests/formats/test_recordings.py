@@ -16,6 +16,8 @@ from saltern.errors import LinkError
 from saltern.link.trust import Trust
 from saltern.messages.codec import pack, unpack
 from saltern.minion.jobs.executor import ProcessExecutor
+from saltern.ops.in_place import InPlaceWriter
+from saltern.ops.journal import read_journal
 from saltern.store.keys import KeyStore
 from saltern.store.ledger import Ledger
 from saltern.store.master import MasterStore
@@ -115,3 +117,14 @@ def test_this_version_is_recorded_as_it_is(new):
 def test_a_recording_is_never_overwritten(new):
     with pytest.raises(FileExistsError):
         record.record(new)
+
+
+@pytest.mark.parametrize("path", sorted(RECORDINGS.glob("*/journal")), ids=lambda p: p.parent.name)
+def test_journal(path):
+    header, entries = read_journal(str(path))
+    assert header.jid == JID
+    assert [(entry.op, entry.undo, entry.contents) for entry in entries] == [
+        (op, [op], {record.DIGEST: b"old"}) for op in record.OPS[: max(len(entries), 11)]
+    ]
+    ((_, interrupted),) = InPlaceWriter(str(path.with_name("recovery"))).interrupted()
+    assert interrupted == "/etc/motd"

@@ -148,8 +148,8 @@ class Config(Struct, kw_only=True):
     failhard: bool = False
     test: bool = False
     backup_mode: str = ""
-    journal_max_size: int = 256 * 1024 * 1024
-    journal_max_age: float = 14 * 86400
+    journal_max_size: Count = 256 * 2**20
+    journal_max_age: Seconds = 14 * 86_400
     autoload_dynamic_modules: bool = True
     clean_dynamic_modules: bool = True
 
