@@ -1,7 +1,11 @@
+import base64
+import os
 import shutil
 import subprocess
 
 import pytest
+from support.converging import refusal
+from support.planning import stored_plan
 
 from saltern.errors import ArgumentError, SalternError
 from saltern.registry.context import JobInfo
@@ -299,3 +303,114 @@ def test_a_ca_refuses_what_its_policy_does_not_grant(ask_ca, ca):
     ]:
         answer = ask_ca(**request)
         assert answer["data"] is None and says in answer["errors"][0]
+
+
+@pytest.fixture(params=["private_key", "csr", "certificate", "pem"])
+def two_versions(request, site, leaf, ca):
+    """A state, and two sets of arguments that give its file different content."""
+    key = {"private_key": leaf["private_key"]}
+    return f"x509.{request.param}_managed", *{
+        "private_key": [{"algo": "ec"}, {"algo": "ed25519"}],
+        "csr": [key | {"CN": "a"}, key | {"CN": "b"}],
+        "certificate": [leaf, leaf | {"CN": "b"}],
+        "pem": [{"text": ca["signing_cert"]}, {"text": leaf["private_key"]}],
+    }[request.param]
+
+
+def test_file_arguments_work_as_for_file_managed(site, two_versions):
+    (function, first, second), path = two_versions, site.work / "deep/managed"
+    check = site.write("check", '#!/bin/sh\necho "$1" > @WORK@/checked; cp "$1" @WORK@/copy\n')
+    check.chmod(0o755)
+    owner = {"user": os.geteuid() or 4242, "group": os.getegid() or 4243}
+    file = {"mode": "0640", "makedirs": True, "dir_mode": "0710", "backup": "minion", **owner}
+    file |= {"tmp_dir": str(site.root), "tmp_ext": ".draft", "show_changes": False}
+    assert site.state(function, path, **first, **file)["result"] is True
+    old = path.read_bytes()
+    assert "check_cmd" in refusal(site, function, path, check_cmd="false", **second, **file)
+    assert (path.read_bytes(), site.call("file.list_backups", str(path))) == (old, {})
+
+    assert site.state(function, path, check_cmd=str(check), **second, **file)["result"] is True
+    checked = (site.work / "checked").read_text().strip()
+    assert (os.path.dirname(checked), checked[-6:]) == (str(site.root), ".draft")
+    assert (site.work / "copy").read_bytes() == path.read_bytes() != old
+    (backup,) = site.call("file.list_backups", str(path)).values()
+    with open(backup["Location"], "rb") as kept:
+        assert kept.read() == old
+    assert (mode(path), mode(path.parent)) == (0o640, 0o710)
+    assert {"user": path.stat().st_uid, "group": path.stat().st_gid} == owner
+
+
+def test_a_diff_shows_certificates_and_never_a_key(site, leaf, ca):
+    path = site.work / "a.pem"
+    key, other = site.call("x509.get_pem_entry", leaf["private_key"]), ca["signing_cert"]
+    assert key.startswith("-----BEGIN PRIVATE KEY-----\n")
+    certificate = site.call("x509.create_certificate", **leaf)
+
+    def diff(text, **how):
+        result = site.state("x509.pem_managed", path, text=text, new_file_diff=True, **how)
+        return result["changes"]["diff"]
+
+    hidden = "<show_changes=False>"
+    assert [diff(key), diff(certificate), diff(other, show_changes=False)] == [hidden] * 3
+    assert f"+{certificate.splitlines()[1]}" in diff(certificate)
+    path.write_text(certificate + key.splitlines()[1])
+    assert diff(other) == hidden
+
+
+def test_no_key_or_passphrase_stands_in_a_plan(site, ca):
+    key, path = site.call("x509.create_private_key", "ec", passphrase="s3cret"), site.work / "new"
+    own = {"private_key": key, "private_key_passphrase": "s3cret", "CN": "a"}
+    bundle = {"encoding": "pkcs12", "pkcs12_passphrase": "s3cret", "serial_number": 2**100}
+    plans = [
+        stored_plan(site, "x509.private_key_managed", path, passphrase="s3cret"),
+        stored_plan(site, "x509.csr_managed", path, **own),
+        stored_plan(site, "x509.certificate_managed", path, **own, **ca, **bundle),
+        stored_plan(site, "x509.pem_managed", path, text=key),
+    ]
+    assert not any(word in plan for plan in plans for word in (b"s3cret", b"PRIVATE KEY"))
+    assert converge(site, "x509.certificate_managed", path, **own, **ca, **bundle)
+
+
+def test_states_use_a_trees_own_module(site):
+    key, path = site.call("x509.create_private_key", "ec"), site.work / "a.key"
+    site.write("states/_modules/x509.py", f"def create_private_key(**_):\n    return {key!r}\n")
+    site.call("saltutil.sync_modules", refresh=False)
+    assert converge(site, "x509.private_key_managed", path, algo="ec") == {"created": str(path)}
+    assert path.read_text() == key
+
+
+def test_nothing_is_signed_for_a_file_that_cannot_be_written(site, leaf):
+    (site.work / "copies").mkdir()
+    leaf["copypath"], managed = str(site.work / "copies"), "x509.certificate_managed"
+    assert "Parent directory" in refusal(site, managed, site.work / "no/a.crt", **leaf)
+    assert "nobody-yet" in refusal(site, managed, site.work / "a.crt", user="nobody-yet", **leaf)
+    assert os.listdir(leaf["copypath"]) == []
+
+
+@needs_openssl
+def test_functions(site, leaf, ca):
+    key, path = leaf["private_key"], str(site.work / "a.pem")
+    assert site.call("x509.get_private_key_size", key) == 256
+    assert site.call("x509.create_csr", key, CN="a", path=path) == f"PEM written to {path}"
+    assert "CN=a" in openssl("req", "-verify", "-noout", "-subject", "-in", path).replace(" ", "")
+
+    assert site.call("x509.encode_private_key", key) == openssl("pkey", "-in", key)
+    der = site.call("x509.encode_private_key", key, "der", "pw")
+    (site.work / "a.der").write_bytes(base64.b64decode(der))
+    reading = ("-inform", "der", "-passin", "pass:pw", "-in", site.work / "a.der")
+    assert openssl("pkey", *reading) == openssl("pkey", "-in", key)
+
+    dates = {"not_before": "2001-01-01 00:00:00", "not_after": "2002-01-01 00:00:00"}
+    old, root = site.call("x509.create_certificate", **leaf, **dates), ca["signing_cert"]
+    chain = site.call("x509.encode_certificate", old, append_certs=root)
+    assert chain == old + openssl("x509", "-in", root)
+    assert site.call("x509.expired", root) == {"path": root, "cn": "Test Root", "expired": False}
+    assert site.call("x509.expired", old)["expired"] is True
+
+    said = site.call("x509.write_pem", chain, key, overwrite=False, pem_type="CERTIFICATE")
+    assert said == f"PEM written to {key}"
+    assert (openssl("x509", "-in", key), mode(site.work / "leaf.key")) == (old, 0o600)
+    assert site.call("x509.verify_private_key", key, old) is True
+
+    site.configure(x509_signing_policies={"web": [{"O": "Ours"}, {"algorithm": "sha384"}]})
+    assert site.call("x509.get_signing_policy", "web") == {"O": "Ours", "digest": "sha384"}

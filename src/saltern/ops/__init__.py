@@ -17,6 +17,7 @@ from saltern.ops.make_node import MakeNode
 from saltern.ops.merge_folder import MergeFolder
 from saltern.ops.move import Move
 from saltern.ops.poll import Poll
+from saltern.ops.produce import Produce
 from saltern.ops.remove import Remove
 from saltern.ops.run import Run
 from saltern.ops.set_access import SetAccess
@@ -42,6 +43,7 @@ Op = (
     | Run
     | Call
     | Poll
+    | Produce
 )
 Expectation = Found | Answer
 
@@ -65,6 +67,7 @@ __all__ = [
     "Op",
     "Parents",
     "Poll",
+    "Produce",
     "Remove",
     "Run",
     "SetAccess",

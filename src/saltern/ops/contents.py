@@ -19,8 +19,9 @@ class Contents:
         self._known: ChainMap[Digest, bytes | Callable[[], str]] = ChainMap()
         self._cleanups = ExitStack()
 
-    def add(self, data: bytes) -> Digest:
-        digest = digest_of([data])
+    def add(self, data: bytes, name: Digest | None = None) -> Digest:
+        """`name` is for content that a plan had to name before it existed."""
+        digest = name or digest_of([data])
         self._known[digest] = data
         return digest
 

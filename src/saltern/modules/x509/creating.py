@@ -15,8 +15,9 @@ from saltern.modules.x509.encoding import (
     form_of,
 )
 from saltern.modules.x509.issuing import Authority, Order
-from saltern.modules.x509.loading import load_private_key
+from saltern.modules.x509.loading import load_certificate, load_chain, load_private_key
 from saltern.registry import Context, execution
+from saltern.registry.types import Items
 
 
 @execution("x509.create_private_key", effect="writes")
@@ -81,13 +82,63 @@ def create_certificate(
 
     Example: salt-call x509.create_certificate signing_private_key=/etc/pki/ca.key CN='Example CA'
     """
-    order = Order(
-        ctx, Authority(ca_server=ca_server, signing_policy=signing_policy), packaging, request
-    )
+    authority = Authority(ca_server=ca_server, signing_policy=signing_policy)
+    order = Order(ctx.read_only, authority, packaging, request)
     if delivery.path and not overwrite and os.path.exists(delivery.path):
         return f"The file at {delivery.path} exists and overwrite was set to false"
-    data, encoding = order.package(order.issue()), packaging.encoding
+    data, encoding = order.package(order.issue(ctx)), packaging.encoding
     return delivery.of(data, encoding, "Certificate", is_secret=encoding == "pkcs12")
+
+
+@execution("x509.encode_private_key", effect="reads")
+def encode_key(
+    ctx: Context,
+    private_key: Any,
+    encoding: str = "pem",
+    passphrase: Any = None,
+    private_key_passphrase: Any = None,
+    pkcs12_encryption_compat: bool = False,
+    raw: bool = False,
+) -> str | bytes:
+    """Give a private key in another encoding, or under another `passphrase`.
+
+    Example: salt-call x509.encode_private_key /etc/pki/web.key der
+    """
+    check_choice("encoding", encoding, KEY_ENCODINGS)
+    key = load_private_key(private_key, private_key_passphrase)
+    data = encode_private_key(key, encoding, passphrase, pkcs12_encryption_compat)
+    return Delivery(raw=raw).of(data, encoding, "Private key")
+
+
+@execution("x509.encode_certificate", effect="reads")
+def encode_certificate(
+    ctx: Context,
+    certificate: Any,
+    encoding: str = "pem",
+    *,
+    append_certs: Items = (),
+    private_key: Any = None,
+    private_key_passphrase: Any = None,
+    pkcs12_passphrase: Any = None,
+    pkcs12_encryption_compat: bool = False,
+    pkcs12_friendlyname: str | None = None,
+    raw: bool = False,
+) -> str | bytes:
+    """Give a certificate in another encoding, or with a chain. PKCS #12 embeds `private_key`.
+
+    Example: salt-call x509.encode_certificate /etc/pki/web.crt append_certs=/etc/pki/ca.crt
+    """
+    packaging = Packaging(
+        encoding=encoding,
+        append_certs=append_certs,
+        pkcs12_passphrase=pkcs12_passphrase,
+        pkcs12_encryption_compat=pkcs12_encryption_compat,
+        pkcs12_friendlyname=pkcs12_friendlyname,
+    )
+    packaging.check(has_private_key=bool(private_key))
+    key = load_private_key(private_key, private_key_passphrase) if encoding == "pkcs12" else None
+    data = packaging.encode([load_certificate(certificate), *load_chain(append_certs)], key)
+    return Delivery(raw=raw).of(data, encoding, "Certificate")
 
 
 @execution("x509.get_signing_policy", effect="reads")

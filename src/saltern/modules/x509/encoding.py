@@ -15,6 +15,7 @@ from saltern.errors import ArgumentError
 from saltern.host.files import replace_file
 from saltern.modules.x509.loading import PrivateKey, PublicKey, blaming, secret
 from saltern.registry import ArgumentGroup
+from saltern.registry.types import Items
 
 KEY_ENCODINGS = ("der", "pem", "pkcs12")
 CSR_ENCODINGS = ("der", "pem")
@@ -58,7 +59,7 @@ class Packaging(ArgumentGroup, frozen=True, kw_only=True):
     """How a certificate is laid out in its file."""
 
     encoding: str = "pem"
-    append_certs: Any = None
+    append_certs: Items = ()
     pkcs12_passphrase: Any = None
     pkcs12_encryption_compat: bool = False
     pkcs12_friendlyname: str | None = None

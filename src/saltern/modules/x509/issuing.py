@@ -22,7 +22,7 @@ from saltern.modules.x509.drafting import (
 from saltern.modules.x509.encoding import Packaging, public_pem
 from saltern.modules.x509.loading import load_certificate, load_chain, load_csr, load_public_key
 from saltern.modules.x509.policies import apply_policy, local_policy
-from saltern.registry import ArgumentGroup, Context
+from saltern.registry import ArgumentGroup, Context, ReadContext
 
 _SIGN = "x509.sign_remote_certificate"
 _PATIENCE = 60
@@ -44,8 +44,6 @@ class Authority(ArgumentGroup, frozen=True, kw_only=True):
 
     def ask(self, ctx: Context, request: Request, only_policy: bool = False) -> Any:
         ca, args = self.ca_server or "", [self.signing_policy, request, only_policy]
-        if not self.signing_policy:
-            raise ArgumentError(f"The CA {ca} signs only under a signing_policy; name one")
         try:
             results = ask_peers(ctx, PeerPublish(ca, _SIGN, args, timeout=_PATIENCE))
         except NotPermittedError as error:
@@ -76,7 +74,7 @@ class Order:
     """One certificate as its user asked for it."""
 
     def __init__(
-        self, ctx: Context, authority: Authority, packaging: Packaging, written: dict[str, Any]
+        self, ctx: ReadContext, authority: Authority, packaging: Packaging, written: dict[str, Any]
     ) -> None:
         self._ctx, self._authority, self.packaging = ctx, authority, packaging
         asked = parse_request(written, ARGUMENTS, "A certificate")
@@ -86,23 +84,39 @@ class Order:
             asked.get("signing_private_key") or authority.signing_policy or authority.ca_server
         ):
             raise ArgumentError("A certificate needs a signing_private_key, or else a ca_server")
+        if (ca := authority.ca_server) and not authority.signing_policy:
+            raise ArgumentError(f"The CA {ca} signs only under a signing_policy; name one")
         is_self_signed = "signing_private_key" in self._asked and "signing_cert" not in self._asked
         packaging.check(has_private_key="private_key" in self._asked or is_self_signed)
 
     def request(self) -> Request:
-        return apply_policy(self._authority.policy(self._ctx), self._asked)
+        named = self._authority.given()
+        policy = (
+            self._ctx.call("x509.get_signing_policy", **named)
+            if self._authority.signing_policy
+            else {}
+        )
+        return apply_policy(policy, self._asked)
 
     def draft(self) -> Draft:
         return draft_certificate(self.request())
 
-    def issue(self) -> x509.Certificate:
+    def issue(self, ctx: Context) -> x509.Certificate:
         if not self._authority.ca_server:
             return sign(self.draft(), self.request())
-        return load_certificate(self._authority.ask(self._ctx, self._without_secrets()))
+        return load_certificate(self._authority.ask(ctx, self._without_secrets()))
 
     def package(self, certificate: x509.Certificate) -> bytes:
         key = own_key(self._asked) if self.packaging.encoding == "pkcs12" else None
         return self.packaging.encode([certificate, *load_chain(self.packaging.append_certs)], key)
+
+    def embedded_key(self) -> Request:
+        """The private key that goes into the certificate's file, as arguments."""
+        if self.packaging.encoding != "pkcs12":
+            return {}
+        name = "private_key" if "private_key" in self._asked else "signing_private_key"
+        passphrase = self._asked.get(f"{name}_passphrase")
+        return {"private_key": self._asked[name], "private_key_passphrase": passphrase}
 
     def _without_secrets(self) -> Request:
         asked = self._asked

@@ -7,7 +7,7 @@ import base64
 import binascii
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from cryptography import x509
@@ -149,10 +149,9 @@ def load_certificate(value: Any) -> x509.Certificate:
     return load_bundle(value).certificate
 
 
-def load_chain(values: Any) -> list[x509.Certificate]:
-    """Every certificate of one source, or of a list of them."""
-    listed = values if isinstance(values, list) else [values] if values else []
-    bundles = map(load_bundle, listed)
+def load_chain(sources: Iterable[Any]) -> list[x509.Certificate]:
+    """Every certificate of each source."""
+    bundles = map(load_bundle, filter(None, sources))
     return [each for bundle in bundles for each in (bundle.certificate, *bundle.chain)]
 
 

@@ -4,31 +4,33 @@ from datetime import UTC, datetime
 from typing import Any
 
 from cryptography import x509
-from msgspec.structs import replace
+from cryptography.hazmat.primitives.serialization import Encoding
 
 from saltern.modules.x509.drafting import Draft
 from saltern.modules.x509.encoding import Packaging
 from saltern.modules.x509.issuing import Authority, Order
 from saltern.modules.x509.loading import MissingFileError, UnreadableError, load_bundle
 from saltern.modules.x509.reading import days_left
-from saltern.registry import Context, state
-from saltern.registry.legacy import Plan
+from saltern.registry import Plan, ReadContext, state
+from saltern.registry.types import AbsolutePath
+from saltern.states.file.access import Ownership, WindowsAccess
 from saltern.states.x509.comparing import Changes, compare_certificate, compare_packaging
-from saltern.states.x509.placing import UNSUPPORTED, FileArguments, Place, mode_for_secret
+from saltern.states.x509.placing import UNSUPPORTED, FileArguments, Place, maker, mode_for_secret
 
 _USUAL_DAYS_REMAINING = 90
 
 
 @state("x509.certificate_managed", unsupported=UNSUPPORTED)
 def certificate_managed(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
     days_remaining: float | None = None,
     *,
     authority: Authority,
     packaging: Packaging,
     file: FileArguments,
-    check_cmd: Any = None,
+    ownership: Ownership,
+    windows: WindowsAccess,
     **request: Any,
 ) -> Plan:
     """Keep a certificate that says what is given here, and renew it before it expires.
@@ -49,18 +51,21 @@ def certificate_managed(
             - subjectAltName: [DNS:web.example.test]
     """
     order = Order(ctx, authority, packaging, request)
-    mode = mode_for_secret(name) if packaging.encoding == "pkcs12" else None
-    place = Place(ctx.config, name, file, check_cmd, mode)
+    mode = mode_for_secret(ctx, name) if packaging.encoding == "pkcs12" else None
+    place = Place(ctx, name, file, ownership, mode)
     if place.declined:
         return place.declined
-    warnings: list[str] = []
     kept, changes = (
-        _review(place.name, order, days_remaining, warnings)
+        _review(name, order, days_remaining, place.warnings)
         if place.exists
         else (None, {"created": name})
     )
-    plan = place.plan("certificate", changes, lambda: order.package(kept or order.issue()))
-    return replace(plan, warnings=warnings)
+    if kept:
+        pem = kept.public_bytes(Encoding.PEM).decode()
+        given = {"certificate": pem, **order.embedded_key(), **packaging.given()}
+        return place.plan("certificate", changes, maker(ctx, "x509.encode_certificate", **given))
+    given = request | authority.given() | packaging.given()
+    return place.plan("certificate", changes, maker(ctx, "x509.create_certificate", **given))
 
 
 def _review(

@@ -1,13 +1,12 @@
 """x509.csr_managed."""
 
 import contextlib
-from functools import cache
 from typing import Any
 
 from cryptography import x509
 
 from saltern.modules.x509.drafting import CSR_CONTENT, build_csr, parse_request
-from saltern.modules.x509.encoding import CSR_ENCODINGS, check_choice, form_of
+from saltern.modules.x509.encoding import CSR_ENCODINGS, check_choice
 from saltern.modules.x509.loading import (
     MissingFileError,
     UnreadableError,
@@ -15,22 +14,24 @@ from saltern.modules.x509.loading import (
     load_private_key,
     read_bytes,
 )
-from saltern.registry import Context, state
-from saltern.registry.legacy import Plan
+from saltern.registry import Plan, ReadContext, state
+from saltern.registry.types import AbsolutePath
+from saltern.states.file.access import Ownership, WindowsAccess
 from saltern.states.x509.comparing import Changes, compare_content
-from saltern.states.x509.placing import UNSUPPORTED, FileArguments, Place
+from saltern.states.x509.placing import UNSUPPORTED, FileArguments, Place, maker
 
 
 @state("x509.csr_managed", unsupported=UNSUPPORTED)
 def csr_managed(
-    ctx: Context,
-    name: str,
+    ctx: ReadContext,
+    name: AbsolutePath,
     private_key: Any,
     private_key_passphrase: Any = None,
     encoding: str = "pem",
     *,
     file: FileArguments,
-    check_cmd: Any = None,
+    ownership: Ownership,
+    windows: WindowsAccess,
     **content: Any,
 ) -> Plan:
     """Keep a certificate signing request, with subject fields and extensions as keywords.
@@ -43,20 +44,15 @@ def csr_managed(
     """
     check_choice("encoding", encoding, CSR_ENCODINGS)
     request = parse_request(content, CSR_CONTENT, "A signing request")
-    place = Place(ctx.config, name, file, check_cmd)
-
-    @cache
-    def wanted() -> x509.CertificateSigningRequest:
-        return build_csr(request, load_private_key(private_key, private_key_passphrase))
-
+    place = Place(ctx, name, file, ownership)
     changes: Changes = {"replaced" if place.exists else "created": name}
     if place.exists:
         with contextlib.suppress(MissingFileError):  # an earlier state may create the key
-            changes = _compare(place.name, wanted(), encoding)
-    what = "certificate signing request"
-    return place.declined or place.plan(
-        what, changes, lambda: wanted().public_bytes(form_of(encoding))
-    )
+            wanted = build_csr(request, load_private_key(private_key, private_key_passphrase))
+            changes = _compare(name, wanted, encoding)
+    key = {"private_key": private_key, "private_key_passphrase": private_key_passphrase}
+    create = maker(ctx, "x509.create_csr", **key, encoding=encoding, **request)
+    return place.declined or place.plan("certificate signing request", changes, create)
 
 
 def _compare(path: str, wanted: x509.CertificateSigningRequest, encoding: str) -> Changes:
