@@ -136,9 +136,10 @@ def test_zip_and_unzip_round_trip(site):
 
 def test_gzip_and_gunzip_round_trip(site):
     path = site.write("work/log", "text")
-    site.call("archive.gzip", str(path))
+    assert site.call("archive.gzip", str(path)) == []
     assert os.listdir(site.work) == ["log.gz"]
-    site.call("archive.gunzip", f"{path}.gz")
+    (said,) = site.call("archive.gunzip", f"{path}.gz", options="-v")
+    assert said.endswith(f"replaced with {path}")
     assert path.read_text() == "text"
 
 

@@ -6,6 +6,8 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+from support.converging import refusal
+from support.planning import stored_plan, undo_everything
 from support.throwaway import throwaway
 
 from saltern.errors import ArgumentError, CommandError
@@ -156,7 +158,13 @@ def test_a_password_is_used_but_neither_shown_nor_stored(site, origin, target):
         done = converge(
             partial(site.state, "git.latest", f"http://ada:s3c%40t@{place}", target=str(target))
         )
+        again = partial(site.state, "git.latest", f"http://ada:s3c%40t@{place}", target=str(target))
+        second = commit(origin, "two")
+        git(origin, "update-server-info")
+        plan = stored_plan(site, "git.latest", f"http://ada:s3c%40t@{place}", target=str(target))
+        assert converge(again)["changes"]["revision"]["new"] == second
         server.shutdown()
+    assert b"s3c" not in plan
     assert "Authentication failed" in wrong["comment"]
     assert "wr0ng" not in wrong["comment"]
     assert "s3c" not in f"{done['comment']}{done['changes']}{(target / '.git/config').read_text()}"
@@ -246,6 +254,134 @@ def test_functions(site, origin, target):
         site.call("git.checkout", where, "--orphan=x")
 
 
+def files_of(folder):
+    return {p: (p.stat().st_mtime_ns, p.is_file() and p.read_bytes()) for p in folder.rglob("*")}
+
+
+def test_a_dry_run_writes_nothing_to_the_repository(latest, origin, target):
+    latest()
+    git(origin, "tag", "v1")
+    commit(origin, "two")
+    git(target, "tag", "local")
+    os.utime(target / "file", (1, 1))  # `git status` would now refresh the index
+    before = files_of(target)
+    for how in ({}, {"rev": "v1"}, {"rev": "main", "branch": "new", "submodules": True}):
+        assert latest(test=True, **how)["result"] is None
+    assert files_of(target) == before
+
+
+@pytest.mark.parametrize("function", ["git.latest", "git.detached"])
+def test_a_forced_clone_removes_nothing_until_it_is_in_hand(site, origin, target, function):
+    kept = site.write("work/deep/app/kept", "data")
+    force = {"target": str(target), "force_clone": True}
+    assert "does not exist" in refusal(site, function, origin, rev="deadbeef", **force)
+    blob = git(origin, "rev-parse", "HEAD:file")
+    (origin / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    assert "git clone failed" in refusal(site, function, f"file://{origin}", rev="main", **force)
+    assert list(target.iterdir()) == [kept]
+
+
+@pytest.mark.parametrize("url", ["{}/origin", "file://{}/origin", "{}/origin/.git", "{}/../link"])
+def test_a_forced_clone_never_removes_its_source(site, origin, url):
+    (site.root / "link").symlink_to(origin)
+    before = files_of(site.work)
+    for target in (site.work, origin / ".git/objects"):
+        force = {"target": str(target), "force_clone": True}
+        assert "Refusing to empty" in refusal(site, "git.latest", url.format(site.work), **force)
+    assert files_of(site.work) == before
+
+
+def test_the_journal_can_take_a_forced_clone_back(site, origin, target):
+    kept = site.write("work/deep/app/file", "data")
+    assert site.call("git.clone_over", str(target), str(origin)) is True
+    assert (sorted(os.listdir(target)), kept.read_text()) == ([".git", "file"], "one")
+    undo_everything(site)
+    assert (os.listdir(target), kept.read_text()) == (["file"], "data")
+
+
+def test_a_forced_clone_of_an_older_commit(site, latest, origin, target):
+    first = git(origin, "rev-parse", "HEAD")
+    commit(origin, "two")
+    site.write("work/deep/app/old", "")
+    assert converge(latest, rev=first[:8], force_clone=True)["changes"] == {
+        "forced clone": True,
+        "new": f"{origin} => {target}",
+        "revision": {"old": None, "new": first},
+    }
+    assert (sorted(os.listdir(target)), (target / "file").read_text()) == ([".git", "file"], "one")
+
+
+def test_a_commit_that_no_fetch_brings(latest):
+    for _ in ("clone", "fetch"):
+        assert latest(rev="deadbeef")["comment"].count("'deadbeef' does not exist") == 1
+    assert converge(latest)["changes"]["revision"]["old"] is None
+
+
+def test_a_damaged_checkout_is_not_taken_for_the_one_around_it(site, origin):
+    git(site.work, "clone", "-q", "origin", "outer")
+    (site.work / "outer/inner/.git").mkdir(parents=True)
+    mine = site.write("work/outer/file", "mine")
+    how = {"target": f"{site.work}/outer/inner", "force_reset": True}
+    assert "is not a git repository" in refusal(site, "git.latest", origin, **how)
+    assert mine.read_text() == "mine"
+
+
+def test_a_branch_is_not_taken_for_a_file(site, latest, origin, target):
+    latest()
+    (target / "file").write_text("mine")
+    assert "not exist" in refusal(site, "git.cloned", origin, target=str(target), branch="file")
+    assert (target / "file").read_text() == "mine"
+
+
+def test_a_forced_init_keeps_its_template(site):
+    old, folder = site.write("work/new/template/old", ""), site.work / "new"
+    how = {"force": True, "template": str(old.parent)}
+    assert "Refusing to empty" in refusal(site, "git.present", folder, **how)
+    changes = converge(partial(site.state, "git.present", folder), force=True)["changes"]
+    assert (changes, old.exists()) == ({"forced init": True, "new": str(folder)}, False)
+
+
+def test_no_login_stands_in_a_plan(site, origin, target):
+    url, where = "https://127.0.0.1:1/app.git", {"target": str(target)}
+    secret_url = url.replace("//", "//ada:s3cret@")
+    plans = [
+        stored_plan(site, "git.cloned", secret_url, **where),
+        stored_plan(site, "git.cloned", url, https_user="ada", https_pass="s3cret", **where),
+        stored_plan(site, "git.config_set", "http.proxy", value=secret_url, repo=str(origin)),
+        stored_plan(
+            site, "git.config_set", f"url.{secret_url}.insteadOf", value="a", repo=str(origin)
+        ),
+    ]
+    assert [b"s3cret" in plan for plan in plans] == [False] * 4
+
+
+def test_states_use_a_trees_own_module(site, latest, origin, target):
+    module = """
+        import subprocess
+
+        def _git(name, *words):
+            with open("@WORK@/calls", "a") as log:
+                print(name, file=log)
+            return subprocess.check_output(["git", *words], text=True)
+
+        def remote_refs(url, heads=False, tags=False, user=None):
+            lines = _git("remote_refs", "ls-remote", url).splitlines()
+            return {ref: commit for commit, ref in map(str.split, lines)}
+
+        def clone(cwd, url=None, opts="", user=None):
+            return not _git("clone", "clone", "-q", *opts, url, cwd)
+
+        def merge(cwd, rev=None, opts="", user=None):
+            return _git("merge", "-C", cwd, "merge", *opts, rev)
+    """
+    site.write("states/_modules/git.py", module)
+    site.call("saltutil.sync_modules", refresh=False)
+    assert latest()["result"] is True
+    second = commit(origin, "two")
+    assert latest()["changes"]["revision"]["new"] == second
+    assert set((site.work / "calls").read_text().split()) == {"remote_refs", "clone", "merge"}
+
+
 @pytest.mark.system
 def test_as_another_user():
     setup = "git init -q /srv/a/origin && git -C /srv/a/origin commit -q --allow-empty -m one"
@@ -255,8 +391,11 @@ def test_as_another_user():
     with throwaway() as root:
         root.run(["useradd", "--create-home", "--home-dir=/srv/a", "ada"])
         root.run(["su", "ada", "-c", setup], env=people)
+        root.run(["su", "ada", "-c", "mkdir -p /srv/a/full/old"])
         results = root.apply("""
             /srv/a/origin: {git.latest: [target: /srv/a/app, user: ada]}
+            over:
+              git.latest: [name: /srv/a/origin, target: /srv/a/full, user: ada, force_clone: True]
             user.name: {git.config_set: [value: Ada, user: ada, global: True]}
         """)
         assert all(each["changes"] and each["result"] for each in results.values()), results

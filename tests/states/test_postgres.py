@@ -166,3 +166,13 @@ def test_clusters(db):
     assert db.state("postgres_cluster.present", "t", port=1, **version)["result"] is False
     assert converge(db, ("cluster.present", "u", {"data_checksums": True, **version}))[0]
     assert converge(db, ("cluster.absent", "u", version)) == [{"u": "Absent"}]
+
+
+@pytest.mark.system
+def test_cluster_functions(db):
+    assert db.salt_call("postgres.cluster_create", db.version, "v", port=5546) is True
+    found = db.salt_call("postgres.cluster_list", verbose=True)[f"{db.version}/v"]
+    assert found.items() >= {"port": 5546, "status": "down", "user": "postgres"}.items()
+    assert found["datadir"] == f"/var/lib/postgresql/{db.version}/v"
+    assert db.salt_call("postgres.cluster_remove", db.version, "v") is True
+    assert db.salt_call("postgres.cluster_exists", db.version, "v") is False

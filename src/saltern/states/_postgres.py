@@ -3,7 +3,6 @@
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from saltern.modules.postgres.server import Connection, Login, NoDatabaseError
 from saltern.ops import Answer, Call
@@ -27,7 +26,7 @@ class Client(Struct, frozen=True):
     server: Connection | Login
 
     def call(self, function: str, /, *args: Any, **kwargs: Any) -> Call:
-        given = keywords(self.server) | {k: v for k, v in kwargs.items() if v is not None}
+        given = self.server.given() | {k: v for k, v in kwargs.items() if v is not None}
         secrets = {key: given.pop(key) for key in _SECRET_KEYWORDS if key in given}
         return Call.of(function, *args, **given).with_secrets(self.ctx.contents, **secrets)
 
@@ -41,11 +40,6 @@ class Client(Struct, frozen=True):
 def answer_to(ctx: ReadContext, question: Call) -> Any:
     secrets = ctx.contents.unseal(question.sealed)
     return ctx.call(question.function, *question.args, **question.kwargs, **secrets)
-
-
-def keywords(arguments: Struct) -> dict[str, Any]:
-    """The arguments that are set. A user's module may lack the others."""
-    return {key: value for key, value in asdict(arguments).items() if value not in (None, ())}
 
 
 def one_step(call: Call, seen: Answer, predicted: str, done: str, changes: dict[str, Any]) -> Plan:

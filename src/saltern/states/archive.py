@@ -4,8 +4,6 @@ from functools import cached_property, partial
 from hashlib import sha256
 from typing import Any
 
-from msgspec.structs import asdict
-
 from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, StateError
 from saltern.host import paths
@@ -55,7 +53,8 @@ def extracted(
     archive must have one top folder, unless `enforce_toplevel` is off. `options` go to `tar` or
     `unzip`. Once the archive is unpacked in private, `clean` removes its old top paths,
     `clean_parent` everything in `name`, and `force` paths of the wrong type. The archive itself is
-    never removed, and no member can be written outside `name`.
+    never removed, and no member can be written outside `name`. Folders that were there before get
+    the archive's modes, except for `name` itself.
 
     Example:
         /opt/app:
@@ -174,9 +173,9 @@ def _extraction_step(
     ctx: ReadContext, job: Extraction, method: Method, owner: Access, spare: list[str], reason: str
 ) -> Step:
     archive, outcome = job.archive, f"extracted to {paths.join(job.target, '')}{reason}"
-    given = asdict(method) | {"user": owner.user, "group": owner.group, "spare": spare}
+    given = method.given() | {"user": owner.user, "group": owner.group, "spare": spare}
     # `options` may hold unzip's password.
-    secrets = {key: given.pop(key) for key in ("password", "options", "list_options")}
+    secrets = {key: given.pop(key, None) for key in ("password", "options", "list_options")}
     call = Call.of("archive.extract", archive.path, job.target, shown_as=archive.shown_as, **given)
     return Step(
         op=call.with_secrets(ctx.contents, **{k: v for k, v in secrets.items() if v}),

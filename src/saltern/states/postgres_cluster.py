@@ -6,7 +6,7 @@ from saltern.host.handover import NotReadyError
 from saltern.modules.postgres.clusters import Settings
 from saltern.ops import Call
 from saltern.registry import Plan, ReadContext, state
-from saltern.states._postgres import keywords, one_step, plan_creation
+from saltern.states._postgres import one_step, plan_creation
 from saltern.states._readiness import once_ready
 
 
@@ -25,7 +25,7 @@ def present(ctx: ReadContext, version: str, name: str, settings: Settings) -> Pl
     def plan() -> Plan:
         exists = ctx.call("postgres.cluster_exists", version, name)
         if not exists:
-            given = {key: value for key, value in keywords(settings).items() if value}
+            given = settings.given()
             create = Call.of("postgres.cluster_create", version=version, name=name, **given)
             seen = Call.of("postgres.cluster_exists", version, name).answering(exists)
             return plan_creation("Cluster", cluster, create, seen)

@@ -4,7 +4,7 @@ from saltern.errors import StateError
 from saltern.modules.postgres.databases import Layout
 from saltern.modules.postgres.server import Row, identifier
 from saltern.registry import Plan, ReadContext, state
-from saltern.states._postgres import Server, keywords, one_step, plan_creation, plan_removal
+from saltern.states._postgres import Server, one_step, plan_creation, plan_removal
 from saltern.states._readiness import once_ready
 
 
@@ -28,7 +28,7 @@ def present(
     def plan() -> Plan:
         databases, seen = client.ask("postgres.db_list")
         if (found := databases.get(name)) is None:
-            create = client.call("postgres.db_create", name, **keywords(layout))
+            create = client.call("postgres.db_create", name, **layout.given())
             return plan_creation("Database", name, create, seen)
         if clashes := _fixed_differences(found, layout):
             raise StateError(f"Database {name} was created with {clashes}, which cannot change")

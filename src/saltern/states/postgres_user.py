@@ -6,7 +6,7 @@ from saltern.modules.postgres.passwords import is_stored_as
 from saltern.modules.postgres.roles import ABILITIES, Traits
 from saltern.modules.postgres.server import identifier
 from saltern.registry import ArgumentGroup, Plan, ReadContext, state
-from saltern.states._postgres import Client, Server, keywords, one_step, plan_creation, plan_removal
+from saltern.states._postgres import Client, Server, one_step, plan_creation, plan_removal
 from saltern.states._readiness import once_ready
 
 
@@ -58,7 +58,7 @@ def plan_role(client: Client, kind: str, name: str, traits: Traits, passwords: P
         found, seen = client.ask("postgres.role_get", name, return_password=compares)
         if found is None:
             first = passwords.default_password if passwords.password is None else passwords.password
-            given = named | keywords(traits)
+            given = named | traits.given()
             create = client.call(f"postgres.{kind}_create", **given, rolepassword=first)
             return plan_creation(title, name, create, seen)
         drift = trait_drift(found, traits)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from saltern.errors import ArgumentError, CommandError
+from saltern.host.files import set_access
 from saltern.host.folders import is_within
 from saltern.host.paths import ancestors
 from saltern.modules.archive import reading, unpacking
@@ -130,6 +131,9 @@ def extract(
         with unpacking.Staging.inside(target, uid) as staging:
             names, with_modes = _unpack(job, staging.folder, method)
             changes_hands = own_unpacked(_to_be_owned(staging, method), owner)
+            top_mode = _mode_of_top(job, method) if staging.new_folders else None
+            if top_mode is not None:
+                set_access(target, mode=top_mode | 0o700, follow_symlinks=False)
             removed = staging.move_into_place(
                 ctx,
                 doomed=[path.rstrip("/") for path in doomed],
@@ -137,6 +141,8 @@ def extract(
                 with_modes=with_modes,
                 keep_existing=job.options.keep_existing,
             )
+        if top_mode is not None:
+            set_access(target, mode=top_mode, follow_symlinks=False)
         for op, found in job.ownership(owner):  # of what was there before
             ctx.applier.apply(op, found)
             changes_hands = True
@@ -168,6 +174,14 @@ def _unpack(job: Extraction, folder: str, method: Method) -> tuple[list[str], se
         if member.kind == "folder" and member.mode is not None
     }
     return unpacking.trimmed(names, method.trim_output, is_zip), with_modes
+
+
+def _mode_of_top(job: Extraction, method: Method) -> int | None:
+    """That of a member named ".". It is for a new target only: an old one could be /tmp."""
+    if job.options.strip_components or not (method.extract_perms or job.archive.format == "tar"):
+        return None
+    tops = (each for each in job.members if each.kind == "folder" and not inner_path(each.name))
+    return next((member.mode for member in tops), None)
 
 
 def _to_be_owned(staging: unpacking.Staging, method: Method) -> Sequence[str]:

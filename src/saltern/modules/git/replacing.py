@@ -3,8 +3,6 @@
 import os
 from urllib.parse import unquote
 
-from msgspec.structs import asdict
-
 from saltern.errors import CommandError
 from saltern.host.accounts import primary_gid, uid_of
 from saltern.host.files import make_folders
@@ -38,7 +36,7 @@ def clone_over(
             group = primary_gid(user) if user and not os.stat(target).st_mode & 0o2000 else None
             mode = 0o700 | os.stat(target).st_mode & 0o2000
             make_folders(clone, mode=mode, uid=uid_of(user) if user else None, gid=group)
-            ctx.call("git.clone", clone, url, **{k: v for k, v in asdict(options).items() if v})
+            ctx.call("git.clone", clone, url, **options.given())
             if rev and not Git(ctx, clone, options).commit(operand(rev, "revision")):
                 raise CommandError(f"Revision '{rev}' does not exist in {hide_logins(url)}")
             merge = plan_merge(clone, target, removed=old)

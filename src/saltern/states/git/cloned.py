@@ -1,7 +1,5 @@
 """git.cloned, git.detached and git.present: repositories that do not follow a branch."""
 
-from msgspec.structs import asdict
-
 from saltern.errors import StateError
 from saltern.host import paths
 from saltern.host.handover import operand, require_user
@@ -135,9 +133,8 @@ def present(
             require_user(caller.user)
             ctx.call("git.version")  # nothing is deleted unless git can then be run
             steps = _plan_emptying(ctx, name, setup)
-        given = {key: value for key, value in asdict(setup).items() if value is not None}
         create = Step(
-            op=Call.of("git.init", cwd=name, bare=bare, **given, **runner_of(caller)),
+            op=Call.of("git.init", cwd=name, bare=bare, **setup.given(), **runner_of(caller)),
             expect=None if steps else ctx.host.inspect(name, follow_symlinks=True).unmodified(),
             predicted=predicted,
             done=Change(f"Initialized {kind}repository in {name}", {"new": name}),

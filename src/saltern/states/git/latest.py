@@ -38,11 +38,12 @@ def latest(
 ) -> Plan:
     """Keep `target` a clone of the repository `name`, at the branch, tag or commit `rev`.
 
-    `branch` names the local branch. Nothing is lost unless it is asked for: `force_clone` empties
-    a folder that is no repository, `force_fetch` accepts rewritten history, `force_checkout`
-    changes branch despite local changes, and `force_reset` discards local changes and commits
-    (with `remote-changes`, only when there is something to update). `sync_tags` deletes the tags
-    that the remote lacks. `identity` is an SSH key's path or salt:// URL, or a list of them.
+    `branch` names the local branch. Nothing is lost unless it is asked for: `force_clone` puts a
+    finished clone in place of what a folder holds, `force_fetch` accepts rewritten history,
+    `force_checkout` changes branch despite local changes, and `force_reset` discards local changes
+    and commits (with `remote-changes`, only when there is something to update). `sync_tags` deletes
+    the tags that the remote lacks.
+    `identity` is an SSH key's path or salt:// URL, or a list of them.
 
     Example:
         https://example.com/app.git:
