@@ -13,7 +13,9 @@ def as_list(value: Any) -> list[Any]:
 
 
 def as_names(value: Any) -> list[str]:
-    """A list of names, or text with commas between them."""
+    """A list of names, or text with commas between them. Templates write False for none."""
+    if value is False:
+        return []
     items = value.split(",") if isinstance(value, str) else as_list(value)
     if any(isinstance(item, dict | list) for item in items):
         raise ValueError("a list of names")

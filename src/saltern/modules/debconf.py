@@ -11,7 +11,7 @@ from saltern.modules.file.sources import fetch_source
 from saltern.modules.file.sourcetext import Templating, source_text
 from saltern.modules.pkg.files import read_config
 from saltern.modules.pkg.tools import run_unattended
-from saltern.registry import Context, execution
+from saltern.registry import Context, ReadContext, execution
 
 HIDDEN = "(password hidden)"
 _DATABASE = "/var/cache/debconf"
@@ -84,7 +84,9 @@ def write_answers(answers: list[Answer]) -> None:
     run_unattended(["debconf-set-selections"], stdin="".join(lines))
 
 
-def load_answers(ctx: Context, source: Any, engine: Any, templating: Templating) -> list[Answer]:
+def load_answers(
+    ctx: ReadContext, source: Any, engine: Any, templating: Templating
+) -> list[Answer]:
     found = fetch_source(ctx, source, skip_verify=True)
     return parse_answers(source_text(ctx, found, engine, templating.variables()))
 
@@ -135,7 +137,7 @@ def set_(ctx: Context, package: str, question: str, type: str, value: Any, *extr
 @execution("debconf.set_file", "debconf.set_template", effect="writes")
 def set_file(
     ctx: Context,
-    path: str,
+    path: Any,
     template: str | None = None,
     *,
     templating: Templating,
@@ -145,7 +147,7 @@ def set_file(
 
     Example: salt '*' debconf.set_file salt://postfix/answers template=jinja
     """
-    if saltenv and path.startswith("salt://"):
+    if saltenv and str(path).startswith("salt://"):
         path = f"{path}?saltenv={saltenv}"
     write_answers(load_answers(ctx, path, template, templating))
     return True

@@ -9,12 +9,12 @@ from msgspec import Struct
 
 from saltern.errors import CommandError
 from saltern.host.handover import NotReadyError, find_tool, hide_logins, operand, require_user
-from saltern.host.inputs import listed
 from saltern.host.process import run
 from saltern.modules.cmd.options import Options
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
-_QUIET = {f"npm_config_{chatter}": "false" for chatter in ("audit", "fund", "update_notifier")}
+_QUIET = {f"npm_config_{notice}": "false" for notice in ("audit", "fund", "update_notifier")}
 
 
 class Project(Struct, frozen=True):
@@ -75,7 +75,7 @@ def _last_object(output: str) -> dict[str, Any] | None:
 def install(
     ctx: Context,
     pkg: str | None = None,
-    pkgs: Any = None,
+    pkgs: Names = (),
     dir: str | None = None,
     runas: str | None = None,
     registry: str | None = None,
@@ -87,7 +87,7 @@ def install(
 
     Example: salt '*' npm.install pm2@5.4.2
     """
-    return Project(dir, runas, env).install([pkg] if pkg else listed(pkgs), registry, dry_run)
+    return Project(dir, runas, env).install([pkg] if pkg else pkgs, registry, dry_run)
 
 
 @execution("npm.uninstall", effect="writes")

@@ -8,8 +8,9 @@ from saltern.errors import ArgumentError, CommandError
 from saltern.host.handover import find_tool, operand
 from saltern.host.process import run, which
 from saltern.modules.pip.requests import split_list
+from saltern.ops import Remove
 from saltern.registry import ArgumentGroup, Context, execution
-from saltern.registry.types import absolute
+from saltern.registry.types import AbsolutePath
 
 _FIND_MODULE = """
 import importlib.util, os, sys
@@ -17,7 +18,7 @@ print(os.path.dirname(importlib.util.find_spec(sys.argv[1]).origin))
 """
 
 
-class Recipe(ArgumentGroup, frozen=True, kw_only=True):
+class VenvOptions(ArgumentGroup, frozen=True, kw_only=True):
     """`venv_bin` is `venv`, a Python or a virtualenv program; by default, the last if it exists."""
 
     venv_bin: str | None = None
@@ -53,22 +54,31 @@ class Recipe(ArgumentGroup, frozen=True, kw_only=True):
         return command + [f"--{k}" if v is True else f"--{k}={v}" for k, v in options.items() if v]
 
 
-@execution("virtualenv.create", effect="writes", unsupported=("use_vt",))
+@execution("virtualenv.create", effect="writes")
 def create(
-    ctx: Context, path: str, recipe: Recipe, user: str | None = None, pip: bool = False
+    ctx: Context,
+    path: AbsolutePath,
+    options: VenvOptions,
+    user: str | None = None,
+    pip: bool = False,
+    use_vt: bool = False,
 ) -> dict[str, Any]:
     """Create an environment, which always gets pip, and give the tool's exit status and output.
 
     Example: salt '*' virtualenv.create /srv/venv python=python3.11
     """
-    done = run([*recipe.command(ctx), absolute(path)], cwd="/", runas=user)
+    python = os.path.join(path, "bin", "python")
+    is_new = options.clear or not os.path.exists(python)
+    done = run([*options.command(ctx), path], cwd="/", runas=user)
+    if done.retcode and is_new and os.path.islink(python):
+        ctx.applier.apply(Remove(python))  # or the remains would be taken for an environment
     ctx.retcode = done.retcode
     output = {"stdout": done.stdout.rstrip(), "stderr": done.stderr.rstrip()}
     return {"pid": done.pid, "retcode": done.retcode, **output}
 
 
 @execution("virtualenv.get_site_packages", effect="reads")
-def get_site_packages(ctx: Context, venv: str) -> str:
+def get_site_packages(ctx: Context, venv: AbsolutePath) -> str:
     """Give the folder that an environment's packages are in.
 
     Example: salt '*' virtualenv.get_site_packages /srv/venv
@@ -77,7 +87,7 @@ def get_site_packages(ctx: Context, venv: str) -> str:
 
 
 @execution("virtualenv.get_distribution_path", effect="reads")
-def get_distribution_path(ctx: Context, venv: str, distribution: str) -> str:
+def get_distribution_path(ctx: Context, venv: AbsolutePath, distribution: str) -> str:
     """Give the folder that a distribution is installed in.
 
     Example: salt '*' virtualenv.get_distribution_path /srv/venv requests
@@ -89,7 +99,7 @@ def get_distribution_path(ctx: Context, venv: str, distribution: str) -> str:
 
 
 @execution("virtualenv.get_resource_path", effect="reads")
-def get_resource_path(ctx: Context, venv: str, package: str, resource: str) -> str:
+def get_resource_path(ctx: Context, venv: AbsolutePath, package: str, resource: str) -> str:
     """Give the path of a file in a package.
 
     Example: salt '*' virtualenv.get_resource_path /srv/venv certifi cacert.pem
@@ -98,7 +108,7 @@ def get_resource_path(ctx: Context, venv: str, package: str, resource: str) -> s
 
 
 @execution("virtualenv.get_resource_content", effect="reads")
-def get_resource_content(ctx: Context, venv: str, package: str, resource: str) -> str:
+def get_resource_content(ctx: Context, venv: AbsolutePath, package: str, resource: str) -> str:
     """Give the text of a file in a package.
 
     Example: salt '*' virtualenv.get_resource_content /srv/venv certifi cacert.pem
@@ -109,7 +119,7 @@ def get_resource_content(ctx: Context, venv: str, package: str, resource: str) -
 
 
 def ask_python(venv: str, *words: str, user: str | None = None) -> str:
-    python = os.path.join(absolute(venv), "bin", "python")
+    python = os.path.join(venv, "bin", "python")
     finished = run([python, *words], cwd="/", runas=user)
     if finished.retcode:
         reason = finished.stderr.strip().rpartition("\n")[2]

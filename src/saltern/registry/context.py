@@ -140,10 +140,13 @@ class Context:
         built_in = find_built_in("modules", name)
         return built_in.effect if built_in else "writes"
 
-    def find(self, name: str, kind: Kind = "modules") -> Function | None:
-        """Look a function up, users' own first; None if it is not available."""
+    def find(self, name: str, kind: Kind = "modules", internal: bool = False) -> Function | None:
+        """Look a function up, users' own first; None if it is not available.
+
+        With `internal`, find what `call_internal` would call.
+        """
         try:
-            return look_up(self, name, kind)
+            return look_up(self, name, kind, internal)
         except UnknownFunctionError:
             return None
 

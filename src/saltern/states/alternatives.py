@@ -1,15 +1,18 @@
 """The states of alternatives."""
 
-from saltern.errors import StateError
-from saltern.modules.alternatives import functions as alternatives
-from saltern.modules.alternatives.provider import provider
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.steps import Action, Discovery
+from typing import Any
+
+from saltern.modules.alternatives.provider import parse_display
+from saltern.ops import Call
+from saltern.registry import Change, Plan, ReadContext, Step, blocked, reporter, state
+from saltern.registry.types import AbsolutePath
+from saltern.states._calls import ask
 
 
 @state("alternatives.install")
-def install(ctx: Context, name: str, link: str, path: str, priority: int) -> Plan:
+def install(
+    ctx: ReadContext, name: str, link: AbsolutePath, path: AbsolutePath, priority: int
+) -> Plan:
     """Keep `path` registered as something that `link` may lead to. An old priority stays.
 
     Example:
@@ -19,24 +22,34 @@ def install(ctx: Context, name: str, link: str, path: str, priority: int) -> Pla
             - path: /usr/bin/emacs
             - priority: 50
     """
-    if alternatives.check_exists(ctx, name, path):
+    exists = Call.of("alternatives.check_exists", name, path)
+    if answer := ask(ctx, exists):
         return Plan(comment=f"Alternative {path} for {name} is already registered")
+    step = Step(
+        op=Call.of("alternatives.install", name, link, path, priority),
+        expect=exists.answering(answer),
+        predicted=Change(f"Alternative will be set for {name} to {path} with priority {priority}"),
+        done=_registered(name, link, path, priority),
+    )
+    return Plan([step])
 
-    def register() -> Change:
-        alternatives.install(ctx, name, link, path, priority)
-        changes = {"name": name, "link": link, "path": path, "priority": priority}
-        rank = f"with priority {priority}"
-        if alternatives.check_installed(ctx, name, path):
-            return Change(f"Alternative for {name} set to path {path} {rank}", changes)
-        comment = f"Alternative {path} for {name} registered {rank} and not set to default"
-        return Change(comment, changes)
 
-    predicted = Change(f"Alternative will be set for {name} to {path} with priority {priority}")
-    return Plan([Discovery(predicted, register)])
+@reporter
+def _registered(
+    ctx: ReadContext, output: Any, name: str, link: str, path: str, priority: int
+) -> Change:
+    changes = {"name": name, "link": link, "path": path, "priority": priority}
+    rank = f"with priority {priority}"
+    if ctx.call("alternatives.show_current", name) == path:
+        return Change(f"Alternative for {name} set to path {path} {rank}", changes)
+    if not ctx.call("alternatives.check_exists", name, path):
+        return Change(f"Alternative for {name} not installed: {output}", result=False)
+    comment = f"Alternative {path} for {name} registered {rank} and not set to default"
+    return Change(comment, changes)
 
 
 @state("alternatives.remove")
-def remove(ctx: Context, name: str, path: str) -> Plan:
+def remove(ctx: ReadContext, name: str, path: AbsolutePath) -> Plan:
     """Keep a path unregistered.
 
     Example:
@@ -44,20 +57,29 @@ def remove(ctx: Context, name: str, path: str) -> Plan:
           alternatives.remove:
             - path: /bin/nano
     """
-    if not alternatives.check_exists(ctx, name, path):
+    exists = Call.of("alternatives.check_exists", name, path)
+    if not (answer := ask(ctx, exists)):
         return Plan(comment=f"Alternative {path} for {name} is not registered")
+    step = Step(
+        op=Call.of("alternatives.remove", name, path),
+        expect=exists.answering(answer),
+        predicted=Change(f"Alternative for {name} will be removed"),
+        done=_unregistered(name, path),
+    )
+    return Plan([step])
 
-    def unregister() -> Change:
-        alternatives.remove(ctx, name, path)
-        current = alternatives.show_current(ctx, name) or None
-        sequel = f". Falling back to path {current}" if current else ""
-        return Change(f"Alternative for {name} removed{sequel}", {"path": current})
 
-    return Plan([Discovery(Change(f"Alternative for {name} will be removed"), unregister)])
+@reporter
+def _unregistered(ctx: ReadContext, output: Any, name: str, path: str) -> Change:
+    if ctx.call("alternatives.check_exists", name, path):
+        return Change(f"Alternative for {name} not removed: {output}", result=False)
+    current = ctx.call("alternatives.show_current", name) or None
+    fallback = f". Falling back to path {current}" if current else ""
+    return Change(f"Alternative for {name} removed{fallback}", {"path": current})
 
 
 @state("alternatives.set")
-def set_(ctx: Context, name: str, path: str) -> Plan:
+def set_(ctx: ReadContext, name: str, path: AbsolutePath) -> Plan:
     """Keep a registered path chosen, whatever the priorities.
 
     Example:
@@ -65,31 +87,41 @@ def set_(ctx: Context, name: str, path: str) -> Plan:
           alternatives.set:
             - path: /usr/bin/vim.basic
     """
-    if alternatives.check_installed(ctx, name, path):
+    current = Call.of("alternatives.show_current", name)
+    if (answer := ask(ctx, current)) == path:
         return Plan(comment=f"Alternative for {name} already set to {path}")
-
-    def choose() -> None:
-        if not alternatives.check_exists(ctx, name, path):
-            raise StateError(f"Alternative {path} for {name} doesn't exist")
-        alternatives.set_(ctx, name, path)
-
     predicted = Change(f"Alternative for {name} will be set to path {path}")
-    done = Change(f"Alternative for {name} set to path {path}", {"path": path})
-    return Plan([Action(predicted, done, choose)])
+    if not ctx.call("alternatives.check_exists", name, path):
+        return Plan([blocked(predicted, f"Alternative {path} for {name} doesn't exist")])
+    step = Step(
+        op=Call.of("alternatives.set", name, path),
+        expect=current.answering(answer),
+        predicted=predicted,
+        done=Change(f"Alternative for {name} set to path {path}", {"path": path}),
+    )
+    return Plan([step])
 
 
 @state("alternatives.auto")
-def auto(ctx: Context, name: str) -> Plan:
+def auto(ctx: ReadContext, name: str) -> Plan:
     """Keep the highest priority choosing.
 
     Example:
         editor:
           alternatives.auto: []
     """
-    if provider(ctx).choices(name).is_auto:
+    display = Call.of("alternatives.display", name)
+    if parse_display(answer := ask(ctx, display)).is_auto:
         return Plan(comment=f"{name} already in auto mode")
+    step = Step(
+        op=Call.of("alternatives.auto", name),
+        expect=display.answering(answer),
+        predicted=Change(f"{name} will be put in auto mode"),
+        done=_automatic(name),
+    )
+    return Plan([step])
 
-    def release() -> Change:
-        return Change(f"{name} put in auto mode", {"result": alternatives.auto(ctx, name)})
 
-    return Plan([Discovery(Change(f"{name} will be put in auto mode"), release)])
+@reporter
+def _automatic(ctx: ReadContext, output: Any, name: str) -> Change:
+    return Change(f"{name} put in auto mode", {"result": output})

@@ -4,21 +4,21 @@ import re
 from typing import Any
 
 from saltern.host.handover import hide_logins
-from saltern.host.inputs import listed
-from saltern.modules.npm import Project
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
+from saltern.ops import Call
+from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
+from saltern.registry.overrides import accepted
+from saltern.registry.types import Names
+from saltern.states._calls import ask, private_call, set_only
 from saltern.states._readiness import once_ready
-from saltern.states.file.steps import Action, Discovery
 
 _FROM_REGISTRY = r"((?:@[\w.-]+/)?\w[\w.-]*)(?:@([^:/]+))?"
 
 
 @state("npm.installed")
 def installed(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
-    pkgs: Any = None,
+    pkgs: Names | None = None,
     dir: str | None = None,
     user: str | None = None,
     force_reinstall: bool = False,
@@ -36,51 +36,72 @@ def installed(
             - user: deploy
             - dir: /srv/app
     """
-    project, wanted = Project(dir, user, env), [name] if pkgs is None else listed(pkgs)
+    project, wanted = set_only(dir=dir, runas=user, env=env), [name] if pkgs is None else list(pkgs)
 
     def plan() -> Plan:
-        before = _versions(project)
-        lacking = [s for s in wanted if force_reinstall or not _is_met(project, s, before)]
+        listing = _list_call(ctx, project)
+        before = _versions(answer := ask(ctx, listing))
+        lacking = [s for s in wanted if force_reinstall or not _is_met(ctx, project, s, before)]
         satisfied = f"Package(s) {_quoted(wanted)} satisfied"
         if not lacking:
             return Plan(comment=satisfied)
         changes = {"old": [], "new": list(map(hide_logins, lacking))}
+        done = Change(f"Package(s) {_quoted(lacking)} successfully installed", changes)
+        keywords = project | set_only(pkgs=lacking, registry=registry)
+        step = Step(
+            op=private_call(ctx, "npm.install", keywords, secret=["env"]),
+            expect=listing.answering(answer),
+            predicted=Change(_predict(lacking), changes),
+            done=done if force_reinstall else _if_changed(listing, before, done),
+        )
+        return Plan([step], satisfied)
 
-        def install() -> Change:
-            project.install(lacking, registry)
-            if not force_reinstall and _versions(project) == before:
-                return Change(satisfied)
-            return Change(f"Package(s) {_quoted(lacking)} successfully installed", changes)
-
-        return Plan([Discovery(Change(_forecast(lacking), changes), install)])
-
-    return once_ready(plan, _forecast(wanted)) if wanted else Plan(comment="No packages to install")
+    return once_ready(plan, _predict(wanted)) if wanted else Plan(comment="No packages to install")
 
 
 @state("npm.removed")
-def removed(ctx: Context, name: str, dir: str | None = None, user: str | None = None) -> Plan:
+def removed(ctx: ReadContext, name: str, dir: str | None = None, user: str | None = None) -> Plan:
     """Keep a package out of the project `dir`, or out of the global ones.
 
     Example:
         left-pad:
           npm.removed: []
     """
-    project, predicted = Project(dir, user), f"Package '{name}' is set to be removed"
+    project, predicted = set_only(dir=dir, runas=user), f"Package '{name}' is set to be removed"
 
     def plan() -> Plan:
-        if name not in project.packages():
+        listing = _list_call(ctx, project)
+        if name not in (answer := ask(ctx, listing)):
             return Plan(comment=f"Package '{name}' is not installed")
-        done = Change(f"Package '{name}' was successfully removed", {name: "Removed"})
-        return Plan([Action(Change(predicted), done, lambda: project.uninstall(name))])
+        step = Step(
+            op=Call.of("npm.uninstall", name, **project),
+            expect=listing.answering(answer),
+            predicted=Change(predicted),
+            done=Change(f"Package '{name}' was successfully removed", {name: "Removed"}),
+        )
+        return Plan([step])
 
     return once_ready(plan, predicted)
 
 
-def _versions(project: Project) -> dict[str, str]:
-    return {name: facts["version"] for name, facts in project.packages().items()}
+@reporter
+def _if_changed(
+    ctx: ReadContext, returned: Any, listing: Call, before: dict[str, str], done: Change
+) -> Change:
+    if returned is False:
+        return Change("npm.install returned False", result=False)
+    return Change() if _versions(ask(ctx, listing)) == before else done
 
 
-def _is_met(project: Project, spec: str, versions: dict[str, str]) -> bool:
+def _list_call(ctx: ReadContext, keywords: dict[str, Any]) -> Call:
+    return private_call(ctx, "npm.list", keywords | accepted(ctx, "npm.list", depth=0), ["env"])
+
+
+def _versions(packages: dict[str, Any]) -> dict[str, str]:
+    return {name: str(facts.get("version", "")) for name, facts in packages.items()}
+
+
+def _is_met(ctx: ReadContext, project: dict[str, Any], spec: str, versions: dict[str, str]) -> bool:
     parts = re.fullmatch(_FROM_REGISTRY, spec)
     if not parts or parts[1] not in versions:
         return False
@@ -88,10 +109,11 @@ def _is_met(project: Project, spec: str, versions: dict[str, str]) -> bool:
     if version in (None, versions[name]):
         return True
     is_tag = bool(re.match(r"(?!v\d)[A-Za-z]", version))
-    return not is_tag and name in project.packages([spec])  # npm knows what a range allows
+    # npm knows what a range allows.
+    return not is_tag and name in ask(ctx, _list_call(ctx, project | {"pkg": spec}))
 
 
-def _forecast(specs: list[str]) -> str:
+def _predict(specs: list[str]) -> str:
     return f"NPM package(s) {_quoted(specs)} are set to be installed"
 
 

@@ -1,34 +1,51 @@
-"""Python packages."""
+"""Python packages. `use_vt` only changes how Salt logs output, so it is ignored."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from saltern.engine.logins import conceal_logins
 from saltern.errors import ArgumentError, StateError
 from saltern.host.handover import hide_logins
-from saltern.host.process import Finished
-from saltern.modules.pip import functions, needs
-from saltern.modules.pip.environment import Environment, normalize, require_success
-from saltern.modules.pip.requests import OBSOLETE, Index, Installer, Manner, Wanted, split_list
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan, Step
+from saltern.modules.pip import needs
+from saltern.modules.pip.environment import Environment, normalize, versions_after
+from saltern.modules.pip.requests import (
+    OBSOLETE,
+    Index,
+    Installer,
+    InstallOptions,
+    Wanted,
+    split_list,
+)
+from saltern.ops import Call
+from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
+from saltern.states._calls import ask, same_answer, set_only
+from saltern.states._pip import (
+    checked_output,
+    install_call,
+    listed_versions,
+    normalized,
+    pip_call,
+)
 from saltern.states._readiness import once_ready
-from saltern.states.file.steps import Action, Discovery
+
+_NOTHING_REQUIRED = "Requirements were already installed."
 
 
 @state("pip.installed", unsupported=OBSOLETE)
 def installed(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     environment: Environment,
     index: Index,
-    manner: Manner,
+    options: InstallOptions,
     pkgs: Any = None,
     requirements: Any = None,
     editable: Any = None,
     pip_bin: str | None = None,
+    use_vt: bool = False,
 ) -> Plan:
     """Keep the package `name` installed, or those in `pkgs`, `requirements` or `editable`.
 
@@ -46,7 +63,7 @@ def installed(
     if pkgs and not isinstance(pkgs, list):
         raise ArgumentError("pkgs argument must be formatted as a list")
     environment = replace(environment, bin_env=environment.bin_env or pip_bin)
-    installer = Installer(ctx, environment, index, manner)
+    installer = Installer(ctx, environment, index, options)
     if requirements or editable:
         wanted = Wanted((), split_list(requirements), split_list(editable))
         return once_ready(lambda: _plan_files(installer, wanted), _describe_files(wanted))
@@ -56,9 +73,14 @@ def installed(
     return once_ready(lambda: _plan_packages(installer, packages), _describe_packages(packages))
 
 
-@state("pip.removed", unsupported=("use_vt",))
+@state("pip.removed")
 def removed(
-    ctx: Context, name: str, environment: Environment, index: Index, requirements: Any = None
+    ctx: ReadContext,
+    name: str,
+    environment: Environment,
+    index: Index,
+    requirements: Any = None,
+    use_vt: bool = False,
 ) -> Plan:
     """Remove the package `name` and, along with it, those in the file `requirements`.
 
@@ -69,26 +91,33 @@ def removed(
     """
     predicted = f"Package {name} is set to be removed"
 
-    def remove() -> None:
-        wanted = Wanted([name], split_list(requirements))
-        finished = require_success(
-            Installer(ctx, environment, index).run(["uninstall", "--yes"], wanted)
-        )
-        # pip only warns of a package that belongs to the system.
-        if normalize(name) in environment.installed():
-            raise StateError(f"Could not remove package. {_words(finished)}")
-
     def plan() -> Plan:
-        if normalize(name) not in environment.installed():
+        listing = pip_call(ctx, "pip.list", environment)
+        if normalize(name) not in normalized(before := ask(ctx, listing)):
             return Plan(comment="Package is not installed.")
-        done = Change("Package was successfully removed.", {name: "Removed"})
-        return Plan([Action(Change(predicted), done, remove)])
+        more = index.given() | set_only(pkgs=name, requirements=requirements)
+        step = Step(
+            op=pip_call(ctx, "pip.uninstall", environment, **more),
+            expect=listing.answering(before),
+            predicted=Change(predicted),
+            done=_removed(name, listing),
+        )
+        return Plan([step])
 
     return once_ready(plan, f"{predicted}, if it is installed")
 
 
-@state("pip.uptodate", unsupported=("use_vt",))
-def uptodate(ctx: Context, name: str, environment: Environment) -> Plan:
+@reporter
+def _removed(ctx: ReadContext, returned: Any, name: str, listing: Call) -> Change:
+    output = checked_output(returned, "pip failed")
+    # pip only warns of a package that belongs to the system.
+    if normalize(name) in listed_versions(ctx, listing):
+        raise StateError(f"Could not remove package. {output}")
+    return Change("Package was successfully removed.", {name: "Removed"})
+
+
+@state("pip.uptodate")
+def uptodate(ctx: ReadContext, name: str, environment: Environment, use_vt: bool = False) -> Plan:
     """Keep every package of an environment at its newest version.
 
     Example:
@@ -99,76 +128,113 @@ def uptodate(ctx: Context, name: str, environment: Environment) -> Plan:
     predicted = "System update will be performed"
 
     def plan() -> Plan:
-        behind = list(functions.list_upgrades(ctx, environment))
-        if not behind:
+        if not ask(ctx, pip_call(ctx, "pip.list_upgrades", environment)):
             return Plan(comment="System is already up-to-date.")
-
-        def upgrade() -> Change:
-            return Change("Upgrade successful.", functions.upgrade_packages(environment, behind))
-
-        return Plan([Discovery(Change(predicted), upgrade)])
+        step = Step(
+            op=pip_call(ctx, "pip.upgrade", environment),
+            expect=same_answer(ctx, pip_call(ctx, "pip.list", environment)),
+            predicted=Change(predicted),
+            done=_upgraded(),
+        )
+        return Plan([step])
 
     return once_ready(plan, predicted)
 
 
+@reporter
+def _upgraded(ctx: ReadContext, returned: dict[str, Any]) -> Change:
+    checked_output(returned, "Upgrade failed")
+    return Change("Upgrade successful.", returned.get("changes") or {})
+
+
 def _plan_packages(installer: Installer, packages: list[str]) -> Plan:
-    manner = installer.manner
-    before = installer.environment.installed(manner.target)
-    unmet = needs.unmet_packages(installer, packages, before)
+    ctx, environment, options = installer.ctx, installer.environment, installer.options
+    listing = pip_call(ctx, "pip.list", environment)
+    before = environment.installed(options.target) if options.target else ask(ctx, listing)
+    unmet = needs.unmet_packages(installer, packages, normalized(before))
     met = [
         f"Python package {hide_logins(p)} was already installed" for p in packages if p not in unmet
     ]
     if not unmet:
-        fresh = " and up-to-date" if manner.upgrade else ""
+        fresh = " and up-to-date" if options.upgrade else ""
         return Plan(
             comment="\n".join([*met, f"All specified packages are already installed{fresh}"])
         )
-
-    def install() -> Change:
+    done = _installed(
+        names=[normalize(each.name) for each in map(needs.parse_requirement, unmet) if each],
+        comment="\n".join([*met, "All packages were successfully installed"]),
+        failure=f"Failed to install packages: {_listed(unmet)}. Error",
+        before=None if options.target else _Before(listing, normalized(before)),
+    )
+    step = Step(
         # Without --upgrade, pip leaves the old files of a target folder in place.
-        finished = installer.install(Wanted(unmet), *(["--upgrade"] if manner.target else []))
-        if finished.retcode:
-            names = hide_logins(", ".join(unmet))
-            raise StateError(f"Failed to install packages: {names}. Error: {_words(finished)}")
-        changes = dict.fromkeys(_named_among(_newly_installed(finished), unmet), "Installed")
-        return Change("\n".join([*met, "All packages were successfully installed"]), changes)
+        op=install_call(installer, Wanted(unmet), **set_only(upgrade=bool(options.target))),
+        expect=None if options.target else listing.answering(before),
+        predicted=Change(_describe_packages(unmet)),
+        done=done,
+    )
+    return Plan([step])
 
-    return Plan([Discovery(Change(_describe_packages(unmet)), install)])
+
+class _Before(Struct, frozen=True):
+    """For when pip is told to be quiet, or a user's `pip.install` does not pass its output on."""
+
+    listing: Call
+    versions: dict[str, str]
+
+    def changed(self, ctx: ReadContext) -> dict[str, str]:
+        now = listed_versions(ctx, self.listing)
+        return {name: new for name, new in now.items() if new != self.versions.get(name)}
+
+
+@reporter
+def _installed(
+    ctx: ReadContext,
+    returned: Any,
+    names: list[str],
+    comment: str,
+    failure: str,
+    before: _Before | None,
+) -> Change:
+    new = versions_after("installed", checked_output(returned, failure))
+    if before and not new:
+        new = before.changed(ctx)
+    # As in Salt, dependencies go unreported; unless nothing else would be.
+    shown = [name for name in new if name in names] or list(new)
+    return Change(comment, {f"{name}=={new[name]}": "Installed" for name in shown})
 
 
 def _plan_files(installer: Installer, wanted: Wanted) -> Plan:
-    steps: list[Step] = []
+    ctx, work = installer.ctx, []
     if needs.has_unmet_requirements(installer, wanted.requirements):
-        done = f"Successfully processed requirements file {_listed(wanted.requirements)}."
-        steps.append(_process(installer, Wanted((), wanted.requirements), "requirements", done))
+        comment = f"Successfully processed requirements file {_listed(wanted.requirements)}."
+        work.append((Wanted((), wanted.requirements), Change(comment, {"requirements": True})))
     if editable := needs.unmet_editables(installer, wanted.editable):
-        done = f"Package successfully installed from VCS checkout {_listed(editable)}."
-        steps.append(_process(installer, Wanted(editable=editable), "editable", done))
-    return Plan(steps, "Requirements were already installed.")
+        comment = f"Package successfully installed from VCS checkout {_listed(editable)}."
+        work.append((Wanted(editable=editable), Change(comment, {"editable": True})))
+    if not work:
+        return Plan(comment=_NOTHING_REQUIRED)
+    listing = pip_call(ctx, "pip.list", installer.environment)
+    answer = ask(ctx, listing)
+    steps: list[Step] = []
+    for part, done in work:
+        failure = f"Unable to install from {_listed([*part.requirements, *part.editable])}. Error"
+        step = Step(
+            op=install_call(installer, part),
+            expect=None if steps else listing.answering(answer),
+            predicted=Change(_describe_files(part)),
+            done=_processed(done, failure, _Before(listing, normalized(answer))),
+        )
+        steps.append(step)
+    return Plan(steps, _NOTHING_REQUIRED)
 
 
-def _process(installer: Installer, wanted: Wanted, change: str, done: str) -> Step:
-    def install() -> Change:
-        finished = installer.install(wanted)
-        if finished.retcode:
-            what = _listed([*wanted.requirements, *wanted.editable])
-            raise StateError(f"Unable to install from {what}. Error: {_words(finished)}")
-        return Change(done, {change: True}) if _newly_installed(finished) else Change()
-
-    return Discovery(Change(_describe_files(wanted)), install)
-
-
-def _newly_installed(finished: Finished) -> dict[str, str]:
-    """The versions in pip's last line, "Successfully installed a-1.0 b-c-2.0"."""
-    _, said, rest = finished.stdout.rpartition("Successfully installed ")
-    pairs = (word.rpartition("-") for word in rest.partition("\n")[0].split() if said)
-    return {normalize(name): version for name, _, version in pairs}
-
-
-def _named_among(new: dict[str, str], packages: list[str]) -> list[str]:
-    """As in Salt, dependencies go unreported; unless nothing else would be."""
-    names = {normalize(r.name) for r in map(needs.parse_requirement, packages) if r} & new.keys()
-    return [f"{name}=={version}" for name, version in new.items() if name in names or not names]
+@reporter
+def _processed(
+    ctx: ReadContext, returned: Any, done: Change, failure: str, before: _Before
+) -> Change:
+    output = checked_output(returned, failure)
+    return done if versions_after("installed", output) or before.changed(ctx) else Change()
 
 
 def _describe_packages(packages: list[str]) -> str:
@@ -185,7 +251,3 @@ def _describe_files(wanted: Wanted) -> str:
 
 def _listed(sources: Sequence[str]) -> str:
     return hide_logins(", ".join(sources))
-
-
-def _words(finished: Finished) -> str:
-    return f"{finished.stdout.strip()}\n{finished.stderr.strip()}".strip()

@@ -1,25 +1,33 @@
 """The service states."""
 
-import time
 from typing import Any
 
-from msgspec import Struct
-
-from saltern.errors import ArgumentError, CommandError, StateError
+from saltern.errors import ArgumentError, StateError
 from saltern.modules.service.functions import Starting
-from saltern.modules.service.provider import ServiceManager, Status, Verb, open_services
-from saltern.registry import ArgumentGroup, Change, Context, state
-from saltern.registry.legacy import Plan, Step
-from saltern.states.file.steps import Action, Discovery
+from saltern.modules.service.view import ServiceView
+from saltern.ops import Call
+from saltern.registry import (
+    ArgumentGroup,
+    Change,
+    Plan,
+    ReadContext,
+    Step,
+    blocked,
+    reporter,
+    state,
+)
+from saltern.registry.overrides import accepted, is_overridden
+from saltern.states._calls import ask, same_answer, set_only
 
 _OFFLINE = "Running in OFFLINE mode. Nothing to do"
-_REACTIONS: dict[Verb, tuple[str, str]] = {
+_NOT_AVAILABLE = "The named service {} is not available"
+_REACTIONS = {
     "start": ("start", "started"),
     "stop": ("stop", "stopped"),
     "restart": ("restart", "restarted"),
     "reload": ("reload", "reloaded"),
-    "force-reload": ("forcefully reload", "forcefully reloaded"),
-    "full-restart": ("fully restart", "fully restarted"),
+    "force_reload": ("forcefully reload", "forcefully reloaded"),
+    "full_restart": ("fully restart", "fully restarted"),
 }
 
 
@@ -33,80 +41,18 @@ class Watching(ArgumentGroup, frozen=True, kw_only=True):
     full_restart: bool = False
     restart: bool = True  # formulas pass it, and restarting is the default anyway
 
-    def verb(self) -> Verb:
+    def action(self, ctx: ReadContext) -> str:
         if self.reload:
-            return "force-reload" if self.force else "reload"
-        return "full-restart" if self.full_restart else "restart"
-
-
-class _Service(Struct, frozen=True):
-    manager: ServiceManager
-    name: str
-    watching: Watching = Watching()
-    how: Starting = Starting()
-
-    def status(self) -> Status:
-        return self.manager.status(self.name, self.watching.sig)
-
-    def act(self, verb: Verb, failure: str) -> None:
-        """Do it, and make sure that the service then runs or not, as it should."""
-        try:
-            self.manager.act(verb, self.name, self.how.no_block)
-        except CommandError as error:
-            raise StateError(f"{failure}: {error}") from None
-        time.sleep(max(self.watching.init_delay, 0))
-        if not self.how.no_block and self.status().running == (verb == "stop"):
-            raise StateError(failure)
-
-    def step(self, verb: Verb, predicted: str, done: str, failure: str, changed_to: bool) -> Step:
-        report = Change(done, {self.name: changed_to})
-        return Action(Change(predicted), report, lambda: self.act(verb, failure))
-
-    def plan_boot(self, enable: bool | None, condition: str = "") -> list[Step]:
-        if enable is None or self.manager.is_enabled(self.name) in (enable, None):
-            return []
-        word = "enabled" if enable else "disabled"
-
-        def switch() -> Change:
-            self.manager.set_enabled(self.name, enable)
-            if self.manager.is_enabled(self.name) != enable:
-                return Change(f"Service {self.name} is not {word}: its unit has no such switch")
-            comment = f"Service {self.name} has been {word}, and is "
-            return Change(comment + (condition or "in the desired state"), {self.name: True})
-
-        predicted = Change(f"Service {self.name} set to be {word}")
-        return [Discovery(predicted, switch)]
-
-    def plan_mask(self, masked: bool, runtime: bool) -> list[Step]:
-        if self.manager.is_masked(self.name, runtime) == masked:
-            return []
-        prefix = "runtime " if runtime else ""
-        word = prefix + ("masked" if masked else "unmasked")
-        changes = {f"{prefix}masked": {"old": not masked, "new": masked}}
-        return [
-            Action(
-                Change(f"Service {self.name} would be {word}", changes),
-                Change(f"Service {self.name} was {word}", changes),
-                lambda: self.manager.set_masked(self.name, masked, runtime),
-            )
-        ]
-
-    def plan_missing(self, outcome: str, is_failure: bool = True) -> Plan:
-        """A dry run has not installed what earlier states would."""
-        comment = f"The named service {self.name} is not available"
-        if not is_failure:
-            return Plan(comment=comment)
-
-        def fail() -> Change:
-            raise StateError(comment)
-
-        supposing = "not present; if created in this state run, it would have been"
-        return Plan([Discovery(Change(f"Service {self.name} {supposing} {outcome}"), fail)])
+            return "force_reload" if self.force else "reload"
+        # The built-in full_restart would bypass a user's restart.
+        if is_overridden(ctx, "service.restart") and not is_overridden(ctx, "service.full_restart"):
+            return "restart"
+        return "full_restart" if self.full_restart else "restart"
 
 
 @state("service.running")
 def running(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     enable: bool | None = None,
     enabled: Any = None,
@@ -129,27 +75,38 @@ def running(
             - watch:
               - file: /etc/nginx/nginx.conf
     """
-    service = _open(ctx, name, enabled, watching, how)
-    if service.manager.offline:
+    _refuse_typo(name, enabled)
+    service = ServiceView(ctx, name, watching.sig)
+    if service.is_offline():
         return Plan(comment=_OFFLINE)
     status = service.status()
     if not status.available:
-        return service.plan_missing("started")
-    masks = how.masks_to_lift(service.manager, name)
-    steps = [step for runtime in masks for step in service.plan_mask(False, runtime)]
-    comment = f"The service {name} is already running"
+        return _plan_missing(name, "started")
+    steps = [step for runtime in how.masks_to_lift() for step in _mask(ctx, name, False, runtime)]
     if not status.running:
-        words = (f"Service {name} is set to start", f"Started service {name}")
-        steps.append(service.step("start", *words, f"Service {name} failed to start", True))
+        steps += _act(
+            service,
+            "start",
+            watching,
+            how,
+            predicted=f"Service {name} is set to start",
+            done=Change(f"Started service {name}", {name: True}),
+            failure=f"Service {name} failed to start",
+        )
     elif status.outdated:  # no change is reported, or a watch would not restart the service
-        rereading = Change(f"systemd is set to read the changed unit of {name}")
-        steps.append(Action(rereading, Change(), service.manager.reread))
-    return Plan(steps + service.plan_boot(enable, "" if status.running else "running"), comment)
+        rereading = Step(
+            op=Call.of("service.systemctl_reload"),
+            expect=service.expect_running(True),
+            predicted=Change(f"systemd is set to read the changed unit of {name}"),
+        )
+        steps.append(rereading)
+    steps += _switch_boot(service, enable, "" if status.running else "running")
+    return Plan(steps, f"The service {name} is already running")
 
 
 @state("service.dead")
 def dead(
-    ctx: Context,
+    ctx: ReadContext,
     name: str,
     enable: bool | None = None,
     enabled: Any = None,
@@ -164,28 +121,31 @@ def dead(
           service.dead:
             - enable: False
     """
-    service = _open(ctx, name, enabled, watching, how)
-    if service.manager.offline:
+    _refuse_typo(name, enabled)
+    service = ServiceView(ctx, name, watching.sig)
+    if service.is_offline():
         return Plan(comment=_OFFLINE)
     status = service.status()
     if not status.available:
-        return service.plan_missing("stopped", is_failure=False)
+        return Plan(comment=_NOT_AVAILABLE.format(name))
     steps = []
     if status.running or status.in_transit:
-        words = (f"Service {name} is set to be killed", f"Service {name} was killed")
-        steps.append(service.step("stop", *words, f"Service {name} failed to die", False))
-    steps += service.plan_boot(enable, "dead" if steps else "")
+        steps += _act(
+            service,
+            "stop",
+            watching,
+            how,
+            predicted=f"Service {name} is set to be killed",
+            done=Change(f"Service {name} was killed", {name: False}),
+            failure=f"Service {name} failed to die",
+            was_running=status.running,
+        )
+    steps += _switch_boot(service, enable, "dead" if steps else "")
     return Plan(steps, f"The service {name} is already dead")
 
 
-def _open(ctx: Context, name: str, enabled: Any, watching: Watching, how: Starting) -> _Service:
-    if enabled is not None:
-        raise ArgumentError(f"Service {name}: 'enabled' is not an argument. Did you mean 'enable'?")
-    return _Service(ctx.shared(open_services), name, watching, how)
-
-
 @state("service.enabled")
-def enabled(ctx: Context, name: str) -> Plan:
+def enabled(ctx: ReadContext, name: str) -> Plan:
     """Have a service start at boot, whether or not it runs now.
 
     Example:
@@ -196,7 +156,7 @@ def enabled(ctx: Context, name: str) -> Plan:
 
 
 @state("service.disabled")
-def disabled(ctx: Context, name: str) -> Plan:
+def disabled(ctx: ReadContext, name: str) -> Plan:
     """Keep a service from starting at boot, whether or not it runs now.
 
     Example:
@@ -206,41 +166,33 @@ def disabled(ctx: Context, name: str) -> Plan:
     return _plan_boot(ctx, name, False)
 
 
-def _plan_boot(ctx: Context, name: str, enable: bool) -> Plan:
-    service, word = _Service(ctx.shared(open_services), name), "enabled" if enable else "disabled"
-    if not service.status().available:
-        return service.plan_missing(word, is_failure=enable)
-    comment = f"Service {name} is already {word}, and is in the desired state"
-    return Plan(service.plan_boot(enable), comment)
-
-
 @state("service.masked")
-def masked(ctx: Context, name: str, runtime: bool = False) -> Plan:
+def masked(ctx: ReadContext, name: str, runtime: bool = False) -> Plan:
     """Make a systemd unit impossible to start; with `runtime`, until the next boot.
 
     Example:
         ctrl-alt-del.target:
           service.masked
     """
-    steps = _Service(ctx.shared(open_services), name).plan_mask(True, runtime)
+    steps = _mask(ctx, name, True, runtime)
     return Plan(steps, f"Service {name} is already {'runtime ' * runtime}masked")
 
 
 @state("service.unmasked")
-def unmasked(ctx: Context, name: str, runtime: bool = False) -> Plan:
+def unmasked(ctx: ReadContext, name: str, runtime: bool = False) -> Plan:
     """Lift the mask of a systemd unit; with `runtime`, the temporary one.
 
     Example:
         hostapd:
           service.unmasked
     """
-    steps = _Service(ctx.shared(open_services), name).plan_mask(False, runtime)
+    steps = _mask(ctx, name, False, runtime)
     return Plan(steps, f"Service {name} was already {'runtime ' * runtime}unmasked")
 
 
 @state("service.mod_watch")
 def mod_watch(
-    ctx: Context, name: str, sfun: str, *, watching: Watching, how: Starting, **others: Any
+    ctx: ReadContext, name: str, sfun: str, *, watching: Watching, how: Starting, **others: Any
 ) -> Plan:
     """Restart, reload or stop a service when a watched state has changed.
 
@@ -252,13 +204,113 @@ def mod_watch(
     """
     if sfun not in ("running", "dead"):
         raise StateError(f"Unable to trigger watch for service.{sfun}")
-    service = _Service(ctx.shared(open_services), name, watching, how)
-    if service.manager.offline:
+    service = ServiceView(ctx, name, watching.sig)
+    if service.is_offline():
         return Plan(comment=_OFFLINE)
     is_running = service.status().running
     if sfun == "dead" and not is_running:
         return Plan(comment="Service is already stopped")
-    verb: Verb = "stop" if sfun == "dead" else watching.verb() if is_running else "start"
-    do, done = _REACTIONS[verb]
-    words = (f"Service is set to be {done}", f"Service {done}", f"Failed to {do} the service")
-    return Plan([service.step(verb, *words, True)])
+    action = "stop" if sfun == "dead" else watching.action(ctx) if is_running else "start"
+    verb, participle = _REACTIONS[action]
+    steps = _act(
+        service,
+        action,
+        watching,
+        how,
+        predicted=f"Service is set to be {participle}",
+        done=Change(f"Service {participle}", {name: True}),
+        failure=f"Failed to {verb} the service",
+        was_running=is_running,
+    )
+    return Plan(steps)
+
+
+def _refuse_typo(name: str, enabled: Any) -> None:
+    if enabled is not None:
+        raise ArgumentError(f"Service {name}: 'enabled' is not an argument. Did you mean 'enable'?")
+
+
+def _plan_missing(name: str, outcome: str) -> Plan:
+    supposing = "not present; if created in this state run, it would have been"
+    predicted = Change(f"Service {name} {supposing} {outcome}")
+    return Plan([blocked(predicted, _NOT_AVAILABLE.format(name))])
+
+
+def _act(
+    service: ServiceView,
+    action: str,
+    watching: Watching,
+    how: Starting,
+    *,
+    predicted: str,
+    done: Change,
+    failure: str,
+    was_running: bool = False,
+) -> list[Step]:
+    """Call `service.ACTION`, and make sure that the service then runs or not, as it should."""
+    ctx, function = service.ctx, f"service.{action}"
+    options = accepted(ctx, function, **set_only(no_block=how.no_block))
+    call = Call.of(function, service.name, **options)
+    steps = [Step(op=call, expect=service.expect_running(was_running), failed=failure)]
+    if watching.init_delay > 0:
+        steps.append(Step(op=Call.of("test.sleep", watching.init_delay)))
+    checked = _checked(service.name, service.sig, action != "stop", done, failure)
+    return [*steps, Step(predicted=Change(predicted), done=done if how.no_block else checked)]
+
+
+@reporter
+def _checked(
+    ctx: ReadContext,
+    _: None,
+    name: str,
+    sig: str | None,
+    should_run: bool,
+    done: Change,
+    failure: str,
+) -> Change:
+    runs = bool(ask(ctx, ServiceView(ctx, name, sig).status_call()))
+    return done if runs == should_run else Change(failure, result=False)
+
+
+def _plan_boot(ctx: ReadContext, name: str, enable: bool) -> Plan:
+    service, word = ServiceView(ctx, name), "enabled" if enable else "disabled"
+    if not service.status().available:
+        return _plan_missing(name, word) if enable else Plan(comment=_NOT_AVAILABLE.format(name))
+    comment = f"Service {name} is already {word}, and is in the desired state"
+    return Plan(_switch_boot(service, enable), comment)
+
+
+def _switch_boot(service: ServiceView, enable: bool | None, condition: str = "") -> list[Step]:
+    if enable is None or service.is_enabled() in (enable, None):
+        return []
+    name, verb = service.name, "enable" if enable else "disable"
+    switching = Step(
+        op=Call.of(f"service.{verb}", name),
+        expect=same_answer(service.ctx, service.enabled_call()),
+        predicted=Change(f"Service {name} set to be {verb}d"),
+    )
+    return [switching, Step(done=_switched(name, enable, condition))]
+
+
+@reporter
+def _switched(ctx: ReadContext, _: None, name: str, enable: bool, condition: str) -> Change:
+    word = "enabled" if enable else "disabled"
+    if ServiceView(ctx, name).is_enabled() != enable:
+        return Change(f"Service {name} is not {word}: its unit has no such switch")
+    comment = f"Service {name} has been {word}, and is {condition or 'in the desired state'}"
+    return Change(comment, {name: True})
+
+
+def _mask(ctx: ReadContext, name: str, masked: bool, runtime: bool) -> list[Step]:
+    question = Call.of("service.masked", name, runtime)
+    if bool(answer := ask(ctx, question)) == masked:
+        return []
+    prefix, verb = "runtime " if runtime else "", "mask" if masked else "unmask"
+    changes = {f"{prefix}masked": {"old": not masked, "new": masked}}
+    step = Step(
+        op=Call.of(f"service.{verb}", name, runtime),
+        expect=question.answering(answer),
+        predicted=Change(f"Service {name} would be {prefix}{verb}ed", changes),
+        done=Change(f"Service {name} was {prefix}{verb}ed", changes),
+    )
+    return [step]

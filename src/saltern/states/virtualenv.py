@@ -1,24 +1,38 @@
 """Python's virtual environments."""
 
-import os
 from typing import Any
 
 from msgspec.structs import replace
 
-from saltern.errors import StateError
-from saltern.host.process import run
+from saltern.host import paths
 from saltern.modules.pip import needs
-from saltern.modules.pip.environment import Environment, require_success
-from saltern.modules.pip.requests import OBSOLETE, Index, Installer, Manner, Wanted, split_list
-from saltern.modules.virtualenv import Recipe, ask_python
-from saltern.registry import ArgumentGroup, Change, Context, state
-from saltern.registry.legacy import Plan, Step
-from saltern.registry.types import absolute, removable
+from saltern.modules.pip.environment import Environment, versions_after
+from saltern.modules.pip.requests import (
+    OBSOLETE,
+    Index,
+    Installer,
+    InstallOptions,
+    Wanted,
+    split_list,
+)
+from saltern.modules.virtualenv import VenvOptions, ask_python
+from saltern.ops import Call
+from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, reporter, state
+from saltern.registry.types import AbsolutePath, removable
+from saltern.states._calls import ask, set_only
+from saltern.states._pip import (
+    checked_output,
+    install_call,
+    listed_versions,
+    normalized,
+    pip_call,
+)
 from saltern.states._readiness import once_ready
-from saltern.states.file.steps import Discovery
+
+_EXISTS = "virtualenv exists"
 
 
-class Contents(ArgumentGroup, frozen=True, kw_only=True):
+class VenvPackages(ArgumentGroup, frozen=True, kw_only=True):
     requirements: Any = None
     pip_pkgs: Any = None
     pip_upgrade: bool = False
@@ -30,13 +44,13 @@ class Contents(ArgumentGroup, frozen=True, kw_only=True):
     no_deps: bool = False
     no_binary: Any = None
 
-    def installer(self, ctx: Context, environment: Environment, index: Index) -> Installer:
+    def installer(self, ctx: ReadContext, environment: Environment, index: Index) -> Installer:
         index = replace(
             index,
             cache_dir=self.pip_cache_dir or index.cache_dir,
             no_cache_dir=self.pip_no_cache_dir or index.no_cache_dir,
         )
-        manner = Manner(
+        options = InstallOptions(
             upgrade=self.pip_upgrade,
             ignore_installed=self.pip_ignore_installed,
             exists_action=self.pip_exists_action,
@@ -44,7 +58,7 @@ class Contents(ArgumentGroup, frozen=True, kw_only=True):
             no_deps=self.no_deps,
             no_binary=self.no_binary,
         )
-        return Installer(ctx, environment, index, manner)
+        return Installer(ctx, environment, index, options)
 
 
 @state(
@@ -53,19 +67,20 @@ class Contents(ArgumentGroup, frozen=True, kw_only=True):
     unsupported=(*OBSOLETE, "pip_download", "pip_download_cache"),
 )
 def managed(
-    ctx: Context,
-    name: str,
-    recipe: Recipe,
-    contents: Contents,
+    ctx: ReadContext,
+    name: AbsolutePath,
+    options: VenvOptions,
+    packages: VenvPackages,
     index: Index,
     user: str | None = None,
     cwd: str | None = None,
     env_vars: Any = None,
+    use_vt: bool = False,
 ) -> Plan:
     """Keep a virtual environment, with the packages in `pip_pkgs` and in the file `requirements`.
 
     It is made by `virtualenv` if that is installed, or else by the `venv` module of `python`;
-    `venv_bin` chooses. `clear` empties it on every run.
+    `venv_bin` chooses. `clear` empties it on every run. `use_vt` is ignored.
 
     Example:
         /srv/venv:
@@ -73,63 +88,87 @@ def managed(
             - requirements: salt://app/requirements.txt
             - user: deploy
     """
-    name = removable(name) if recipe.clear else absolute(name)
-    installer = contents.installer(
-        ctx, Environment(bin_env=name, user=user, cwd=cwd, env_vars=env_vars), index
-    )
-    wanted = Wanted(split_list(contents.pip_pkgs), split_list(contents.requirements))
-    fill = [_fill(installer, wanted)] if wanted.packages or wanted.requirements else []
-    exists = os.path.exists(os.path.join(name, "bin", "python"))
-    if not exists or recipe.clear:
-        return Plan([_create(ctx, name, installer.environment, recipe, exists), *fill])
-
-    def plan() -> Plan:
-        is_short = fill and (
-            needs.unmet_packages(installer, wanted.packages, installer.environment.installed())
-            or needs.has_unmet_requirements(installer, wanted.requirements)
-        )
-        return Plan(fill if is_short else [], "virtualenv exists")
-
-    return once_ready(plan, f"Packages are set to be installed in {name}")
-
-
-def _create(
-    ctx: Context, name: str, environment: Environment, recipe: Recipe, exists: bool
-) -> Step:
-    user = environment.user
-
-    def old_contents() -> dict[str, Any]:
-        old = ask_python(name, "-V", user=user) if exists else None
-        return {"cleared_packages": _pinned(environment), "old": old} if exists else {}
-
-    def create() -> Change:
-        changes = old_contents()
+    name = removable(name) if options.clear else name
+    environment = Environment(bin_env=name, user=user, cwd=cwd, env_vars=env_vars)
+    installer = packages.installer(ctx, environment, index)
+    wanted = Wanted(split_list(packages.pip_pkgs), split_list(packages.requirements))
+    if not ctx.host.exists(paths.join(name, "bin", "python")):
         # `clear` is for an environment, never for whatever else is in a folder of that name.
-        command = replace(recipe, clear=exists).command(ctx)
-        finished = run([*command, name], cwd="/", runas=user, merge_stderr=True)
-        if finished.retcode:
-            if os.path.islink(python := os.path.join(name, "bin", "python")):
-                os.unlink(python)  # or the next run would take the remains for an environment
-            raise StateError(f"Failed to create virtualenv: {finished.stdout.strip()}")
-        comment = "Cleared existing virtualenv" if exists else "Created new virtualenv"
-        return Change(comment, changes | {"new": ask_python(name, "-V", user=user)})
-
-    verb = "cleared" if exists else "created"
-    return Discovery(Change(f"Virtualenv {name} is set to be {verb}"), create)
+        return _plan_new(name, replace(options, clear=False), installer, wanted)
+    if options.clear:
+        cleared = f"Virtualenv {name} is set to be cleared"
+        return once_ready(lambda: _plan_new(name, options, installer, wanted), cleared)
+    return once_ready(lambda: _plan_packages(installer, wanted), _predict_install(name))
 
 
-def _fill(installer: Installer, wanted: Wanted) -> Step:
-    environment = installer.environment
+def _plan_new(name: str, options: VenvOptions, installer: Installer, wanted: Wanted) -> Plan:
+    ctx, user = installer.ctx, installer.environment.user
+    verb, done = "created", Change("Created new virtualenv")
+    if options.clear:
+        versions = listed_versions(ctx, pip_call(ctx, "pip.list", installer.environment))
+        old = {"cleared_packages": _pins(versions), "old": ask_python(name, "-V", user=user)}
+        verb, done = "cleared", Change("Cleared existing virtualenv", old)
+    creating = Step(
+        op=Call.of("virtualenv.create", name, **options.given(), **set_only(user=user)),
+        expect=ctx.host.inspect(paths.join(name, "bin", "python")),
+        predicted=Change(f"Virtualenv {name} is set to be {verb}"),
+        done=_created(name, user, done),
+    )
+    if not (wanted.packages or wanted.requirements):
+        return Plan([creating])
+    installing = Step(
+        op=install_call(installer, wanted),
+        predicted=Change(_predict_install(name)),
+        done=_first_installed(),
+    )
+    return Plan([creating, installing])
 
-    def install() -> Change:
-        before = _pinned(environment)
-        require_success(installer.install(wanted))
-        after = _pinned(environment)
-        new, old = [p for p in after if p not in before], [p for p in before if p not in after]
-        return Change("", {"packages": {"new": new or "", "old": old or ""}} if new or old else {})
 
-    return Discovery(Change(f"Packages are set to be installed in {environment.bin_env}"), install)
+def _plan_packages(installer: Installer, wanted: Wanted) -> Plan:
+    if not (wanted.packages or wanted.requirements):
+        return Plan(comment=_EXISTS)
+    listing = pip_call(installer.ctx, "pip.list", installer.environment)
+    before = normalized(answer := ask(installer.ctx, listing))
+    unmet = needs.unmet_packages(installer, wanted.packages, before)
+    if not (unmet or needs.has_unmet_requirements(installer, wanted.requirements)):
+        return Plan(comment=_EXISTS)
+    step = Step(
+        op=install_call(installer, wanted),
+        expect=listing.answering(answer),
+        predicted=Change(_predict_install(installer.environment.bin_env)),
+        done=_installed(listing, before),
+    )
+    return Plan([step], _EXISTS)
 
 
-def _pinned(environment: Environment) -> list[str]:
-    return sorted(f"{name}=={version}" for name, version in environment.installed().items())
+@reporter
+def _created(ctx: ReadContext, returned: Any, name: str, user: str | None, done: Change) -> Change:
+    checked_output(returned, "Failed to create virtualenv")
+    return Change(done.comment, done.changes | {"new": ask_python(name, "-V", user=user)})
+
+
+@reporter
+def _first_installed(ctx: ReadContext, returned: Any) -> Change:
+    """Nothing could be listed before the environment existed, so this relies on pip's output."""
+    output = checked_output(returned, "pip failed")
+    return _difference(versions_after("uninstalled", output), versions_after("installed", output))
+
+
+@reporter
+def _installed(ctx: ReadContext, returned: Any, listing: Call, before: dict[str, str]) -> Change:
+    checked_output(returned, "pip failed")
+    return _difference(before, listed_versions(ctx, listing))
+
+
+def _difference(before: dict[str, str], after: dict[str, str]) -> Change:
+    earlier, later = set(_pins(before)), set(_pins(after))
+    new, old = sorted(later - earlier), sorted(earlier - later)
+    return Change("", {"packages": {"new": new or "", "old": old or ""}} if new or old else {})
+
+
+def _pins(versions: dict[str, str]) -> list[str]:
+    return sorted(f"{name}=={version}" for name, version in versions.items())
+
+
+def _predict_install(name: str | None) -> str:
+    return f"Packages are set to be installed in {name}"

@@ -6,7 +6,7 @@ from typing import Literal
 from saltern.host.inputs import one_line
 from saltern.modules.alternatives.provider import alternative_name, provider
 from saltern.registry import Context, execution
-from saltern.registry.types import absolute
+from saltern.registry.types import AbsolutePath
 
 
 @execution("alternatives.show_current", effect="reads")
@@ -59,7 +59,7 @@ def check_installed(ctx: Context, name: str, path: str) -> bool:
 
 
 @execution("alternatives.install", effect="writes", outputter="txt")
-def install(ctx: Context, name: str, link: str, path: str, priority: int) -> str:
+def install(ctx: Context, name: str, link: AbsolutePath, path: AbsolutePath, priority: int) -> str:
     """Register `path` as something that `link` may lead to.
 
     Example: salt '*' alternatives.install editor /usr/bin/editor /usr/bin/emacs 50
@@ -68,7 +68,7 @@ def install(ctx: Context, name: str, link: str, path: str, priority: int) -> str
 
 
 @execution("alternatives.remove", effect="writes", outputter="txt")
-def remove(ctx: Context, name: str, path: str) -> str:
+def remove(ctx: Context, name: str, path: AbsolutePath) -> str:
     """Unregister a path.
 
     Example: salt '*' alternatives.remove editor /usr/bin/emacs
@@ -77,7 +77,7 @@ def remove(ctx: Context, name: str, path: str) -> str:
 
 
 @execution("alternatives.set", effect="writes")
-def set_(ctx: Context, name: str, path: str) -> str:
+def set_(ctx: Context, name: str, path: AbsolutePath) -> str:
     """Choose a registered path, whatever the priorities.
 
     Example: salt '*' alternatives.set editor /usr/bin/vim.basic
@@ -99,4 +99,4 @@ def _run(ctx: Context, *arguments: object) -> str:
 
 
 def _path(path: str) -> str:
-    return absolute(one_line(path, "the path"))
+    return one_line(path, "the path")

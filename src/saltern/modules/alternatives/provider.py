@@ -10,6 +10,7 @@ from saltern.host.providers import choose_provider
 from saltern.host.tools import run_tool
 from saltern.modules.file.systemfile import SystemFile
 from saltern.registry import Context
+from saltern.registry.overrides import platform_providers
 
 
 class Choices(Struct, frozen=True):
@@ -49,7 +50,8 @@ def provider(ctx: Context) -> Provider:
         family = str(ctx.grains.get("os_family")).lower()
         return family if family in _PROVIDERS else "redhat" if which("alternatives") else "debian"
 
-    return choose_provider("alternatives", ctx.config.providers, _PROVIDERS, detect)
+    configured = platform_providers(ctx, "alternatives", _PROVIDERS)
+    return choose_provider("alternatives", configured, _PROVIDERS, detect)
 
 
 def alternative_name(name: str) -> str:

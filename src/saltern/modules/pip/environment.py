@@ -78,6 +78,13 @@ class Environment(ArgumentGroup, frozen=True, kw_only=True):
         return run(argv, cwd=working_folder(self.cwd, self.user), env=env, runas=self.user)
 
 
+def versions_after(word: str, output: str) -> dict[str, str]:
+    """Read pip's lines of the form "Successfully WORD a-1.0 b-c-2.0"."""
+    listed = " ".join(re.findall(rf"(?m)^\s*Successfully {word} (.*)", output))
+    pairs = (each.rpartition("-") for each in listed.split())
+    return {normalize(name): version for name, _, version in pairs}
+
+
 def normalize(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 

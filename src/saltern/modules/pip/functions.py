@@ -1,4 +1,7 @@
-"""The pip functions. Each takes `bin_env`, `user`, `cwd` and `env_vars`."""
+"""The pip functions. Each takes `bin_env`, `user`, `cwd` and `env_vars`.
+
+`use_vt` only changes how Salt logs output, so it is ignored.
+"""
 
 import re
 from typing import Any
@@ -7,8 +10,16 @@ from saltern.errors import ArgumentError
 from saltern.host.handover import operand
 from saltern.host.process import Finished
 from saltern.modules.pip.environment import Environment, normalize, require_success
-from saltern.modules.pip.requests import OBSOLETE, Index, Installer, Manner, Wanted, split_list
+from saltern.modules.pip.requests import (
+    OBSOLETE,
+    Index,
+    Installer,
+    InstallOptions,
+    Wanted,
+    split_list,
+)
 from saltern.registry import Context, execution
+from saltern.registry.types import Items
 
 
 @execution("pip.install", effect="writes", unsupported=OBSOLETE)
@@ -19,10 +30,11 @@ def install(
     *,
     environment: Environment,
     index: Index,
-    manner: Manner,
+    options: InstallOptions,
     editable: Any = None,
     saltenv: str | None = None,
     disable_version_check: bool = True,
+    use_vt: bool = False,
 ) -> dict[str, Any]:
     """Install packages, and give pip's exit status and output. See the state pip.installed.
 
@@ -31,10 +43,10 @@ def install(
     wanted = Wanted(split_list(pkgs), _in_saltenv(requirements, saltenv), split_list(editable))
     if wanted == Wanted([], [], []):
         raise ArgumentError("pip.install: give 'pkgs', 'requirements' or 'editable'")
-    return _report(ctx, Installer(ctx, environment, index, manner).install(wanted))
+    return _report(ctx, Installer(ctx, environment, index, options).install(wanted))
 
 
-@execution("pip.uninstall", effect="writes", unsupported=("use_vt",))
+@execution("pip.uninstall", effect="writes")
 def uninstall(
     ctx: Context,
     pkgs: Any = None,
@@ -43,13 +55,14 @@ def uninstall(
     environment: Environment,
     index: Index,
     saltenv: str | None = None,
-    extra_args: Any = None,
+    extra_args: Items = (),
+    use_vt: bool = False,
 ) -> dict[str, Any]:
     """Remove packages, and give pip's exit status and output.
 
     Example: salt '*' pip.uninstall requests bin_env=/srv/venv
     """
-    words = ["uninstall", "--yes", *Manner(extra_args=extra_args).words()]
+    words = ["uninstall", "--yes", *InstallOptions(extra_args=extra_args).words()]
     wanted = Wanted(split_list(pkgs), _in_saltenv(requirements, saltenv))
     return _report(ctx, Installer(ctx, environment, index).run(words, wanted))
 
@@ -65,7 +78,7 @@ def list_(ctx: Context, prefix: str = "", *, environment: Environment) -> dict[s
 
 
 @execution("pip.freeze", effect="reads")
-def freeze(ctx: Context, environment: Environment) -> list[str]:
+def freeze(ctx: Context, environment: Environment, *, use_vt: bool = False) -> list[str]:
     """List the packages as the lines of a requirements file.
 
     Example: salt '*' pip.freeze bin_env=/srv/venv
@@ -121,13 +134,13 @@ def upgrade_available(ctx: Context, pkg: str, environment: Environment) -> bool:
     return normalize(pkg) in list_upgrades(ctx, environment)
 
 
-@execution("pip.upgrade", effect="writes", unsupported=("use_vt",))
-def upgrade(ctx: Context, environment: Environment) -> dict[str, Any]:
+@execution("pip.upgrade", effect="writes")
+def upgrade(ctx: Context, environment: Environment, *, use_vt: bool = False) -> dict[str, Any]:
     """Upgrade every package that is behind, and give the old and new versions.
 
     Example: salt '*' pip.upgrade bin_env=/srv/venv
     """
-    changes = upgrade_packages(environment, list(list_upgrades(ctx, environment)))
+    changes = _upgrade_packages(environment, list(list_upgrades(ctx, environment)))
     return {"changes": changes, "result": True, "comment": ""}
 
 
@@ -159,7 +172,7 @@ def list_all_versions(
     ]
 
 
-def upgrade_packages(environment: Environment, names: list[str]) -> dict[str, dict[str, str]]:
+def _upgrade_packages(environment: Environment, names: list[str]) -> dict[str, dict[str, str]]:
     before = environment.installed()
     if names:
         environment.output("install", "--upgrade", "--", *names)

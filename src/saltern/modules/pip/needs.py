@@ -47,9 +47,9 @@ def is_met(requirement: Requirement, installed: Mapping[str, str]) -> bool:
 def unmet_packages(
     installer: Installer, packages: Sequence[str], installed: Mapping[str, str]
 ) -> list[str]:
-    manner = installer.manner
+    options = installer.options
     requirements = {text: parse_requirement(text) for text in packages}
-    if manner.force_reinstall or manner.ignore_installed:
+    if options.force_reinstall or options.ignore_installed:
         return list(packages)
     unmet, doubtful = set(), []
     for text, wanted in requirements.items():
@@ -57,7 +57,7 @@ def unmet_packages(
             doubtful.append(text)
         elif not wanted or not is_met(wanted, installed):
             unmet.add(text)
-        elif manner.upgrade or (wanted.extras and not manner.target):
+        elif options.upgrade or (wanted.extras and not options.target):
             doubtful.append(text)
     if doubtful and installer.would_install(Wanted(doubtful)):
         unmet.update(doubtful)
@@ -73,8 +73,8 @@ def has_unmet_requirements(installer: Installer, files: Sequence[str]) -> bool:
 
 def unmet_editables(installer: Installer, sources: Sequence[str]) -> list[str]:
     """A folder that is linked in stays so. A URL may have moved on, so it is always fetched."""
-    manner, environment = installer.manner, installer.environment
-    if not sources or manner.upgrade or manner.force_reinstall or manner.ignore_installed:
+    options, environment = installer.options, installer.environment
+    if not sources or options.upgrade or options.force_reinstall or options.ignore_installed:
         return list(sources)
     linked = {each.get("editable_project_location") for each in environment.listing("--editable")}
     folders = {each: os.path.join(environment.cwd or "/", each) for each in sources}

@@ -13,14 +13,15 @@ from saltern.errors import ArgumentError
 from saltern.host.handover import hide_logins, lend_files, operand
 from saltern.host.process import Finished
 from saltern.modules.pip.environment import Environment
-from saltern.registry import ArgumentGroup, Context
+from saltern.registry import ArgumentGroup, ReadContext
+from saltern.registry.types import Items
 from saltern.tree.urls import parse_salt_url
 
 # Options that pip has dropped.
 OBSOLETE = (
     *("use_wheel", "no_use_wheel", "mirrors", "build", "download", "download_cache", "repo"),
     *("no_install", "no_download", "install_options", "global_options", "allow_all_external"),
-    *("allow_external", "allow_unverified", "process_dependency_links", "use_vt"),
+    *("allow_external", "allow_unverified", "process_dependency_links"),
 )
 _INCLUDE = r"(?m)^\s*(?:-[rc]\s*|--(?:requirement|constraint)[=\s]\s*)(\S+)"
 
@@ -49,7 +50,7 @@ class Index(ArgumentGroup, frozen=True, kw_only=True):
         return {f"PIP_{name.upper()}": str(value) for name, value in given.items()}
 
 
-class Manner(ArgumentGroup, frozen=True, kw_only=True):
+class InstallOptions(ArgumentGroup, frozen=True, kw_only=True):
     upgrade: bool = False
     force_reinstall: bool = False
     ignore_installed: bool = False
@@ -59,7 +60,7 @@ class Manner(ArgumentGroup, frozen=True, kw_only=True):
     source: str | None = None
     exists_action: str | None = None
     no_binary: Any = None
-    extra_args: Any = None
+    extra_args: Items = ()
 
     def words(self) -> list[str]:
         options = {
@@ -74,7 +75,7 @@ class Manner(ArgumentGroup, frozen=True, kw_only=True):
             "no-binary": ",".join(split_list(self.no_binary)),
         }
         words = [f"--{k}" if v is True else f"--{k}={v}" for k, v in options.items() if v]
-        for extra in as_list(self.extra_args):
+        for extra in self.extra_args:
             pairs = extra.items() if isinstance(extra, dict) else [(extra,)]
             words += [str(word) for pair in pairs for word in pair]
         return words
@@ -87,13 +88,13 @@ class Wanted(Struct, frozen=True):
 
 
 class Installer(Struct, frozen=True):
-    ctx: Context
+    ctx: ReadContext
     environment: Environment
     index: Index
-    manner: Manner = Manner()
+    options: InstallOptions = InstallOptions()
 
-    def install(self, wanted: Wanted, *options: str) -> Finished:
-        return self.run(["install", *self.manner.words(), *options], wanted)
+    def install(self, wanted: Wanted, *words: str) -> Finished:
+        return self.run(["install", *self.options.words(), *words], wanted)
 
     def run(self, words: Sequence[str], wanted: Wanted) -> Finished:
         with self._naming(wanted) as names:
@@ -138,7 +139,7 @@ class Installer(Struct, frozen=True):
 
 
 def split_list(value: Any) -> list[str]:
-    """Read a list, or text with commas. A comma in `a>1,<2` or `a[x,y]` parts nothing."""
+    """Read a list, or text with commas. A comma in `a>1,<2` or `a[x,y]` separates nothing."""
     if isinstance(value, str):
         value = re.split(r",(?!\s*[<>=!~]|[^\[]*\])", value)
     return [text for each in as_list(value) if (text := _as_text(each))]

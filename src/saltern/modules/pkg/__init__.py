@@ -1,1 +1,1 @@
-"""Packages and their repositories. `provider` has the interfaces that `apt` and `rpm` fill."""
+"""Packages and their repositories. `apt` and `rpm` implement `interface`; `provider` picks one."""

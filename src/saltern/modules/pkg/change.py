@@ -6,8 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from saltern.errors import ArgumentError
-from saltern.modules.pkg.packages import Changes, Packages
-from saltern.modules.pkg.provider import Options
+from saltern.modules.pkg.interface import Options
+from saltern.modules.pkg.packages import Changes, Packages, platform_packages
 from saltern.modules.pkg.targets import Wanted, entries, wanted_files, wanted_packages
 from saltern.registry import Context, execution
 
@@ -28,15 +28,21 @@ def install(
 
     Example: salt 'web*' pkg.install pkgs='[nginx, {openssl: ">=3"}]' refresh=True
     """
-    packages, options = ctx.shared(Packages), replace(options, refresh=bool(options.refresh))
+    packages, options = (
+        platform_packages(ctx, "install"),
+        replace(options, refresh=bool(options.refresh)),
+    )
     if pkgs and sources:
         raise ArgumentError('Only one of "pkgs" and "sources" is permitted.')
+    if options.debconf:
+        ctx.call_internal("debconf.set_file", options.debconf)
     if sources:
         urls = wanted_files(packages.manager, sources)
         files = {each: packages.fetch(each, url, options) for each, url in urls.items()}
         return packages.install({}, files, options)
     wanted = wanted_packages(packages.manager, name, version, _listed(name, pkgs))
-    wanted = {each: condition or "latest" for each, condition in wanted.items()}
+    for each in wanted.keys() & packages.inventory.installed.keys():
+        wanted[each] = wanted[each] or "latest"
     return packages.install(wanted, {}, options) if wanted else {}
 
 
@@ -73,7 +79,7 @@ def purge(
 
 
 def _uninstall(ctx: Context, pkgs: Any, purge: bool, options: Options) -> Changes:
-    packages = ctx.shared(Packages)
+    packages = platform_packages(ctx, "purge" if purge else "remove")
     inventory = packages.inventory
     known = [*inventory.installed, *inventory.unfinished, *inventory.residual]
     expanded = [
@@ -95,7 +101,7 @@ def autoremove(ctx: Context, *, purge: bool = False) -> Changes:
 
     Example: salt '*' pkg.autoremove purge=True
     """
-    packages = ctx.shared(Packages)
+    packages = platform_packages(ctx, "autoremove")
     return packages.track(lambda: packages.manager.autoremove(purge))
 
 
@@ -107,7 +113,7 @@ def upgrade(
 
     Example: salt '*' pkg.upgrade dist_upgrade=True
     """
-    packages = ctx.shared(Packages)
+    packages = platform_packages(ctx, "upgrade")
     names = _names(packages, name, pkgs) if name or pkgs else []
     packages.freshen(options)
     return packages.upgrade(names, options)
@@ -121,7 +127,7 @@ def hold(
 
     Example: salt 'db*' pkg.hold postgresql-15
     """
-    packages = ctx.shared(Packages)
+    packages = platform_packages(ctx, "hold")
     return packages.set_held(_names(packages, name, pkgs, sources), True)
 
 
@@ -133,7 +139,7 @@ def unhold(
 
     Example: salt 'db*' pkg.unhold postgresql-15
     """
-    packages = ctx.shared(Packages)
+    packages = platform_packages(ctx, "unhold")
     return packages.set_held(_names(packages, name, pkgs, sources), False)
 
 

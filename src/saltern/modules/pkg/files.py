@@ -1,11 +1,10 @@
-"""Reading and writing the package manager's configuration, byte for byte."""
+"""Reading the package manager's files and settings."""
 
 import os
 from collections.abc import Mapping
 from typing import Any
 
 from saltern.errors import ArgumentError
-from saltern.host.files import make_folders, replace_file
 
 
 def read_config(path: str) -> str:
@@ -15,14 +14,6 @@ def read_config(path: str) -> str:
             return file.read()
     except FileNotFoundError:
         return ""
-
-
-def write_config(path: str, content: str | bytes) -> None:
-    """A new file is readable by all, whatever the umask: apt reads keys as its own user."""
-    path = os.path.realpath(path)
-    make_folders(os.path.dirname(path), mode=0o755)
-    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
-    replace_file(path, data, mode=None if os.path.exists(path) else 0o644)
 
 
 def files_in(folder: str, *suffixes: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""One job's view of the host's packages, and the changes that it makes to them."""
+"""The platform's packages for one job: reading them, and changing them."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,10 +9,12 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.errors import CommandError, StateError
-from saltern.modules.pkg.provider import Inventory, Offer, Options, Versions, open_manager
+from saltern.modules.pkg.interface import Inventory, Offer, Options, Versions
+from saltern.modules.pkg.provider import open_manager, require_platform
+from saltern.modules.pkg.refreshing import Refreshes
 from saltern.modules.pkg.targets import Wanted, spell
 from saltern.modules.pkg.versions import satisfies
-from saltern.registry import Context
+from saltern.registry import ReadContext
 
 Changes = dict[str, Any]
 
@@ -25,12 +27,11 @@ class PackageFile(Struct, frozen=True):
 class Packages:
     """Get it with `ctx.shared(Packages)`."""
 
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: ReadContext) -> None:
         self._ctx = ctx
         self.manager = open_manager(ctx)
         self._inventory: Inventory | None = None
         self._stamp: object = None
-        self._refreshed_after: int | None = None  # this many changes by other states
 
     @property
     def inventory(self) -> Inventory:
@@ -39,15 +40,6 @@ class Packages:
         if self._inventory is None or stamp != self._stamp:
             self._inventory, self._stamp = self.manager.inventory(), stamp
         return self._inventory
-
-    def has(
-        self, name: str, version: str | None, options: Options, allow_updates: bool = False
-    ) -> bool:
-        installed = self.inventory.installed.get(name, ())
-        if version is None:
-            return bool(installed)
-        compare, ignore_epoch = self.manager.compare, options.ignore_epoch
-        return any(satisfies(v, version, compare, ignore_epoch, allow_updates) for v in installed)
 
     def has_virtual(self, name: str, options: Options) -> bool:
         """A real package of that name comes first: `vim-nox` provides `vim`, but is not it."""
@@ -88,26 +80,15 @@ class Packages:
 
     def refresh(self, options: Options, failhard: bool = False) -> Any:
         report = self.manager.refresh(options, failhard)
-        self._refreshed_after = self._changes_by_others()
+        self._ctx.shared(Refreshes).record()
         return report
 
     def freshen(self, options: Options) -> bool:
-        """Refresh the repositories' lists if that is due, and tell whether it was.
-
-        That is once a run. `refresh: True` repeats it after another kind of state has changed
-        something, which may have been a repository.
-        """
-        if options.refresh is False:
-            return False
-        last = self._refreshed_after
-        due = last is None or (bool(options.refresh) and last != self._changes_by_others())
+        """Refresh the repositories' lists if that is due, and tell whether it was."""
+        due = self._ctx.shared(Refreshes).is_due(options.refresh)
         if due:
             self.refresh(options)
         return due
-
-    def expire(self) -> None:
-        """The repositories have changed, so the next `freshen` is due."""
-        self._refreshed_after = None
 
     def fetch(self, name: str, url: str, options: Options) -> PackageFile:
         from saltern.modules.file.sources import fetch_source
@@ -122,8 +103,6 @@ class Packages:
         self, wanted: Wanted, files: Mapping[str, PackageFile], options: Options
     ) -> Changes:
         self.freshen(options)
-        if options.debconf:
-            self._ctx.call("debconf.set_file", options.debconf)
         versions = self._resolve(wanted, options)
         goals = versions | {name: file.version for name, file in files.items()}
         before = self.inventory.installed
@@ -154,11 +133,15 @@ class Packages:
 
     def is_present(self, name: str, version: str | None, purge: bool, options: Options) -> bool:
         """Whether there is anything to remove."""
-        if self.has(name, version, options):
-            return True
+        installed = self.inventory.installed.get(name, ())
+        if version:
+            return bool(self._best(installed, version, options))
+        return bool(installed) or self.has_traces(name, purge)
+
+    def has_traces(self, name: str, purge: bool) -> bool:
+        """Whether it is half installed or, for a purge, has left its configuration."""
         inventory = self.inventory
-        traces = name in inventory.unfinished or (purge and name in inventory.residual)
-        return traces and version is None
+        return name in inventory.unfinished or (purge and name in inventory.residual)
 
     def upgrade(self, names: Sequence[str], options: Options) -> Changes:
         _load_saltern_if_among(names or self.inventory.installed)
@@ -229,10 +212,11 @@ class Packages:
         finally:
             self.set_held(held, True)
 
-    def _changes_by_others(self) -> int:
-        results = self._ctx.state.run.results if self._ctx.state else {}
-        own = ("pkg_|-", "pkgrepo_|-")
-        return sum(bool(r.get("changes")) for tag, r in results.items() if not tag.startswith(own))
+
+def platform_packages(ctx: ReadContext, function: str) -> Packages:
+    """For the built-in `function`, which must not act in the place of a user's package manager."""
+    require_platform(ctx, function)
+    return ctx.shared(Packages)
 
 
 def difference(before: Versions, after: Versions) -> Changes:

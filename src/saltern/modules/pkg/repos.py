@@ -1,29 +1,48 @@
 """The pkg functions for repositories."""
 
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 from saltern.errors import CommandError
-from saltern.modules.pkg.packages import Packages
-from saltern.modules.pkg.provider import Options, RepoEdit, open_repositories
-from saltern.registry import Context, execution
+from saltern.host.found import inspect
+from saltern.modules.file.systemfile import SystemFile
+from saltern.modules.pkg.apt.repositories import AptRepositories
+from saltern.modules.pkg.interface import FileEdit, RepoEdit, Repositories
+from saltern.modules.pkg.provider import for_platform, require_platform
+from saltern.modules.pkg.refreshing import Refreshes
+from saltern.modules.pkg.rpm.repositories import DnfRepositories
+from saltern.ops import Access, Parents, Remove, WriteFile
+from saltern.registry import Context, ReadContext, execution
+
+_REPOSITORIES: dict[str, Callable[[ReadContext], Repositories]] = {
+    "aptpkg": AptRepositories,
+    "yumpkg": lambda ctx: DnfRepositories(),
+}
+
+
+def open_repositories(ctx: ReadContext, function: str) -> Repositories:
+    require_platform(ctx, function)
+    return for_platform(ctx, _REPOSITORIES)(ctx)
 
 
 @execution("pkg.list_repos", effect="reads")
-def list_repos(ctx: Context, **settings: Any) -> dict[str, Any]:
+def list_repos(ctx: ReadContext, **settings: Any) -> dict[str, Any]:
     """List the configured repositories: by URI on apt, and by ID on dnf and yum.
 
     Example: salt '*' pkg.list_repos
     """
-    return open_repositories(ctx).listing(settings)
+    return open_repositories(ctx, "list_repos").listing(settings)
 
 
 @execution("pkg.get_repo", effect="reads")
-def get_repo(ctx: Context, repo: str, **settings: Any) -> dict[str, Any]:
+def get_repo(ctx: ReadContext, repo: str, **settings: Any) -> dict[str, Any]:
     """Describe a repository, named by its line on apt and by its ID on dnf; {} if there is none.
 
     Example: salt '*' pkg.get_repo epel
     """
-    return open_repositories(ctx).describe(repo, settings)
+    return open_repositories(ctx, "get_repo").describe(repo, settings)
 
 
 @execution("pkg.mod_repo", effect="writes", unsupported=("copr",))
@@ -32,9 +51,10 @@ def mod_repo(ctx: Context, repo: str, **settings: Any) -> dict[str, Any]:
 
     Example: salt '*' pkg.mod_repo epel enabled=False
     """
-    edit = open_repositories(ctx).plan_change(repo, settings)
-    carry_out(ctx, edit)
-    refresh_after(ctx, edit)
+    repositories = open_repositories(ctx, "mod_repo")
+    edit = _carry_out(ctx, lambda: repositories.plan_change(repo, settings))
+    if edit.files and edit.wants_refresh:
+        ctx.call_internal("pkg.refresh_db")
     return {repo: edit.after}
 
 
@@ -44,19 +64,37 @@ def del_repo(ctx: Context, repo: str, **settings: Any) -> str:
 
     Example: salt '*' pkg.del_repo 'deb https://apt.example.com/ stable main'
     """
-    edit = open_repositories(ctx).plan_removal(repo, settings)
-    if not edit.actions:
+    repositories = open_repositories(ctx, "del_repo")
+    edit = _carry_out(ctx, lambda: repositories.plan_removal(repo, settings))
+    if not edit.files:
         raise CommandError(f"Repo {repo} does not exist")
-    carry_out(ctx, edit)
     return f"Repo '{repo}' has been removed from {edit.before['file']}."
 
 
-def carry_out(ctx: Context, edit: RepoEdit) -> None:
-    for action in edit.actions:
-        action()
-        ctx.shared(Packages).expire()
+def _carry_out(ctx: Context, plan: Callable[[], RepoEdit]) -> RepoEdit:
+    """Only planning shows which files are to change, so plan again once they are locked."""
+    locked: set[str] = set()
+    with ExitStack() as locks:
+        edit = plan()
+        while paths := {os.path.realpath(file.path) for file in edit.files} - locked:
+            locks.enter_context(ctx.applier.hold(*paths))
+            locked |= paths
+            edit = plan()
+        for file in edit.files:
+            _write(ctx, file)
+            ctx.shared(Refreshes).expire()
+    return edit
 
 
-def refresh_after(ctx: Context, edit: RepoEdit) -> None:
-    if edit.actions and edit.wants_refresh:
-        ctx.shared(Packages).refresh(Options())
+def _write(ctx: Context, edit: FileEdit) -> None:
+    if edit.content is None:
+        ctx.applier.apply(Remove(edit.path))
+    elif isinstance(edit.content, str):
+        SystemFile(edit.path).store(ctx, edit.content)
+    else:
+        # A new keyring is readable by all, whatever the umask: apt reads it as its own user.
+        found = inspect(os.path.realpath(edit.path))
+        access = Access(mode=None if found.exists else 0o644)
+        parents = Parents(create=True, access=Access(mode=0o755))
+        key = ctx.contents.add(edit.content())
+        ctx.applier.apply(WriteFile(found.path, key, access, parents), found)

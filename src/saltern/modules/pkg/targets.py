@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
-from saltern.modules.pkg.provider import PackageManager
+from saltern.modules.pkg.interface import Naming
 from saltern.modules.pkg.versions import parse_conditions
 
 Wanted = dict[str, str | None]  # names, and what each one's version must satisfy
 
 
 def wanted_packages(
-    manager: PackageManager, name: str | None, version: Any = None, pkgs: Any = None
+    naming: Naming, name: str | None, version: Any = None, pkgs: Any = None
 ) -> Wanted:
     """`name` counts only without `pkgs`, so that an empty list never installs a state's ID."""
     if pkgs is None and not name:
@@ -22,29 +23,29 @@ def wanted_packages(
         text = pinned if value is None else str(value)
         if text:
             parse_conditions(text)
-        wanted[package_name(manager, package)] = text or None
+        wanted[package_name(naming, package)] = text or None
     return wanted
 
 
-def wanted_files(manager: PackageManager, sources: Any) -> dict[str, str]:
+def wanted_files(naming: Naming, sources: Any) -> dict[str, str]:
     pairs = entries("sources", sources)
-    urls = {package_name(manager, name): url for name, url in pairs}
+    urls = {package_name(naming, name): url for name, url in pairs}
     if not all(isinstance(url, str) for url in urls.values()):
         raise ArgumentError("Each item of 'sources' must have the form 'NAME: URL'")
     return urls
 
 
-def package_name(manager: PackageManager, name: object) -> str:
-    if not manager.is_name(str(name)):
+def package_name(naming: Naming, name: object) -> str:
+    if not naming.is_name(str(name)):
         raise ArgumentError(f"{name!r} is not a package name")
-    return manager.normalize(str(name))
+    return naming.normalize(str(name))
 
 
 def entries(keyword: str, items: Any) -> Iterator[tuple[str, Any]]:
     """Read a list of `NAME` and `NAME: VALUE`."""
     if isinstance(items, dict):
         items = [{key: value} for key, value in items.items()]
-    for item in items if isinstance(items, list | tuple) else [items]:
+    for item in as_list(items):
         if isinstance(item, dict) and len(item) == 1:
             ((name, value),) = item.items()
             yield str(name), value

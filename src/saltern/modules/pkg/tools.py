@@ -12,7 +12,7 @@ from saltern.logs import Log
 
 log = Log(__name__)
 
-_LOCK_PATIENCE = 900  # seconds
+_LOCK_TIMEOUT = 900  # seconds
 _UNATTENDED = {
     "LANGUAGE": "C",
     "DEBIAN_FRONTEND": "noninteractive",
@@ -35,12 +35,12 @@ def run_unattended(
     # dpkg refuses to work without the sbin folders, which cron's PATH lacks.
     path = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"])
     environment = {"PATH": path, **_UNATTENDED, **(env or {})}
-    deadline, pause = time.monotonic() + _LOCK_PATIENCE, 0.25
+    deadline, pause = time.monotonic() + _LOCK_TIMEOUT, 0.25
     while (
         done := run_tool(*argv, check=False, env=environment, stdin=stdin)
     ).retcode not in accept:
         if not _met_lock(done.stderr) or time.monotonic() >= deadline:
-            raise CommandError(f"{argv[0]} failed with status {done.retcode}: {_words(done)}")
+            raise CommandError(f"{argv[0]} failed with status {done.retcode}: {_output(done)}")
         log.info("%s is waiting for another process to release its lock", argv[0])
         time.sleep(pause)
         pause = min(pause * 2, 5)
@@ -52,7 +52,7 @@ def _met_lock(errors: str) -> bool:
     return any(sign in errors for sign in _LOCKED) and "Sub-process" not in errors
 
 
-def _words(done: Finished) -> str:
+def _output(done: Finished) -> str:
     """apt puts the cause, such as an unmet dependency, on its ordinary output."""
     lines = done.stdout.strip().splitlines()[-_SHOWN_LINES:]
     return "\n".join([done.stderr.strip(), *lines]).strip() or "it printed nothing"

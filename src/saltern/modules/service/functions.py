@@ -2,7 +2,8 @@
 
 from fnmatch import fnmatchcase
 
-from saltern.modules.service.provider import ServiceManager, Verb, open_services
+from saltern.modules.service.interface import ServiceManager, Verb
+from saltern.modules.service.provider import open_services
 from saltern.registry import ArgumentGroup, Context, execution
 
 
@@ -13,10 +14,9 @@ class Starting(ArgumentGroup, frozen=True, kw_only=True):
     unmask: bool = False
     unmask_runtime: bool = False
 
-    def masks_to_lift(self, services: ServiceManager, name: str) -> list[bool]:
+    def masks_to_lift(self) -> list[bool]:
         """Each as the value of `runtime` that names it."""
-        asked = [False] * self.unmask + [True] * self.unmask_runtime
-        return [runtime for runtime in asked if services.is_masked(name, runtime)]
+        return [False] * self.unmask + [True] * self.unmask_runtime
 
 
 def _act(ctx: Context, verb: Verb, name: str, how: Starting) -> bool:
@@ -27,8 +27,9 @@ def _act(ctx: Context, verb: Verb, name: str, how: Starting) -> bool:
 
 
 def _lift_masks(services: ServiceManager, name: str, how: Starting) -> None:
-    for runtime in how.masks_to_lift(services, name):
-        services.set_masked(name, False, runtime)
+    for runtime in how.masks_to_lift():
+        if services.is_masked(name, runtime):
+            services.set_masked(name, False, runtime)
 
 
 @execution("service.start", effect="writes")

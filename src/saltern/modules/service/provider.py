@@ -1,71 +1,32 @@
-"""What the service functions and states need from an init system."""
+"""Choosing the platform's init system."""
 
 import os
-import re
-from importlib import import_module
-from typing import Literal, Protocol
+from collections.abc import Callable
 
-from msgspec import Struct
-
-from saltern.errors import ArgumentError
 from saltern.host.process import which
 from saltern.host.providers import choose_provider
 from saltern.host.tools import systemd_is_running
-from saltern.registry import Context
+from saltern.modules.service.interface import ServiceManager
+from saltern.modules.service.systemd import Systemd
+from saltern.modules.service.sysv import DebianSysV, RedHatSysV
+from saltern.registry import ReadContext
+from saltern.registry.overrides import platform_providers
 
-Verb = Literal["start", "stop", "restart", "reload", "force-reload", "full-restart"]
-
-
-class Status(Struct, frozen=True):
-    available: bool = False
-    running: bool = False
-    in_transit: bool = False  # it is starting or stopping, or waits to be restarted
-    outdated: bool = False  # its definition has changed since the init system read it
-
-
-class ServiceManager(Protocol):
-    """Methods raise CommandError, with the tool's own words."""
-
-    offline: bool  # the init system is installed but does not run, as in a chroot
-
-    def names(self) -> list[str]: ...
-
-    def status(self, name: str, sig: str | None = None) -> Status:
-        """`sig` finds the service by its process, where the init system keeps no track."""
-
-    def is_enabled(self, name: str) -> bool | None:
-        """Whether it starts at boot; None if it has no such switch."""
-
-    def set_enabled(self, name: str, enabled: bool) -> None: ...
-
-    def is_masked(self, name: str, runtime: bool) -> bool: ...
-
-    def set_masked(self, name: str, masked: bool, runtime: bool) -> None: ...
-
-    def act(self, verb: Verb, name: str, no_block: bool = False) -> None: ...
-
-    def reread(self) -> None:
-        """Have the init system read its definitions again."""
-
-    def properties(self, name: str) -> dict[str, str]: ...
-
-
-_PROVIDERS = {
-    "systemd": ("systemd", "Systemd"),
-    "systemd_service": ("systemd", "Systemd"),
-    "debian_service": ("sysv", "DebianSysV"),
-    "rh_service": ("sysv", "RedHatSysV"),
+_PROVIDERS: dict[str, Callable[[], ServiceManager]] = {
+    "systemd": Systemd,
+    "systemd_service": Systemd,
+    "debian_service": DebianSysV,
+    "rh_service": RedHatSysV,
 }
 
 
-def open_services(ctx: Context) -> ServiceManager:
+def open_services(ctx: ReadContext) -> ServiceManager:
     """Get it with `ctx.shared(open_services)`."""
-    module, name = choose_provider("service", ctx.config.providers, _PROVIDERS, _detect)
-    manager: ServiceManager = getattr(import_module(f"saltern.modules.service.{module}"), name)()
-    return manager
+    configured = platform_providers(ctx, "service", _PROVIDERS)
+    return choose_provider("service", configured, _PROVIDERS, _detect)()
 
 
-def provider_name(ctx: Context) -> str:
+def provider_name(ctx: ReadContext) -> str:
     return ctx.config.providers.get("service") or _detect()
 
 
@@ -76,10 +37,3 @@ def _detect() -> str:
     if which("update-rc.d"):
         return "debian_service"
     return "rh_service" if which("chkconfig") else ""
-
-
-def checked(name: str) -> str:
-    """Refuse what a tool would read as an option, a path or a pattern."""
-    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_:.@+\\-]*", name):
-        raise ArgumentError(f"{name!r} is not a service name")
-    return name

@@ -5,7 +5,7 @@ import os
 from saltern.errors import CommandError
 from saltern.host.process import Finished, run, which
 from saltern.host.tools import run_tool, systemd_is_running
-from saltern.modules.service.provider import Status, Verb, checked
+from saltern.modules.service.interface import Status, Verb, checked
 from saltern.modules.service.sysv import script_names
 
 _SUFFIXES = ("service", "socket", "target", "timer", "path", "mount", "automount", "swap", "slice")
@@ -46,7 +46,7 @@ class Systemd:
         return None if word in _NO_SWITCH else answer.retcode == 0
 
     def set_enabled(self, name: str, enabled: bool) -> None:
-        self._catch_up(name)
+        self._reread_if_outdated(name)
         _systemctl("enable" if enabled else "disable", "--", self._real_name(name))
 
     def is_masked(self, name: str, runtime: bool) -> bool:
@@ -60,11 +60,11 @@ class Systemd:
         unit = _unit(name)
         if self.offline:  # systemctl would ignore the request, and report success
             raise CommandError(f"Cannot {verb} {name}: systemd is not running")
-        self._catch_up(name)
+        self._reread_if_outdated(name)
         try:
             _systemctl(_VERBS.get(verb, verb), *["--no-block"] * no_block, "--", unit)
         except CommandError as error:
-            raise CommandError(f"{error}\n{_last_words(unit)}".strip()) from None
+            raise CommandError(f"{error}\n{_recent_log(unit)}".strip()) from None
 
     def reread(self) -> None:
         if not self.offline:
@@ -77,7 +77,7 @@ class Systemd:
         lines = _systemctl("show", *options, "--", _unit(name)).stdout.splitlines()
         return {key: value for key, _, value in (line.partition("=") for line in lines)}
 
-    def _catch_up(self, name: str) -> None:
+    def _reread_if_outdated(self, name: str) -> None:
         if self.status(name).outdated:
             self.reread()
 
@@ -114,7 +114,7 @@ def _systemctl(*arguments: str, check: bool = True) -> Finished:
     return run_tool("systemctl", "--no-ask-password", *arguments, check=check)
 
 
-def _last_words(unit: str) -> str:
+def _recent_log(unit: str) -> str:
     """systemctl only says where to look for the cause."""
     journalctl = which("journalctl")
     options = [f"--unit={unit}", f"--lines={_JOURNAL_LINES}", "--since=-2min", "--output=cat"]

@@ -6,7 +6,7 @@ import re
 from saltern.errors import CommandError
 from saltern.host.process import Finished, run, which
 from saltern.host.tools import run_tool
-from saltern.modules.service.provider import Status, Verb, checked
+from saltern.modules.service.interface import Status, Verb, checked
 
 _SCRIPTS = "/etc/init.d"
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -2,18 +2,16 @@
 
 from typing import Any
 
-from saltern.modules.pkg.packages import Packages
+from saltern.modules.pkg.interface import Options
 from saltern.modules.pkg.targets import wanted_packages
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan, Step
-from saltern.states.file.steps import Discovery
-
-_NOTHING = "No changes made"
+from saltern.modules.pkg.view import PackageView
+from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
+from saltern.states.pkg._calls import hold_call, hold_outcome, same_holds
 
 
 @state("pkg.held")
 def held(
-    ctx: Context, name: str, version: Any = None, pkgs: Any = None, replace: bool = False
+    ctx: ReadContext, name: str, version: Any = None, pkgs: Any = None, replace: bool = False
 ) -> Plan:
     """Keep a package, or those in `pkgs`, at the installed version. `replace` releases all others.
 
@@ -21,16 +19,14 @@ def held(
         postgresql-15:
           pkg.held
     """
-    packages = ctx.shared(Packages)
-    names = wanted_packages(packages.manager, name, version, pkgs).keys()
-    now = packages.inventory.held
-    steps = _switch(packages, names - now, True)
-    return Plan(steps + _switch(packages, now - names if replace else set(), False), _NOTHING)
+    view = PackageView(ctx, Options())
+    names, now = wanted_packages(view, name, version, pkgs).keys(), view.held()
+    return _plan(ctx, hold=names - now, release=now - names if replace else set())
 
 
 @state("pkg.unheld")
 def unheld(
-    ctx: Context, name: str, version: Any = None, pkgs: Any = None, all: bool = False
+    ctx: ReadContext, name: str, version: Any = None, pkgs: Any = None, all: bool = False
 ) -> Plan:
     """Keep a package, those in `pkgs`, or `all`, free to be upgraded.
 
@@ -38,19 +34,28 @@ def unheld(
         postgresql-15:
           pkg.unheld
     """
-    packages = ctx.shared(Packages)
-    names = packages.inventory.held
+    view = PackageView(ctx, Options())
+    names = view.held()
     if not all:
-        names = wanted_packages(packages.manager, name, version, pkgs).keys() & names
-    return Plan(_switch(packages, names, False), _NOTHING)
+        names &= wanted_packages(view, name, version, pkgs).keys()
+    return _plan(ctx, hold=set(), release=names)
 
 
-def _switch(packages: Packages, names: set[str], hold: bool) -> list[Step]:
-    def switch() -> Change:
-        reports = packages.set_held(sorted(names), hold)
-        return Change("\n".join(report["comment"] for report in reports.values()), reports)
+def _plan(ctx: ReadContext, hold: set[str], release: set[str]) -> Plan:
+    steps: list[Step] = []
+    for word, names in (("held", sorted(hold)), ("unheld", sorted(release))):
+        if names:
+            lines = (f"The following package would be {word}: {name}" for name in names)
+            step = Step(
+                op=hold_call(ctx, names, word == "held"),
+                expect=None if steps else same_holds(ctx),
+                predicted=Change("\n".join(lines)),
+                done=_switched(),
+            )
+            steps.append(step)
+    return Plan(steps, "No changes made")
 
-    word = "held" if hold else "unheld"
-    lines = (f"The following package would be {word}: {name}" for name in sorted(names))
-    predicted = Change("\n".join(lines))
-    return [Discovery(predicted, switch)] if names else []
+
+@reporter
+def _switched(ctx: ReadContext, reports: dict[str, Any]) -> Change:
+    return hold_outcome(reports, reports)

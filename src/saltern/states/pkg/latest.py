@@ -2,22 +2,21 @@
 
 from typing import Any
 
-from msgspec.structs import replace
-
 from saltern.errors import StateError
-from saltern.modules.pkg.packages import Changes, Packages
-from saltern.modules.pkg.provider import Options
+from saltern.modules.pkg.interface import Options
+from saltern.modules.pkg.packages import Changes
 from saltern.modules.pkg.targets import wanted_packages
-from saltern.registry import Change, Context, state
-from saltern.registry.legacy import Plan
-from saltern.states.file.steps import Discovery
+from saltern.modules.pkg.view import PackageView
+from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
+from saltern.states._calls import set_only
+from saltern.states.pkg._calls import Before, as_pkgs, package_call, same_packages
 
 _NAMED_AT_MOST = 10
 
 
 @state("pkg.latest", unsupported=("sources",))
 def latest(
-    ctx: Context, name: str, pkgs: Any = None, *, watch_flags: bool = True, options: Options
+    ctx: ReadContext, name: str, pkgs: Any = None, *, watch_flags: bool = True, options: Options
 ) -> Plan:
     """Keep a package, or those in `pkgs`, at the newest version that the repositories have.
 
@@ -28,35 +27,41 @@ def latest(
     """
     if pkgs == []:
         return Plan(comment="No packages to install provided")
-    packages = ctx.shared(Packages)
-    names = list(wanted_packages(packages.manager, name, None, pkgs))
-    packages.freshen(options)
-    targets = packages.newer(names, options)
+    view = PackageView(ctx, options)
+    names = list(wanted_packages(view, name, None, pkgs))
+    targets = view.newer(names, options.refresh)
     current = sorted(set(names) - targets.keys())
-    unknown = [n for n in current if not (packages.version(n) or packages.has_virtual(n, options))]
-    if unknown:
+    if unknown := [each for each in current if not (view.version(each) or view.has_virtual(each))]:
         raise StateError(" ".join(f"No information found for '{each}'." for each in unknown))
     if options.only_upgrade:
-        targets = {each: version for each, version in targets.items() if packages.version(each)}
+        targets = {each: version for each, version in targets.items() if view.version(each)}
     if not targets:
         return Plan(comment=_all_current(names))
+    comment = f"The following packages would be installed/upgraded: {', '.join(sorted(targets))}"
+    step = Step(
+        op=package_call(ctx, "pkg.install", options, pkgs=as_pkgs(targets)),
+        expect=same_packages(ctx),
+        predicted=Change(comment, _expected(view, targets)),
+        done=_updated(targets, current, Before.of(ctx, view, targets)),
+    )
+    return Plan([step])
+
+
+@reporter
+def _updated(
+    ctx: ReadContext, returned: Any, targets: dict[str, str], current: list[str], before: Before
+) -> Change:
+    view = before.view_now(ctx)
+    changes = before.changes(view, returned)
+    if failed := [name for name, version in targets.items() if not view.has(name, version)]:
+        raise StateError(f"The following packages failed to update: {', '.join(failed)}", changes)
     listed = ", ".join(sorted(targets))
-
-    def upgrade() -> Change:
-        changes = packages.install(dict(targets), {}, options)
-        if failed := [n for n, version in targets.items() if not packages.has(n, version, options)]:
-            raise StateError(
-                f"The following packages failed to update: {', '.join(failed)}", changes
-            )
-        comment = f"The following packages were successfully installed/upgraded: {listed}"
-        if len(current) > _NAMED_AT_MOST:
-            comment += f" {len(current)} packages were already up-to-date"
-        elif current:
-            comment += f" The following packages were already up-to-date: {', '.join(current)}"
-        return Change(comment, changes)
-
-    comment = f"The following packages would be installed/upgraded: {listed}"
-    return Plan([Discovery(Change(comment, _expected(packages, targets)), upgrade)])
+    comment = f"The following packages were successfully installed/upgraded: {listed}"
+    if len(current) > _NAMED_AT_MOST:
+        comment += f" {len(current)} packages were already up-to-date"
+    elif current:
+        comment += f" The following packages were already up-to-date: {', '.join(current)}"
+    return Change(comment, changes)
 
 
 def _all_current(names: list[str]) -> str:
@@ -67,12 +72,12 @@ def _all_current(names: list[str]) -> str:
     return f"Package {names[0]} is already up-to-date"
 
 
-def _expected(packages: Packages, targets: dict[str, str]) -> Changes:
-    return {name: {"old": packages.version(name), "new": new} for name, new in targets.items()}
+def _expected(view: PackageView, targets: dict[str, str]) -> Changes:
+    return {name: {"old": view.version(name), "new": new} for name, new in targets.items()}
 
 
 @state("pkg.uptodate")
-def uptodate(ctx: Context, name: str, pkgs: Any = None, *, options: Options) -> Plan:
+def uptodate(ctx: ReadContext, name: str, pkgs: Any = None, *, options: Options) -> Plan:
     """Keep every installed package upgraded, or those in `pkgs`.
 
     The package lists are refreshed only with `refresh: True`. On apt, `dist_upgrade` allows
@@ -83,22 +88,28 @@ def uptodate(ctx: Context, name: str, pkgs: Any = None, *, options: Options) -> 
           pkg.uptodate:
             - refresh: True
     """
-    packages = ctx.shared(Packages)
-    packages.freshen(replace(options, refresh=bool(options.refresh)))
+    view, refresh = PackageView(ctx, options), bool(options.refresh)
     if pkgs is None:
-        targets = packages.manager.upgrades(options)
+        targets = view.upgrades(refresh)
     else:
-        names = wanted_packages(packages.manager, name, None, pkgs)
-        free = [n for n in names if packages.version(n) and n not in packages.inventory.held]
-        targets = packages.newer(free, options)
+        held = view.held() if view.knows_holds() else set()
+        names = wanted_packages(view, name, None, pkgs)
+        targets = view.newer([n for n in names if view.version(n) and n not in held], refresh)
     if not targets:
         return Plan(comment="System is already up-to-date")
+    named = list(targets) if pkgs else []
+    step = Step(
+        op=package_call(ctx, "pkg.upgrade", options, **set_only(pkgs=named)),
+        expect=same_packages(ctx),
+        predicted=Change("System update will be performed", _expected(view, targets)),
+        done=_upgraded(named, Before.of(ctx, view, targets)),
+    )
+    return Plan([step])
 
-    def upgrade() -> Change:
-        changes = packages.upgrade(list(targets) if pkgs else [], options)
-        if pkgs and (failed := ", ".join(sorted(targets.keys() - changes.keys()))):
-            raise StateError(f"The following package(s) failed to update: {failed}", changes)
-        return Change("Upgrade ran successfully", changes)
 
-    predicted = Change("System update will be performed", _expected(packages, targets))
-    return Plan([Discovery(predicted, upgrade)])
+@reporter
+def _upgraded(ctx: ReadContext, returned: Any, named: list[str], before: Before) -> Change:
+    changes = before.changes(before.view_now(ctx), returned)
+    if failed := ", ".join(sorted(set(named) - changes.keys())):
+        raise StateError(f"The following package(s) failed to update: {failed}", changes)
+    return Change("Upgrade ran successfully", changes)

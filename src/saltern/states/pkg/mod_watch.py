@@ -3,12 +3,27 @@
 from typing import Any
 
 from saltern.errors import StateError
-from saltern.registry import Context, state
-from saltern.registry.legacy import Plan
+from saltern.modules.pkg.interface import Options
+from saltern.registry import Plan, ReadContext, state
+from saltern.states.pkg.installed import installed
+from saltern.states.pkg.latest import latest
+from saltern.states.pkg.removed import purged, removed
 
 
 @state("pkg.mod_watch")
-def mod_watch(ctx: Context, name: str, sfun: str, **others: Any) -> Plan:
+def mod_watch(
+    ctx: ReadContext,
+    name: str,
+    sfun: str,
+    *,
+    version: Any = None,
+    pkgs: Any = None,
+    sources: Any = None,
+    allow_updates: bool = False,
+    hold: bool | None = None,
+    options: Options,
+    **others: Any,
+) -> Plan:
     """Check the packages again when a watched state has changed.
 
     Example:
@@ -17,9 +32,19 @@ def mod_watch(ctx: Context, name: str, sfun: str, **others: Any) -> Plan:
             - watch:
               - pkgrepo: nginx-repo
     """
-    if sfun not in ("installed", "latest", "removed", "purged"):
-        raise StateError(f"pkg.{sfun} does not work with the watch requisite")
-    function = ctx.function(f"pkg.{sfun}", "states")
-    arguments = {key: value for key, value in others.items() if function.accepts(key)}
-    plan: Plan = function.call(ctx, [name], arguments)
-    return plan
+    if sfun == "installed":
+        return installed(
+            ctx,
+            name,
+            version,
+            pkgs,
+            sources,
+            allow_updates=allow_updates,
+            hold=hold,
+            options=options,
+        )
+    if sfun == "latest":
+        return latest(ctx, name, pkgs, options=options)
+    if sfun in ("removed", "purged"):
+        return (removed if sfun == "removed" else purged)(ctx, name, version, pkgs, options=options)
+    raise StateError(f"pkg.{sfun} does not work with the watch requisite")

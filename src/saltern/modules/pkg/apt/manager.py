@@ -10,10 +10,9 @@ from typing import Any
 from saltern.errors import CommandError
 from saltern.host.files import look_at
 from saltern.modules.pkg.files import read_config
-from saltern.modules.pkg.provider import Inventory, Offer, Options
+from saltern.modules.pkg.interface import Inventory, Offer, Options
 from saltern.modules.pkg.tools import run_unattended, with_suffix
 from saltern.modules.pkg.versions import compare_debian
-from saltern.registry import Context
 
 # Not ending in "-", which tells `apt-get install` to remove the package.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9+._-]*(:[a-z0-9-]+)?(?<!-)")
@@ -38,13 +37,10 @@ _DETAILS = {
 }
 
 
-class Manager:
+class Apt:
     overrides_holds = True
     keeps_residue = True
     unheld_word = "install"
-
-    def __init__(self, ctx: Context) -> None:
-        pass
 
     @cached_property
     def _architecture(self) -> str:

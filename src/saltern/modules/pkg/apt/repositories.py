@@ -9,17 +9,17 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from saltern.dialect.values import as_names
 from saltern.errors import ArgumentError
-from saltern.host.inputs import listed
 from saltern.modules.file.sources import REMOTE_SCHEMES, fetch_source, redact
+from saltern.modules.file.systemfile import SystemFile
 from saltern.modules.pkg.apt.keys import dearmored, key_ids, keyring_for, receive_keys
 from saltern.modules.pkg.apt.sources import Source, SourcesFile, parse_file, parse_line
-from saltern.modules.pkg.files import asks_enabled, files_in, is_true, read_config, write_config
-from saltern.modules.pkg.provider import RepoEdit
-from saltern.registry import Context
+from saltern.modules.pkg.files import asks_enabled, files_in, is_true
+from saltern.modules.pkg.interface import FileEdit, RepoEdit
+from saltern.registry import ReadContext
 
 Settings = Mapping[str, Any]
-Work = Callable[[], object]
 
 _MAIN_FILE = "/etc/apt/sources.list"
 _PARTS = "/etc/apt/sources.list.d"
@@ -33,8 +33,8 @@ class _Entry(Struct, frozen=True):
     source: Source
 
 
-class Repositories:
-    def __init__(self, ctx: Context) -> None:
+class AptRepositories:
+    def __init__(self, ctx: ReadContext) -> None:
         self._ctx = ctx
 
     def listing(self, settings: Settings) -> dict[str, Any]:
@@ -53,16 +53,16 @@ class Repositories:
         entries = _entries_of(path) if alone else _entries(path)
         entry = _closest(wanted, path, entries)
         old, path = (entry.source, entry.path) if entry else (None, path)
-        file = entry.file if entry else parse_file(path, read_config(path))
+        file = entry.file if entry else parse_file(path, SystemFile(path).text)
         new = file.adopt(old, wanted)
         if old and _ppa(name, settings):  # add-apt-repository may have given it a key
             new = replace(old, disabled=wanted.disabled)
         crowded = alone and any(each is not entry and not each.source.disabled for each in entries)
         differs = crowded or not (old and old.means(new))
-        actions = self._plan_key(name, wanted, settings, differs)
+        edits = self._plan_key(name, wanted, settings, differs)
         before = _describe(path, old) if old else {}
         after = _describe(path, new) if differs else dict(before)
-        if actions and old:
+        if edits and old:
             after["key"] = _keyring_path(wanted, settings)
         if crowded and old:
             before["entries"], after["entries"] = len(entries), 1
@@ -72,9 +72,9 @@ class Repositories:
                 file.swap(old, new)
             else:
                 file.add(wanted)
-            actions.append(partial(write_config, path, file.text()))
+            edits.append(FileEdit(path, file.text()))
         refresh = settings.get("refresh_db", settings.get("refresh", True))
-        return RepoEdit(before, after, actions, is_true(refresh))
+        return RepoEdit(before, after, edits, is_true(refresh))
 
     def plan_removal(self, name: str, settings: Settings) -> RepoEdit:
         wanted = self._wanted(name, settings)
@@ -90,11 +90,11 @@ class Repositories:
             rest = tuple(c for c in entry.source.comps if wanted.comps and c not in wanted.comps)
             entry.file.swap(entry.source, replace(entry.source, comps=rest) if rest else None)
         files = {entry.path: entry.file for entry in entries}
-        actions: list[Work] = [partial(_save_or_drop, *item) for item in files.items()]
+        edits = [_save_or_drop(*item) for item in files.items()]
         if settings.get("keyid") or settings.get("keyid_ppa"):
             keyring = _keyring_path(replace(wanted, options={}), settings)
-            actions += [partial(os.remove, keyring)] * os.path.exists(keyring)
-        return RepoEdit(_describe(entries[0].path, entries[0].source), {}, actions)
+            edits += [FileEdit(keyring, None)] * os.path.exists(keyring)
+        return RepoEdit(_describe(entries[0].path, entries[0].source), {}, edits)
 
     def _wanted(self, name: str, settings: Settings) -> Source:
         if ppa := _ppa(name, settings):
@@ -105,7 +105,7 @@ class Repositories:
                 f"{redact(name)!r} is not a line of sources.list, such as 'deb URI SUITE main'"
             )
         given = {
-            "arch": ",".join(listed(settings.get("architectures"))),
+            "arch": ",".join(as_names(settings.get("architectures"))),
             "signed-by": settings.get("signedby"),
             "trusted": is_true(settings.get("trusted")) and "yes",
         }
@@ -114,7 +114,7 @@ class Repositories:
             source,
             uri=str(settings.get("uri") or source.uri),
             dist=str(settings.get("dist") or source.dist),
-            comps=tuple(listed(settings.get("comps"))) or source.comps,
+            comps=tuple(as_names(settings.get("comps"))) or source.comps,
             options=source.options | {key: str(value) for key, value in given.items() if value},
             disabled=source.disabled if enabled is None else not enabled,
             comment=_comment(settings.get("comments")) or source.comment,
@@ -143,7 +143,9 @@ class Repositories:
             raise ArgumentError(f"'file' must be an absolute path, not {path!r}")
         return os.path.normpath(path)
 
-    def _plan_key(self, name: str, source: Source, settings: Settings, is_new: bool) -> list[Work]:
+    def _plan_key(
+        self, name: str, source: Source, settings: Settings, is_new: bool
+    ) -> list[FileEdit]:
         """A key on a server is fetched only if the entry changes or its keyring is missing."""
         fetch = self._key_fetcher(name, settings)
         if not fetch:
@@ -152,10 +154,7 @@ class Repositories:
         if not has_own and not is_true(settings.get("aptkey", True)):
             raise ArgumentError("With 'aptkey: False', the line needs a signed-by option")
         origin = redact(str(settings.get("key_url") or "")) or "The key"
-
-        def store() -> None:
-            write_config(path, keyring_for(path, fetch(), origin))
-
+        store = FileEdit(path, lambda: keyring_for(path, fetch(), origin))
         if not os.path.exists(path):  # without signed-by, apt-key may have stored it elsewhere
             return [store] if is_new or has_own else []
         url = str(settings.get("key_url") or "")
@@ -216,7 +215,7 @@ def _entries(also: str = _MAIN_FILE) -> list[_Entry]:
 
 
 def _entries_of(path: str) -> list[_Entry]:
-    file = parse_file(path, read_config(path))
+    file = parse_file(path, SystemFile(path).text)
     return [_Entry(path, file, source) for source in file.sources()]
 
 
@@ -229,11 +228,8 @@ def _closest(wanted: Source, path: str | None, entries: list[_Entry]) -> _Entry 
     return max((e for e in entries if e.source.overlaps(wanted)), key=likeness, default=None)
 
 
-def _save_or_drop(path: str, file: SourcesFile) -> None:
-    if file.text().strip() or path == _MAIN_FILE:
-        write_config(path, file.text())
-    else:
-        os.remove(path)
+def _save_or_drop(path: str, file: SourcesFile) -> FileEdit:
+    return FileEdit(path, file.text() if file.text().strip() or path == _MAIN_FILE else None)
 
 
 def _describe(path: str, source: Source) -> dict[str, Any]:

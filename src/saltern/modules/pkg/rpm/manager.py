@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, cmp_to_key
 from typing import Any
 
+from saltern.dialect.values import as_names
 from saltern.errors import CommandError
-from saltern.host.inputs import listed
 from saltern.host.process import which
 from saltern.modules.pkg.files import read_config
-from saltern.modules.pkg.provider import Inventory, Offer, Options
+from saltern.modules.pkg.interface import Inventory, Offer, Options
 from saltern.modules.pkg.tools import run_unattended, with_suffix
 from saltern.modules.pkg.versions import compare_rpm
-from saltern.registry import Context
 
 # Capabilities count, such as `perl(Net::DNS)` and `/usr/bin/dig`; files and patterns do not.
 _NAME = re.compile(r"[A-Za-z0-9_/][A-Za-z0-9_+.:/()-]*(?<!\.rpm)")
@@ -25,12 +24,12 @@ _UPDATES_EXIST = 100
 _BY_VERSION = cmp_to_key(compare_rpm)
 
 
-class Manager:
+class Dnf:
     overrides_holds = False
     keeps_residue = False
     unheld_word = ""
 
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self) -> None:
         self._tool = next(filter(which, ("dnf", "dnf5", "yum")), "dnf")
 
     @cached_property
@@ -186,7 +185,7 @@ def _flags(options: Options) -> list[str]:
         "--exclude": options.exclude,
         "--setopt": options.setopt,
     }
-    flags = [f"{flag}={item}" for flag, value in values.items() for item in listed(value or None)]
+    flags = [f"{flag}={item}" for flag, value in values.items() for item in as_names(value)]
     if options.install_recommends is not None:
         flags.append(f"--setopt=install_weak_deps={options.install_recommends}")
     return ["--setopt=exit_on_lock=False", *flags, *["--nogpgcheck"] * options.skip_verify]

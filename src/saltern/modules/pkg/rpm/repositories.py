@@ -1,16 +1,14 @@
 """The repositories of dnf and yum: which file holds one, and what must change there."""
 
-import os
 import re
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from saltern.errors import ArgumentError
-from saltern.modules.pkg.files import asks_enabled, files_in, is_true, read_config, write_config
-from saltern.modules.pkg.provider import RepoEdit
+from saltern.modules.file.systemfile import SystemFile
+from saltern.modules.pkg.files import asks_enabled, files_in, is_true
+from saltern.modules.pkg.interface import FileEdit, RepoEdit
 from saltern.modules.pkg.rpm.repofile import read_repos, with_repo, without_repo
-from saltern.registry import Context
 
 Settings = Mapping[str, Any]
 
@@ -24,15 +22,12 @@ _NOT_OPTIONS = {
 }
 
 
-class Repositories:
-    def __init__(self, ctx: Context) -> None:
-        pass
-
+class DnfRepositories:
     def listing(self, settings: Settings) -> dict[str, Any]:
         return {
             name: options | {"file": path}
             for path in reversed(files_in(_folder(settings), ".repo"))  # the first one counts
-            for name, options in read_repos(read_config(path)).items()
+            for name, options in read_repos(SystemFile(path).text).items()
         }
 
     def describe(self, name: str, settings: Settings) -> dict[str, Any]:
@@ -43,7 +38,7 @@ class Repositories:
             raise ArgumentError(f"{name!r} cannot be the ID of a repository")
         before = self.describe(name, settings)
         path = before.get("file", f"{_folder(settings)}/{name}.repo")
-        old = read_config(path)
+        old = SystemFile(path).text
         new = with_repo(old, name, _changed_options(name, before, settings), _comments(settings))
         after = read_repos(new)[name] | {"file": path}
         if not any(map(after.get, _LINKS)):
@@ -52,16 +47,15 @@ class Repositories:
             return RepoEdit(before, before)
         if after == before:
             after["comments"] = _comments(settings)
-        return RepoEdit(before, after, [partial(write_config, path, new)])
+        return RepoEdit(before, after, [FileEdit(path, new)])
 
     def plan_removal(self, name: str, settings: Settings) -> RepoEdit:
         before = self.describe(name, settings)
         if not before:
             return RepoEdit({}, {})
         path = before["file"]
-        rest = without_repo(read_config(path), name)
-        action = partial(write_config, path, rest) if rest.strip() else partial(os.remove, path)
-        return RepoEdit(before, {}, [action])
+        rest = without_repo(SystemFile(path).text, name)
+        return RepoEdit(before, {}, [FileEdit(path, rest if rest.strip() else None)])
 
 
 def _folder(settings: Settings) -> str:
