@@ -30,6 +30,7 @@ _OTHERS = [
 _MOVED = {
     "minion.job_process.Trace": "minion.jobs.process.JobFile",
     "minion.schedules._KeptPillar": "minion.features.schedules._StoredPillar",
+    "schedule.accounts.Accounts": "schedule.history.SchedulerState",
 }
 _MOST_CHOICES = 16
 

@@ -11,8 +11,8 @@ from support.stock import StockMinion, public_pem, write_key_pair
 
 from saltern.config import load_minion
 from saltern.link.door import knock
-from saltern.link.heritage import Heritage
 from saltern.link.keys import KeyPair, der_of, fingerprint
+from saltern.link.salt_keys import SaltKeys
 from saltern.messages.door import UNPROVEN, Knock
 
 
@@ -188,16 +188,16 @@ def test_a_converted_minion_believes_no_master_without_the_old_key(master):
 def test_a_proof_serves_one_key_at_one_master_once(master):
     migrate(master, "--no-check")
     master.start().wait_listening()
-    heritage = Heritage(str(pki_of(former_salt_minion(master))), "minion_master")
+    salt_keys = SaltKeys(str(pki_of(former_salt_minion(master))), "minion_master")
 
     def offer(key, proof=b"", id_="web"):
-        return Knock(id_, key, 1, heritage.own_key(), proof)
+        return Knock(id_, key, 1, salt_keys.own_key(), proof)
 
     def reply_to(offered):
         return asyncio.run(knock(HOST, master.ret_port, offered))[0]
 
     def proof_for(key, master_key, id_="web"):
-        return asyncio.run(heritage.prove(offer(key, id_=id_), master_key))
+        return asyncio.run(salt_keys.prove(offer(key, id_=id_), master_key))
 
     own, other, third = (KeyPair.generate().public for _ in range(3))
     first = reply_to(offer(own))
@@ -213,4 +213,4 @@ def test_a_proof_serves_one_key_at_one_master_once(master):
 
     # The endorsement is public, but it is for one key.
     first.master_key = other
-    assert not asyncio.run(heritage.vouches_for(first, [fingerprint(first.endorsement.rsa_key)]))
+    assert not asyncio.run(salt_keys.vouches_for(first, [fingerprint(first.endorsement.rsa_key)]))

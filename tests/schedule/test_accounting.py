@@ -12,10 +12,10 @@ from saltern.messages.codec import pack
 from saltern.messages.jobs import Job, Result, new_jid
 from saltern.messages.schedule import Record, Report, Standing
 from saltern.schedule import scheduler as scheduling
-from saltern.schedule.accounts import History
 from saltern.schedule.causes import cause_of
-from saltern.schedule.convergence import after_highstate, is_real_highstate, restless_states
-from saltern.schedule.troubles import after_report, troubles
+from saltern.schedule.convergence import after_highstate, always_changing_states, is_real_highstate
+from saltern.schedule.history import History
+from saltern.schedule.problems import after_report, find_problems
 from saltern.store.ledger import Ledger
 
 
@@ -59,15 +59,15 @@ def test_what_counts_as_a_highstate(job, counts):
     assert is_real_highstate(job) is counts
 
 
-def test_only_a_state_that_changes_run_after_run_is_restless(site):
+def test_only_a_state_that_changes_run_after_run_is_reported(site):
     summary = None
     for run in range(3):
-        assert not (summary and restless_states(summary))
+        assert not (summary and always_changing_states(summary))
         sls = f"always: test.succeed_with_changes\nonce{run}: test.succeed_with_changes\n"
         summary = after_highstate(summary, highstate(site, sls), time.time())
-    assert restless_states(summary) == ["always"]
+    assert always_changing_states(summary) == ["always"]
     calm = highstate(site, "always: test.nop")
-    assert restless_states(after_highstate(summary, calm, time.time())) == []
+    assert always_changing_states(after_highstate(summary, calm, time.time())) == []
     assert after_highstate(summary, replace(calm, finished=1), time.time()) is None
 
 
@@ -97,8 +97,8 @@ def test_skips_fold_and_leave_the_verdict_alone():
 )
 def test_a_deadline_is_kept_on_the_masters_clock(arrival, overdue_after):
     known = after_report(None, Report("a", 1, 1000, {"job": Standing(report_by=2000)}), arrival)
-    assert not list(troubles(known, overdue_after, True))
-    assert [each.kind for each in troubles(known, overdue_after + 1, True)] == ["overdue"]
+    assert not list(find_problems(known, overdue_after, True))
+    assert [each.kind for each in find_problems(known, overdue_after + 1, True)] == ["overdue"]
 
 
 def test_a_report_that_was_overtaken_is_dropped():

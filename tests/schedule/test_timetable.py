@@ -171,7 +171,7 @@ def test_a_clock_set_back_repeats_no_time_and_stalls_no_interval():
 
 
 def test_a_clock_that_was_wildly_wrong_does_no_lasting_harm(monkeypatch):
-    monkeypatch.setattr("saltern.schedule.track.MAX_COUNTED", 100)
+    monkeypatch.setattr("saltern.schedule.tracker.MAX_COUNTED", 100)
     daemon = Daemon(job={"cron": "*/10 * * * *"})
     daemon.live(HOUR).step(50 * 365 * DAY + 5 * MINUTE)
     assert daemon.records[-1].uncounted and daemon.records[-1].reason == "clock_step"

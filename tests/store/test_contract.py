@@ -141,6 +141,6 @@ def test_the_outbox_and_the_memory_of_events_keep_to_their_retention(store):
     for event, now in ((old, 0), (recent, RETENTION)):
         store.first_sight(event, now)
         store.outbox.put(event, ["top:1"])
-        store.grow_older(RETENTION / 2 + 1, now + 1)
+        store.advance_age(RETENTION / 2 + 1, now + 1)
     assert [each.item for each in store.outbox.batch(["top:1"], 0)] == [recent]
     assert [store.first_sight(event, RETENTION) for event in (old, recent)] == [True, False]

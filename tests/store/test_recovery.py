@@ -99,7 +99,7 @@ def test_a_ledger_stops_growing_after_a_day(path):
     for hour in range(96):
         for number in range(5):
             record(ledger, hour * 5 + number, "x" * 500)
-        ledger.grow_older(3600)
+        ledger.advance_age(3600)
         pages.append(ledger.db.row("PRAGMA page_count")[0])
     assert ledger.db.row("SELECT count(*) FROM jobs") == (24 * 5,)
     assert pages[-1] <= pages[30] + 2
@@ -109,7 +109,7 @@ def test_a_ledger_gives_up_old_values_and_never_a_verdict(path):
     ledger = Ledger(path, outbox_limit=25_000)
     for number in range(5):
         record(ledger, number, "x" * 10_000)
-    ledger.grow_older(1)
+    ledger.advance_age(1)
     results = [ledger.find(jid(number)).result for number in range(5)]
     assert all(result.ok for result in results)
     assert ["no longer keeps" in result.shown() for result in results] == [True] * 3 + [False] * 2
@@ -118,8 +118,8 @@ def test_a_ledger_gives_up_old_values_and_never_a_verdict(path):
 def test_what_no_master_takes_leaves_a_ledger_in_the_end(path):
     ledger = Ledger(path)
     ledger.outbox.put(Result(jid(1), "succeeded"), ["a store that is no more"])
-    ledger.grow_older(RETENTION)
+    ledger.advance_age(RETENTION)
     ledger.outbox.put(Result(jid(2), "succeeded"), ["a store that is no more"])
     assert len(ledger.outbox.batch(["a store that is no more"], 0)) == 2
-    ledger.grow_older(1)
+    ledger.advance_age(1)
     assert [d.item.jid for d in ledger.outbox.batch(["a store that is no more"], 0)] == [jid(2)]

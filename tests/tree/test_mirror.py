@@ -20,8 +20,8 @@ from saltern.messages.files import (
     Wanted,
 )
 from saltern.tree import cache, server, transfer
+from saltern.tree.lru_cache import LruCache
 from saltern.tree.manifest import digest_of
-from saltern.tree.recent import Recent
 from saltern.tree.roots import Roots
 from saltern.tree.snapshots import SharedWork, Snapshotter
 
@@ -285,7 +285,7 @@ class CoarseRoots(Roots):
 def test_digests_are_cached_only_once_a_file_has_settled(site):
     config = site.context().config
     tree = CoarseRoots(config.file_roots, config)
-    take = Snapshotter(lambda: tree, Recent(10)).take
+    take = Snapshotter(lambda: tree, LruCache(10)).take
     tree.settles = time.time() + 3600
     site.write("states/a", "one")
     first = take().root

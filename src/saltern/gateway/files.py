@@ -16,7 +16,7 @@ from saltern.messages.base import Request
 from saltern.messages.files import PIECE_SIZE, Offset, Path, Saltenv
 from saltern.messages.link import TREE_SETTINGS
 from saltern.tree.backend import Backend, Found
-from saltern.tree.recent import Recent
+from saltern.tree.lru_cache import LruCache
 from saltern.tree.sources import StateTree
 from saltern.tree.urls import normalize, unreadable
 
@@ -56,7 +56,7 @@ class StockFiles:
     def __init__(self, config: MasterConfig) -> None:
         self._config, self._tree = config, StateTree(config)
         self._threads = ThreadPoolExecutor(_THREADS, "stock files")
-        self._digests: Recent[str] = Recent(_DIGESTS_KEPT)
+        self._digests: LruCache[str] = LruCache(_DIGESTS_KEPT)
 
     def serve(self, _: Session, request: StockFileRequest) -> "asyncio.Future[Any]":
         return asyncio.get_running_loop().run_in_executor(self._threads, self.answer, request)

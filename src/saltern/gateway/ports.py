@@ -13,7 +13,7 @@ from saltern.gateway.zmtp import Header, Peer
 from saltern.logs import Log, Throttled
 from saltern.messages.base import MAX_MESSAGE_BYTES
 from saltern.messages.door import STOCK_SALT_MAGIC
-from saltern.tree.recent import Recent
+from saltern.tree.lru_cache import LruCache
 
 log = Log(__name__)
 
@@ -42,7 +42,7 @@ class Ports:
         )
         self.tasks = Tasks()
         self._unauthenticated: dict[Peer, None] = {}  # the oldest first
-        self._known_addresses: Recent[bool] = Recent(100_000)  # by address
+        self._known_addresses: LruCache[bool] = LruCache(100_000)  # by address
         self._budgets = dict(_BYTE_BUDGETS)
         self._throttled_log = Throttled(log)
 

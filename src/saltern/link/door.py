@@ -1,4 +1,4 @@
-"""The door: one short exchange in which a node offers its key and learns where it stands."""
+"""The door: one short exchange in which a node offers its key and learns if it is accepted."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

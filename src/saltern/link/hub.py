@@ -14,7 +14,7 @@ from zmq.utils.monitor import parse_monitor_message
 
 from saltern.errors import LinkError
 from saltern.link.keys import KeyPair, fingerprint
-from saltern.link.pump import Pump, Socket
+from saltern.link.socket_reader import Socket, SocketReader
 from saltern.logs import Log, Throttled
 from saltern.messages.base import MAX_MESSAGE_BYTES
 
@@ -49,7 +49,7 @@ class Hub:
         self._complaints = Throttled(log)
         zap = context.socket(zmq.REP)
         zap.bind("inproc://zeromq.zap.01")
-        self._zap = Pump(zap, self._authenticate)
+        self._zap = SocketReader(zap, self._authenticate)
         router = context.socket(zmq.ROUTER)
         router.curve_server = True
         router.curve_secretkey = keys.secret
@@ -62,8 +62,8 @@ class Hub:
         router.backlog = 4096
         router.tcp_keepalive = 1
         router.linger = 0
-        self._router = Pump(router, self._receive)
-        self._monitor = Pump(self._monitor_of(context, router), self._notice_disconnect)
+        self._router = SocketReader(router, self._receive)
+        self._monitor = SocketReader(self._monitor_of(context, router), self._notice_disconnect)
 
     @staticmethod
     def _monitor_of(context: zmq.Context[Socket], router: Socket) -> Socket:
@@ -93,7 +93,7 @@ class Hub:
             self.disconnect(connection)
             return False
         finally:
-            self._router.poke()
+            self._router.recheck()
         return True
 
     def disconnect(self, connection: Connection) -> None:
@@ -105,7 +105,7 @@ class Hub:
         if len(self._ended) > _ENDED_REMEMBERED:
             del self._ended[next(iter(self._ended))]
         # ZeroMQ cannot drop one peer. The descriptor may have a new owner by now, so check.
-        with contextlib.suppress(OSError), _borrow(connection.descriptor) as tcp:
+        with contextlib.suppress(OSError), _duplicate_socket(connection.descriptor) as tcp:
             if tcp.getpeername()[:2] == connection.peer:
                 tcp.shutdown(socket.SHUT_RDWR)
         asyncio.get_running_loop().call_soon(self._listener.departed, connection)
@@ -136,7 +136,7 @@ class Hub:
             last = self._router.socket.recv(_NOW, copy=False)
         key = bytes.fromhex(str(frame["User-Id"]))
         if (route, key) in self._ended:
-            return  # a straggler, whose descriptor may be another peer's by now
+            return  # a late message, whose descriptor may be another peer's by now
         connection = self._connections.get(route)
         if connection and connection.key != key:
             self.disconnect(connection)
@@ -160,13 +160,13 @@ class Hub:
             self.disconnect(connection)
 
 
-def _borrow(descriptor: int) -> socket.socket:
+def _duplicate_socket(descriptor: int) -> socket.socket:
     """A duplicate of a descriptor that ZeroMQ owns."""
     return socket.fromfd(descriptor, socket.AF_INET6, socket.SOCK_STREAM)
 
 
 def _peer_of(descriptor: int) -> tuple[str, int] | None:
-    with contextlib.suppress(OSError), _borrow(descriptor) as tcp:
+    with contextlib.suppress(OSError), _duplicate_socket(descriptor) as tcp:
         peer = tcp.getpeername()
         return (peer[0], peer[1]) if isinstance(peer, tuple) else None
     return None

@@ -1,4 +1,4 @@
-"""Clocks, back-off and rate limits: the arithmetic of not storming."""
+"""Clocks, back-off and rate limits, which keep a fleet from overloading its master."""
 
 import time
 

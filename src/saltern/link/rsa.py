@@ -1,7 +1,7 @@
 """The RSA keys that a site had under Salt, and the statements by which they vouch for new ones.
 
 `cryptography` takes megabytes that a process never gives back, so daemons have this module run
-as a program: see `link.heritage`.
+as a program: see `link.salt_keys`.
 """
 
 import sys

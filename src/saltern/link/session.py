@@ -16,7 +16,7 @@ from saltern import __version__
 from saltern.errors import LinkError
 from saltern.link.keys import KeyPair
 from saltern.link.pacing import clock, on_the_second
-from saltern.link.pump import Pump, Socket
+from saltern.link.socket_reader import Socket, SocketReader
 from saltern.logs import Log, Throttled
 from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call, Message
 from saltern.messages.codec import pack, unpack
@@ -60,7 +60,9 @@ class Session:
         self._interval = 0.0
         self._round_trip: float | None = None
         self._complaints = Throttled(log)
-        self._pump = Pump(_dial(context, endpoint, keys, master_key), self._receive, self._watch)
+        self._reader = SocketReader(
+            _dial(context, endpoint, keys, master_key), self._receive, self._watch
+        )
 
     @property
     def is_open(self) -> bool:
@@ -77,7 +79,7 @@ class Session:
         early, self._early = self._early or [], None
         for message in early:
             self._deliver(message)
-        # Counting beats, not seconds, forgives the time that this process itself was stopped.
+        # Counting beats, not seconds, leaves out any time that this process was stopped.
         wait = on_the_second(self._interval * random.random(), time.time())
         while not (await asyncio.wait([self._ended], timeout=wait))[0]:
             if self._unanswered >= MISSED_HEARTBEATS:
@@ -90,9 +92,9 @@ class Session:
     def send(self, message: Message) -> None:
         """Nothing is queued beyond this session; whatever must arrive is kept in an outbox."""
         if not self._ended.done():
-            with contextlib.suppress(zmq.Again):  # disconnected, which the pump will now see
-                self._pump.socket.send(pack(message), zmq.DONTWAIT)
-            self._pump.poke()
+            with contextlib.suppress(zmq.Again):  # disconnected, which the reader will now see
+                self._reader.socket.send(pack(message), zmq.DONTWAIT)
+            self._reader.recheck()
 
     async def call(self, request: Raw) -> Raw:
         if self._ended.done():
@@ -110,7 +112,7 @@ class Session:
     def close(self, reason: str) -> None:
         if not self._ended.done():
             self._ended.set_result(reason)
-            self._pump.close()
+            self._reader.close()
             for call in self._calls.values():
                 if not call.done():
                     call.set_exception(LinkError(f"The link to the master broke: {reason}"))
@@ -134,7 +136,7 @@ class Session:
     def _receive(self) -> None:
         self._unanswered = 0
         try:
-            message = unpack(self._pump.socket.recv(zmq.DONTWAIT), Downward)
+            message = unpack(self._reader.socket.recv(zmq.DONTWAIT), Downward)
         except LinkError as error:
             self._complaints.warning(None, "Dropped a message from the master: %s", error)
             if self._welcomed.done():

@@ -1,12 +1,12 @@
-"""Which masters a node believes: those it was told of, or those it met first."""
+"""Which masters a node trusts: those in its config, or the first that it connected to."""
 
 import os
 from collections.abc import Sequence
 
 from saltern.errors import ConfigError, LinkError, describe_os_error
 from saltern.host.files import replace_file
-from saltern.link.heritage import Heritage
 from saltern.link.keys import fingerprint
+from saltern.link.salt_keys import SaltKeys
 from saltern.messages.door import DoorReply
 
 _HEADER = "# saltern pinned masters 1"
@@ -21,10 +21,12 @@ class Trust:
         self._masters = masters
         self._pins: dict[str, str] = {}
 
-    async def judge(self, address: str, reply: DoorReply, heritage: Heritage | None) -> None:
+    async def check_or_migrate(
+        self, address: str, reply: DoorReply, salt_keys: SaltKeys | None
+    ) -> None:
         """As `check`, but an RSA key that was trusted under Salt can vouch for a new master."""
         is_pinned = not self._fingerprints and reply.master_key.hex() in self._read().values()
-        if is_pinned or not (heritage and await heritage.vouches_for(reply, self._fingerprints)):
+        if is_pinned or not (salt_keys and await salt_keys.vouches_for(reply, self._fingerprints)):
             self.check(address, reply.master_key)
 
     def check(self, address: str, key: bytes) -> None:

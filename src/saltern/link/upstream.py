@@ -1,4 +1,4 @@
-"""A node's standing connection to a master: knock, link, and when it breaks, again for ever."""
+"""A node's connection to a master: offer its key, open a session, and reconnect if that ends."""
 
 import asyncio
 import contextlib
@@ -14,11 +14,11 @@ from saltern import __version__
 from saltern.errors import LinkError, SalternError, describe_os_error
 from saltern.link.address import Address
 from saltern.link.door import knock
-from saltern.link.heritage import Heritage
 from saltern.link.keys import KeyPair
 from saltern.link.pacing import backoff, clock
-from saltern.link.pump import Socket
+from saltern.link.salt_keys import SaltKeys
 from saltern.link.session import Session
+from saltern.link.socket_reader import Socket
 from saltern.link.trust import Trust
 from saltern.logs import Log
 from saltern.messages.base import PROTOCOL_VERSION, Message
@@ -42,7 +42,7 @@ class Credentials(Struct, frozen=True):
     role: Role
     keys: KeyPair
     trust: Trust
-    heritage: Heritage | None = None
+    salt_keys: SaltKeys | None = None
 
 
 class Retry(Struct, frozen=True):
@@ -99,7 +99,7 @@ class Upstream:
                 problem = str(error)
             except OSError as error:
                 problem = describe_os_error(error)
-            except Exception as error:  # whatever it was, a node that gives up is lost for good
+            except Exception as error:  # retry after any error: nothing else would reconnect
                 problem = f"{type(error).__name__}: {error}"
                 if problem != self.problem:
                     log.exception("The link to the master at %s failed unexpectedly", self.name)
@@ -119,7 +119,7 @@ class Upstream:
             self._session.send(message)
 
     async def ensure_linked(self) -> Session:
-        """Someone is waiting, so try now instead of sitting out the back-off."""
+        """Connect now, without waiting for the back-off to end."""
         if not self._session:
             self._hurry.set()
             await self._tried.wait()
@@ -135,7 +135,9 @@ class Upstream:
 
     async def _pause(self, seconds: float) -> None:
         self._hurry.clear()
-        shortest = min(seconds, self._retry.first / 4)  # even impatient jobs cannot make it spin
+        shortest = min(
+            seconds, self._retry.first / 4
+        )  # so that waiting jobs cannot cause a busy loop
         await asyncio.sleep(shortest)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._hurry.wait(), seconds - shortest)
@@ -198,13 +200,13 @@ class Upstream:
         await asyncio.sleep(after)
         own = self._credentials
         offer = Knock(own.id, own.keys.public, PROTOCOL_VERSION)
-        offer.rsa_key = own.heritage.own_key() if own.heritage else b""
+        offer.rsa_key = own.salt_keys.own_key() if own.salt_keys else b""
         reply, ip = await knock(address.host, address.port, offer)
-        await own.trust.judge(str(address), reply, own.heritage)
-        if reply.standing == UNPROVEN and own.heritage:
-            offer.proof = await own.heritage.prove(offer, reply.master_key)
+        await own.trust.check_or_migrate(str(address), reply, own.salt_keys)
+        if reply.standing == UNPROVEN and own.salt_keys:
+            offer.proof = await own.salt_keys.prove(offer, reply.master_key)
             reply, ip = await knock(address.host, address.port, offer)
-            await own.trust.judge(str(address), reply, own.heritage)
+            await own.trust.check_or_migrate(str(address), reply, own.salt_keys)
         if reply.standing != "accepted":
             standing = _STANDINGS.get(reply.standing, "it turned this key away").format(id=own.id)
             raise LinkError(f"{standing}: {reply.reason}" if reply.reason else standing)

@@ -18,9 +18,9 @@ from saltern.daemon.memory import release_free_memory
 from saltern.daemon.requests import serve_unix
 from saltern.errors import ConfigError, LinkError, StoreError, socket_fault
 from saltern.link.door import Door, Handover
-from saltern.link.heritage import endorse
 from saltern.link.hub import Hub
 from saltern.link.keys import own_key
+from saltern.link.salt_keys import endorse
 from saltern.logs import Log
 from saltern.master.access.operators import Operator
 from saltern.master.fleet.keyring import KeyRing
@@ -84,7 +84,7 @@ def _open_stores(
 ) -> tuple[MasterStore, KeyStore]:
     stack.enter_context(restarting_if_damaged(store_path(config), "job store"))
     store = MasterStore.of(config)
-    store.keep_witness()
+    store.detect_lost_commits()
     keys = KeyStore(config.pki_dir, store.shared)
     for database in {store.db, keys.db}:
         database.defer = asyncio.get_running_loop().call_soon
@@ -135,7 +135,7 @@ async def _count_uptime(store: MasterStore) -> None:
     while True:
         await asyncio.sleep(_AGEING_INTERVAL)
         with contextlib.suppress(StoreError):
-            store.grow_older(_AGEING_INTERVAL, time.time())
+            store.advance_age(_AGEING_INTERVAL, time.time())
 
 
 async def _prune_jobs(store: MasterStore, keep: float) -> None:

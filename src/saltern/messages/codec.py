@@ -11,13 +11,13 @@ from saltern.errors import LinkError
 _MAX_DEPTH = 200
 
 
-def _stand_in(value: Any) -> Any:
+def _encode_unknown(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else str(value)
 
 
-_encoder = msgspec.msgpack.Encoder(enc_hook=_stand_in)
+_encoder = msgspec.msgpack.Encoder(enc_hook=_encode_unknown)
 
 
 def pack(value: Any) -> bytes:
@@ -25,10 +25,10 @@ def pack(value: Any) -> bytes:
     try:
         return _encoder.encode(value)
     except (OverflowError, UnicodeEncodeError, RecursionError):
-        return _encoder.encode(_tame(value, frozenset()))
+        return _encoder.encode(_make_encodable(value, frozenset()))
 
 
-def _tame(value: Any, parents: frozenset[int]) -> Any:
+def _make_encodable(value: Any, parents: frozenset[int]) -> Any:
     if isinstance(value, str):
         return value.encode(errors="backslashreplace").decode()
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
@@ -39,11 +39,16 @@ def _tame(value: Any, parents: frozenset[int]) -> Any:
         return "..."
     parents |= {id(value)}
     if isinstance(value, msgspec.Struct):
-        fields = {name: _tame(getattr(value, name), parents) for name in value.__struct_fields__}
+        fields = {
+            name: _make_encodable(getattr(value, name), parents) for name in value.__struct_fields__
+        }
         return type(value)(**fields)
     if isinstance(value, Mapping):
-        return {_tame(key, parents): _tame(item, parents) for key, item in value.items()}
-    return tuple(_tame(item, parents) for item in value)
+        return {
+            _make_encodable(key, parents): _make_encodable(item, parents)
+            for key, item in value.items()
+        }
+    return tuple(_make_encodable(item, parents) for item in value)
 
 
 @cache

@@ -23,11 +23,11 @@ class Knock(Message):
     key: PublicKey
     protocol: int
     rsa_key: bytes = b""  # the public key that it had under Salt, as DER
-    proof: bytes = b""  # that key's signature on `link.heritage.node_statement`
+    proof: bytes = b""  # that key's signature on `link.salt_keys.node_statement`
 
 
 class Endorsement(Struct):
-    """The master's RSA key from Salt, and its signature on `link.heritage.master_statement`."""
+    """The master's RSA key from Salt, and its signature on `link.salt_keys.master_statement`."""
 
     rsa_key: bytes
     signature: bytes

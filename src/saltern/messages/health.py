@@ -39,7 +39,7 @@ class KnownSchedules(Struct, omit_defaults=True):
 
 
 class Device(Struct, omit_defaults=True):
-    """A proxy's latest word on its device."""
+    """A proxy's latest report on its device."""
 
     state: str
     cause: str | None = None

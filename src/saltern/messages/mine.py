@@ -46,7 +46,7 @@ class ReadMine(Request):
     target: str | list[str]
     names: list[str]
     target_type: str = "glob"
-    reader: str = ""  # believed only of an operator, who with none sees past `allow_tgt`
+    reader: str = ""  # believed only of an operator, who may omit it to ignore `allow_tgt`
 
 
 def parse_names(fun: Any) -> list[str]:

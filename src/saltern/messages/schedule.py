@@ -28,7 +28,7 @@ class Standing(Struct, omit_defaults=True):
     problem: str = ""  # why it cannot be used
     next_due: Instant | None = None
     awaited: Instant | None = None  # the due time whose record must come first
-    report_by: Instant | None = None  # silence after this means that it never will
+    report_by: Instant | None = None  # with no report by this time, it is overdue
     running: int = 0
     verdict: Record | None = None  # the latest record that is not a skip
     skipped: Record | None = None  # the latest record, if it is a skip
@@ -74,7 +74,7 @@ class EditSchedules(Request):
 
 
 class ReloadSchedules(Request):
-    """Read the config files again. Answer: by name, what ails each broken schedule."""
+    """Read the config files again. Answer: by name, the error of each broken schedule."""
 
     pillar: PillarSchedules | None = None  # from a masterless job: its daemon renders no pillar
 

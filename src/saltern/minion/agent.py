@@ -8,7 +8,7 @@ import zmq
 from saltern.config import MinionConfig
 from saltern.daemon.running import Tasks
 from saltern.errors import SalternError, StoreError
-from saltern.link.pump import Socket
+from saltern.link.socket_reader import Socket
 from saltern.link.upstream import Upstream
 from saltern.logs import Log
 from saltern.messages.base import Message
@@ -49,7 +49,7 @@ class Agent:
             self.tasks.start(master.upstream.run())
 
     def start_upkeep(self, ageing_interval: int) -> None:
-        self.tasks.every(ageing_interval, partial(self.ledger.grow_older, ageing_interval))
+        self.tasks.every(ageing_interval, partial(self.ledger.advance_age, ageing_interval))
         if minutes := self.config.grains_refresh_every:
             refresh = partial(self.jobs.run_internal, "saltutil.refresh_grains")
             self.tasks.every(minutes * 60, refresh)

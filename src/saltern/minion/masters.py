@@ -15,9 +15,9 @@ from saltern.config.proxy import ProxyConfig
 from saltern.daemon.outbox_sender import OutboxSender
 from saltern.errors import ConfigError, LinkError, PillarError
 from saltern.link.address import Address, parse_addresses
-from saltern.link.heritage import Heritage
 from saltern.link.keys import own_key
-from saltern.link.pump import Socket
+from saltern.link.salt_keys import SaltKeys
+from saltern.link.socket_reader import Socket
 from saltern.link.trust import Trust
 from saltern.link.upstream import Credentials, Owner, Retry, Upstream
 from saltern.logs import Log
@@ -154,8 +154,8 @@ def configured_masters(
         [fingers] if isinstance(fingers, str) else fingers,
         len(addresses),
     )
-    keys, heritage = own_key(config.pki_dir, "minion"), Heritage(config.pki_dir, "minion_master")
-    credentials = Credentials(config.id, role, keys, trust, heritage)
+    keys, salt_keys = own_key(config.pki_dir, "minion"), SaltKeys(config.pki_dir, "minion_master")
+    credentials = Credentials(config.id, role, keys, trust, salt_keys)
     retry = Retry(config.recon_default / 1000, max(config.recon_default, config.recon_max) / 1000)
 
     def master(name: Address, group: list[Address]) -> Master:

@@ -19,23 +19,23 @@ from saltern.minion.first_grains import collect_first_grains, sync_local_grains
 from saltern.minion.jobs.executor import ProcessExecutor
 from saltern.minion.jobs.order import Executor
 from saltern.minion.requests import Client, requests_table
-from saltern.store.ballast import Ballast
+from saltern.store.disk_reserve import DiskReserve
 from saltern.store.ledger import Ledger
 from saltern.store.recovery import restarting_if_damaged, until_damaged
 
 _AGEING_INTERVAL = 300
-_BALLAST_INTERVAL = 60
+_RESERVE_INTERVAL = 60
 
 
 async def serve(config: MinionConfig, fork_server: ForkServer, ready: Callable[[], None]) -> None:
-    path, ballast = os.path.join(config.cachedir, "ledger.db"), Ballast(config.cachedir)
+    path, reserve = os.path.join(config.cachedir, "ledger.db"), DiskReserve(config.cachedir)
     try:
         ledger = Ledger.open(path, config.outbox_max_bytes)
     except StoreError:
-        ballast.drop()
+        reserve.release()
         ledger = Ledger.open(path, config.outbox_max_bytes)
     with restarting_if_damaged(path, "ledger"):
-        await _serve(config, fork_server, ready, ledger, ballast)
+        await _serve(config, fork_server, ready, ledger, reserve)
 
 
 async def _serve(
@@ -43,7 +43,7 @@ async def _serve(
     fork_server: ForkServer,
     ready: Callable[[], None],
     ledger: Ledger,
-    ballast: Ballast,
+    reserve: DiskReserve,
 ) -> None:
     executor = ProcessExecutor(config, fork_server)
     executor.remove_stray_files({entry.jid for entry in ledger.unfinished()})
@@ -53,10 +53,10 @@ async def _serve(
     ) as agent:
         if agent.masters:
             ledger.outbox.readdress(agent.masters.names)
-        agent.jobs.intake.make_room = ballast.drop
+        agent.jobs.intake.make_room = reserve.release
         agent.jobs.adopt_unfinished()
         ready()
-        ballast.take_on()
+        reserve.allocate()
         await sync_local_grains(config, agent.jobs)
         await collect_first_grains(agent.jobs, agent.inherited)
         wiring.add_schedules(agent, table)
@@ -65,7 +65,7 @@ async def _serve(
         wiring.add_beacons(agent, table)
         agent.link()
         agent.start_upkeep(_AGEING_INTERVAL)
-        agent.tasks.every(_BALLAST_INTERVAL, ballast.take_on)
+        agent.tasks.every(_RESERVE_INTERVAL, reserve.allocate)
         await until_damaged(ledger.db)
 
 

@@ -18,7 +18,7 @@ from saltern.errors import SalternError, UnknownFunctionError
 from saltern.link.address import Address
 from saltern.link.keys import KeyPair
 from saltern.link.pacing import clock
-from saltern.link.pump import Socket
+from saltern.link.socket_reader import Socket
 from saltern.link.trust import Trust
 from saltern.link.upstream import Credentials, Upstream
 from saltern.messages.base import Message

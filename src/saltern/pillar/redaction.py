@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 MASK = "**********"
-MIN_LENGTH = 6  # hiding every "yes" and "8080" would wreck the text, and give the secret away
+MIN_LENGTH = 6  # hiding every "yes" and "8080" would garble the text and reveal the secret
 
 
 def redact(value: T, secrets: Iterable[str]) -> T:

@@ -11,7 +11,7 @@ import zmq
 from saltern import logs
 from saltern.config.proxy import ProxyConfig
 from saltern.daemon.lifecycle import AlreadyRunningError
-from saltern.link.pump import Socket
+from saltern.link.socket_reader import Socket
 from saltern.pillar.redaction import Redactor
 from saltern.proxy.threads import Slots
 

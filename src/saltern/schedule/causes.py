@@ -58,7 +58,7 @@ def cause_of(result: Result, quote: bool = True) -> str:
             steps = read_states(pack(*run.values()))
             return _shortened(_failed_states(steps) if steps else str(*run.values()))
         value = value.get("comment") or value.get("stderr") or value
-    # A command's last words say the most.
+    # The end of a command's output usually holds the error.
     return f"{status}: {str(value).strip()[-MAX_CAUSE // 2 :]}" if quote and value else status
 
 

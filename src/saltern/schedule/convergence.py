@@ -6,7 +6,7 @@ from saltern.messages.health import Highstate
 from saltern.messages.jobs import Job, Result
 from saltern.schedule.causes import cause_of, read_states, state_id
 
-RESTLESS_AFTER = 3  # runs in a row that change the same state
+ALWAYS_CHANGING_AFTER = 3  # runs in a row that change the same state
 _STREAKS_KEPT = 10
 _LONGEST_ID = 200
 
@@ -39,8 +39,8 @@ def after_highstate(before: Highstate | None, result: Result, now: float) -> Hig
     return summary
 
 
-def restless_states(summary: Highstate) -> list[str]:
-    return [name for name, runs in summary.streaks.items() if runs >= RESTLESS_AFTER]
+def always_changing_states(summary: Highstate) -> list[str]:
+    return [name for name, runs in summary.streaks.items() if runs >= ALWAYS_CHANGING_AFTER]
 
 
 def _is_on(flag: Any) -> bool:

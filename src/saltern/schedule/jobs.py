@@ -12,7 +12,7 @@ def scheduled_job(schedule: Schedule) -> Job:
     return Job(
         schedule.function,
         schedule.args,
-        _waiting_its_turn(schedule.function, schedule.kwargs),
+        _with_queue(schedule.function, schedule.kwargs),
         new_jid(),
         user="schedule",
         time_limit=schedule.time_limit or None,
@@ -23,6 +23,6 @@ def scheduled_job(schedule: Schedule) -> Job:
     )
 
 
-def _waiting_its_turn(function: str, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """Nobody is there to try again, and the run that adds a schedule still holds the lock."""
+def _with_queue(function: str, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """A scheduled state run waits for the lock, which the run that added it may still hold."""
     return {"queue": True} | kwargs if function in _TAKE_THE_HOST_LOCK else kwargs

@@ -1,4 +1,4 @@
-"""Running schedules in a minion or a master, and accounting for every due time."""
+"""Running schedules in a minion or a master, and recording what became of every due time."""
 
 import asyncio
 import contextlib
@@ -15,8 +15,8 @@ from saltern.logs import Log
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result
 from saltern.messages.schedule import Account, Record, Report, Standing
-from saltern.schedule.accounts import Accounts, History, Run, record_of
 from saltern.schedule.causes import cause_of
+from saltern.schedule.history import History, Run, SchedulerState, record_of
 from saltern.schedule.jobs import scheduled_job
 from saltern.schedule.records import Cursor, Due
 from saltern.schedule.spec import Schedule, parse_schedules
@@ -26,7 +26,7 @@ from saltern.store.database import Database
 
 log = Log(__name__)
 
-_ACCOUNTS, _CURSORS = "schedule.accounts", "schedule.cursors"
+_STATE, _CURSORS = "schedule.accounts", "schedule.cursors"
 _REPORT_DELAY = 0.5  # so that the start and the end of a quick run share one report
 _RETRY_DELAY = 5.0
 
@@ -58,15 +58,15 @@ class Host(Protocol):
 class Scheduler:
     def __init__(self, host: Host) -> None:
         self._host, self._zone = host, local_zone()
-        self._committed = host.note(_ACCOUNTS) or pack({})
-        self._accounts: Accounts = unpack(self._committed, Accounts)
+        self._committed = host.note(_STATE) or pack({})
+        self._state: SchedulerState = unpack(self._committed, SchedulerState)
         self._cursors: dict[str, Cursor] = unpack(
             host.note(_CURSORS) or pack({}), dict[str, Cursor]
         )
         self._timetable = Timetable(self._zone, Random(), self._cursors)
         self._unstored: list[tuple[Due, Schedule]] = []
         self._must_store = False
-        self._woken, self._has_news = asyncio.Event(), asyncio.Event()
+        self._woken, self._report_needed = asyncio.Event(), asyncio.Event()
         self.problems: dict[str, str] = {}
         self._logged: set[str] = set()
 
@@ -76,7 +76,7 @@ class Scheduler:
 
     @property
     def runs(self) -> Mapping[str, Run]:
-        return self._accounts.runs
+        return self._state.runs
 
     def load(self, section: Mapping[str, Any], whens: Mapping[str, Any]) -> None:
         """Make these the schedules. The broken ones are reported, and the rest run."""
@@ -93,7 +93,7 @@ class Scheduler:
         self._woken.set()
 
     async def run(self) -> None:
-        reporting = asyncio.ensure_future(self._report_news())
+        reporting = asyncio.ensure_future(self._send_reports())
         try:
             while True:
                 self._woken.clear()
@@ -121,12 +121,12 @@ class Scheduler:
             return
         cause = self._host.conceal(cause_of(result, quote=run.return_job))
         with self._storing():
-            del self._accounts.runs[result.jid]
+            del self._state.runs[result.jid]
             outcome = Record(run.due, "ran" if result.ok else "failed", cause, result.jid)
             self._record(run.schedule, outcome)
 
-    async def settle(self, result: Result) -> None:
-        """As `finish`, in a transaction of its own, however long the disk stays full."""
+    async def finish_and_commit(self, result: Result) -> None:
+        """As `finish`, in a transaction of its own that is retried until it commits."""
         while True:
             try:
                 self.finish(result)
@@ -135,10 +135,10 @@ class Scheduler:
                 await asyncio.sleep(_RETRY_DELAY)
 
     def report_again(self) -> None:
-        self._has_news.set()
+        self._report_needed.set()
 
     def account(self, name: str) -> Account:
-        history = self._accounts.histories.get(name) or History()
+        history = self._state.histories.get(name) or History()
         return Account(self._standings().get(name) or Standing(), history.records)
 
     async def _step(self) -> None:
@@ -165,13 +165,13 @@ class Scheduler:
 
     def _running(self) -> Counter[str]:
         waiting = Counter(due.name for due, _ in self._unstored if due.outcome == "run")
-        return self._accounts.running() + waiting
+        return self._state.running() + waiting
 
     def _review_definitions(self) -> None:
         """Forget the schedules that are gone, and announce each new problem once."""
-        accounts, names = self._accounts, {*self.schedules, *self.problems}
-        accounts.histories = {name: accounts.history(name) for name in names}
-        for name, history in accounts.histories.items():
+        state, names = self._state, {*self.schedules, *self.problems}
+        state.histories = {name: state.history(name) for name in names}
+        for name, history in state.histories.items():
             if (problem := self.problems.get(name, "")) and problem != history.problem:
                 self._host.announce("invalid", {"schedule": name, "cause": problem})
             history.problem = problem
@@ -181,60 +181,58 @@ class Scheduler:
 
     def _start(self, schedule: Schedule, due: float) -> str:
         job = scheduled_job(schedule)
-        self._accounts.runs[job.jid] = Run(
+        self._state.runs[job.jid] = Run(
             schedule.name, due, time.time(), schedule.time_limit, schedule.return_job
         )
-        self._host.set_note(_ACCOUNTS, pack(self._accounts))  # so the start waits for a commit
+        self._host.set_note(_STATE, pack(self._state))  # so the start waits for a commit
         self._host.start(job)
         return job.jid
 
     def _record(self, name: str, record: Record) -> None:
-        self._accounts.history(name).add(record)
+        self._state.history(name).add(record)
         if record.outcome != "ran":
             self._host.announce(record.outcome, {"schedule": name} | msgspec.to_builtins(record))
         self._host.db.after_commit(lambda: _log_record(name, record))
 
     @contextlib.contextmanager
     def _storing(self) -> Iterator[None]:
-        """Store what the block does to the accounts. If the transaction is lost, so is that."""
+        """Store what the block does to the state, and undo it if the transaction fails."""
 
         def undo(_: StoreError) -> None:
-            self._accounts = unpack(self._committed, Accounts)
+            self._state = unpack(self._committed, SchedulerState)
 
         def keep() -> None:
             self._committed = packed
 
         try:
             yield
-            self._host.set_note(_ACCOUNTS, packed := pack(self._accounts))
+            self._host.set_note(_STATE, packed := pack(self._state))
         except StoreError as error:
             undo(error)
             raise
         self._host.db.after_commit(keep, undo)
-        self._has_news.set()
+        self._report_needed.set()
 
-    async def _report_news(self) -> None:
+    async def _send_reports(self) -> None:
         while True:
-            await self._has_news.wait()
+            await self._report_needed.wait()
             await asyncio.sleep(_REPORT_DELAY)
             try:
                 with self._storing():
-                    self._accounts.serial += 1
+                    self._state.serial += 1
                     self._host.report(
-                        Report(
-                            self._host.epoch, self._accounts.serial, time.time(), self._standings()
-                        )
+                        Report(self._host.epoch, self._state.serial, time.time(), self._standings())
                     )
-                self._has_news.clear()
+                self._report_needed.clear()
                 await self._host.db.committed()
             except StoreError:
-                self._has_news.set()
+                self._report_needed.set()
                 await asyncio.sleep(_RETRY_DELAY)
 
     def _standings(self) -> dict[str, Standing]:
         now, next_due = time.time(), self._timetable.next_due
         return {
-            name: self._accounts.standing(schedule, next_due(name), now, self._zone)
+            name: self._state.standing(schedule, next_due(name), now, self._zone)
             for name, schedule in self.schedules.items()
         } | {name: Standing(problem=problem) for name, problem in self.problems.items()}
 

@@ -18,47 +18,47 @@ from random import Random
 
 from saltern.schedule.records import Advance, Cursor
 from saltern.schedule.spec import Schedule
-from saltern.schedule.track import Track
+from saltern.schedule.tracker import Tracker
 
 MAX_SLEEP = 30  # timers do not notice a clock step, and this is well within the grace for a run
 
 
 class Timetable:
     def __init__(
-        self, zone: tzinfo, chance: Random, cursors: Mapping[str, Cursor] | None = None
+        self, zone: tzinfo, random: Random, cursors: Mapping[str, Cursor] | None = None
     ) -> None:
-        self._zone, self._chance = zone, chance
+        self._zone, self._random = zone, random
         self._stored = dict(cursors or {})
-        self._tracks: dict[str, Track] = {}
+        self._trackers: dict[str, Tracker] = {}
         self._fresh: set[str] = set()  # loaded, and not yet advanced
         self._now = 0.0
         self._advanced = False
 
     @property
     def schedules(self) -> dict[str, Schedule]:
-        return {name: track.schedule for name, track in self._tracks.items()}
+        return {name: tracker.schedule for name, tracker in self._trackers.items()}
 
     def load(self, schedules: Iterable[Schedule], now: float) -> None:
         """Make these the schedules. One whose timing is unchanged keeps its place."""
-        tracks = {}
+        trackers = {}
         for schedule in schedules:
-            track = old = self._tracks.get(schedule.name)
-            if not track or track.schedule != schedule:
+            tracker = old = self._trackers.get(schedule.name)
+            if not tracker or tracker.schedule != schedule:
                 cursor = old.cursor if old else self._stored.get(schedule.name)
-                track = Track(schedule, self._zone, self._chance, cursor, now)
+                tracker = Tracker(schedule, self._zone, self._random, cursor, now)
             if not old:
-                track.start(now)
+                tracker.start(now)
                 self._fresh.add(schedule.name)
-            tracks[schedule.name] = track
-        self._tracks, self._now, self._advanced = tracks, now, False
+            trackers[schedule.name] = tracker
+        self._trackers, self._now, self._advanced = trackers, now, False
 
     def advance(self, now: float, running: Mapping[str, int]) -> Advance:
         """Account for every due time up to `now`. `running` counts each schedule's live runs."""
         records = []
-        for name, track in self._tracks.items():
+        for name, tracker in self._trackers.items():
             gap_reason = "downtime" if name in self._fresh else "clock_step"
-            records += track.advance(now, running.get(name, 0), gap_reason)
-        cursors = {name: track.cursor for name, track in self._tracks.items()}
+            records += tracker.advance(now, running.get(name, 0), gap_reason)
+        cursors = {name: tracker.cursor for name, tracker in self._trackers.items()}
         changed = {
             name: cursors.get(name)
             for name in self._stored | cursors
@@ -69,11 +69,11 @@ class Timetable:
 
     def next_due(self, name: str) -> float | None:
         """When a schedule next leaves a record, splay included; None if it never will."""
-        return self._tracks[name].next_due()
+        return self._trackers[name].next_due()
 
     def next_wake(self) -> float:
         """When to call `advance` next. Wait for the difference from the time last given."""
         if not self._advanced:
             return self._now
-        coming = (track.next_due() for track in self._tracks.values())
+        coming = (tracker.next_due() for tracker in self._trackers.values())
         return min([self._now + MAX_SLEEP, *(at for at in coming if at is not None)])

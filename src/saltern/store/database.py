@@ -20,7 +20,7 @@ Action = Callable[[], object]
 
 
 class Database(ABC):
-    """Writes pile up in one transaction, which shuts out every other writer.
+    """Writes collect in one transaction, which locks out every other writer.
 
     A daemon sets `defer` to its loop's `call_soon`, so that all the writes of one turn share one
     sync to disk. Anyone else calls `commit`.

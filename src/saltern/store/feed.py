@@ -1,6 +1,6 @@
 """How the masters of a cluster hear of each other's changes: a log beside the tables.
 
-A notification only says "look now", so a lost one costs a second and nothing else.
+A notification only prompts a read of the log, so losing one delays that by a second.
 """
 
 import contextlib

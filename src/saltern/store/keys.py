@@ -49,7 +49,7 @@ class KeyRecord(Struct, frozen=True):
     standing: Standing
     labels: dict[str, str] = {}
     syndic_grant: str | None = None  # a glob of the ids that it may speak for as a syndic
-    # The X25519 key that `key`, which is RSA, has vouched for. Both count, so that it can go back.
+    # The X25519 key that `key`, which is RSA, has vouched for. Both work, to allow a rollback.
     converted_key: bytes | None = None
 
     @property
@@ -139,7 +139,7 @@ class KeyStore:
                 if not known or (known.id, known.standing) != (minion, "accepted"):
                     self.save(KeyRecord(key, minion, "accepted"))
                     self.db.commit()
-                with contextlib.suppress(FileNotFoundError):  # `salt-key` was at it too
+                with contextlib.suppress(FileNotFoundError):  # `salt-key` took it first
                     os.unlink(path)
                 taken = True
         return taken

@@ -9,7 +9,7 @@ from saltern.errors import LinkError
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result
 from saltern.store.outbox import DEFAULT_LIMIT, Outbox
-from saltern.store.recovery import keep_witness, set_aside
+from saltern.store.recovery import detect_lost_commits, set_aside
 from saltern.store.sqlite import DamagedError, SqliteDatabase
 
 _TRIMMED = pack("The minion no longer keeps this job's value.")
@@ -74,7 +74,7 @@ class Ledger:
         except DamagedError as error:
             set_aside(path, "ledger", str(error))
             ledger = cls(path, outbox_limit)
-        keep_witness(ledger.db, "ledger")
+        detect_lost_commits(ledger.db, "ledger")
         ledger.epoch = ledger.db.row("SELECT epoch FROM identity")[0]
         return ledger
 
@@ -120,7 +120,7 @@ class Ledger:
         self.db.write("UPDATE identity SET events = events + 1")
         return int(self.db.row("SELECT events FROM identity")[0])
 
-    def grow_older(self, seconds: float) -> None:
+    def advance_age(self, seconds: float) -> None:
         """Forget finished jobs that no path can deliver again. The outbox has its own copies."""
         self.db.write("UPDATE identity SET age = age + ?", seconds)
         self.db.write(

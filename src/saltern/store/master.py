@@ -98,12 +98,12 @@ class MasterStore:
     def of(cls, config: MasterConfig) -> "MasterStore":
         return cls(shared_database(config) or store_path(config), config.outbox_max_bytes)
 
-    def keep_witness(self) -> None:
+    def detect_lost_commits(self) -> None:
         """For the master itself, before it uses the epoch."""
-        from saltern.store.recovery import keep_witness
+        from saltern.store.recovery import detect_lost_commits
 
         if isinstance(self.db, SqliteDatabase):
-            keep_witness(self.db, "job store")
+            detect_lost_commits(self.db, "job store")
             self.epoch = self.db.row("SELECT epoch FROM identity")[0]
 
     def next_event_number(self) -> int:
@@ -132,7 +132,7 @@ class MasterStore:
         )
         return True
 
-    def grow_older(self, seconds: float, now: float) -> None:
+    def advance_age(self, seconds: float, now: float) -> None:
         """Keep the outbox, and the memory of events, to their retention."""
         self.db.write("UPDATE identity SET age = age + ?", seconds)
         self.db.write("DELETE FROM seen_events WHERE updated < ?", now - RETENTION)

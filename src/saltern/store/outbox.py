@@ -12,7 +12,7 @@ from saltern.store.database import Database
 log = Log(__name__)
 
 DEFAULT_LIMIT = 256 * 2**20
-# As long as a master remembers an event. It also ends the wait for a store that is no more.
+# As long as a master remembers an event. It also ends the wait for a store that was deleted.
 RETENTION = 30 * 86_400
 _BATCH_ITEMS, _BATCH_BYTES = 500, 4 * 2**20
 
@@ -36,13 +36,13 @@ class Outbox:
             )
             self._size += len(body) * len(rows)
             if self._size > self._limit:
-                self._shed()
+                self._drop_oldest()
             for listener in self.listeners:
                 self._db.after_commit(listener)
 
     def batch(self, audiences: Sequence[str], after: int) -> list[Deliver]:
         """The next items for these audiences, in order."""
-        self._db.commit()  # nothing may leave that a crash could still take back
+        self._db.commit()  # send only what is committed, as a crash would undo the rest
         marks = ",".join("?" * len(audiences))
         where = f"FROM outbox WHERE number > ? AND audience IN ({marks})"
         last, total = after, 0
@@ -77,7 +77,7 @@ class Outbox:
     def _measure(self) -> int:
         return int(self._db.row("SELECT coalesce(sum(length(item)), 0) FROM outbox")[0])
 
-    def _shed(self) -> None:
+    def _drop_oldest(self) -> None:
         """Keep to the limit by dropping the oldest events and, only then, the oldest results."""
         self._size = self._measure()  # it is an overestimate until now: removals are not counted
         if self._size <= self._limit * 0.9:

@@ -1,6 +1,6 @@
 """What a daemon does about a damaged database.
 
-Both remedies give it a new epoch, so that it never vouches for a job that it may have forgotten.
+Both remedies give it a new epoch, so that it never denies running a job that it has forgotten.
 """
 
 import asyncio
@@ -49,7 +49,7 @@ async def until_damaged(database: Database) -> None:
     raise await signs.get()
 
 
-def keep_witness(database: SqliteDatabase, what: str) -> None:
+def detect_lost_commits(database: SqliteDatabase, what: str) -> None:
     """Count commits both in the database and beside it, and act if it has fallen behind.
 
     SQLite takes a damaged journal for a torn write, and drops its commits in silence. The count
@@ -57,7 +57,7 @@ def keep_witness(database: SqliteDatabase, what: str) -> None:
     """
     path = f"{database.name}-count"
     epoch, commits = database.row("SELECT epoch, commits FROM identity")
-    if (missing := _witnessed(path, epoch) - commits) > 0:
+    if (missing := _recorded_count(path, epoch) - commits) > 0:
         database.write("UPDATE identity SET epoch = lower(hex(randomblob(16)))")
         database.commit()
         epoch = database.row("SELECT epoch FROM identity")[0]
@@ -69,7 +69,7 @@ def keep_witness(database: SqliteDatabase, what: str) -> None:
             missing,
         )
 
-    def testify(count: int) -> None:
+    def record_count(count: int) -> None:
         with contextlib.suppress(OSError):
             file = os.open(path, os.O_CREAT | os.O_WRONLY, 0o600)
             try:
@@ -77,10 +77,10 @@ def keep_witness(database: SqliteDatabase, what: str) -> None:
             finally:
                 os.close(file)
 
-    database.witness = testify
+    database.on_commit_count = record_count
 
 
-def _witnessed(path: str, epoch: str) -> int:
+def _recorded_count(path: str, epoch: str) -> int:
     try:
         with open(path) as file:
             whose, count = file.readline().split()

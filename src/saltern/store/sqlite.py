@@ -28,7 +28,8 @@ class SqliteDatabase(Database):
     def __init__(self, path: str, migrations: Sequence[str]) -> None:
         super().__init__(path)
         self.on_damage: Callable[[DamagedError], object] = lambda _: None
-        self.witness: Callable[[int], object] | None = None  # see `recovery.keep_witness`
+        # Set by `recovery.detect_lost_commits`.
+        self.on_commit_count: Callable[[int], object] | None = None
         if path != MEMORY:
             _create_privately(path)
         try:
@@ -92,13 +93,13 @@ class SqliteDatabase(Database):
         self._sql.execute("BEGIN IMMEDIATE")
 
     def _commit(self) -> None:
-        if not self.witness:
+        if not self.on_commit_count:
             self._sql.execute("COMMIT")
             return
         self._sql.execute("UPDATE identity SET commits = commits + 1")
         count = self._read("SELECT commits FROM identity", ())[0][0]
         self._sql.execute("COMMIT")
-        self.witness(count)
+        self.on_commit_count(count)
 
     def _undo(self, error: StoreError) -> None:
         self._sql.execute("ROLLBACK")

@@ -1,4 +1,4 @@
-"""The tokens of those who have logged in. A copy of the store lets nobody in."""
+"""The tokens of those who have logged in. Only hashes are stored, so a copy cannot log in."""
 
 import hashlib
 import secrets

@@ -21,10 +21,10 @@ from saltern.daemon.requests import read_frame
 from saltern.daemon.running import Tasks
 from saltern.errors import ConfigError, SalternError
 from saltern.link.address import parse_addresses
-from saltern.link.heritage import Heritage
 from saltern.link.keys import own_key
 from saltern.link.pacing import backoff
-from saltern.link.pump import Socket
+from saltern.link.salt_keys import SaltKeys
+from saltern.link.socket_reader import Socket
 from saltern.link.trust import Trust
 from saltern.link.upstream import Credentials, Retry, Upstream
 from saltern.logs import Log
@@ -106,8 +106,8 @@ class Syndic:
             [fingers] if isinstance(fingers, str) else fingers,
             len(addresses),
         )
-        keys, heritage = own_key(node.pki_dir, "minion"), Heritage(node.pki_dir, "syndic_master")
-        credentials = Credentials(node.id, "syndic", keys, trust, heritage)
+        keys, salt_keys = own_key(node.pki_dir, "minion"), SaltKeys(node.pki_dir, "syndic_master")
+        credentials = Credentials(node.id, "syndic", keys, trust, salt_keys)
         self._retry = Retry(
             node.recon_default / 1000, max(node.recon_default, node.recon_max) / 1000
         )

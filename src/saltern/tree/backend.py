@@ -28,7 +28,7 @@ class Scan(Struct):
     links: dict[str, str] = {}
     problems: dict[str, str] = {}  # folders that could not be listed
 
-    def underlay(self, other: "Scan") -> None:
+    def add_missing(self, other: "Scan") -> None:
         """Add what `other` has and this has not."""
         own = self.files.keys() | self.folders
         self.links = {p: to for p, to in other.links.items() if p not in own} | self.links
@@ -98,7 +98,7 @@ class Layers(Backend):
     def scan(self, folder: str, saltenv: str) -> Scan:
         merged = Scan()
         for layer in self._layers:
-            merged.underlay(layer.scan(folder, saltenv))
+            merged.add_missing(layer.scan(folder, saltenv))
         return merged
 
     def revision(self, saltenv: str) -> Hashable | None:

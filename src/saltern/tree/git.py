@@ -17,7 +17,7 @@ from collections.abc import Hashable, Iterable
 
 from saltern.tree.backend import Backend, Found, Scan
 from saltern.tree.cache import Cache
-from saltern.tree.recent import Recent
+from saltern.tree.lru_cache import LruCache
 from saltern.tree.repository import Credentials, Refs, Repository
 from saltern.tree.urls import is_text, join, missing, normalize
 
@@ -57,7 +57,7 @@ class GitFiles(Backend):
         self._repository, self._commit, self._saltenv = repository, commit, saltenv
         self._root = normalize(root.strip("/")) or ""
         self._mountpoint = normalize(mountpoint.removeprefix("salt://").strip("/")) or ""
-        self._trees: Recent[dict[str, Entry]] = Recent(1000)
+        self._trees: LruCache[dict[str, Entry]] = LruCache(1000)
         self._blobs = Cache(f"{repository.folder}/blobs")
         self._whole: Scan | None = None
 

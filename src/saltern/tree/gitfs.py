@@ -13,7 +13,7 @@ from saltern.config import Config
 from saltern.errors import ConfigError, did_you_mean
 from saltern.tree.backend import Backend, Found, Scan
 from saltern.tree.git import GitFiles, find_commit
-from saltern.tree.recent import Recent
+from saltern.tree.lru_cache import LruCache
 from saltern.tree.repository import Credentials, Repository
 from saltern.tree.roots import ignore_rule
 from saltern.tree.urls import missing, normalize
@@ -68,7 +68,7 @@ class GitRemote(Backend):
         self._repository = Repository(remote.url, config.cachedir, remote.credentials)
         self._refs = self._repository.refs(max_age)
         self._is_ignored = ignore_rule(config)
-        self._opened: Recent[GitFiles] = Recent(16)
+        self._opened: LruCache[GitFiles] = LruCache(16)
         self.has_unlisted = bool(
             "sha" in remote.ref_types or remote.all_saltenvs or remote.fallback
         )

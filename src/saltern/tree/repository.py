@@ -20,8 +20,8 @@ from msgspec import Struct
 from saltern.errors import TreeError, describe_os_error
 from saltern.host.files import replace_file
 from saltern.logs import Log
+from saltern.tree.lru_cache import LruCache
 from saltern.tree.manifest import digest_of
-from saltern.tree.recent import Recent
 from saltern.tree.urls import is_text
 
 log = Log(__name__)
@@ -57,7 +57,7 @@ class Repository:
         self.name = re.sub(r"(?<=://)[^/]*@", "", url)  # fit to be shown
         self.folder = os.path.join(cachedir, "git", "v1", digest_of(url.encode())[:32])
         self._repo: Any = None
-        self._sizes: Recent[int] = Recent(100_000)
+        self._sizes: LruCache[int] = LruCache(100_000)
         self._lock = threading.Lock()  # dulwich's pack readers are not safe for threads
 
     def refs(self, max_age: float | None = None) -> Refs:

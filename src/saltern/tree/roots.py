@@ -61,7 +61,7 @@ class Roots(Backend):
         merged = Scan()
         if (start := normalize(folder)) is not None:
             for root in self._roots_of(saltenv):
-                merged.underlay(self._scan_root(root, start, saltenv))
+                merged.add_missing(self._scan_root(root, start, saltenv))
         return merged
 
     def _roots_of(self, saltenv: str) -> list[str]:
@@ -108,7 +108,7 @@ class Roots(Backend):
             folder, above = pending.pop()
             try:
                 for path, inode in self._scan_folder(root, folder, scan):
-                    if inode not in above:  # else a link leads back up, and on for ever
+                    if inode not in above:  # else a link to a parent would loop
                         pending.append((path, above | {inode}))
             except OSError as error:
                 if error.errno not in _ABSENT and not self._is_ignored(folder, f"{root}/{folder}"):
@@ -144,7 +144,7 @@ class Roots(Backend):
                 if not self._serves_links:
                     return None
                 inside = _is_inside(root, path)
-                # A link that is followed out of the root passes for the thing itself.
+                # A link that is followed out of the root is served as its target.
                 if (inside or not self._leaves_root) and is_text(to := os.readlink(entry.path)):
                     links[path] = to
                 if not inside and not self._leaves_root:

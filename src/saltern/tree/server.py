@@ -23,8 +23,8 @@ from saltern.messages.files import (
     Wanted,
 )
 from saltern.tree.backend import Backend, Found
+from saltern.tree.lru_cache import LruCache
 from saltern.tree.manifest import decode_manifest, digest_of
-from saltern.tree.recent import Recent
 from saltern.tree.snapshots import Snapshot, Snapshotter, stamp_of
 from saltern.tree.sources import StateTree
 from saltern.tree.urls import changed, unreadable
@@ -52,10 +52,10 @@ class TreeServer:
 
     def __init__(self, config: Config) -> None:
         self._tree = StateTree(config)
-        self._history: Recent[bytes] = Recent(HISTORY_SIZE, lambda data: len(data) + 256)
+        self._history: LruCache[bytes] = LruCache(HISTORY_SIZE, lambda data: len(data) + 256)
         self._listed = Snapshotter(self._tree.open, self._history)
-        self._unlisted: Recent[Snapshotter] = Recent(MAX_UNLISTED_ENVIRONMENTS)
-        self._large: Recent[_Hashing] = Recent(MAX_LARGE_DIGESTS)
+        self._unlisted: LruCache[Snapshotter] = LruCache(MAX_UNLISTED_ENVIRONMENTS)
+        self._large: LruCache[_Hashing] = LruCache(MAX_LARGE_DIGESTS)
 
     def answer(self, request: FileRequest) -> Any:
         match request:

@@ -11,8 +11,8 @@ from msgspec import Struct, msgpack
 from saltern.errors import TreeError
 from saltern.messages.files import PIECE_SIZE
 from saltern.tree.backend import Backend, Found, Scan
+from saltern.tree.lru_cache import LruCache
 from saltern.tree.manifest import FileEntry, FolderEntry, Manifest, digest_of
-from saltern.tree.recent import Recent
 
 T = TypeVar("T")
 
@@ -65,11 +65,11 @@ class Snapshotter:
     """Takes successive snapshots of the listed environments, or of one other.
 
     Small files as they were read, and manifests that were superseded, go into `history`, so that
-    a job can finish from its snapshot while the tree moves on.
+    a job can finish from its snapshot while the tree changes.
     """
 
     def __init__(
-        self, open_tree: Callable[[], Backend], history: Recent[bytes], saltenv: str | None = None
+        self, open_tree: Callable[[], Backend], history: LruCache[bytes], saltenv: str | None = None
     ) -> None:
         self._open_tree, self._history, self._saltenv = open_tree, history, saltenv
         self._environments: dict[str, _Environment] = {}

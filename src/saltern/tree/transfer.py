@@ -111,7 +111,7 @@ class Transfer:
 
 
 def next_window(window: int, queued: float) -> int:
-    """Widen until answers start to queue on the link, as a ping behind them would have to."""
+    """Widen the window until answers queue on the link, which would delay other messages."""
     return min(window + 1, WINDOW) if queued < MAX_QUEUED else max(window - 1, 1)
 
 

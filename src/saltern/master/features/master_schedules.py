@@ -46,7 +46,7 @@ class MasterSchedules:
                 )
         for jid in list(self._scheduler.runs):
             cause = "The master stopped while the runner ran. It will not be run again."
-            await self._scheduler.settle(Result(jid, "interrupted", cause=cause))
+            await self._scheduler.finish_and_commit(Result(jid, "interrupted", cause=cause))
         await self._scheduler.run()
 
     def note(self, name: str) -> bytes | None:
@@ -90,4 +90,4 @@ class MasterSchedules:
             await self.db.committed()
         except StoreError as error:
             cause = f"Its result could not be stored. {error}."
-            await self._scheduler.settle(Result(job.jid, "lost", cause=cause))
+            await self._scheduler.finish_and_commit(Result(job.jid, "lost", cause=cause))

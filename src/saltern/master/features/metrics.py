@@ -11,7 +11,7 @@ from saltern.messages import health
 from saltern.messages.access import Metrics
 from saltern.messages.codec import unpack
 from saltern.messages.jobs import LEDGER_STATES, Result
-from saltern.schedule.troubles import troubles
+from saltern.schedule.problems import find_problems
 from saltern.store.jobs import JobRecord
 from saltern.store.master import MasterStore
 
@@ -60,7 +60,9 @@ class MetricsCollector:
         reports = self._store.minions.facts(health.SCHEDULES)
         for number, (node, packed) in enumerate(reports.items(), 1):
             known = unpack(packed, health.KnownSchedules)
-            counts.update(trouble.kind for trouble in troubles(known, now, connected.get(node)))
+            counts.update(
+                problem.kind for problem in find_problems(known, now, connected.get(node))
+            )
             if number % _SLICE == 0:
                 await asyncio.sleep(0)
         return dict(counts)

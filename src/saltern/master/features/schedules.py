@@ -15,7 +15,7 @@ from saltern.messages.codec import pack, unpack
 from saltern.messages.health import SCHEDULES, THE_MASTER, KnownSchedules
 from saltern.messages.operator import BusEvent
 from saltern.messages.schedule import Report
-from saltern.schedule.troubles import after_report, silence
+from saltern.schedule.problems import after_report, overdue_cause
 from saltern.store.minions import MinionStore
 
 log = Log(__name__)
@@ -67,7 +67,7 @@ class ScheduleMonitor:
                 if deadline < now and name not in known.noticed:
                     known.noticed.append(name)
                     due = known.report.schedules[name].awaited
-                    self._report_overdue(minion, name, due, silence(member.connected))
+                    self._report_overdue(minion, name, due, overdue_cause(member.connected))
             self._save(minion, known)
 
     def _report_overdue(self, minion: str, name: str, due: float | None, cause: str) -> None:

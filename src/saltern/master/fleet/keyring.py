@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from saltern.config import MasterConfig
 from saltern.config.identity import ID_RULE, is_valid_id
-from saltern.link.heritage import node_statement
 from saltern.link.keys import to_pem
 from saltern.link.pacing import RateLimit, clock
+from saltern.link.salt_keys import node_statement
 from saltern.logs import Log, Throttled
 from saltern.master.bus import Bus
 from saltern.messages.door import UNPROVEN, Knock

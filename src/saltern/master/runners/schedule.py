@@ -9,7 +9,7 @@ from saltern.master.runners._summaries import minions, summaries, utc
 from saltern.messages.health import SCHEDULES, THE_MASTER, KnownSchedules
 from saltern.messages.schedule import Record
 from saltern.registry import Context, runner
-from saltern.schedule.troubles import troubles
+from saltern.schedule.problems import find_problems
 
 
 @runner("schedule.status", effect="reads", outputter="health")
@@ -22,10 +22,10 @@ def status(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, An
     groups: dict[str, dict[str, list[dict[str, Any]]]] = {"failing": {}, "overdue": {}}
     for node, known, is_connected in _reports(ctx, tgt, tgt_type):
         total += len(known.report.schedules)
-        for trouble in troubles(known, now, is_connected):
-            entry = {"id": node, "schedule": trouble.schedule, "due": utc(trouble.due)}
-            run = {"jid": trouble.jid, "failures": trouble.failures} if trouble.jid else {}
-            groups[trouble.kind].setdefault(trouble.cause, []).append(entry | run)
+        for problem in find_problems(known, now, is_connected):
+            entry = {"id": node, "schedule": problem.schedule, "due": utc(problem.due)}
+            run = {"jid": problem.jid, "failures": problem.failures} if problem.jid else {}
+            groups[problem.kind].setdefault(problem.cause, []).append(entry | run)
     counts = {kind: sum(map(len, causes.values())) for kind, causes in groups.items()}
     is_unmatched = tgt != "*" and not total and not minions(ctx, tgt, tgt_type)
     ctx.retcode = int(any(counts.values()) or is_unmatched)

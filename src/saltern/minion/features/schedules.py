@@ -24,7 +24,7 @@ from saltern.minion.events import Events
 from saltern.minion.jobs.order import Inherited
 from saltern.minion.jobs.runner import JobRunner
 from saltern.minion.masters import Masters
-from saltern.schedule import book
+from saltern.schedule import definitions
 from saltern.schedule.causes import cause_of
 from saltern.schedule.scheduler import Scheduler
 from saltern.store.ledger import Ledger
@@ -59,7 +59,7 @@ class Schedules:
         self._pillar: _StoredPillar = unpack(ledger.note(_PILLAR) or pack({}), _StoredPillar)
         self._unreadable: dict[str, str] = {}
         try:
-            self._listing = book.read_listing(config)
+            self._listing = definitions.read_listing(config)
         except ConfigError as error:
             self._listing = Listing(config=config.schedule)
             self._unreadable = {"_schedule.conf": str(error)}
@@ -82,12 +82,12 @@ class Schedules:
         return replace(self._listing, pillar=self.conceal(self._listing.pillar))
 
     def edit(self, request: EditSchedules) -> None:
-        path = book.saved_path(self._config)
-        book.edit(self._listing, request.entries, request.persist, path)
+        path = definitions.saved_path(self._config)
+        definitions.edit(self._listing, request.entries, request.persist, path)
         self._load()
 
     def reload(self, request: ReloadSchedules) -> dict[str, str]:
-        files = book.read_listing(self._config, afresh=True)
+        files = definitions.read_listing(self._config, afresh=True)
         self._listing, self._unreadable = replace(files, unsaved=self._listing.unsaved), {}
         if request.pillar:
             self.take_pillar(request.pillar, [])
@@ -134,8 +134,10 @@ class Schedules:
 
     def _load(self) -> None:
         self._inherited.schedule_secrets = self._pillar.secrets
-        book.add_pillar(self._listing, self._pillar.keys, unpack(self._inherited.grains or b"\x80"))
-        self._scheduler.load(book.effective(self._listing), self._listing.whens)
+        definitions.add_pillar(
+            self._listing, self._pillar.keys, unpack(self._inherited.grains or b"\x80")
+        )
+        self._scheduler.load(definitions.effective(self._listing), self._listing.whens)
         self._scheduler.problems |= self._unreadable
 
     async def _close_ended_runs(self) -> None:
@@ -143,9 +145,11 @@ class Schedules:
         for jid in list(self._scheduler.runs):
             entry = self._ledger.find(jid)
             if entry is None:
-                await self._scheduler.settle(Result(jid, "lost", cause="Its result was not kept."))
+                await self._scheduler.finish_and_commit(
+                    Result(jid, "lost", cause="Its result was not kept.")
+                )
             elif entry.result:
-                await self._scheduler.settle(entry.result)
+                await self._scheduler.finish_and_commit(entry.result)
 
     async def _wait_for_link(self) -> None:
         """A run that is due at start-up should find custom grains and pillar in place."""

@@ -16,7 +16,7 @@ from saltern.minion.features.beacons.supervisor import BeaconSupervisor
 from saltern.minion.features.mine import MineUpdater
 from saltern.minion.masters import Master
 from saltern.minion.requests import Client, tell_every_master
-from saltern.schedule.book import saved_path
+from saltern.schedule.definitions import saved_path
 
 if TYPE_CHECKING:
     from saltern.minion.features.schedules import Schedules

@@ -9,7 +9,7 @@ from saltern.errors import ArgumentError, CommandError, LinkError
 from saltern.messages.codec import pack, unpack
 from saltern.messages.schedule import EditSchedules, Listing, ListSchedules, PillarSchedules
 from saltern.registry import Context
-from saltern.schedule import book
+from saltern.schedule import definitions
 from saltern.schedule.spec import SHARED_KEYS, Schedule, parse_schedule, parse_schedules
 
 _STORED_AS = {"job_args": "args", "job_kwargs": "kwargs"}
@@ -24,12 +24,12 @@ class Schedules:
         self._ctx = ctx
         listing = None if offline else _ask_minion(ctx)
         self.is_live = listing is not None
-        self.listing = listing or book.read_listing(ctx.config, afresh=True)
+        self.listing = listing or definitions.read_listing(ctx.config, afresh=True)
         if not self.is_live:
-            book.add_pillar(
+            definitions.add_pillar(
                 self.listing, PillarSchedules() if offline else own_pillar(ctx), ctx.grains
             )
-        self.section = book.effective(self.listing)
+        self.section = definitions.effective(self.listing)
         self.entries = {k: entry for k, entry in self.section.items() if k not in SHARED_KEYS}
 
     def shown(self, name: str) -> Any:
@@ -80,12 +80,12 @@ class Schedules:
                 f"Job {fixed[0]} is set in {self.defined_in(fixed[0])}: remove it there"
             )
         else:
-            path = book.saved_path(self._ctx.config)
+            path = definitions.saved_path(self._ctx.config)
             with self._ctx.applier.hold(path):
-                book.edit(self.listing, entries, True, path)
+                definitions.edit(self.listing, entries, True, path)
 
     def amend(self, name: str, changes: dict[str, Any], persist: bool) -> None:
-        self.write({name: book.amended(self.listing, name, changes)}, persist)
+        self.write({name: definitions.amended(self.listing, name, changes)}, persist)
 
     def remove(self, name: str, persist: bool) -> str:
         """Return a warning to append, if the schedule will be back."""

@@ -166,7 +166,7 @@ def save(ctx: Context, test: bool = False) -> Reply:
     """
     if test:
         return {"comment": "Schedule would be saved.", "result": True}
-    from saltern.schedule.book import amended, is_amendment
+    from saltern.schedule.definitions import amended, is_amendment
 
     schedules = Schedules(ctx)
     entries = {

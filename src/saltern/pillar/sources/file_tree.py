@@ -63,7 +63,7 @@ def _folders(render: Rendering, root: str) -> Iterator[str]:
 
 
 def _is_folder(path: str) -> bool:
-    """Unlike `isdir`, raise if there is no telling: a folder that is shut is not an empty one."""
+    """Unlike `isdir`, raise on an error, so that an unreadable folder is not taken as empty."""
     try:
         os.stat(f"{path}/")
     except (FileNotFoundError, NotADirectoryError):

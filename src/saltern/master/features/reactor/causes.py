@@ -14,7 +14,7 @@ from saltern.messages.automation import CAUSED_BY
 from saltern.messages.jobs import Result
 from saltern.messages.operator import BusEvent
 from saltern.store.jobs import JobRecord
-from saltern.tree.recent import Recent
+from saltern.tree.lru_cache import LruCache
 
 _REMEMBERED_CAUSES = 20_000
 _THE_MASTER = ""  # as a source of events, and as the host of a runner
@@ -31,7 +31,7 @@ class LoopProbe(Struct):
 class Causes:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
-        self._chains: Recent[Chain] = Recent(_REMEMBERED_CAUSES)  # by reaction id or job id
+        self._chains: LruCache[Chain] = LruCache(_REMEMBERED_CAUSES)  # by reaction id or job id
         self._jobs = RecentJobs()
         self._probes: dict[Cascade, LoopProbe] = {}
 

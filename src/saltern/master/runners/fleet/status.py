@@ -12,8 +12,8 @@ from saltern.messages import health
 from saltern.messages.health import Device, Highstate, KnownSchedules
 from saltern.messages.hierarchy import Member
 from saltern.registry import Context, runner
-from saltern.schedule.convergence import restless_states
-from saltern.schedule.troubles import troubles
+from saltern.schedule.convergence import always_changing_states
+from saltern.schedule.problems import find_problems
 
 _DEVICE_FAULTS = ("down", "auth_failed", "misconfigured")
 
@@ -101,7 +101,7 @@ def _problems(host: _Host, now: float, max_age: float | None) -> Iterator[tuple[
         yield "highstate_failed", last.cause
     if max_age is not None and not (last and now - last.finished <= max_age):
         yield "highstate_old", f"No highstate in the last {max_age:g} s."
-    if last and (restless := restless_states(last)):
-        yield "always_changing", f"Changed on every recent run: {', '.join(restless)}"
-    for trouble in troubles(host.schedules, now, member.connected) if host.schedules else ():
-        yield f"schedule_{trouble.kind}", f"{trouble.schedule}: {trouble.cause}"
+    if last and (changing := always_changing_states(last)):
+        yield "always_changing", f"Changed on every recent run: {', '.join(changing)}"
+    for problem in find_problems(host.schedules, now, member.connected) if host.schedules else ():
+        yield f"schedule_{problem.kind}", f"{problem.schedule}: {problem.cause}"

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 V = TypeVar("V")
 
 
-class Recent(Generic[V]):
+class LruCache(Generic[V]):
     """Keeps the most recently used values, up to a total weight. Safe for threads."""
 
     def __init__(self, limit: int, weigh: Callable[[V], int] = lambda value: 1) -> None:

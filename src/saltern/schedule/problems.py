@@ -1,4 +1,4 @@
-"""Judging a node's schedules by its latest report."""
+"""Finding a node's failing and overdue schedules in its latest report."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -13,7 +13,7 @@ from saltern.messages.schedule import Report
 _MAX_LAG = 3600
 
 
-class Trouble(Struct, frozen=True):
+class Problem(Struct, frozen=True):
     schedule: str
     kind: Literal["failing", "overdue"]
     cause: str
@@ -30,19 +30,21 @@ def after_report(known: KnownSchedules | None, report: Report, now: float) -> Kn
     return KnownSchedules(report, min(now - report.sent, _MAX_LAG))
 
 
-def troubles(known: KnownSchedules, now: float, is_connected: bool | None) -> Iterator[Trouble]:
+def find_problems(
+    known: KnownSchedules, now: float, is_connected: bool | None
+) -> Iterator[Problem]:
     for name, standing in known.report.schedules.items():
         verdict = standing.verdict
         if standing.problem:
-            yield Trouble(name, "failing", standing.problem)
+            yield Problem(name, "failing", standing.problem)
         elif standing.enabled and verdict and verdict.outcome != "ran":
             cause = verdict.cause if verdict.outcome == "failed" else f"Missed. {verdict.cause}"
-            yield Trouble(name, "failing", cause, verdict.at, verdict.jid, standing.failures)
+            yield Problem(name, "failing", cause, verdict.at, verdict.jid, standing.failures)
         if standing.report_by is not None and standing.report_by + known.lag < now:
-            yield Trouble(name, "overdue", silence(is_connected), standing.awaited)
+            yield Problem(name, "overdue", overdue_cause(is_connected), standing.awaited)
 
 
-def silence(is_connected: bool | None) -> str:
+def overdue_cause(is_connected: bool | None) -> str:
     if is_connected is None:
         return "No word of a due run."
     if is_connected:

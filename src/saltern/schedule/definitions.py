@@ -1,4 +1,4 @@
-"""Where a minion's schedules are written down, and which of those places has the last word.
+"""Where a minion's schedules are defined, and which definition takes precedence.
 
 Pillar is overridden by the config, that by `_schedule.conf`, and that by unsaved edits. An edit
 with a function replaces what is below it. One without, such as `{enabled: False}`, amends it.
@@ -33,9 +33,9 @@ def read_listing(config: Config, afresh: bool = False) -> Listing:
     """The schedules in the config files. `afresh` does not trust `config` to be up to date."""
     path = saved_path(config)
     saved, configured = read_saved(path), config.schedule
-    # The loader merges the saved file into `config.schedule`, so part them again.
+    # The loader merges the saved file into `config.schedule`, so separate them again.
     if (afresh or saved or configured) and not isinstance(config, ProxyConfig):
-        values = _AllBut(path, config.conf_file).values
+        values = _ConfigFilesExcept(path, config.conf_file).values
         configured = _section(values, config.conf_file)
     return Listing(config=configured, saved=saved)
 
@@ -49,7 +49,7 @@ def add_pillar(listing: Listing, pillar: PillarSchedules, grains: Mapping[str, A
 
 
 def effective(listing: Listing) -> dict[str, Any]:
-    """The one `schedule:` section that all the sources come to."""
+    """The one `schedule:` section that results from merging all the sources."""
     section = listing.pillar | listing.config
     for edits in (listing.saved, listing.unsaved):
         for name, entry in edits.items():
@@ -143,7 +143,7 @@ def _named(section: dict[Any, Any]) -> dict[str, Any]:
     return {str(name): entry for name, entry in section.items()}
 
 
-class _AllBut(ConfigFiles):
+class _ConfigFilesExcept(ConfigFiles):
     def __init__(self, left_out: str, main: str) -> None:
         self._left_out = os.path.realpath(left_out)
         super().__init__(main, "minion.d/*.conf")

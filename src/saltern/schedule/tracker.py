@@ -1,4 +1,4 @@
-"""One schedule's way through time."""
+"""Following one schedule's due times, and deciding which of them run."""
 
 import math
 from datetime import tzinfo
@@ -18,28 +18,28 @@ MAX_HOLD = 86_400  # a clock that goes back further than this was wrong, and is 
 MAX_COUNTED = 10_000
 
 
-class Track:
+class Tracker:
     """A schedule and its cursor. `cursor` is replaced, never changed."""
 
     def __init__(
-        self, schedule: Schedule, zone: tzinfo, chance: Random, stored: Cursor | None, now: float
+        self, schedule: Schedule, zone: tzinfo, random: Random, stored: Cursor | None, now: float
     ) -> None:
-        self.schedule, self._zone, self._chance = schedule, zone, chance
+        self.schedule, self._zone, self._random = schedule, zone, random
         self._by_interval = isinstance(schedule.rule, Every)
         timing = _timing_digest(schedule)
         self.cursor = replace(stored, timing=timing) if stored else Cursor(timing, now)
         # A due time that passed under other keys, or another zone, still gets its record.
-        self._orphan: float | None = None
-        if not stored or stored.timing != timing or not self._is_in_step():
+        self._leftover_due: float | None = None
+        if not stored or stored.timing != timing or not self._fits_zone():
             if stored and stored.due is not None and stored.due + stored.delay <= now:
-                self._orphan = stored.due + stored.delay
+                self._leftover_due = stored.due + stored.delay
             self._arm(max(now, self.cursor.since))
         self._plan_explicit_runs(now)
 
     def start(self, now: float) -> None:
         """The daemon has started, or the schedule is new."""
         if self.schedule.enabled and self.schedule.run_on_start:
-            self._set_extra("run_on_start", now + self._chance.uniform(*self.schedule.splay))
+            self._set_extra("run_on_start", now + self._random.uniform(*self.schedule.splay))
 
     def next_due(self) -> float | None:
         cursor = self.cursor
@@ -81,26 +81,26 @@ class Track:
         return moment.seen_from(0, self._zone) if moment and not moment.recurs else None
 
     def _draw_delay(self, due: float) -> float:
-        """Splay never carries one time of a calendar past the next."""
+        """For `when` and `cron`, splay never delays a run past the next due time."""
         least, most = self.schedule.splay
         if most and not self._by_interval:
             following = self.schedule.rule.after(due, self._zone) or math.inf
             most = min(most, max(following - due - 1, 0))
             least = least if least <= most else 0
-        return self._chance.uniform(least, most) if most else 0
+        return self._random.uniform(least, most) if most else 0
 
-    def _is_in_step(self) -> bool:
+    def _fits_zone(self) -> bool:
         """Whether the stored due time is one in this time zone."""
         due = self.cursor.due
         return due is None or self._by_interval or self._due_after(due - 0.5) == due
 
     def _follow_clock(self, now: float) -> None:
-        """Deal with a clock that was set back. A calendar waits, so that no time comes twice."""
+        """Handle a clock that was set back. `when` and `cron` wait, so that nothing runs twice."""
         cursor = self.cursor
         if cursor.high_water is not None and now >= cursor.high_water:
             self.cursor = replace(cursor, high_water=None)
             if cursor.due is not None and cursor.due <= cursor.high_water:
-                self._arm(cursor.high_water)  # the error is undone: those times have records
+                self._arm(cursor.high_water)  # the clock is right again; skip recorded times
         elif now < cursor.since - MAX_HOLD:
             self.cursor = replace(cursor, high_water=cursor.since)
             self._arm(now)
@@ -108,10 +108,14 @@ class Track:
             self._arm(now)
 
     def _pass_regular(self, now: float, gap_reason: str) -> list[Due]:
-        passed = [] if self._orphan is None else [self._judge(self._orphan, gap_reason)]
-        self._orphan, uncounted = None, False
+        passed = (
+            []
+            if self._leftover_due is None
+            else [self._skipped_or_missed(self._leftover_due, gap_reason)]
+        )
+        self._leftover_due, uncounted = None, False
         while (due := self.cursor.due) is not None and (at := due + self.cursor.delay) <= now:
-            passed.append(self._judge(at, gap_reason, due))
+            passed.append(self._skipped_or_missed(at, gap_reason, due))
             # As in Salt, an interval counts from the splayed time, so two runs are never close.
             self._arm(at if self._by_interval else due)
             if len(passed) == MAX_COUNTED and at < now - GRACE:
@@ -128,26 +132,24 @@ class Track:
                 self._arm(now)
         return _fold(passed, uncounted) + ([run] if run else [])
 
-    def _judge(self, at: float, gap_reason: str, due: float | None = None) -> Due:
+    def _skipped_or_missed(self, at: float, gap_reason: str, due: float | None = None) -> Due:
         """A time is skipped if a key forbids it, and otherwise missed until it is picked to run."""
-        obstacle = self._obstacle(at)
+        reason = self._skip_reason(at)
         unwanted = (each.seen_from(0, self._zone) for each in self.schedule.skip_explicit)
         if any(abs((due or at) - each) < 1 for each in unwanted):
-            obstacle = "skip_explicit"
-        return Due(
-            self.schedule.name, at, "skipped" if obstacle else "missed", obstacle or gap_reason
-        )
+            reason = "skip_explicit"
+        return Due(self.schedule.name, at, "skipped" if reason else "missed", reason or gap_reason)
 
     def _late_run(self, candidate: Due, now: float) -> Due | None:
         if not self.schedule.enabled:
             return None
         if now - candidate.at <= GRACE:
             return replace(candidate, outcome="run", reason="")
-        if self.schedule.catch_up and not self._obstacle(now):
+        if self.schedule.catch_up and not self._skip_reason(now):
             return replace(candidate, outcome="run", reason="catch_up")
         return None
 
-    def _obstacle(self, at: float) -> str:
+    def _skip_reason(self, at: float) -> str:
         """The key that forbids a run at this time; "" if none does."""
         schedule, zone = self.schedule, self._zone
         if schedule.after and at <= schedule.after.seen_from(at, zone):
@@ -155,8 +157,8 @@ class Track:
         if schedule.until and at >= schedule.until.seen_from(at, zone):
             return "until"
         if schedule.range:
-            stretch = schedule.range.around(at, zone)
-            if (stretch and at not in stretch) if schedule.range_inverted else not stretch:
+            span = schedule.range.around(at, zone)
+            if (span and at not in span) if schedule.range_inverted else not span:
                 return "range"
         if schedule.skip_during_range and schedule.skip_during_range.around(at, zone):
             return "skip_during_range"
@@ -179,13 +181,13 @@ class Track:
     def _plan_run_after_skip(self, now: float) -> None:
         window = self.schedule.skip_during_range
         if window and self.schedule.run_after_skip_range:
-            stretch = window.around(now, self._zone)
-            self._set_extra("run_after_skip_range", stretch[1] + 1 if stretch else now)
+            span = window.around(now, self._zone)
+            self._set_extra("run_after_skip_range", span[1] + 1 if span else now)
 
     def _pass_extras(self, now: float, gap_reason: str) -> list[Due]:
         records = []
         for at, reason in sorted(extra for extra in self.cursor.extras if extra[0] <= now):
-            record = self._judge(at, gap_reason)
+            record = self._skipped_or_missed(at, gap_reason)
             if record.outcome == "missed" and self._late_run(record, now):
                 record = replace(record, outcome="run", reason=reason)
                 if self._by_interval and reason == "run_on_start":

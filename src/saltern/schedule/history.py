@@ -1,4 +1,4 @@
-"""A scheduler's memory of its runs, and the standing of each schedule that follows from it."""
+"""A scheduler's stored record of its runs, and the status of each schedule that it implies."""
 
 from collections import Counter
 from datetime import tzinfo
@@ -11,8 +11,8 @@ from saltern.schedule.records import Due
 from saltern.schedule.spec import Schedule
 
 RECORDS_KEPT = 50
-# A master waits one period for word of a due time, within these bounds.
-MIN_PATIENCE, MAX_PATIENCE = 10, 180
+# A master waits one period for the report on a due time, within these bounds.
+MIN_REPORT_WAIT, MAX_REPORT_WAIT = 10, 180
 
 _REASONS = {
     "downtime": "The daemon was not running.",
@@ -45,7 +45,7 @@ class History(Struct, omit_defaults=True):
         if record.outcome != "skipped":
             self.verdict = record
         elif self.records and (same := self.records[-1]).cause == record.cause:
-            del self.records[-1]  # a night of skips must not push the runs out
+            del self.records[-1]  # merge repeated skips, so that they do not displace runs
             record = replace(same, count=same.count + record.count, last=record.last or record.at)
         if record.outcome == "ran":
             self.failures, self.last_success = 0, record.at
@@ -54,7 +54,7 @@ class History(Struct, omit_defaults=True):
         self.records = [*self.records, record][-RECORDS_KEPT:]
 
 
-class Accounts(Struct, omit_defaults=True):
+class SchedulerState(Struct, omit_defaults=True):
     """Stored, so new fields need defaults."""
 
     serial: int = 0  # of the last report
@@ -87,7 +87,7 @@ class Accounts(Struct, omit_defaults=True):
         )
         if awaited:
             expected, standing.awaited = min(awaited)
-            standing.report_by = max(expected, now) + _patience(schedule, expected, zone)
+            standing.report_by = max(expected, now) + _report_wait(schedule, expected, zone)
         return standing
 
 
@@ -98,7 +98,7 @@ def record_of(due: Due) -> Record:
     return Record(due.at, due.outcome, cause, count=due.count, last=due.last)
 
 
-def _patience(schedule: Schedule, due: float, zone: tzinfo) -> float:
+def _report_wait(schedule: Schedule, due: float, zone: tzinfo) -> float:
     following = schedule.rule.after(due, zone)
-    period = MAX_PATIENCE if following is None else following - due
-    return min(max(period, MIN_PATIENCE), MAX_PATIENCE)
+    period = MAX_REPORT_WAIT if following is None else following - due
+    return min(max(period, MIN_REPORT_WAIT), MAX_REPORT_WAIT)

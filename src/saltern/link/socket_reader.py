@@ -11,11 +11,11 @@ log = Log(__name__)
 
 Socket = zmq.Socket[bytes]
 
-_TURN = 256  # messages, before other work gets the loop
+_BATCH_SIZE = 256  # messages, before other work gets the loop
 _POLLIN, _POLLOUT = int(zmq.POLLIN), int(zmq.POLLOUT)
 
 
-class Pump:
+class SocketReader:
     """Calls `receive` while a message waits, and `watch` with whether the socket can send."""
 
     def __init__(
@@ -30,10 +30,10 @@ class Pump:
         self._descriptor = socket.fileno()
         self._scheduled = False
         self._loop.add_reader(self._descriptor, self._drain)
-        self.poke()
+        self.recheck()
 
-    def poke(self) -> None:
-        """Call this after any send: it can swallow the descriptor's one signal."""
+    def recheck(self) -> None:
+        """Call this after any send, which can clear the descriptor's edge-triggered signal."""
         if not self._scheduled:
             self._scheduled = True
             self._loop.call_soon(self._drain)
@@ -45,7 +45,7 @@ class Pump:
 
     def _drain(self) -> None:
         self._scheduled = False
-        for _ in range(_TURN):
+        for _ in range(_BATCH_SIZE):
             if self.socket.closed:
                 return
             events = int(self.socket.get(zmq.EVENTS))
@@ -57,4 +57,4 @@ class Pump:
                 self._receive()
             except Exception:
                 log.exception("Dropped a message that could not be handled")
-        self.poke()
+        self.recheck()

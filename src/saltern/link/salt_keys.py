@@ -24,14 +24,14 @@ def node_statement(knock: Knock, master_key: bytes) -> bytes:
 
 
 async def endorse(pki_dir: str, master_key: bytes) -> Endorsement | None:
-    """The word of Salt's `master.pem` for this master, if there is such a key."""
+    """Sign this master's key with Salt's `master.pem`, if there is one."""
     if not _holds_rsa(path := os.path.join(pki_dir, "master.pem")):
         return None
-    return Endorsement(*await _apart("sign", path, master_statement(master_key)))
+    return Endorsement(*await _run_rsa_helper("sign", path, master_statement(master_key)))
 
 
-class Heritage:
-    """What Salt has left in a node's `pki_dir`. `pin` is "minion_master" or "syndic_master"."""
+class SaltKeys:
+    """Salt's keys in a node's `pki_dir`. `pin` is "minion_master" or "syndic_master"."""
 
     def __init__(self, pki_dir: str, pin: str) -> None:
         self._own, self._pin = os.path.join(pki_dir, "minion"), os.path.join(pki_dir, pin)
@@ -42,42 +42,59 @@ class Heritage:
         return public if is_rsa(public) and os.path.exists(f"{self._own}.pem") else b""
 
     async def prove(self, knock: Knock, master_key: bytes) -> bytes:
-        _, proof = await _apart("sign", f"{self._own}.pem", node_statement(knock, master_key))
+        _, proof = await _run_rsa_helper(
+            "sign", f"{self._own}.pem", node_statement(knock, master_key)
+        )
         return bytes(proof)
 
     async def vouches_for(self, reply: DoorReply, fingerprints: Sequence[str]) -> bool:
         """Whether the RSA key that this node trusts has endorsed a master.
 
-        False leaves the matter open. A pinned RSA key that has not endorsed it is a LinkError.
+        False means that no RSA key decides. Raises LinkError if a pinned one has not endorsed it.
         """
-        word = reply.endorsement
+        endorsement = reply.endorsement
         if fingerprints:
-            is_named = word is not None and any(_fits(word.rsa_key, f) for f in fingerprints)
-            return word is not None and is_named and await self._is_genuine(word, reply.master_key)
+            is_named = endorsement is not None and any(
+                _has_fingerprint(endorsement.rsa_key, f) for f in fingerprints
+            )
+            return (
+                endorsement is not None
+                and is_named
+                and await self._is_genuine(endorsement, reply.master_key)
+            )
         if not is_rsa(pinned := read_der(f"{self._pin}.pub")):
             return False
-        if word and word.rsa_key == pinned and await self._is_genuine(word, reply.master_key):
+        if (
+            endorsement
+            and endorsement.rsa_key == pinned
+            and await self._is_genuine(endorsement, reply.master_key)
+        ):
             return True
         raise LinkError(
             f"it does not hold the RSA key in {self._pin}.pub. If that is expected, remove the file"
         )
 
-    async def _is_genuine(self, word: Endorsement, master_key: bytes) -> bool:
+    async def _is_genuine(self, endorsement: Endorsement, master_key: bytes) -> bool:
         """Pairs that were verified are noted, so that it is done once and not at each start."""
-        pair, path = f"{fingerprint(word.rsa_key)} {master_key.hex()}\n", f"{self._pin}.endorsed"
+        pair, path = (
+            f"{fingerprint(endorsement.rsa_key)} {master_key.hex()}\n",
+            f"{self._pin}.endorsed",
+        )
         noted = ""
         with contextlib.suppress(OSError), open(path, errors="replace") as file:
             noted = file.read()
         if pair in noted:
             return True
-        if not await _apart("verify", word.rsa_key, word.signature, master_statement(master_key)):
+        if not await _run_rsa_helper(
+            "verify", endorsement.rsa_key, endorsement.signature, master_statement(master_key)
+        ):
             return False
         with contextlib.suppress(OSError):
             replace_file(path, (noted + pair).encode(), mode=0o644)
         return True
 
 
-def _fits(rsa_key: bytes, finger: str) -> bool:
+def _has_fingerprint(rsa_key: bytes, finger: str) -> bool:
     """Salt takes a fingerprint with its `hash_type`, which the length gives away."""
     hashes = {16: "md5", 20: "sha1", 28: "sha224", 48: "sha384", 64: "sha512"}
     return is_rsa(rsa_key) and finger == fingerprint(
@@ -89,7 +106,7 @@ def _holds_rsa(path: str) -> bool:
     return os.path.exists(path) and not read_pem(path, "PRIVATE KEY")
 
 
-async def _apart(verb: str, *arguments: str | bytes) -> Any:
+async def _run_rsa_helper(verb: str, *arguments: str | bytes) -> Any:
     """Call a function of `link.rsa` in a process of its own."""
     import subprocess
 

@@ -11,11 +11,11 @@ SIZE = 4 * 2**20
 _PIECE = 2**16
 
 
-class Ballast:
+class DiskReserve:
     def __init__(self, folder: str) -> None:
         self._folder, self._path = folder, os.path.join(folder, "ballast")
 
-    def take_on(self) -> None:
+    def allocate(self) -> None:
         """Reserve the space, unless that is done or would use much of what is left."""
         with contextlib.suppress(OSError):
             if os.path.exists(self._path) and os.path.getsize(self._path) >= SIZE:
@@ -26,8 +26,8 @@ class Ballast:
                     for _ in range(SIZE // _PIECE):
                         file.write(os.urandom(_PIECE))  # zeros would be compressed away
 
-    def drop(self) -> bool:
-        """Tell whether there was any to drop."""
+    def release(self) -> bool:
+        """Free the space, and tell whether any was reserved."""
         try:
             os.unlink(self._path)
         except OSError:
