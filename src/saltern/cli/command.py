@@ -13,13 +13,13 @@ from typing import Any, NoReturn
 
 from saltern import SALT_VERSION, __version__, logs
 from saltern.config import Config
+from saltern.dialect.values import as_seconds
 from saltern.errors import ArgumentError, ConfigError, SalternError, describe_os_error
 
 Options = optparse.Values
 
 INTERRUPTED = 130
 _DEPENDENCIES = ("cryptography", "dulwich", "Jinja2", "msgspec", "psutil", "PyYAML", "pyzmq")
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 class UsageError(ArgumentError):
@@ -84,9 +84,8 @@ def parse_duration(option: str, text: str | None) -> float | None:
     """Read `90`, `90s`, `15m`, `2h` or `1d` as seconds."""
     if text is None:
         return None
-    number, unit = (text[:-1], _UNITS[text[-1]]) if text[-1:] in _UNITS else (text, 1)
     try:
-        if 0 < (seconds := float(number) * unit) < float("inf"):
+        if seconds := as_seconds(text):
             return seconds
     except ValueError:
         pass

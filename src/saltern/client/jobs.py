@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from saltern.dialect.arguments import parse_value, split_keyword
+from saltern.dialect.values import as_list, as_names
 from saltern.errors import ArgumentError, CommandError
 from saltern.logs import Log
 from saltern.messages.automation import is_wheel
@@ -90,14 +91,17 @@ def job_for(
     if isinstance(target, list) and tgt_type == "glob":
         tgt_type = "list"
     job = Job(function, args, kwargs, target=target, target_type=tgt_type)
-    job.returners = _names(ret)
+    try:
+        job.returners = as_names(ret or None)
+    except ValueError as error:
+        raise ArgumentError(f"'ret' must be {error}, not {ret!r:.100}") from None
     return job
 
 
 def read_arguments(arg: Any, kwarg: Any) -> tuple[list[Any], dict[str, Any]]:
     """Salt's `arg` and `kwarg`. A `key=value` in `arg` is a keyword; all else stays as it is."""
     args, kwargs = [], {}
-    for item in _listed([] if arg is None else arg):
+    for item in as_list(arg):
         if isinstance(item, str) and (pair := split_keyword(item)):
             kwargs[pair[0]] = parse_value(pair[1])
         elif isinstance(item, dict) and item.get("__kwarg__") is True:
@@ -109,7 +113,7 @@ def read_arguments(arg: Any, kwarg: Any) -> tuple[list[Any], dict[str, Any]]:
 
 def read_keywords(value: Any) -> dict[str, Any]:
     """A mapping, or a list of mappings as an SLS has them."""
-    items = _listed(value or [])
+    items = as_list(value or [])
     if not all(isinstance(item, dict) for item in items):
         raise ArgumentError(f"expected names with values, not {value!r:.100}")
     return {str(key): each for item in items for key, each in item.items()}
@@ -119,12 +123,3 @@ def _warn_of(unjudged: list[str]) -> None:
     if unjudged:
         message = "Left out, as the master lacks the grains or pillar that the target tests: %s"
         log.warning(message, ", ".join(unjudged[:20]))
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _names(value: Any) -> list[str]:
-    names = value.split(",") if isinstance(value, str) else _listed(value or [])
-    return [text for name in names if (text := str(name).strip())]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct, structs
 
 from saltern.config import Config
+from saltern.dialect.values import as_list
 from saltern.errors import SourceError, TargetError
 from saltern.logs import Log
 from saltern.registry import Context
@@ -190,7 +191,7 @@ class TopReader:
         rules = {}
         for target, entries in (targets or {}).items():
             rule = rules[str(target)] = Rule(file, str(target), [])
-            for entry in entries if isinstance(entries, list) else [entries] if entries else []:
+            for entry in as_list(entries or None):
                 self._add(rule, entry, env)
         return rules
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from saltern.dialect.values import as_list, as_names, as_seconds
 from saltern.errors import ArgumentError, did_you_mean
 from saltern.schedule.moments import Moment, Window, parse_moment
 from saltern.schedule.rules import At, Every, Rule, parse_cron
@@ -142,12 +143,8 @@ def _expected(what: str, value: Any) -> ArgumentError:
     return ArgumentError(f"expected {what}, got {value!r:.100}")
 
 
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 def _when(value: Any, whens: Mapping[str, Any]) -> At:
-    times = (whens.get(each, each) if isinstance(each, str) else each for each in _as_list(value))
+    times = (whens.get(each, each) if isinstance(each, str) else each for each in as_list(value))
     return At(tuple(map(parse_moment, times)))
 
 
@@ -163,7 +160,7 @@ def _explicit(value: Any) -> tuple[Moment, ...]:
         _once(each.get("time"), each.get("time_fmt", _ISO_LAYOUT))
         if isinstance(each, Mapping)
         else _once(each, None)
-        for each in _as_list(value)
+        for each in as_list(value)
     )
 
 
@@ -208,11 +205,10 @@ def _count(value: Any) -> int:
 
 
 def _duration(value: Any) -> float:
-    """Seconds, or a number with a unit as in `90m`."""
-    for unit, seconds in _UNITS.items():
-        if isinstance(value, str) and value.endswith(unit[0]):
-            return _amount(value[:-1]) * seconds
-    return _amount(value)
+    try:
+        return _amount(as_seconds(value))
+    except ValueError as error:
+        raise _expected(str(error), value) from None
 
 
 def _flag(value: Any) -> bool:
@@ -222,10 +218,9 @@ def _flag(value: Any) -> bool:
 
 
 def _names(value: Any) -> tuple[str, ...]:
-    if not all(isinstance(each, str) for each in _as_list(value)):
+    if not all(isinstance(each, str) for each in as_list(value)):
         raise _expected("a name or a list of names", value)
-    names = (name.strip() for each in _as_list(value) for name in each.split(","))
-    return tuple(filter(None, names))
+    return tuple(name for each in as_list(value) for name in as_names(each))
 
 
 def _keywords(value: Any) -> dict[str, Any]:
@@ -235,7 +230,7 @@ def _keywords(value: Any) -> dict[str, Any]:
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "args": _as_list,
+    "args": as_list,
     "kwargs": _keywords,
     "enabled": _flag,
     "splay": _splay,

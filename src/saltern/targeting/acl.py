@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import TargetError
 from saltern.logs import Log, Throttled
 from saltern.targeting.expression import Minion, Nodegroups, Target, parse_target
@@ -52,14 +53,14 @@ def permitted_minions(
 
 def allows(rules: Any, function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
     """Whether a rule that names no target allows this call."""
-    return any(_allows(rule, function, args, kwargs) for rule in _listed(rules))
+    return any(_allows(rule, function, args, kwargs) for rule in as_list(rules))
 
 
 def targeted_rules(rules: Sequence[Any]) -> list[tuple[str, Sequence[Any]]]:
     """Each target that `rules` name, with what they allow there. `@runner` names no minions."""
     return [
-        (tgt, _listed(inner))
-        for rule in _listed(rules)
+        (tgt, as_list(inner))
+        for rule in as_list(rules)
         if isinstance(rule, Mapping)
         for tgt, inner in rule.items()
         if not _is_limits(inner) and not str(tgt).startswith("@")
@@ -72,7 +73,7 @@ def _allows(rule: Any, function: str, args: Sequence[Any], kwargs: Mapping[str, 
     return isinstance(rule, Mapping) and any(
         _is_limits(limits)
         and _covers(pattern, function)
-        and any(_within(each, args, kwargs) for each in _listed(limits))
+        and any(_within(each, args, kwargs) for each in as_list(limits))
         for pattern, limits in rule.items()
     )
 
@@ -84,8 +85,8 @@ def _covers(pattern: Any, function: str) -> bool:
 
 
 def _is_limits(value: Any) -> bool:
-    return all(
-        isinstance(each, Mapping) and each.keys() <= {"args", "kwargs"} for each in _listed(value)
+    return value is not None and all(
+        isinstance(each, Mapping) and each.keys() <= {"args", "kwargs"} for each in as_list(value)
     )
 
 
@@ -107,7 +108,3 @@ def _fits(pattern: Any, value: Any) -> bool:
     except re.error as error:
         _warn.warning(str(pattern), "The permission '%s' is ignored: %s", pattern, error)
         return False
-
-
-def _listed(value: Any) -> Sequence[Any]:
-    return value if isinstance(value, list | tuple) else [value]

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from saltern.dialect.values import as_list
 from saltern.errors import TargetError
 from saltern.targeting.subdict import Style, compile_query, has_wildcard
 
@@ -92,8 +93,7 @@ def _by_address(text: str) -> Target:
             return False
 
     def matches(minion: Minion) -> bool:
-        addresses = minion.grains.get(grain)
-        return any(map(is_inside, addresses if isinstance(addresses, list) else [addresses]))
+        return any(map(is_inside, as_list(minion.grains.get(grain))))
 
     return Target(matches, frozenset(["grains"]))
 

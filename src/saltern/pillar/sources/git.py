@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from saltern.config import Config, MasterConfig
+from saltern.dialect.values import as_list
 from saltern.errors import did_you_mean
 from saltern.pillar.rendering import Data, Rendering, SetupError
 from saltern.pillar.sls import SlsTree
@@ -73,7 +74,7 @@ def git(render: Rendering, *entries: Any) -> Data:
 def parse_remote(entry: Any, config: Config) -> Remote:
     has_options = isinstance(entry, dict) and len(entry) == 1
     spec, listed = next(iter(entry.items())) if has_options else (entry, None)
-    parts = listed if isinstance(listed, list) else [listed or {}]
+    parts = as_list(listed or None)
     words = spec.split(None, 1) if isinstance(spec, str) else []
     if not words or not all(isinstance(part, dict) for part in parts):
         raise SetupError("each remote must be `BRANCH URL`, with `- name: value` options below it")

@@ -10,6 +10,7 @@ from jinja2 import Undefined
 
 from saltern.dialect.keypath import traverse
 from saltern.dialect.text import decode_text
+from saltern.dialect.values import as_list
 from saltern.dialect.yaml import load_yaml
 from saltern.errors import SourceError, YamlError
 from saltern.pillar.rendering import Data, Rendering, SetupError, plain_id
@@ -43,7 +44,7 @@ def _selected(render: Rendering, selectors: dict[str, Any]) -> Iterator[str]:
         paths: Any = next((v for k, v in choices.items() if k == value), [])
         if value == env:
             paths = choices.get(ANY_ENV, paths)
-        for path in map(str, paths if isinstance(paths, list) else [paths]):
+        for path in map(str, as_list(paths)):
             filled = path.replace(ANY_ENV, env)
             # The minion chooses the environment, and not each one needs a config.
             if ANY_ENV not in path or (normalize(env) == env and os.path.isfile(filled)):
