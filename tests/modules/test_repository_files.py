@@ -97,3 +97,20 @@ def test_editing_a_repo_keeps_the_rest_of_its_file(site, repo):
 def test_bad_repos_write_nothing(site, repo, name, settings, cause):
     assert cause in repo("pkgrepo.managed", name, **settings)["comment"]
     assert not list(site.work.iterdir())
+
+
+def test_parallel_edits_of_one_file_all_arrive(site, repo):
+    names = [f"r{number}" for number in range(6)]
+    file = site.write("work/a.repo", "".join(f"[{name}]\nbaseurl=old\n" for name in names))
+    (site.root / "link").hardlink_to(file)
+    state = "{pkgrepo.managed: [baseurl: new, basedir: '@WORK@', parallel: True]}"
+    results = site.apply("".join(f"{name}: {state}\n" for name in names))
+    assert [result["changes"]["baseurl"]["new"] for result in results.values()] == ["new"] * 6
+    assert (site.root / "link").read_text().count("baseurl=new") == 6
+
+
+def test_a_byte_order_mark_and_windows_line_ends_are_kept(site, repo):
+    file = site.write("work/a.repo", b"\xef\xbb\xbf[one]\r\nname=One\r\nbaseurl=old\r\n")
+    changes = repo("pkgrepo.managed", "one", baseurl="new")["changes"]
+    assert changes == {"baseurl": {"old": "old", "new": "new"}}
+    assert file.read_bytes() == b"\xef\xbb\xbf[one]\r\nname=One\r\nbaseurl=new\r\n"

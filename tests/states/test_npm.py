@@ -70,3 +70,11 @@ def test_failures_are_explained(site):
     later = {"dir": str(site.work / "later")}
     assert site.state("npm.installed", "tool", test=True, **later)["result"] is None
     assert "does not exist" in refusal(site, "npm.installed", "tool", **later)
+
+
+def test_the_functions(site):
+    where = {"dir": str(site.work)}
+    assert site.call("npm.install", pkgs="tool@1.0.0", **where)["added"] == 1
+    assert site.call("npm.list", "tool", **where)["tool"]["version"] == "1.0.0"
+    assert site.call("npm.uninstall", "tool", **where) is True
+    assert site.call("npm.list", **where) == {}

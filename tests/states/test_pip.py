@@ -62,6 +62,44 @@ def test_the_life_of_an_environment(site, wheels):
     assert site.state("pip.removed", "my_tool", bin_env=venv)["changes"] == {}
 
 
+def test_the_functions(site, wheels, monkeypatch):
+    venv = site.root / "venv"
+    packages = venv / "lib/python{}.{}/site-packages".format(*sys.version_info)
+    assert site.call("virtualenv.create", str(venv), venv_bin="venv", use_vt=True)["retcode"] == 0
+    assert site.call("virtualenv.get_site_packages", str(venv)) == str(packages)
+    monkeypatch.setenv("PIP_FIND_LINKS", wheels)
+    call = partial(site.call, bin_env=str(venv))
+    (own,) = packages.glob("pip-*.dist-info")
+    assert call("pip.version") == own.stem.removeprefix("pip-")
+    assert call("pip.install", "my-tool==1.0", use_vt=True)["stdout"].endswith("-1.0")
+    assert "my_tool==1.0" in call("pip.freeze")
+    assert call("pip.is_installed", "My.Tool") is True
+    assert site.call("pip.normalize", "My._Tool") == "my-tool"
+    assert site.call("virtualenv.get_distribution_path", str(venv), "my_tool") == str(packages)
+    resource = site.call("virtualenv.get_resource_path", str(venv), "my_tool", "a.txt")
+    assert resource == str(packages / "my_tool/a.txt")
+
+    monkeypatch.delenv("PIP_NO_INDEX")  # pip looks for upgrades only where there is an index
+    monkeypatch.setenv("PIP_INDEX_URL", site.work.as_uri())
+    assert call("pip.list_upgrades") == {"my-tool": "2.0 [wheel]"}
+    assert call("pip.upgrade_available", "my_tool") is True
+    assert call("pip.upgrade")["changes"] == {"my-tool": {"old": "1.0", "new": "2.0"}}
+    build_wheel(site.work, "my_tool", "3.0")
+    build_wheel(site.work, "my_tool", "4.0rc1")
+    assert call("pip.list_all_versions", "my-tool") == ["1.0", "2.0", "3.0"]
+    upgraded = site.state("pip.uptodate", "all", bin_env=str(venv))
+    assert upgraded["changes"] == {"my-tool": {"old": "2.0", "new": "3.0"}}
+    assert "Successfully uninstalled" in call("pip.uninstall", "my-tool")["stdout"]
+
+    managed = partial(site.state, "virtualenv.managed", venv, venv_bin="venv", use_vt=True)
+    changes = managed(pip_pkgs=["my-tool<2"])["changes"]
+    assert changes == {"packages": {"new": ["my-tool==1.0"], "old": ""}}
+    quiet = site.state("pip.installed", "my-tool==2.0", bin_env=str(venv), extra_args="--quiet")
+    assert quiet["changes"] == {"my-tool==2.0": "Installed"}
+    assert "my-tool==2.0" in managed(clear=True)["changes"]["cleared_packages"]
+    assert not (packages / "my_tool").exists()
+
+
 def test_logins_stay_off_the_command_line(site):
     script = '#!/bin/sh\necho "$@" >@WORK@/argv\necho "$PIP_INDEX_URL"; cat "${2#*=}"'
     (pip := site.write("pip", script)).chmod(0o755)

@@ -254,3 +254,95 @@ def test_a_dry_run_predicts_an_install_from_a_suite_that_is_yet_to_be_added(host
     assert (
         "'future' is invalid" in host.state("pkg.installed", "alpha", fromrepo="future")["comment"]
     )
+
+
+def test_the_functions_that_change_packages(host):
+    call = host.salt_call
+    assert "file:/srv/debs stable InRelease" in call("pkg.refresh_db")
+    assert call("pkg.available_version", "alpha", refresh=False) == "2.0-1"
+    assert call("pkg.list_repo_pkgs", "alpha") == {"alpha": ["3.0-1", "2.0-1", "1.5-1", "1.0-1"]}
+    assert call("pkg.install", "alpha", version="1.0-1") == change("alpha", "", "1.0-1")
+    assert call("pkg.upgrade_available", "alpha", refresh=False) is True
+    assert call("pkg.hold", "alpha")["alpha"]["changes"] == {"old": "install", "new": "hold"}
+    assert "alpha" in call("pkg.get_locked_packages")
+    assert call("pkg.upgrade", refresh=False) == {}
+    assert call("pkg.unhold", "alpha")["alpha"]["changes"] == {"old": "hold", "new": "install"}
+    assert call("pkg.upgrade", refresh=False) == change("alpha", "1.0-1", "2.0-1")
+    assert call("pkg.upgrade_available", "alpha", refresh=False) is False
+    assert call("pkg.install", "alpha", fromrepo="edge") == change("alpha", "2.0-1", "3.0-1")
+    assert call("pkg.install", "beta") == change("beta", "", "1:1.0-1") | change(
+        "gamma", "", "1.0-1"
+    )
+    assert call("pkg.remove", "beta") == change("beta", "1:1.0-1", "")
+    assert call("pkg.autoremove")["gamma"] == {"old": "1.0-1", "new": ""}
+
+
+def test_the_functions_that_describe_packages(host):
+    call = host.salt_call
+    host.run(["dpkg", "--install", "/srv/debs/pool/stable/alpha_1.0-1.deb"])
+    details = call("pkg.info_installed", "alpha")["alpha"]
+    assert (details["version"], details["summary"]) == ("1.0-1", "a test package")
+    assert "Not installed: gamma" in call("pkg.info_installed", "gamma")
+    owners = {"/etc/alpha.conf": "alpha", "/srv/debs": ""}
+    assert call("pkg.owner", *owners) == owners
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "answer"),
+    [
+        ("pkg.normalize_name", ["zsh:all"], "zsh"),
+        ("pkg.normalize_name", ["zsh:m68k"], "zsh:m68k"),
+        ("pkg.version_cmp", ["1.9-1", "1.10-1"], -1),
+        ("pkg.version_cmp", ["1:1.0", "2.0"], 1),
+        ("pkg.version_cmp", ["1:2.0", "2.0", True], 0),
+        ("pkg_resource.version_compare", ["1.0~rc1", "<", "1.0"], True),
+        ("pkg_resource.version_compare", ["1.0", "!=", "1.00"], False),
+    ],
+)
+def test_names_and_versions(site, function, arguments, answer):
+    require_tools("dpkg")
+    site.configure(providers={"pkg": "aptpkg"})
+    assert site.call(function, *arguments) == answer
+
+
+def test_the_functions_for_repositories(host):
+    call, line, path = host.salt_call, "deb file:/a ./", "/etc/apt/sources.list.d/a.list"
+    assert call("pkg.mod_repo", line, file=path, refresh=False)[line]["file"] == path
+    assert call("pkg.get_repo", line)["dist"] == "./"
+    listed = call("pkg.list_repos")
+    assert [each["dist"] for each in listed["file:/srv/debs"]] == ["stable", "edge"]
+    assert call("pkg.del_repo", line) == f"Repo '{line}' has been removed from {path}."
+    assert "does not exist" in call("pkg.del_repo", line)
+
+
+def test_the_debconf_functions(host):
+    call = host.salt_call
+    host.write("/srv/salt/answers", "alpha alpha/secret password hunter2\n")
+    assert call("debconf.set", "alpha", "alpha/name", "string", "two", "words") is True
+    assert call("debconf.set_file", "salt://answers") is True
+    assert call("debconf.get_selections")["alpha"] == [
+        ["alpha/name", "string", "two words"],
+        ["alpha/secret", "password", "(password hidden)"],
+    ]
+
+
+def test_a_watch_and_a_users_install(host):
+    host.write(
+        "/srv/salt/_modules/pkg.py",
+        """
+        def install(pkgs, **kwargs):
+            __salt__["cmd.run"](f"dpkg --install /srv/debs/pool/stable/{pkgs[0]}_1.0-1.deb")
+        """,
+    )
+    host.salt_call("saltutil.sync_modules")
+    results = host.apply("""
+        alpha: pkg.installed
+        watching: {pkg.installed: [pkgs: [alpha], watch: [alpha]]}
+        asked: {pkg.mod_watch: [pkgs: [alpha], sfun: removed]}
+    """)
+    assert changes_of(results) == {
+        "alpha": change("alpha", "", "1.0-1"),
+        "watching": {},
+        "asked": change("alpha", "1.0-1", ""),
+    }
+    assert not host.exists("/refreshes")

@@ -67,3 +67,16 @@ def test_versions_holds_and_removal(host):
 def test_a_package_without_files_lists_none(host):
     host.run(["rpm", "--install", "/srv/rpms/noarch/alpha-1.0-1.noarch.rpm"])
     assert host.salt_call("pkg.file_dict", "alpha") == {"errors": [], "packages": {"alpha": []}}
+
+
+def test_the_functions(host):
+    call = host.salt_call
+    assert call("pkg.list_repo_pkgs", "alpha") == {"alpha": ["2.0-1", "1.5-1", "1.0-1"]}
+    assert call("pkg.install", "beta") == change("alpha", "", "2.0-1") | change(
+        "beta", "", "1:1.0-1"
+    )
+    assert call("pkg.info_installed", "beta")["beta"]["license"] == "MIT"
+    assert call("pkg.owner", "/etc/passwd") == ""
+    assert call("pkg.refresh_db") is None
+    host.run(["rpm", "--erase", "beta"])
+    assert call("pkg.autoremove") == change("alpha", "2.0-1", "")

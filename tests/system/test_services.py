@@ -161,3 +161,53 @@ def test_nothing_starts_where_systemd_is_installed_but_not_running(unbooted):
     assert "systemd is not running" in unbooted.salt_call("service.start", "demo")
     assert unbooted.state("service.enabled", "demo")["changes"] == {"demo": True}
     assert not unbooted.exists("/log")
+
+
+def test_the_functions_that_start_and_stop(booted):
+    call = booted.salt_call
+    assert call("service.offline") is False
+    assert (call("service.available", "demo"), call("service.missing", "nothing")) == (True, True)
+    assert call("service.restart", "demo") is True
+    assert call("service.reload", "demo") is True
+    assert call("service.force_reload", "demo") is True
+    assert "demo" in call("service.get_running")
+    booted.write("/etc/systemd/system/demo.service", UNIT.replace("first", "second"))
+    assert call("service.systemctl_reload") is True
+    assert call("service.show", "demo")["Environment"] == "WORD=second"
+    assert call("service.full_restart", "demo") is True
+    assert call("service.stop", "demo") is True
+    assert call("service.status", "demo") is False
+    assert booted.read("/log").split() == ["first", "reload", "reload", "second"]
+
+
+def test_the_functions_that_enable_and_mask(booted):
+    call = booted.salt_call
+    booted.run(["mv", "/etc/systemd/system/demo.service", "/usr/lib/systemd/system"])
+    assert "demo" in call("service.get_all")
+    assert call("service.enable", "demo") is True
+    assert "demo" in call("service.get_enabled")
+    assert call("service.disable", "demo") is True
+    assert call("service.disabled", "demo") is True
+    assert {"demo", "systemd-journald"} & set(call("service.get_disabled")) == {"demo"}
+    assert call("service.mask", "demo", runtime=True) is True
+    assert (call("service.masked", "demo"), call("service.masked", "demo", True)) == (False, True)
+    assert "masked" in call("service.start", "demo")
+    started = booted.state("service.running", "demo", unmask_runtime=True)
+    assert started["changes"] == {"runtime masked": {"old": True, "new": False}, "demo": True}
+    assert call("service.mask", "demo") is True
+    assert call("service.unmask", "demo") is True
+    assert not booted.exists("/etc/systemd/system/demo.service")
+
+
+@pytest.mark.parametrize(("file", "providers"), [("service", {}), ("mine", {"service": "mine"})])
+def test_a_users_restart_is_used_with_systemds_other_functions(booted, file, providers):
+    code = "def restart(name):\n    return not __salt__['cmd.shell'](f'echo own {name} >>/log')"
+    booted.write(f"/srv/salt/_modules/{file}.py", code)
+    booted.configure(providers=providers)
+    booted.salt_call("saltutil.sync_modules")
+    results = booted.apply("""
+        start: {service.running: [name: demo]}
+        restart: {service.running: [name: demo, watch: [start]]}
+    """)
+    assert changes_of(results) == {"start": {"demo": True}, "restart": {"demo": True}}
+    assert booted.read("/log") == "first\nown demo\n"
