@@ -1,15 +1,12 @@
 """Planning for a host that earlier states have yet to prepare."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
 
 from saltern.host.handover import NotReadyError
 from saltern.registry import Change, Plan, blocked
 
-P = TypeVar("P")
 
-
-def once_ready(plan: Callable[[], P], prediction: str) -> P:
+def once_ready(plan: Callable[[], Plan], prediction: str) -> Plan:
     """Make the plan. If something that it needs is missing, only a real run fails.
 
     A dry run has not installed git or started PostgreSQL, so it gives `prediction` and the reason.
@@ -18,4 +15,4 @@ def once_ready(plan: Callable[[], P], prediction: str) -> P:
         return plan()
     except NotReadyError as missing:
         predicted = Change(f"{prediction}\nIt needs an earlier state: {missing}")
-        return cast(P, Plan([blocked(predicted, str(missing))]))
+        return Plan([blocked(predicted, str(missing))])

@@ -43,7 +43,9 @@ class PackageView:
         return name.split() == [name] and not name.startswith("-")
 
     def normalize(self, name: str) -> str:
-        return str(self._ctx.call("pkg.normalize_name", name))
+        if is_overridden(self._ctx, "pkg.normalize_name"):
+            return str(self._ctx.call("pkg.normalize_name", name))
+        return self._platform.manager.normalize(name) if self._platform else name
 
     def version(self, name: str) -> str:
         return ",".join(self.installed.get(name, ()))
