@@ -170,3 +170,26 @@ def test_a_crontab(root):
     root.write("/srv/salt/tab", "@daily {{ 1 + 1 }}")
     converge(root, "cron.file", "salt://tab", user="bin", template="jinja")
     assert root.salt_call("cron.raw_cron", "bin") == "@daily 2\n"
+
+
+def test_a_home_is_made_or_moved_with_its_mode(root):
+    root.run(["useradd", "-M", "-d", "/srv/homes/tim", "tim"])
+    assert converge(root, "user.present", "tim")["changes"] == {"home": "/srv/homes/tim"}
+    assert access(root, "/srv/homes", "/srv/homes/tim") == ["root 755", "tim 755"]
+    root.run(["chmod", "700", "/srv/homes/tim"])
+    moved = {"home": "/srv/tim", "persist_home": True, "uid": 4300, "allow_uid_change": True}
+    assert converge(root, "user.present", "tim", **moved)["changes"] == {
+        "home": "/srv/tim",
+        "uid": 4300,
+    }
+    assert access(root, "/srv/tim") == ["tim 700"]
+
+
+def test_a_failure_reports_what_was_changed_before_it(root):
+    root.run(["useradd", "-m", "una"])
+    wanted = {"home": "/srv/una", "uid": 2, "allow_uid_change": True}
+    result = root.state("user.present", "una", **wanted)
+    assert (result["result"], result["changes"]) == (False, {"home": "/srv/una"})
+    assert "UID '2' already exists" in result["comment"]
+    shared = converge(root, "user.present", "una", unique=False, createhome=False, **wanted)
+    assert shared["changes"] == {"uid": 2}
