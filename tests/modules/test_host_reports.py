@@ -1,4 +1,4 @@
-"""status, disk, ps and system."""
+"""status, disk and ps."""
 
 import os
 import subprocess
@@ -8,8 +8,7 @@ import uuid
 import msgspec
 import pytest
 
-from saltern.errors import ArgumentError, CommandError
-from saltern.host.process import which
+from saltern.errors import ArgumentError
 from saltern.modules import status
 
 REPORTS = ("cpuinfo", "cpustats", "meminfo", "diskstats", "netdev", "version")
@@ -68,33 +67,3 @@ def test_finding_and_signalling_a_process(site):
             site.call("ps.kill_pid", child.pid, "nope")
         assert site.call("ps.pkill", mark, full=True, signal="KILL") == {"killed": [child.pid]}
         assert child.wait() == -9
-
-
-@pytest.fixture
-def calls(site, monkeypatch):
-    """Put stand-ins before the real programs, and give what they were asked."""
-    monkeypatch.setenv("PATH", f"{site.root}/bin:{os.environ['PATH']}")
-    log = site.write("calls", "")
-    for name in ("shutdown", "poweroff", "halt", "init", "date", "hwclock"):
-        script = f'#!/bin/sh\necho {name} "$@" >>{log}\n[ {name} != halt ] || ! echo inhibited'
-        (program := site.write(f"bin/{name}", script)).chmod(0o755)
-        assert which(name) == str(program)
-    return lambda: log.read_text().splitlines()
-
-
-def test_power(site, calls):
-    site.call("system.reboot")
-    site.call("system.reboot", 5)
-    site.call("system.poweroff")
-    with pytest.raises(CommandError, match="inhibited"):
-        site.call("system.halt")
-    with pytest.raises(ArgumentError):
-        site.call("system.shutdown", "-c")
-    assert calls() == ["shutdown -r now", "shutdown -r +5", "poweroff", "halt"]
-
-
-def test_the_clock(site, calls):
-    assert site.call("system.set_system_date_time", 2030, 5, 12, 11, 37, 53, "-0530") is True
-    with pytest.raises(ArgumentError):
-        site.call("system.set_system_date", "2030-02-30")
-    assert calls() == ["date -u 051217072030.53", "hwclock --test --systohc", "hwclock --systohc"]

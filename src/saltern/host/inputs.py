@@ -20,11 +20,3 @@ def one_word(value: Any, what: str, forbidden: str = "") -> str:
     if value is None or text.split() != [text] or text.startswith("-"):
         raise ArgumentError(f"Invalid {what} {value!r}: give one word that does not start with '-'")
     return text
-
-
-def listed(value: Any) -> list[str]:
-    """Read a list, or text with commas between its items."""
-    if value is None:
-        return []
-    items = value if isinstance(value, list | tuple) else str(value).split(",")
-    return [text for item in items if (text := str(item).strip())]
