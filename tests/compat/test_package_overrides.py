@@ -3,10 +3,11 @@
 import json
 
 import pytest
+from msgspec import msgpack
 from support.converging import converge, refusal
 from support.packages import change, changes_of
 
-from saltern.ops.encoding import pack
+from saltern.registry import Plan
 
 # The start of each module below: a store that outlives a job, and a log of the calls.
 STORE = """
@@ -183,6 +184,9 @@ def test_repositories(site, replace):
     assert converge(site, "pkgrepo.managed", "tap", url="b")["changes"] == change("url", "a", "b")
     assert converge(site, "pkgrepo.absent", "tap")["changes"] == {"repo": "tap"}
     assert calls(site) == [["mod_repo", "tap", "a"], ["mod_repo", "tap", "b"], ["del_repo", "tap"]]
+    converge(site, "pkgrepo.managed", "tap", url=["a"])
+    hidden = change("url", ["a"], ["https://<redacted>@127.0.0.1"])
+    assert converge(site, "pkgrepo.managed", "tap", url=[LOGIN])["changes"] == hidden
 
 
 def test_services(site, replace):
@@ -258,4 +262,5 @@ def test_no_secret_stands_in_a_plan(site, code, function, name, arguments):
     ctx = site.context()
     plan = ctx.function(function, "states").call(ctx, [name], arguments)
     assert any(step.op for step in plan.steps)
-    assert b"s3cret" not in pack(plan)
+    assert b"s3cret" not in (stored := msgpack.encode(plan))
+    assert msgpack.decode(stored, type=Plan) == plan

@@ -120,6 +120,8 @@ def _differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any
     def shown(key: str, value: Any) -> Any:
         if value and "password" in key:
             return "<redacted>"
+        if isinstance(value, list):
+            return [shown(key, item) for item in value]
         return _without_login(value) if isinstance(value, str) else value
 
     return {
