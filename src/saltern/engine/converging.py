@@ -4,11 +4,10 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from saltern.dialect.merging import merge
 from saltern.errors import ConflictError, SalternError, StateError, describe_os_error
 from saltern.logs import Log
 from saltern.ops import Call
-from saltern.registry import Change, Context, Opaque, Outcome, Plan, Step, legacy
+from saltern.registry import Change, Context, Opaque, Outcome, Plan, Step
 from saltern.registry.reports import work_out
 
 log = Log(__name__)
@@ -16,7 +15,7 @@ log = Log(__name__)
 _MOST_PLANS = 10
 
 
-def converge(ctx: Context, make_plan: Callable[[], Any], dry_run: bool) -> Outcome:
+def converge(ctx: Context, make_plan: Callable[[], Plan | Opaque], dry_run: bool) -> Outcome:
     """Plan a state and carry it out. The outcome keeps what was changed before any failure.
 
     If the host changes between the two, the state is planned again, this time under the locks, so
@@ -31,8 +30,6 @@ def converge(ctx: Context, make_plan: Callable[[], Any], dry_run: bool) -> Outco
                 return progress.ended_by(_failed(error))
             if isinstance(plan, Opaque):
                 return plan.run(ctx, dry_run)
-            if isinstance(plan, legacy.Plan | legacy.Opaque):
-                return converge_legacy(plan, dry_run)
             conflicts = _carry_out(ctx, plan, progress, dry_run, may_plan_again=rounds_left > 0)
             for step in conflicts:
                 subjects = [*(step.op.paths() if step.op else ()), *filter(None, [step.expect])]
@@ -154,23 +151,3 @@ def failure(error: BaseException) -> Outcome:
         return Outcome(False, describe_os_error(error))
     log.exception("A state raised an unexpected error")
     return Outcome(False, f"An exception occurred in this state: {type(error).__name__}: {error}")
-
-
-def converge_legacy(plan: legacy.Plan | legacy.Opaque, dry_run: bool) -> Outcome:
-    """A step that fails ends the plan; the outcome keeps what the steps before it changed."""
-    if isinstance(plan, legacy.Opaque):
-        return plan.run(dry_run)
-    changes: dict[str, Any] = {}
-    comments: list[str] = []
-    result: bool | None = None if dry_run and plan.steps else True
-    for step in plan.steps:
-        try:
-            report: Any = step.predict() if dry_run else step.apply()
-        except Exception as error:  # noqa: BLE001 - whatever it is, the changes so far must be told
-            report, result = failure(error), False
-        changes = merge(changes, report.changes) if changes else dict(report.changes)
-        comments.append(report.comment)
-        if result is False:
-            break
-    comment = "\n".join(filter(None, comments)) or plan.comment
-    return Outcome(result, comment, changes, list(plan.warnings))

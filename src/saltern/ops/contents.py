@@ -1,9 +1,8 @@
 """The bytes that operations name by digest, so that a plan is small and holds no secret."""
 
 import os
-from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 from saltern.errors import CommandError
@@ -16,8 +15,8 @@ Digest = str
 
 class Contents:
     def __init__(self) -> None:
-        self._known: ChainMap[Digest, bytes | Callable[[], str]] = ChainMap()
-        self._cleanups = ExitStack()
+        self._known: dict[Digest, bytes | Callable[[], str]] = {}
+        self._cleanups: list[Callable[[], object]] = []
 
     def add(self, data: bytes, name: Digest | None = None) -> Digest:
         """`name` is for content that a plan had to name before it existed."""
@@ -48,15 +47,17 @@ class Contents:
 
     def afterwards(self, cleanup: Callable[[], object]) -> None:
         """Run this when the scope ends, to drop a download that is not to be kept."""
-        self._cleanups.callback(cleanup)
+        self._cleanups.append(cleanup)
 
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Forget afterwards whatever is added inside."""
         outer = self._known, self._cleanups
-        self._known, self._cleanups = self._known.new_child(), ExitStack()
+        self._known, self._cleanups = dict(self._known), []
         try:
-            with self._cleanups:
-                yield
+            yield
         finally:
+            cleanups = self._cleanups
             self._known, self._cleanups = outer
+            for cleanup in cleanups:
+                cleanup()

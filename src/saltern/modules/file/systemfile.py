@@ -1,8 +1,5 @@
 """A configuration file of the system, which need not exist before its first entry."""
 
-import os
-
-from saltern.host.files import make_folders
 from saltern.modules.file.textfile import TextFile
 from saltern.ops import Access, Parents
 from saltern.registry import Context
@@ -20,15 +17,4 @@ class SystemFile(TextFile):
         access = Access() if self.exists else Access(mode=0o644)
         parents = Parents(create=True, access=Access(mode=0o755))
         self.write(ctx, text, access=access, parents=parents)
-        return True
-
-    def update(self, text: str) -> bool:
-        """Save `text` if it is news. A new file is readable by all, whatever the umask."""
-        if text == self.text:
-            return False
-        if self.exists:
-            self.save(text)
-        else:
-            make_folders(os.path.dirname(self.path), mode=0o755)
-            self.save(text, mode=0o644)
         return True

@@ -1,1 +1,0 @@
-"""The closures of file states, for the states that are not converted yet."""
