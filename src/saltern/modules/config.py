@@ -13,7 +13,7 @@ from saltern.host.accounts import user_name
 from saltern.registry import Context, execution
 
 _MISSING = object()
-_DEFAULTS = {"hosts.file": "/etc/hosts", "aliases.file": "/etc/aliases"}
+_DEFAULTS = {"hosts.file": "/etc/hosts", "aliases.file": "/etc/aliases", "test.foo": "unconfigured"}
 _FILE_SCHEMES = ("salt", "file", "http", "https", "ftp", "swift", "s3")
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import os
 from typing import Any
 
 from saltern.errors import ArgumentError
@@ -98,9 +99,10 @@ def base64_decodefile(ctx: Context, instr: str, outfile: str) -> bool:
 
     Example: salt '*' hashutil.base64_decodefile instr='aGVsbG8=' outfile=/tmp/hello
     """
-    from saltern.host.files import replace_file
+    from saltern.ops import WriteFile
 
-    replace_file(outfile, to_bytes(hashing.base64_decode(instr)))
+    content = ctx.contents.add(to_bytes(hashing.base64_decode(instr)))
+    ctx.applier.apply(WriteFile(os.path.realpath(outfile), content))
     return True
 
 

@@ -9,6 +9,8 @@ from saltern.registry import Context, execution
 def finger(ctx: Context, hash_type: str | None = None) -> str:
     """Give the fingerprint of this minion's key, to compare with `salt-key -f` before accepting it.
 
+    It is always SHA-256, as on the master, whatever `hash_type` says.
+
     Example: salt-call --local key.finger
     """
     if not (keys := find_own_key(ctx.config.pki_dir, "minion")):

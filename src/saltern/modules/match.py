@@ -5,10 +5,12 @@ As in Salt, a malformed target matches nothing, and the log says why.
 
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, TargetError
 from saltern.logs import Log
 from saltern.modules.grains import merge_into_choice
 from saltern.registry import Context, execution
+from saltern.registry.types import Table
 from saltern.render.top import ThisMinion
 from saltern.targeting.expression import TARGET_TYPES, parse_target
 
@@ -108,7 +110,7 @@ def label(ctx: Context, tgt: Any, delimiter: str = ":") -> bool:
 @execution("match.filter_by", effect="data")
 def filter_by(
     ctx: Context,
-    lookup: Any,
+    lookup: Table,
     tgt_type: str = "compound",
     minion_id: str | None = None,
     merge: Any = None,
@@ -121,7 +123,7 @@ def filter_by(
 
     Example: salt '*' match.filter_by '{"web*": 80, "G@role:db": 5432}'
     """
-    for target, value in _mapping(lookup).items():
+    for target, value in lookup.items():
         if _matches(ctx, target, tgt_type, minion_id):
             return merge_into_choice(value, merge, merge_lists)
     return lookup.get(default)
@@ -129,7 +131,7 @@ def filter_by(
 
 @execution("match.search_by", effect="data")
 def search_by(
-    ctx: Context, lookup: Any, tgt_type: str = "compound", minion_id: str | None = None
+    ctx: Context, lookup: Table, tgt_type: str = "compound", minion_id: str | None = None
 ) -> list[Any] | None:
     """List a key of `lookup` for each of its targets that matches; None if none does.
 
@@ -137,8 +139,8 @@ def search_by(
     """
     found = [
         key
-        for key, targets in _mapping(lookup).items()
-        for target in (targets if isinstance(targets, list | tuple) else [targets])
+        for key, targets in lookup.items()
+        for target in as_list(targets)
         if _matches(ctx, target, tgt_type, minion_id)
     ]
     return found or None
@@ -179,9 +181,3 @@ def _matches(
         log.error("A %s target matches nothing: %s", tgt_type, error)
         return False
     return target.matches(ThisMinion(ctx, minion_id))
-
-
-def _mapping(lookup: Any) -> dict[Any, Any]:
-    if not isinstance(lookup, dict):
-        raise ArgumentError(f"'lookup' must be a dictionary, not {type(lookup).__name__}")
-    return lookup

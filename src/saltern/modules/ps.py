@@ -11,6 +11,7 @@ import psutil
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
 
 @execution("ps.pgrep", effect="reads")
@@ -80,13 +81,13 @@ def get_pid_list(ctx: Context) -> list[int]:
 
 
 @execution("ps.proc_info", effect="reads")
-def proc_info(ctx: Context, pid: int, attrs: Any = None) -> dict[str, Any]:
+def proc_info(ctx: Context, pid: int, attrs: Names | None = None) -> dict[str, Any]:
     """Describe a process. `attrs` lists the attributes of psutil's Process to give; default, all.
 
     Example: salt web01 ps.proc_info 1 attrs='[name, cmdline]'
     """
     try:
-        found = _process(pid).as_dict(attrs.split(",") if isinstance(attrs, str) else attrs)
+        found = _process(pid).as_dict(None if attrs is None else list(attrs))
     except psutil.Error as error:
         raise CommandError(str(error)) from None
     except (TypeError, ValueError) as error:

@@ -5,11 +5,13 @@ from typing import Any
 from msgspec import convert
 
 from saltern.dialect.arguments import parse_arguments
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
 from saltern.logs import Log
 from saltern.messages.jobs import Result
 from saltern.messages.peers import MAX_PEER_TIMEOUT, PeerPublish, PeerResults, PeerRun
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
 log = Log(__name__)
 
@@ -21,7 +23,7 @@ def publish(
     fun: str,
     arg: Any = None,
     tgt_type: str = "glob",
-    returner: str = "",
+    returner: Names = (),
     timeout: float = 5,
 ) -> dict[str, Any]:
     """Run a function on other minions, and give the value of each that answers in time.
@@ -42,7 +44,7 @@ def full_data(
     fun: str,
     arg: Any = None,
     tgt_type: str = "glob",
-    returner: str = "",
+    returner: Names = (),
     timeout: float = 5,
 ) -> dict[str, Any]:
     """Do as `publish.publish`, and give each value as `ret`, with the job's id and its status.
@@ -50,8 +52,7 @@ def full_data(
     Example: salt-call publish.full_data 'db*' test.ping
     """
     args, kwargs = _arguments(arg)
-    returners = [name for name in returner.split(",") if name]
-    request = PeerPublish(target_text(tgt), fun, args, kwargs, tgt_type, returners, timeout)
+    request = PeerPublish(target_text(tgt), fun, args, kwargs, tgt_type, list(returner), timeout)
     answers = {}
     for result in ask_peers(ctx, request):
         if not result.returned:
@@ -98,4 +99,4 @@ def _arguments(arg: Any) -> tuple[list[Any], dict[str, Any]]:
     """Text is read as on a command line; anything else is passed as it is."""
     if isinstance(arg, str) and arg.startswith("["):
         (arg,), _ = parse_arguments([arg])
-    return parse_arguments([] if arg is None else arg if isinstance(arg, list | tuple) else [arg])
+    return parse_arguments(as_list(arg))

@@ -8,6 +8,7 @@ from saltern.dialect.merging import expect_mapping
 from saltern.dialect.text import decode_text
 from saltern.errors import ArgumentError, CommandError
 from saltern.registry import Context, execution
+from saltern.registry.types import Items, Table, Texts
 from saltern.render.renderer import state_renderer
 
 # Salt's wording: a change would rewrite every file that has a banner.
@@ -57,7 +58,7 @@ def merge(
 @execution("slsutil.merge_all", effect="data")
 def merge_all(
     ctx: Context,
-    lst: Any,
+    lst: Items,
     strategy: str = "smart",
     renderer: str = "yaml",
     merge_lists: bool = False,
@@ -79,7 +80,7 @@ def renderer(
     string: str | None = None,
     default_renderer: str = "jinja|yaml",
     saltenv: str | None = None,
-    context: Any = None,
+    context: Table | None = None,
     **variables: Any,
 ) -> Any:
     """Render a file or a string by its shebang, or else by `default_renderer`.
@@ -99,8 +100,7 @@ def renderer(
             string = decode_text(fetch_source(ctx, path, skip_verify=True).read(), path)
         finally:
             ctx.saltenv = usual
-    if context:
-        variables |= expect_mapping(context, "context")
+    variables.update(context or {})
     file = (path or "<string>").removeprefix("salt://")
     return ctx.shared(state_renderer).data(string or "", file, saltenv, variables, default_renderer)
 
@@ -192,7 +192,7 @@ def path_exists(ctx: Context, path: str, saltenv: str = "base") -> bool:
 
 
 @execution("slsutil.findup", effect="data")
-def findup(ctx: Context, startpath: str | None, filenames: Any, saltenv: str = "base") -> str:
+def findup(ctx: Context, startpath: str | None, filenames: Texts, saltenv: str = "base") -> str:
     """Find the nearest of some names in a folder of the state tree or in those above it.
 
     Example: salt '*' slsutil.findup nginx/config/files map.jinja
@@ -200,11 +200,10 @@ def findup(ctx: Context, startpath: str | None, filenames: Any, saltenv: str = "
     folder = posixpath.normpath(startpath) if startpath and startpath != "." else ""
     if folder and not path_exists(ctx, folder, saltenv):
         raise ArgumentError(f"The state tree has no '{folder}' to start from")
-    names = filenames if isinstance(filenames, list) else [filenames]
     parts = folder.split("/") if folder else []
     for depth in range(len(parts), -1, -1):
-        for name in names:
-            path = posixpath.join(*parts[:depth], str(name))
+        for name in filenames:
+            path = posixpath.join(*parts[:depth], name)
             if path_exists(ctx, path, saltenv):
                 return path
-    raise CommandError(f"Neither '{folder}' nor a folder above it has any of {names}")
+    raise CommandError(f"Neither '{folder}' nor a folder above it has any of {filenames}")

@@ -8,6 +8,7 @@ from typing import Any
 import saltern
 from saltern.errors import ArgumentError, CommandError, SalternError
 from saltern.registry import Context, execution
+from saltern.registry.types import Items
 
 
 @execution("test.ping", effect="data")
@@ -254,12 +255,12 @@ def attr_call(ctx: Context) -> Any:
 
 
 @execution("test.cross_test", effect="reads", on="minion")
-def cross_test(ctx: Context, func: str, args: list[Any] | None = None) -> Any:
+def cross_test(ctx: Context, func: str, args: Items = ()) -> Any:
     """Call the function `func` with the list `args` from within another function.
 
     Example: salt '*' test.cross_test file.gid_to_group '[0]'
     """
-    return ctx.call(func, *(args or ()))
+    return ctx.call(func, *args)
 
 
 @execution("test.try", effect="reads", on="minion")

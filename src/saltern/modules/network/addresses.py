@@ -10,6 +10,7 @@ from saltern.grains.interfaces import Interfaces, addresses, entries, read_inter
 from saltern.grains.network import outward_addresses
 from saltern.modules.network.arithmetic import Network, ip_in_subnet, parse_address, parse_network
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
 
 @execution("network.interfaces", effect="reads")
@@ -51,7 +52,7 @@ def hw_addr(ctx: Context, iface: str) -> str:
 @execution("network.ip_addrs", "network.ipaddrs", effect="reads")
 def ip_addrs(
     ctx: Context,
-    interface: Any = None,
+    interface: Names | None = None,
     include_loopback: bool = False,
     cidr: str | None = None,
     type: str | None = None,
@@ -71,7 +72,10 @@ def ip_addrs(
 
 @execution("network.ip_addrs6", "network.ipaddrs6", effect="reads")
 def ip_addrs6(
-    ctx: Context, interface: Any = None, include_loopback: bool = False, cidr: str | None = None
+    ctx: Context,
+    interface: Names | None = None,
+    include_loopback: bool = False,
+    cidr: str | None = None,
 ) -> list[str]:
     """As `network.ip_addrs`, for IPv6.
 
@@ -81,7 +85,7 @@ def ip_addrs6(
 
 
 @execution("network.subnets", effect="reads")
-def subnets(ctx: Context, interfaces: Any = None) -> list[str]:
+def subnets(ctx: Context, interfaces: Names | None = None) -> list[str]:
     """List the IPv4 networks that this host, or the named interfaces, are on.
 
     Example: salt '*' network.subnets interfaces=eth1
@@ -100,7 +104,10 @@ def subnets6(ctx: Context) -> list[str]:
 
 @execution("network.ip_networks", effect="reads")
 def ip_networks(
-    ctx: Context, interface: Any = None, include_loopback: bool = False, verbose: bool = False
+    ctx: Context,
+    interface: Names | None = None,
+    include_loopback: bool = False,
+    verbose: bool = False,
 ) -> Any:
     """List the IPv4 networks that this host is on; with `verbose`, describe each.
 
@@ -111,7 +118,10 @@ def ip_networks(
 
 @execution("network.ip_networks6", effect="reads")
 def ip_networks6(
-    ctx: Context, interface: Any = None, include_loopback: bool = False, verbose: bool = False
+    ctx: Context,
+    interface: Names | None = None,
+    include_loopback: bool = False,
+    verbose: bool = False,
 ) -> Any:
     """As `network.ip_networks`, for IPv6.
 
@@ -173,30 +183,29 @@ def _named(name: str) -> dict[str, Any]:
     return known[name]
 
 
-def _matching(wanted: Any) -> Interfaces:
+def _matching(wanted: Names | None) -> Interfaces:
     known = read_interfaces()
     if wanted is None:
         return known
-    patterns = wanted if isinstance(wanted, list | tuple) else str(wanted).split(",")
     return {
         name: each
         for name, each in known.items()
-        if any(fnmatchcase(name, str(pattern).strip()) for pattern in patterns)
+        if any(fnmatchcase(name, pattern) for pattern in wanted)
     }
 
 
 def _addresses(
-    ctx: Context, family: str, wanted: Any, include_loopback: bool, cidr: str | None
+    ctx: Context, family: str, wanted: Names | None, include_loopback: bool, cidr: str | None
 ) -> list[str]:
     return [
         address
         for address in addresses(_matching(wanted), family)
         if include_loopback or not parse_address(address).is_loopback
-        if not cidr or ip_in_subnet(ctx, address, cidr)
+        if not cidr or ip_in_subnet(ctx, [address], cidr)
     ]
 
 
-def _networks(family: str, wanted: Any, include_loopback: bool) -> list[Network]:
+def _networks(family: str, wanted: Names | None, include_loopback: bool) -> list[Network]:
     networks = {
         parse_network(f"{entry['address']}/{entry.get('netmask') or entry['prefixlen']}")
         for each in _matching(wanted).values()

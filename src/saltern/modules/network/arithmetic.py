@@ -6,6 +6,7 @@ from typing import Any
 from saltern.errors import ArgumentError
 from saltern.logs import Log
 from saltern.registry import Context, execution
+from saltern.registry.types import Items
 
 log = Log(__name__)
 
@@ -52,7 +53,7 @@ def convert_cidr(ctx: Context, cidr: str) -> dict[str, str]:
 
 
 @execution("network.ip_in_subnet", effect="data")
-def ip_in_subnet(ctx: Context, ip_addr: Any, cidr: str) -> bool:
+def ip_in_subnet(ctx: Context, ip_addr: Items, cidr: str) -> bool:
     """Tell whether an address, or any of a list, is in a network. No address is in a bad one.
 
     Example: salt '*' network.ip_in_subnet 172.17.0.4 172.16.0.0/12
@@ -62,8 +63,7 @@ def ip_in_subnet(ctx: Context, ip_addr: Any, cidr: str) -> bool:
     except ValueError as error:
         log.error("Not a network: %s", error)
         return False
-    addresses = ip_addr if isinstance(ip_addr, list | tuple) else [ip_addr]
-    return any(parse_address(address) in network for address in addresses)
+    return any(parse_address(address) in network for address in ip_addr)
 
 
 @execution("network.is_private", effect="data")

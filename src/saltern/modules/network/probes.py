@@ -8,7 +8,7 @@ from saltern.registry import Context, execution
 
 
 @execution("network.ping", effect="reads")
-def ping(ctx: Context, host: str, timeout: Any = False, return_boolean: bool = False) -> str | bool:
+def ping(ctx: Context, host: str, timeout: float = 0, return_boolean: bool = False) -> str | bool:
     """Send four pings, and give the tool's report or, with `return_boolean`, whether any came back.
 
     `timeout` is how many seconds to wait for an answer.
@@ -24,13 +24,9 @@ def ping(ctx: Context, host: str, timeout: Any = False, return_boolean: bool = F
     return finished.stdout.rstrip()
 
 
-def ping_command(host: str, timeout: Any, kernel: str) -> list[str]:
+def ping_command(host: str, seconds: float, kernel: str) -> list[str]:
     if not host or host.startswith("-") or not all(c.isalnum() or c in ".-_:%" for c in host):
         raise ArgumentError(f"network.ping: '{host}' is not a host name or address")
-    try:
-        seconds = float(timeout or 0)
-    except (TypeError, ValueError):
-        raise ArgumentError(f"network.ping: 'timeout' must be a number, not {timeout!r}") from None
     wait = seconds if kernel == "Linux" else seconds * 1000  # the BSDs count milliseconds
     return ["ping", *(["-W", f"{wait:g}"] if wait else []), "-c", "4", host]
 
