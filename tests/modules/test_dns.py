@@ -26,6 +26,7 @@ ZONE = {
         texts("other"),
         texts("v=spf1 ip4:192.0.", "2.0/24 include:b.test -all"),
     ],
+    (name("www.test"), 5): [name("a.test")],
     (name("b.test"), 16): [texts("v=spf1 ip6:2001:db8::/32 redirect=a.test")],
     (name("1.2.0.192.in-addr.arpa"), 12): [name("a.test")],
 }
@@ -56,7 +57,11 @@ def ask(site, monkeypatch):
 @pytest.mark.system
 def test_records(ask):
     assert ask("dig.A", "a.test") == ask("dnsutil.NS", "a.test") == ["192.0.2.1"]
-    assert ask("dnsutil.AAAA", "a.test") == ["2001:db8::1"]
+    assert ask("dnsutil.A", "a.test") == ["192.0.2.1"]
+    assert ask("dig.AAAA", "a.test") == ask("dnsutil.AAAA", "a.test") == ["2001:db8::1"]
+    assert (ask("dig.CNAME", "www.test"), ask("dig.CNAME", "a.test")) == ("a.test.", "")
+    assert ask("dig.NS", "a.test", resolve=False) == ["a.test."]
+    assert ask("dig.TXT", "b.test") == ['"v=spf1 ip6:2001:db8::/32 redirect=a.test"']
     assert ask("dig.MX", "a.test") == [["10", "a.test."]]
     assert ask("dig.MX", "a.test", resolve=True) == [["10", "192.0.2.1"]]
     assert ask("dig.PTR", "192.0.2.1") == ["a.test."]
@@ -65,6 +70,18 @@ def test_records(ask):
     for word in ("-v", "+short", "a b"):
         with pytest.raises(ArgumentError):
             ask("dig.A", word)
+
+
+def test_without_dig_the_system_resolves_addresses(site, monkeypatch):
+    monkeypatch.setattr("saltern.modules.dnsutil.which", lambda name: None)
+    assert site.call("dnsutil.A", "127.0.0.1") == ["127.0.0.1"]  # a literal needs no server
+
+
+@pytest.mark.parametrize(
+    ("text", "want"), [("192.0.2.1", True), ("2001:db8::/32", True), ("192.0.2.256", False)]
+)
+def test_check_ip(site, text, want):
+    assert site.call("dnsutil.check_ip", text) is want
 
 
 def test_hosts_and_serials(site):

@@ -46,3 +46,10 @@ def test_send_delete_flush_and_the_size_limit(site):
     assert site.call("mine.get", "*", ["a", "b", "c"]) == {"a": {ME: "a"}, "c": {ME: "c"}}
     site.call("mine.flush")
     assert site.call("mine.get", "*", "a") == {}
+
+
+def test_deleting_one_entry_leaves_the_others(site):
+    site.call("mine.send", "test.ping")
+    site.call("mine.send", "test.echo", "kept")
+    assert site.call("mine.delete", "test.ping") is True
+    assert site.call("mine.get", "*", "test.ping,test.echo") == {"test.echo": {ME: "kept"}}

@@ -35,3 +35,11 @@ def test_addresses_that_lead_nowhere(site):
         site.call("sdb.get", "sdb://unknown/x", strict=True)
     with pytest.raises(CommandError, match="driver 'vault'"):
         site.call("sdb.get", "sdb://safe/x")
+
+
+def test_a_random_value_is_set_only_once(site, monkeypatch):
+    monkeypatch.setattr("os.environ", {"SDB_TEST": "s3cret"})
+    site.configure(osenv={"driver": "env"})
+    assert site.call("sdb.get_or_set_hash", "sdb://osenv/SDB_TEST") == "s3cret"
+    assert site.call("sdb.get_or_set_hash", "sdb://osenv/SDB_NEW", 4, "a") == "aaaa"
+    assert site.call("sdb.get_or_set_hash", "sdb://osenv/SDB_NEW", 4, "b") == "aaaa"

@@ -1,4 +1,8 @@
-"""Programs for a throwaway root that take the place of those which would reach the kernel."""
+"""Programs that take the place of those which would reach the kernel or the network."""
+
+import os
+
+from saltern.host.process import which
 
 
 def install(root, name, script=""):
@@ -16,3 +20,11 @@ def install_recording(root, name, script=""):
 def take_calls(root):
     """The command lines since this was last asked."""
     return root.run(["sh", "-c", "touch /calls; cat /calls; rm /calls"]).stdout.splitlines()
+
+
+def put_on_path(site, monkeypatch, name, script):
+    """As `install`, for a test that runs in this process."""
+    program = site.write(f"bin/{name}", f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+    assert which(name) == str(program)
