@@ -34,7 +34,7 @@ def test_a_sound_tree_passes_with_its_own_pillar_grains_and_python(site, run):
 def test_every_fault_is_listed_once(site, run):
     site.write("states/a.sls", "include: [common]\na: frob.nicate")
     site.write("states/b.sls", "include: [common]\nb: {module.run: [no.such: []]}")
-    site.write("states/c.sls", "c: {file.symlink: [colour: red]}")
+    site.write("states/c.sls", "c: {file.symlink: [name: /c, colour: red]}")
     site.write("states/common.sls", "d: {test.nop: [require: [nowhere]]}")
     site.write("states/e.sls", "{% if false %}{{ salt['never.called']() }}{% endif %}{{ oops }}")
     status, output = run()

@@ -14,6 +14,7 @@ from pathlib import Path
 from formats.samples import JID, all_kinds, variants
 
 from saltern import __version__, ops
+from saltern.host.merging import Merge
 from saltern.link.trust import Trust
 from saltern.messages.codec import pack
 from saltern.messages.events import Event
@@ -50,6 +51,7 @@ OPS = [
     ops.Copy("/b", source="/a", access=ACCESS, parents=PARENTS),
     ops.Move("/c", source="/b", may_copy=False, parents=PARENTS),
     ops.Remove("/caf\udce9", recursive=True),
+    ops.MergeFolder("/d", source="/s", merge=Merge(removed=["a"], moved=["b"], modes={"c": 0o700})),
 ]
 KEYS = [
     KeyRecord(b"h" * 32, "hub", "accepted", syndic_grant="*.paris"),

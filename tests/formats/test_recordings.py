@@ -124,7 +124,7 @@ def test_journal(path):
     header, entries = read_journal(str(path))
     assert header.jid == JID
     assert [(entry.op, entry.undo, entry.contents) for entry in entries] == [
-        (op, [op], {record.DIGEST: b"old"}) for op in record.OPS[: max(len(entries), 11)]
+        (op, [op], {record.DIGEST: b"old"}) for op in record.OPS[: max(len(entries), 12)]
     ]
     ((_, interrupted),) = InPlaceWriter(str(path.with_name("recovery"))).interrupted()
     assert interrupted == "/etc/motd"

@@ -1,10 +1,13 @@
 import os
+import re
 import resource
+from pathlib import Path
 
 import pytest
 from msgspec import msgpack
 from support.acls import rights_of, share_with_one_user
 
+import saltern.states
 from saltern.engine.converging import converge
 from saltern.errors import ConflictError, NotPermittedError
 from saltern.host.found import inspect
@@ -153,3 +156,16 @@ def test_an_append_that_does_not_fit_leaves_the_file_as_it_was(site):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.read_bytes() == old
+
+
+def test_every_state_function_gets_a_context_that_can_only_read():
+    functions = [find_built_in("states", name) for name in built_in_names("states")]
+    assert len(functions) > 100
+    assert [each.name for each in functions if not each.signature.only_reads] == []
+
+
+def test_no_state_opens_a_file_or_takes_the_whole_context():
+    sources = list(Path(saltern.states.__file__).parent.rglob("*.py"))
+    assert len(sources) > 50
+    forbidden = re.compile(r"(?<![\w.])(?<!def )open\(|for_templates")
+    assert [path.name for path in sources if forbidden.search(path.read_text())] == []

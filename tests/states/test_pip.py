@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from saltern.errors import ArgumentError
-from saltern.host.handover import hide_logins
+from saltern.host.logins import hide_logins
 from saltern.modules.pip.needs import parse_requirement
 from saltern.modules.pip.requests import split_list
 

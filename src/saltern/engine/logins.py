@@ -1,7 +1,7 @@
 """Hiding the login in a URL that is a state's name, which the engine logs and reports."""
 
 from saltern import logs
-from saltern.host.handover import find_logins, hide_logins
+from saltern.host.logins import find_logins, hide_logins
 from saltern.registry import ReadContext
 
 

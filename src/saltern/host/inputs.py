@@ -3,6 +3,7 @@
 from typing import Any
 
 from saltern.errors import ArgumentError
+from saltern.host.logins import hide_logins
 
 
 def one_line(value: Any, what: str, forbidden: str = "") -> str:
@@ -19,4 +20,11 @@ def one_word(value: Any, what: str, forbidden: str = "") -> str:
     text = one_line(value, what, forbidden)
     if value is None or text.split() != [text] or text.startswith("-"):
         raise ArgumentError(f"Invalid {what} {value!r}: give one word that does not start with '-'")
+    return text
+
+
+def operand(text: str, what: str) -> str:
+    """Return `text` if no program can take it for an option, or two lines. It may hold spaces."""
+    if not text.strip() or text.lstrip().startswith("-") or not text.isprintable():
+        raise ArgumentError(f"{hide_logins(text)!r} is not a valid {what}")
     return text

@@ -3,8 +3,8 @@
 from typing import Any
 
 from saltern.errors import ArgumentError
-from saltern.host.handover import find_tool
 from saltern.host.process import run
+from saltern.host.readiness import find_tool
 from saltern.logs import Log
 from saltern.registry import Context, execution
 

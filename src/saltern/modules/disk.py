@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.handover import find_tool, operand
+from saltern.host.inputs import operand
 from saltern.host.process import run
+from saltern.host.readiness import find_tool
 from saltern.registry import Context, execution
 
 

@@ -8,8 +8,10 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.errors import CommandError
-from saltern.host.handover import NotReadyError, find_tool, hide_logins, operand, require_user
+from saltern.host.inputs import operand
+from saltern.host.logins import hide_logins
 from saltern.host.process import run
+from saltern.host.readiness import NotReadyError, find_tool, require_user
 from saltern.modules.cmd.options import Options
 from saltern.registry import Context, execution
 from saltern.registry.types import Names

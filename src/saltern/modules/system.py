@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
 from saltern.errors import ArgumentError
-from saltern.host.handover import find_tool, operand
+from saltern.host.inputs import operand
 from saltern.host.process import run, which
+from saltern.host.readiness import find_tool
 from saltern.registry import Context, execution
 
 _TIME_FORMATS = ("%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M")

@@ -5,8 +5,9 @@ import sys
 from typing import Any
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.handover import find_tool, operand
+from saltern.host.inputs import operand
 from saltern.host.process import run, which
+from saltern.host.readiness import find_tool
 from saltern.modules.pip.requests import split_list
 from saltern.ops import Remove
 from saltern.registry import ArgumentGroup, Context, execution

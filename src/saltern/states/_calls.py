@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from saltern.host.handover import find_logins
+from saltern.host.logins import find_logins
 from saltern.ops import Answer, Call
 from saltern.registry import ReadContext
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from saltern.host.handover import NotReadyError
+from saltern.host.readiness import NotReadyError
 from saltern.registry import Change, Plan, blocked
 
 

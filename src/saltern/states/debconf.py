@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from saltern.errors import ArgumentError
-from saltern.host.handover import find_logins, hide_logins
+from saltern.host.logins import find_logins, hide_logins
 from saltern.modules.debconf import HIDDEN, Answer, load_answers, make_answer, read_answers
 from saltern.modules.file.sourcetext import Templating
 from saltern.ops import Call

@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltern.engine.logins import conceal_logins
-from saltern.host.handover import hide_logins
+from saltern.host.logins import hide_logins
 from saltern.modules.http.check import Expectation
 from saltern.modules.http.sending import UNSUPPORTED, Request
 from saltern.ops import Call

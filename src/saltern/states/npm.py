@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from saltern.host.handover import hide_logins
+from saltern.host.logins import hide_logins
 from saltern.ops import Call
 from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
 from saltern.registry.overrides import accepted

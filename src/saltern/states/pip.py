@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from saltern.engine.logins import conceal_logins
 from saltern.errors import ArgumentError, StateError
-from saltern.host.handover import hide_logins
+from saltern.host.logins import hide_logins
 from saltern.modules.pip import needs
 from saltern.modules.pip.environment import Environment, normalize, versions_after
 from saltern.modules.pip.requests import (

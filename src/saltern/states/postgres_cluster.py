@@ -2,7 +2,7 @@
 
 from saltern.errors import StateError
 from saltern.host import paths
-from saltern.host.handover import NotReadyError
+from saltern.host.readiness import NotReadyError
 from saltern.modules.postgres.clusters import Settings
 from saltern.ops import Call
 from saltern.registry import Plan, ReadContext, state

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import structs
 
 from saltern.errors import CommandError
-from saltern.host.handover import lend_files
+from saltern.host.private_files import private_files
 from saltern.host.process import Finished, which
 from saltern.host.tools import run_tool
 from saltern.modules.cron.jobs import Job, make_job, read_identifier
@@ -204,7 +204,7 @@ def set_crontab(ctx: Context, user: str, text: str) -> bool:
     Example: salt '*' cron.set_crontab deploy '@daily /srv/app/tidy'
     """
     # By way of a file, since that is what a user's own cron module takes.
-    with lend_files({"crontab": text.encode(errors="surrogateescape")}, None) as folder:
+    with private_files({"crontab": text.encode(errors="surrogateescape")}, None) as folder:
         path = os.path.join(folder, "crontab")
         done = ctx.call_internal("cron.write_cron_file_verbose", user, path)
     if done["retcode"]:

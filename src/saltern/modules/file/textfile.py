@@ -1,7 +1,6 @@
 """A file that is edited as text, and written back with all that the edit did not touch."""
 
 import os
-import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,6 @@ from typing import Any, Literal, Self
 from msgspec import Struct
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.files import look_at, replace_file, replace_symlink
 from saltern.host.found import Found, inspect
 from saltern.modules.file.edits.text import diff_lines, split_lines
 from saltern.ops import Access, AppendFile, Copy, Link, Op, Parents, WriteFile
@@ -52,7 +50,6 @@ class TextFile:
 
     def __init__(self, path: str, encoding: str | None = None, raw_endings: bool = False) -> None:
         self.path = os.path.expanduser(path)
-        self.status = look_at(self.path)
         self._absolute = self.path if os.path.isabs(self.path) else os.path.abspath(self.path)
         found = inspect(self._absolute, follow_symlinks=True)
         self._data = _read(found)
@@ -131,17 +128,6 @@ class TextFile:
             ctx.applier.apply(op)
         ctx.applier.apply(writing, self.found)
 
-    def save(self, text: str, backup: Backup | None = None, **access: Any) -> None:
-        """Replace the file, through any link. `access` is a new mode, uid or gid."""
-        try:
-            data = self._restore(text).encode(self._encoding, "surrogateescape")
-        except UnicodeError as error:
-            raise CommandError(f"Cannot write {self.path} as {self._encoding}: {error}") from None
-        target = os.path.realpath(self.path)
-        if backup and self.status:
-            self._back_up(target, backup, self.status)
-        replace_file(target, data, **access)
-
     def _decode(self) -> str:
         try:
             "".encode(self._encoding)
@@ -155,14 +141,6 @@ class TextFile:
         if self._ending != "\n":
             text = text.replace("\r\n", "\n").replace("\n", self._ending)
         return _BOM + text if self._whole.startswith(_BOM) else text
-
-    def _back_up(self, target: str, backup: Backup, old: os.stat_result) -> None:
-        copy = (self.path if backup.beside == "link" else target) + backup.suffix
-        replace_file(
-            copy, self._data, mode=stat.S_IMODE(old.st_mode), uid=old.st_uid, gid=old.st_gid
-        )
-        if backup.beside == "both" and os.path.islink(self.path):
-            replace_symlink(self.path + backup.suffix, os.readlink(self.path) + backup.suffix)
 
 
 def _read(found: Found) -> bytes:

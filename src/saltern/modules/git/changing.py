@@ -3,7 +3,8 @@
 import os
 from typing import Any
 
-from saltern.host.handover import hide_logins, operand
+from saltern.host.inputs import operand
+from saltern.host.logins import hide_logins
 from saltern.modules.cmd.executing import split_words
 from saltern.modules.git.reading import operands, remote_get, run_command
 from saltern.modules.git.running import Caller, Git, Options

@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.handover import operand
+from saltern.host.inputs import operand
 from saltern.modules.git.running import Git, Options
 from saltern.registry import Context, execution
 

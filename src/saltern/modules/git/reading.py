@@ -3,7 +3,8 @@
 import os
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.handover import hide_logins, operand
+from saltern.host.inputs import operand
+from saltern.host.logins import hide_logins
 from saltern.modules.cmd.executing import split_words
 from saltern.modules.git.running import Git, Options, parse_refs
 from saltern.registry import Context, execution

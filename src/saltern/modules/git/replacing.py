@@ -7,8 +7,10 @@ from saltern.errors import CommandError
 from saltern.host.accounts import primary_gid, uid_of
 from saltern.host.files import make_folders
 from saltern.host.folders import is_within, staging_area
-from saltern.host.handover import hide_logins, operand, require_user
+from saltern.host.inputs import operand
+from saltern.host.logins import hide_logins
 from saltern.host.merging import is_needed_by, plan_merge
+from saltern.host.readiness import require_user
 from saltern.modules.git.running import Caller, Git, Options
 from saltern.ops import MergeFolder
 from saltern.registry import Context, execution

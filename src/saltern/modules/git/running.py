@@ -8,15 +8,11 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.handover import (
-    NotReadyError,
-    find_tool,
-    hide_logins,
-    lend_files,
-    operand,
-    require_user,
-)
+from saltern.host.inputs import operand
+from saltern.host.logins import hide_logins
+from saltern.host.private_files import private_files
 from saltern.host.process import Finished, run
+from saltern.host.readiness import NotReadyError, find_tool, require_user
 from saltern.modules.cmd.executing import split_words
 from saltern.registry import ArgumentGroup, Context
 from saltern.registry.types import Texts, absolute
@@ -160,7 +156,7 @@ class Git:
         import shlex
 
         fetched = {str(n): self._read_key(key) for n, key in enumerate(keys) if "://" in key}
-        with lend_files(fetched, self.caller.user) as folder:
+        with private_files(fetched, self.caller.user) as folder:
             command = ["ssh", *(f"-o{option}" for option in _SSH_OPTIONS)]
             for number, key in enumerate(keys):
                 path = f"{folder}/{number}" if "://" in key else absolute(key)

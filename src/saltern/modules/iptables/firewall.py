@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.handover import find_tool, operand
+from saltern.host.inputs import operand
 from saltern.host.process import Finished, run
+from saltern.host.readiness import find_tool
 from saltern.ops import Parents, WriteFile
 from saltern.registry import Context, ReadContext
 from saltern.registry.types import absolute

@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.handover import operand
+from saltern.host.inputs import operand
 from saltern.host.process import run
 from saltern.modules.cmd.executing import split_words
 from saltern.modules.iptables.firewall import SavedRules, Table, program, running_rules

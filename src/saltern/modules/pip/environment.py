@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from saltern.errors import CommandError
-from saltern.host.handover import NotReadyError, hide_logins, require_user
+from saltern.host.logins import hide_logins
 from saltern.host.process import Finished, run, which
+from saltern.host.readiness import NotReadyError, require_user
 from saltern.modules.cmd.executing import working_folder
 from saltern.modules.cmd.options import Options
 from saltern.registry import ArgumentGroup

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from saltern.errors import ArgumentError
-from saltern.host.handover import operand
+from saltern.host.inputs import operand
 from saltern.host.process import Finished
 from saltern.modules.pip.environment import Environment, normalize, require_success
 from saltern.modules.pip.requests import (

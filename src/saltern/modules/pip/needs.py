@@ -8,7 +8,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import InvalidVersion, Version
 
 from saltern.errors import ArgumentError
-from saltern.host.handover import NotReadyError, hide_logins, operand
+from saltern.host.inputs import operand
+from saltern.host.logins import hide_logins
+from saltern.host.readiness import NotReadyError
 from saltern.modules.pip.environment import normalize
 from saltern.modules.pip.requests import Installer, Wanted
 

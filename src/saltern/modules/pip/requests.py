@@ -10,7 +10,9 @@ from msgspec import Struct
 
 from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
-from saltern.host.handover import hide_logins, lend_files, operand
+from saltern.host.inputs import operand
+from saltern.host.logins import hide_logins
+from saltern.host.private_files import private_files
 from saltern.host.process import Finished
 from saltern.modules.pip.environment import Environment
 from saltern.registry import ArgumentGroup, ReadContext
@@ -120,7 +122,7 @@ class Installer(Struct, frozen=True):
         if secret := [word for word in words if hide_logins(word) != word]:
             files["logins.txt"] = "\n".join(secret).encode()
             fetched.append("logins.txt")
-        with lend_files(files, self.environment.user) as folder:
+        with private_files(files, self.environment.user) as folder:
             listed = (f"--requirement={folder}/{name}" for name in fetched)
             yield [*listed, *(word for word in words if word not in secret)]
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from saltern.host.handover import find_tool, operand
+from saltern.host.inputs import operand
 from saltern.host.process import run
+from saltern.host.readiness import find_tool
 from saltern.registry import ArgumentGroup, Context, execution
 
 

@@ -4,8 +4,8 @@ import os
 import re
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.host.handover import NotReadyError, find_tool, require_user
 from saltern.host.process import run, which
+from saltern.host.readiness import NotReadyError, find_tool, require_user
 from saltern.registry import ArgumentGroup, Context, execution
 
 Row = dict[str, str]

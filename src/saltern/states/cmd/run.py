@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from saltern.dialect.values import as_list
-from saltern.host.handover import hide_logins
+from saltern.host.logins import hide_logins
 from saltern.modules.cmd.options import UNSUPPORTED, Options
 from saltern.modules.file.sourcetext import Templating
 from saltern.ops import Call

@@ -2,7 +2,8 @@
 
 from saltern.errors import StateError
 from saltern.host import paths
-from saltern.host.handover import operand, require_user
+from saltern.host.inputs import operand
+from saltern.host.readiness import require_user
 from saltern.modules.git.changing import Setup
 from saltern.modules.git.running import Caller
 from saltern.ops import Call, Remove

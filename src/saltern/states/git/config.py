@@ -3,7 +3,8 @@
 from typing import Any
 
 from saltern.errors import ArgumentError, StateError
-from saltern.host.handover import NotReadyError, hide_logins
+from saltern.host.logins import hide_logins
+from saltern.host.readiness import NotReadyError
 from saltern.modules.git.config import read_values
 from saltern.ops import Answer, Call
 from saltern.registry import Change, Plan, ReadContext, Step, state

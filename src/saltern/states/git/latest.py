@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from saltern.errors import ArgumentError, StateError
-from saltern.host.handover import operand
+from saltern.host.inputs import operand
 from saltern.modules.git.running import Caller
 from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, reporter, state
 from saltern.states._readiness import once_ready

@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltern.errors import ArgumentError, StateError
-from saltern.host.handover import operand
+from saltern.host.inputs import operand
 from saltern.ops import Call
 from saltern.registry import ArgumentGroup, Change, Step
 from saltern.states.git.remote import Checkout, Goal

@@ -8,7 +8,9 @@ from msgspec import Struct
 from saltern.engine.logins import conceal_logins
 from saltern.errors import ArgumentError, CommandError, StateError
 from saltern.host import paths
-from saltern.host.handover import NotReadyError, hide_logins, operand
+from saltern.host.inputs import operand
+from saltern.host.logins import hide_logins
+from saltern.host.readiness import NotReadyError
 from saltern.modules.git.replacing import check_clone_over
 from saltern.modules.git.running import Caller
 from saltern.ops import Call

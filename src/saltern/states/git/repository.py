@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from saltern.errors import CommandError, StateError
 from saltern.host import paths
-from saltern.host.handover import NotReadyError
+from saltern.host.readiness import NotReadyError
 from saltern.modules.git.running import Caller
 from saltern.ops import Answer, Call
 from saltern.registry import Change, ReadContext, Step

@@ -1,6 +1,6 @@
 """The states of whole chains."""
 
-from saltern.host.handover import operand
+from saltern.host.inputs import operand
 from saltern.registry import Change, Plan, ReadContext, Step, blocked, state
 from saltern.states._answers import done_if
 from saltern.states.iptables.planning import SUCCESSES, Edit, Place

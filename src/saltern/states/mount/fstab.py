@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltern.errors import StateError
-from saltern.host.handover import find_logins
+from saltern.host.logins import find_logins
 from saltern.modules.mount import entries
 from saltern.modules.mount.entries import Entry
 from saltern.ops import Call

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import structs
 
 from saltern.errors import StateError
-from saltern.host.handover import hide_logins
+from saltern.host.logins import hide_logins
 from saltern.modules.file.edits.text import compile_pattern
 from saltern.modules.mount.entries import Entry
 from saltern.modules.mount.functions import find_mount
