@@ -54,6 +54,10 @@ class TargetError(SalternError):
     """A target expression is malformed."""
 
 
+class TimeLimitError(SalternError):
+    """A match was stopped at its time limit, so its answer is not known."""
+
+
 class TreeError(SalternError):
     """A file of a state or pillar tree is missing, unreadable or out of bounds."""
 

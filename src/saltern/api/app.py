@@ -28,6 +28,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.NotPermittedError: 401,  # as in Salt, whose clients know no 403
     errors.ArgumentError: 400,
     errors.TargetError: 400,
+    errors.TimeLimitError: 400,
     ClientDisconnect: 400,
     errors.LinkError: 503,
     errors.StoreError: 503,

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
+from saltern.errors import ArgumentError
 from saltern.logs import Log
 from saltern.messages.codec import pack, unpack_value
 from saltern.messages.events import MAX_EVENT_BYTES, MAX_TAG_LENGTH, Event, why_tag_is_refused
@@ -37,6 +38,8 @@ class Bus:
         A passive listener only shows events, so in a cluster it gets them on every master. Any
         other listener acts on them, and gets them only on the leader.
         """
+        if len(pattern) > MAX_TAG_LENGTH:  # this bounds the time that matching a glob takes
+            raise ArgumentError(f"A pattern for tags may have {MAX_TAG_LENGTH} characters at most")
         token = object()
         self._listeners[token] = (pattern, listener, passive)
         try:

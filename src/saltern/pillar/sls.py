@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from saltern.dialect.merging import copy_data
-from saltern.errors import SalternError, TargetError
+from saltern.errors import SalternError, TargetError, TimeLimitError
 from saltern.pillar.rendering import Data, Rendering, SetupError
 from saltern.registry.services import Files
 from saltern.render.top import Rule, ThisMinion, Top, TopReader, expand_sls, overlay, top_path
@@ -71,7 +71,7 @@ class SlsTree:
                     if rule.matches(minion, config.nodegroups):
                         for name in _names(rule):
                             chosen.setdefault(env, {}).setdefault(name, []).append(rule)
-                except TargetError as error:
+                except (TargetError, TimeLimitError) as error:
                     # The fault quotes the target, which a template may have filled with data.
                     self.render.fail(f"Reading a target of '{env}' in {rule.file}", error)
         self.render.stop_if_failed()

@@ -1,13 +1,15 @@
 """Salt's permission lists: `publisher_acl`, `peer` and `external_auth`.
 
 A list holds function patterns, `{function: {args: [...], kwargs: {...}}}` and
-`{target: [those two]}`. A rule that cannot be understood permits nothing.
+`{target: [those two]}`. A rule that cannot be understood permits nothing, and one that
+takes too long to match raises TimeLimitError.
 """
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from saltern.dialect.patterns import cached_pattern
 from saltern.dialect.values import as_list
 from saltern.errors import TargetError
 from saltern.logs import Log, Throttled
@@ -104,7 +106,7 @@ def _within(limits: Mapping[str, Any], args: Sequence[Any], kwargs: Mapping[str,
 def _fits(pattern: Any, value: Any) -> bool:
     # The whole text: a rule for `nginx` must not admit `nginx; reboot`.
     try:
-        return re.fullmatch(str(pattern), str(value)) is not None
+        return cached_pattern(str(pattern)).fullmatch(str(value))
     except re.error as error:
         _warn.warning(str(pattern), "The permission '%s' is ignored: %s", pattern, error)
         return False

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from saltern.errors import TargetError, did_you_mean
 from saltern.targeting.compound import Nodegroups, Parser
 from saltern.targeting.terms import SIMPLE_TYPES, Facts, Minion, Target, by_ids, simple_target
@@ -30,10 +32,12 @@ def parse_target(
         raise TargetError(f"The target is longer than {MAX_LENGTH} characters")
     if tgt_type in _COMPOUND_TYPES:
         parser = Parser(nodegroups or {}, exact_pillar=tgt_type == "compound_pillar_exact")
-        return parser.expression(texts if is_list else texts[0].split())
-    if tgt_type == "nodegroup":
-        return Parser(nodegroups or {}).nodegroup(texts[0])
-    return by_ids(texts) if is_list else simple_target(texts[0], tgt_type, delimiter)
+        target = parser.expression(texts if is_list else texts[0].split())
+    elif tgt_type == "nodegroup":
+        target = Parser(nodegroups or {}).nodegroup(texts[0])
+    else:
+        target = by_ids(texts) if is_list else simple_target(texts[0], tgt_type, delimiter)
+    return replace(target, text=" ".join(texts[:20])[:100])
 
 
 def _as_text(value: Any, tgt_type: str) -> str:

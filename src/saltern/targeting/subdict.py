@@ -5,13 +5,13 @@ is tried. Patterns are compiled once, then matched against any number of minions
 """
 
 import re
-from collections.abc import Callable, Hashable, Mapping
-from fnmatch import translate
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Literal
 
 from saltern.dialect.arguments import parse_value
 from saltern.dialect.keypath import traverse
+from saltern.dialect.patterns import Pattern
 from saltern.errors import TargetError
 
 Style = Literal["glob", "regex", "exact"]
@@ -72,7 +72,7 @@ class _Pattern:
         self.fault = ""
         try:
             self._test = _text_test(text, style)
-        except (re.error, OverflowError, RecursionError) as error:
+        except re.error as error:
             # Splitting at the colon of `(?:a|b)` spoils this split only.
             self.fault, self._test = str(error), lambda _: False
 
@@ -101,10 +101,10 @@ class _Pattern:
     def _is_directly_in(self, mapping: Mapping[Any, Any]) -> bool:
         if self._text == "*" or self._text in mapping:
             return True
-        return any(map(self._fits, mapping)) or self._as_query.matches(mapping)
+        return self._as_query.matches(mapping) or any(map(self._test, _lower_keys(mapping)))
 
     def _is_below(self, value: Any) -> bool:
-        if isinstance(value, dict):
+        if isinstance(value, Mapping):
             return self._is_in(value)
         return any(map(self._fits, value)) if isinstance(value, list) else self._fits(value)
 
@@ -117,10 +117,14 @@ class _Pattern:
         return Query(self._text, ":", self._style)
 
 
+def _lower_keys(mapping: Mapping[Any, Any]) -> Iterator[str]:
+    return map(str.lower, map(str, mapping))  # no Python code runs for each key
+
+
 def _text_test(pattern: str, style: Style) -> Callable[[str], object]:
     """A test for text in lower case."""
     if style == "regex":
-        return re.compile(pattern, re.IGNORECASE).match
+        return Pattern(pattern, re.IGNORECASE).match
     if style == "glob" and has_wildcard(pattern):
-        return re.compile(translate(pattern.lower())).match
+        return Pattern(pattern.lower(), is_glob=True).match
     return pattern.lower().__eq__

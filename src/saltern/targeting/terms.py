@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from fnmatch import translate
 from operator import attrgetter
 from typing import Any, Protocol
 
 from msgspec import Struct
 
+from saltern.dialect.patterns import Pattern
 from saltern.dialect.values import as_list
 from saltern.errors import TargetError
+from saltern.targeting.packed import PackedMapping
 from saltern.targeting.subdict import Style, compile_query, has_wildcard
 
 
@@ -33,6 +34,7 @@ class Target(Struct, frozen=True):
     matches: Callable[[Minion], bool]
     uses: frozenset[str] = frozenset()  # of "grains", "pillar" and "labels"
     ids: frozenset[str] | None = None  # the only ids that can match, if the expression says so
+    text: str = ""  # how the expression begins, for messages
 
 
 _DATA_TYPES: dict[str, tuple[str, Style]] = {
@@ -48,16 +50,22 @@ SIMPLE_TYPES = ("glob", "pcre", "list", "ipcidr", *_DATA_TYPES)
 
 def simple_target(text: str, tgt_type: str, delimiter: str = ":") -> Target:
     if tgt_type == "glob":
-        return _by_regex(translate(text)) if has_wildcard(text) else by_ids([text])
+        return _by_pattern(text, is_glob=True) if has_wildcard(text) else by_ids([text])
     if tgt_type == "pcre":
-        return _by_regex(text)
+        return _by_pattern(text)
     if tgt_type == "list":
         return by_ids(filter(None, text.split(",")))
     if tgt_type == "ipcidr":
         return _by_address(text)
     source, style = _DATA_TYPES[tgt_type]
-    read, matches = attrgetter(source), compile_query(text, delimiter, style).matches
-    return Target(lambda minion: matches(read(minion)), frozenset([source]))
+    read, query = attrgetter(source), compile_query(text, delimiter, style)
+
+    def matches(minion: Minion) -> bool:
+        if type(data := read(minion)) is PackedMapping:
+            return data.answer((text, delimiter, style), query.matches)
+        return query.matches(data)
+
+    return Target(matches, frozenset([source]))
 
 
 def by_ids(ids: Iterable[str]) -> Target:
@@ -65,12 +73,12 @@ def by_ids(ids: Iterable[str]) -> Target:
     return Target(lambda minion: minion.id in listed, ids=listed)
 
 
-def _by_regex(pattern: str) -> Target:
+def _by_pattern(pattern: str, is_glob: bool = False) -> Target:
     try:
-        match = re.compile(pattern).match
-    except (re.error, OverflowError, RecursionError) as error:
+        match = Pattern(pattern, is_glob=is_glob).match
+    except re.error as error:
         raise TargetError(f"'{pattern:.100}' is a bad regular expression: {error}") from None
-    return Target(lambda minion: match(minion.id) is not None)
+    return Target(lambda minion: match(minion.id))
 
 
 def _by_address(text: str) -> Target:

@@ -1,15 +1,13 @@
 """`gitfs_remotes`: git remotes as file roots, with branches and tags as environments."""
 
-import fnmatch
-import re
 from collections.abc import Hashable
-from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from saltern.config import Config
+from saltern.dialect.patterns import id_matches
 from saltern.errors import ConfigError, did_you_mean
 from saltern.tree.backend import Backend, Found, Scan
 from saltern.tree.git import GitFiles, find_commit
@@ -183,9 +181,4 @@ def _text(value: Any) -> Any:
 
 
 def _matches(name: str, patterns: list[str]) -> bool:
-    """Each pattern is tried as a glob and as a regular expression."""
-    for pattern in patterns:
-        with suppress(re.error):
-            if fnmatch.fnmatchcase(name, pattern) or re.fullmatch(pattern, name):
-                return True
-    return False
+    return any(id_matches(name, pattern) for pattern in patterns)

@@ -160,12 +160,13 @@ def ignore_rule(config: Config) -> Callable[[str, str], bool]:
     """Make the test for `file_ignore_*`, which takes a file's path in the tree and its full one."""
     if not config.file_ignore_glob and not config.file_ignore_regex:
         return lambda path, full: False
-    import fnmatch
     import re
 
-    globs = (rf"\A{fnmatch.translate(glob)}" for glob in config.file_ignore_glob)
+    from saltern.dialect.patterns import Pattern
+
+    searches = [Pattern(glob, is_glob=True).match for glob in config.file_ignore_glob]
     try:
-        searches = [re.compile(pattern).search for pattern in (*config.file_ignore_regex, *globs)]
+        searches += [Pattern(pattern).search for pattern in config.file_ignore_regex]
     except re.error as error:
         raise ConfigError(f"file_ignore_regex: {error.pattern!r}: {error.msg}") from None
     return lambda path, full: any(search(path) or search(full) for search in searches)

@@ -11,9 +11,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from saltern.config import MasterConfig
+from saltern.dialect.patterns import id_matches
 from saltern.errors import CommandError, ConfigError, describe_os_error
 from saltern.logs import Log
-from saltern.master.fleet.keyring import id_matches
 
 log = Log(__name__)
 

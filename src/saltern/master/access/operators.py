@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from saltern.daemon.requests import Handlers
+from saltern.dialect.patterns import id_matches
 from saltern.errors import NotPermittedError
-from saltern.master.fleet.keyring import id_matches
 
 
 class Operator:

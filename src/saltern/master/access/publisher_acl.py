@@ -3,11 +3,11 @@
 from typing import Any
 
 from saltern.config import MasterConfig
+from saltern.dialect.patterns import id_matches
 from saltern.errors import NotPermittedError
 from saltern.logs import Log, Throttled
 from saltern.master.access.operators import Operator
 from saltern.master.fleet.directory import Directory
-from saltern.master.fleet.keyring import id_matches
 from saltern.messages.jobs import Job
 from saltern.targeting.acl import permitted_minions
 
@@ -32,9 +32,8 @@ class PublisherAcl:
     def check_minions(self, user: str, rules: list[Any], job: Job, minions: list[str]) -> None:
         nodegroups = self._config.nodegroups
         allowed = permitted_minions(rules, job.function, job.args, job.kwargs, nodegroups)
-        for minion in minions:
-            if not self._directory.satisfies(minion, allowed):
-                raise denial(user, f"may not run {job.function} on {minion}")
+        if minion := self._directory.first_refused(minions, allowed):
+            raise denial(user, f"may not run {job.function} on {minion}")
 
     def check_blacklist(self, user: str, job: Job) -> None:
         blacklist = self._config.publisher_acl_blacklist

@@ -1,9 +1,11 @@
 """Rewriting a limited user's read-only runner job, so that it shows only what they may see."""
 
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
+from saltern.dialect.cpu_limit import filter_within_limit
 from saltern.errors import ArgumentError
 from saltern.master.fleet.directory import Directory
 from saltern.messages.jobs import Job
@@ -36,7 +38,7 @@ def restricted(job: Job, scope: Scope, directory: Directory) -> Job:
     """The runner has no directory, so it is told which minions each of the rules' targets means."""
     names = directory.names()
     matches = {
-        target: [name for name in names if scope.matches(target, name)]
+        target: filter_within_limit(f"'{target}'", partial(scope.matches, target), names)
         for target, _ in scope.targeted
     }
     kwargs = {"perms": scope.rules, "matches": matches, "arg": job.args, "kwarg": job.kwargs}

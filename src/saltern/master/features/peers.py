@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from saltern.config import MasterConfig
+from saltern.dialect.patterns import id_matches
 from saltern.errors import ArgumentError, CommandError, NotPermittedError
 from saltern.logs import Log, Throttled
 from saltern.master.fleet.directory import Directory, Selection
-from saltern.master.fleet.keyring import id_matches
 from saltern.master.fleet.matching import Matcher
 from saltern.master.fleet.minion_limits import Quota, exact_type
 from saltern.master.fleet.sessions import Session
@@ -49,9 +49,8 @@ class Peers:
         allowed = permitted_minions(rules, job.function, job.args, job.kwargs, config.nodegroups)
 
         def authorize(minions: list[str]) -> None:
-            for minion in minions:
-                if not self._directory.satisfies(minion, allowed):
-                    raise self._refusal(session.id, f"{job.function} on {minion}", "peer")
+            if minion := self._directory.first_refused(minions, allowed):
+                raise self._refusal(session.id, f"{job.function} on {minion}", "peer")
 
         with self._quota.taken(session.id):
             publish, found = Publish(job, start_within=request.timeout), await self._match(job)
@@ -77,11 +76,8 @@ class Peers:
         return returned.value
 
     async def _match(self, job: Job) -> Selection:
-        target, found = self._matcher.parse(job.target, job.target_type), Selection()
-        async for part in self._matcher.slices(target):
-            found.matched += part.matched
-            found.undecided += part.undecided
-        return found
+        found = await self._matcher.select(self._matcher.parse(job.target, job.target_type))
+        return Selection(found.matched, found.undecided)
 
     def _refusal(self, minion: str, what: str, setting: str) -> NotPermittedError:
         problem = f"The master's '{setting}' setting does not permit {minion} to run {what:.300}"

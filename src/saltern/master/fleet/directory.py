@@ -1,7 +1,7 @@
 """Every minion that this master can reach, on its own link or through syndics, and how."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
@@ -10,12 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from saltern.config.identity import is_valid_id
+from saltern.dialect.cpu_limit import filter_within_limit, uninterrupted
 from saltern.logs import Log, Throttled
 from saltern.master.fleet.keyring import KeyRing
 from saltern.messages.codec import unpack_value
 from saltern.messages.hierarchy import Member, Roster
 from saltern.store.jobs import DIRECT
 from saltern.store.master import MasterStore
+from saltern.targeting.packed import unpack_lazily
 from saltern.targeting.terms import Minion, Target
 
 log = Log(__name__)
@@ -27,6 +29,11 @@ class Selection(Struct):
     matched: list[str] = []
     undecided: list[str] = []  # the target tests pillar, which only their own master has
     unjudged: list[str] = []  # the target tests data that they have never reported
+
+    def extend(self, other: "Selection") -> None:
+        self.matched += other.matched
+        self.undecided += other.undecided
+        self.unjudged += other.unjudged
 
 
 class Directory:
@@ -186,11 +193,10 @@ class Directory:
         views = [self._view(via, name) for via in vias]
         return min(views, key=lambda view: (not view.connected, len(view.path)), default=None)
 
-    def select(self, target: Target, among: Iterable[str] | None = None) -> Selection:
-        if among is None:
-            among = self.names() if target.ids is None else target.ids
+    def select(self, target: Target, among: Iterable[str]) -> Selection:
+        """Match with no limit on the whole. A daemon uses a Matcher."""
         selection = Selection()
-        for minion in sorted(among):
+        for minion in among:
             if "/" in minion or not self.routes(minion):
                 continue
             try:
@@ -207,6 +213,13 @@ class Directory:
             return test(_MinionFacts(minion, self, self._store))
         except _NotKnownHereError:
             return False
+
+    def first_refused(self, minions: list[str], test: Callable[[Minion], bool]) -> str | None:
+        """The first minion that a permission does not cover. Raises TimeLimitError."""
+        refused = filter_within_limit(
+            "A permission", lambda m: not self.satisfies(m, test), minions
+        )
+        return refused[0] if refused else None
 
     def _is_own_minion(self, minion: str) -> bool:
         record, own = self._keyring.accepted.get(minion), self._members[DIRECT]
@@ -244,8 +257,12 @@ class _MinionFacts:
         return _mapping(self._member.grains) | {"id": self.id}
 
     @cached_property
-    def pillar(self) -> dict[str, Any]:
-        return _mapping(self._store.minions.fact(self.id, "pillar"))
+    def pillar(self) -> Mapping[str, Any]:
+        with uninterrupted():
+            packed = self._store.minions.fact(self.id, "pillar")
+        if not packed or not isinstance(pillar := unpack_lazily(packed), Mapping):
+            raise _NotKnownHereError
+        return pillar
 
     @property
     def labels(self) -> dict[str, str]:

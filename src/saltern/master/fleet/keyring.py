@@ -1,16 +1,15 @@
 """Which keys a running master accepts, and how it answers a key that is offered at the door."""
 
-import contextlib
 import os
-import re
 import stat
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
 from saltern.config import MasterConfig
 from saltern.config.identity import ID_RULE, is_valid_id
+from saltern.dialect.patterns import id_matches
+from saltern.errors import TimeLimitError
 from saltern.link.keys import to_pem
 from saltern.link.pacing import RateLimit, clock
 from saltern.link.salt_keys import node_statement
@@ -197,7 +196,11 @@ class KeyRing:
         except OSError as error:
             self._throttled_log.warning(path, "Cannot read %s: %s", path, error.strerror)
             return None
-        return any(id_matches(minion, pattern) for pattern in patterns if pattern)
+        try:
+            return any(id_matches(minion, pattern) for pattern in patterns if pattern)
+        except TimeLimitError as error:
+            self._throttled_log.warning(path, "Ignored %s for %s: %s", path, minion, error)
+            return None
 
     def _notify(self, old: KeyRecord | None, new: KeyRecord | None) -> None:
         for listener in self.listeners:
@@ -214,10 +217,3 @@ class KeyRing:
 def _others_can_write(file: os.stat_result) -> bool:
     by_group = file.st_mode & stat.S_IWGRP and file.st_gid != os.getegid()
     return bool(by_group or file.st_mode & stat.S_IWOTH)
-
-
-def id_matches(name: str, pattern: str) -> bool:
-    """Salt's loose match, for ids and user names: as a glob, or else as a regular expression."""
-    with contextlib.suppress(re.error):
-        return fnmatchcase(name, pattern) or re.fullmatch(pattern, name) is not None
-    return False

@@ -1,69 +1,84 @@
-"""Matching targets that come from minions, within a CPU limit and without blocking the loop."""
+"""Matching targets over the fleet, within a CPU limit and without blocking the loop."""
 
 import asyncio
 import contextlib
-import signal
-from collections.abc import AsyncGenerator, Callable, Iterator
+import time
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
 
-from saltern.errors import TargetError
+from saltern.dialect.cpu_limit import CpuLimit
+from saltern.errors import TargetError, TimeLimitError
 from saltern.master.fleet.directory import Directory, Selection
-from saltern.targeting.expression import parse_target
+from saltern.targeting.expression import Nodegroups, parse_target
 from saltern.targeting.terms import Minion, Target
 
-_SLICE = 100  # minions to match before yielding to the event loop
-_CPU_SECONDS = 0.5  # for one slice; an ordinary target takes a hundredth of that
+MATCH_SECONDS = 5.0  # of CPU for one target over the whole fleet, not counting reads of the store
+_SLICE_SECONDS = 0.005  # between turns of the event loop
+_MAX_SLICE = 500  # minions; callers do work of their own for each slice
 
 
 class Matcher:
-    def __init__(self, directory: Directory, nodegroups: dict[str, str | list[str]]) -> None:
-        self._directory, self._nodegroups = directory, nodegroups
-        self._wide_searches = asyncio.Semaphore(2)
+    """A target that takes too long raises TargetError, and gives no answer."""
 
-    def parse(self, target: str | list[str], target_type: str) -> Target:
-        with cpu_limit():
-            return parse_target(target, target_type, self._nodegroups)
+    def __init__(self, directory: Directory, nodegroups: Nodegroups) -> None:
+        self._directory, self._nodegroups = directory, nodegroups
+        self._turn = asyncio.Lock()
+
+    def parse(self, target: str | list[str], target_type: str, delimiter: str = ":") -> Target:
+        with _limited(CpuLimit(f"The target {target!r:.100}")):
+            return parse_target(target, target_type, self._nodegroups, delimiter)
 
     def satisfies(self, minion: str, test: Callable[[Minion], bool]) -> bool:
-        with cpu_limit():
+        with _limited(CpuLimit(f"The permission for {minion}")):
             return self._directory.satisfies(minion, test)
 
-    async def slices(self, target: Target) -> AsyncGenerator[Selection, None]:
-        """A caller that stops early must close the generator, which holds a semaphore."""
-        is_wide = target.ids is None or len(target.ids) > _SLICE
-        async with self._wide_searches if is_wide else contextlib.nullcontext():
-            names = sorted(self._directory.names() if target.ids is None else target.ids)
-            for start in range(0, len(names), _SLICE):
-                with cpu_limit():
-                    selection = self._directory.select(target, names[start : start + _SLICE])
-                yield selection
-                await asyncio.sleep(0)
+    async def select(self, target: Target, among: Iterable[str] | None = None) -> Selection:
+        found = Selection()
+        async for part in self.slices(target, among):
+            found.extend(part)
+        return found
+
+    async def slices(
+        self, target: Target, among: Iterable[str] | None = None
+    ) -> AsyncGenerator[Selection, None]:
+        for number, part in enumerate(_slices(self._directory, target, among)):
+            yield part
+            if number:  # searches take turns, so that many at once cost a turn of the loop no more
+                async with self._turn:
+                    await asyncio.sleep(0)
+
+    def select_now(self, target: Target, among: Iterable[str]) -> Selection:
+        """For a caller that cannot await."""
+        found = Selection()
+        for part in _slices(self._directory, target, among):
+            found.extend(part)
+        return found
 
 
-def select_within_limit(directory: Directory, target: Target, names: list[str]) -> Selection:
-    """Match within the CPU limit, for a caller that cannot await."""
-    found = Selection()
-    for start in range(0, len(names), _SLICE):
-        with cpu_limit():
-            part = directory.select(target, names[start : start + _SLICE])
-        found.matched += part.matched
-        found.undecided += part.undecided
-        found.unjudged += part.unjudged
-    return found
+def _slices(
+    directory: Directory, target: Target, among: Iterable[str] | None
+) -> Iterator[Selection]:
+    if among is None:
+        among = directory.names() if target.ids is None else target.ids
+    pending = sorted(among, reverse=True)
+    limit = CpuLimit(f"The target {target.text!r}", MATCH_SECONDS)
+
+    def next_slice() -> Iterator[str]:
+        until = time.monotonic() + _SLICE_SECONDS
+        for _ in range(min(len(pending), _MAX_SLICE)):
+            yield pending.pop()
+            if time.monotonic() > until:
+                return
+
+    while pending:
+        with _limited(limit):
+            part = directory.select(target, next_slice())
+        yield part
 
 
 @contextlib.contextmanager
-def cpu_limit() -> Iterator[None]:
-    """Raise TargetError in a block that takes too long, so the block must have no side effects.
-
-    It uses a signal, since nothing else stops a regular expression that backtracks.
-    """
-
-    def give_up(*_: object) -> None:
-        raise TargetError("The target takes too long to match; simplify its regular expression")
-
-    signal.signal(signal.SIGVTALRM, give_up)
-    signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
+def _limited(limit: CpuLimit) -> Iterator[None]:
     try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        with limit:
+            yield
+    except TimeLimitError as error:
+        raise TargetError(str(error)) from None

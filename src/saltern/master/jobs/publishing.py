@@ -8,6 +8,7 @@ from saltern.config.identity import is_valid_id
 from saltern.daemon.requests import Mailbox
 from saltern.errors import ArgumentError, TargetError
 from saltern.master.fleet.directory import Directory, Selection
+from saltern.master.fleet.matching import Matcher
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.master.jobs.watchers import JobUpdate, Watchers
 from saltern.messages.base import MAX_MESSAGE_BYTES
@@ -17,7 +18,6 @@ from saltern.messages.link import Progress, Recheck
 from saltern.messages.operator import Publish, Published, Resolve, Resolved, Updates
 from saltern.store.jobs import JobRecord
 from saltern.store.master import MasterStore
-from saltern.targeting.expression import parse_target
 from saltern.targeting.terms import Target
 
 MAX_START_WITHIN = 30 * 86_400
@@ -39,6 +39,7 @@ class Publisher:
     ) -> None:
         self._store, self._directory, self._dispatcher = store, directory, dispatcher
         self._watchers, self._nodegroups = watchers, nodegroups
+        self._matcher = Matcher(directory, nodegroups)
 
     async def resolve(self, request: Resolve) -> Resolved:
         target = self.parse(request.target, request.target_type, request.delimiter)
@@ -53,7 +54,7 @@ class Publisher:
     ) -> AsyncGenerator[Published | Updates, None]:
         """Yield Published, and then updates on the job for as long as the caller reads them.
 
-        A caller that does not trust the target matches it first, within limits, and passes `found`.
+        A caller that has matched the target already passes `found`.
         """
         job, unknown = request.job, list[str]()
         _check(request)
@@ -85,12 +86,12 @@ class Publisher:
                     yield updates
 
     def parse(self, target: str | list[str], kind: str, delimiter: str = ":") -> Target:
-        return parse_target(target, kind, self._nodegroups, delimiter)
+        return self._matcher.parse(target, kind, delimiter)
 
     async def _select(self, target: Target, among: list[str] | None) -> Selection:
         """A minion that has only just linked is given a moment to fetch its first pillar."""
         directory = self._directory
-        found = directory.select(target, among)
+        found = await self._matcher.select(target, among)
 
         def is_new(minion: str) -> bool:
             member = directory.member(minion)
@@ -101,7 +102,7 @@ class Publisher:
             if not any(map(is_new, found.unjudged)):
                 break
             await asyncio.sleep(0.1)
-            again = directory.select(target, found.unjudged)
+            again = await self._matcher.select(target, found.unjudged)
             found = Selection(found.matched + again.matched, found.undecided, again.unjudged)
         return found
 

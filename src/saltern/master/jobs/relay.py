@@ -9,15 +9,13 @@ from functools import partial
 
 from saltern.errors import TargetError
 from saltern.master.fleet.directory import MAX_DEPTH, Directory, Selection
-from saltern.master.fleet.matching import select_within_limit
+from saltern.master.fleet.matching import Matcher
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.messages.base import Message
 from saltern.messages.jobs import OPEN_STATES, Job, Result, State
 from saltern.messages.link import Assign, Deliver, Inquire, Recheck
-from saltern.messages.peers import asking_minion
 from saltern.store.jobs import JobRecord
 from saltern.store.master import MasterStore
-from saltern.targeting.expression import parse_target
 
 
 class Relay:
@@ -115,10 +113,9 @@ class Relay:
         return kept
 
     def _select(self, job: Job, recheck: Recheck, minions: list[str]) -> Selection:
-        target = parse_target(job.target, job.target_type, recheck.nodegroups, recheck.delimiter)
-        if asking_minion(job.user):
-            return select_within_limit(self._directory, target, minions)
-        return self._directory.select(target, minions)
+        matcher = Matcher(self._directory, recheck.nodegroups)
+        target = matcher.parse(job.target, job.target_type, recheck.delimiter)
+        return matcher.select_now(target, minions)
 
     def _queue_if_final(self, record: JobRecord, result: Result) -> None:
         if result.state not in OPEN_STATES:

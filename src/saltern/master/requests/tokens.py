@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +10,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from saltern.daemon.requests import Handlers, Mailbox, Table
+from saltern.dialect.cpu_limit import Item, filter_within_limit
 from saltern.errors import ArgumentError
 from saltern.master.access import views
 from saltern.master.access.events import visible_event
@@ -72,11 +73,11 @@ class TokenRequests:
         is_allowed, only = scope.minions_for(job), request.only
         if self._reads_facts(caller, job.target, job.target_type, request.delimiter):
             # A refusal would tell what the other minions' grains are, one guess at a time.
-            only = list(filter(scope.sees_minion, self._directory.names()))
+            only = _permitted(caller, scope.sees_minion, self._directory.names())
             only = only if request.only is None else list({*only} & {*request.only})
 
         def authorize(minions: list[str]) -> None:
-            if not all(map(is_allowed, minions)):
+            if _permitted(caller, is_allowed, minions) != minions:
                 raise denial(user, f"may not run {job.function} on all of those minions")
 
         return self._publisher.publish(replace(request, job=job, only=only), authorize)
@@ -85,7 +86,7 @@ class TokenRequests:
         self._reads_facts(caller, request.target, request.target_type, request.delimiter)
         found = await self._publisher.resolve(request)
         groups = (found.matched, found.connected, found.undecided, found.unjudged, found.unknown)
-        return Resolved(*(list(filter(caller.scope.sees_minion, group)) for group in groups))
+        return Resolved(*(_permitted(caller, caller.scope.sees_minion, group) for group in groups))
 
     def _reads_facts(self, caller: TokenUser, target: Any, kind: str, delimiter: str) -> bool:
         """Whether a limited user's target tests more than ids. It may never test pillar."""
@@ -125,7 +126,7 @@ class TokenRequests:
         scope, members = caller.scope, self._as_owner(request)
         if scope.has_every_minion:
             return list(members)
-        minions = [each for each in members if not each.syndic and scope.sees_minion(each.id)]
+        minions = _permitted(caller, lambda m: not m.syndic and scope.sees_minion(m.id), members)
         above = {syndic for each in minions for syndic in each.path}
         return [
             member
@@ -169,3 +170,9 @@ class TokenRequests:
 
     def _as_owner(self, request: Request) -> Any:
         return self._owner_requests.dispatch(self._owner, Raw(pack(request)))
+
+
+def _permitted(
+    caller: TokenUser, test: Callable[[Item], bool], items: Iterable[Item]
+) -> list[Item]:
+    return filter_within_limit(f"A permission of {caller}", test, items)

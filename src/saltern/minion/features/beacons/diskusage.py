@@ -6,6 +6,7 @@ from typing import Any
 
 import psutil
 
+from saltern.dialect.patterns import Pattern
 from saltern.errors import ArgumentError
 from saltern.modules.beacons.loading import Beacon, EventData, number
 from saltern.registry import Context
@@ -17,7 +18,7 @@ class Watch(Beacon):
         if not options:
             raise ArgumentError("It needs a mount point and a limit, such as '/: 90%'")
         try:
-            self._limits = [(re.compile(str(k)), number(k, v)) for k, v in options.items()]
+            self._limits = [(Pattern(str(k)), number(k, v)) for k, v in options.items()]
         except re.error as error:
             raise ArgumentError(
                 f"'{error.pattern!s}' is a bad regular expression: {error}"

@@ -1,11 +1,11 @@
 """Reports changes to files and folders."""
 
 import errno
-import fnmatch
 import os
 import re
 from typing import Any
 
+from saltern.dialect.patterns import Pattern
 from saltern.errors import ArgumentError, did_you_mean
 from saltern.logs import Log, Throttled
 from saltern.minion.features.beacons.kernel import FLAGS, Inotify
@@ -117,15 +117,15 @@ class Watch(Beacon):
         return True
 
 
-def _exclusion(written: Any) -> re.Pattern[str]:
+def _exclusion(written: Any) -> Pattern:
     """A prefix, a glob, or `{pattern: {regex: True}}`."""
     text, options = (
         next(iter(written.items()), ("", 0)) if isinstance(written, dict) else (written, 0)
     )
     text = str(text)
     if not (isinstance(options, dict) and options.get("regex")):
-        return re.compile("^" + (fnmatch.translate(text) if "*" in text else re.escape(text)))
+        return Pattern(text, is_glob=True) if "*" in text else Pattern(f"^{re.escape(text)}")
     try:
-        return re.compile(text)
+        return Pattern(text)
     except re.error as error:
         raise ArgumentError(f"'{text}' is a bad regular expression: {error}") from None
