@@ -1,3 +1,4 @@
+import os
 import shlex
 
 import pytest
@@ -80,6 +81,9 @@ FIREWALL = """
 
 
 @pytest.mark.system
+@pytest.mark.skipif(
+    "SALTERN_TEST_IN_VM" not in os.environ, reason="loads firewall rules into the running kernel"
+)
 def test_a_real_firewall():
     require_tools("iptables", "ip6tables")
     with throwaway() as root:
