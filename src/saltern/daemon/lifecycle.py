@@ -21,7 +21,7 @@ class AlreadyRunningError(SalternError):
 
 
 def become_configured_user(config: Config, *files: str) -> None:
-    """If root and `user` names another, hand it the daemon's folders and `files`, and switch."""
+    """As root, give the config's `user` the daemon's folders and `files`, and switch to it."""
     if not config.user or os.geteuid() != 0:
         return
     try:
@@ -47,7 +47,7 @@ def become_configured_user(config: Config, *files: str) -> None:
 
 
 def _chown_tree(folder: str, account: pwd.struct_passwd) -> None:
-    """For a daemon that ran as root before. The top goes last, so an interrupted try is redone."""
+    """For a daemon that ran as root before. The top folder is last: it marks the work as done."""
     folder = os.path.normpath(folder)
     if os.path.realpath(folder) == folder and os.lstat(folder).st_uid != account.pw_uid:
         for _, _, names, parent in os.fwalk(folder, topdown=False):

@@ -7,7 +7,10 @@ from saltern.store.outbox import Outbox
 
 
 class OutboxSender:
-    """It needs no timer: a master that cannot commit ends the session, and the next starts over."""
+    """No retry timer is needed: a master that cannot store an item ends the session.
+
+    The next session then sends everything unconfirmed again.
+    """
 
     def __init__(self, outbox: Outbox, send: Callable[[Deliver], object]) -> None:
         self._outbox, self._send = outbox, send

@@ -43,7 +43,7 @@ class Table(Generic[Peer]):
             self._entries[str(kind.__struct_config__.tag)] = (kind, handler)
 
     async def answer(self, peer: Peer, call: Call, send: Send) -> None:
-        """Whatever goes wrong, the caller is told."""
+        """Run a request's handler, and send its value or its error."""
         try:
             outcome = self.dispatch(peer, call.request)
             if isinstance(outcome, AsyncGenerator):

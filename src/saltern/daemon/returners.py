@@ -31,7 +31,7 @@ def split_returners(*settings: str | list[str]) -> list[str]:
 
 
 def return_result(node: Standalone, names: list[str], job: Job, result: Result) -> None:
-    """Each returner gets a copy of its own, and a thread, so that one that hangs is left behind."""
+    """Each returner gets its own copy, and a thread, so that one that hangs can be abandoned."""
 
     def hand_over(name: str) -> None:
         record = return_event(job, result) | {"id": node.config.id}
@@ -53,7 +53,7 @@ def return_result(node: Standalone, names: list[str], job: Job, result: Result) 
 
 
 def call_returner(ctx: Context, name: str, function: str, records: Records) -> str:
-    """Call a `returner` with one result, or an `event_return` with events. Says what went wrong."""
+    """Call a `returner` with a result, or `event_return` with events. Return the error, if any."""
     if name in ctx.config.disable_returners:
         return "disable_returners disables it."
     try:

@@ -45,7 +45,7 @@ class MinionNode(Standalone):
             self.config.grains = load_minion(os.path.dirname(self.config.conf_file)).grains
         grains = super().grains(ctx)
         self._grains = pack(grains)
-        with contextlib.suppress(LinkError):  # with no daemon there is nobody to tell
+        with contextlib.suppress(LinkError):  # salt-call may run with no daemon
             self.ask(SetGrains(self._grains))
         return grains
 

@@ -110,7 +110,7 @@ class Device:
         agent.start_upkeep(_AGEING_INTERVAL)
 
     def _notice_beacons(self, beacons: Any) -> None:
-        """They need a process of their own, and would watch the host in the device's name."""
+        """Beacons need a process of their own, and would report on the host as if the device."""
         if beacons:
             _throttled_log.warning(
                 None, "A proxy runs no beacons, so ignores %s's", self._config.id
@@ -147,7 +147,7 @@ class Device:
         client = Client(self.agent)
         client.use_master(UseMaster(order.master))
         connection = LoopConnection(self._loop, self._table, client)
-        # A job that waited its turn sees the grains that those before it left.
+        # Not the order's grains: jobs ahead of this one in the queue may have changed them.
         grains, hide_in_log = self.agent.packed_grains, self._shared.secrets.add
         node = DeviceNode(config, connection, grains, lease, self._device_grains, hide_in_log)
         order.configure(node)

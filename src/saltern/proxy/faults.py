@@ -1,4 +1,4 @@
-"""Making sense of what device libraries raise. They share no base class."""
+"""Classifying and describing the errors of device libraries, which share no base class."""
 
 import re
 

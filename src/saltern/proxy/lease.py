@@ -64,7 +64,7 @@ class Lease:
             ) from None
 
     def call_unguarded(self, interface: str, method: str, /, *args: Any, **kwargs: Any) -> Any:
-        """A call is never repeated: the device may have acted on it before it went quiet."""
+        """A call is never repeated: the device may have acted on it without answering."""
         connection, session = self._connection_with(interface), self._session
         if not (function := connection.method(method)):
             raise DeviceError(f"{method} is not implemented for this device")

@@ -112,10 +112,10 @@ class DeviceCode(UserCode):
         return self._made_for_proxies(kind, name) or _replacement(kind, name, refuse)
 
     def _made_for_proxies(self, kind: Kind, name: str) -> Function | None:
-        """A user's own `pkg` or `service` is meant for hosts too, unless it says otherwise."""
+        """A user's override of a refused function, if its module has `__proxyenabled__`."""
         try:
             own = super().find(kind, name)
-        except UnknownFunctionError:  # raising it would put the built-in back
+        except UnknownFunctionError:  # the caller would fall back to the built-in
             return None
         is_meant = isinstance(own, UserFunction) and hasattr(own.module, "__proxyenabled__")
         return own if is_meant else None

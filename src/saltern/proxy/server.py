@@ -24,7 +24,7 @@ _SPARE_FILES = 200
 _RETRY_INTERVAL = 60
 _RESTART_PAUSE = 2
 _GRACE = 10.0  # for running jobs, when their device is stopped
-# At their own levels these log a traceback for each failed attempt, and what is typed to a device.
+# By default these log a traceback for each failed attempt, and all that is typed to a device.
 _LIBRARIES = ("paramiko", "netmiko", "napalm", "ncclient", "pyeapi", "jnpr")
 
 
@@ -79,7 +79,7 @@ class Devices:
             for name in self._wanted:
                 if name not in self._running:
                     self._start_member(name)
-                    await asyncio.sleep(0)  # those that have started must go on answering
+                    await asyncio.sleep(0)  # let the running devices answer meanwhile
             await self._stop(self._running.keys() - {self._config.id, *self._wanted})
 
     async def close(self) -> None:
@@ -90,11 +90,11 @@ class Devices:
         self._changed.set()
 
     def _start(self, config: ProxyConfig, on_ids: Callable[[list[str]], None] | None) -> None:
-        self._shared.claims.take(config.id)
+        self._shared.device_locks.take(config.id)
         try:
             self._running[config.id] = device = Device(config, self._shared, on_ids)
         except BaseException:
-            self._shared.claims.release(config.id)
+            self._shared.device_locks.release(config.id)
             raise
         device.start(partial(self._restart_soon, config.id))
 
@@ -104,7 +104,7 @@ class Devices:
         asyncio.get_running_loop().call_later(_RESTART_PAUSE, self._changed.set)
 
     def _start_member(self, name: str) -> None:
-        """One that cannot start is logged once, and tried again later."""
+        """A device that cannot start is logged once, and tried again later."""
         try:
             if len(self._running) >= self._max_devices:
                 raise ConfigError(
@@ -127,4 +127,4 @@ class Devices:
         await asyncio.gather(*(self._running[name].close() for name in names))
         for name in names:
             del self._running[name]
-            self._shared.claims.release(name)
+            self._shared.device_locks.release(name)

@@ -62,7 +62,7 @@ class Session:
 
     @property
     def ping_must_ask(self) -> bool:
-        """Whether `test.ping` should go to the device. One that is in use has just answered."""
+        """Whether `test.ping` should go to the device. A device in use is known to be up."""
         asks = self._connection is None or self._connection.answers_ping
         return self.is_up and asks and not self._in_use.locked()
 
@@ -173,7 +173,7 @@ class Session:
             await asyncio.sleep(min(_CHECK_INTERVAL, interval))
             async with self._in_use:
                 connection, settings = self._connection, self.settings
-                if self.status.state != "up":  # a job found out first
+                if self.status.state != "up":  # a job has noticed the loss already
                     return
                 if not (connection and settings and connection.looks_open()):
                     self._drop("the device closed the connection")
@@ -246,7 +246,7 @@ class Session:
         self._change(state, cause, time.time() + pause)
 
     def _change(self, state: State, cause: str = "", next_attempt: float | None = None) -> None:
-        """A retry that ends as the last one did is no change, and is not announced."""
+        """Set the status, and announce it unless it only repeats the last one."""
         old = self.status
         is_same = self._has_announced and state == old.state
         self.status = Status(state, cause, old.since if is_same else time.time(), next_attempt)

@@ -37,8 +37,8 @@ class Secrets:
         return text
 
 
-class Claims:
-    """One process for each device, or two would run its jobs. Each locks a byte of one file."""
+class DeviceLocks:
+    """Keeps two processes from serving one device. Each device is a locked byte of one file."""
 
     def __init__(self, folder: str) -> None:
         self._file = os.open(os.path.join(folder, ".devices.lock"), os.O_CREAT | os.O_RDWR, 0o600)
@@ -59,7 +59,7 @@ class Shared:
         self.job_slots = Slots(config.proxy_max_concurrent)
         self.internal_slots = Slots(32)  # logins, checks, and jobs that need no device
         self.secrets = Secrets()
-        self.claims = Claims(os.path.dirname(config.cachedir))
+        self.device_locks = DeviceLocks(os.path.dirname(config.cachedir))
 
 
 def _byte_of(device: str) -> int:

@@ -42,7 +42,7 @@ class Slots:
 
 
 def in_thread(work: Callable[[], T], name: str) -> "asyncio.Future[T]":
-    """Run work in a new thread. Unlike a pool's, one that hangs cannot keep the proxy alive."""
+    """Run work in a new thread. Unlike a pool's threads, a hung one does not block exit."""
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
     outcome.set_running_or_notify_cancel()
 

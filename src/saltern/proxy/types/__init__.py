@@ -10,7 +10,7 @@ from saltern.registry import Context
 
 BUILT_IN = ("deltaproxy", "dummy", "napalm", "netmiko")
 
-# Threads that race through a library's circular imports can see its modules half made.
+# Threads that import a library at once can see its modules half initialised.
 _importing = threading.Lock()
 
 

@@ -70,7 +70,7 @@ def prepare(settings: Settings) -> Connector:
         try:
             driver.open()
         except Exception:
-            with contextlib.suppress(Exception):  # it may have got half way
+            with contextlib.suppress(Exception):  # it may be partly open
                 driver.close()
             raise
         return NapalmConnection(driver)

@@ -29,7 +29,7 @@ class Watch(Beacon):
         known, self._full = self._full if self._only_changes else {}, {}
         for mount in {partition.mountpoint for partition in psutil.disk_partitions(all=True)}:
             if limits := [limit for pattern, limit in self._limits if pattern.fullmatch(mount)]:
-                with contextlib.suppress(OSError):  # unmounted since, or closed to this user
+                with contextlib.suppress(OSError):  # unmounted since, or not readable
                     if (usage := psutil.disk_usage(mount).percent) >= min(limits):
                         self._full[mount] = usage
         return [

@@ -53,7 +53,7 @@ class Watch(Beacon):
     def poll(self) -> list[EventData]:
         kernel = self._kernel = self._kernel or Inotify()
         seen = [change for event in kernel.read() for change in self._changes_in(kernel, *event)]
-        for rule in self._rules:  # those that did not exist, or have been replaced
+        for rule in self._rules:  # watch paths that did not exist, or were replaced
             if self._roots.get(rule) not in self._watches:
                 self._add_tree(kernel, rule, rule.path)
         return [
@@ -106,7 +106,7 @@ class Watch(Beacon):
             watch = kernel.add(path, rule.mask | FLAGS["move_self"] | _ARRIVED * rule.auto_add)
         except (FileNotFoundError, NotADirectoryError):
             return False
-        except OSError as error:  # one path must not cost the events of the others
+        except OSError as error:  # the other paths must still be watched
             is_limit = error.errno == errno.ENOSPC
             why = "raise fs.inotify.max_user_watches" if is_limit else error.strerror
             self._throttled_log.error(rule.path, "inotify cannot watch %s: %s", path, why)
