@@ -36,6 +36,7 @@ _PRELOADED = (
     "saltern.dialect.yaml",
     "saltern.engine.runner",
     "saltern.messages.local",
+    "saltern.render.jinja.rendering",
     "saltern.render.jinja.templates",
     "saltern.tree.mirror",
 )
