@@ -236,8 +236,10 @@ def test_a_candidate_can_be_built_up_and_committed_with_a_timer(lab):
     timed = lab.ask("other", "net.load_config", "text=only", "replace=True", "revert_in=5m")
     assert read(lab.file("other", "running")) == "only"
     assert read(lab.file("other", "pending")) == "300"
+    assert lab.ask("other", "net.has_pending_commit") == reply(True)
     assert lab.ask("other", "net.confirm_commit", timed["commit_id"])["result"]
     assert not lab.file("other", "pending").exists()
+    assert lab.ask("other", "net.has_pending_commit") == reply(False)
 
 
 @pytest.mark.parametrize("step", ["load", "compare", "commit"])
