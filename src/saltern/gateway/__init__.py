@@ -2,7 +2,7 @@
 
 zmtp, wire, crypto, x931    frames, Salt's MessagePack, and its ciphers
 ports                       the two listeners, and limits on unauthenticated peers
-signin                      authenticating a node and each of its requests
+signin, requests            authenticating a node and each of its requests
 sessions                    a stock node's session with the master's gate
 channel, discovery          the publish port, and which node each subscriber is
 jobs                        sending a job once, and following it

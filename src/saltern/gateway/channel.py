@@ -64,7 +64,7 @@ class Channel:
         self._waiting.setdefault(job.jid, (job, []))[1].append((subscriber, minion))
 
     def to_site(self, job: Job, subscriber: Subscriber, minions: list[str]) -> None:
-        """Never shared with others: a syndic passes on whatever list it is given."""
+        """A syndic gets a publish of its own, since it passes the whole list of targets on."""
         subscriber.send(self._payload(job, minions, "list"))
 
     def to_all(self, job: Job, subscriber: Subscriber) -> None:

@@ -156,7 +156,7 @@ class Commands:
             raise NotPermittedError(f"cp.push of {path!r:.200}: {error}") from None
 
     async def _publish(self, node: Node, load: _Peer) -> Any:
-        """The minion would poll until all have answered; here the first reply does the waiting."""
+        """Reply only when the job has ended, so that the minion's first poll finds every result."""
         returners = load.ret.split(",") if load.ret else []
         wait = min(max(load.tmo, 1), LONGEST_PEER_WAIT)
         args, kwargs = _arguments(load.arg)

@@ -96,7 +96,7 @@ class StockFiles:
 
 
 def _listing(tree: Backend, request: StockFileRequest) -> list[str] | dict[str, str]:
-    """Salt's prefix is of the text, not a folder: "web" lists "webapp.sls" too."""
+    """Salt's prefix is plain text, not a folder: "web" lists "webapp.sls" too."""
     prefix = (request.prefix or "").strip("/")
     listing = tree.walk(os.path.dirname(prefix), request.env)
     if request.cmd == "_symlink_list":

@@ -23,7 +23,7 @@ class Import(Struct):
 
 
 def plan(config: MasterConfig, store: KeyStore) -> Import:
-    """What is new in Salt since the last import. A decision that was made here stands."""
+    """Find what is new in Salt since the last import. Changes made in Saltern are kept."""
     found, imported = Import(), store.imports()
     salt_keys = list(_salt_keys(config.pki_dir, found.warnings))
     owners: dict[bytes, str] = {}
@@ -77,7 +77,7 @@ def _name(record: KeyRecord) -> str:
 
 
 def _salt_keys(pki_dir: str, warnings: list[str]) -> Iterator[KeyRecord]:
-    """Denied keys are left out, as they come back by themselves. Rejection wins, as in Salt."""
+    """Denied keys are left out, as minions offer them again. Rejection wins, as in Salt."""
     seen: set[str] = set()
     for standing in ("rejected", "accepted", "pending"):
         folder = os.path.join(pki_dir, SECTIONS[standing])

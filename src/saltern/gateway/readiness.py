@@ -31,7 +31,7 @@ _FOR_STOCK_MINIONS: dict[str, tuple[tuple[Any, ...], str]] = {
 
 
 def restrictions(files: ConfigFiles) -> Iterator[str]:
-    """Loading stops at the first, so each setting is tried alone."""
+    """The unsupported restrictions. Each setting is tried alone, as a check stops at one."""
     for key, value in files.values.items():
         alone = copy.copy(files)
         alone.values = {key: value}
@@ -66,7 +66,7 @@ def obstacles(config: MasterConfig) -> Iterator[str]:
 
 
 def advice(config: MasterConfig) -> Iterator[str]:
-    """What the master would run without."""
+    """What would not work, but would not stop the master either."""
     yield from ignored_key_warnings(config)
     ctx = context_for_runner(config)
     for name in returners.split_returners(config.event_return):
@@ -82,7 +82,7 @@ def advice(config: MasterConfig) -> Iterator[str]:
 
 
 def _refused_at_start(config: MasterConfig) -> Iterator[str]:
-    with_known_logins = copy.copy(config)  # the others are advice
+    with_known_logins = copy.copy(config)  # unknown back ends are reported by `advice`
     with_known_logins.external_auth = {
         name: section for name, section in config.external_auth.items() if name in BACKENDS
     }

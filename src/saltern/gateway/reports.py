@@ -86,7 +86,7 @@ def is_jid(text: str) -> bool:
 
 
 def event_from(node: Node, tag: str, data: Any, origin: str = "") -> Event:
-    """One that is too large is cut down, as refusing it would lose the rest of its batch."""
+    """An event that is too large is trimmed, as refusing it would lose the rest of its batch."""
     if len(packed := pack(data)) > MAX_EVENT_BYTES:
         packed = pack("TRIMMED")
     number = next(node.event_numbers)

@@ -168,7 +168,7 @@ class StockSessions:
     def __init__(self, transport: Transport, gate: Listener) -> None:
         self._transport, self.gate = transport, gate
         self._by_connection: dict[Connection, StockSession] = {}
-        self.current: dict[tuple[str, Role], StockSession] = {}  # those that were welcomed
+        self.current: dict[tuple[str, Role], StockSession] = {}  # those that the master took
 
     async def open(
         self,

@@ -93,7 +93,7 @@ class Authenticator:
         self._publish_port = publish_port
         self._nodes: dict[str, Node] = {}
         self._sign_ins = RateLimit(per_second=200, burst=2000)
-        self._one_at_a_time = asyncio.Semaphore()  # a storm of sign-ins takes one core at most
+        self._one_at_a_time = asyncio.Semaphore()  # so sign-ins use one CPU core at most
 
     async def sign_in(self, load: Any, address: str) -> tuple[dict[str, bytes], bool]:
         """Give the reply, and whether the key is accepted."""

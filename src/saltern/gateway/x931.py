@@ -49,6 +49,6 @@ def _libcrypto() -> ctypes.CDLL:
 
 
 def _candidates() -> Iterator[str | None]:
-    # First the one that Python is linked to: a module's handle finds its libraries' symbols.
+    # First try the libcrypto that Python uses: its symbols can be found through `_hashlib`.
     yield spec.origin if (spec := find_spec("_hashlib")) else None
     yield ctypes.util.find_library("crypto")

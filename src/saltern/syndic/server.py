@@ -151,7 +151,7 @@ class Syndic:
             downward.put_nowait(FromParent(message))
 
     async def _pipe(self, upstream: Upstream, downward: "asyncio.Queue[Request]") -> None:
-        """Any fault ends the session above, so the parent asks again about all that is open."""
+        """Carry messages both ways. An error ends the session, so the parent asks again."""
         session = await upstream.ensure_linked()
         assert upstream.welcome
         try:

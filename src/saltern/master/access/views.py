@@ -16,7 +16,7 @@ VIEWER = "fleet.view"
 
 
 def target_of(job: Job) -> Resolve | None:
-    """Every view but those of jobs takes `tgt` and `tgt_type` first."""
+    """The job's target. Except in `jobs.*`, the first arguments are `tgt` and `tgt_type`."""
     if job.function.startswith("jobs."):
         return None
     given: dict[str, Any] = dict(zip(("tgt", "tgt_type"), job.args, strict=False)) | job.kwargs
@@ -29,7 +29,7 @@ def target_of(job: Job) -> Resolve | None:
 def with_targets(job: Job, minions: list[str], scope: Scope) -> Job:
     if job.function == "cache.grains":
         minions = [minion for minion in minions if scope.sees_result("grains.items", minion)]
-    # No id starts with a dot, and a list may not be empty.
+    # A list may not be empty, so "." stands for no minions: no id starts with a dot.
     target = {"tgt": minions, "tgt_type": "list"} if minions else {"tgt": ".", "tgt_type": "glob"}
     return replace(job, args=[], kwargs=job.kwargs | target)
 

@@ -170,7 +170,7 @@ class KeyRing:
         if record.standing == "accepted":
             self.accepted[record.id] = record
             self._notify(None, record)
-            return  # `salt/auth` follows once it has proved that it holds the key
+            return  # `salt/auth` is fired later, when the node proves that it holds the key
         if record.standing == "denied":
             log.warning("Denied a second key for %s, from %s", record.id, address)
         self._reminder_rate.allows(record.key, clock())

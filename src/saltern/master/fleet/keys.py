@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from saltern.errors import ArgumentError
 from saltern.store.keys import KeyRecord, KeyStore, Standing
 
-# Salt's names for them, in listings.
+# Salt's name for each standing, in listings.
 SECTIONS: dict[Standing, str] = {
     "accepted": "minions",
     "pending": "minions_pre",

@@ -108,7 +108,7 @@ class Publisher:
 
 
 def _unknown(target_type: str, target: Target, found: Selection) -> list[str]:
-    """A name that was asked for must show in the answer, even if no minion has it."""
+    """The ids of a list target that no minion has. They must still show in the answer."""
     named = target.ids if target_type == "list" and target.ids else frozenset()
     unknown = sorted(named - set(found.matched))
     if impossible := [name for name in unknown if not is_valid_id(name)]:

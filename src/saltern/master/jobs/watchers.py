@@ -64,7 +64,7 @@ class Watchers:
             self._bus.fire(
                 f"salt/job/{result.jid}/ret/{result.minion}",
                 lambda: return_event(record.job, result),
-                upward=not record.parents and not record.origin,  # else it goes up as a result
+                upward=not record.parents and not record.origin,  # parents get those as results
             )
 
     def show_update(self, record: JobRecord, update: Progress | Revealed) -> None:

@@ -72,7 +72,8 @@ class TokenRequests:
         job, user, scope = self._as_user(caller, request.job), caller.login.user, caller.scope
         is_allowed, only = scope.minions_for(job), request.only
         if self._reads_facts(caller, job.target, job.target_type, request.delimiter):
-            # A refusal would tell what the other minions' grains are, one guess at a time.
+            # Match only the user's own minions. Otherwise a refusal would reveal the grains of the
+            # others, one guess at a time.
             only = _permitted(caller, scope.sees_minion, self._directory.names())
             only = only if request.only is None else list({*only} & {*request.only})
 

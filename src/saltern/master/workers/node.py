@@ -29,7 +29,7 @@ class MasterNode(Standalone):
 
     def ask(self, request: Request) -> Any:
         if isinstance(request, RunRunner) and request.wait:
-            # A job for each render would bury the others in the store.
+            # Runners that pillar templates call are not recorded: they would flood the store.
             return self.run(request.job, record=self._minion is None)
         if isinstance(request, SendEvent | FireEvent):
             cause = {f"_{CAUSED_BY}": self._cause} if self._cause else {}

@@ -25,7 +25,7 @@ from saltern.registry.context import JobInfo
 from saltern.render.renderer import state_renderer
 from saltern.tree.urls import parse_salt_url
 
-_LINE_BREAK = re.compile("[\n\r\x85\u2028\u2029]")  # all that YAML knows
+_LINE_BREAK = re.compile("[\n\r\x85\u2028\u2029]")  # every line break of YAML
 _NOT_FOR_THE_FUNCTION = ("args", "arg", "kwarg", "order")
 _FOR_PUBLISHING = (
     "tgt",
