@@ -154,7 +154,7 @@ class SimMinion:
     def run_inline(self, job):
         return None
 
-    def start(self, job, source):
+    def start(self, job, source, start_by=None):
         self.world.starts[job.jid, self.name] += 1
         self.running.append(job.jid)
 

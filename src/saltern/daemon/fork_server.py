@@ -5,15 +5,17 @@ which survive a fork.
 """
 
 import contextlib
+import errno
 import gc
 import os
 import signal
 import socket
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from saltern.daemon.lifecycle import close_standard_streams
 from saltern.errors import CommandError
-from saltern.logs import Log
+from saltern.logs import Log, Throttled
 
 log = Log(__name__)
 
@@ -35,16 +37,15 @@ class ForkServer:
 
     def spawn(self, *descriptors: int) -> socket.socket:
         """Start a worker in a session of its own. The socket closes when it dies."""
-        ours, theirs = socket.socketpair()
         try:
-            socket.send_fds(
-                self.control, [b"+"], [theirs.fileno(), *descriptors], socket.MSG_DONTWAIT
-            )
+            ours, theirs = socket.socketpair()
+            with theirs, contextlib.ExitStack() as on_failure:
+                on_failure.callback(ours.close)
+                passed = [theirs.fileno(), *descriptors]
+                socket.send_fds(self.control, [b"+"], passed, socket.MSG_DONTWAIT)
+                on_failure.pop_all()
         except OSError as error:
-            ours.close()
             raise CommandError(f"Cannot start a worker process: {error.strerror}") from None
-        finally:
-            theirs.close()
         return ours
 
     def close(self) -> None:
@@ -64,13 +65,17 @@ def _serve(control: socket.socket, warm_up: Callable[[], Worker], quiet: bool) -
         signal.signal(number, signal.SIG_IGN)
     worker = warm_up()
     gc.freeze()
-    while descriptors := socket.recv_fds(control, 1, 4)[1]:
+    throttled_log = Throttled(log)
+    while (request := socket.recv_fds(control, 1, 4))[0]:
+        _, descriptors, flags, _ = request
         try:
+            if flags & socket.MSG_CTRUNC:  # the kernel had no room for the descriptors
+                raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
             if os.fork() == 0:
                 control.close()
-                _then_exit(lambda: _work(worker, descriptors))
+                _then_exit(partial(_work, worker, descriptors))
         except OSError as error:
-            log.error("Cannot fork a worker: %s", error.strerror)
+            throttled_log.error(error.errno, "Cannot fork a worker: %s", error.strerror)
         for descriptor in descriptors:
             os.close(descriptor)
 

@@ -3,6 +3,8 @@
 import time
 from typing import Any
 
+from msgspec.structs import replace
+
 from saltern.compat.standalone import Standalone
 from saltern.messages.base import MAX_MESSAGE_BYTES
 from saltern.messages.codec import pack
@@ -11,6 +13,7 @@ from saltern.registry import Context
 from saltern.registry.running import Returned
 
 MAX_RESULT_BYTES = MAX_MESSAGE_BYTES - 2**20
+LARGE_VALUE = 2**16  # bytes; a larger value is given up if the disk has no room for it
 
 
 def hide_secrets(ctx: Context, node: Standalone, returned: Returned) -> tuple[Returned, Returned]:
@@ -26,8 +29,6 @@ def hide_secrets(ctx: Context, node: Standalone, returned: Returned) -> tuple[Re
             secrets = secrets | renderer.secrets
     if not secrets:
         return returned, returned
-    from msgspec.structs import replace
-
     from saltern.pillar.redaction import redact
 
     stored = replace(returned, value=redact(returned.value, secrets))
@@ -47,6 +48,16 @@ def make_result(job: Job, returned: Returned, started: float) -> Result:
     return Result(
         job.jid, state, "", value, int(retcode), returned.outputter, "", started, time.time()
     )
+
+
+def without_value(job: Job, result: Result) -> Result:
+    """What to store in place of a result that the disk cannot hold."""
+    text = (
+        f"ERROR: {job.function} ran and {result.state}, but its result of {len(result.value)} "
+        "bytes was dropped: there is not enough free space on the minion's disk"
+    )
+    retcode = result.retcode or 1
+    return replace(result, state="failed", value=pack(text), retcode=retcode, outputter=None)
 
 
 def return_event(job: Job, result: Result) -> dict[str, Any]:

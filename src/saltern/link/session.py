@@ -58,6 +58,7 @@ class Session:
         self._early: list[Message] | None = []
         self._unanswered = 0
         self._interval = 0.0
+        self._pong: asyncio.Future[None] | None = None
         self._round_trip: float | None = None
         self._complaints = Throttled(log)
         self._reader = SocketReader(
@@ -109,6 +110,21 @@ class Session:
         finally:
             del self._calls[number]
 
+    @property
+    def owes_answer(self) -> bool:
+        """Whether nothing has come since the last `ping`."""
+        return self._pong is not None
+
+    async def ping(self) -> None:
+        """Wait for a sign that the master is working now. A frozen one keeps its connection."""
+        if self._pong is None:
+            self._pong = self._loop.create_future()
+            self._beat()
+        either: list[asyncio.Future[Any]] = [self._pong, self._ended]
+        await asyncio.wait(either, return_when="FIRST_COMPLETED")
+        if self._ended.done():
+            raise LinkError(f"The link to the master broke: {self._ended.result()}")
+
     def close(self, reason: str) -> None:
         if not self._ended.done():
             self._ended.set_result(reason)
@@ -142,6 +158,9 @@ class Session:
             if self._welcomed.done():
                 self.send(NotUnderstood(str(error), __version__))
             return
+        if self._pong:
+            self._pong.set_result(None)
+            self._pong = None
         match message:
             case Welcome() if not self._welcomed.done():
                 self._interval = message.heartbeat_interval

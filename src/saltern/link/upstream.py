@@ -28,6 +28,7 @@ from saltern.messages.link import Hello, Role, Welcome
 log = Log(__name__)
 
 _HEAD_START = 0.3  # seconds that each master of a failover list has on the next
+_FAIL_OVER_AFTER = 2.0  # seconds of silence, while someone waits for this master
 _STEADY = 10.0  # a session that lasted this long resets the back-off
 _STANDINGS = {
     "pending": "it has not accepted this key yet (salt-key -a {id})",
@@ -78,11 +79,12 @@ class Upstream:
         self.name = ", ".join(map(str, addresses))
         self.welcome: Welcome | None = None  # the latest, which outlasts its session
         self.problem = "it has not been tried yet"
-        self._context, self._addresses, self._credentials = context, addresses, credentials
+        self._context, self.addresses, self._credentials = context, addresses, credentials
         self._owner, self._retry = owner, retry or Retry()
         self._instance = os.urandom(8).hex()
         self._session: Session | None = None
         self._hurry = asyncio.Event()
+        self._linked_to: Address | None = None
         self._tried = asyncio.Event()
 
     @property
@@ -130,6 +132,33 @@ class Upstream:
     async def call(self, request: Raw) -> Raw:
         return await (await self.ensure_linked()).call(request)
 
+    @property
+    def is_silent(self) -> bool:
+        return self._session is None or self._session.owes_answer
+
+    async def ensure_answering(self) -> None:
+        """Wait until a master has just answered. Leave a silent one for another of the list."""
+        session = await self.ensure_linked()
+        ping = asyncio.create_task(session.ping())
+        try:
+            await asyncio.wait([ping], timeout=_FAIL_OVER_AFTER)
+            if not ping.done() and await self._another_master_answers() and not ping.done():
+                session.close("it did not answer, and another master does")
+            with contextlib.suppress(LinkError):
+                await ping
+                return
+        finally:
+            ping.cancel()
+        if self._session is session:  # `run` has not noticed its end yet
+            await self._tried.wait()
+        await self.ensure_linked()
+
+    async def _another_master_answers(self) -> bool:
+        if len(self.addresses) > 1:
+            with contextlib.suppress(SalternError):
+                return (await self._find_master())[0] != self._linked_to
+        return False
+
     def _no_link(self, problem: str) -> str:
         return f"No link to the master at {self.name} for {self._credentials.id}: {problem}"
 
@@ -148,6 +177,7 @@ class Upstream:
 
     async def _link_once(self) -> str:
         address, reply, ip = await self._find_master()
+        self._linked_to = address
         port = reply.link_port if reply.has_gateway else address.link_port or reply.link_port
         session = Session(
             self._context,
@@ -181,11 +211,11 @@ class Upstream:
         )
 
     async def _find_master(self) -> tuple[Address, DoorReply, str]:
-        if len(self._addresses) == 1:
-            return await self._knock(self._addresses[0])
+        if len(self.addresses) == 1:
+            return await self._knock(self.addresses[0])
         knocks = [
             asyncio.create_task(self._knock(address, rank * _HEAD_START))
-            for rank, address in enumerate(self._addresses)
+            for rank, address in enumerate(self.addresses)
         ]
         try:
             for next_done in asyncio.as_completed(knocks):

@@ -1,6 +1,8 @@
 """One minion identity: its parts, and the messages that its masters send to them."""
 
 import contextlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 
 import zmq
@@ -35,6 +37,8 @@ class Agent:
         self.epoch = ledger.epoch
         self.tasks, self.inherited = Tasks(), Inherited()
         self.masters = Masters(configured_masters(config, role, context, self, ledger.outbox))
+        # Entered while a job waits for another job, which the limit must not keep from starting.
+        self.extra_slot: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
         self.events = Events(config.id, ledger, self.masters.names)
         self.jobs = JobRunner(config, ledger, executor, self.masters, self.inherited, self.tasks)
 

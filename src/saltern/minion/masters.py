@@ -1,6 +1,7 @@
 """A minion's masters: the link to each, what is still to be sent to it, and the pillar it gave."""
 
 import asyncio
+import contextlib
 import os
 import random
 from collections.abc import Callable, Iterator
@@ -29,6 +30,8 @@ from saltern.store.outbox import Outbox
 log = Log(__name__)
 
 _SMALL_PILLAR = 2**16  # bytes
+_HEAD_START = 1.0  # seconds that each master has to answer before the next is asked too
+_PICK_TIMEOUT = 10.0
 
 
 class Master:
@@ -130,6 +133,9 @@ class Masters:
         packed = unpack(self.pillar.data, dict[Any, Raw]) if self.pillar else {}
         return [unpack(packed[key]) if key in packed else None for key in keys]
 
+    def count_addresses(self) -> int:
+        return sum(len(master.upstream.addresses) for master in self)
+
     def behind(self, upstream: Upstream) -> Master:
         return self._by_upstream[upstream]
 
@@ -137,6 +143,30 @@ class Masters:
         """The master of this name, or else one that is linked, or else the first."""
         named = [master for master in self if master.name == name]
         return next(iter([*named, *self.linked, *self]), None)
+
+    async def pick_answering(self, may_link: bool = False) -> Master | None:
+        """The first master that answers now: heartbeats take long to notice a frozen one.
+
+        Unless `may_link`, this does not wait while none is linked.
+        """
+        if self.count_addresses() < 2 or not (may_link or self.linked):
+            return self.pick()
+
+        async def ask(rank: int, master: Master) -> Master:
+            await asyncio.sleep(rank * _HEAD_START)
+            await master.upstream.ensure_answering()
+            return master
+
+        ranked = sorted(self, key=lambda master: master.upstream.is_silent)
+        asks = [asyncio.create_task(ask(*each)) for each in enumerate(ranked)]
+        try:
+            for next_done in asyncio.as_completed(asks, timeout=_PICK_TIMEOUT):
+                with contextlib.suppress(LinkError, TimeoutError):
+                    return await next_done
+            return self.pick()
+        finally:
+            for each in asks:
+                each.cancel()
 
 
 def configured_masters(

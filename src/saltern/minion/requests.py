@@ -17,6 +17,7 @@ from saltern.minion.agent import Agent
 from saltern.minion.masters import Master
 
 _FILE_REQUESTS = {kind.__name__ for kind in get_args(FileRequest)}
+_REQUESTS_FOR_JOBS = ("PeerPublish", "PeerRun")
 _DELIVERY_TIMEOUT = 30.0
 _NO_ANSWER = "The master did not answer within request_channel_timeout"
 
@@ -38,6 +39,9 @@ class Client:
 
     def use_master(self, request: local.UseMaster) -> None:
         self._master = self.agent.masters.pick(request.name)
+
+    async def use_answering_master(self) -> None:
+        self._master = self._master or await self.agent.masters.pick_answering(may_link=True)
 
 
 def requests_table() -> Table[Client]:
@@ -77,6 +81,12 @@ async def tell_every_master(client: Client, request: Request) -> None:
 
 
 async def _forward(client: Client, request: Raw) -> Raw:
+    waits_for_jobs = kind_of(request) in _REQUESTS_FOR_JOBS
+    with client.agent.extra_slot() if waits_for_jobs else contextlib.nullcontext():
+        return await _ask_master(client, request)
+
+
+async def _ask_master(client: Client, request: Raw) -> Raw:
     """Pass a request to the master unread. A file request is retried if the link breaks."""
     upstream = client.master.upstream
     deadline = clock() + client.agent.config.request_channel_timeout
@@ -97,6 +107,8 @@ async def _forward(client: Client, request: Raw) -> Raw:
 
 
 async def _attach(client: Client, _: local.Attach) -> local.Attached:
+    if client.agent.role == "minion":  # a temporary link has only just found its master
+        await client.use_answering_master()
     master = client.master
     await master.upstream.ensure_linked()
     has_grains = bool(master.upstream.welcome and master.upstream.welcome.has_custom_grains)

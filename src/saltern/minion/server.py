@@ -54,6 +54,7 @@ async def _serve(
         if agent.masters:
             ledger.outbox.readdress(agent.masters.names)
         agent.jobs.intake.make_room = reserve.release
+        executor.on_wait, agent.extra_slot = agent.jobs.report_wait, executor.queue.extra_slot
         agent.jobs.adopt_unfinished()
         ready()
         reserve.allocate()
@@ -66,7 +67,12 @@ async def _serve(
         agent.link()
         agent.start_upkeep(_AGEING_INTERVAL)
         agent.tasks.every(_RESERVE_INTERVAL, reserve.allocate)
-        await until_damaged(ledger.db)
+        try:
+            await until_damaged(ledger.db)
+        finally:
+            with contextlib.suppress(StoreError):  # they then end as interrupted
+                for result in executor.empty_queues():
+                    agent.jobs.intake.finish(result)
 
 
 @contextlib.asynccontextmanager

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from saltern.errors import ArgumentError
 from saltern.master.runners import _digests, _history
 from saltern.master.workers.node import open_store
-from saltern.messages.jobs import OPEN_STATES, Result
+from saltern.messages.jobs import IN_MINIONS_QUEUE, OPEN_STATES, Result
 from saltern.registry import Context, runner
 from saltern.store.jobs import JobRecord, Target
 
@@ -141,6 +141,8 @@ def exit_success(ctx: Context, jid: str) -> dict[str, bool]:
 def active(ctx: Context) -> dict[str, dict[str, Any]]:
     """List the jobs that have not ended everywhere, with each open target's state.
 
+    `Queued` names the minions that have the job, and wait for a free slot to start it.
+
     Example: salt-run jobs.active
     """
     listed = {}
@@ -150,6 +152,8 @@ def active(ctx: Context) -> dict[str, dict[str, Any]]:
             "Running": [{r.minion: r.state} for r in results if r.state in OPEN_STATES],
             "Returned": [result.minion for result in results if result.returned],
         }
+        if queued := [result.minion for result in results if result.cause == IN_MINIONS_QUEUE]:
+            listed[jid]["Queued"] = queued
     return listed
 
 

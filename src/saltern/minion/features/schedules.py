@@ -155,10 +155,11 @@ class Schedules:
         """A run that is due at start-up should find custom grains and pillar in place."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_LINK_TIMEOUT):
-                while not (linked := self._masters.linked):
+                while not self._masters.linked:
                     await asyncio.sleep(0.05)
             async with asyncio.timeout(_PILLAR_TIMEOUT):
-                await linked[0].prepared.wait()
+                while not any(master.prepared.is_set() for master in self._masters):
+                    await asyncio.sleep(0.05)
 
     def _redact_result(self, job: Job, result: Result) -> Result:
         """Take out the value that `return_job` withholds, and the secrets that pillar gave."""

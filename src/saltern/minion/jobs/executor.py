@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import errno
 import fcntl
 import os
 import signal
 import socket
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 from saltern.client.channel import frame
@@ -15,13 +16,18 @@ from saltern.config import MinionConfig
 from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import read_frame
 from saltern.errors import CommandError, LinkError, describe_os_error
+from saltern.logs import Log, Throttled
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result, State
 from saltern.minion.jobs.inline import Inline
-from saltern.minion.jobs.order import Order, Outcome, describe_job
+from saltern.minion.jobs.order import CONTROL_FUNCTIONS, Order, Outcome, describe_job
 from saltern.minion.jobs.process import JobFile
+from saltern.minion.jobs.queue import JobQueue, NotStartedError
+
+_throttled_log = Throttled(Log(__name__))
 
 _GRACE = 5.0  # seconds between SIGTERM and SIGKILL at a time limit
+_CONTROL_JOBS_AT_ONCE = 16
 _NOT_FATAL = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGCONT, signal.SIGCHLD, signal.SIGWINCH)
 
 
@@ -60,10 +66,12 @@ class _Process:
 
 class ProcessExecutor:
     def __init__(self, config: MinionConfig, fork_server: ForkServer) -> None:
-        self._fork_server, limit = fork_server, config.process_count_max
+        self._fork_server = fork_server
         self.run_inline = Inline(config).run
         self._folder = os.path.join(config.cachedir, "jobs")
-        self._slots = asyncio.Semaphore(limit if limit > 0 else 2**30)
+        self.queue = JobQueue(config.process_count_max)
+        self._control_queue = JobQueue(_CONTROL_JOBS_AT_ONCE)
+        self.on_wait: Callable[[Order, bool], object] = lambda order, is_waiting: None
         self._running: dict[str, _Process] = {}
 
     @contextlib.asynccontextmanager
@@ -82,22 +90,36 @@ class ProcessExecutor:
                 process.writer.close()
 
     async def _outcome(self, process: _Process, order: Order) -> Outcome:
-        # Listing and stopping jobs must work even at `process_count_max`.
-        is_exempt = order.job.function.startswith("saltutil.") or order.is_internal
         try:
-            async with contextlib.nullcontext() if is_exempt else self._slots:
-                if not process.killed_because:
-                    return await self._run_in_process(process, order)
+            if not order.is_internal:
+                await self._wait_for_slot(order)
+            if not process.killed_because:
+                return await self._run_in_process(process, order)
+        except NotStartedError as error:
+            state: State = "killed" if process.killed_because else "expired"
+            cause = f"{error} It had not started." if process.killed_because else str(error)
+            return Outcome(Result(order.job.jid, state, cause=cause, finished=time.time()))
         except (EOFError, LinkError):
-            pass
+            if process.pid is None:  # a process sends its pid before it runs anything
+                return _not_started(order.job, "The host has no process or memory to spare")
         except CommandError as error:
-            return Outcome(Result(order.job.jid, "failed", "", pack(f"ERROR: {error}"), 1))
+            return _not_started(order.job, str(error))
+        except OSError as error:
+            return _not_started(order.job, describe_os_error(error))
         except asyncio.CancelledError:
             if order.is_internal:  # only recorded jobs outlive the minion
                 process.signal(signal.SIGKILL, "")
             raise
         cause = "Its process died, perhaps killed for memory. It will not be run again."
         return Outcome(process.ended_without_result(cause))
+
+    async def _wait_for_slot(self, order: Order) -> None:
+        queue = self._queue_for(order.job)
+        if must_wait := queue.is_full:
+            self.on_wait(order, True)
+        await queue.enter(order.job, order.start_by)
+        if must_wait:
+            self.on_wait(order, False)
 
     async def _run_in_process(self, process: _Process, order: Order) -> Outcome:
         reader, process.writer = await asyncio.open_unix_connection(sock=self._spawn(order.job))
@@ -112,6 +134,7 @@ class ProcessExecutor:
     async def adopt(self, job: Job) -> AsyncIterator[Outcome]:
         """Wait for the end of a job that an earlier minion process started."""
         process = _Process(job)
+        self.queue.count_running(job.jid)
         with self._listed(process):
             while self._is_alive(job.jid):
                 if process.pid is None and (record := self._read_file(job.jid)):
@@ -119,11 +142,22 @@ class ProcessExecutor:
                     process.enforce_time_limit()
                 await asyncio.sleep(0.2)
             record = self._read_file(job.jid)
-        cause = "The minion or its host stopped while the job ran. It will not be run again."
+        # After a power cut, a missing file does not prove that the job was still in the queue.
+        when = "while the job ran" if record else "while the job ran or waited to start"
+        cause = f"The minion or its host stopped {when}. It will not be run again."
         yield Outcome(
             record.result if record and record.result else process.ended_without_result(cause)
         )
         self._remove_file(job.jid)
+
+    def empty_queues(self) -> list[Result]:
+        """End the jobs that wait, because the minion is stopping."""
+        cause, ended = "The minion was stopped while the job waited in its queue.", []
+        for queue in (self.queue, self._control_queue):
+            for jid in queue.waiting:
+                queue.refuse(jid, cause)
+                ended.append(Result(jid, "expired", cause=cause, finished=time.time()))
+        return ended
 
     def remove_stray_files(self, unfinished: set[str]) -> None:
         with contextlib.suppress(FileNotFoundError):
@@ -132,13 +166,22 @@ class ProcessExecutor:
 
     def describe(self) -> list[dict[str, Any]]:
         jobs = (each for each in self._running.values() if each.job.user)  # not internal ones
-        return [describe_job(each.job, each.pid) for each in jobs]
+        return [
+            describe_job(each.job, each.pid)
+            | ({"queued": True} if each.job.jid in self._queue_for(each.job) else {})
+            for each in jobs
+        ]
 
     def signal(self, jid: str, number: int) -> int | None:
         if not (process := self._running.get(jid)):
             return None
         process.signal(number, f"It was sent signal {number} by an operator.")
+        if cause := process.killed_because:
+            self._queue_for(process.job).refuse(jid, cause)
         return process.pid or 0
+
+    def _queue_for(self, job: Job) -> JobQueue:
+        return self._control_queue if job.function in CONTROL_FUNCTIONS else self.queue
 
     @contextlib.contextmanager
     def _listed(self, process: _Process) -> Iterator[None]:
@@ -147,15 +190,14 @@ class ProcessExecutor:
             yield
         finally:
             del self._running[process.job.jid]
+            for queue in (self.queue, self._control_queue):
+                queue.leave(process.job.jid)
             for timer in process.timers:
                 timer.cancel()
 
     def _spawn(self, job: Job) -> socket.socket:
-        try:
-            os.makedirs(self._folder, 0o700, exist_ok=True)
-            file = os.open(self._path(job.jid), os.O_CREAT | os.O_WRONLY | os.O_APPEND, 0o600)
-        except OSError as error:
-            raise CommandError(f"The job did not start: {describe_os_error(error)}") from None
+        os.makedirs(self._folder, 0o700, exist_ok=True)
+        file = os.open(self._path(job.jid), os.O_CREAT | os.O_WRONLY | os.O_APPEND, 0o600)
         try:
             fcntl.flock(file, fcntl.LOCK_EX)  # unlike lockf's, this lock is passed on with the file
             return self._fork_server.spawn(file)
@@ -168,8 +210,8 @@ class ProcessExecutor:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
-        except OSError:
-            pass
+        except OSError as error:
+            return error.errno in (errno.EMFILE, errno.ENFILE)  # unknown, so look again later
         return False
 
     def _read_file(self, jid: str) -> JobFile | None:
@@ -186,3 +228,8 @@ class ProcessExecutor:
 
     def _path(self, jid: str) -> str:
         return os.path.join(self._folder, jid)
+
+
+def _not_started(job: Job, cause: str) -> Outcome:
+    _throttled_log.error(cause.rpartition(": ")[2], "Job %s did not start: %s", job.jid, cause)
+    return Outcome(Result(job.jid, "failed", "", pack(f"ERROR: The job did not start: {cause}"), 1))

@@ -5,6 +5,7 @@ This does no I/O of its own and is given its clock, so that tests can simulate i
 
 import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 from saltern.errors import StoreError
@@ -31,7 +32,7 @@ class Runner(Protocol):
     def run_inline(self, job: Job) -> Result | None:
         """Run a job now if it is instant and harmless to repeat."""
 
-    def start(self, job: Job, source: Source | None) -> None:
+    def start(self, job: Job, source: Source | None, start_by: float | None = None) -> None:
         """Run a job that the ledger holds, and pass its result to `Intake.finish`."""
 
 
@@ -94,7 +95,8 @@ class Intake:
         except StoreError as error:
             refuse(error)
         else:
-            self._ledger.db.after_commit(lambda: self._runner.start(job, source), refuse)
+            start = partial(self._runner.start, job, source, order.start_by)
+            self._ledger.db.after_commit(start, refuse)
 
     def _answer_if_known(self, jid: str, epoch: str, source: Source) -> bool:
         if result := self._inline.get(jid):

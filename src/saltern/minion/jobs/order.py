@@ -13,6 +13,13 @@ from saltern.minion.node import MinionNode
 
 C = TypeVar("C", bound=MinionConfig)
 
+# These list and stop other jobs, so they must never wait behind them.
+CONTROL_FUNCTIONS = frozenset(
+    {"test.ping"}
+    | {f"saltutil.{name}" for name in ("running", "is_running", "find_job", "signal_job")}
+    | {f"saltutil.{verb}_{what}" for verb in ("term", "kill") for what in ("job", "all_jobs")}
+)
+
 
 class Inherited(Struct):
     """What a minion remembers between jobs, and passes on to each new one."""
@@ -31,6 +38,7 @@ class Order(Struct):
     is_internal: bool = False  # the minion runs it for itself, and does not record it
     secrets: list[str] = []  # decrypted values among its arguments
     pillar: RenderedPillar | None = None  # the minion's cached one; None: ask for it
+    start_by: float | None = None  # how long it may wait in a queue, on the monotonic clock
 
     def job_config(self, config: C) -> C:
         """The settings to run under. An internal job runs even if its module is disabled."""

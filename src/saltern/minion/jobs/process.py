@@ -19,6 +19,7 @@ from saltern.client.channel import Channel
 from saltern.compat.installed import scan_ahead
 from saltern.config import MinionConfig
 from saltern.daemon.fork_server import Worker
+from saltern.daemon.results import without_value
 from saltern.errors import LinkError
 from saltern.messages.base import Answer
 from saltern.messages.codec import expect, pack
@@ -89,10 +90,18 @@ def _run(config: MinionConfig, channel: socket.socket, descriptors: Sequence[int
         minion.write(Outcome(done.result, done.revealed))
         minion.read(None)  # the result is in the ledger
     except LinkError:
-        _append(replace(record, result=done.result), descriptors[0])
-        os.fsync(descriptors[0])
+        for result in (done.result, without_value(order.job, done.result)):
+            with contextlib.suppress(OSError):  # if neither fits, the job ends as interrupted
+                _append(replace(record, result=result), descriptors[0])
+                os.fsync(descriptors[0])
+                return
 
 
 def _append(record: JobFile, descriptor: int) -> None:
-    with open(descriptor, "ab", closefd=False) as file:
-        file.write(f"{pack(record).hex()}\n".encode())
+    size = os.fstat(descriptor).st_size
+    try:
+        with open(descriptor, "ab", closefd=False) as file:
+            file.write(f"{pack(record).hex()}\n".encode())
+    except OSError:
+        os.ftruncate(descriptor, size)
+        raise

@@ -12,6 +12,8 @@ from saltern.registry import Context, execution
 def running(ctx: Context) -> list[dict[str, Any]]:
     """List the jobs that are running, apart from this one.
 
+    One that waits for a free slot has `queued: True`, and no pid.
+
     Example: salt '*' saltutil.running
     """
     try:
@@ -79,7 +81,7 @@ def term_all_jobs(ctx: Context) -> list[str]:
 
     Example: salt '*' saltutil.term_all_jobs
     """
-    return [term_job(ctx, job["jid"]) for job in running(ctx)]
+    return [term_job(ctx, jid) for jid in _queued_first(ctx)]
 
 
 @execution("saltutil.kill_all_jobs", effect="writes", on="minion")
@@ -88,4 +90,9 @@ def kill_all_jobs(ctx: Context) -> list[str]:
 
     Example: salt '*' saltutil.kill_all_jobs
     """
-    return [kill_job(ctx, job["jid"]) for job in running(ctx)]
+    return [kill_job(ctx, jid) for jid in _queued_first(ctx)]
+
+
+def _queued_first(ctx: Context) -> list[str]:
+    """Stopping a running job first would let a queued one start."""
+    return [job["jid"] for job in sorted(running(ctx), key=lambda job: not job.get("queued"))]
