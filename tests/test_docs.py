@@ -11,7 +11,7 @@ from saltern.config import MasterConfig, MinionConfig
 from saltern.registry.functions import built_in_names, find_built_in
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("kind", ["modules", "states", "runners"])

@@ -159,6 +159,11 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
 
 
+def how_to_install(extra: str) -> str:
+    """Saltern is not on PyPI, where its name could bring someone else's package."""
+    return f"run pip install '.[{extra}]' in Saltern's source folder"
+
+
 def socket_fault(error: OSError) -> str:
     """The system's words for a failed connect or bind, without Python's additions."""
     import os

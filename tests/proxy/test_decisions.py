@@ -65,7 +65,7 @@ def test_every_password_is_hidden_in_an_error_however_short():
 
 
 def test_a_missing_library_says_how_to_get_it():
-    with pytest.raises(ConfigError, match=r"pip install 'saltern\[devices\]'"):
+    with pytest.raises(ConfigError, match=r"pip install '\.\[devices\]'"):
         library("napalm_that_is_not_installed")
 
 

@@ -205,4 +205,4 @@ def test_bad_settings(site, upstream, settings, cause):
 
 def test_without_dulwich_the_message_says_what_to_install(site, upstream, monkeypatch):
     monkeypatch.setitem(sys.modules, "dulwich", None)
-    assert "pip install 'saltern[git]'" in update_remotes(site.context().config)[0]
+    assert "pip install '.[git]'" in update_remotes(site.context().config)[0]

@@ -17,12 +17,12 @@ from typing import Any
 import saltern
 from saltern.config import load_master
 from saltern.dialect.dumping import dump_yaml
-from saltern.errors import SalternError
+from saltern.errors import SalternError, how_to_install
 
 SERVERS = {"web1": "web", "web2": "web", "db1": "database", "web3.paris": "web"}
 DEVICES = ("router1", "router2")  # the example pillar has the second switched off
 CONSOLE_USER = "demo"
-NO_CONSOLE = "For the web console, pip install 'saltern[api]' and start the demo again."
+NO_CONSOLE = f"For the web console, {how_to_install('api')} and start the demo again."
 
 _HOST = "127.0.0.1"
 _MARKER = "saltern-demo"

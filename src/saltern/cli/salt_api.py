@@ -6,7 +6,7 @@ from saltern.cli import command
 from saltern.cli.daemons import as_daemon, daemon_parser, read_options
 from saltern.config import load_master
 from saltern.daemon.running import run_until_stopped
-from saltern.errors import ConfigError
+from saltern.errors import ConfigError, how_to_install
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def _salt_api() -> int:
         from saltern.api.server import serve
         from saltern.api.settings import read_settings
     except ModuleNotFoundError as error:
-        raise ConfigError(f"salt-api needs {error.name}: pip install 'saltern[api]'") from None
+        raise ConfigError(f"salt-api needs {error.name}: {how_to_install('api')}") from None
     master = load_master(options.config_dir, **command.given(options, "user"))
     own = replace(
         master,

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from saltern.config import Config, MasterConfig
-from saltern.errors import ConfigError
+from saltern.errors import ConfigError, how_to_install
 
 if TYPE_CHECKING:
     from saltern.store.postgres import PostgresDatabase
@@ -20,5 +20,5 @@ def connect(url: str) -> "PostgresDatabase":
     try:
         from saltern.store.postgres import PostgresDatabase
     except ImportError:
-        raise ConfigError("store: PostgreSQL needs: pip install 'saltern[postgresql]'") from None
+        raise ConfigError(f"store: for PostgreSQL, {how_to_install('postgresql')}") from None
     return PostgresDatabase(url)

@@ -17,7 +17,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from saltern.errors import TreeError, describe_os_error
+from saltern.errors import TreeError, describe_os_error, how_to_install
 from saltern.host.files import replace_file
 from saltern.logs import Log
 from saltern.tree.lru_cache import LruCache
@@ -251,5 +251,5 @@ def _require_dulwich() -> None:
         import dulwich  # noqa: F401
     except ImportError:
         raise TreeError(
-            "Reading from git needs the dulwich package: pip install 'saltern[git]'"
+            f"Reading from git needs the dulwich package: {how_to_install('git')}"
         ) from None

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from saltern.config import MasterConfig
 from saltern.dialect.patterns import id_matches
-from saltern.errors import CommandError, ConfigError, describe_os_error
+from saltern.errors import CommandError, ConfigError, describe_os_error, how_to_install
 from saltern.logs import Log
 
 log = Log(__name__)
@@ -97,7 +97,7 @@ def _check_section(config: MasterConfig, name: str, section: dict[str, Any]) -> 
     if name == "sharedsecret" and not config.sharedsecret:
         raise ConfigError(f"{where}: the setting sharedsecret is empty")
     if name == "pam":
-        _require("pam", f"{where}: this needs saltern[api]")
+        _require("pam", f"{where}: for this, {how_to_install('api')}")
     for who, rules in section.items():
         if not (name == "file" and who.startswith("^")) and not isinstance(rules, list | None):
             raise ConfigError(f"{where}: {who}: expected a list of permissions")

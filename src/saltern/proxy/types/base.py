@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from saltern.errors import ConfigError
+from saltern.errors import ConfigError, how_to_install
 from saltern.proxy.settings import wrong
 
 
@@ -53,8 +53,8 @@ def library(name: str) -> Any:
     except ImportError as error:
         invalidate_caches()
         raise ConfigError(
-            f"The library '{name}' cannot be loaded ({error}). On the proxy's host, run "
-            "pip install 'saltern[devices]', then proxy.reconnect"
+            f"The library '{name}' cannot be loaded ({error}). On the proxy's host, "
+            f"{how_to_install('devices')}, then proxy.reconnect"
         ) from None
 
 
