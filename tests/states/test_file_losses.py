@@ -301,3 +301,18 @@ def test_hidden_changes_hide_the_lines_around_an_error_too(site):
     contents = "password=hunter2\n{{ nothing }}"
     arguments = {"contents": contents, "template": "jinja", "show_changes": False}
     assert "hunter2" not in refusal(site, "file.managed", site.work / "f", **arguments)
+
+
+@pytest.mark.parametrize("function", ["cp.get_file", "cp.get_template"])
+def test_a_fetched_file_keeps_its_other_names(site, function):
+    site.write("states/new", BOM + b"new\n")
+    plant(site, "f")
+    os.link(site.work / "f", site.work / "twin")
+    assert site.call(function, "salt://new", f"{site.work}/f") == f"{site.work}/f"
+    assert (site.work / "twin").read_bytes() == BOM + b"new\n"
+
+
+def test_cp_does_not_render_a_template_over_itself(site):
+    template = site.write("states/t", "{{ 1 }}")
+    assert "its own template" in site.run("cp.get_template", "salt://t", str(template)).value
+    assert template.read_text() == "{{ 1 }}"

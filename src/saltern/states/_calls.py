@@ -1,11 +1,12 @@
-"""Calls of execution functions whose arguments may be secret."""
+"""Calling execution functions from states, where a user's module may supply them."""
 
 from collections.abc import Collection
 from typing import Any
 
+from saltern.errors import StateError
 from saltern.host.logins import find_logins
 from saltern.ops import Answer, Call
-from saltern.registry import ReadContext
+from saltern.registry import Change, ReadContext, reporter
 
 
 def private_call(
@@ -28,5 +29,18 @@ def same_answer(ctx: ReadContext, call: Call) -> Answer:
 
 
 def set_only(**keywords: Any) -> dict[str, Any]:
-    """A user's module may lack the arguments that a state has no value for."""
+    """The keywords that are true. A user's function may not take the others."""
     return {key: value for key, value in keywords.items() if value}
+
+
+def given(**keywords: Any) -> dict[str, Any]:
+    """As `set_only`, but False and 0 are values."""
+    return {key: value for key, value in keywords.items() if value is not None and value != ""}
+
+
+@reporter
+def done_if(ctx: ReadContext, answer: Any, successes: list[Any], done: Change) -> Change:
+    """For functions that, in Salt, return the text of a failure instead of raising it."""
+    if answer not in successes:
+        raise StateError(answer if answer and isinstance(answer, str) else f"Failed: {answer!r}")
+    return done

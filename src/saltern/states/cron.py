@@ -8,7 +8,7 @@ from saltern.modules.file.edits.text import diff_lines, split_lines, terminated
 from saltern.modules.file.sourcetext import Templating, source_text
 from saltern.ops import Call
 from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, state
-from saltern.states._answers import done_if, given
+from saltern.states._calls import done_if, given
 from saltern.states.file.showing import Showing
 
 # By what becomes of an entry: the end of the prediction, and that of the report.

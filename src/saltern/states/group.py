@@ -16,7 +16,7 @@ from saltern.registry import (
     state,
 )
 from saltern.registry.types import Names
-from saltern.states._answers import given
+from saltern.states._calls import given
 
 
 class Members(ArgumentGroup, frozen=True, kw_only=True):

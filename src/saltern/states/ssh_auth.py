@@ -8,7 +8,7 @@ from saltern.modules.ssh.authorized_text import AuthorizedKey, make_key, split_n
 from saltern.ops import Answer, Call
 from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step, state
 from saltern.registry.types import Texts
-from saltern.states._answers import done_if
+from saltern.states._calls import done_if
 
 
 class KeyArguments(ArgumentGroup, frozen=True, kw_only=True):

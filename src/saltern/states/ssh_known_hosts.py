@@ -9,7 +9,7 @@ from saltern.modules.ssh.known import Trust, known_hosts_file
 from saltern.modules.ssh.known_text import HostKey, host_label
 from saltern.ops import Call
 from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
-from saltern.states._answers import given
+from saltern.states._calls import given
 
 
 @state("ssh_known_hosts.present")

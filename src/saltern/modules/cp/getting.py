@@ -1,14 +1,16 @@
 """Copying files to a place of the caller's choosing."""
 
 import os
+from codecs import BOM_UTF8
 from typing import Any
 
-from saltern.dialect.text import decode_text
 from saltern.errors import CommandError
 from saltern.host.files import make_folders
 from saltern.modules.cp.caching import keep
-from saltern.modules.cp.places import empty_folders, open_folder, open_source, write_file
+from saltern.modules.cp.places import empty_folders, open_folder, open_source
+from saltern.modules.file.placing import write_file
 from saltern.modules.file.sources import Source, TreeSource, cache_path
+from saltern.modules.file.sourcetext import check_distinct, decode_template
 from saltern.registry import Context, execution
 
 
@@ -59,7 +61,7 @@ def get_dir(
     copied = []
     for file in listing.files:
         if source := open_source(ctx, f"salt://{file}", saltenv):
-            copied.append(write_file(target(file), source.chunks(), makedirs=True))
+            copied.append(write_file(ctx, target(file), source.local_path(), makedirs=True))
     for folder in map(target, empty_folders(listing)):
         make_folders(folder)
         copied.append(folder)
@@ -123,12 +125,15 @@ def get_template(
     name, saltenv = source.url, saltenv or ctx.saltenv
     if isinstance(source, TreeSource):
         name, saltenv = source.path, source.saltenv
-    text = decode_text(source.read(), name)
+    check_distinct(ctx, source, os.path.realpath(dest))
+    data = source.read()
+    text = decode_template(data, name)
     text = ctx.shared(state_renderer).template(text, name, saltenv, variables, template)
     if not dest:
         dest = cache_path(ctx, f"salt://rendered/{name}", saltenv)
         make_folders(os.path.dirname(dest), mode=0o700)
-    return write_file(dest, text.encode(), makedirs=makedirs, mode_if_new=0o600)
+    rendered = text.encode("utf-8-sig" if data.startswith(BOM_UTF8) else "utf-8")
+    return write_file(ctx, dest, rendered, makedirs=makedirs, mode_if_new=0o600)
 
 
 def _render_name(ctx: Context, name: str, saltenv: str | None, engine: str | None) -> str:
@@ -146,7 +151,7 @@ def _copy(ctx: Context, source: Source, dest: str, makedirs: bool) -> str | bool
         dest = os.path.join(dest, os.path.basename(source.url.partition("?")[0]))
     if not makedirs and not os.path.isdir(os.path.dirname(os.path.abspath(dest))):
         return False
-    return write_file(dest, source.chunks(), makedirs=makedirs)
+    return write_file(ctx, dest, source.local_path(), makedirs=makedirs)
 
 
 def _text(source: Source) -> str:

@@ -1,11 +1,8 @@
 """Finding what a `cp` function is to copy, and putting it down."""
 
 import os
-import stat
-from collections.abc import Iterable
 
-from saltern.errors import ArgumentError, CommandError
-from saltern.host.files import look_at, make_folders, replace_file
+from saltern.errors import ArgumentError
 from saltern.logs import Log
 from saltern.modules.file.sources import MissingSourceError, Source, Verification, find_source
 from saltern.registry import Context
@@ -49,22 +46,3 @@ def open_folder(ctx: Context, url: str, saltenv: str | None) -> tuple[str, str, 
 def empty_folders(listing: Listing) -> list[str]:
     parents = {os.path.dirname(path) for path in (*listing.files, *listing.folders)}
     return [folder for folder in listing.folders if folder not in parents]
-
-
-def write_file(
-    dest: str,
-    data: bytes | Iterable[bytes],
-    *,
-    makedirs: bool = False,
-    mode: int | None = None,
-    mode_if_new: int | None = None,
-) -> str:
-    """Replace `dest`, or the file that it links to, in one step. Returns `dest`."""
-    path = os.path.realpath(dest)
-    if makedirs:
-        make_folders(os.path.dirname(path))
-    old = look_at(path)
-    if old and not stat.S_ISREG(old.st_mode):
-        raise CommandError(f"{dest} exists and is not a regular file")
-    replace_file(path, data, mode=mode_if_new if mode is None and not old else mode)
-    return dest

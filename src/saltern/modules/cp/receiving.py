@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from saltern.errors import ArgumentError, CommandError, describe_os_error
-from saltern.host.files import digest_of, file_digest, make_folders, read_chunks
+from saltern.host.files import digest_of, file_digest, make_folders
 from saltern.logs import Log
-from saltern.modules.cp.places import write_file
+from saltern.modules.file.placing import write_file
 from saltern.registry import Context, execution
 
 log = Log(__name__)
@@ -33,9 +33,10 @@ def recv(ctx: Context, files: Any, dest: str) -> dict[str, bool]:
     for name, content in files.items():
         path = os.path.join(dest, os.path.basename(str(name))) if is_folder else dest
         try:
-            written[path] = bool(write_file(path, _as_bytes(content)))
-        except OSError as error:
-            log.error("cp.recv: %s", describe_os_error(error))
+            written[path] = bool(write_file(ctx, path, _as_bytes(content)))
+        except (OSError, CommandError) as error:
+            cause = describe_os_error(error) if isinstance(error, OSError) else error
+            log.error("cp.recv: %s", cause)
             written[path], ctx.retcode = False, 1
     return written
 
@@ -80,7 +81,7 @@ def recv_chunked(
         if digest and file_digest(draft) != digest:
             raise CommandError(f"{dest} did not arrive whole, and was left as it was")
         bits = None if mode is None else mode & 0o7777
-        write_file(dest, read_chunks(draft), makedirs=True, mode=bits)
+        write_file(ctx, dest, draft, makedirs=True, mode=bits)
     except (OSError, CommandError, ArgumentError):
         _drop(draft)  # so that no later piece can complete a file with a hole in it
         raise

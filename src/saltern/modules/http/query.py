@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from saltern.errors import ArgumentError, CommandError, SalternError
+from saltern.modules.file.placing import write_file
 from saltern.modules.http.sending import UNSUPPORTED, NoAnswerError, Request, Response
 from saltern.registry import ArgumentGroup, Context, execution
 
@@ -46,9 +47,7 @@ def query(ctx: Context, url: str, request: Request, parts: Parts) -> dict[str, A
         failure = f"HTTP {response.status}: {response.reason}"
         return {"status": response.status, "error": failure, "body": body}
     if parts.text_out:
-        from saltern.host.files import replace_file
-
-        replace_file(parts.text_out, response.body)
+        write_file(ctx, parts.text_out, response.body)
     headers = {name.title(): value for name, value in response.headers.items()}
     extras = {"status": response.status, "headers": headers, "text": body}
     result = {"body": body} | {key: value for key, value in extras.items() if getattr(parts, key)}

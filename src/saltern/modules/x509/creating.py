@@ -41,7 +41,7 @@ def create_private_key(
     check_choice("encoding", encoding, KEY_ENCODINGS)
     key = KeyKind.of(algo, keysize or bits).generate()
     data = encode_private_key(key, encoding, passphrase, pkcs12_encryption_compat)
-    return delivery.of(data, encoding, "Private key", is_secret=True)
+    return delivery.of(ctx, data, encoding, "Private key", is_secret=True)
 
 
 @execution("x509.create_csr", effect="writes")
@@ -62,7 +62,7 @@ def create_csr(
     check_choice("encoding", encoding, CSR_ENCODINGS)
     request = parse_request({"digest": digest} | content, CSR_CONTENT, "A signing request")
     csr = build_csr(request, load_private_key(private_key, private_key_passphrase))
-    return delivery.of(csr.public_bytes(form_of(encoding)), encoding, "CSR")
+    return delivery.of(ctx, csr.public_bytes(form_of(encoding)), encoding, "CSR")
 
 
 @execution("x509.create_certificate", effect="writes")
@@ -87,7 +87,7 @@ def create_certificate(
     if delivery.path and not overwrite and os.path.exists(delivery.path):
         return f"The file at {delivery.path} exists and overwrite was set to false"
     data, encoding = order.package(order.issue(ctx)), packaging.encoding
-    return delivery.of(data, encoding, "Certificate", is_secret=encoding == "pkcs12")
+    return delivery.of(ctx, data, encoding, "Certificate", is_secret=encoding == "pkcs12")
 
 
 @execution("x509.encode_private_key", effect="reads")
@@ -107,7 +107,7 @@ def encode_key(
     check_choice("encoding", encoding, KEY_ENCODINGS)
     key = load_private_key(private_key, private_key_passphrase)
     data = encode_private_key(key, encoding, passphrase, pkcs12_encryption_compat)
-    return Delivery(raw=raw).of(data, encoding, "Private key")
+    return Delivery(raw=raw).of(ctx, data, encoding, "Private key")
 
 
 @execution("x509.encode_certificate", effect="reads")
@@ -138,7 +138,7 @@ def encode_certificate(
     packaging.check(has_private_key=bool(private_key))
     key = load_private_key(private_key, private_key_passphrase) if encoding == "pkcs12" else None
     data = packaging.encode([load_certificate(certificate), *load_chain(append_certs)], key)
-    return Delivery(raw=raw).of(data, encoding, "Certificate")
+    return Delivery(raw=raw).of(ctx, data, encoding, "Certificate")
 
 
 @execution("x509.get_signing_policy", effect="reads")

@@ -1,7 +1,6 @@
 """Making private keys, and writing keys and certificates in each encoding."""
 
 import base64
-import os
 from collections.abc import Collection
 from typing import Any
 
@@ -12,9 +11,9 @@ from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 from msgspec import Struct
 
 from saltern.errors import ArgumentError
-from saltern.host.files import replace_file
+from saltern.modules.file.placing import write_file
 from saltern.modules.x509.loading import PrivateKey, PublicKey, blaming, secret
-from saltern.registry import ArgumentGroup
+from saltern.registry import ArgumentGroup, Context
 from saltern.registry.types import Items
 
 KEY_ENCODINGS = ("der", "pem", "pkcs12")
@@ -103,9 +102,11 @@ class Delivery(ArgumentGroup, frozen=True, kw_only=True):
     path: str | None = None
     raw: bool = False
 
-    def of(self, data: bytes, encoding: str, what: str, is_secret: bool = False) -> str | bytes:
+    def of(
+        self, ctx: Context, data: bytes, encoding: str, what: str, is_secret: bool = False
+    ) -> str | bytes:
         if self.path:
-            replace_file(os.path.realpath(self.path), data, mode=0o600 if is_secret else None)
+            write_file(ctx, self.path, data, mode=0o600 if is_secret else None)
             return f"{'PEM' if encoding == 'pem' else what} written to {self.path}"
         if self.raw:
             return data

@@ -78,4 +78,6 @@ def write_pem(
         with contextlib.suppress(UnreadableError):
             entries += pem_entries(path, "DH PARAMETERS")
     data = "".join(entries)
-    return Delivery(path=path).of(data.encode(), "pem", "PEM", is_secret="PRIVATE KEY-----" in data)
+    return Delivery(path=path).of(
+        ctx, data.encode(), "pem", "PEM", is_secret="PRIVATE KEY-----" in data
+    )

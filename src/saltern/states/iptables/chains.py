@@ -2,7 +2,7 @@
 
 from saltern.host.inputs import operand
 from saltern.registry import Change, Plan, ReadContext, Step, blocked, state
-from saltern.states._answers import done_if
+from saltern.states._calls import done_if
 from saltern.states.iptables.planning import SUCCESSES, Edit, Place
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from saltern.modules.iptables.firewall import SavedRules
 from saltern.ops import Answer, Call
 from saltern.registry import ArgumentGroup, Change, Plan, ReadContext, Step
-from saltern.states._answers import done_if, given
+from saltern.states._calls import done_if, given
 from saltern.states._readiness import once_ready
 
 SUCCESSES = [True, "", None]  # Salt's functions return any other text as an error

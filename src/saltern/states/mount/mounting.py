@@ -13,7 +13,7 @@ from saltern.modules.mount.kernel import Mount
 from saltern.modules.mount.options import IgnoredDifferences, stale_options
 from saltern.ops import Access, Answer, Call, MakeFolder, Parents
 from saltern.registry import Change, ReadContext, Step, blocked, reporter
-from saltern.states._answers import done_if, given
+from saltern.states._calls import done_if, given
 from saltern.states.mount.fstab import call_for
 
 

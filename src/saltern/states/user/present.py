@@ -12,7 +12,7 @@ from saltern.modules.user.records import GECOS_FIELDS
 from saltern.modules.user.tools import Gecos, account_name
 from saltern.ops import Access, Call, Digest, MakeFolder, Parents
 from saltern.registry import Change, Plan, ReadContext, Step, blocked, reporter, state
-from saltern.states._answers import given
+from saltern.states._calls import given
 from saltern.states.user.arguments import (
     NEVER_SET,
     REDACTED,
