@@ -97,7 +97,6 @@ def write_ledger(folder: Path) -> None:
         ledger.add(job.jid, job, ["store"], keep_for=60)
     ledger.set_result(RESULT)
     ledger.set_note("note", b"kept")
-    ledger.next_event_number()
     for item in (RESULT, EVENT):
         ledger.outbox.put(item, [MASTER])
     _close_small(ledger.db)

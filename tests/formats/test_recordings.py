@@ -78,6 +78,7 @@ def test_a_masters_store(old, new):
     assert store.minions.members() == [("hub", record.MEMBER)]
     assert unpack(store.minions.fact("web1", "pillar")) == {"tier": "gold"}
     assert not store.first_sight(EVENT, 13)
+    assert (store.resume(pytest.fail), store.epochs.doubt(store.epoch)) == ("restarted", "")
     assert [each.item for each in store.outbox.batch([MASTER], 0)] == [RESULT, EVENT]
     assert tables(store.db) == tables(MasterStore(str(new / "store.db")).db)
 
@@ -86,7 +87,9 @@ def test_a_ledger(old, new):
     ledger = Ledger.open(str(old / "ledger.db"))
     assert ledger.find(JID).result == RESULT
     assert [(e.job, e.audiences) for e in ledger.unfinished()] == [(record.RUNNING_JOB, ["store"])]
-    assert (ledger.note("note"), ledger.next_event_number()) == (b"kept", 2)
+    assert ledger.note("note") == b"kept"
+    # Jobs that were open during the upgrade carry the ledger's own epoch.
+    assert (ledger.start, ledger.epochs.doubt(ledger.epoch)) == ("restarted", "")
     assert [each.item for each in ledger.outbox.batch([MASTER], 0)] == [RESULT, EVENT]
     assert tables(ledger.db) == tables(Ledger(str(new / "ledger.db")).db)
 

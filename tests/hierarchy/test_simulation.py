@@ -15,6 +15,7 @@ def test_jobs_and_events_happen_once_on_any_topology(part):
     worlds = [World(seed).play() for seed in range(part, TOPOLOGIES, PARTS)]
     assert [(world.seed, fault) for world in worlds for fault in world.broken_promises()] == []
     seen = {happening for world in worlds for happening in world.happenings()}
+    assert "lost" not in seen  # restarts and cut links leave exact answers
     assert seen >= {
         *("cycle", "diamond", "four levels"),
         *("succeeded", "interrupted", "expired", "unreachable"),

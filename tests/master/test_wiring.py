@@ -91,7 +91,7 @@ def test_a_revocation_that_was_cut_short_is_done_again(master):
 def test_a_target_that_a_site_cannot_apply_ends_with_the_cause(master, target, kind):
     relay = Relay(master.store, master.dispatcher, master.directory, time.time, 0)
     job = Job("test.ping", jid=new_jid(), target=target, target_type=kind, user=peer_user("web"))
-    relay.assign(Assign(job, master.store.epoch, 0, [SLOW_ID], False, Recheck({}, ":")), "top", 60)
+    relay.assign(Assign(job, "e", 60, [SLOW_ID], False, Recheck({}, ":")), "top", "e", 0)
     (told,) = master.store.outbox.batch(["top"], 0)
     assert (told.item.state, "cannot apply the target" in told.item.cause) == ("unreachable", True)
 

@@ -1,7 +1,7 @@
 """A seeded hierarchy of masters and minions, with no sockets, processes or real time.
 
-Dispatcher, relay, uplink, directory, bus, intake, outbox sender and both stores are real. Only
-the network, the clock and the running of a job are played here.
+Dispatcher, relay, uplink, directory, session log, bus, intake, outbox sender and both stores are
+real. Only the network, the clock and the running of a job are played here.
 """
 
 import contextlib
@@ -14,6 +14,7 @@ from saltern.daemon.outbox_sender import OutboxSender
 from saltern.errors import StoreError
 from saltern.master.bus import Bus
 from saltern.master.fleet.directory import Directory
+from saltern.master.fleet.session_log import SessionLog
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.master.jobs.relay import Relay
 from saltern.master.jobs.uplink import Uplink
@@ -21,9 +22,10 @@ from saltern.messages.codec import pack, unpack
 from saltern.messages.events import Event
 from saltern.messages.hierarchy import Member, Roster
 from saltern.messages.jobs import LEDGER_STATES, OPEN_STATES, Job, Result
-from saltern.messages.link import Assign, Deliver, Delivered, Inquire
+from saltern.messages.link import Assign, Deliver, Delivered, Hello, Inquire, Review, Welcome
 from saltern.messages.operator import FollowUplink
 from saltern.minion.jobs.intake import Intake
+from saltern.store.epochs import Epochs
 from saltern.store.jobs import DIRECT, JobRecord
 from saltern.store.ledger import Ledger
 from saltern.store.master import MasterStore
@@ -34,14 +36,31 @@ LOST_AFTER = 10_000
 WIRE = Assign | Inquire | Delivered | Deliver | Roster
 
 
+class SimPlace:
+    def __init__(self):
+        self.boots = self.copies = 0
+
+    def boot(self):
+        return f"boot {self.boots}"
+
+    def files(self):
+        return f"copy {self.copies}"
+
+    claim = files
+
+
 class Link:
     """One session between a node and a master. To the dispatcher it is a hop."""
 
     def __init__(self, world, child, parent):
         self.world, self.child, self.parent = world, child, parent
-        self.epoch = child.epoch
-        self.is_open = True
-        self.to_parent = SimpleNamespace(store=parent.epoch, send=partial(self.post, parent))
+        greeting = child.epochs.begin(f"{parent.name}:1")
+        self.epoch, self.is_open, self.is_welcomed = greeting.epoch, True, False
+        role = "syndic" if isinstance(child, SimMaster) else "minion"
+        self.hello = Hello(role, "", 0, 1, "", self.epoch, process="p", serials=greeting.serials)
+        self.to_parent = SimpleNamespace(
+            store=parent.epoch, epoch=self.epoch, send=partial(self.post, parent)
+        )
 
     def deadline(self, seconds):
         return self.world.now + seconds
@@ -60,6 +79,7 @@ class SimMaster:
         self.world, self.name, self.parents = world, name, []
         self.store = MasterStore(MEMORY)
         self.db, self.epoch = self.store.db, self.store.epoch
+        self.store.place = self.place = SimPlace()
         self.accepted = {}
         self.verdicts, self.events = Counter(), Counter()
 
@@ -67,12 +87,15 @@ class SimMaster:
         world = self.world
         self.links, self.uplinks, self.scope = {}, {}, contextlib.ExitStack()
         keyring = SimpleNamespace(accepted=self.accepted, syndic_grant=lambda _: "*")
+        self.epochs = self.store.epochs = Epochs(self.db, lambda: world.now)
+        self.store.events.renew()
         self.directory = Directory(self.store, keyring)
         self.dispatcher = Dispatcher(self.store, self.hop, lambda: world.now, LOST_AFTER)
         self.relay = Relay(self.store, self.dispatcher, self.directory, lambda: world.now, 0)
         self.bus = Bus(self.store, [f"{parent.name}:1" for parent in self.parents])
         self.scope.enter_context(self.bus.listening("*", lambda e: self.events.update([e.tag])))
         self.dispatcher.observers.append(self.count_verdict)
+        self.dispatcher.resume()
         self.dispatcher.recover()
 
     def crash(self):
@@ -91,6 +114,13 @@ class SimMaster:
     def route(self, child):
         return (child.name, None) if isinstance(child, SimMaster) else (DIRECT, child.name)
 
+    def welcome(self, link):
+        welcome = Welcome(self.epoch, 1, 1, "")
+        if SessionLog(self.store).opened(link.child.name, "", link.hello, welcome).is_master_behind:
+            self.dispatcher.restored(self.route(link.child))
+        self.db.commit()
+        link.review = Review(link.epoch, self.epoch, welcome.serial, list(welcome.sessions))
+
     def child_linked(self, link, linked):
         child = link.child
         is_syndic = isinstance(child, SimMaster)
@@ -105,7 +135,7 @@ class SimMaster:
         if not linked:
             self.uplinks.pop(link)[1].close()
             return
-        parent = FollowUplink(f"{link.parent.name}:1", link.parent.epoch)
+        parent = FollowUplink(f"{link.parent.name}:1", link.parent.epoch, link.review)
         uplink = Uplink(parent, self.store, self.directory, self.relay, link.to_parent.send)
         self.uplinks[link] = (uplink, contextlib.ExitStack())
         self.uplinks[link][1].enter_context(uplink.following())
@@ -136,11 +166,16 @@ class SimMinion:
         self.world, self.name, self.parents = world, name, []
         self.ledger = Ledger(MEMORY)
         self.db, self.epoch = self.ledger.db, self.ledger.epoch
+        self.place = SimPlace()
         self.ledger.outbox.listeners.append(self.send_more)
 
     def boot(self):
         self.running, self.senders = [], {}
+        self.epochs = self.ledger.epochs = Epochs(self.db, lambda: self.world.now)
+        self.ledger.events.renew()
+        self.ledger.resume(self.place)
         self.intake = Intake(self.ledger, self, lambda: self.world.now)
+        self.intake.has_several_masters = len(self.parents) > 1
         for entry in self.ledger.unfinished():
             self.intake.finish(Result(entry.jid, "interrupted"))
 
@@ -163,13 +198,14 @@ class SimMinion:
             self.intake.finish(Result(self.running.pop(0), "succeeded"))
 
     def send_event(self, tag):
-        event = Event(tag, pack({}), self.epoch, self.ledger.next_event_number(), 0)
+        event = self.ledger.events.event(tag, pack({}))
         self.ledger.outbox.put(event, [f"{parent.name}:1" for parent in self.parents])
         self.db.after_commit(lambda: self.world.events.append((self, tag)))
 
     def parent_linked(self, link, linked):
         self.senders.pop(link, None)
         if linked:
+            self.ledger.review(f"{link.parent.name}:1", link.review)
             self.senders[link] = OutboxSender(self.ledger.outbox, link.to_parent.send)
             self.senders[link].start_over([f"{link.parent.name}:1", link.parent.epoch])
 
@@ -219,6 +255,7 @@ class World:
             self.restart: 2,
             self.pass_time: 3,
         }
+        moves |= self.more_moves()
         for move in self.dice.choices(list(moves), list(moves.values()), k=STEPS):
             move()
         for seconds in (0, 100, LOST_AFTER + 1):
@@ -227,11 +264,14 @@ class World:
         self.settle()
         return self
 
-    def publish(self):
-        master = self.dice.choice([self.masters[0], *self.masters])
+    def more_moves(self):
+        return {}
+
+    def publish(self, master=None, queue=False):
+        master = master or self.dice.choice([self.masters[0], *self.masters])
         jid = f"{len(self.jobs):020}"
         record = JobRecord(Job("cmd.run", jid=jid), self.now, self.now + self.dice.choice((2, 30)))
-        record.queue = self.dice.random() < 0.2
+        record.queue = queue or self.dice.random() < 0.2
         routes = {minion.name: master.directory.routes(minion.name) for minion in self.minions}
         self.jobs.append((master, jid))
         master.dispatcher.publish(record, {name: vias for name, vias in routes.items() if vias})
@@ -264,25 +304,35 @@ class World:
     def cut(self, edge=None, crashed=None):
         if link := self.links.pop(edge or self.dice.choice(self.edges), None):
             link.is_open = False
-            if link.child is not crashed:
+            if link.child is not crashed and link.is_welcomed:
                 link.child.parent_linked(link, False)
             if link.parent is not crashed:
                 link.parent.child_linked(link, False)
 
     def mend(self, edge=None):
+        """A link that is made at random may break again before its Welcome arrives."""
+        breaks = not edge and self.dice.random() < 0.15
         edge = edge or self.dice.choice(self.edges)
         if edge not in self.links:
             self.links[edge] = link = Link(self, *edge)
-            link.child.parent_linked(link, True)
+            link.parent.welcome(link)
+            if not breaks:
+                link.is_welcomed = True
+                link.child.parent_linked(link, True)
             link.parent.child_linked(link, True)
+            if breaks:
+                self.cut(edge)
 
     def restart(self):
         node = self.dice.choice(self.nodes)
+        self.stop(node)
+        node.boot()
+
+    def stop(self, node):
         node.crash()
         for edge in self.edges:
             if node in edge:
                 self.cut(edge, crashed=node)
-        node.boot()
 
     def pass_time(self, seconds=1.5):
         self.now += seconds

@@ -9,8 +9,10 @@ from saltern.config import MasterConfig, load_master
 from saltern.daemon.lifecycle import AlreadyRunningError, only_instance
 from saltern.errors import ArgumentError
 from saltern.store.copying import Stores, copy_stores
+from saltern.store.epochs import Epochs
 from saltern.store.keys import KeyStore
 from saltern.store.master import MasterStore
+from saltern.store.place import FilePlace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,9 +68,12 @@ def _open(config: MasterConfig) -> Stores:
 
 def _transfer(source: Stores, destination: Stores, is_backup: bool = False) -> None:
     counts = copy_stores(source, destination)
-    if is_backup:  # restored, it must not vouch for later jobs, or reuse later events' numbers
+    if is_backup:
         destination[1].write("UPDATE identity SET epoch = ?", os.urandom(16).hex())
-        destination[1].commit()
+    # A store that is only moved is as good as the original. A restored one lacks later jobs.
+    is_moved = not is_backup and Epochs(source[1]).is_at(FilePlace(source[1]))
+    destination[1].write("UPDATE place SET files = ?, boot = ''", "" if is_moved else "a copy")
+    destination[1].commit()
     for database in {*source, *destination}:
         database.close()
     print(

@@ -64,6 +64,8 @@ def _chown(path: str, account: pwd.struct_passwd, parent: int | None = None) -> 
         return
     try:
         found = os.fstat(descriptor)
+        if (found.st_uid, found.st_gid) == (account.pw_uid, account.pw_gid):
+            return  # a needless change would make a database look like a copy (`store.place`)
         if stat.S_ISDIR(found.st_mode) or (stat.S_ISREG(found.st_mode) and found.st_nlink == 1):
             os.fchown(descriptor, account.pw_uid, account.pw_gid)
     finally:

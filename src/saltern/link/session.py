@@ -21,6 +21,7 @@ from saltern.logs import Log, Throttled
 from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call, Message
 from saltern.messages.codec import pack, unpack
 from saltern.messages.link import (
+    Deliver,
     Downward,
     Heartbeat,
     HeartbeatEcho,
@@ -57,6 +58,7 @@ class Session:
         self._numbers = itertools.count(1)
         self._early: list[Message] | None = []
         self._unanswered = 0
+        self.heard = 0  # only the master can raise it, so a rolled-back process cannot catch up
         self._interval = 0.0
         self._pong: asyncio.Future[None] | None = None
         self._round_trip: float | None = None
@@ -92,6 +94,8 @@ class Session:
 
     def send(self, message: Message) -> None:
         """Nothing is queued beyond this session; whatever must arrive is kept in an outbox."""
+        if isinstance(message, Heartbeat | Deliver):
+            message.heard = self.heard
         if not self._ended.done():
             with contextlib.suppress(zmq.Again):  # disconnected, which the reader will now see
                 self._reader.socket.send(pack(message), zmq.DONTWAIT)
@@ -151,6 +155,7 @@ class Session:
 
     def _receive(self) -> None:
         self._unanswered = 0
+        self.heard += 1
         try:
             message = unpack(self._reader.socket.recv(zmq.DONTWAIT), Downward)
         except LinkError as error:

@@ -23,10 +23,11 @@ from saltern.link.trust import Trust
 from saltern.logs import Log
 from saltern.messages.base import PROTOCOL_VERSION, Message
 from saltern.messages.door import UNPROVEN, DoorReply, Knock
-from saltern.messages.link import Hello, Role, Welcome
+from saltern.messages.link import Greeting, Hello, Review, Role, Welcome
 
 log = Log(__name__)
 
+_PROCESS = os.urandom(8).hex()
 _HEAD_START = 0.3  # seconds that each master of a failover list has on the next
 _FAIL_OVER_AFTER = 2.0  # seconds of silence, while someone waits for this master
 _STEADY = 10.0  # a session that lasted this long resets the back-off
@@ -55,12 +56,11 @@ class Owner(Protocol):
     """The node that an upstream works for."""
 
     @property
-    def epoch(self) -> str: ...
-
-    @property
     def packed_grains(self) -> bytes: ...
 
-    def linked(self, upstream: "Upstream") -> None: ...
+    async def begin_session(self, upstream: "Upstream") -> Greeting: ...
+
+    def linked(self, upstream: "Upstream", review: Review) -> None: ...
 
     def received(self, upstream: "Upstream", message: Message) -> None: ...
 
@@ -82,6 +82,8 @@ class Upstream:
         self._context, self.addresses, self._credentials = context, addresses, credentials
         self._owner, self._retry = owner, retry or Retry()
         self._instance = os.urandom(8).hex()
+        self.epoch = ""  # of the latest session
+        self._heard = 0  # in that session, once it has ended
         self._session: Session | None = None
         self._hurry = asyncio.Event()
         self._linked_to: Address | None = None
@@ -179,6 +181,7 @@ class Upstream:
         address, reply, ip = await self._find_master()
         self._linked_to = address
         port = reply.link_port if reply.has_gateway else address.link_port or reply.link_port
+        greeting = await self._owner.begin_session(self)
         session = Session(
             self._context,
             (ip, port),
@@ -187,27 +190,34 @@ class Upstream:
             lambda message: self._owner.received(self, message),
         )
         try:
-            self.welcome = await session.open(self._hello)
+            self.welcome = welcome = await session.open(lambda: self._hello(greeting))
             self._credentials.trust.pin(str(address), reply.master_key)
             log.info("Linked to the master at %s", address)
             self._session, self.problem = session, ""
-            self._owner.linked(self)
+            review = Review(greeting.epoch, welcome.store, welcome.serial, list(welcome.sessions))
+            review.is_rewound = welcome.sessions.get(self.epoch, 0) > self._heard
+            self.epoch = greeting.epoch
+            self._owner.linked(self, review)
             self._announce_attempt()
             return await session.keep_alive()
         finally:
-            self._session = None
+            if self._session:
+                self._session, self._heard = None, session.heard
             session.close("this node is stopping")
 
-    def _hello(self) -> Hello:
+    def _hello(self, greeting: Greeting) -> Hello:
         return Hello(
             self._credentials.role,
             self._instance,
             clock(),
             PROTOCOL_VERSION,
             __version__,
-            self._owner.epoch,
+            greeting.epoch,
             self._owner.packed_grains,
             starting=self.welcome is None,
+            process=_PROCESS,
+            serials=greeting.serials,
+            retry_within=self._retry.most,
         )
 
     async def _find_master(self) -> tuple[Address, DoorReply, str]:

@@ -59,12 +59,9 @@ class Bus:
         if upward:
             if len(packed := pack(body)) > MAX_EVENT_BYTES:
                 packed = pack({k: v if len(pack(v)) < 1024 else "TRIMMED" for k, v in body.items()})
-            number = self._store.next_event_number()
-            if (
-                len(packed) <= MAX_EVENT_BYTES and len(tag) <= MAX_TAG_LENGTH
-            ):  # else no parent reads it
-                event = Event(tag, packed, self._store.epoch, number, now)
-                self._store.outbox.put(event, self.parents)
+            # No parent would read a larger one.
+            if len(packed) <= MAX_EVENT_BYTES and len(tag) <= MAX_TAG_LENGTH:
+                self._store.outbox.put(self._store.events.event(tag, packed), self.parents)
         self._emit([tag], body, now)
 
     def fire_start(self, node_id: str, role: str) -> None:
@@ -73,12 +70,12 @@ class Bus:
             self.fire(f"salt/syndic/{node_id}/start", {"id": node_id})
         elif self.parents or self._is_wanted([start_tag(node_id)]):
             data = pack(f"Minion {node_id} started at {time.asctime()}")
-            epoch, number = self._store.epoch, self._store.next_event_number()
-            self._forward(Event(start_tag(node_id), data, epoch, number, time.time(), node_id))
+            self._forward(self._store.events.event(start_tag(node_id), data, node_id))
 
     def accept(self, event: Event) -> None:
         """Take an event from a node, unless it has been here before. The caller has checked it."""
-        if event.epoch != self._store.epoch and self._store.first_sight(event, time.time()):
+        is_own = event.epoch.startswith(self._store.epoch)
+        if not is_own and self._store.first_sight(event, time.time()):
             self._forward(event)
 
     def _forward(self, event: Event) -> None:

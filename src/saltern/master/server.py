@@ -89,6 +89,8 @@ def _open_stores(
     for database in {store.db, keys.db}:
         database.defer = asyncio.get_running_loop().call_soon
         stack.callback(database.close)
+    if not store.shared:  # a cluster's other masters go on
+        stack.callback(store.epochs.close)
     return store, keys
 
 
@@ -99,6 +101,7 @@ def _start_periodic_tasks(master: Master, presence: Presence) -> None:
     tasks.every(1, master.dispatcher.check_deadlines)
     tasks.every(config.heartbeat_interval, master.dispatcher.inquire_again)
     tasks.every(config.heartbeat_interval, presence.drop_idle_connections)
+    tasks.every(1, master.membership.end_contests)
     tasks.every(2, master.keyring.reload_if_changed)
     tasks.every(10, release_free_memory)
     if keep := config.keep_jobs_seconds:  # 0 keeps them for ever, as in Salt

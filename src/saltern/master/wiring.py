@@ -139,7 +139,7 @@ class Master:
 
         feed = Feed(store.shared, store.holder)
         dispatcher.find_hop = ClusterHops(store, feed, self.sessions, directory).find
-        liveness = Liveness(store, self.sessions, directory, dispatcher)
+        liveness = Liveness(store, feed, self.sessions, directory, dispatcher)
         replication = Replication(store, feed, self.bus, directory, dispatcher, self.watchers)
         return ClusteredMaster(
             store.shared, liveness, replication, self.keyring, self.membership, self.tasks
@@ -156,7 +156,9 @@ class Master:
             welcome.settings, welcome.has_custom_grains = settings, files.may_have_custom_grains()
             return welcome
 
-        presence = Presence(keyring, sessions, self.membership, self.bus, self.tasks, make_welcome)
+        presence = Presence(
+            keyring, sessions, self.membership, store.db, self.bus, self.tasks, make_welcome
+        )
         keyring.listeners.append(presence.key_changed)
         deliveries = Deliveries(store, self.directory, self.dispatcher, self.bus, presence)
         updates = LiveUpdates(store.jobs, self.dispatcher, self.watchers)

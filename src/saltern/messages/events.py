@@ -32,7 +32,10 @@ _BY_MINION = ("beacon", "minion", "proxy", "schedule", "state_result")
 
 
 class Event(Message):
-    """An event on its way up. `origin`, `epoch` and `number` name it on every path."""
+    """An event on its way up. `origin`, `epoch` and `number` name it on every path.
+
+    `epoch` is the name of the stream that counted it (`store.event_stream`).
+    """
 
     tag: Annotated[str, Meta(max_length=MAX_TAG_LENGTH)]
     data: Annotated[bytes, Meta(max_length=MAX_EVENT_BYTES)]

@@ -19,7 +19,8 @@ class Member(Struct, omit_defaults=True):
     path: list[str] = []  # the syndics between the site and it, the lowest first
     stores: list[str] = []  # the stores that this entry came through, to notice a cycle
     holder: str = ""  # the master process that has its link
-    epoch: str = ""  # of its ledger or store
+    epoch: str = ""  # of its session
+    contested: list[str] = []  # the addresses of two hosts that are using its key
 
     @property
     def name(self) -> str:

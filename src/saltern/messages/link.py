@@ -11,6 +11,7 @@ from saltern.messages.jobs import Jid, Job, Result
 
 Role = Literal["minion", "call", "syndic"]
 Token = Annotated[str, Meta(max_length=64)]
+Count = Annotated[int, Meta(ge=0, le=2**62)]
 Grains = Annotated[bytes, Meta(max_length=4 * 2**20)]  # a packed mapping
 
 
@@ -21,6 +22,23 @@ class NotUnderstood(Message):
     version: str  # of the end that could not read it
 
 
+class Greeting(Struct):
+    """What a node's ledger or store adds to a Hello."""
+
+    epoch: str
+    serials: dict[str, int] = {}
+
+
+class Review(Struct):
+    """What a Welcome tells a node's ledger or store."""
+
+    epoch: str  # of this session
+    store: str
+    serial: int
+    epochs: list[str]  # of the earlier sessions that the master remembers
+    is_rewound: bool = False  # in the last one, this process once got further than it now knows
+
+
 # --- From a node to its master ---
 
 
@@ -28,18 +46,22 @@ class Hello(Message):
     """The first message of a session."""
 
     role: Role
-    instance: Token  # random for each process
+    instance: Token  # random for each process and master
     clock: float  # the node's monotonic clock, on which its deadlines are set
     protocol: int
     version: Token
-    epoch: Token = ""  # of its ledger or store
+    epoch: Token = ""  # of this session; in release 0.1.0, of its ledger or store
     grains: Grains = b""
     starting: bool = False  # this process has not been linked to this master before
+    process: Token = ""  # the same in all sessions of a process; "" if it does not read a Review
+    serials: dict[str, Count] = {}  # by store: the serial of its last Welcome
+    retry_within: float = 10.0  # seconds until it tries again, if it is refused
 
 
 class Heartbeat(Message):
     clock: float
     round_trip: float | None = None  # as the last heartbeat measured it
+    heard: Count = 0  # how many messages it has received in this session
 
 
 class GrainsChanged(Message):
@@ -51,6 +73,7 @@ class Deliver(Message):
 
     item: Result | Event
     number: int = 0
+    heard: Count = 0  # as in a Heartbeat
 
 
 class Progress(Message):
@@ -131,6 +154,8 @@ class Welcome(Message):
     version: str
     settings: dict[str, Any] = {}  # those of TREE_SETTINGS that its config sets
     has_custom_grains: bool = False
+    serial: Count = 0  # counts this node's sessions with the store
+    sessions: dict[str, int] = {}  # its last ones: by epoch, the most that it said it had heard
 
 
 class Refused(Message):
@@ -159,12 +184,13 @@ class Assign(Message):
     """Run this job, or see that these minions do. Harmless to repeat."""
 
     job: Job
-    epoch: str  # a ledger with another epoch cannot know whether it has run the job
+    epoch: str  # of the session in which it was first sent; see `store.epochs`
     start_by: float  # on the node's own clock
     minions: list[str] = []  # for a syndic
     queue: bool = False  # for a syndic: hold it for minions that are away
     recheck: Recheck | None = None
     path: list[str] = []  # the stores that it has been through
+    published: float | None = None  # on the node's own clock, if it may come by another path too
 
 
 class Inquire(Message):

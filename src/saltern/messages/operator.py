@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from saltern.messages.base import Message, Request
 from saltern.messages.jobs import Job, Result
-from saltern.messages.link import Assign, Delivered, Inquire, Progress
+from saltern.messages.link import Assign, Delivered, Inquire, Progress, Review
 
 
 class Resolve(Request):
@@ -85,12 +85,19 @@ class FollowUplink(Request):
 
     address: str
     store: str
+    review: Review | None = None
 
 
 class FromParent(Request):
     """For a syndic: what the parent of the followed uplink has sent. Answer: None."""
 
     message: Assign | Inquire | Delivered
+
+
+class BeginSession(Request):
+    """For a syndic that is about to link to this parent. Answer: a Greeting."""
+
+    address: str
 
 
 class DescribeSite(Request):

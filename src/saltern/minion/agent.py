@@ -1,5 +1,6 @@
 """One minion identity: its parts, and the messages that its masters send to them."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -10,11 +11,21 @@ import zmq
 from saltern.config import MinionConfig
 from saltern.daemon.running import Tasks
 from saltern.errors import SalternError, StoreError
+from saltern.link.pacing import clock
 from saltern.link.socket_reader import Socket
 from saltern.link.upstream import Upstream
 from saltern.logs import Log
 from saltern.messages.base import Message
-from saltern.messages.link import Assign, Delivered, FetchPillar, GrainsChanged, Inquire, Role
+from saltern.messages.link import (
+    Assign,
+    Delivered,
+    FetchPillar,
+    GrainsChanged,
+    Greeting,
+    Inquire,
+    Review,
+    Role,
+)
 from saltern.minion.events import Events
 from saltern.minion.jobs.order import Executor, Inherited
 from saltern.minion.jobs.runner import JobRunner
@@ -22,6 +33,8 @@ from saltern.minion.masters import Master, Masters, configured_masters
 from saltern.store.ledger import Ledger
 
 log = Log(__name__)
+
+_OTHER_MASTERS_TIMEOUT = 5.0
 
 
 class Agent:
@@ -34,13 +47,14 @@ class Agent:
         executor: Executor,
     ) -> None:
         self.config, self.role, self.ledger, self.executor = config, role, ledger, executor
-        self.epoch = ledger.epoch
         self.tasks, self.inherited = Tasks(), Inherited()
         self.masters = Masters(configured_masters(config, role, context, self, ledger.outbox))
         # Entered while a job waits for another job, which the limit must not keep from starting.
         self.extra_slot: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
         self.events = Events(config.id, ledger, self.masters.names)
         self.jobs = JobRunner(config, ledger, executor, self.masters, self.inherited, self.tasks)
+        self.jobs.intake.has_several_masters = self.masters.count_addresses() > 1
+        self._started = clock()
 
     @property
     def packed_grains(self) -> bytes:
@@ -69,8 +83,12 @@ class Agent:
 
     # --- Called by its upstreams ---
 
-    def linked(self, upstream: Upstream) -> None:
+    async def begin_session(self, upstream: Upstream) -> Greeting:
+        return self.ledger.epochs.begin(self.masters.behind(upstream).name)
+
+    def linked(self, upstream: Upstream, review: Review) -> None:
         master = self.masters.behind(upstream)
+        self.ledger.review(master.name, review)
         master.sender.start_over([master.name, master.store])
         if self.role == "minion":
             self.tasks.start(self._prepare(master))
@@ -79,12 +97,28 @@ class Agent:
         master = self.masters.behind(upstream)
         with contextlib.suppress(StoreError):  # logged by the ledger; the master will ask again
             match message:
+                case Assign() if self._needs_other_masters(message):
+                    self.tasks.start(self._assign_after_others(message, master))
                 case Assign():
                     self.jobs.intake.assign(message, master)
                 case Inquire():
                     self.jobs.intake.inquire(message, master)
                 case Delivered():
                     master.sender.confirm(message.numbers)
+
+    def _needs_other_masters(self, order: Assign) -> bool:
+        """Whether the job could have run, by another master, on a disk since rolled back."""
+        is_older = order.published is not None and order.published < self._started
+        return is_older and self.ledger.start == "rebooted" and len(self.masters) > 1
+
+    async def _assign_after_others(self, order: Assign, master: Master) -> None:
+        """Give the other masters a moment to say whether they remember more than the ledger."""
+        links = (each.upstream.ensure_linked() for each in self.masters)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_OTHER_MASTERS_TIMEOUT):
+                await asyncio.gather(*links, return_exceptions=True)
+        with contextlib.suppress(StoreError):
+            self.jobs.intake.assign(order, master)
 
     async def _prepare(self, master: Master) -> None:
         """Get custom grains, and then the pillar that may depend on them."""

@@ -1,11 +1,10 @@
 """Sending a minion's events to its masters."""
 
-import time
 from typing import Any
 
 from saltern.errors import ArgumentError
 from saltern.messages.codec import pack
-from saltern.messages.events import MAX_EVENT_BYTES, Event, why_tag_is_refused
+from saltern.messages.events import MAX_EVENT_BYTES, why_tag_is_refused
 from saltern.store.ledger import Ledger
 
 
@@ -19,6 +18,4 @@ class Events:
             raise ArgumentError(f"Refused: {reason}")
         if len(packed := pack(data)) > MAX_EVENT_BYTES:
             raise ArgumentError(f"An event's data may take {MAX_EVENT_BYTES} bytes at most")
-        ledger = self._ledger
-        event = Event(tag, packed, ledger.epoch, ledger.next_event_number(), time.time())
-        ledger.outbox.put(event, self._audiences)
+        self._ledger.outbox.put(self._ledger.events.event(tag, packed), self._audiences)

@@ -53,6 +53,10 @@ class Master:
         return self.upstream.welcome.store if self.upstream.welcome else ""
 
     @property
+    def epoch(self) -> str:
+        return self.upstream.epoch
+
+    @property
     def needs_grains(self) -> bool:
         welcome = self.upstream.welcome
         return bool(welcome and welcome.has_custom_grains) and not self.has_synced_grains

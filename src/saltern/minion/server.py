@@ -86,7 +86,7 @@ async def running_agent(
 ) -> AsyncIterator[Agent]:
     """An agent that answers on a Unix socket, and is not linked yet."""
     ledger.db.defer = asyncio.get_running_loop().call_soon
-    with contextlib.closing(ledger.db), zmq.Context() as context:
+    with contextlib.closing(ledger), zmq.Context() as context:
         agent = Agent(config, role, context, ledger, executor)
         try:
             async with serve_unix(path, 0o600, table, lambda _: Client(agent)):

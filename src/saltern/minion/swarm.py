@@ -24,7 +24,15 @@ from saltern.link.upstream import Credentials, Upstream
 from saltern.messages.base import Message
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result
-from saltern.messages.link import Assign, Deliver, FetchPillar, Inquire, RenderedPillar
+from saltern.messages.link import (
+    Assign,
+    Deliver,
+    FetchPillar,
+    Greeting,
+    Inquire,
+    RenderedPillar,
+    Review,
+)
 
 _REMEMBERED_JOBS = 20
 _ROLES = ("web", "web", "web", "cache", "database")
@@ -50,11 +58,13 @@ def emulated_grains(name: str, number: int) -> dict[str, Any]:
 class EmulatedMinion:
     def __init__(self, name: str, number: int, tasks: Tasks) -> None:
         self.name, self._tasks = name, tasks
-        self.epoch = os.urandom(16).hex()
         self.packed_grains = pack(emulated_grains(name, number))
         self._results: dict[str, Result] = {}
 
-    def linked(self, upstream: Upstream) -> None:
+    async def begin_session(self, upstream: Upstream) -> Greeting:
+        return Greeting(os.urandom(12).hex())
+
+    def linked(self, upstream: Upstream, review: Review) -> None:
         pass
 
     def received(self, upstream: Upstream, message: Message) -> None:

@@ -90,7 +90,7 @@ class Device:
     async def close(self) -> None:
         await self.agent.tasks.close()
         await self.session.close()
-        self._ledger.db.close()
+        self._ledger.close()
 
     async def _start(self) -> None:
         agent, config = self.agent, self._config

@@ -16,6 +16,7 @@ MIN_REPORT_WAIT, MAX_REPORT_WAIT = 10, 180
 
 _REASONS = {
     "downtime": "The daemon was not running.",
+    "restored": "The daemon was restored from a copy, so it may have run already.",
     "clock_step": "The clock jumped, or the host was suspended.",
     "maxrunning": "An earlier run was still going (maxrunning).",
     "range": "Its range excludes this time.",

@@ -23,6 +23,7 @@ from saltern.schedule.spec import Schedule, parse_schedules
 from saltern.schedule.timetable import Timetable
 from saltern.schedule.zones import local_zone
 from saltern.store.database import Database
+from saltern.store.epochs import RESTORED_NOTE
 
 log = Log(__name__)
 
@@ -63,7 +64,9 @@ class Scheduler:
         self._cursors: dict[str, Cursor] = unpack(
             host.note(_CURSORS) or pack({}), dict[str, Cursor]
         )
-        self._timetable = Timetable(self._zone, Random(), self._cursors)
+        self._timetable = Timetable(
+            self._zone, Random(), self._cursors, bool(host.note(RESTORED_NOTE))
+        )
         self._unstored: list[tuple[Due, Schedule]] = []
         self._must_store = False
         self._woken, self._report_needed = asyncio.Event(), asyncio.Event()
@@ -151,6 +154,8 @@ class Scheduler:
         try:
             with self._storing():
                 self._host.set_note(_CURSORS, pack(self._cursors))
+                if self._host.note(RESTORED_NOTE):
+                    self._host.set_note(RESTORED_NOTE, b"")
                 self._review_definitions()
                 for due, schedule in self._unstored:
                     if due.outcome == "run":

@@ -25,8 +25,14 @@ MAX_SLEEP = 30  # timers do not notice a clock step, and this is well within the
 
 class Timetable:
     def __init__(
-        self, zone: tzinfo, random: Random, cursors: Mapping[str, Cursor] | None = None
+        self,
+        zone: tzinfo,
+        random: Random,
+        cursors: Mapping[str, Cursor] | None = None,
+        is_restored: bool = False,
     ) -> None:
+        """With `is_restored` the cursors may be behind, so no time that has passed is run late."""
+        self._restored = set(cursors or ()) if is_restored else set()
         self._zone, self._random = zone, random
         self._stored = dict(cursors or {})
         self._trackers: dict[str, Tracker] = {}
@@ -57,6 +63,9 @@ class Timetable:
         records = []
         for name, tracker in self._trackers.items():
             gap_reason = "downtime" if name in self._fresh else "clock_step"
+            if name in self._restored:
+                self._restored.remove(name)
+                gap_reason = "restored"
             records += tracker.advance(now, running.get(name, 0), gap_reason)
         cursors = {name: tracker.cursor for name, tracker in self._trackers.items()}
         changed = {

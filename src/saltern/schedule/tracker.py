@@ -141,7 +141,7 @@ class Tracker:
         return Due(self.schedule.name, at, "skipped" if reason else "missed", reason or gap_reason)
 
     def _late_run(self, candidate: Due, now: float) -> Due | None:
-        if not self.schedule.enabled:
+        if not self.schedule.enabled or candidate.reason == "restored":
             return None
         if now - candidate.at <= GRACE:
             return replace(candidate, outcome="run", reason="")
@@ -187,7 +187,8 @@ class Tracker:
     def _pass_extras(self, now: float, gap_reason: str) -> list[Due]:
         records = []
         for at, reason in sorted(extra for extra in self.cursor.extras if extra[0] <= now):
-            record = self._skipped_or_missed(at, gap_reason)
+            is_new = reason == "run_on_start" and gap_reason == "restored"
+            record = self._skipped_or_missed(at, "downtime" if is_new else gap_reason)
             if record.outcome == "missed" and self._late_run(record, now):
                 record = replace(record, outcome="run", reason=reason)
                 if self._by_interval and reason == "run_on_start":

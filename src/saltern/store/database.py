@@ -32,6 +32,7 @@ class Database(ABC):
         self.name = name
         self.defer: Callable[[Action], object] | None = None
         self.on_undo: Callable[[], object] = lambda: None
+        self.on_rollback: Callable[[], object] = lambda: None  # it was restored while in use
         self._waiting: list[tuple[Action, Callable[[StoreError], object] | None]] = []
         self._complaints = Throttled(log)
 

@@ -69,7 +69,9 @@ class Feed:
         database.migrate("feed", MIGRATIONS)
         self._db, self._holder = database, holder
         self._unsent: list[Note] = []
-        self._read_up_to = database.row("SELECT coalesce(max(number), 0) FROM feed")[0]
+        last = database.row("SELECT number, created FROM feed ORDER BY number DESC LIMIT 1")
+        self._read_up_to, self._last_created = last or (0, 0)
+        self._has_gone_back = False
         database.before_commit = self._write
 
     def post(self, note: Note) -> None:
@@ -82,10 +84,29 @@ class Feed:
 
     def news(self) -> list[tuple[bool, Note]]:
         """The notes since the last call, each with whether this master wrote it."""
-        query = "SELECT number, sender, notes FROM feed WHERE number > ? ORDER BY number"
-        rows = self._db.rows(query, self._read_up_to)
-        self._read_up_to = rows[-1][0] if rows else self._read_up_to
-        return [(by == self._holder, note) for _, by, notes in rows for note in _known(notes)]
+        # The row that was read last is asked for again, without its notes, to see that it stands.
+        rows = self._db.rows(
+            "SELECT number, created, sender, CASE WHEN number > ?1 THEN notes END FROM feed "
+            "WHERE number >= ?1 ORDER BY number",
+            self._read_up_to,
+        )
+        if rows and rows[0][0] == self._read_up_to:
+            self._has_gone_back |= rows.pop(0)[1] != self._last_created
+        elif not rows:  # pruning never takes the newest row
+            self._has_gone_back |= self._read_up_to > 0
+        if rows:
+            self._read_up_to, self._last_created = rows[-1][:2]
+        return [(by == self._holder, note) for *_, by, notes in rows for note in _known(notes)]
+
+    def is_rewound(self) -> bool:
+        """Whether the database has lost commits that this master had read."""
+        self._db.begin()  # which reads the news
+        return self._has_gone_back
+
+    def skip_for_leader(self) -> None:
+        self._db.write(
+            "UPDATE leadership SET acted_up_to = (SELECT coalesce(max(number), 0) FROM feed)"
+        )
 
     def take_for_leader(self) -> list[Happened]:
         """The events that no leader has acted on. Act after the commit, and so at most once."""

@@ -22,6 +22,7 @@ class JobRecord(Struct):
     parents: list[str] = []  # the stores above that wait for its results
     path: list[str] = []  # the stores that it came through
     recheck: Recheck | None = None
+    published: float | None = None  # by a master above, on this master's clock
 
     @property
     def job_for_minions(self) -> Job:
@@ -34,7 +35,7 @@ class Route(Struct, array_like=True):
     """One path to a target: directly, or through one syndic."""
 
     state: State
-    epoch: str = ""  # of the ledger or store that it was sent to
+    epoch: str = ""  # of the session that it was first sent in; "" if it was not sent
     cause: str = ""
 
 
@@ -132,6 +133,14 @@ class JobStore:
         else:
             rows = self._db.rows(f"{_TARGET} WHERE is_open AND minion = ?", minion)
         return sorted((_target(*row) for row in rows), key=lambda target: target.jid)
+
+    def unreachable_targets(self, since: float, minion: str | None = None) -> list[Target]:
+        query = f"{_TARGET} INDEXED BY unreachable_targets WHERE state = 'unreachable'"
+        if minion is None:
+            rows = self._db.rows(f"{query} AND updated >= ?", since)
+        else:
+            rows = self._db.rows(f"{query} AND updated >= ? AND minion = ?", since, minion)
+        return [_target(*row) for row in rows]
 
     def awaited_minions(self) -> set[str]:
         query = "SELECT minion FROM targets INDEXED BY open_targets WHERE is_open"

@@ -6,11 +6,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from saltern.errors import LinkError
+from saltern.logs import Log
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result
+from saltern.messages.link import Review
+from saltern.store import epochs
+from saltern.store.event_stream import EventStream
 from saltern.store.outbox import DEFAULT_LIMIT, Outbox
+from saltern.store.place import FilePlace, Place
 from saltern.store.recovery import detect_lost_commits, set_aside
 from saltern.store.sqlite import DamagedError, SqliteDatabase
+
+log = Log(__name__)
 
 _TRIMMED = pack("The minion no longer keeps this job's value.")
 
@@ -39,7 +46,8 @@ MIGRATIONS = [
         item BLOB NOT NULL
     );
     CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB NOT NULL)
-    """
+    """,
+    epochs.MIGRATION,
 ]
 
 
@@ -61,10 +69,12 @@ class Ledger:
         self.db.rows("PRAGMA cache_size = 32")  # pages; only the newest jobs are read again
         self.outbox = Outbox(self.db, outbox_limit)
         self.epoch: str = self.db.row("SELECT epoch FROM identity")[0]
+        self.epochs, self.events = epochs.Epochs(self.db), EventStream()
+        self.start: epochs.Start = "restarted"
 
     @classmethod
     def open(cls, path: str, outbox_limit: int = DEFAULT_LIMIT) -> "Ledger":
-        """Set a damaged ledger aside. The new one has a new epoch, so no job can repeat."""
+        """Set a damaged ledger aside. The new one vouches for no epoch, so no job can repeat."""
         try:
             ledger = cls(path, outbox_limit)
             with contextlib.ExitStack() as on_failure:
@@ -74,9 +84,36 @@ class Ledger:
         except DamagedError as error:
             set_aside(path, "ledger", str(error))
             ledger = cls(path, outbox_limit)
-        detect_lost_commits(ledger.db, "ledger")
-        ledger.epoch = ledger.db.row("SELECT epoch FROM identity")[0]
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(ledger.db.close)
+            ledger.resume(FilePlace(ledger.db), detect_lost_commits(ledger.db, "ledger"))
+            on_failure.pop_all()
         return ledger
+
+    def resume(self, place: Place, has_lost_commits: bool = False) -> None:
+        self.epoch = self.db.row("SELECT epoch FROM identity")[0]
+        if has_lost_commits or not self.epochs.is_at(place):
+            self.set_note(epochs.RESTORED_NOTE, b"yes")
+            log.warning("%s is a copy. Jobs that it lacks will be reported as lost", self.db.name)
+        self.start = self.epochs.resume(place, has_lost_commits)
+
+    def review(self, master: str, review: Review) -> None:
+        """Call this when a master has welcomed the minion, before anything is sent or taken."""
+        if not self.epochs.review(master, review):
+            return
+        log.warning(
+            "The master at %s remembers more of this minion than %s does: the ledger is new or "
+            "restored, or the host has a clone. Jobs that it lacks will be reported as lost",
+            master,
+            self.db.name,
+        )
+        if review.is_rewound:
+            self.events.rename_waiting(self.outbox)
+        self.events.renew()
+
+    def close(self) -> None:
+        self.epochs.close()
+        self.db.close()
 
     def _verify(self) -> None:
         if (verdict := self.db.row("PRAGMA quick_check(1)")[0]) != "ok":
@@ -115,10 +152,6 @@ class Ledger:
         self.db.write(
             "UPDATE jobs SET result = ?, job = NULL WHERE jid = ?", pack(result), result.jid
         )
-
-    def next_event_number(self) -> int:
-        self.db.write("UPDATE identity SET events = events + 1")
-        return int(self.db.row("SELECT events FROM identity")[0])
 
     def advance_age(self, seconds: float) -> None:
         """Forget finished jobs that no path can deliver again. The outbox has its own copies."""

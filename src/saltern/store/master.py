@@ -1,13 +1,18 @@
 """A master's store: everything that it must remember, apart from keys."""
 
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from saltern.config import MasterConfig
 from saltern.messages.events import Event
+from saltern.messages.health import THE_MASTER
+from saltern.store import epochs
+from saltern.store.event_stream import EventStream
 from saltern.store.jobs import JobStore
 from saltern.store.minions import MinionStore
 from saltern.store.outbox import DEFAULT_LIMIT, RETENTION, Outbox
+from saltern.store.place import FilePlace, Place, PostgresPlace
 from saltern.store.shared import shared_database
 from saltern.store.sqlite import SqliteDatabase
 
@@ -73,7 +78,10 @@ MIGRATIONS = [
         born REAL NOT NULL,
         item BLOB NOT NULL
     )
-    """
+    """,
+    f"""{epochs.MIGRATION.rstrip()};
+    CREATE INDEX unreachable_targets ON targets (minion) WHERE state = 'unreachable'
+    """,
 ]
 
 
@@ -93,6 +101,8 @@ class MasterStore:
         self.jobs = JobStore(self.db)
         self.minions = MinionStore(self.db)
         self.outbox = Outbox(self.db, outbox_limit)
+        self.epochs, self.events = epochs.Epochs(self.db), EventStream(self.epoch)
+        self.place: Place = PostgresPlace(self.db) if self.shared else FilePlace(self.db)
 
     @classmethod
     def of(cls, config: MasterConfig) -> "MasterStore":
@@ -102,13 +112,22 @@ class MasterStore:
         """For the master itself, before it uses the epoch."""
         from saltern.store.recovery import detect_lost_commits
 
-        if isinstance(self.db, SqliteDatabase):
-            detect_lost_commits(self.db, "job store")
+        if isinstance(self.db, SqliteDatabase) and detect_lost_commits(self.db, "job store"):
             self.epoch = self.db.row("SELECT epoch FROM identity")[0]
+            self.events = EventStream(self.epoch)
+            self.mark_as_copy()
 
-    def next_event_number(self) -> int:
-        self.db.write("UPDATE identity SET events = events + 1")
-        return int(self.db.row("SELECT events FROM identity")[0])
+    def mark_as_copy(self) -> None:
+        """Have the master that next uses this store treat it as restored from a backup."""
+        self.db.write("UPDATE place SET files = 'a copy'")
+        self.db.commit()
+
+    def resume(self, on_restored: Callable[[], object]) -> epochs.Start:
+        """For the master itself. What `on_restored` writes is committed with the verdict."""
+        if not self.epochs.is_at(self.place):
+            self.minions.set_fact(THE_MASTER, epochs.RESTORED_NOTE, b"yes")
+            on_restored()
+        return self.epochs.resume(self.place)
 
     def first_sight(self, event: Event, now: float) -> bool:
         """Remember an event, and tell whether it is new.

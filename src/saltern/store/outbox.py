@@ -67,6 +67,21 @@ class Outbox:
                     "UPDATE outbox SET audience = ? WHERE audience = ?", current[0], audience
                 )
 
+    def rewrite_events(self, epoch: str, change: Callable[[Event], Event]) -> int:
+        """Change the waiting events of one stream, and return the highest of their numbers."""
+        highest, after = 0, 0
+        query = (
+            "SELECT number, item FROM outbox WHERE NOT is_result AND number > ? "
+            "ORDER BY number LIMIT 16"
+        )
+        while rows := self._db.rows(query, after):
+            for after, item in rows:
+                if (event := unpack(item, Event)).epoch == epoch:
+                    highest = max(highest, event.number)
+                    statement = "UPDATE outbox SET item = ? WHERE number = ?"
+                    self._db.write(statement, pack(change(event)), after)
+        return highest
+
     def expire(self) -> None:
         """Drop what has waited too long, by its database's `age`, which no clock step moves."""
         old = f"FROM outbox WHERE born < (SELECT age FROM identity) - {RETENTION}"

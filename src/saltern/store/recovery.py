@@ -43,14 +43,17 @@ def restarting_if_damaged(path: str, what: str) -> Iterator[None]:
 
 async def until_damaged(database: Database) -> None:
     """Wait for ever, or raise the first sign of damage that any use of the database meets."""
-    signs: asyncio.Queue[DamagedError] = asyncio.Queue()
+    signs: asyncio.Queue[DamagedError | RestartError] = asyncio.Queue()
+    database.on_rollback = lambda: signs.put_nowait(
+        RestartError(f"The contents of {database.name} have gone back in time")
+    )
     if isinstance(database, SqliteDatabase):
         database.on_damage = signs.put_nowait
     raise await signs.get()
 
 
-def detect_lost_commits(database: SqliteDatabase, what: str) -> None:
-    """Count commits both in the database and beside it, and act if it has fallen behind.
+def detect_lost_commits(database: SqliteDatabase, what: str) -> bool:
+    """Count commits both in the database and beside it, and tell whether it has fallen behind.
 
     SQLite takes a damaged journal for a torn write, and drops its commits in silence. The count
     beside it is written after the commit, so it needs no sync: it can be behind, but never ahead.
@@ -78,6 +81,7 @@ def detect_lost_commits(database: SqliteDatabase, what: str) -> None:
                 os.close(file)
 
     database.on_commit_count = record_count
+    return bool(missing > 0)
 
 
 def _recorded_count(path: str, epoch: str) -> int:

@@ -19,7 +19,7 @@ from saltern.config import MasterConfig, MinionConfig
 from saltern.config.identity import ID_RULE, is_valid_id
 from saltern.daemon.requests import read_frame
 from saltern.daemon.running import Tasks
-from saltern.errors import ConfigError, SalternError
+from saltern.errors import ConfigError, LinkError, SalternError
 from saltern.link.address import parse_addresses
 from saltern.link.keys import own_key
 from saltern.link.pacing import backoff
@@ -31,8 +31,17 @@ from saltern.logs import Log
 from saltern.messages.base import Answer, Call, Message, Request
 from saltern.messages.codec import pack, unpack
 from saltern.messages.hierarchy import Roster
-from saltern.messages.link import Assign, Deliver, Delivered, Inquire, Progress, Revealed
-from saltern.messages.operator import DescribeSite, FollowUplink, FromParent
+from saltern.messages.link import (
+    Assign,
+    Deliver,
+    Delivered,
+    Greeting,
+    Inquire,
+    Progress,
+    Revealed,
+    Review,
+)
+from saltern.messages.operator import BeginSession, DescribeSite, FollowUplink, FromParent
 
 log = Log(__name__)
 
@@ -61,11 +70,10 @@ class _LocalMaster:
     async def drain(self) -> None:
         await self._writer.drain()
 
-    async def epoch(self, timeout: float) -> str:
-        self.send(_STREAM, DescribeSite())
+    async def ask(self, request: Request, timeout: float) -> Raw:
+        self.send(_STREAM, request)
         async with asyncio.timeout(timeout):
-            epoch: str = unpack(await self.next_of_stream(), str)
-        return epoch
+            return await self.next_of_stream()
 
     async def watch(self, interval: float) -> None:
         """Raise once the master has gone, or has stopped answering."""
@@ -73,7 +81,7 @@ class _LocalMaster:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(interval):
                     await self.next_of_stream()  # only the end of the connection can come
-            await self.epoch(_timeout_for(interval))
+            await self.ask(DescribeSite(), _timeout_for(interval))
 
     async def next_of_stream(self) -> Raw:
         """Raises the failure of any request, and EOFError once the master has gone."""
@@ -116,14 +124,15 @@ class Syndic:
         ]
         self._config, self._tasks = site, Tasks()
         self._pipes: dict[Upstream, tuple[asyncio.Task[None], asyncio.Queue[Request]]] = {}
-        self.epoch, self.packed_grains = "", b""
+        self.packed_grains = b""
 
     async def run(self) -> None:
         failures, interval = 0, self._config.heartbeat_interval
         while True:
             try:
                 async with _LocalMaster.connect(self._config) as master:
-                    self.epoch, failures = await master.epoch(_timeout_for(interval)), 0
+                    await master.ask(DescribeSite(), _timeout_for(interval))
+                    failures = 0
                     for upstream in self._upstreams:
                         self._tasks.start(upstream.run())
                     await master.watch(interval)
@@ -137,11 +146,22 @@ class Syndic:
             await asyncio.sleep(backoff(failures, 0.1, 2, random.random()))
             failures += 1
 
-    def linked(self, upstream: Upstream) -> None:
+    async def begin_session(self, upstream: Upstream) -> Greeting:
+        timeout = _timeout_for(self._config.heartbeat_interval)
+        try:
+            async with _LocalMaster.connect(self._config) as master:
+                answer = await master.ask(BeginSession(upstream.name), timeout)
+        except (OSError, EOFError):
+            raise LinkError("the master on this host does not answer") from None
+        greeting: Greeting = unpack(answer, Greeting)
+        return greeting
+
+    def linked(self, upstream: Upstream, review: Review) -> None:
         if earlier := self._pipes.get(upstream):
             earlier[0].cancel()
         downward: asyncio.Queue[Request] = asyncio.Queue()
-        self._pipes[upstream] = (self._tasks.start(self._pipe(upstream, downward)), downward)
+        pipe = self._tasks.start(self._pipe(upstream, review, downward))
+        self._pipes[upstream] = (pipe, downward)
 
     def received(self, upstream: Upstream, message: Message) -> None:
         pipe, downward = self._pipes[upstream]
@@ -150,13 +170,14 @@ class Syndic:
         elif isinstance(message, Assign | Inquire | Delivered):
             downward.put_nowait(FromParent(message))
 
-    async def _pipe(self, upstream: Upstream, downward: "asyncio.Queue[Request]") -> None:
+    async def _pipe(
+        self, upstream: Upstream, review: Review, downward: "asyncio.Queue[Request]"
+    ) -> None:
         """Carry messages both ways. An error ends the session, so the parent asks again."""
         session = await upstream.ensure_linked()
-        assert upstream.welcome
         try:
             async with _LocalMaster.connect(self._config) as master:
-                master.send(_STREAM, FollowUplink(upstream.name, upstream.welcome.store))
+                master.send(_STREAM, FollowUplink(upstream.name, review.store, review))
                 forwarding = self._tasks.start(_forward_down(downward, master))
                 try:
                     while session.is_open:

@@ -76,6 +76,9 @@ class ClusteredMaster:
             failures += 1
             with contextlib.suppress(StoreError):
                 self._db.resume(await asyncio.to_thread(self._db.connect))
+                if self._liveness.store_went_back():
+                    self._db.on_rollback()
+                    await asyncio.Future()  # until the master restarts
                 self._liveness.join()
                 self._keyring.reload()
                 self._membership.forget_revoked()

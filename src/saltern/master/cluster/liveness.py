@@ -8,6 +8,7 @@ from saltern.master.fleet.directory import Directory
 from saltern.master.fleet.sessions import Sessions
 from saltern.master.jobs import runner_jobs
 from saltern.master.jobs.dispatch import Dispatcher
+from saltern.store.feed import Feed
 from saltern.store.jobs import Route
 from saltern.store.master import MasterStore
 from saltern.store.postgres import ALIVE
@@ -24,11 +25,26 @@ _END_IDLE_SESSION = (
 
 class Liveness:
     def __init__(
-        self, store: MasterStore, sessions: Sessions, directory: Directory, dispatcher: Dispatcher
+        self,
+        store: MasterStore,
+        feed: Feed,
+        sessions: Sessions,
+        directory: Directory,
+        dispatcher: Dispatcher,
     ) -> None:
+        self._store, self._feed = store, feed
         self._db, self._this_master = store.db, store.holder
         self._sessions, self._directory, self._dispatcher = sessions, directory, dispatcher
         self._alive: set[str] = set()
+
+    def store_went_back(self) -> bool:
+        """Whether the store was restored while it was out of reach. If so, it is marked."""
+        if not self._store.epochs.is_at(self._store.place):
+            return True
+        if self._feed.is_rewound():
+            self._store.mark_as_copy()
+            return True
+        return False
 
     def join(self) -> None:
         """Show this master as alive, and reload what it has cached from the store."""
@@ -37,6 +53,9 @@ class Liveness:
         self._dispatcher.record.cache_clear()
         self._directory.reload()
         self._alive = set()
+        if not self._store.epochs.is_at(self._store.place):
+            self._feed.skip_for_leader()  # a leader may have acted on them since the backup
+        self._dispatcher.resume()
 
     def check(self) -> None:
         """If a master has come or gone, correct the members and the open jobs."""

@@ -20,6 +20,7 @@ class SingleMaster:
         self._dispatcher, self._membership, self._tasks = dispatcher, membership, tasks
         self._is_repair_due = False
         db.on_undo = self._schedule_repair
+        dispatcher.resume()
         dispatcher.recover()
 
     def while_leading(self, task: LeaderTask) -> None:

@@ -6,14 +6,20 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from saltern.link.pacing import clock
+from saltern.logs import Log
 from saltern.master.fleet.directory import Directory
 from saltern.master.fleet.keyring import KeyRing
+from saltern.master.fleet.session_log import SessionLog
 from saltern.master.fleet.sessions import Session
 from saltern.messages.hierarchy import Member
-from saltern.messages.link import GrainsChanged, Hello
+from saltern.messages.link import GrainsChanged, Hello, Welcome
 from saltern.store.jobs import DIRECT
 from saltern.store.master import MasterStore
 
+log = Log(__name__)
+
+_USUAL_RETRY, _LONGEST_RETRY = 10.0, 600.0  # seconds
 _KEY = "key"  # the stored fact that tells which key a minion's other facts belong to
 
 
@@ -26,17 +32,45 @@ class OpenJobs(Protocol):
 
     def revoke(self, node_id: str) -> None: ...
 
+    def restored(self, only: tuple[str, str | None]) -> None: ...
+
 
 class Membership:
     def __init__(
         self, store: MasterStore, keyring: KeyRing, directory: Directory, jobs: OpenJobs
     ) -> None:
         self._store, self._keyring, self._directory, self._jobs = store, keyring, directory, jobs
+        self._log = SessionLog(store)
+        # By name: when a contest is over, unless the other host shows itself again.
+        self._contests = {
+            member.name: clock() + _contest_lasts(_USUAL_RETRY)
+            for member in directory.own_members()
+            if member.contested
+        }
+
+    def review(self, session: Session, hello: Hello, welcome: Welcome) -> str | None:
+        """Compare a new session with the node's earlier ones, and give the address of any rival."""
+        found = self._log.opened(session.id, session.address, hello, welcome)
+        if found.is_master_behind:
+            log.warning("%s has had sessions that the job store lacks: was it restored?", session)
+            self._jobs.restored(session.route)
+        return found.rival
+
+    def contested(self, session: Session, addresses: list[str], retry_within: float) -> None:
+        self._contests[session.name] = clock() + _contest_lasts(retry_within)
+        self._update(session.name, contested=addresses)
+
+    def end_contests(self) -> None:
+        for name in [name for name, end in self._contests.items() if end < clock()]:
+            self._update(name, contested=[])
+            del self._contests[name]
 
     def joined(self, session: Session, hello: Hello) -> None:
         is_syndic = session.role == "syndic"
         member = Member(session.id, is_syndic, True, time.time(), hello.version, None, hello.grains)
         self._catch_up()
+        if session.name in self._contests and (before := self._directory.own(session.name)):
+            member.contested = before.contested
         self._directory.update(replace(member, holder=self._store.holder, epoch=hello.epoch))
         if is_syndic:
             self._directory.set_syndic_linked(session.id, True)
@@ -45,18 +79,20 @@ class Membership:
 
     def left(self, session: Session) -> None:
         self._catch_up()
+        if session.heard:
+            self._log.closed(session.id, session.role, session.epoch, session.heard)
         member = self._directory.own(session.name)
         if member and member.holder != self._store.holder:
             # It has moved to another master, and may have missed what was sent from here.
             self._jobs.linked(*session.route)
             return
-        self._update(session, connected=False, since=time.time())
+        self._update(session.name, connected=False, since=time.time())
         if session.role == "syndic":
             self._directory.set_syndic_linked(session.id, False)
         self._jobs.unlinked(*session.route)
 
     def grains_changed(self, session: Session, change: GrainsChanged) -> None:
-        self._update(session, grains=change.grains)
+        self._update(session.name, grains=change.grains)
 
     def record_round_trip(self, session: Session, seconds: float) -> None:
         """Record a minion's once a session, and a syndic's whenever it changes noticeably.
@@ -68,7 +104,7 @@ class Membership:
         has_changed = before is not None and abs(seconds - before) > 0.005 + before / 4
         if has_changed or not session.has_round_trip:
             session.has_round_trip = True
-            self._update(session, round_trip=seconds)
+            self._update(session.name, round_trip=seconds)
 
     def key_changed(self, node_id: str) -> None:
         self.forget_revoked([node_id])
@@ -101,12 +137,17 @@ class Membership:
                 route = (member.id, None) if member.syndic else (DIRECT, member.id)
                 self._jobs.unlinked(*route)
 
-    def _update(self, session: Session, **changes: object) -> None:
+    def _update(self, name: str, **changes: object) -> None:
         self._catch_up()
-        if member := self._directory.own(session.name):
+        if member := self._directory.own(name):
             self._directory.update(replace(member, **changes))
 
     def _catch_up(self) -> None:
         """In a cluster, beginning a transaction applies the other masters' changes."""
         if self._store.shared:
             self._store.shared.begin()
+
+
+def _contest_lasts(retry_within: float) -> float:
+    """Long enough for a refused host to try twice more."""
+    return 2 * (retry_within if 0 <= retry_within <= _LONGEST_RETRY else _LONGEST_RETRY) + 5

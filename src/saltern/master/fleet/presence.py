@@ -16,11 +16,13 @@ from saltern.master.fleet.sessions import Session, Sessions, Transport
 from saltern.messages.base import Message
 from saltern.messages.codec import pack
 from saltern.messages.link import Hello, Probe, Refused, Welcome
+from saltern.store.database import Database
 from saltern.store.keys import KeyRecord
 
 log = Log(__name__)
 
 MAX_SESSIONS_FOR_A_KEY = 64
+STORE_FAILED = "it cannot write to its store"
 _PROBE_TIMEOUT = 3.0
 
 
@@ -32,12 +34,13 @@ class Presence:
         keyring: KeyRing,
         sessions: Sessions,
         membership: Membership,
+        db: Database,
         bus: Bus,
         tasks: Tasks,
         make_welcome: Callable[[], Welcome],
     ) -> None:
         self._keyring, self._sessions, self._membership = keyring, sessions, membership
-        self._bus, self._tasks, self._make_welcome = bus, tasks, make_welcome
+        self._db, self._bus, self._tasks, self._make_welcome = db, bus, tasks, make_welcome
         self._throttled_log = Throttled(log, interval=600)
         # Connections that wait while the session that already uses their key is probed.
         self._duplicates: set[Connection] = set()
@@ -98,7 +101,16 @@ class Presence:
 
     def _open(self, session: Session, record: KeyRecord, hello: Hello) -> None:
         self._sessions.add(session)
-        session.send(self._make_welcome())
+        welcome, rival = self._make_welcome(), None
+        if hello.process and session.role != "call":
+            rival = self._membership.review(session, hello, welcome)
+            # The node must not learn of a session that this master could still forget.
+            self._db.after_commit(
+                lambda: session.send(welcome),
+                lambda _: self.refuse(session.connection, STORE_FAILED),
+            )
+        else:
+            session.send(welcome)
         self._keyring.announce(record)
         if session.role == "call":
             return
@@ -106,6 +118,8 @@ class Presence:
         if session.role == "syndic":
             session.send(Probe())  # to learn its round trip now; a minion's can wait
         self._membership.joined(session, hello)
+        if rival is not None:
+            self._report_clone(session, [session.address, rival], hello)
         if hello.starting:
             self._bus.fire_start(session.id, session.role)
 
@@ -114,12 +128,14 @@ class Presence:
     ) -> None:
         """A key is in use twice: a clone if the old session answers a probe, or else a restart."""
         probed_at, new = clock(), Session(self.transport, connection, record.id, hello)
-        if existing.instance != hello.instance and existing.send(Probe()):
+        # A clone of a running machine has the same instance, but not the same address.
+        is_same = (existing.instance, existing.address) == (new.instance, new.address)
+        if not is_same and existing.send(Probe()):
             while self._sessions.on(existing.connection) and clock() < probed_at + _PROBE_TIMEOUT:
                 if existing.last_message_at > probed_at:
-                    self._report_clone(existing, new)
                     reason = f"this key is in use at {existing.address}; is it a clone?"
                     self.refuse(connection, reason)
+                    self._report_clone(existing, [existing.address, new.address], hello)
                     return
                 await asyncio.sleep(0.02)
         existing.disconnect()
@@ -132,9 +148,9 @@ class Presence:
             else:
                 self.transport.disconnect(connection)
 
-    def _report_clone(self, first: Session, second: Session) -> None:
-        addresses = [first.address, second.address]
+    def _report_clone(self, linked: Session, addresses: list[str], hello: Hello) -> None:
         message = "The key of %s is in use twice, at %s and at %s: was the host cloned?"
-        if self._throttled_log.warning(("clone", first.id), message, first.id, *addresses):
-            data = {"result": False, "act": "clone", "id": first.id, "addresses": addresses}
+        if self._throttled_log.warning(("clone", linked.id), message, linked.id, *addresses):
+            data = {"result": False, "act": "clone", "id": linked.id, "addresses": addresses}
             self._bus.fire("salt/auth", data)
+        self._membership.contested(linked, addresses, hello.retry_within)

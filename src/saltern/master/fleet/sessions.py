@@ -33,6 +33,7 @@ class Session:
         self.connection, self.id = connection, node_id
         self.role: Role = hello.role
         self.instance, self.epoch = hello.instance, hello.epoch
+        self.heard = 0  # how many of this session's messages it has acknowledged
         self.calls = Tasks()
         self.receipts: list[int] = []
         self.silent_checks = 0

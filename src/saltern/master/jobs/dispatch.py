@@ -4,18 +4,35 @@ A job is committed before it is sent, and a result before it is acknowledged, so
 two steps repeats nothing and loses nothing.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Protocol
 
 from saltern.errors import NotPermittedError
-from saltern.master.jobs.routing import after_deadline, apply_report, next_deadline, summarize
+from saltern.logs import Log
+from saltern.master.jobs import runner_jobs
+from saltern.master.jobs.routing import (
+    INQUIRE_ONLY,
+    after_deadline,
+    after_restore,
+    apply_report,
+    next_deadline,
+    summarize,
+)
 from saltern.messages.base import Message
 from saltern.messages.jobs import OPEN_STATES, Result, State
 from saltern.messages.link import Assign, Inquire
 from saltern.store.jobs import DIRECT, JobRecord, Route, Target
 from saltern.store.master import MasterStore
+
+log = Log(__name__)
+
+
+# After a reboot, how long nodes have to show that the store went back, before a job that was
+# queued for them is called not run.
+REBOOT_GRACE = 60.0
 
 
 class Hop(Protocol):
@@ -47,6 +64,7 @@ class Dispatcher:
         # Called for each change after its commit, and in a cluster on every master.
         self.commit_observers: list[Observer] = []
         self.on_job_saved: Callable[[], object] = lambda: None
+        self._started_at, self._rebooted_at = now(), -math.inf
         self.record = lru_cache(maxsize=256)(self._load)
 
     def publish(self, record: JobRecord, routes: Mapping[str, list[str]]) -> None:
@@ -133,6 +151,37 @@ class Dispatcher:
         """A master has stopped: its jobs in progress are unknown until the minions report."""
         self._mark_unknown(self._jobs.open_targets(), is_linked, "Its master was stopped.")
 
+    def resume(self) -> None:
+        """The store has been opened, or reached again: act on whether it is the same one."""
+
+        def on_restored() -> None:
+            log.warning("The job store is a copy. The jobs that are open in it will not be sent")
+            self.restored()
+
+        if self._store.resume(on_restored) == "rebooted":
+            self._rebooted_at = self._now()
+
+    def restored(self, only: tuple[str, str | None] | None = None) -> None:
+        """The store has gone back, so any job that waits in it may since have been sent and run.
+
+        `only` limits this to one node's route: a node's word counts for its own jobs alone.
+        """
+        minion, changed = only[1] if only else None, []
+        to_ask: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
+        given_up = self._jobs.unreachable_targets(self._started_at, minion)
+        for target in self._jobs.open_targets(minion) + given_up:
+            before = dict(target.routes)
+            for via, route in before.items():
+                if via != runner_jobs.ROUTE and (not only or via == only[0]):
+                    target.routes[via] = after_restore(route)
+                    if target.routes[via] != route:
+                        to_ask[target.jid, via].append(target)
+            if target.routes != before:
+                changed.append(target)
+        self._save_summaries(changed)
+        for (jid, via), targets in to_ask.items():
+            self._resend_or_inquire(self.record(jid), via, targets)
+
     def forward(self, jid: str, via: str, minions: list[str]) -> None:
         """Send a job for another master of the cluster, which has already recorded it as sent."""
         found = filter(None, (self._jobs.target(jid, minion) for minion in minions))
@@ -146,7 +195,9 @@ class Dispatcher:
 
     def check_deadlines(self) -> None:
         """Update the targets whose deadline has passed. Call this about once a second."""
-        targets = self._jobs.due_targets(self._now())
+        targets = self._jobs.due_targets(now := self._now())
+        if 0 <= now - self._rebooted_at < REBOOT_GRACE:
+            targets = [target for target in targets if not self._was_queued_at_reboot(target)]
         by_job: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
         for target in targets:
             for via, route in target.routes.items():
@@ -170,6 +221,10 @@ class Dispatcher:
         for (jid, via), targets in by_job.items():
             if self._now() >= (record := self.record(jid)).start_by:
                 self._resend_or_inquire(record, via, targets)
+
+    def _was_queued_at_reboot(self, target: Target) -> bool:
+        is_unsent = any(r.state == "queued" and not r.epoch for r in target.routes.values())
+        return is_unsent and self.record(target.jid).created <= self._rebooted_at
 
     def _load(self, jid: str) -> JobRecord:
         if record := self._jobs.job(jid):
@@ -214,20 +269,22 @@ class Dispatcher:
             batches[target.routes[via].epoch, "" if via else target.minion].append(target)
         for (epoch, _), batch in batches.items():
             if hop := self.find_hop(via, batch[0].minion):
-                if self._now() < record.start_by:
+                if self._now() < record.start_by and epoch not in INQUIRE_ONLY:
                     hop.send(self._assignment(record, hop, via, batch))
                 else:
-                    age = self._now() - record.start_by
+                    age = max(0, self._now() - record.start_by)
                     hop.send(Inquire(record.job.jid, epoch, _names(via, batch), age))
 
     def _assignment(self, record: JobRecord, hop: Hop, via: str, batch: list[Target]) -> Assign:
         epoch, start_by = batch[0].routes[via].epoch, hop.deadline(record.start_by - self._now())
-        if via == DIRECT:
-            return Assign(record.job_for_minions, epoch, start_by)
-        path = [*record.path, self._store.epoch]
-        return Assign(
-            record.job, epoch, start_by, _names(via, batch), record.queue, record.recheck, path
-        )
+        order = Assign(record.job_for_minions if via == DIRECT else record.job, epoch, start_by)
+        if via != DIRECT:
+            order.minions, order.path = _names(via, batch), [*record.path, self._store.epoch]
+            order.queue, order.recheck = record.queue, record.recheck
+        if via != DIRECT or record.path or len(batch[0].routes) > 1:
+            published = record.created if record.published is None else record.published
+            order.published = hop.deadline(published - self._now())
+        return order
 
     def _open_targets(self, via: str, minion: str | None) -> list[Target]:
         return [

@@ -8,14 +8,17 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from saltern.errors import TargetError
+from saltern.logs import Log
 from saltern.master.fleet.directory import MAX_DEPTH, Directory, Selection
 from saltern.master.fleet.matching import Matcher
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.messages.base import Message
 from saltern.messages.jobs import OPEN_STATES, Job, Result, State
-from saltern.messages.link import Assign, Deliver, Inquire, Recheck
+from saltern.messages.link import Assign, Deliver, Inquire, Recheck, Review
 from saltern.store.jobs import JobRecord
 from saltern.store.master import MasterStore
+
+log = Log(__name__)
 
 
 class Relay:
@@ -36,8 +39,25 @@ class Relay:
         dispatcher.observers.append(self._queue_if_final)
         dispatcher.commit_observers.append(self._pass_up_if_open)
 
-    def assign(self, assignment: Assign, parent: str, time_left: float) -> None:
+    def review(self, address: str, review: Review) -> None:
+        """Call this when a parent has welcomed the site, before anything is sent or taken."""
+        store = self._store
+        if not store.epochs.review(address, review):
+            return
+        log.warning(
+            "The master at %s remembers more of this site than its store does: the store is new "
+            "or restored. Jobs that it lacks will be reported as lost",
+            address,
+        )
+        self._dispatcher.restored()
+        if review.is_rewound:
+            store.events.rename_waiting(store.outbox)
+        store.events.renew()
+
+    def assign(self, assignment: Assign, parent: str, epoch: str, clock_now: float) -> None:
+        """`epoch` is that of the session, and `clock_now` is on the clock of the assignment."""
         jid, now = assignment.job.jid, self._now()
+        time_left = assignment.start_by - clock_now
         if self._store.epoch in assignment.path or len(assignment.path) > MAX_DEPTH:
             cause = "Its path leads round a cycle of syndics."
             self._report_unrecorded(parent, jid, assignment.minions, "unreachable", cause)
@@ -46,9 +66,10 @@ class Relay:
             assignment.job, now, now + time_left, queue=assignment.queue, path=assignment.path
         )
         incoming.recheck = assignment.recheck
-        record, minions = self._register(
-            incoming, assignment.minions, parent, assignment.epoch == self._store.epoch
-        )
+        age = 0 if assignment.published is None else clock_now - assignment.published
+        incoming.published = now - age
+        has_records = self._vouches(assignment.epoch, epoch)
+        record, minions = self._register(incoming, assignment.minions, parent, has_records)
         if now >= record.start_by:
             cause = "The job reached its site after the start deadline, and was not sent."
             self._dispatcher.close(record, minions, "unreachable", cause)
@@ -56,9 +77,9 @@ class Relay:
             self.on_new_job(record, minions)
             self._dispatcher.publish(record, {m: self._directory.routes(m) for m in minions})
 
-    def inquire(self, inquiry: Inquire, parent: str) -> None:
+    def inquire(self, inquiry: Inquire, parent: str, epoch: str) -> None:
         placeholder = JobRecord(Job("(never arrived)", jid=inquiry.jid), self._now(), self._now())
-        has_records = inquiry.epoch == self._store.epoch and inquiry.age < self._keep_jobs
+        has_records = self._vouches(inquiry.epoch, epoch) and inquiry.age < self._keep_jobs
         record, minions = self._register(placeholder, inquiry.minions, parent, has_records)
         cause = "The job never reached its site, and now will not be sent."
         self._dispatcher.close(record, minions, "unreachable", cause)
@@ -68,6 +89,9 @@ class Relay:
         for parent in record.parents:
             if send := self.live_parents.get(parent):
                 send(message)
+
+    def _vouches(self, epoch: str, of_this_session: str) -> bool:
+        return epoch == of_this_session or not self._store.epochs.doubt(epoch)
 
     def _register(
         self, incoming: JobRecord, minions: list[str], parent: str, has_records: bool

@@ -7,6 +7,14 @@ report is about one route only, so a target is "not run" only if every route say
 from saltern.messages.jobs import LEDGER_STATES, OPEN_STATES, Result, State
 from saltern.store.jobs import Route, Target
 
+# No node vouches for these epochs, so it answers from its record of the job, or says `lost`.
+ACKNOWLEDGED = "acknowledged"  # the node has said that it has the job, and must not forget it
+FORGOTTEN = "forgotten"  # this store was restored, so it cannot tell when the job was sent, or if
+INQUIRE_ONLY = (ACKNOWLEDGED, FORGOTTEN)
+
+_NEVER_SENT = "It did not come back in time; the job was never sent."
+_RESTORED = "Its master's store was restored, and cannot tell whether the job was sent."
+
 # The target is in the first of these states that any of its routes is in.
 _PRECEDENCE: tuple[State, ...] = (
     "running",
@@ -35,10 +43,25 @@ def apply_report(target: Target, via: str, report: Result) -> Result | None:
     if report.state in LEDGER_STATES:
         route.state, route.cause = report.state, ""
         return report
-    if route.state not in OPEN_STATES or (route.state, route.cause) == (report.state, report.cause):
+    # A site takes back "not sent" if it finds that it was restored from a backup.
+    may_change = route.state in OPEN_STATES or (route.state, report.state) == (
+        "unreachable",
+        "lost",
+    )
+    if not may_change or (route.state, route.cause) == (report.state, report.cause):
         return None
-    route.state, route.cause = report.state, report.cause[:1000]
+    is_forgotten = route.epoch == FORGOTTEN and report.state == "lost"
+    route.state, route.cause = report.state, _RESTORED if is_forgotten else report.cause[:1000]
+    if report.state in ("running", "queued"):
+        route.epoch = ACKNOWLEDGED
     return summarize(target)
+
+
+def after_restore(route: Route) -> Route:
+    """What a route becomes when the store turns out to be an older copy."""
+    if route.state in OPEN_STATES or route.cause == _NEVER_SENT:
+        return Route("unknown", FORGOTTEN, _RESTORED)
+    return route
 
 
 def next_deadline(state: State, start_by: float, now: float, lost_after: float) -> float | None:
@@ -51,7 +74,7 @@ def next_deadline(state: State, start_by: float, now: float, lost_after: float) 
 def after_deadline(route: Route, target_state: State) -> Route:
     """What a route becomes when its target's deadline passes without a report."""
     if route.state == "queued" and not route.epoch:
-        return Route("unreachable", cause="It did not come back in time; the job was never sent.")
+        return Route("unreachable", cause=_NEVER_SENT)
     if route.state in ("sent", "queued"):
         return Route("unknown", route.epoch, "It did not answer in time.")
     if route.state == "unknown" == target_state:

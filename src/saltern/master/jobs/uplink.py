@@ -39,6 +39,8 @@ class Uplink:
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
         parent, live = self._parent, self._relay.live_parents
+        if parent.review:
+            self._relay.review(parent.address, parent.review)
         self._directory.listeners.append(self._note_change)
         self._store.outbox.listeners.append(self._sender.send_more)
         live[parent.store] = self._send
@@ -55,11 +57,13 @@ class Uplink:
                 del live[parent.store]
 
     def receive(self, message: Assign | Inquire | Delivered, clock_now: float) -> None:
+        parent = self._parent
+        epoch = parent.review.epoch if parent.review else self._store.epoch
         match message:
             case Assign():
-                self._relay.assign(message, self._parent.store, message.start_by - clock_now)
+                self._relay.assign(message, parent.store, epoch, clock_now)
             case Inquire():
-                self._relay.inquire(message, self._parent.store)
+                self._relay.inquire(message, parent.store, epoch)
             case Delivered():
                 self._sender.confirm(message.numbers)
 

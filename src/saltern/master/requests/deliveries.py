@@ -10,10 +10,9 @@ from saltern.errors import NotPermittedError
 from saltern.logs import Log, Throttled
 from saltern.master.bus import Bus, start_tag
 from saltern.master.fleet.directory import MAX_DEPTH, Directory
-from saltern.master.fleet.presence import Presence
+from saltern.master.fleet.presence import STORE_FAILED, Presence
 from saltern.master.fleet.sessions import Session
 from saltern.master.jobs.dispatch import Dispatcher
-from saltern.master.requests.gate import STORE_FAILED
 from saltern.messages.events import Event, why_tag_is_refused
 from saltern.messages.jobs import LEDGER_STATES, Result
 from saltern.messages.link import Deliver, Delivered

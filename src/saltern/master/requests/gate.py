@@ -10,7 +10,7 @@ from saltern.link.hub import Connection
 from saltern.link.pacing import clock
 from saltern.logs import Log, Throttled
 from saltern.master.fleet.keyring import KeyRing
-from saltern.master.fleet.presence import Presence
+from saltern.master.fleet.presence import STORE_FAILED, Presence
 from saltern.master.fleet.sessions import Session, Sessions
 from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call
 from saltern.messages.codec import unpack
@@ -30,7 +30,6 @@ from saltern.store.database import Database
 log = Log(__name__)
 
 MAX_CALLS_FOR_A_SESSION = 256
-STORE_FAILED = "it cannot write to its store"
 
 _WHO_MAY_SEND: dict[type, tuple[Role, ...]] = {
     Heartbeat: ("minion", "call", "syndic"),
@@ -94,6 +93,8 @@ class Gate:
         session.last_message_at, session.silent_checks = clock(), 0
         if session.role not in _WHO_MAY_SEND.get(type(message), ()):
             raise NotPermittedError(f"a {session.role} may not send {type(message).__name__}")
+        if isinstance(message, Heartbeat | Deliver):
+            session.heard = message.heard
         self._handlers[type(message)](session, message)
 
     def _refuse_if_commit_fails(self, connection: Connection) -> None:

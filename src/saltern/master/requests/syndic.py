@@ -10,7 +10,7 @@ from saltern.master.fleet.directory import Directory
 from saltern.master.jobs.relay import Relay
 from saltern.master.jobs.uplink import Uplink
 from saltern.messages.base import Message
-from saltern.messages.operator import DescribeSite, FollowUplink, FromParent
+from saltern.messages.operator import BeginSession, DescribeSite, FollowUplink, FromParent
 from saltern.store.master import MasterStore
 
 _MESSAGES_IN_A_BATCH = 16
@@ -27,6 +27,7 @@ class SyndicRequests:
     def handlers(self) -> Handlers[Operator]:
         return {
             DescribeSite: lambda *_: self._store.epoch,
+            BeginSession: lambda _, parent: self._store.epochs.begin(parent.address),
             FollowUplink: self._follow,
             FromParent: self._from_parent,
         }

@@ -25,6 +25,10 @@ class Source(Protocol):
     @property
     def store(self) -> str: ...
 
+    @property
+    def epoch(self) -> str:
+        """Of the session that the message came in."""
+
     def send(self, message: Message) -> None: ...
 
 
@@ -41,12 +45,16 @@ class Intake:
         self._ledger, self._runner, self._clock = ledger, runner, clock
         self._inline: dict[str, Result] = {}
         self.make_room: Callable[[], bool] = lambda: False  # frees some disk, if it can
+        self.has_several_masters = False
 
     def assign(self, order: Assign, source: Source) -> None:
         job, time_left = order.job, order.start_by - self._clock()
         if self._answer_if_known(job.jid, order.epoch, source):
             return
-        if not time_left > 0:
+        if self._may_have_run_by_another_path(order):
+            cause = "Its ledger was restored after the job was published, so it may have run."
+            source.send(Deliver(Result(job.jid, "lost", cause=cause)))
+        elif not time_left > 0:
             self._expire(
                 job.jid, source, "It got the job after the start deadline, and refused it."
             )
@@ -103,12 +111,17 @@ class Intake:
             source.send(Deliver(result))
         elif entry := self._ledger.find(jid):
             self._repeat(entry, source)
-        elif epoch != self._ledger.epoch:
-            cause = "Its ledger was replaced, so it cannot tell whether the job ran."
+        elif epoch != source.epoch and (doubt := self._ledger.epochs.doubt(epoch)):
+            cause = f"Its ledger {doubt}, so it cannot tell whether the job ran."
             source.send(Deliver(Result(jid, "lost", cause=cause)))
         else:
             return False
         return True
+
+    def _may_have_run_by_another_path(self, order: Assign) -> bool:
+        if order.published is None or not self.has_several_masters:
+            return False
+        return self._ledger.epochs.went_back_within(self._clock() - order.published)
 
     def _repeat(self, entry: Entry, source: Source) -> None:
         """Every master that asks gets the same result."""

@@ -68,6 +68,8 @@ def _describe(host: _Host, now: float, max_age: float | None) -> dict[str, Any]:
         "highstate": host.highstate and _highstate(host.highstate),
         "problems": [{"kind": k, "cause": cause} for k, cause in _problems(host, now, max_age)],
     }
+    if host.member.contested:
+        described["contested"] = host.member.contested
     if device := host.device:
         described["device"] = {
             "state": device.state,
@@ -93,6 +95,8 @@ def _problems(host: _Host, now: float, max_age: float | None) -> Iterator[tuple[
             "disconnected",
             f"Not connected since {since}." if since else "It has never connected.",
         )
+    if member.contested:
+        yield "contested", f"Two hosts use its key, at {' and at '.join(member.contested)}."
     if host.device and host.device.state in _DEVICE_FAULTS:
         yield "device", f"{host.device.state}: {host.device.cause}"
     if host.pillar_error:
