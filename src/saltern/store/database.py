@@ -35,6 +35,7 @@ class Database(ABC):
         self.on_rollback: Callable[[], object] = lambda: None  # it was restored while in use
         self._waiting: list[tuple[Action, Callable[[StoreError], object] | None]] = []
         self._complaints = Throttled(log)
+        self._is_closed = False
 
     @property
     @abstractmethod
@@ -108,11 +109,13 @@ class Database(ABC):
 
     def close(self) -> None:
         self._commit_quietly()
+        self._is_closed = True
         self._close()
 
     def _commit_quietly(self) -> None:
-        with contextlib.suppress(StoreError):  # logged, and passed to those who waited
-            self.commit()
+        if not self._is_closed:  # a deferred commit can come later
+            with contextlib.suppress(StoreError):  # logged, and passed to those who waited
+                self.commit()
 
     @contextlib.contextmanager
     def _guard(self) -> Iterator[None]:

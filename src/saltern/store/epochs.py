@@ -66,6 +66,7 @@ class Epochs:
         # A node must link even if its disk is full, so these wait until they can be written.
         self._unsaved: list[tuple[str, tuple[Any, ...]]] = []
         self._unsaved_epochs: set[str] = set()
+        self._is_resumed = False
 
     def resume(self, place: Place, has_lost_commits: bool = False) -> Start:
         """Judge, as a daemon starts, whether the database is as the daemon left it."""
@@ -81,6 +82,7 @@ class Epochs:
         self._save()
         self._write("UPDATE place SET files = ?", place.claim())
         self._save()
+        self._is_resumed = True
         return start
 
     def is_at(self, place: Place) -> bool:
@@ -88,8 +90,9 @@ class Epochs:
 
     def close(self) -> None:
         """Record that nothing more happened in any session."""
-        self._write("UPDATE place SET is_closed = TRUE")
-        self._try_to_save()
+        if self._is_resumed:  # or it would speak for an earlier run, which it has not judged
+            self._write("UPDATE place SET is_closed = TRUE")
+            self._try_to_save()
 
     def begin(self, master: str) -> Greeting:
         """Record a new epoch, for a session that is about to open."""
