@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from functools import partial
 
 import pytest
 
@@ -37,6 +38,33 @@ class Postgres:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+    @contextlib.contextmanager
+    def backed_up(self, url, how):
+        """Back up a database by "dump", or the server by its "files". Give what restores it."""
+        data, copy = f"{self._folder}/data", f"{self._folder}/backup"
+        client = partial(subprocess.run, user=self._user, cwd=self._folder, check=True)
+
+        def load_dump():
+            options = ["--clean", "--single-transaction", f"--dbname={url}"]
+            client([f"{self._programs}/pg_restore", *options, copy])
+
+        def put_files_back():
+            self.stop()
+            shutil.rmtree(data)
+            client(["cp", "-a", copy, data])
+            self.start()
+
+        if how == "dump":
+            client([f"{self._programs}/pg_dump", "--format=directory", f"--file={copy}", url])
+        else:
+            self.stop()
+            client(["cp", "-a", data, copy])
+            self.start()
+        try:
+            yield load_dump if how == "dump" else put_files_back
+        finally:
+            shutil.rmtree(copy)
 
     def _run(self, program, *arguments):
         subprocess.run(

@@ -181,7 +181,6 @@ class Upstream:
         address, reply, ip = await self._find_master()
         self._linked_to = address
         port = reply.link_port if reply.has_gateway else address.link_port or reply.link_port
-        greeting = await self._owner.begin_session(self)
         session = Session(
             self._context,
             (ip, port),
@@ -190,6 +189,7 @@ class Upstream:
             lambda message: self._owner.received(self, message),
         )
         try:
+            greeting = await self._owner.begin_session(self)
             self.welcome = welcome = await session.open(lambda: self._hello(greeting))
             self._credentials.trust.pin(str(address), reply.master_key)
             log.info("Linked to the master at %s", address)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from msgspec import Raw
 
-from saltern.errors import LinkError
+from saltern.errors import LinkError, StoreError
 from saltern.messages.base import Message
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Result
@@ -91,9 +91,13 @@ class Feed:
             self._read_up_to,
         )
         if rows and rows[0][0] == self._read_up_to:
-            self._has_gone_back |= rows.pop(0)[1] != self._last_created
-        elif not rows:  # pruning never takes the newest row
-            self._has_gone_back |= self._read_up_to > 0
+            stands = rows.pop(0)[1] == self._last_created
+        else:
+            stands = bool(rows) or not self._read_up_to  # pruning never takes the newest row
+        if not stands and not self._has_gone_back:
+            self._has_gone_back = True
+            self._db.abandon(error := StoreError(f"{self._db.name} has lost commits"))
+            raise error  # nothing may act on it; `is_rewound` is asked on reconnecting
         if rows:
             self._read_up_to, self._last_created = rows[-1][:2]
         return [(by == self._holder, note) for *_, by, notes in rows for note in _known(notes)]
