@@ -109,7 +109,8 @@ def run_the_queued_job(master, minion, latch, jid):
 
 
 def expect_the_ledgers_answer(master, minion, latch, jid):
-    assert "store was restored" in becomes(master, jid, "unknown")
+    becomes(master, jid, "unknown")
+    assert "store was restored" in master.run("jobs.trace", jid).stdout
     minion.start()
     assert (becomes(master, jid, "succeeded"), len(latch.pids)) == ("done", 1)
 
