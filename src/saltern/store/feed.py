@@ -70,7 +70,8 @@ class Feed:
         self._db, self._holder = database, holder
         self._unsent: list[Note] = []
         last = database.row("SELECT number, created FROM feed ORDER BY number DESC LIMIT 1")
-        self._read_up_to, self._last_created = last or (0, 0)
+        self._read_up_to: int = last[0] if last else 0
+        self._last_created: float = last[1] if last else 0
         self._has_gone_back = False
         database.before_commit = self._write
 

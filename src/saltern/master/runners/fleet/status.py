@@ -62,7 +62,7 @@ def status(
 
 
 def _describe(host: _Host, now: float, max_age: float | None) -> dict[str, Any]:
-    described = {
+    described: dict[str, Any] = {
         "connected": host.member.connected,
         "since": utc(host.member.since),
         "highstate": host.highstate and _highstate(host.highstate),
