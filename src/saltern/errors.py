@@ -55,7 +55,7 @@ class TargetError(SalternError):
 
 
 class TimeLimitError(SalternError):
-    """A match was stopped at its time limit, so its answer is not known."""
+    """A match or a look-up passed its time limit, so its answer is not known."""
 
 
 class TreeError(SalternError):

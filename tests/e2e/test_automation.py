@@ -10,6 +10,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import pytest
+from support.driving import Latch, is_alive, until
 from support.fleet import Fleet, poll, read, write
 
 from saltern.client.master import MasterClient
@@ -354,6 +355,21 @@ def test_event_return_gets_the_events_that_its_lists_allow(lab):
         lab.master.run("event.send", tag, '{"n": 1}')
     assert poll(lambda: read(lab.out / "own-events"), 20) == "kept/yes\n"
     assert json.loads(read(lab.out / "events"))["data"]["n"] == 1
+
+
+def test_hung_renders_do_not_hold_up_other_reactions(fleet, tmp_path):
+    entries = [{"hang*": "salt://hang.sls"}, {"hang/0": "salt://well.sls"}]
+    master = fleet.master(config={"reactor": entries, "reactor_worker_hwm": 12})
+    latch = Latch(tmp_path)
+    master.write_state("hang.sls", "{% do salt['cmd.shell']('" + latch.command + "') %}")
+    master.write_state("well.sls", "tell: {runner.event.send: [tag: well]}")
+    client = MasterClient(load_master(str(master.config_dir)))
+    told = client.events("well", 30)
+    for number in [*range(20), 0]:  # more than there are workers, or places in the queue
+        client.ask(FireEvent(f"hang/{number}", {}))
+    assert [next(told).tag, next(told).tag] == ["well", "well"]
+    assert master.stop() == []
+    until(lambda: not any(map(is_alive, latch.pids)))
 
 
 def test_a_full_reactor_says_how_much_it_dropped(fleet):

@@ -46,6 +46,11 @@ def test_files_and_pillar_from_git(fleet):
     assert poll(lambda: "cannot be fetched" in master.log(), 20)
     assert applied() == "two"
     assert master.run("fileserver.file_list").documents == [["app.sls", "new.sls"]]
+    remotes = master.run("fileserver.remotes")
+    assert (remotes.returncode, remotes.data[pillar.url]["problem"]) == (1, "")
+    assert "cannot be fetched" in remotes.data[states.url]["problem"]
+    assert list(master.run("fleet.status").data["git_remotes"]) == [states.url]
+    assert master.log().count("last good commits stay in use") == 1
 
     def colour(env):
         return master.salt("web1", "pillar.items", f"pillarenv={env}").data["web1"]["colour"]

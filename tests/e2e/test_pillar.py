@@ -28,7 +28,8 @@ GOOD = "owner: {{ grains.id }}"
 @pytest.fixture(scope="module")
 def shared():
     with new_fleet() as fleet, tempfile.TemporaryDirectory() as keys:
-        master = fleet.master(config={"gpg_keydir": keys, "worker_threads": 2})
+        config = {"gpg_keydir": keys, "worker_threads": 2, "max_worker_memory_mb": 200}
+        master = fleet.master(config=config)
         minions = [fleet.minion(n, master, {"grains": {"id": "web2"}}) for n in ("web1", "web2")]
         master.wait_for(["web1", "web2"])
         yield master, minions[0]
@@ -109,12 +110,38 @@ def test_a_burst_queues_while_other_jobs_flow(master, tmp_path):
     latch = Latch(tmp_path)
     master.write_pillar("main.sls", waiting_for(latch))
     jids = [start_job(master, "*", "pillar.items") for _ in range(3)]
-    latch.await_starts(2)
+    latch.await_starts(4)  # two for each minion, once the first have moved to the slow lane
     assert master.salt("*", "cmd.run", "echo hi").data == {"web1": "hi", "web2": "hi"}
-    assert len(latch.pids) == 2
+    assert len(latch.pids) == 4
     latch.release()
     for jid in jids:
         until(lambda jid=jid: set(states(master, jid).values()) == {"succeeded"})
+
+
+def test_a_minion_whose_pillar_hangs_does_not_hold_up_another(master, tmp_path):
+    latch = Latch(tmp_path)
+    master.write_pillar(
+        "main.sls", f"{{% if grains.id == 'web1' %}}{waiting_for(latch)}{{% endif %}}"
+    )
+    jids = [start_job(master, "web1", "pillar.items") for _ in range(2)]
+    latch.await_starts(2)
+    assert master.salt("web2", "pillar.items").data == {"web2": {}}
+    latch.release()
+    for jid in jids:
+        until(lambda jid=jid: states(master, jid) == {"web1": "succeeded"})
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% set l = [1] %}{% for x in l %}{% do l.append('x' * 20000 ~ loop.index) %}{% endfor %}",
+        "{{ salt['cmd.shell']('head -c 400000000 /dev/zero | tail -n 1 | sleep 600') }}",
+    ],
+    ids=["in the template", "in a command"],
+)
+def test_a_render_that_takes_too_much_memory_is_ended(master, template):
+    master.write_pillar("main.sls", template)
+    assert "max_worker_memory_mb, 200 MB" in master.salt("web1", "pillar.items").text
 
 
 @pytest.mark.skipif(not shutil.which("gpg"), reason="gpg is not installed")

@@ -8,12 +8,15 @@ import pytest
 
 from saltern.config import load_master
 from saltern.link.keys import KeyPair, fingerprint, own_key, to_pem
+from saltern.master.runners import cache
 from saltern.master.workers.messages import ReactionTask
 from saltern.master.workers.node import MasterNode
 from saltern.master.workers.reactions import plan_reaction
 from saltern.messages.codec import pack
-from saltern.messages.jobs import Job, new_jid
+from saltern.messages.jobs import Job, Result, new_jid
+from saltern.store.jobs import JobRecord, Target
 from saltern.store.keys import KeyRecord, KeyStore
+from saltern.store.master import MasterStore
 
 
 @pytest.fixture
@@ -206,3 +209,23 @@ def test_the_syslog_returner_writes_one_line_of_json(site, monkeypatch):
     assert Syslog.lines == [(134, '{"return": "a\\n"}')]
     site.configure(syslog={"level": "LOUD"})
     assert "'LOUD'" in call_returner(site.context(), "syslog", "returner", [{}])
+
+
+def test_answers_that_would_not_fit_in_memory_are_refused(run, config, monkeypatch):
+    config.max_runner_answer_mb = 1
+    store, jid, value = MasterStore.of(config), new_jid(), {"big": "x" * 700_000}
+    store.jobs.save_job(JobRecord(Job("test.arg", [value], jid=jid), 1, 2))
+    store.jobs.save_job(JobRecord(Job("test.echo", [value], jid=new_jid()), 1, 2))
+    for minion in ("a", "b"):
+        store.minions.set_fact(minion, "pillar", pack(value))
+        result = Result(jid, "succeeded", minion, value=pack(value))
+        store.jobs.save_targets([(Target(jid, minion, "succeeded", {}), result)], 1)
+    store.db.commit()
+    store.db.close()
+    monkeypatch.setattr(cache, "_matched", lambda ctx, tgt, kind: list(tgt))
+    for call in (["cache.pillar", "ab"], ["jobs.lookup_jid", jid], ["jobs.list_jobs"]):
+        assert "over max_runner_answer_mb, 1 MB" in run(*call).value
+    assert run("cache.pillar", "a").value == {"a": value}
+    assert run("jobs.result", jid, "b").value == {"b": value}
+    assert run("jobs.exit_success", jid).value == {"a": True, "b": True}
+    assert list(run("jobs.list_jobs", "test.arg").value) == [jid]

@@ -1,4 +1,5 @@
 import os
+import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,11 +8,12 @@ from wsgiref.simple_server import make_server
 import pytest
 from dulwich.server import DictBackend
 from dulwich.web import make_wsgi_chain
+from support.driving import until
 from support.upstream import Upstream
 
 from saltern.errors import ConfigError, TreeError
 from saltern.registry.services import FileInfo, Listing
-from saltern.tree import repository
+from saltern.tree import fetching, repository
 from saltern.tree.git import GitFiles, Repository, find_commit
 from saltern.tree.sources import update_remotes
 
@@ -115,8 +117,7 @@ def test_a_master_serves_what_was_last_fetched_and_keeps_it_when_a_fetch_fails(
     assert wire.mirror().read("a", "base") == b"two"
 
 
-def test_a_masterless_run_fetches_when_stale(site, upstream, monkeypatch):
-    monkeypatch.setattr(repository, "MAX_PACKS", 1)
+def test_a_masterless_run_fetches_when_stale(site, upstream):
     upstream.commit("master", {"a": "one"})
     running = site.context().files
     assert running.find("a", "base")
@@ -125,6 +126,48 @@ def test_a_masterless_run_fetches_when_stale(site, upstream, monkeypatch):
     site.configure(gitfs_update_interval=0)
     assert site.context().files.read("a", "base") == b"two"
     assert running.read("a", "base") == b"one"
+
+
+def test_packs_are_merged_under_a_reader(site, upstream, monkeypatch):
+    monkeypatch.setattr(fetching, "MAX_PACKS", 1)
+    copy, refs, opened = Repository(upstream.url, str(site.work)), repository.Refs(), []
+    os.makedirs(copy.folder)
+    for text in ("one", "two"):
+        upstream.commit("master", {"a": text})
+        refs = fetching.fetch(copy, refs)
+        opened.append(GitFiles(copy, refs.branches["master"]))
+        assert opened[-1].inspect("a", "base")
+    assert [files.read("a", "base") for files in opened] == [b"one", b"two"]
+    assert len(list(site.work.rglob("*.pack"))) == 1
+
+
+@pytest.fixture
+def silent_url():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield f"git://127.0.0.1:{listener.getsockname()[1]}/repo"
+
+
+def test_a_hung_remote_leaves_its_last_commits_in_use(site, silent_url, monkeypatch):
+    monkeypatch.setattr(repository, "FETCH_SECONDS", 1)
+    copy, at_once = Repository(silent_url, str(site.work)), repository.Patience(0, 0)
+    with pytest.raises(TreeError, match="has not finished answering"):
+        copy.refs(0, at_once)
+    with pytest.raises(TreeError, match="cannot be fetched: it took longer than 1 s"):
+        copy.refs(None, repository.Patience(0, 60))
+    copy.record(repository.Refs({"master": "1" * 40}, fetched=True))
+    assert copy.refs(0, at_once).branches == {"master": "1" * 40}
+    assert copy.fetching_for() is not None
+    until(lambda: copy.fetching_for() is None)
+    assert "took longer" in copy.problem() and copy.refs().branches == {"master": "1" * 40}
+
+
+def test_a_masters_fetch_ends_with_the_master(site, silent_url):
+    copy, (lifeline, held) = Repository(silent_url, str(site.work)), os.pipe()
+    assert repository.start_fetches([copy], lifeline)
+    assert not repository.start_fetches([copy], lifeline)
+    os.close(lifeline)
+    os.close(held)
+    until(lambda: copy.fetching_for() is None)
 
 
 def test_a_remote_that_was_never_fetched_fails_the_tree(site, upstream, open_tree):

@@ -232,6 +232,8 @@ class MasterConfig(Config, kw_only=True):
 
     worker_threads: Count = 4
     pillar_timeout: Annotated[float, Meta(gt=0)] = 60
+    max_worker_memory_mb: Count = 768
+    max_runner_answer_mb: Count = 32
 
     file_recv: bool = False
     file_recv_max_size: Annotated[float, Meta(ge=0)] = 100  # MiB

@@ -104,11 +104,13 @@ class Master:
 
     def start(self, fork_server: ForkServer) -> tuple[Presence, Gate]:
         """Install every request handler and feature, and give what the link is to call."""
-        config, runners = self.config, RunnerPool(fork_server)
+        config, runners = self.config, RunnerPool(fork_server, self.config.max_worker_memory_mb)
         files = FileService(config)
         self.cleanup.callback(files.close)
-        if config.gitfs_remotes:
-            self.tasks.every(max(1, config.gitfs_update_interval), files.update_remotes)
+        if config.gitfs_remotes or any("git" in source for source in config.ext_pillar):
+            from saltern.master.features.git_remotes import keep_fetching
+
+            self.tasks.start(keep_fetching(config))
         pillar = PillarPool(config, self.keyring, self.store.minions, fork_server)
         self._retire_when_idle(pillar.workers, every=10)
         self.node_requests.add({FetchPillar: pillar.fetch, **files.handlers()})
@@ -119,9 +121,9 @@ class Master:
         self._add_mine_and_peers(runners)
         self._add_health_and_schedules(runners)
         if config.reactor:
-            self._add_reactor(Workers(fork_server), runners)
+            self._add_reactor(Workers(fork_server, config.max_worker_memory_mb), runners)
         if config.event_return:
-            self._add_event_return(Workers(fork_server))
+            self._add_event_return(Workers(fork_server, config.max_worker_memory_mb))
         if config.external_auth:
             self._add_logins(pillar)
         return self._build_gate(files)

@@ -15,7 +15,8 @@ def render(data: Any, style: Style) -> str:
     try:
         lines = _fleet(data["minions"], style) if "minions" in data else _causes(data, style)
         counts = (f"{count} {_words(name)}" for name, count in data["summary"].items())
-        return "\n".join([*lines, ", ".join(counts)])
+        remotes = [style.paint(RED, shown_inline(p)) for p in data.get("git_remotes", {}).values()]
+        return "\n".join([*lines, *remotes, ", ".join(counts)])
     except (KeyError, TypeError, AttributeError):  # it was chosen for some other value
         return nested.render(data, style)
 

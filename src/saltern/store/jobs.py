@@ -170,14 +170,15 @@ class JobStore:
         return [minion for (minion,) in self._db.rows(query, jid, state)]
 
     def timeline(self, jid: str) -> list[tuple[Target, Result, float, float]]:
-        """Each target with its result, when it was recorded first, and when last."""
+        """Each target with its result, less the value, when it was recorded first and when last."""
         query = (
             "SELECT jid, minion, state, routes, due, result, created, updated FROM targets "
-            "WHERE jid = ? AND state != 'unmatched' ORDER BY minion"
+            "WHERE jid = ? AND minion = ?"
         )
+        rows = filter(None, (self._db.row(query, jid, minion) for minion in self.states(jid)))
         return [
-            (_target(*row[:5]), unpack(row[5], Result), row[6], row[7])
-            for row in self._db.rows(query, jid)
+            (_target(*row[:5]), replace(unpack(row[5], Result), value=b""), row[6], row[7])
+            for row in rows
         ]
 
     def prune(self, before: float, most: int = 200) -> int:

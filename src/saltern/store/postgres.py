@@ -7,7 +7,8 @@ needs no row locks, cannot deadlock, and sees commits in one order.
 import contextlib
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -21,7 +22,7 @@ CHANNEL = "saltern"
 # The first halves of advisory locks' keys.
 WRITING, LEADING, ALIVE = 0x5A17_0001, 0x5A17_0002, 0x5A17_0003
 
-Connection = psycopg.Connection[Any]
+STATEMENT_SECONDS = 25  # above lock_timeout, whose error says more
 
 _DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_timeout": 15_000}
 # A master that is frozen or cut off in mid-transaction must not stall the rest.
@@ -35,6 +36,26 @@ _DIALECT = {
     " WITHOUT ROWID": "",
     "lower(hex(randomblob(16)))": "md5(gen_random_uuid()::text)",
 }
+
+
+class Connection(psycopg.Connection[Any]):
+    """A frozen server keeps its TCP connection alive and ignores `statement_timeout`."""
+
+    time_limit = float("inf")  # for one exchange
+
+    def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().wait(self._limited(gen), *args, **kwargs)
+
+    def _limited(self, exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        """psycopg resumes an exchange several times a second, even if the server is silent."""
+        deadline, ready = time.monotonic() + self.time_limit, None
+        try:
+            while ready or time.monotonic() < deadline:
+                ready = yield exchange.send(ready)
+        except StopIteration as finished:
+            return finished.value
+        self.close()
+        raise psycopg.OperationalError(f"no answer in {self.time_limit:g} s")
 
 
 class PostgresDatabase(Database):
@@ -64,9 +85,10 @@ class PostgresDatabase(Database):
     def connect(self) -> Connection:
         """It can take seconds, so a daemon calls it in a thread."""
         try:
-            connection = psycopg.connect(
+            connection = Connection.connect(
                 **self.settings, autocommit=True, cursor_factory=psycopg.RawCursor
             )
+            connection.time_limit = STATEMENT_SECONDS
             connection.execute(_SESSION)
         except (psycopg.Error, UnicodeError) as error:  # the second, for an impossible host name
             raise self._explain(error) from None
@@ -82,7 +104,7 @@ class PostgresDatabase(Database):
     def migrate(self, part: str, migrations: Sequence[str]) -> None:
         if self._version(part) < len(migrations):
             self.begin()
-            with self._guard():
+            with self._guard(), self._without_time_limit():
                 self._sql.execute(
                     "CREATE TABLE IF NOT EXISTS formats (part TEXT PRIMARY KEY, version INTEGER)"
                 )
@@ -112,6 +134,15 @@ class PostgresDatabase(Database):
         if self._connection is None:
             raise self._loss.with_traceback(None)
         return self._connection
+
+    @contextlib.contextmanager
+    def _without_time_limit(self) -> Iterator[None]:
+        connection = self._sql
+        connection.time_limit = float("inf")
+        try:
+            yield
+        finally:
+            connection.time_limit = STATEMENT_SECONDS
 
     def _version(self, part: str) -> int:
         query = (

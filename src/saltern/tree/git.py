@@ -5,9 +5,9 @@
     if commit := find_commit(repository, refs, "main"):
         files = GitFiles(repository, commit, root="pillar", saltenv="base")
 
-`refs` fetches if the copy is older than `max_age`. It falls back on the last good commits, and
-raises TreeError if there never were any. A `GitFiles` keeps its commit whatever is fetched later,
-so any number of refs can be read at once, in any number of threads and processes.
+`refs` starts a fetch if the copy is older than `max_age`. It falls back on the last good
+commits, and raises TreeError if there never were any. A `GitFiles` keeps its commit whatever is
+fetched later, so any number of refs can be read at once, in any number of threads and processes.
 """
 
 import os

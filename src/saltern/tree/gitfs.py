@@ -12,7 +12,7 @@ from saltern.errors import ConfigError, did_you_mean
 from saltern.tree.backend import Backend, Found, Scan
 from saltern.tree.git import GitFiles, find_commit
 from saltern.tree.lru_cache import LruCache
-from saltern.tree.repository import Credentials, Repository
+from saltern.tree.repository import Credentials, Repository, patience_for
 from saltern.tree.roots import ignore_rule
 from saltern.tree.urls import missing, normalize
 
@@ -64,7 +64,8 @@ class GitRemote(Backend):
     def __init__(self, remote: Remote, config: Config, max_age: float | None = None) -> None:
         self._remote, self._max_age = remote, max_age
         self._repository = Repository(remote.url, config.cachedir, remote.credentials)
-        self._refs = self._repository.refs(max_age)
+        self._patience = patience_for(config)
+        self._refs = self._repository.refs(max_age, self._patience)
         self._is_ignored = ignore_rule(config)
         self._opened: LruCache[GitFiles] = LruCache(16)
         self.has_unlisted = bool(
@@ -72,7 +73,7 @@ class GitRemote(Backend):
         )
 
     def is_current(self) -> bool:
-        latest = self._repository.refs(self._max_age)
+        latest = self._repository.refs(self._max_age, self._patience)
         return (latest.branches, latest.tags) == (self._refs.branches, self._refs.tags)
 
     def environments(self) -> list[str]:

@@ -10,6 +10,7 @@ from saltern.tree.roots import Roots
 
 if TYPE_CHECKING:
     from saltern.tree.gitfs import GitRemote, Remote
+    from saltern.tree.repository import Repository
 
 _BACKENDS = {"roots": "roots", "git": "gitfs", "gitfs": "gitfs"}
 
@@ -51,17 +52,25 @@ def open_state_tree(config: Config) -> Files:
 
 def update_remotes(config: Config) -> list[str]:
     """Fetch every git remote, and return a line for each that failed and keeps its old commits."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def update(copy: "Repository") -> str:
+        try:
+            return copy.update()
+        except TreeError as error:
+            return str(error)
+
+    with ThreadPoolExecutor(8) as threads:
+        return list(filter(None, threads.map(update, gitfs_repositories(config))))
+
+
+def gitfs_repositories(config: Config) -> "list[Repository]":
     if not (remotes := _remotes(config)):
         return []
     from saltern.tree.repository import Repository
 
-    problems = []
-    for url, credentials in {remote.url: remote.credentials for remote in remotes}.items():
-        try:
-            problems.append(Repository(url, config.cachedir, credentials).update())
-        except TreeError as error:
-            problems.append(str(error))
-    return [problem for problem in problems if problem]
+    by_url = {remote.url: remote.credentials for remote in remotes}
+    return [Repository(url, config.cachedir, credentials) for url, credentials in by_url.items()]
 
 
 def _backends(config: Config) -> list[str]:

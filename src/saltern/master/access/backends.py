@@ -19,7 +19,7 @@ log = Log(__name__)
 
 TICKET = "ticket"
 BACKENDS = ("file", "pam", "sharedsecret", TICKET)
-_PAM_TIMEOUT = 30
+_TIMEOUT = 30
 
 Field = Annotated[int, Meta(ge=1)]
 
@@ -70,7 +70,12 @@ class Backends:
         if eauth != "file" or not self._file:
             return None
         try:
-            return [] if await asyncio.to_thread(self._file.accepts, user, password) else None
+            async with asyncio.timeout(_TIMEOUT):
+                return [] if await asyncio.to_thread(self._file.accepts, user, password) else None
+        except TimeoutError:
+            raise _backend_error(
+                "file", f"{self._file.filename}: no answer in {_TIMEOUT} s"
+            ) from None
         except OSError as error:
             raise _backend_error("file", describe_os_error(error)) from None
         except ValueError as error:
@@ -131,11 +136,11 @@ async def _ask_pam(service: str, user: str, password: str) -> list[str] | None:
         sys.executable, *command, stdin=pipe, stdout=pipe, stderr=pipe
     )
     try:
-        async with asyncio.timeout(_PAM_TIMEOUT):
+        async with asyncio.timeout(_TIMEOUT):
             out, err = await child.communicate(json.dumps([service, user, password]).encode())
         groups: list[str] | None = json.loads(out.splitlines()[-1])
     except TimeoutError:
-        raise _backend_error("pam", f"no answer in {_PAM_TIMEOUT} s") from None
+        raise _backend_error("pam", f"no answer in {_TIMEOUT} s") from None
     except (ValueError, IndexError):
         raise _backend_error("pam", err.decode(errors="replace")[-300:]) from None
     finally:

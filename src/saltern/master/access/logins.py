@@ -1,7 +1,7 @@
 """Issuing tokens for passwords, and looking up what a token permits."""
 
-import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -18,6 +18,7 @@ from saltern.logs import Log, Throttled
 from saltern.master.access.attempts import Attempts
 from saltern.master.access.backends import TICKET, Backends
 from saltern.master.fleet.directory import Directory
+from saltern.master.fleet.fairness import FairSlots
 from saltern.messages.access import IssueTicket, LogIn, Login
 from saltern.messages.peers import asking_minion
 from saltern.store.database import Database
@@ -57,9 +58,15 @@ class Logins:
         self._config, self._db, self._directory = config, db, directory
         self._backends, self._attempts = Backends(config), Attempts()
         self._tokens = TokenStore(self._db)
-        self._slots, self.waiting = asyncio.Semaphore(_CHECKS_AT_ONCE), 0
+        # By back end, so that one that hangs does not stop logins with another.
+        self._slots = FairSlots(_CHECKS_AT_ONCE, reserve=len(config.external_auth))
+        self._waiting: Counter[str] = Counter()
         self._target = cache(self._parse)
         self._throttled_log = Throttled(log)
+
+    @property
+    def waiting(self) -> int:
+        return self._waiting.total()
 
     async def log_in(self, request: LogIn) -> Login:
         longest = self._config.token_expire
@@ -96,13 +103,14 @@ class Logins:
         self._tokens.prune(time.time())
 
     async def _check_within_limits(self, request: LogIn) -> list[str]:
-        if self.waiting >= _MAX_WAITING:
+        backend = request.eauth if request.eauth in self._config.external_auth else ""
+        if self._waiting[backend] >= _MAX_WAITING:
             raise TooManyLoginsError("Too many logins are waiting; try again shortly")
         who = (request.username[:_MAX_NAME], request.address)
         self._attempts.check(*who, time.monotonic())
-        self.waiting += 1
+        self._waiting[backend] += 1
         try:
-            async with self._slots:
+            async with self._slots.taken(backend):
                 # Checked again, or guesses that were sent together would all be tried.
                 self._attempts.check(*who, time.monotonic())
                 groups = await self._check(request)
@@ -112,7 +120,7 @@ class Logins:
                     raise NotLoggedInError("Wrong user name, password or eauth")
                 return groups
         finally:
-            self.waiting -= 1
+            self._waiting[backend] -= 1
 
     async def _check(self, request: LogIn) -> list[str] | None:
         eauth, user, password = request.eauth, request.username, request.password

@@ -1,6 +1,7 @@
 """A master's store as one limited user sees it. A method that is not here is not available."""
 
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -23,14 +24,11 @@ class VisibleJobs:
 
     def __init__(self, jobs: JobStore, scope: Scope) -> None:
         self._jobs, self._scope = jobs, scope
+        self.states = lru_cache(1)(self._states)  # `result` asks for each minion
 
     def job(self, jid: str) -> JobRecord | None:
         record = self._jobs.job(jid)
         return record and self._trimmed(record)
-
-    def jobs(self, newest: int = 2**62) -> list[JobRecord]:
-        seen = list(filter(None, map(self._trimmed, self._jobs.jobs())))
-        return seen[max(0, len(seen) - newest) :]
 
     def search(
         self,
@@ -53,7 +51,7 @@ class VisibleJobs:
             ):
                 yield jid
 
-    def states(self, jid: str) -> dict[str, State]:
+    def _states(self, jid: str) -> dict[str, State]:
         record, states = self._jobs.job(jid), self._jobs.states(jid)
         seen = self._scope.seen_targets(record.job, states) if record else []
         return {minion: states[minion] for minion in seen}
@@ -63,10 +61,6 @@ class VisibleJobs:
 
     def result(self, jid: str, minion: str) -> Result | None:
         return self._jobs.result(jid, minion) if minion in self.states(jid) else None
-
-    def results(self, jid: str) -> list[Result]:
-        seen = self.states(jid)
-        return [result for result in self._jobs.results(jid) if result.minion in seen]
 
     def timeline(self, jid: str) -> list[tuple[Target, Result, float, float]]:
         seen = self.states(jid)

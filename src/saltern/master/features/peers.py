@@ -10,6 +10,7 @@ from saltern.dialect.patterns import id_matches
 from saltern.errors import ArgumentError, CommandError, NotPermittedError
 from saltern.logs import Log, Throttled
 from saltern.master.fleet.directory import Directory, Selection
+from saltern.master.fleet.fairness import FairSlots
 from saltern.master.fleet.matching import Matcher
 from saltern.master.fleet.minion_limits import Quota, exact_type
 from saltern.master.fleet.sessions import Session
@@ -26,6 +27,7 @@ log = Log(__name__)
 
 MAX_REQUEST_BYTES = 2**20
 _RUNNERS_AT_ONCE = 8  # for all minions together
+_RESERVED_RUNNERS = 16  # more, for minions that have none running
 
 
 class Peers:
@@ -36,7 +38,7 @@ class Peers:
         self._publisher, self._runners = publisher, runners
         self._matcher = Matcher(directory, config.nodegroups)
         self._quota = Quota(8, "peer requests")
-        self._runner_slots = asyncio.Semaphore(_RUNNERS_AT_ONCE)
+        self._runner_slots = FairSlots(_RUNNERS_AT_ONCE, reserve=_RESERVED_RUNNERS)
         self._throttled_log = Throttled(log)
 
     async def publish(self, session: Session, request: PeerPublish) -> PeerResults:
@@ -68,7 +70,7 @@ class Peers:
             raise self._refusal(session.id, f"the runner {job.function}", "peer_run")
         job.jid, job.time_limit = new_jid(), request.timeout
         with self._quota.taken(session.id):
-            async with self._runner_slots:
+            async with self._runner_slots.taken(session.id):
                 log.info("Running %s as job %s for %s", job.function, job.jid, job.user)
                 returned = await self._runners.run(job, always_record=True)
         if returned.raised:

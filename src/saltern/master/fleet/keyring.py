@@ -3,13 +3,15 @@
 import os
 import stat
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
 from saltern.config import MasterConfig
 from saltern.config.identity import ID_RULE, is_valid_id
+from saltern.daemon.hang_guard import HangGuard
 from saltern.dialect.patterns import id_matches
-from saltern.errors import TimeLimitError
+from saltern.errors import ConfigError, TimeLimitError
 from saltern.link.keys import to_pem
 from saltern.link.pacing import RateLimit, clock
 from saltern.link.salt_keys import node_statement
@@ -29,6 +31,7 @@ class KeyRing:
         self._config, self._store, self._bus = config, store, bus
         self._unaccepted_rate = RateLimit(per_second=500, burst=2000)
         self._reminder_rate = RateLimit(per_second=1 / 60, burst=1)
+        self._list_files = HangGuard("its file system")
         self._throttled_log = Throttled(log)
         self._known: dict[bytes, KeyRecord] = {}
         self._converted: dict[bytes, KeyRecord] = {}
@@ -185,22 +188,16 @@ class KeyRing:
 
     def _is_listed(self, minion: str, path: str | None) -> bool | None:
         """Whether a line is this id, or a glob or regex for it; None if the file is unusable."""
-        if not path or not os.path.exists(path):
+        if not path:
             return False
         try:
-            with open(path, encoding="utf-8-sig", errors="replace") as file:
-                if _others_can_write(os.fstat(file.fileno())):
-                    self._throttled_log.warning(path, "Ignored %s: others can write to it", path)
-                    return None
-                patterns = [line.strip() for line in file if not line.lstrip().startswith("#")]
+            patterns = self._list_files.call(partial(_read_list, path))
+            return any(id_matches(minion, pattern) for pattern in patterns)
         except OSError as error:
             self._throttled_log.warning(path, "Cannot read %s: %s", path, error.strerror)
-            return None
-        try:
-            return any(id_matches(minion, pattern) for pattern in patterns if pattern)
-        except TimeLimitError as error:
-            self._throttled_log.warning(path, "Ignored %s for %s: %s", path, minion, error)
-            return None
+        except (ConfigError, TimeLimitError) as error:
+            self._throttled_log.warning(path, "Ignored %s: %s", path, error)
+        return None
 
     def _notify(self, old: KeyRecord | None, new: KeyRecord | None) -> None:
         for listener in self.listeners:
@@ -212,6 +209,15 @@ class KeyRing:
         self._known = {record.key: record for record in self._store.all()}
         self._converted = {r.converted_key: r for r in self._known.values() if r.converted_key}
         self.accepted = {r.id: r for r in self._known.values() if r.standing == "accepted"}
+
+
+def _read_list(path: str) -> list[str]:
+    if not os.path.exists(path):
+        return []
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        if _others_can_write(os.fstat(file.fileno())):
+            raise ConfigError("others can write to it")
+        return [line for line in map(str.strip, file) if line and not line.startswith("#")]
 
 
 def _others_can_write(file: os.stat_result) -> bool:

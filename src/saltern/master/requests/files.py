@@ -1,22 +1,25 @@
 """Serving the state tree, off the event loop."""
 
 import asyncio
+import contextlib
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, get_args
 
 from saltern.config import MasterConfig
+from saltern.daemon.hang_guard import HangGuard
 from saltern.daemon.requests import Handlers
+from saltern.errors import TimeLimitError, TreeError
 from saltern.link.pacing import clock
-from saltern.logs import Log
+from saltern.logs import Log, Throttled
 from saltern.master.fleet.sessions import Session
 from saltern.messages.files import FileRequest
 from saltern.tree.server import TreeServer
-from saltern.tree.sources import update_remotes
 
 log = Log(__name__)
 
 _THREADS = 16  # most wait for one shared walk, or for the disk
+TIME_LIMIT = 120  # for one request, with its wait for a thread
 
 
 class FileService:
@@ -24,7 +27,9 @@ class FileService:
         self._config = config
         self._tree = TreeServer(config)
         self._threads = ThreadPoolExecutor(_THREADS, "files")
-        self._custom_grains = (float("-inf"), False)
+        self._custom_grains = (float("-inf"), True)
+        self._roots_guard = HangGuard("file_roots")
+        self._throttled_log = Throttled(log)
 
     def handlers(self) -> Handlers[Session]:
         return dict.fromkeys(get_args(FileRequest), self._answer)
@@ -33,20 +38,26 @@ class FileService:
         """A quick check, so that minions need no snapshot at start if there is no `_grains`."""
         checked, found = self._custom_grains
         if clock() - checked > 0.05:
-            roots = [root for roots in self._config.file_roots.values() for root in roots]
-            found = bool(self._config.gitfs_remotes) or any(
-                "*" in root or os.path.isdir(os.path.join(root, "_grains")) for root in roots
-            )
+            with contextlib.suppress(TimeLimitError):  # on a dead mount, the last answer stands
+                found = self._roots_guard.call(self._has_grains_folder)
             self._custom_grains = (clock(), found)
         return found
 
-    async def update_remotes(self) -> None:
-        loop = asyncio.get_running_loop()
-        for problem in await loop.run_in_executor(self._threads, update_remotes, self._config):
-            log.error("%s", problem)
+    def _has_grains_folder(self) -> bool:
+        roots = [root for roots in self._config.file_roots.values() for root in roots]
+        return bool(self._config.gitfs_remotes) or any(
+            "*" in root or os.path.isdir(os.path.join(root, "_grains")) for root in roots
+        )
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _answer(self, _: Session, request: FileRequest) -> Any:
-        return asyncio.get_running_loop().run_in_executor(self._threads, self._tree.answer, request)
+    async def _answer(self, _: Session, request: FileRequest) -> Any:
+        loop = asyncio.get_running_loop()
+        try:
+            async with asyncio.timeout(TIME_LIMIT):
+                return await loop.run_in_executor(self._threads, self._tree.answer, request)
+        except TimeoutError:
+            problem = f"The master could not read file_roots in {TIME_LIMIT} s; is a mount dead?"
+            self._throttled_log.error(None, "%s", problem)
+            raise TreeError(problem) from None

@@ -1,6 +1,7 @@
 """Requests to run a runner in the master, or to record one that `salt-run` runs itself."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncGenerator
 
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from saltern.registry.running import Returned
 from saltern.store.database import Database
 
 MAX_RUNNERS = 100
+_RESERVED = 20  # more, for users who have none running
 
 
 class RunnerRequests:
@@ -24,18 +26,18 @@ class RunnerRequests:
         self, runners: RunnerPool, recorder: RunnerRecorder, db: Database, tasks: Tasks
     ) -> None:
         self._runners, self._recorder, self._db, self._tasks = runners, recorder, db, tasks
-        self._running = 0
+        self._running: Counter[str] = Counter()  # by user
 
     def handlers(self) -> Handlers[Operator]:
         return {RunRunner: self._run, OpenRun: self._open_run, CloseRun: self._close_run}
 
     async def _run(self, operator: Operator, request: RunRunner) -> Returned | None:
-        if self._running >= MAX_RUNNERS:
-            raise CommandError(f"The master is running {MAX_RUNNERS} runners already")
-        job = _with_user(operator, request.job)
-        self._running += 1
+        job, count = _with_user(operator, request.job), self._running.total()
+        if count >= MAX_RUNNERS + (0 if self._running[job.user] else _RESERVED):
+            raise CommandError(f"The master is running {count} runners already")
+        self._running[job.user] += 1
         task = self._tasks.start(self._runners.run(job, always_record=not request.wait))
-        task.add_done_callback(self._count_finished)
+        task.add_done_callback(lambda _: self._count_finished(job.user))
         if request.wait:
             returned: Returned = await task
             return returned
@@ -43,8 +45,8 @@ class RunnerRequests:
         await self._db.committed()
         return None
 
-    def _count_finished(self, _: object) -> None:
-        self._running -= 1
+    def _count_finished(self, user: str) -> None:
+        self._running -= Counter([user])
 
     async def _open_run(self, operator: Operator, request: OpenRun) -> AsyncGenerator[None, None]:
         """The job counts as running until its result comes, or the caller disconnects."""

@@ -1,6 +1,5 @@
 """The requests that a user with a token can make. Each is checked, then made as the owner."""
 
-import asyncio
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable
 from functools import lru_cache
@@ -19,6 +18,8 @@ from saltern.master.access.operators import Operator
 from saltern.master.access.publisher_acl import PublisherAcl, denial
 from saltern.master.bus import MAX_UNREAD_EVENTS, Bus
 from saltern.master.fleet.directory import Directory
+from saltern.master.fleet.fairness import FairSlots
+from saltern.master.fleet.minion_limits import Quota
 from saltern.master.jobs.publishing import Publisher
 from saltern.messages.access import VIEWS, FireHook, ReadMetrics, View, WhoAmI
 from saltern.messages.automation import CAUSED_BY, RunRunner
@@ -38,6 +39,8 @@ from saltern.messages.operator import (
 from saltern.store.jobs import JobStore
 
 _VIEWS_AT_ONCE = 8  # any user may ask for a view, and each runs in a process
+_MAX_OPEN_VIEWS = 200  # for each user
+_VIEW_SECONDS = 120
 
 
 class TokenRequests:
@@ -53,7 +56,8 @@ class TokenRequests:
         self._acl, self._publisher, self._directory = acl, publisher, directory
         self._jobs, self._bus, self._owner_requests = jobs, bus, owner_requests
         self._owner = Operator(os.geteuid())
-        self._view_slots = asyncio.Semaphore(_VIEWS_AT_ONCE)
+        self._view_slots = FairSlots(_VIEWS_AT_ONCE, reserve=_VIEWS_AT_ONCE)
+        self._views = Quota(_MAX_OPEN_VIEWS, "look-ups")
 
     def handlers(self) -> Handlers[TokenUser]:
         return {
@@ -120,8 +124,10 @@ class TokenRequests:
             if target := views.target_of(job):
                 job = views.with_targets(job, (await self._resolve(caller, target)).matched, scope)
             job = views.restricted(job, scope, self._directory)
-        async with self._view_slots:
-            return await self._as_owner(RunRunner(job))
+        job.time_limit = _VIEW_SECONDS
+        with self._views.taken(job.user):
+            async with self._view_slots.taken(job.user):
+                return await self._as_owner(RunRunner(job))
 
     def _list_presence(self, caller: TokenUser, request: ListPresence) -> list[Member]:
         scope, members = caller.scope, self._as_owner(request)

@@ -1,9 +1,11 @@
 """What the master remembers of minions: their grains, their last good pillar and their mine."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from saltern.client.master import MasterClient
 from saltern.errors import ArgumentError
+from saltern.master.runners._answer_size import within_limit
 from saltern.master.workers.node import open_store
 from saltern.messages.automation import Forget
 from saltern.messages.codec import unpack, unpack_value
@@ -21,7 +23,8 @@ def grains(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, An
     """
     wanted = set(_matched(ctx, tgt, tgt_type))
     members = MasterClient(ctx.config).ask(ListPresence(with_grains=True), list[Member])
-    return {m.id: unpack_value(m.grains) or {} for m in members if m.id in wanted and not m.syndic}
+    chosen = ((m.id, m.grains) for m in members if m.id in wanted and not m.syndic)
+    return {minion: unpack_value(packed) or {} for minion, packed in _limited(ctx, chosen)}
 
 
 @runner("cache.pillar", effect="reads")
@@ -30,8 +33,8 @@ def pillar(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, An
 
     Example: salt-run cache.pillar web1
     """
-    fact = ctx.shared(open_store).minions.fact
-    return {m: unpack_value(fact(m, "pillar") or b"") or {} for m in _matched(ctx, tgt, tgt_type)}
+    found = _facts(ctx, "pillar", tgt, tgt_type)
+    return {minion: unpack_value(packed) or {} for minion, packed in found}
 
 
 @runner("cache.mine", effect="reads")
@@ -41,12 +44,11 @@ def mine(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, Any]
     Example: salt-run cache.mine 'db*'
     """
 
-    def values(minion: str) -> dict[str, Any]:
-        packed = ctx.shared(open_store).minions.fact(minion, "mine")
+    def values(packed: bytes) -> dict[str, Any]:
         entries = unpack(packed, Mine) if packed else {}
         return {name: unpack_value(entry.value) for name, entry in entries.items()}
 
-    return {minion: values(minion) for minion in _matched(ctx, tgt, tgt_type)}
+    return {minion: values(packed) for minion, packed in _facts(ctx, "mine", tgt, tgt_type)}
 
 
 @runner("cache.clear_grains", effect="writes")
@@ -93,6 +95,15 @@ def _forget(
     minions = _matched(ctx, tgt, tgt_type)
     ctx.node.ask(Forget(minions, list(kinds)))
     return bool(minions)
+
+
+def _facts(ctx: Context, name: str, tgt: Any, tgt_type: str) -> list[tuple[str, bytes]]:
+    fact = ctx.shared(open_store).minions.fact
+    return _limited(ctx, ((m, fact(m, name) or b"") for m in _matched(ctx, tgt, tgt_type)))
+
+
+def _limited(ctx: Context, packed: Iterable[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
+    return within_limit(ctx, packed, lambda pair: len(pair[1]), "narrow the target")
 
 
 def _matched(ctx: Context, tgt: Any, tgt_type: str) -> list[str]:

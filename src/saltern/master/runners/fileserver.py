@@ -9,9 +9,11 @@ from saltern.config import Config
 from saltern.dialect.values import as_names
 from saltern.errors import CommandError, TreeError, did_you_mean
 from saltern.host.files import remove_path
+from saltern.master.features.git_remotes import git_repositories
+from saltern.master.runners._summaries import utc
 from saltern.registry import Context, runner
 from saltern.registry.services import Listing
-from saltern.tree.sources import open_state_tree, update_remotes
+from saltern.tree.sources import gitfs_repositories, open_state_tree, update_remotes
 
 
 @runner("fileserver.envs", effect="reads")
@@ -72,6 +74,20 @@ def update(ctx: Context, backend: Any = None) -> bool:
     return True
 
 
+@runner("fileserver.remotes", effect="reads")
+def remotes(ctx: Context) -> dict[str, dict[str, Any]]:
+    """Tell when each remote of gitfs and git pillar was fetched. Exits with 1 if one is failing.
+
+    Example: salt-run fileserver.remotes
+    """
+    listed = {
+        copy.name: {"fetched": utc(copy.stored_refs().succeeded or None), "problem": copy.problem()}
+        for copy in git_repositories(ctx.config)
+    }
+    ctx.retcode = int(any(remote["problem"] for remote in listed.values()))
+    return listed
+
+
 @runner("fileserver.clear_cache", effect="writes")
 def clear_cache(ctx: Context, backend: Any = None) -> dict[str, list[str]]:
     """Drop the files that were unpacked from git remotes, and fetch those again.
@@ -80,12 +96,7 @@ def clear_cache(ctx: Context, backend: Any = None) -> dict[str, list[str]]:
 
     Example: salt-run fileserver.clear_cache
     """
-    from saltern.tree.gitfs import parse_remotes
-    from saltern.tree.repository import Repository
-
-    config = _limited(ctx, backend)
-    remotes = parse_remotes(config) if "gitfs" in config.fileserver_backend else []
-    copies = [Repository(url, config.cachedir) for url in {each.url: None for each in remotes}]
+    copies = gitfs_repositories(_limited(ctx, backend))
     for copy in copies:
         remove_path(f"{copy.folder}/blobs")
     update(ctx, backend)

@@ -1,13 +1,18 @@
 """Looking up jobs and their results."""
 
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from saltern.errors import ArgumentError
 from saltern.master.runners import _digests, _history
+from saltern.master.runners._answer_size import within_limit
 from saltern.master.workers.node import open_store
+from saltern.messages.codec import pack
 from saltern.messages.jobs import IN_MINIONS_QUEUE, OPEN_STATES, Result
 from saltern.registry import Context, runner
 from saltern.store.jobs import JobRecord, Target
@@ -27,18 +32,9 @@ def list_jobs(
     Example: salt-run jobs.list_jobs search_function='state.*' start_time='2026-01-31 18:00'
     """
     earliest, latest = _moment(start_time, float("-inf")), _moment(end_time, float("inf"))
-    if not isinstance(search_metadata, dict | None):
-        raise ArgumentError("search_metadata must be a mapping")
-    return {
-        job.jid: _describe(record)
-        for record in ctx.shared(open_store).jobs.jobs()
-        if _fits([(job := record.job).function], search_function)
-        and _fits([job.target] if isinstance(job.target, str) else job.target, search_target)
-        and (
-            not search_metadata or any(job.metadata.get(k) == v for k, v in search_metadata.items())
-        )
-        and earliest <= record.created <= latest
-    }
+    found = _search(ctx, search_function, search_target, search_metadata)
+    wanted = (record for record in found if earliest <= record.created <= latest)
+    return {record.job.jid: _describe(record) for record in _oldest_first(ctx, wanted)}
 
 
 @runner("jobs.list_jobs_filter", effect="reads")
@@ -49,10 +45,9 @@ def list_jobs_filter(
 
     Example: salt-run jobs.list_jobs_filter 20
     """
-    jobs, count = ctx.shared(open_store).jobs, min(max(count, 0), 2**31)
-    hidden = set(jobs.search(function="saltutil.find_job") if filter_find_job else ())
-    records = [each for each in jobs.jobs(newest=count + len(hidden)) if each.job.jid not in hidden]
-    latest = records[max(0, len(records) - count) :]
+    found = _search(ctx, None, None, None)
+    shown = (r for r in found if not (filter_find_job and r.job.function == "saltutil.find_job"))
+    latest = _oldest_first(ctx, islice(shown, min(max(count, 0), 2**31)))
     return [{"JID": record.job.jid, **_describe(record)} for record in latest]
 
 
@@ -87,10 +82,10 @@ def last_run(ctx: Context, function: Any = None, target: Any = None, metadata: A
 
     Example: salt-run jobs.last_run function=state.apply
     """
-    found = list_jobs(ctx, function, target, metadata)
+    found = _search(ctx, function, target, metadata)
     # By this master's clock: the id of a minion's own job follows that minion's.
-    latest = max(found, key=lambda jid: _record(ctx, jid).created, default=None)
-    return print_job(ctx, latest) if latest else False
+    latest = max(found, key=lambda record: record.created, default=None)
+    return print_job(ctx, latest.job.jid) if latest else False
 
 
 @runner("jobs.lookup_jid", effect="reads")
@@ -134,7 +129,8 @@ def exit_success(ctx: Context, jid: str) -> dict[str, bool]:
 
     Example: salt-run jobs.exit_success 20260102030405060708_123456789
     """
-    return {result.minion: result.ok for result in _load(ctx, jid)[1]}
+    _record(ctx, jid)
+    return {result.minion: result.ok for result in _results(ctx, jid)}
 
 
 @runner("jobs.active", effect="reads")
@@ -147,8 +143,8 @@ def active(ctx: Context) -> dict[str, dict[str, Any]]:
     """
     listed = {}
     for jid in dict.fromkeys(target.jid for target in ctx.shared(open_store).jobs.open_targets()):
-        record, results = _load(ctx, jid)
-        listed[jid] = _describe(record) | {
+        results = [replace(result, value=b"") for result in _results(ctx, jid)]
+        listed[jid] = _describe(_record(ctx, jid)) | {
             "Running": [{r.minion: r.state} for r in results if r.state in OPEN_STATES],
             "Returned": [result.minion for result in results if result.returned],
         }
@@ -191,9 +187,7 @@ def digest(ctx: Context, jid: str) -> dict[str, Any]:
     Example: salt-run jobs.digest 20260102030405060708_123456789
     """
     record, jobs = _record(ctx, jid), ctx.shared(open_store).jobs
-    states = jobs.states(jid)
-    results = filter(None, (jobs.result(jid, minion) for minion in states))
-    return _history.headline(record, states) | _digests.digest(results)
+    return _history.headline(record, jobs.states(jid)) | _digests.digest(_results(ctx, jid))
 
 
 @runner("jobs.result", effect="reads")
@@ -216,7 +210,34 @@ def _record(ctx: Context, jid: str) -> JobRecord:
 
 
 def _load(ctx: Context, jid: str) -> tuple[JobRecord, list[Result]]:
-    return _record(ctx, jid), ctx.shared(open_store).jobs.results(jid)
+    record = _record(ctx, jid)
+    advice = "use jobs.digest, or jobs.result for one minion"
+    return record, within_limit(ctx, _results(ctx, jid), lambda r: len(r.value), advice)
+
+
+def _results(ctx: Context, jid: str) -> Iterator[Result]:
+    """One at a time, since together they may not fit in memory."""
+    jobs = ctx.shared(open_store).jobs
+    return filter(None, (jobs.result(jid, minion) for minion in jobs.states(jid)))
+
+
+def _search(ctx: Context, function: Any, target: Any, metadata: Any) -> Iterator[JobRecord]:
+    """The jobs that fit, newest first."""
+    if not isinstance(metadata, dict | None):
+        raise ArgumentError("search_metadata must be a mapping")
+    jobs = ctx.shared(open_store).jobs
+    return (
+        record
+        for record in filter(None, map(jobs.job, jobs.search()))
+        if _fits([(job := record.job).function], function)
+        and _fits([job.target] if isinstance(job.target, str) else job.target, target)
+        and (not metadata or any(job.metadata.get(k) == v for k, v in metadata.items()))
+    )
+
+
+def _oldest_first(ctx: Context, records: Iterable[JobRecord]) -> list[JobRecord]:
+    advice = "narrow the search, or page with jobs.history"
+    return within_limit(ctx, records, lambda record: len(pack(record.job)), advice)[::-1]
 
 
 def _trace_of(target: Target, result: Result, created: float, updated: float) -> dict[str, Any]:

@@ -1,19 +1,22 @@
-"""Rendering pillar in a bounded pool of worker processes, fairly and within a time limit."""
+"""Rendering pillar in a bounded pool of worker processes, fairly and within limits."""
 
 import asyncio
 import contextlib
 import time
 from collections.abc import Iterator
+from functools import partial
 from weakref import WeakValueDictionary
 
 from saltern.config import MasterConfig
 from saltern.daemon.fork_server import ForkServer
-from saltern.errors import PillarError, StoreError
+from saltern.errors import NotPermittedError, PillarError, StoreError
 from saltern.logs import Log, Throttled
+from saltern.master.fleet.fairness import FairPool, QueueTimeoutError
 from saltern.master.fleet.keyring import KeyRing
+from saltern.master.fleet.minion_limits import Quota
 from saltern.master.fleet.sessions import Session
 from saltern.master.workers.messages import PillarReply, PillarTask
-from saltern.master.workers.pool import WorkerError, Workers, WorkerTimeoutError
+from saltern.master.workers.pool import WorkerError, WorkerMemoryError, Workers, WorkerTimeoutError
 from saltern.messages.codec import pack
 from saltern.messages.link import FetchPillar, RenderedPillar
 from saltern.store.minions import MinionStore
@@ -21,6 +24,7 @@ from saltern.store.minions import MinionStore
 log = Log(__name__)
 
 _RENDERS_AT_ONCE_FOR_A_MINION = 2
+_REQUESTS_FOR_A_MINION = 128  # above the number of jobs that a minion runs at once
 _LATENCY_BOUNDS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, float("inf"))
 
 
@@ -29,8 +33,14 @@ class PillarPool:
         self, config: MasterConfig, keyring: KeyRing, facts: MinionStore, fork_server: ForkServer
     ) -> None:
         self._config, self._keyring, self._facts = config, keyring, facts
-        self.workers = Workers(fork_server, reuse=lambda reply: not reply.ran_user_code)
-        self._slots = asyncio.Semaphore(config.worker_threads)
+        self.workers = Workers(
+            fork_server, config.max_worker_memory_mb, reuse=lambda reply: not reply.ran_user_code
+        )
+        size = config.worker_threads
+        self._pool = FairPool[PillarReply](
+            size, 2 * size, config.pillar_timeout, succeeded=lambda reply: reply.pillar is not None
+        )
+        self._quota = Quota(_REQUESTS_FOR_A_MINION, "pillar requests")
         # Each minion has a limit of its own, so that its burst cannot fill the shared queue.
         self._minion_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._throttled_log = Throttled(log)
@@ -41,12 +51,8 @@ class PillarPool:
     async def fetch(self, session: Session, request: FetchPillar) -> RenderedPillar:
         minion = session.id
         task = PillarTask(minion, self._keyring.accepted[minion].labels, request)
-        own_slot = self._minion_slots.setdefault(
-            minion, asyncio.Semaphore(_RENDERS_AT_ONCE_FOR_A_MINION)
-        )
         with self._measured():
-            async with own_slot, self._slots:
-                reply = await self._render(task)
+            reply = await self._wait_and_render(task)
         if request.is_usual:
             with contextlib.suppress(StoreError):  # the minion's pillar does not depend on it
                 self._remember(minion, reply)
@@ -70,12 +76,31 @@ class PillarPool:
         self.seconds += took
         self.renders[next(bound for bound in _LATENCY_BOUNDS if took <= bound)] += 1
 
+    async def _wait_and_render(self, task: PillarTask) -> PillarReply:
+        own_slot = self._minion_slots.setdefault(
+            task.minion, asyncio.Semaphore(_RENDERS_AT_ONCE_FOR_A_MINION)
+        )
+        try:
+            with self._quota.taken(task.minion):
+                async with own_slot:
+                    return await self._pool.run(task.minion, partial(self._render, task))
+        except NotPermittedError as error:
+            return PillarReply(problems=[str(error)])
+        except QueueTimeoutError:
+            problem = (
+                "This minion's pillar is slow to render, and the workers for slow renders were "
+                f"busy for longer than pillar_timeout, {self._config.pillar_timeout:g} s"
+            )
+            return PillarReply(problems=[problem])
+
     async def _render(self, task: PillarTask) -> PillarReply:
         limit = self._config.pillar_timeout
         try:
             reply: PillarReply = await self.workers.ask(task, PillarReply, limit)
         except WorkerTimeoutError:
             return PillarReply(problems=[f"Pillar took longer than pillar_timeout, {limit:g} s"])
+        except WorkerMemoryError as error:
+            return PillarReply(problems=[f"Pillar {error}"])
         except WorkerError:
             return PillarReply(problems=["The master's worker died while it rendered pillar"])
         return self._check_top_files(reply)

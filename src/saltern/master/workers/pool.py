@@ -1,4 +1,4 @@
-"""Running a task in a worker process, within a time limit."""
+"""Running a task in a worker process, within limits on its time and its memory."""
 
 import asyncio
 import contextlib
@@ -14,6 +14,7 @@ from saltern.client.channel import frame
 from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import read_frame
 from saltern.errors import CommandError, LinkError, SalternError
+from saltern.master.workers.memory_watch import until_larger
 
 _IDLE_SECONDS = 30
 
@@ -26,6 +27,10 @@ class WorkerTimeoutError(WorkerError):
     """A worker was killed at its time limit."""
 
 
+class WorkerMemoryError(WorkerError):
+    """A worker was killed at its memory limit."""
+
+
 class _Worker(Struct):
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
@@ -33,30 +38,44 @@ class _Worker(Struct):
     idle_since: float = 0
 
     def kill(self) -> None:
-        self.writer.close()
+        """Kill it with every program that it started, even one that left its process group."""
+        import psutil
+
+        family = []
         if self.pid:
+            with contextlib.suppress(psutil.Error, OSError):
+                family = psutil.Process(self.pid).children(recursive=True)
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal.SIGKILL)
+        for process in family:
+            with contextlib.suppress(psutil.Error, OSError):
+                os.killpg(os.getpgid(process.pid), signal.SIGKILL)
+        self.writer.close()
 
 
 class Workers:
     """The caller limits how many run at once. `reuse` decides from a worker's last reply."""
 
     def __init__(
-        self, fork_server: ForkServer, reuse: Callable[[Any], bool] = lambda _: True
+        self,
+        fork_server: ForkServer,
+        memory_mb: int,
+        reuse: Callable[[Any], bool] = lambda _: True,
+        count_children: bool = True,
     ) -> None:
         self._fork_server, self._reuse = fork_server, reuse
+        self._memory_mb, self._count_children = memory_mb, count_children
         self._idle: list[_Worker] = []
 
     async def ask(self, task: Struct, reply_type: Any, limit: float | None) -> Any:
-        """A worker that passes the limit, or whose caller is cancelled, is killed."""
+        """A worker that passes a limit, or whose caller is cancelled, is killed."""
         worker = None
         try:
             async with asyncio.timeout(limit):
                 worker = await self._take()
                 worker.pid = worker.pid or await read_frame(worker.reader, int)
                 worker.writer.write(frame(task))
-                reply = await read_frame(worker.reader, reply_type)
+                reply = await self._read_reply(worker, reply_type)
             self._put_back(worker, reply)
             worker = None
             return reply
@@ -67,6 +86,21 @@ class Workers:
         finally:
             if worker:
                 worker.kill()
+
+    async def _read_reply(self, worker: _Worker, reply_type: Any) -> Any:
+        limit = self._memory_mb
+        watch = asyncio.ensure_future(until_larger(worker.pid, limit * 2**20, self._count_children))
+        watch.add_done_callback(lambda _: watch.cancelled() or worker.writer.transport.abort())
+        try:
+            return await read_frame(worker.reader, reply_type)
+        except EOFError:
+            if watch.done():
+                raise WorkerMemoryError(
+                    f"took more memory than max_worker_memory_mb, {limit} MB"
+                ) from None
+            raise
+        finally:
+            watch.cancel()
 
     def retire_idle(self, after: float = _IDLE_SECONDS) -> None:
         while self._idle and time.monotonic() - self._idle[0].idle_since >= after:

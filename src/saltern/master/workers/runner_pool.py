@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from saltern.daemon.fork_server import ForkServer
 from saltern.master.jobs.recording import is_recorded
 from saltern.master.workers.messages import RunnerReply, RunnerTask
-from saltern.master.workers.pool import WorkerError, Workers, WorkerTimeoutError
+from saltern.master.workers.pool import WorkerError, WorkerMemoryError, Workers, WorkerTimeoutError
 from saltern.messages.jobs import Job, Result, State, new_jid
 from saltern.registry.running import Returned
 
@@ -19,10 +19,11 @@ def interrupted(job: Job) -> Result:
 class RunnerPool:
     """The caller limits how many run at once."""
 
-    def __init__(self, fork_server: ForkServer) -> None:
+    def __init__(self, fork_server: ForkServer, memory_mb: int) -> None:
         self.on_start: Callable[[Job], object] = lambda job: None
         self.on_end: Callable[[Job, Result], object] = lambda job, result: None
-        self._workers = Workers(fork_server, reuse=lambda _: False)
+        # A runner's commands may be builds and the like, so their memory is not limited.
+        self._workers = Workers(fork_server, memory_mb, lambda _: False, count_children=False)
 
     async def run(self, job: Job, always_record: bool = False) -> Returned:
         """A runner that passes `job.time_limit`, or whose caller is cancelled, is killed."""
@@ -43,7 +44,8 @@ class RunnerPool:
         try:
             reply: RunnerReply = await self._workers.ask(task, RunnerReply, limit)
         except WorkerError as error:
-            state: State = "killed" if isinstance(error, WorkerTimeoutError) else "interrupted"
+            was_killed = isinstance(error, WorkerTimeoutError | WorkerMemoryError)
+            state: State = "killed" if was_killed else "interrupted"
             shown = Returned(f"ERROR: {job.function} {error}", 1, raised=True)
             return RunnerReply(shown, Result(job.jid, state, cause=f"It {error}."))
         return reply

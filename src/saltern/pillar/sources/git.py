@@ -5,6 +5,7 @@ environments cannot disturb each other.
 """
 
 import os
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +19,7 @@ from saltern.pillar.rendering import Data, Rendering, SetupError
 from saltern.pillar.sls import SlsTree
 from saltern.tree.backend import Layers
 from saltern.tree.git import Credentials, GitFiles, Repository, find_commit
+from saltern.tree.repository import patience_for
 from saltern.tree.roots import ANY_ENV
 
 # Salt needs these to drive its own git libraries.
@@ -71,6 +73,17 @@ def git(render: Rendering, *entries: Any) -> Data:
     return pillar
 
 
+def pillar_repositories(config: Config) -> list[Repository]:
+    """The copy of each remote in `ext_pillar`. A render reports the entries that are malformed."""
+    copies = {}
+    for source in () if "git" in config.disable_pillars else config.ext_pillar:
+        for entry in as_list(source.get("git")):
+            with suppress(SetupError, msgspec.ValidationError):
+                remote = parse_remote(entry, config)
+                copies[remote.url] = Repository(remote.url, config.cachedir, remote.credentials)
+    return list(copies.values())
+
+
 def parse_remote(entry: Any, config: Config) -> Remote:
     has_options = isinstance(entry, dict) and len(entry) == 1
     spec, listed = next(iter(entry.items())) if has_options else (entry, None)
@@ -98,9 +111,10 @@ def parse_remote(entry: Any, config: Config) -> Remote:
 
 def _open(remote: Remote, wanted: str, config: Config) -> GitFiles | None:
     repository = _repository(remote, config.cachedir, os.getpid())
-    # Without a master there is no later render to notice a new commit.
-    max_age = config.git_pillar_update_interval if isinstance(config, MasterConfig) else 0
-    refs, (ref, env) = repository.refs(max_age), remote.place(wanted)
+    # A running master fetches by itself, once in each interval. Without a master there is no later
+    # render to notice a new commit.
+    max_age = 2 * config.git_pillar_update_interval if isinstance(config, MasterConfig) else 0
+    refs, (ref, env) = repository.refs(max_age, patience_for(config)), remote.place(wanted)
     # A minion chooses the name that `__env__` stands for, and old commits hold old secrets.
     chosen_by_minion = remote.branch == ANY_ENV and not remote.all_saltenvs
     kinds = ("branch", "tag") if chosen_by_minion else ("branch", "tag", "sha")

@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -16,6 +17,7 @@ from saltern.logs import Log, Throttled
 from saltern.master.bus import Bus, Listener
 from saltern.master.features.reactor.causes import Causes, source_of
 from saltern.master.features.reactor.loop_guard import Cascade, Chain, decide
+from saltern.master.fleet.fairness import FairPool, FairSlots
 from saltern.master.jobs.publishing import Publisher
 from saltern.master.workers.messages import Action, ReactionPlan, ReactionTask
 from saltern.master.workers.pool import WorkerError, Workers
@@ -28,6 +30,7 @@ from saltern.messages.operator import BusEvent, Publish, Published
 log = Log(__name__)
 
 RENDER_TIME_LIMIT = 60
+STUCK_AFTER = 3.0  # seconds of a render, after which other entries no longer wait for it
 MAX_WAITING_BYTES = 64 * 2**20
 _OWN_TAGS = "salt/reactors/"
 
@@ -46,6 +49,20 @@ class Reaction(Struct):
         return self.chain.then(self.entry)
 
 
+class _Entry:
+    """What one entry of the `reactor` setting is using."""
+
+    def __init__(self, pattern: str, sls: str | list[str], renders_at_once: int) -> None:
+        self.pattern, self.paths = pattern, [sls] if isinstance(sls, str) else sls
+        self.render_slots = asyncio.Semaphore(renders_at_once)
+        self.source_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self.render_starts: list[float] = []
+        self.waiting = self.waiting_bytes = 0
+
+    def is_stuck(self) -> bool:
+        return any(time.monotonic() - began > STUCK_AFTER for began in self.render_starts)
+
+
 class Reactor:
     def __init__(
         self,
@@ -59,19 +76,26 @@ class Reactor:
         self._config, self._bus, self._workers = config, bus, workers
         self._publisher, self._runners, self._tasks = publisher, runners, tasks
         self.causes = Causes(tasks)
+        threads = config.reactor_worker_threads
+        self._entries = [_Entry(*item, threads) for each in config.reactor for item in each.items()]
         cores = max(2, os.cpu_count() or 2)  # more renders at once would only cost memory
-        self._render_slots = asyncio.Semaphore(min(config.reactor_worker_threads, cores))
+        # The slow lane has room for every entry's share, since a render must not start twice.
+        self._renders = FairPool[ReactionPlan](
+            min(threads, cores),
+            threads * len(self._entries),
+            RENDER_TIME_LIMIT,
+            succeeded=lambda plan: not plan.problems,
+        )
         # A separate limit, so that long orchestrations cannot keep events from being rendered.
-        self._runner_slots = asyncio.Semaphore(config.reactor_worker_threads)
+        self._runner_slots = FairSlots(threads, reserve=len(self._entries))
         self._source_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._waiting = self._waiting_bytes = self._dropped = 0
+        self._dropped = 0
         self._throttled_log = Throttled(log)
 
     def listeners(self) -> Iterator[tuple[str, Listener]]:
         yield "salt/run/*/new", self.causes.runner_started
-        entries = [entry for mapping in self._config.reactor for entry in mapping.items()]
-        for number, (pattern, sls) in enumerate(entries):
-            yield pattern, partial(self._enqueue, number, [sls] if isinstance(sls, str) else sls)
+        for number, entry in enumerate(self._entries):
+            yield entry.pattern, partial(self._enqueue, number)
 
     def report_dropped_events(self) -> None:
         if dropped := self._dropped:
@@ -79,26 +103,32 @@ class Reactor:
             log.error("The reactor was full (reactor_worker_hwm), and dropped %d events", dropped)
             self._bus.fire(f"{_OWN_TAGS}overflow", {"dropped": dropped})
 
-    def _enqueue(self, entry: int, paths: list[str], event: BusEvent) -> None:
+    def _enqueue(self, number: int, event: BusEvent) -> None:
         is_from_a_runner = event.tag.startswith(("salt/run/", "salt/wheel/"))
         if is_from_a_runner and event.data.get("user") == REACTOR_USER:
             return  # as in Salt, where it is common to react to every runner with another runner
-        is_full = self._waiting >= self._config.reactor_worker_hwm
-        if is_full or self._waiting_bytes >= MAX_WAITING_BYTES:
+        entry = self._entries[number]
+        if self._is_full_for(entry):
             self._dropped += 1
             return
         source = source_of(event)
-        task = ReactionTask(new_jid(), paths, event.tag, pack(event.data))
-        reaction = Reaction(entry, task, source, self.causes.chain_of(event, entry, source))
-        self._waiting += 1
-        self._waiting_bytes += len(task.data)
+        task = ReactionTask(new_jid(), entry.paths, event.tag, pack(event.data))
+        reaction = Reaction(number, task, source, self.causes.chain_of(event, number, source))
+        entry.waiting += 1
+        entry.waiting_bytes += len(task.data)
         self._tasks.start(self._react(reaction))
 
+    def _is_full_for(self, entry: _Entry) -> bool:
+        """An entry within its equal share has room, even if others have filled the queue."""
+        entries, most = self._entries, self._config.reactor_worker_hwm
+        count = min(sum(each.waiting for each in entries), entry.waiting * len(entries))
+        size = min(sum(each.waiting_bytes for each in entries), entry.waiting_bytes * len(entries))
+        return count >= most or size >= MAX_WAITING_BYTES
+
     async def _react(self, reaction: Reaction) -> None:
-        # The lock keeps one source's events in order, and to one render slot between them.
-        lock = self._source_locks.setdefault(reaction.source or reaction.task.tag, asyncio.Lock())
+        entry = self._entries[reaction.entry]
         try:
-            async with lock:
+            async with self._in_order(reaction):
                 if not (actions := await self._render(reaction)):
                     return
                 decision = decide(reaction.chain, reaction.entry, reaction.source)
@@ -109,25 +139,58 @@ class Reactor:
                 return
             if decision == "pause":
                 await self._pause(reaction)
-                async with lock:
+                async with self._in_order(reaction):
                     await self._publish_all(reaction, actions)
             runners = [action for action in actions if not action.job.target]
             await asyncio.gather(*(self._run_runner(reaction, action) for action in runners))
         finally:
-            self._waiting -= 1
-            self._waiting_bytes -= len(reaction.task.data)
+            entry.waiting -= 1
+            entry.waiting_bytes -= len(reaction.task.data)
+
+    @contextlib.asynccontextmanager
+    async def _in_order(self, reaction: Reaction) -> AsyncIterator[None]:
+        """Keep one source's events in order, but let other entries pass one that is stuck."""
+        entry, source = self._entries[reaction.entry], reaction.source or reaction.task.tag
+        own_lock = entry.source_locks.setdefault(source, asyncio.Lock())
+        async with contextlib.AsyncExitStack() as ahead_of_others:
+            await ahead_of_others.enter_async_context(
+                self._source_locks.setdefault(source, asyncio.Lock())
+            )
+
+            async def let_others_pass(delay: float) -> None:
+                await asyncio.sleep(delay)
+                while not entry.is_stuck():
+                    await asyncio.sleep(1)
+                await ahead_of_others.aclose()
+
+            watch = self._tasks.start(let_others_pass(0 if own_lock.locked() else 1))
+            try:
+                async with own_lock:
+                    yield
+            finally:
+                watch.cancel()
 
     async def _render(self, reaction: Reaction) -> list[Action]:
         self.causes.remember(reaction.task.id, reaction.chain_after)
-        async with self._render_slots:
-            try:
-                plan = await self._workers.ask(reaction.task, ReactionPlan, RENDER_TIME_LIMIT)
-            except WorkerError as error:
-                plan = ReactionPlan(problems=[f"Rendering {error}"])
+        async with self._entries[reaction.entry].render_slots:
+            owner = (reaction.entry, reaction.source)
+            plan = await self._renders.run(owner, partial(self._ask_worker, reaction))
         for problem in plan.problems:
             self._report(reaction, problem)
-        actions: list[Action] = plan.actions
-        return actions
+        return plan.actions
+
+    async def _ask_worker(self, reaction: Reaction) -> ReactionPlan:
+        starts = self._entries[reaction.entry].render_starts
+        starts.append(began := time.monotonic())
+        try:
+            plan: ReactionPlan = await self._workers.ask(
+                reaction.task, ReactionPlan, RENDER_TIME_LIMIT
+            )
+        except WorkerError as error:
+            return ReactionPlan(problems=[f"Rendering {error}"])
+        finally:
+            starts.remove(began)
+        return plan
 
     async def _pause(self, reaction: Reaction) -> None:
         probe = await self.causes.pause(reaction.chain.cascade, reaction.entry, reaction.source)
@@ -161,7 +224,7 @@ class Reactor:
     async def _run_runner(self, reaction: Reaction, action: Action) -> None:
         job = action.job
         job.jid = new_jid()
-        async with self._runner_slots:
+        async with self._runner_slots.taken(reaction.entry):
             with self.causes.running_on_master(job.jid, reaction.chain_after):
                 returned = await self._runners.run(job)
         if returned.retcode:

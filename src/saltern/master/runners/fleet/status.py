@@ -7,7 +7,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from saltern.master.access.stores import VisibleFacts
+from saltern.master.features.git_remotes import git_problems
 from saltern.master.runners._summaries import minions, summaries, utc
+from saltern.master.workers.node import open_store
 from saltern.messages import health
 from saltern.messages.health import Device, Highstate, KnownSchedules
 from saltern.messages.hierarchy import Member
@@ -58,7 +61,11 @@ def status(
     is_unmatched = tgt != "*" and not hosts  # or a mistyped health check would pass for ever
     ctx.retcode = int(bool(with_problems) or is_unmatched)
     summary = {"minions": len(hosts), "unwell": len(with_problems), **dict(sorted(kinds.items()))}
-    return {"minions": with_problems if unwell else hosts, "summary": summary}
+    answer = {"minions": with_problems if unwell else hosts, "summary": summary}
+    is_limited = isinstance(ctx.shared(open_store).minions, VisibleFacts)
+    if not is_limited and (remotes := git_problems(ctx.config)):
+        answer["git_remotes"] = remotes
+    return answer
 
 
 def _describe(host: _Host, now: float, max_age: float | None) -> dict[str, Any]:

@@ -1,0 +1,36 @@
+"""Calling, from an event loop, something that is quick unless a mount or a directory is dead."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+from saltern.errors import TimeLimitError
+
+Value = TypeVar("Value")
+
+PATIENCE = 1.0
+
+
+class HangGuard:
+    """A hang costs the caller PATIENCE once. Further calls fail at once, until that one ends."""
+
+    def __init__(self, subject: str) -> None:
+        self._subject, self._is_stuck = subject, lambda: False
+
+    def call(self, function: Callable[[], Value]) -> Value:
+        """Raises TimeLimitError, or what `function` raises."""
+        outcome: Future[Value] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(function())
+            except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
+                outcome.set_exception(error)
+
+        if not self._is_stuck():
+            threading.Thread(target=run, daemon=True).start()
+            if wait([outcome], PATIENCE).done:
+                return outcome.result()
+            self._is_stuck = lambda: not outcome.done()
+        raise TimeLimitError(f"{self._subject} does not answer")
