@@ -142,6 +142,8 @@ def test_a_minion_whose_pillar_hangs_does_not_hold_up_another(master, tmp_path):
 def test_a_render_that_takes_too_much_memory_is_ended(master, template):
     master.write_pillar("main.sls", template)
     assert "max_worker_memory_mb, 200 MB" in master.salt("web1", "pillar.items").text
+    if "salt[" not in template:
+        assert "max_worker_memory_mb" in master.run("pillar.show_pillar", "web1").text
 
 
 @pytest.mark.skipif(not shutil.which("gpg"), reason="gpg is not installed")
@@ -174,6 +176,7 @@ def test_a_render_that_hangs_is_ended(fleet, tmp_path):
     master.write_pillar("main.sls", waiting_for(latch))
     result = fleet.minion("web1", master, start=False).call("pillar.get", "waited")
     assert result.returncode != 0 and "pillar_timeout" in result.text
+    assert "pillar_timeout" in master.run("pillar.show_pillar", "web1").text
     until(lambda: not any(map(is_alive, latch.pids)))
 
 

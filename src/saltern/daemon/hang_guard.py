@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from saltern.errors import TimeLimitError
 
@@ -16,7 +16,8 @@ class HangGuard:
     """A hang costs the caller PATIENCE once. Further calls fail at once, until that one ends."""
 
     def __init__(self, subject: str) -> None:
-        self._subject, self._is_stuck = subject, lambda: False
+        self._subject = subject
+        self._stuck: Future[Any] | None = None
 
     def call(self, function: Callable[[], Value]) -> Value:
         """Raises TimeLimitError, or what `function` raises."""
@@ -28,9 +29,9 @@ class HangGuard:
             except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
                 outcome.set_exception(error)
 
-        if not self._is_stuck():
+        if not self._stuck or self._stuck.done():
             threading.Thread(target=run, daemon=True).start()
             if wait([outcome], PATIENCE).done:
                 return outcome.result()
-            self._is_stuck = lambda: not outcome.done()
+            self._stuck = outcome
         raise TimeLimitError(f"{self._subject} does not answer")

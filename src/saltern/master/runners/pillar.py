@@ -1,11 +1,15 @@
 """Rendering a minion's pillar on the master, from the grains that it last reported."""
 
 import contextlib
+import signal
+import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
+from saltern.config import MasterConfig
 from saltern.errors import ArgumentError, CommandError, PillarError, did_you_mean
 from saltern.logs import Log
 from saltern.master.workers.node import context_for_minion, keep_secret, master_config, open_store
@@ -84,12 +88,50 @@ def _rendering(
         log.warning("%s has reported no grains, so its pillar is rendered without any", minion)
     config = replace(master_config(ctx), saltenv=saltenv)
     try:
-        yield (
-            context_for_minion(config, minion, grains | more_grains),
-            keys[0].labels if keys else {},
-        )
+        with _render_limits(config):
+            yield (
+                context_for_minion(config, minion, grains | more_grains),
+                keys[0].labels if keys else {},
+            )
     except PillarError as error:
         raise CommandError(error.detail or str(error)) from None
+
+
+class _Stopped(BaseException):
+    """Not an Exception, which a render would record and go on from."""
+
+
+@contextlib.contextmanager
+def _render_limits(config: MasterConfig) -> Iterator[None]:
+    """The limits of a worker, for `salt-run`, which renders in its own process."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getitimer(signal.ITIMER_REAL)[0]:  # inside another render
+        yield
+        return
+    import psutil
+
+    process, deadline = psutil.Process(), time.monotonic() + config.pillar_timeout
+    most = process.memory_info().rss + config.max_worker_memory_mb * 2**20
+
+    def check(*_: object) -> None:
+        if time.monotonic() > deadline:
+            raise _Stopped(f"longer than pillar_timeout, {config.pillar_timeout:g} s")
+        if process.memory_info().rss > most:
+            raise _Stopped(
+                f"more memory than max_worker_memory_mb, {config.max_worker_memory_mb} MB"
+            )
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+
+    previous = signal.signal(signal.SIGALRM, check)
+    try:
+        check()
+        yield
+    except _Stopped as error:
+        raise CommandError(f"Pillar took {error}") from None
+    finally:
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
 
 
 def _stored_grains(ctx: Context, minion: str) -> dict[str, Any]:

@@ -89,8 +89,12 @@ class Workers:
 
     async def _read_reply(self, worker: _Worker, reply_type: Any) -> Any:
         limit = self._memory_mb
-        watch = asyncio.ensure_future(until_larger(worker.pid, limit * 2**20, self._count_children))
-        watch.add_done_callback(lambda _: watch.cancelled() or worker.writer.transport.abort())
+
+        async def disconnect_if_too_large() -> None:
+            await until_larger(worker.pid, limit * 2**20, self._count_children)
+            worker.writer.transport.abort()
+
+        watch = asyncio.ensure_future(disconnect_if_too_large())
         try:
             return await read_frame(worker.reader, reply_type)
         except EOFError:
