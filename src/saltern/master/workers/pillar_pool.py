@@ -16,7 +16,13 @@ from saltern.master.fleet.keyring import KeyRing
 from saltern.master.fleet.minion_limits import Quota
 from saltern.master.fleet.sessions import Session
 from saltern.master.workers.messages import PillarReply, PillarTask
-from saltern.master.workers.pool import WorkerError, WorkerMemoryError, Workers, WorkerTimeoutError
+from saltern.master.workers.pool import (
+    WorkerError,
+    WorkerMemoryError,
+    Workers,
+    WorkerStartError,
+    WorkerTimeoutError,
+)
 from saltern.messages.codec import pack
 from saltern.messages.link import FetchPillar, RenderedPillar
 from saltern.store.minions import MinionStore
@@ -99,7 +105,7 @@ class PillarPool:
             reply: PillarReply = await self.workers.ask(task, PillarReply, limit)
         except WorkerTimeoutError:
             return PillarReply(problems=[f"Pillar took longer than pillar_timeout, {limit:g} s"])
-        except WorkerMemoryError as error:
+        except (WorkerMemoryError, WorkerStartError) as error:
             return PillarReply(problems=[f"Pillar {error}"])
         except WorkerError:
             return PillarReply(problems=["The master's worker died while it rendered pillar"])

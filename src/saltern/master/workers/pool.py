@@ -13,7 +13,7 @@ from msgspec import Struct
 from saltern.client.channel import frame
 from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import read_frame
-from saltern.errors import CommandError, LinkError, SalternError
+from saltern.errors import CommandError, LinkError, SalternError, describe_os_error
 from saltern.master.workers.memory_watch import until_larger
 
 _IDLE_SECONDS = 30
@@ -21,6 +21,10 @@ _IDLE_SECONDS = 30
 
 class WorkerError(SalternError):
     """A worker did not reply. The message is worded to follow the name of its task."""
+
+
+class WorkerStartError(WorkerError):
+    """The master lacks the descriptors or the processes for a worker."""
 
 
 class WorkerTimeoutError(WorkerError):
@@ -39,18 +43,19 @@ class _Worker(Struct):
 
     def kill(self) -> None:
         """Kill it with every program that it started, even one that left its process group."""
+        for pid in [self.pid, *_descendants(self.pid)] if self.pid else ():
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(pid if pid == self.pid else os.getpgid(pid), signal.SIGKILL)
+        self.writer.close()
+
+
+def _descendants(pid: int) -> list[int]:
+    with contextlib.suppress(OSError):  # with no free descriptor, even the import fails
         import psutil
 
-        family = []
-        if self.pid:
-            with contextlib.suppress(psutil.Error, OSError):
-                family = psutil.Process(self.pid).children(recursive=True)
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, signal.SIGKILL)
-        for process in family:
-            with contextlib.suppress(psutil.Error, OSError):
-                os.killpg(os.getpgid(process.pid), signal.SIGKILL)
-        self.writer.close()
+        with contextlib.suppress(psutil.Error):
+            return [child.pid for child in psutil.Process(pid).children(recursive=True)]
+    return []
 
 
 class Workers:
@@ -81,8 +86,11 @@ class Workers:
             return reply
         except TimeoutError:
             raise WorkerTimeoutError(f"ran past its time limit of {limit:g} s") from None
-        except (EOFError, LinkError, CommandError):
+        except (EOFError, LinkError):
             raise WorkerError("lost its process") from None
+        except (OSError, CommandError) as error:
+            cause = describe_os_error(error) if isinstance(error, OSError) else str(error)
+            raise WorkerStartError(f"could not be started on the master: {cause}") from None
         finally:
             if worker:
                 worker.kill()
