@@ -7,6 +7,7 @@ because it takes 10 ms to import, and compiling with it has no limit.
 
 import re
 import threading
+from collections.abc import Iterable
 from fnmatch import translate
 from functools import cached_property, lru_cache
 from typing import Any
@@ -36,6 +37,11 @@ class Pattern:
 
     def search(self, text: str) -> bool:
         return self._test("search", text)
+
+    def match_any(self, texts: Iterable[str]) -> bool:
+        """Under a CpuLimit, this is several times quicker than a call for each text."""
+        is_limited = CpuLimit.running and _is_main_thread()
+        return any(map(self._compiled.match if is_limited else self.match, texts))
 
     def _test(self, method: str, text: str) -> bool:
         if not _is_main_thread():

@@ -5,7 +5,7 @@ is tried. Patterns are compiled once, then matched against any number of minions
 """
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Literal
 
@@ -78,7 +78,7 @@ class _Pattern:
 
     def matches(self, found: Any) -> bool:
         if isinstance(found, str):
-            return bool(self._test(found.lower()))
+            return self._test([found.lower()])
         if isinstance(found, Mapping):
             return bool(found) and self._is_in(found)
         if isinstance(found, list | tuple):
@@ -89,7 +89,7 @@ class _Pattern:
         return self._fits(found)
 
     def _fits(self, value: Any) -> bool:
-        return bool(self._test(str(value).lower()))
+        return self._test([str(value).lower()])
 
     def _is_in(self, mapping: Mapping[Any, Any]) -> bool:
         """Whether this names a key of `mapping`, or a path and a value inside it."""
@@ -101,7 +101,7 @@ class _Pattern:
     def _is_directly_in(self, mapping: Mapping[Any, Any]) -> bool:
         if self._text == "*" or self._text in mapping:
             return True
-        return self._as_query.matches(mapping) or any(map(self._test, _lower_keys(mapping)))
+        return self._as_query.matches(mapping) or self._test(_lower_keys(mapping))
 
     def _is_below(self, value: Any) -> bool:
         if isinstance(value, Mapping):
@@ -121,10 +121,11 @@ def _lower_keys(mapping: Mapping[Any, Any]) -> Iterator[str]:
     return map(str.lower, map(str, mapping))  # no Python code runs for each key
 
 
-def _text_test(pattern: str, style: Style) -> Callable[[str], object]:
-    """A test for text in lower case."""
+def _text_test(pattern: str, style: Style) -> Callable[[Iterable[str]], bool]:
+    """A test of whether any of some texts, in lower case, fits."""
     if style == "regex":
-        return Pattern(pattern, re.IGNORECASE).match
+        return Pattern(pattern, re.IGNORECASE).match_any
     if style == "glob" and has_wildcard(pattern):
-        return Pattern(pattern.lower(), is_glob=True).match
-    return pattern.lower().__eq__
+        return Pattern(pattern.lower(), is_glob=True).match_any
+    wanted = pattern.lower()
+    return lambda texts: wanted in texts

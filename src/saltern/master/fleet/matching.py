@@ -12,6 +12,7 @@ from saltern.targeting.expression import Nodegroups, parse_target
 from saltern.targeting.terms import Minion, Target
 
 MATCH_SECONDS = 5.0  # of CPU for one target over the whole fleet, not counting reads of the store
+_PILLAR_SECONDS = 0.01  # more for each minion, to search a large pillar
 _SLICE_SECONDS = 0.005  # between turns of the event loop
 _MAX_SLICE = 500  # minions; callers do work of their own for each slice
 
@@ -60,7 +61,8 @@ def _slices(
     if among is None:
         among = directory.names() if target.ids is None else target.ids
     pending = sorted(among, reverse=True)
-    limit = CpuLimit(f"The target {target.text!r}", MATCH_SECONDS)
+    for_pillar = _PILLAR_SECONDS * len(pending) if "pillar" in target.uses else 0
+    limit = CpuLimit(f"The target {target.text!r}", MATCH_SECONDS + for_pillar)
 
     def next_slice() -> Iterator[str]:
         until = time.monotonic() + _SLICE_SECONDS
