@@ -8,7 +8,7 @@ from support.fleet import Fleet
 from support.postgres import postgres  # noqa: F401 - a fixture
 from support.site import Site
 
-pytest_plugins = ["support.census.plugin"]
+pytest_plugins = ["support.census.plugin", "support.state_checks"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

@@ -113,6 +113,7 @@ def test_a_password_follows_redirects_only_on_its_own_server(serve, web, manage)
     assert [sent for *_, sent in web.served + other.served] == [login, login, None]
 
 
+@pytest.mark.no_second_run("it counts requests")
 def test_an_etag_saves_the_transfer_until_the_file_changes(site, web, manage):
     for _ in range(2):
         manage(f"{web.url}/app", use_etag=True)

@@ -14,7 +14,15 @@ def enable(patch, **variables):
         patch.setenv(name, str(value))
 
 
-def environment():
+def environment(**more):
     """What a process needs in order to load the probes, where it inherits nothing."""
     variables = {name: value for name, value in os.environ.items() if name.startswith("PROBE_")}
-    return variables and variables | {"PYTHONPATH": str(FOLDER)}
+    return variables and variables | more | {"PYTHONPATH": str(FOLDER)}
+
+
+def collect_faults(locate):
+    """Move to this root's log what the state probe has noted in another root's."""
+    if (log := os.environ.get("PROBE_STATES")) and (theirs := locate(log)).exists():
+        with open(log, "a") as ours:
+            ours.write(theirs.read_text())
+        theirs.write_text("")

@@ -24,6 +24,8 @@ from support import probing
 BIN = os.path.dirname(sys.executable)
 _KEEPER = Path(__file__).with_suffix(".sh")
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# Where the state checks look for what a dry run's programs changed.
+_WATCHED = "/etc:/home:/var/spool/cron"
 # These reach past every namespace: modules, the clock, raw devices, the kernel's logs.
 _DENIED = (
     "-sys_module,-sys_time,-sys_boot,-sys_rawio,-sys_pacct,-sys_tty_config,-mknod,-syslog,"
@@ -93,6 +95,7 @@ class ThrowawayRoot:
             text=isinstance(stdin, str),
             timeout=timeout,
         )
+        probing.collect_faults(self.from_outside)
         if check and done.returncode:
             raise AssertionError(f"{argv} ended with {done.returncode}: {done.stdout}{done.stderr}")
         return done
@@ -154,7 +157,7 @@ class ThrowawayRoot:
 
     def _inside(self, argv, env):
         variables = {"PATH": _SYSTEM_PATH, "HOME": "/root", "LANG": "C.UTF-8"}
-        variables |= probing.environment() | (env or {})
+        variables |= probing.environment(PROBE_SCRATCH=_WATCHED) | (env or {})
         spaces = ["--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup"]
         return [
             *(_which("nsenter"), f"--target={self._pid}", *spaces),

@@ -11,6 +11,7 @@ from importlib.machinery import PathFinder
 PROBES = [
     ("PROBE_COVERAGE", "saltern", "coverage_probe"),
     ("PROBE_CALLS", "saltern.registry.functions", "call_probe"),
+    ("PROBE_STATES", "saltern.engine.calling", "state_probe"),
 ]
 
 
