@@ -130,10 +130,11 @@ class Checkout(Repository):
         """Even if HEAD stays, an earlier run may have failed before it got to them."""
         if not moves and not self.ask("git.has_stale_submodules"):
             return []
+        changes = {} if moves else {"submodules": "updated"}
         step = Step(
             op=self.online("git.submodule", "update", opts=["--init", "--recursive"]),
-            predicted=Change("" if moves else "Submodules would be updated"),
-            done=Change("" if moves else "Submodules were updated"),
+            predicted=Change("" if moves else "Submodules would be updated", changes),
+            done=Change("" if moves else "Submodules were updated", changes),
         )
         return [step]
 
