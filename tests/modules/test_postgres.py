@@ -174,6 +174,7 @@ def own_module(site):
 WANTED = {"password": "s3cret1", "db_password": "s3cret2", "createdb": True}
 
 
+@pytest.mark.no_second_run("the tree's module stores nothing")
 def test_states_use_a_trees_own_module(own_module):
     result = own_module.state("postgres_user.present", "ada", **WANTED)
     assert result["changes"] == {"ada": "Present"}

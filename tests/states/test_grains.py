@@ -64,9 +64,10 @@ def test_states_that_change_nothing(site, function, name, arguments, result, com
     assert comment in outcome["comment"]
 
 
+@pytest.mark.no_second_run("the tree's module stores nothing")
 def test_a_trees_own_grains_module_stores_the_value(site):
-    own = "def set(key, val):\n    return {'result': True, 'changes': {'own': [key, val]}}"
+    own = "def set(key, val):\n    return {'result': True, 'changes': {key: ['own', val]}}"
     site.write("states/_modules/grains.py", own)
     site.call("saltutil.sync_modules", refresh=False)
-    assert site.state("grains.present", "rack", value=4)["changes"] == {"own": ["rack", 4]}
+    assert site.state("grains.present", "rack", value=4)["changes"] == {"rack": ["own", 4]}
     assert site.call("grains.ls").count("rack") == 0

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 WITHOUT_DETAILS = """
     alias.* alternatives.* archive.extracted cron.* file.cached file.copy file.decode file.mknod
     file.rename file.symlink group.* host.absent host.only ini.* kmod.* locale.* mount.* npm.removed
-    pip.installed pip.removed pkg.held pkg.unheld pkgrepo.absent service.* ssh_auth.*
+    pip.installed pip.removed pkg.held pkg.unheld pkgrepo.absent ssh_auth.*
     ssh_known_hosts.* sysctl.present timezone.system user.* virtualenv.managed
 """
 _ACCESS = ("mode", "user", "group")
@@ -129,6 +129,11 @@ def _attributes(predicted, done):
     return "attrs" in done and predicted.changes == done | {"attrs": done["attrs"]["new"]}
 
 
+def _service(predicted, done):
+    """`NAME: True`, for a start, a stop or a change at boot, is left to the comment."""
+    return predicted.changes == {key: value for key, value in done.items() if value is not True}
+
+
 def _debconf(predicted, done):
     """`New value: X` against `X`."""
     return predicted.changes == {name: f"New value: {value}" for name, value in done.items()}
@@ -144,6 +149,7 @@ _WORDED = [
     ("file.recurse", _recurse),
     ("file.patch", _patch),
     ("file.symlink", _relinked),
+    ("service.*", _service),
     ("git.config_set", _git_setting),
     ("git.latest git.detached", _git_clone),
     ("grains.present grains.list_present", _grain),

@@ -11,6 +11,8 @@ import os
 from state_rules import faults_of_plan, faults_of_prediction, faults_of_second_run
 from write_watch import watching_writes
 
+from saltern.registry import Plan
+
 
 def install(calling):
     """`calling` is the module `saltern.engine.calling`."""
@@ -44,7 +46,7 @@ class _CheckedState:
     def _run_again(self):
         """A dry run shows what is left without doing it, unless it must fetch something to know."""
         again = self._dry_run(self._plan)
-        if again.result is None and getattr(self._plans[-1], "partial", False):
+        if again.result is None and self._plans[-1].partial:
             return self._converge(self._ctx, self._plan, False)
         return again
 
@@ -52,7 +54,7 @@ class _CheckedState:
         """Predict from the plan that is then applied, so that nothing is fetched twice."""
         with watching_writes(self._ctx, self._report):
             plan = self._plan()
-        if len(self._plans) == 1 and hasattr(plan, "steps"):
+        if len(self._plans) == 1 and isinstance(plan, Plan):
             self._predicted = self._dry_run(lambda: plan)
         return plan
 

@@ -1,5 +1,7 @@
 """What `state_probe` requires of a state. Each function yields the faults that it finds."""
 
+import re
+
 from msgspec import msgpack
 from predictions import agree, is_one_of
 
@@ -9,24 +11,40 @@ from saltern.registry import Opaque, Plan
 # Beside users' own states. The others run users' code, or jobs on other machines.
 MAY_BE_OPAQUE = ("module.*", "cmd.call", "cmd.wait_call", "cmd.mod_watch", "salt.*")
 
-# States that act on every run. One with an argument does so only when that is set.
-ACTS_EVERY_TIME = {
-    "*.mod_watch": "it reacts to another state's change",
-    "cmd.*": "a command runs unless a guard stops it",
-    "event.send": "an event is sent, not kept",
-    "loop.*": "it waits, and changes nothing",
-    "http.*": "it asks, and changes nothing",
-    "saltutil.*": "it copies whatever differs, which it learns only by copying",
-    "test.*": "it reports what it is told to",
-    "file.touch": "the time moves on",
-    "archive.extracted overwrite": "it is asked to unpack again",
-    "file.line location": "a line goes at the start or the end, whatever is there",
-    "file.replace count": "it replaces that many more matches",
-    "pkg.installed reinstall": "it is asked to install again",
-    "file.copy force": "it is asked to copy again",
-}
+
+def _always(_chunk):
+    return True
+
+
+def _given(argument):
+    return lambda chunk: bool(chunk.arguments.get(argument))
+
+
+def _names_a_tag(chunk):
+    return re.search(r"\w@[a-z]", f"{chunk.name} {chunk.arguments.get('pkgs')}")
+
+
+# The states that act on every run: which, when, and why.
+ACTS_EVERY_TIME = [
+    ("*.mod_watch", _always, "it reacts to another state's change"),
+    ("cmd.*", _always, "a command runs unless a guard stops it"),
+    ("event.send", _always, "an event is sent, not kept"),
+    ("http.*", _always, "it asks, and changes nothing"),
+    ("loop.*", _always, "it waits, and changes nothing"),
+    ("saltutil.*", _always, "it learns what differs only by copying"),
+    ("test.*", _always, "it reports what it is told to"),
+    ("file.touch", _always, "the time moves on"),
+    ("file.line", _given("location"), "a line goes at the start or the end, whatever is there"),
+    ("file.replace", _given("count"), "it replaces that many more matches"),
+    ("file.copy", _given("force"), "it is asked to copy again"),
+    ("archive.extracted", _given("overwrite"), "it is asked to unpack again"),
+    ("pkg.installed", _given("reinstall"), "it is asked to install again"),
+    ("npm.installed", _names_a_tag, "only npm knows which version a tag stands for today"),
+]
 # What these report is known only once they have run.
 _REPORTS_ITS_RUN = ("*.mod_watch", "cmd.*", "http.*", "loop.*", "saltutil.*", "test.*")
+# The one step that reports no change on purpose: a change would keep `watch` from restarting.
+_REREADS_A_UNIT = "systemd is set to read the changed unit"
 
 
 def faults_of_plan(ctx, plan):
@@ -34,7 +52,7 @@ def faults_of_plan(ctx, plan):
         name = ctx.state.chunk.full_name
         if not is_one_of(name, MAY_BE_OPAQUE) and name not in ctx.extensions.names("states"):
             yield "only users' code and orchestration may be Opaque"
-    elif isinstance(plan, Plan):
+    else:
         yield from _faults_of_round_trip(plan)
         yield from _faults_of_expectations(plan, ctx.config.cachedir)
 
@@ -47,7 +65,8 @@ def faults_of_prediction(chunk, predicted, done):
     elif is_one_of(chunk.full_name, _REPORTS_ITS_RUN):
         return
     elif predicted.result is None and not done.changes:
-        yield f"the dry run predicted {predicted.comment!r}, but the real run changed nothing"
+        if not (_acts_every_time(chunk) or predicted.comment.startswith(_REREADS_A_UNIT)):
+            yield f"the dry run predicted {predicted.comment!r}, but the real run changed nothing"
     elif not agree(chunk.full_name, predicted, done.changes):
         yield f"the dry run predicted {predicted.changes!r}, but the real run {done.changes!r}"
 
@@ -60,10 +79,7 @@ def faults_of_second_run(chunk, run_again):
 
 
 def _acts_every_time(chunk):
-    return any(
-        is_one_of(chunk.full_name, [pattern]) and all(map(chunk.arguments.get, arguments))
-        for pattern, *arguments in map(str.split, ACTS_EVERY_TIME)
-    )
+    return any(is_one_of(chunk.full_name, [name]) and on(chunk) for name, on, _ in ACTS_EVERY_TIME)
 
 
 def _faults_of_round_trip(plan):
