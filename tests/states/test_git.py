@@ -134,7 +134,7 @@ def test_submodules(site, latest, origin, target):
     git(origin, "submodule", "add", "-q", str(site.work / "library"), "library")
     commit(origin, "two")
     latest()
-    assert converge(latest, submodules=True) == {"submodules": "updated"}
+    assert converge(latest, submodules=True)["changes"] == {"submodules": "updated"}
     assert (target / "library/file").read_text() == "one"
 
 

@@ -8,9 +8,10 @@ from fnmatch import fnmatchcase
 # Their dry run may leave `changes` empty. It must still say that something would change.
 WITHOUT_DETAILS = """
     alias.* alternatives.* archive.extracted cron.* file.cached file.copy file.decode file.mknod
-    file.rename file.symlink group.* host.absent host.only ini.* kmod.* locale.* mount.* npm.removed
-    pip.installed pip.removed pkg.held pkg.unheld pkgrepo.absent ssh_auth.*
-    ssh_known_hosts.* sysctl.present timezone.system user.* virtualenv.managed
+    file.rename file.symlink group.* host.absent host.only ini.* kmod.* locale.* mount.*
+    netconfig.commit_confirmed npm.removed pip.installed pip.removed pkg.held pkg.unheld
+    pkgrepo.absent ssh_auth.* ssh_known_hosts.* sysctl.present timezone.system user.*
+    virtualenv.managed
 """
 _ACCESS = ("mode", "user", "group")
 
@@ -134,6 +135,11 @@ def _service(predicted, done):
     return predicted.changes == {key: value for key, value in done.items() if value is not True}
 
 
+def _commit(predicted, done):
+    """A timed commit gets its ID when it is made."""
+    return predicted.changes == _without(done, "commit_id")
+
+
 def _debconf(predicted, done):
     """`New value: X` against `X`."""
     return predicted.changes == {name: f"New value: {value}" for name, value in done.items()}
@@ -150,6 +156,7 @@ _WORDED = [
     ("file.patch", _patch),
     ("file.symlink", _relinked),
     ("service.*", _service),
+    ("netconfig.managed", _commit),
     ("git.config_set", _git_setting),
     ("git.latest git.detached", _git_clone),
     ("grains.present grains.list_present", _grain),

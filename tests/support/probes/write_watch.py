@@ -28,8 +28,11 @@ _WRITES = {
 }
 _STARTS = ("subprocess.Popen", "os.posix_spawn", "os.system")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-# Templates and users' Python may do as they like, and Python and the log keep files of their own.
-_NOT_THE_STATES = ("saltern.render.jinja", "saltern.compat", "saltern.logs", "logging", "importlib")
+_NOT_THE_STATES = (
+    *("saltern.render.jinja", "saltern.compat"),  # templates and users' Python do as they like
+    *("importlib", "logging", "saltern.logs"),  # these keep files of their own
+    "napalm_stateful",  # the tests' device, whose memory is a folder
+)
 _current = threading.local()
 
 
