@@ -53,16 +53,18 @@ class CpuLimit:
 
     def __exit__(self, *_: object) -> None:
         if CpuLimit.running is self:
-            CpuLimit.running = None
-        if not CpuLimit.running:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            self._disarm()
             self._left -= time.thread_time() - self._began
+
+    def _disarm(self) -> None:
+        CpuLimit.running = None
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         if self._paused_collector:
             self._paused_collector = False
             gc.enable()
 
     def _stop(self) -> TimeLimitError:
-        CpuLimit.running = None
+        self._disarm()  # the signal may come just as `__exit__` begins
         if len(_stopped_at) >= _MAX_REMEMBERED:
             _stopped_at.clear()
         _stopped_at[self._subject] = time.monotonic()
