@@ -141,6 +141,17 @@ class PillarError(ErrorList):
         self.detail = detail
 
 
+class IncompleteGrainsError(PillarError):
+    """Collecting grains failed, so pillar and states would be chosen wrongly."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__([incomplete_grains(cause)])
+
+
+def incomplete_grains(cause: str) -> str:
+    return f"Grains are incomplete, so this minion gets no pillar and runs no states. {cause}"
+
+
 def excerpt(source: str, line: int, around: int = 2) -> str:
     """Show the numbered lines around `line`, with that one marked."""
     first = max(1, line - around)

@@ -17,6 +17,7 @@ from saltern.registry.functions import Function, Kind
 
 if TYPE_CHECKING:
     from saltern.compat.loader import Loader
+    from saltern.grains.trace import Trace
 
 _FOLDER_SETTINGS = {
     "modules": "module_dirs",
@@ -53,13 +54,13 @@ class UserCode:
         self._installed = None
         self._loader = None
 
-    def grains(self, core: dict[str, Any]) -> dict[str, Any]:
+    def grains(self, core: dict[str, Any], trace: "Trace | None" = None) -> dict[str, Any]:
         """What the functions in `_grains` add to `core`."""
         if not self.sources("grains"):
             return {}
         from saltern.compat.grains import custom_grains
 
-        return custom_grains(self._started(), core)
+        return custom_grains(self._started(), core, trace)
 
     def namespace(self) -> dict[str, Any]:
         """The globals for code that runs at once, such as a `#!py` SLS. It can import `salt.*`."""

@@ -10,31 +10,47 @@ from saltern.compat.loader import Loader
 from saltern.config.proxy import ProxyConfig
 from saltern.dialect.merging import copy_data
 from saltern.grains import overlay
+from saltern.grains.trace import Trace
 from saltern.logs import Log
 from saltern.registry import Context
 
 log = Log(__name__)
 
 
-def custom_grains(loader: Loader, core: dict[str, Any]) -> dict[str, Any]:
-    """Merge the mappings that the public functions return. One that fails is logged."""
-    config, library = loader.ctx.config, loader.library("grains")
+def custom_grains(loader: Loader, core: dict[str, Any], trace: Trace | None) -> dict[str, Any]:
+    """Merge the mappings that the public functions return. Failures go to `trace`, or the log."""
+    noted = trace or Trace(lambda step: None)
     so_far: dict[str, Any] = copy_data(core)
+    with _provisional(loader.ctx, so_far):
+        added = _run_all(loader, so_far, noted)
+    for name, cause in () if trace else noted.failures.items():
+        log.error("The grains of %s are missing: %s", name, cause)
+    return added
+
+
+def _run_all(loader: Loader, so_far: dict[str, Any], trace: Trace) -> dict[str, Any]:
+    config, library = loader.ctx.config, loader.library("grains")
     added: dict[str, Any] = {}
     proxy = loader.dunders("grains")["__proxy__"] if isinstance(config, ProxyConfig) else None
-    with _provisional(loader.ctx, so_far):
-        for name, function in library.functions().items():
-            if isinstance(config, ProxyConfig) and not _is_for_device(function, config):
-                continue
-            offered = {"grains": so_far, "proxy": proxy}
-            try:
-                grains = function(**{k: offered[k] for k in function.keywords() if k in offered})
-            except UserCodeError as error:
-                log.error("The grains of %s are missing: %s", name, error)
-                continue
-            if isinstance(grains, dict):
-                overlay(config, so_far, grains)
-                overlay(config, added, copy_data(grains))
+    trace.failures |= library.load_each(lambda file: trace.begin(f"Loading _grains/{file}.py"))
+    for full_name, function in library.functions().items():
+        if isinstance(config, ProxyConfig) and not _is_for_device(function, config):
+            continue
+        name = f"{function.provider}.{full_name.rpartition('.')[2]}"
+        trace.begin(f"The custom grain {name}")
+        offered = {"grains": so_far, "proxy": proxy}
+        try:
+            grains = function(**{k: offered[k] for k in function.keywords() if k in offered})
+        except UserCodeError as error:
+            trace.failures[name] = str(error)
+            continue
+        if grains and isinstance(grains, dict):
+            overlay(config, so_far, grains)
+            overlay(config, added, copy_data(grains))
+            trace.origins |= dict.fromkeys(grains, name)
+            # One that needs pillar fails at every start, and must not then keep pillar away.
+            if not (loader.ctx.pillar and library.mentions(function.provider, "pillar")):
+                trace.givers.append(name)
     return added
 
 

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -54,6 +54,16 @@ class Library:
             self._load(file)
         return self._functions
 
+    def load_each(self, before: Callable[[str], object]) -> dict[str, str]:
+        """Load every file, announcing each, and tell why those that raised an error did."""
+        for file in list(self._untried):
+            before(file)
+            self._load(file)
+        return {file: why for file, why in self._broken.items() if file}
+
+    def mentions(self, file: str, word: str) -> bool:
+        return word.encode() in self._text(file)
+
     def failures(self) -> dict[str, str]:
         self.functions()
         return {name: why for name, why in self._failures.items() if not self._has(name)}
@@ -101,7 +111,7 @@ class Library:
             failure = f"the module '{file}' declined to load: {reason}"
         except UserCodeError as error:
             failure = self._broken[file] = f"the module '{file}' failed to load: {error}"
-            if self._kind == "grains" or names.intersection(self._built_in):
+            if self._kind != "grains" and names.intersection(self._built_in):
                 log.warning("In _%s, %s", self._kind, failure)  # no caller gets this as an error
         self._failures |= dict.fromkeys(names, failure)
 

@@ -190,6 +190,7 @@ class MinionConfig(Config, kw_only=True):
     disable_modules: list[str] = []
     whitelist_modules: list[str] = []
     grains_refresh_every: Seconds = 0
+    grains_timeout: Annotated[float, Meta(gt=0)] = 20
     cmd_safe: bool = True
 
     startup_states: Literal["", "highstate", "sls", "top"] = ""

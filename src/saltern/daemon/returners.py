@@ -44,10 +44,15 @@ def return_result(node: Standalone, names: list[str], job: Job, result: Result) 
     # Stop early, or the job would be killed before it has sent its result.
     if job.time_limit and result.started:
         deadline = min(deadline, result.started + job.time_limit - 2)
-    for name in names:
-        thread = threading.Thread(target=hand_over, args=(name,), daemon=True)
+    threads = {
+        name: threading.Thread(target=hand_over, args=(name,), daemon=True) for name in names
+    }
+    # One at a time, since they share the node; but each waits only for its share of the time.
+    for number, thread in enumerate(threads.values()):
         thread.start()
-        thread.join(max(deadline - time.time(), 0.5))
+        thread.join(max((deadline - time.time()) / (len(threads) - number), 0.5))
+    for name, thread in threads.items():
+        thread.join(max(deadline - time.time(), 0))
         if thread.is_alive():
             log.error("The returner %s did not finish in time for job %s", name, job.jid)
 

@@ -10,6 +10,9 @@ import yaml
 from yaml.emitter import Emitter
 
 from saltern.dialect.ordering import AsWritten
+from saltern.dialect.text import tidy_lines
+from saltern.dialect.yaml import load_yaml
+from saltern.errors import ArgumentError, SourceError
 
 
 def _represent_other(dumper: yaml.CSafeDumper, data: Any) -> yaml.Node:
@@ -49,6 +52,21 @@ def dump_yaml(data: Any, **options: Any) -> str:
     dumper = _SortingDumper if options.get("sort_keys") else _Dumper
     settings: dict[str, Any] = {"allow_unicode": True, "default_flow_style": None, **options}
     return str(yaml.dump(data, Dumper=dumper, **settings))
+
+
+def dump_settings(data: Any, path: str) -> bytes:
+    """The content for a file that Saltern must read again. Refuses what it could not."""
+    try:
+        text = dump_yaml(data, default_flow_style=False)
+        load_yaml(tidy_lines(text), path)
+        return text.encode()
+    except SourceError as error:
+        cause = error.cause
+    except RecursionError:
+        cause = "it is nested too deeply"
+    except (UnicodeError, yaml.YAMLError) as error:
+        cause = str(error)
+    raise ArgumentError(f"{path} is unchanged, as the new value could not be read back: {cause}")
 
 
 def double_quoted(text: str, allow_unicode: bool = False) -> str:

@@ -22,18 +22,22 @@ _MODULE_OF = {
 
 
 def collect_grains(
-    config: Config, custom: Callable[[Grains], Grains] | None = None, core: Grains | None = None
+    config: Config,
+    custom: Callable[[Grains], Grains] | None = None,
+    core: Grains | None = None,
+    begin: Callable[[str], object] = lambda step: None,
 ) -> Grains:
     """Core grains, overridden by users' `_grains`, the `grains` file and the config, in turn."""
     from saltern.dialect.merging import copy_data
     from saltern.grains.core import core_grains
-    from saltern.grains.static import read_static
+    from saltern.grains.static import read_static, static_path
 
-    grains = core or core_grains(config)
+    grains = core or core_grains(config, begin)
     if config.disable_grains:
         grains = _without_modules(grains, config.disable_grains)
     if custom:
         overlay(config, grains, custom(grains))
+    begin(f"Reading {static_path(config)}")
     overlay(config, grains, read_static(config))
     if config.grains_blacklist:
         grains = _without(grains, config.grains_blacklist)

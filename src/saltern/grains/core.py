@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -20,9 +21,14 @@ from saltern.grains.routes import read_routes
 from saltern.grains.sysroot import Sysroot
 
 
-def core_grains(config: Config) -> dict[str, Any]:
+def core_grains(config: Config, begin: Callable[[str], object]) -> dict[str, Any]:
     host = Sysroot()
-    return _system(host) | _network(host, config) | _process() | _software() | _settings(config)
+    begin("The core grains of the system and its hardware")
+    grains = _system(host)
+    begin("The core grains of the network")
+    grains |= _network(host, config)
+    begin("The core grains of the minion's user and folder")
+    return grains | _process() | _software() | _settings(config)
 
 
 def proxy_grains(config: Config) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What a master keeps of each minion for `fleet.status`. These are stored, as facts."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -8,6 +8,11 @@ from saltern.messages.schedule import Report
 
 HIGHSTATE, SCHEDULES, DEVICE, PILLAR_ERROR = "highstate", "schedules", "device", "pillar_error"
 THE_MASTER = ""  # in place of a minion's id, for the master's own schedules
+
+# A minion's own faults: an event whose data, like the fact, lists the causes of each kind.
+FAULTS, FAULTS_TAG = "faults", "salt/minion/{}/faults"
+FaultKind = Literal["grains_incomplete", "grain_failed", "broken_file"]
+MAX_FAULTS, MAX_FAULT_LENGTH = 20, 1000  # of each kind
 
 
 class Highstate(Struct, omit_defaults=True):

@@ -12,7 +12,8 @@ from saltern.messages.jobs import Jid, Job, Result
 Role = Literal["minion", "call", "syndic"]
 Token = Annotated[str, Meta(max_length=64)]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
-Grains = Annotated[bytes, Meta(max_length=4 * 2**20)]  # a packed mapping
+MAX_GRAINS_BYTES = 4 * 2**20
+Grains = Annotated[bytes, Meta(max_length=MAX_GRAINS_BYTES)]  # a packed mapping
 
 
 class NotUnderstood(Message):

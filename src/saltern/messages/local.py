@@ -73,6 +73,16 @@ class SetGrains(Request):
     """Keep these grains for later jobs, and tell the masters. Answer: None."""
 
     grains: bytes
+    warnings: list[str] = []  # faults that leave the grains complete
+    began: float = 0  # when collecting began, on the host's monotonic clock
+
+
+class GrainsFailed(Request):
+    """Collecting grains failed. Answer: None."""
+
+    cause: str
+    partial: bytes = b""  # for jobs to use, if there never were complete ones
+    began: float = 0
 
 
 class RecordCall(Request):

@@ -20,13 +20,14 @@ from saltern.messages.link import (
     Assign,
     Delivered,
     FetchPillar,
-    GrainsChanged,
     Greeting,
     Inquire,
     Review,
     Role,
 )
 from saltern.minion.events import Events
+from saltern.minion.faults import Faults
+from saltern.minion.grains_keeper import GrainsKeeper
 from saltern.minion.jobs.order import Executor, Inherited
 from saltern.minion.jobs.runner import JobRunner
 from saltern.minion.masters import Master, Masters, configured_masters
@@ -55,10 +56,15 @@ class Agent:
         self.jobs = JobRunner(config, ledger, executor, self.masters, self.inherited, self.tasks)
         self.jobs.intake.has_several_masters = self.masters.count_addresses() > 1
         self._started = clock()
+        self.faults = Faults(config.id, ledger, self.events)
+        self.grains = GrainsKeeper(
+            config, self.inherited, self.jobs, self.masters, self.faults, self.tasks
+        )
+        self.grains.on_mended = self._fetch_pillar_again
 
     @property
     def packed_grains(self) -> bytes:
-        return self.inherited.grains
+        return self.grains.last_complete
 
     def link(self) -> None:
         """Connect to the masters. Call it once the features are in place."""
@@ -73,13 +79,14 @@ class Agent:
             self.tasks.every(minutes * 60, refresh)
 
     def usual_pillar(self) -> FetchPillar:
+        self.grains.require_complete()
         return FetchPillar(self.packed_grains, self.config.saltenv, self.config.pillarenv)
 
-    def set_grains(self, grains: bytes) -> None:
-        if grains != self.packed_grains and self.role == "minion":
-            self.inherited.grains = grains
-            for master in self.masters:
-                master.send(GrainsChanged(grains))
+    def _fetch_pillar_again(self) -> None:
+        for master in self.masters:
+            master.pillar_is_stale = master.pillar is not None
+        for master in self.masters.linked:
+            self.tasks.start(self._prepare(master))
 
     # --- Called by its upstreams ---
 
@@ -91,6 +98,7 @@ class Agent:
         self.ledger.review(master.name, review)
         master.sender.start_over([master.name, master.store])
         if self.role == "minion":
+            self.faults.report(again=True)
             self.tasks.start(self._prepare(master))
 
     def received(self, upstream: Upstream, message: Message) -> None:
@@ -125,7 +133,7 @@ class Agent:
         try:
             if not self.config.is_masterless:
                 await self._sync_grains(master)
-                if master.pillar is None:
+                if master.pillar is None or master.pillar_is_stale:
                     await master.fetch_pillar(self.usual_pillar())
         except SalternError as error:
             log.error("No pillar from the master at %s: %s", master.name, error)

@@ -1,13 +1,20 @@
 """Where a minion's functions run: in a job's process, or in `salt-call`."""
 
-import contextlib
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
+
 from saltern.compat.standalone import Standalone
 from saltern.config import MinionConfig, load_minion
-from saltern.errors import LinkError, PillarError
+from saltern.errors import (
+    ConfigError,
+    IncompleteGrainsError,
+    LinkError,
+    PillarError,
+    incomplete_grains,
+)
 from saltern.logs import Log
 from saltern.messages.base import Request
 from saltern.messages.codec import pack, unpack
@@ -17,8 +24,16 @@ from saltern.registry.services import Files
 
 if TYPE_CHECKING:
     from saltern.messages.link import RenderedPillar
+    from saltern.minion.collecting import Collected
 
 log = Log(__name__)
+
+_RECHECK_TIMEOUT = 2.0
+
+
+class GrainsFault(Struct):
+    cause: str
+    is_partial: bool  # the grains at hand are not the minion's last complete ones
 
 
 class MinionNode(Standalone):
@@ -32,22 +47,96 @@ class MinionNode(Standalone):
         self.allow_stale_pillar = False
         self.precedes_link = False  # the minion links only once this job has ended
         self.pillar_from_order: RenderedPillar | None = None  # valid until the first request
+        self.grains_fault: GrainsFault | None = None
+        self._may_recheck_grains = grains is not None
         self._connection, self._grains = connection, grains
         self._expected: Files | None = None
         self._latest: RenderedPillar | None = None
 
     def grains(self, ctx: Context, refresh: bool = False) -> dict[str, Any]:
-        if not refresh:
-            return unpack(self._grains) if self._grains else super().grains(ctx)
-        from saltern.messages.local import SetGrains
-
-        if self.config.conf_file.endswith("/minion"):  # its `grains:` may have been edited
-            self.config.grains = load_minion(os.path.dirname(self.config.conf_file)).grains
-        grains = super().grains(ctx)
-        self._grains = pack(grains)
-        with contextlib.suppress(LinkError):  # salt-call may run with no daemon
-            self.ask(SetGrains(self._grains))
+        """With a fault they are the last complete ones, or else what could be collected."""
+        if refresh:
+            self._refresh_grains(ctx, self.config.grains_timeout)
+            self._require_complete_grains()
+        packed = self._grains or self._collect_for_call(ctx)
+        fault = self.grains_fault
+        if fault and fault.is_partial and ctx.job.function.startswith("grains."):
+            raise IncompleteGrainsError(fault.cause)
+        grains: dict[str, Any] = unpack(packed)
         return grains
+
+    def collect_grains(self, ctx: Context, limit: float, isolate: bool) -> "Collected":
+        from saltern.minion.collecting import collect_host_grains
+
+        return collect_host_grains(ctx, self.config, limit, isolate)
+
+    def _collect_for_call(self, ctx: Context) -> bytes:
+        collected = self.collect_grains(ctx, self.config.grains_timeout, isolate=False)
+        for warning in collected.warnings:
+            log.error("%s", warning)
+        if not collected.fault:
+            self.grains_fault = None
+            return collected.grains
+        from saltern.minion.last_grains import read_last_grains
+
+        log.error("%s", incomplete_grains(collected.fault))
+        self.grains_fault = GrainsFault(collected.fault, is_partial=True)
+        return read_last_grains(self.config).grains or self._partial_grains(collected)
+
+    def _refresh_grains(self, ctx: Context, limit: float, reports_fault: bool = True) -> None:
+        from saltern.link.pacing import clock
+        from saltern.messages.local import GrainsFailed, SetGrains
+        from saltern.minion.last_grains import LastGrains, save_last_grains
+
+        self._may_recheck_grains = False
+        began, warnings = clock(), self._reread_config_grains()
+        collected = self.collect_grains(ctx, limit, isolate=True)
+        warnings += collected.warnings
+        if not collected.fault:
+            self._grains, self.grains_fault = collected.grains, None
+            save_last_grains(
+                self.config, LastGrains(self.config.id, self._grains, collected.givers)
+            )
+            report: Request = SetGrains(self._grains, warnings, began)
+        elif reports_fault:
+            self.grains_fault = GrainsFault(collected.fault, is_partial=False)
+            partial = b"" if self._grains else self._partial_grains(collected)
+            report = GrainsFailed(collected.fault, partial, began)
+        else:
+            return
+        try:
+            self.ask(report)
+        except LinkError:  # with no daemon there is nobody to tell
+            for warning in warnings:
+                log.error("%s", warning)
+
+    def _partial_grains(self, collected: "Collected") -> bytes:
+        from saltern.minion.collecting import collect_core_grains
+
+        return collected.grains or collect_core_grains(self.config)
+
+    def _reread_config_grains(self) -> list[str]:
+        if self.config.conf_file.endswith("/minion"):
+            try:
+                self.config.grains = load_minion(os.path.dirname(self.config.conf_file)).grains
+            except ConfigError as error:
+                return [f"The config's grains are as they were at the minion's start: {error}"]
+        return []
+
+    def _require_complete_grains(self) -> None:
+        if self.grains_fault:
+            raise IncompleteGrainsError(self.grains_fault.cause)
+
+    def _check_grains_for_pillar(self, ctx: Context) -> None:
+        """The fault may have been mended just now, before the minion's next attempt."""
+        if self.grains_fault and self._may_recheck_grains:
+            limit = min(_RECHECK_TIMEOUT, self.config.grains_timeout)
+            self._refresh_grains(ctx, limit, reports_fault=False)
+            if not self.grains_fault:
+                ctx.grains = self.grains(ctx)
+        if "grains" not in vars(ctx):
+            ctx.grains = self.grains(ctx)
+        self._require_complete_grains()
 
     def pillar(self, ctx: Context) -> dict[str, Any]:
         if self.config.is_masterless or not self.uses_cached_pillar:
@@ -56,12 +145,17 @@ class MinionNode(Standalone):
             return self._open(self.pillar_from_order)
         from saltern.messages.local import CachedPillar
 
-        return self._take_pillar(CachedPillar())
+        try:
+            return self._take_pillar(CachedPillar())
+        except PillarError:
+            self._require_complete_grains()
+            raise
 
     def fresh_pillar(
         self, ctx: Context, pillarenv: str | None = None, override: dict[str, Any] | None = None
     ) -> dict[str, Any]:
         config = self.config
+        self._check_grains_for_pillar(ctx)
         if config.is_masterless:
             return super().fresh_pillar(ctx, pillarenv, override)
         from saltern.messages.link import FetchPillar
@@ -103,9 +197,9 @@ class MinionNode(Standalone):
 
     def _send(self, request: Request, kind: Any = Any) -> Callable[[], Any]:
         if self.precedes_link:
-            from saltern.messages.local import SetGrains
+            from saltern.messages.local import GrainsFailed, SetGrains
 
-            if not isinstance(request, SetGrains):
+            if not isinstance(request, SetGrains | GrainsFailed):
                 raise LinkError("The minion has not linked yet; it collects grains again then")
         self.pillar_from_order = None
         return self._connection.start(request, kind)

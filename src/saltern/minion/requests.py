@@ -50,10 +50,11 @@ def requests_table() -> Table[Client]:
         {
             local.UseMaster: Client.use_master,
             local.Attach: _attach,
-            local.CachedPillar: lambda c, _: c.master.cached_pillar(c.agent.usual_pillar),
+            local.CachedPillar: _cached_pillar,
             local.RefreshPillar: _refresh_pillar,
             link.FetchPillar: _fetch_pillar,
-            local.SetGrains: lambda c, request: c.agent.set_grains(request.grains),
+            local.SetGrains: _take_grains,
+            local.GrainsFailed: _take_grains,
             local.SetEnvironment: _set_environment,
             local.SendEvent: _send_event,
             local.RecordCall: _record_call,
@@ -113,6 +114,21 @@ async def _attach(client: Client, _: local.Attach) -> local.Attached:
     await master.upstream.ensure_linked()
     has_grains = bool(master.upstream.welcome and master.upstream.welcome.has_custom_grains)
     return local.Attached(client.agent.config.id, master.settings, has_grains)
+
+
+async def _cached_pillar(client: Client, _: local.CachedPillar) -> link.RenderedPillar:
+    if client.master.pillar is None:  # fail now, and not after the next attempt to collect them
+        client.agent.grains.require_complete()
+    return await client.master.cached_pillar(client.agent.usual_pillar)
+
+
+def _take_grains(client: Client, report: local.SetGrains | local.GrainsFailed) -> None:
+    if client.agent.role != "minion":
+        return
+    if isinstance(report, local.SetGrains):
+        client.agent.grains.take(report)
+    else:
+        client.agent.grains.take_fault(report)
 
 
 async def _fetch_pillar(client: Client, request: link.FetchPillar) -> link.RenderedPillar:

@@ -15,7 +15,6 @@ from saltern.messages.link import Role
 from saltern.minion.agent import Agent
 from saltern.minion.connection import socket_path
 from saltern.minion.features import wiring
-from saltern.minion.first_grains import collect_first_grains, sync_local_grains
 from saltern.minion.jobs.executor import ProcessExecutor
 from saltern.minion.jobs.order import Executor
 from saltern.minion.requests import Client, requests_table
@@ -58,12 +57,13 @@ async def _serve(
         agent.jobs.adopt_unfinished()
         ready()
         reserve.allocate()
-        await sync_local_grains(config, agent.jobs)
-        await collect_first_grains(agent.jobs, agent.inherited)
+        await agent.grains.sync_local()
+        await agent.grains.collect()
         wiring.add_schedules(agent, table)
         wiring.add_startup_states(agent)
         wiring.add_mine(agent, table)
         wiring.add_beacons(agent, table)
+        wiring.watch_saved_files(agent, table)
         agent.link()
         agent.start_upkeep(_AGEING_INTERVAL)
         agent.tasks.every(_RESERVE_INTERVAL, reserve.allocate)

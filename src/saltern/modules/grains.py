@@ -8,7 +8,14 @@ from typing import Any
 
 from saltern.dialect.keypath import traverse
 from saltern.dialect.merging import copy_data, update
-from saltern.errors import ArgumentError, CommandError, ConfigError, SalternError, describe_os_error
+from saltern.errors import (
+    ArgumentError,
+    CommandError,
+    ConfigError,
+    IncompleteGrainsError,
+    SalternError,
+    describe_os_error,
+)
 from saltern.logs import Log
 from saltern.ops import Access, WriteFile
 from saltern.registry import Context, execution
@@ -340,7 +347,7 @@ def _put_in_list(members: list[Any], name: str, value: Any, destructive: bool) -
 @contextmanager
 def _editing(ctx: Context, refresh_pillar: bool = True) -> Iterator[Grains]:
     """Yield the grains file's content, and store it if it changed. It is locked meanwhile."""
-    from saltern.dialect.dumping import dump_yaml
+    from saltern.dialect.dumping import dump_settings
     from saltern.grains.static import read_static, static_path
 
     path = os.path.realpath(static_path(ctx.config))
@@ -348,9 +355,11 @@ def _editing(ctx: Context, refresh_pillar: bool = True) -> Iterator[Grains]:
         before = read_static(ctx.config)
         stored = copy_data(before)
         yield stored
+        text = dump_settings(stored, path)
         if repr(stored) == repr(before):  # to `==`, 1 is True
             return
-        content = ctx.contents.add(dump_yaml(stored, default_flow_style=False).encode())
+        _check_size(ctx, before, stored)
+        content = ctx.contents.add(text)
         # As in Salt, a new file is readable by its owner alone.
         access = Access(mode=None if os.path.exists(path) else 0o600)
         try:
@@ -361,9 +370,25 @@ def _editing(ctx: Context, refresh_pillar: bool = True) -> Iterator[Grains]:
     for name in ctx.config.grains:
         if stored.get(name) != before.get(name):
             log.warning("The config sets the grain '%s', which overrides the grains file", name)
-    ctx.grains = ctx.node.grains(ctx, refresh=True)
+    try:
+        ctx.grains = ctx.node.grains(ctx, refresh=True)
+    except IncompleteGrainsError as error:
+        raise CommandError(f"The change is stored, but is not in effect yet. {error}") from None
     if refresh_pillar:
         _refresh_pillar(ctx)
+
+
+def _check_size(ctx: Context, before: Grains, stored: Grains) -> None:
+    from saltern.messages.codec import pack
+    from saltern.messages.link import MAX_GRAINS_BYTES
+
+    if len(pack(stored)) > len(pack(before)) and getattr(ctx.config, "file_client", "") == "remote":
+        size = len(pack(ctx.grains | stored))
+        if size > MAX_GRAINS_BYTES:
+            raise ArgumentError(
+                f"The grains are unchanged: they would take {size} bytes, and a master accepts "
+                f"{MAX_GRAINS_BYTES}"
+            )
 
 
 def _refresh_pillar(ctx: Context) -> None:

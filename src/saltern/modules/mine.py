@@ -7,11 +7,14 @@ from msgspec import Struct
 
 from saltern.config import MinionConfig
 from saltern.errors import ArgumentError, CommandError
+from saltern.host.time_limit import time_limit
 from saltern.messages.codec import pack, unpack
 from saltern.messages.mine import ChangeMine, Entry, Findings, Mine, ReadMine, parse_names, present
 from saltern.modules.publish import target_text
 from saltern.registry import Context, execution
 from saltern.registry.running import run_function
+
+_FUNCTION_TIME_LIMIT = 60  # seconds for one function of an update
 
 
 class Definition(Struct, frozen=True):
@@ -91,7 +94,8 @@ def update(ctx: Context, clear: bool = False, mine_functions: Any = None) -> boo
     entries, problems = {}, []
     for name, definition in written.items():
         try:
-            entries[name] = Definition.parse(name, definition).entry(ctx)
+            with time_limit(_FUNCTION_TIME_LIMIT):
+                entries[name] = Definition.parse(name, definition).entry(ctx)
         except (ArgumentError, CommandError) as error:
             problems.append(f"The mine function '{name}' failed: {error}")
     _change(ctx, ChangeMine(entries, clear=clear))

@@ -18,7 +18,6 @@ from saltern.messages.jobs import Job
 from saltern.messages.local import UseMaster
 from saltern.minion.agent import Agent
 from saltern.minion.features import wiring
-from saltern.minion.first_grains import collect_first_grains
 from saltern.minion.jobs.order import Order
 from saltern.minion.masters import Master
 from saltern.minion.requests import Client, requests_table
@@ -96,7 +95,7 @@ class Device:
         agent, config = self.agent, self._config
         self._ledger.outbox.readdress(agent.masters.names)
         agent.jobs.adopt_unfinished()
-        await collect_first_grains(agent.jobs, agent.inherited)
+        await agent.grains.collect()
         wiring.add_schedules(agent, self._table)
         wiring.add_startup_states(agent)
         wiring.add_mine(agent, self._table)
@@ -148,9 +147,10 @@ class Device:
         client.use_master(UseMaster(order.master))
         connection = LoopConnection(self._loop, self._table, client)
         # Not the order's grains: jobs ahead of this one in the queue may have changed them.
-        grains, hide_in_log = self.agent.packed_grains, self._shared.secrets.add
+        grains, hide_in_log = self.agent.inherited.grains, self._shared.secrets.add
         node = DeviceNode(config, connection, grains, lease, self._device_grains, hide_in_log)
         order.configure(node)
+        node.grains_fault = self.agent.inherited.grains_fault
         node.secrets.update(settings.secrets if settings else ())
         return node
 

@@ -15,7 +15,7 @@ from saltern.grains import collect_grains
 from saltern.grains.core import proxy_grains
 from saltern.messages.base import Answer, Call, Request
 from saltern.messages.codec import pack, unpack
-from saltern.messages.local import SetGrains
+from saltern.minion.collecting import Collected, collect_here
 from saltern.minion.connection import MinionConnection
 from saltern.minion.node import MinionNode
 from saltern.minion.requests import Client
@@ -71,14 +71,11 @@ class DeviceNode(MinionNode):
         super().__init__(config, connection, grains or pack({}))
         self.device, self._device_grains, self._hide_in_log = device, device_grains, hide_in_log
 
-    def grains(self, ctx: Context, refresh: bool = False) -> dict[str, Any]:
-        if not refresh:
-            return super().grains(ctx)
+    def collect_grains(self, ctx: Context, limit: float, isolate: bool) -> Collected:
+        """In this thread. Custom grains fail while the device is down, so that is only logged."""
         core = proxy_grains(self.config) | self._device_grains() | {"id": self.config.id}
-        grains = collect_grains(self.config, self.extensions(ctx).grains, core)
-        self._grains = pack(grains)
-        self.ask(SetGrains(self._grains))
-        return grains
+        custom = self.extensions(ctx).grains
+        return collect_here(self.config, lambda _: collect_grains(self.config, custom, core))
 
     def extensions(self, ctx: Context) -> UserCode:
         return DeviceCode(ctx, self)

@@ -104,7 +104,7 @@ def read_saved(path: str) -> dict[str, Any]:
 
 
 def _update_saved(path: str, entries: dict[str, Any]) -> dict[str, Any]:
-    from saltern.dialect.dumping import dump_yaml
+    from saltern.dialect.dumping import dump_settings
     from saltern.host.files import replace_file
 
     try:
@@ -113,9 +113,9 @@ def _update_saved(path: str, entries: dict[str, Any]) -> dict[str, Any]:
             kept = {name: entry for name, entry in before.items() if name not in entries}
             saved = kept | {name: each for name, each in entries.items() if each not in (None, {})}
             if saved != before:
-                text = dump_yaml({"schedule": saved}, default_flow_style=False)
+                content = dump_settings({"schedule": saved}, path)
                 # A job's arguments may be secret.
-                replace_file(path, text.encode(), mode=None if os.path.exists(path) else 0o600)
+                replace_file(path, content, mode=None if os.path.exists(path) else 0o600)
     except OSError as error:
         raise CommandError(f"Cannot save the schedule: {describe_os_error(error)}") from None
     return saved

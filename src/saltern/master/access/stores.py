@@ -16,6 +16,7 @@ from saltern.targeting.scope import Scope
 _REVEALED_BY = {
     health.HIGHSTATE: ("state.apply", "state.highstate"),
     health.PILLAR_ERROR: ("pillar.items",),
+    health.FAULTS: ("grains.items",),
 }
 
 

@@ -4,13 +4,14 @@ import contextlib
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from saltern.errors import StoreError
 from saltern.master.bus import Listener, sender_of
 from saltern.master.fleet.directory import Directory
+from saltern.messages import health
 from saltern.messages.codec import pack, unpack
 from saltern.messages.health import DEVICE, HIGHSTATE, Device, Highstate
 from saltern.messages.jobs import LEDGER_STATES, Job, Result, State
@@ -39,6 +40,7 @@ class HealthRecorder:
 
     def listeners(self, has_sites: bool) -> Iterator[tuple[str, Listener]]:
         yield "salt/proxy/*/device", self._record_device
+        yield health.FAULTS_TAG.format("*"), self._record_faults
         if has_sites:
             yield "syndic/*/salt/job/*/ret/*", self._record_site_job
 
@@ -71,6 +73,21 @@ class HealthRecorder:
         result.finished = ret.stamp.timestamp()
         with contextlib.suppress(StoreError):  # logged by the store
             self._record_highstate(Job(function, args, keywords[0] if keywords else {}), result)
+
+    def _record_faults(self, event: BusEvent) -> None:
+        if not (minion := sender_of(event, health.FAULTS_TAG)):
+            return
+        try:
+            reported = msgspec.convert(event.data["data"], dict[str, list[str]])
+        except msgspec.ValidationError:
+            return
+        faults = {
+            kind: [cause[: health.MAX_FAULT_LENGTH] for cause in causes[: health.MAX_FAULTS]]
+            for kind in get_args(health.FaultKind)
+            if (causes := reported.get(kind))
+        }
+        with contextlib.suppress(StoreError):
+            self._facts.set_fact(minion, health.FAULTS, pack(faults) if faults else None)
 
     def _record_device(self, event: BusEvent) -> None:
         if not (proxy := sender_of(event, "salt/proxy/{}/device")):

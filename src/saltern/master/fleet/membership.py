@@ -12,6 +12,7 @@ from saltern.master.fleet.directory import Directory
 from saltern.master.fleet.keyring import KeyRing
 from saltern.master.fleet.session_log import SessionLog
 from saltern.master.fleet.sessions import Session
+from saltern.messages.health import FAULTS
 from saltern.messages.hierarchy import Member
 from saltern.messages.link import GrainsChanged, Hello, Welcome
 from saltern.store.jobs import DIRECT
@@ -71,6 +72,10 @@ class Membership:
         self._catch_up()
         if session.name in self._contests and (before := self._directory.own(session.name)):
             member.contested = before.contested
+        if not hello.grains and (known := self._directory.own(session.name)):
+            member.grains = known.grains  # it could not collect them
+        if hello.starting and not is_syndic:  # it reports those that it still has
+            self._store.minions.set_fact(session.id, FAULTS, None)
         self._directory.update(replace(member, holder=self._store.holder, epoch=hello.epoch))
         if is_syndic:
             self._directory.set_syndic_linked(session.id, True)

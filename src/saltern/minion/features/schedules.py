@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from saltern.config import MinionConfig
-from saltern.errors import ArgumentError, ConfigError, StoreError
+from saltern.errors import ArgumentError, ConfigError, LinkError, StoreError
 from saltern.logs import Log
 from saltern.messages.codec import pack, unpack, unpack_value
 from saltern.messages.jobs import Job, Result
@@ -56,7 +56,11 @@ class Schedules:
         self._masters, self._inherited, self._events = masters, inherited, events
         self.db, self.epoch = ledger.db, ledger.epoch
         self.note, self.set_note = ledger.note, ledger.set_note
-        self._pillar: _StoredPillar = unpack(ledger.note(_PILLAR) or pack({}), _StoredPillar)
+        self._pillar = _StoredPillar()
+        try:
+            self._pillar = unpack(ledger.note(_PILLAR) or pack({}), _StoredPillar)
+        except LinkError:
+            log.error("The ledger's copy of pillar's schedules is damaged; they wait for a master")
         self._unreadable: dict[str, str] = {}
         try:
             self._listing = definitions.read_listing(config)

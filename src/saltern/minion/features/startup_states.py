@@ -16,7 +16,7 @@ log = Log(__name__)
 
 
 async def run_startup_states(
-    config: MinionConfig, jobs: JobRunner, masters: Masters, db: Database
+    config: MinionConfig, jobs: JobRunner, masters: Masters, db: Database, has_grains: asyncio.Event
 ) -> None:
     """With a master it waits for the link, however long: its key may not be accepted yet."""
     function, args = _what_to_run(config)
@@ -24,6 +24,7 @@ async def run_startup_states(
         linked = asyncio.Event()
         masters.on_linked.append(lambda _: linked.set())
         await linked.wait()
+    await has_grains.wait()
     job = Job(function, args, {"queue": True}, new_jid(), user="startup_states")
 
     def log_failure(ended: Job, result: Result) -> None:

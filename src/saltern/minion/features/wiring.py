@@ -1,14 +1,20 @@
 """Connecting each feature to the parts of a minion that it uses, and to the requests it answers."""
 
+import asyncio
+import contextlib
 import os
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Raw
+
+from saltern.config.files import ConfigFiles
 from saltern.daemon.requests import Table
+from saltern.errors import ConfigError
 from saltern.messages import schedule
 from saltern.messages.beacons import AwaitBeaconTurn, ChangeBeacons, ListBeacons
-from saltern.messages.codec import unpack
+from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job
 from saltern.messages.mine import ChangeMine
 from saltern.minion.agent import Agent
@@ -20,6 +26,8 @@ from saltern.schedule.definitions import saved_path
 
 if TYPE_CHECKING:
     from saltern.minion.features.schedules import Schedules
+
+_REREAD_INTERVAL = 3.0
 
 
 def add_beacons(agent: Agent, table: Table[Client]) -> None:
@@ -95,8 +103,35 @@ def add_startup_states(agent: Agent) -> None:
     if agent.config.startup_states:
         from saltern.minion.features.startup_states import run_startup_states
 
-        run = run_startup_states(agent.config, agent.jobs, agent.masters, agent.ledger.db)
+        db, has_grains = agent.ledger.db, agent.grains.are_complete
+        run = run_startup_states(agent.config, agent.jobs, agent.masters, db, has_grains)
         agent.tasks.start(run)
+
+
+def watch_saved_files(agent: Agent, table: Table[Client]) -> None:
+    """Name a broken `_schedule.conf` or `beacons.conf`, and read it once it is mended."""
+
+    def read() -> ConfigFiles:
+        return ConfigFiles(agent.config.conf_file, "minion.d/*.conf")
+
+    def report(skipped: dict[str, str]) -> None:
+        agent.faults.set("broken_file", [f"A file is ignored: {why}" for why in skipped.values()])
+
+    async def watch(skipped: dict[str, str]) -> None:
+        while skipped:
+            await asyncio.sleep(_REREAD_INTERVAL)
+            with contextlib.suppress(ConfigError):  # another file is being edited
+                files = read()
+                for path in skipped.keys() - files.skipped.keys():
+                    beacons = ChangeBeacons(files.values.get("beacons") or {})
+                    is_schedule = path.endswith("_schedule.conf")
+                    request = schedule.ReloadSchedules() if is_schedule else beacons
+                    table.dispatch(Client(agent), Raw(pack(request)))
+                report(skipped := files.skipped)
+
+    with contextlib.suppress(ConfigError):
+        report(skipped := read().skipped)
+        agent.tasks.start(watch(skipped))
 
 
 def follow_pillar_key(agent: Agent, key: str, listener: Callable[[Any], object]) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from saltern.config import MinionConfig
 from saltern.messages.jobs import Job, Result
 from saltern.messages.link import RenderedPillar
-from saltern.minion.node import MinionNode
+from saltern.minion.node import GrainsFault, MinionNode
 
 C = TypeVar("C", bound=MinionConfig)
 
@@ -25,6 +25,7 @@ class Inherited(Struct):
     """What a minion remembers between jobs, and passes on to each new one."""
 
     grains: bytes = b""  # packed; empty until they have been collected
+    grains_fault: GrainsFault | None = None
     environment: dict[str, str | None] = {}  # None unsets a variable
     schedule_secrets: list[str] = []  # decrypted values in the schedules from pillar
 
@@ -39,6 +40,7 @@ class Order(Struct):
     secrets: list[str] = []  # decrypted values among its arguments
     pillar: RenderedPillar | None = None  # the minion's cached one; None: ask for it
     start_by: float | None = None  # how long it may wait in a queue, on the monotonic clock
+    grains_fault: GrainsFault | None = None
 
     def job_config(self, config: C) -> C:
         """The settings to run under. An internal job runs even if its module is disabled."""
@@ -50,6 +52,7 @@ class Order(Struct):
         return config
 
     def configure(self, node: MinionNode) -> None:
+        node.grains_fault = self.grains_fault
         node.allow_stale_pillar = self.job.allow_stale_pillar
         # The link and pillar wait for these two jobs, so using either there would deadlock.
         node.precedes_link = self.is_internal and self.grains is None

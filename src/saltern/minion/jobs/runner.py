@@ -83,6 +83,8 @@ class JobRunner:
     def run_inline(self, job: Job) -> Result | None:
         if job.function.startswith("grains.") and any(map(self._awaits_grains, self._masters)):
             return None
+        if job.function.startswith("grains.") and self._inherited.grains_fault:
+            return None
         if self._is_blacked_out(job):
             return None
         try:
@@ -114,6 +116,8 @@ class JobRunner:
         return is_blacked_out(job.function, self._inherited.grains, *pillars)
 
     def _awaits_grains(self, master: Master) -> bool:
+        if self._inherited.grains_fault:  # a job that mends them must not wait for them
+            return False
         return master.needs_grains and not master.tried_grains.is_set() and not self._is_masterless
 
     def _order(self, job: Job, master: Master | None, is_internal: bool = False) -> Order:
@@ -126,6 +130,7 @@ class JobRunner:
             environment=inherited.environment,
             is_internal=is_internal,
             secrets=inherited.schedule_secrets if job.schedule else [],
+            grains_fault=inherited.grains_fault,
             pillar=master.small_pillar if master else None,
         )
 

@@ -140,13 +140,16 @@ def save(ctx: Context) -> Reply:
 
     Example: salt '*' beacons.save
     """
+    from saltern.dialect.dumping import dump_settings
     from saltern.host.files import make_folders
 
     path = saved_path(ctx)
     with ctx.applier.hold(path):
         own = _settings(ctx).own
         make_folders(os.path.dirname(path))
-        ctx.applier.apply(WriteFile(path, ctx.contents.add(_as_yaml(own).encode() if own else b"")))
+        read_saved(ctx.read_only, "")  # the minion has none of a broken file's, so keep that file
+        content = dump_settings({"beacons": own}, path) if own else b""
+        ctx.applier.apply(WriteFile(path, ctx.contents.add(content)))
     return _done(f"Beacons saved to {path}.")
 
 

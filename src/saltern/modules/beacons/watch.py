@@ -1,17 +1,16 @@
 """The process that runs a minion's beacons. One that fails, hangs or floods stops no other."""
 
-import contextlib
 import os
 import signal
 import time
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from msgspec import convert
 
 from saltern.engine.lock import HostLock
-from saltern.errors import CommandError, SalternError, describe_os_error
+from saltern.errors import SalternError, describe_os_error
 from saltern.host.files import look_at
+from saltern.host.time_limit import time_limit
 from saltern.link.pacing import RateLimit
 from saltern.logs import Log
 from saltern.messages.beacons import AwaitBeaconTurn, BeaconNews, options_of
@@ -94,7 +93,7 @@ class PolledBeacon:
 
     def poll(self, now: float, state_ran: bool) -> list[Event]:
         try:
-            with _time_limit():
+            with time_limit(_TIME_LIMIT):
                 events = self._events(now, state_ran)
         except (SalternError, OSError) as error:
             self._due = now + _RETRY_AFTER
@@ -106,7 +105,7 @@ class PolledBeacon:
     def close(self) -> None:
         beacon, self._beacon = self._beacon, None
         try:
-            with _time_limit():
+            with time_limit(_TIME_LIMIT):
                 if beacon:
                     beacon.close()
         except (SalternError, OSError) as error:
@@ -167,20 +166,6 @@ def _fit(tag: str) -> str:
     """A tag may end in a file's name, which can hold anything."""
     tag = tag if tag.isprintable() else tag.encode("unicode_escape").decode()
     return tag[:MAX_TAG_LENGTH]
-
-
-@contextlib.contextmanager
-def _time_limit() -> Iterator[None]:
-    def give_up(*_: object) -> None:
-        raise CommandError(f"It took more than {_TIME_LIMIT} s")
-
-    before = signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(_TIME_LIMIT)
-    try:
-        yield
-    finally:
-        signal.alarm(0)
-        signal.signal(signal.SIGALRM, before)
 
 
 def _end_with(parent: int) -> None:

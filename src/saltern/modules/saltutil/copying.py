@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from msgspec import Struct
 
 from saltern.config import MasterConfig
-from saltern.errors import ArgumentError, PillarError
+from saltern.errors import ArgumentError, IncompleteGrainsError, PillarError
 from saltern.logs import Log
 from saltern.registry import Context
 
@@ -21,6 +21,7 @@ UNUSED_KINDS = (
     *("clouds", "engines", "executors", "log_handlers", "matchers", "output", "renderers"),
     *("resources", "sdb", "serializers", "thorium"),
 )
+_ENVIRONMENTS_FILE = "grains_saltenvs"
 
 
 class Selection(Struct, frozen=True):
@@ -72,6 +73,8 @@ def _sync(
         folder = os.path.join(ctx.config.extension_modules, kind)
         if not wanted and not os.path.isdir(folder):
             continue
+        if kind == "grains":
+            _remember_environments(ctx, saltenvs)
         if any(_differences(ctx, kind, wanted)):
             with _locked(ctx.config.extension_modules):
                 synced[kind] = _apply(ctx, kind, wanted)
@@ -168,10 +171,31 @@ def _top_environments(ctx: Context) -> list[str]:
 
     try:
         return list(top_matches(Session(ctx, Options()))) or ["base"]
-    except PillarError:
+    except PillarError as error:
+        # Syncing is how grains are mended, so it must not need them.
+        if isinstance(error, IncompleteGrainsError) and (last := _last_environments(ctx)):
+            return last
         if os.path.isdir(os.path.join(ctx.config.extension_modules, "grains")):
             raise
         return ["base"]  # pillar may be failing because it needs the first custom grains
+
+
+def _last_environments(ctx: Context) -> list[str]:
+    """Those that `_grains` was last copied from."""
+    try:
+        with open(os.path.join(ctx.config.cachedir, _ENVIRONMENTS_FILE)) as file:
+            return [name for name in file.read().splitlines() if name in ctx.files.environments()]
+    except (OSError, UnicodeError):
+        return []
+
+
+def _remember_environments(ctx: Context, saltenvs: Sequence[str]) -> None:
+    from saltern.host.files import replace_file
+
+    if list(saltenvs) != _last_environments(ctx):
+        with suppress(OSError):
+            path = os.path.join(ctx.config.cachedir, _ENVIRONMENTS_FILE)
+            replace_file(path, "\n".join(saltenvs).encode())
 
 
 def _own_kinds(ctx: Context) -> tuple[str, ...]:

@@ -1,10 +1,11 @@
 """The functions that sync users' Python from the state tree."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from typing import Any
 
-from saltern.errors import CommandError
+from saltern.errors import CommandError, IncompleteGrainsError
 from saltern.modules.saltutil.copying import (
     MASTER_KINDS,
     MINION_KINDS,
@@ -105,5 +106,7 @@ def refresh_modules(ctx: Context, **kwargs: Any) -> bool:
 
 
 def _refresh(ctx: Context) -> None:
-    ctx.grains = ctx.node.grains(ctx, refresh=True)
-    ctx.call("saltutil.refresh_pillar")
+    # The files are copied even so. The fault is in the log and in `fleet.status`.
+    with contextlib.suppress(IncompleteGrainsError):
+        ctx.grains = ctx.node.grains(ctx, refresh=True)
+        ctx.call("saltutil.refresh_pillar")

@@ -27,6 +27,7 @@ class _Host(Struct):
     schedules: KnownSchedules | None
     device: Device | None
     pillar_error: list[str] | None
+    faults: dict[str, list[str]] = {}
 
 
 @runner("fleet.status", effect="reads", outputter="health")
@@ -49,10 +50,12 @@ def status(
     schedules = summaries(ctx, health.SCHEDULES, KnownSchedules).get
     device = summaries(ctx, health.DEVICE, Device).get
     pillar_error = summaries(ctx, health.PILLAR_ERROR, list[str]).get
+    faults = summaries(ctx, health.FAULTS, dict[str, list[str]]).get
     hosts = {}
     for member in members:
         name = member.id
         host = _Host(member, highstate(name), schedules(name), device(name), pillar_error(name))
+        host.faults = faults(name, {})
         hosts[name] = _describe(host, now, max_age)
     with_problems = {name: host for name, host in hosts.items() if host["problems"]}
     kinds = Counter(
@@ -106,6 +109,8 @@ def _problems(host: _Host, now: float, max_age: float | None) -> Iterator[tuple[
         yield "contested", f"Two hosts use its key, at {' and at '.join(member.contested)}."
     if host.device and host.device.state in _DEVICE_FAULTS:
         yield "device", f"{host.device.state}: {host.device.cause}"
+    for kind, causes in host.faults.items():
+        yield from ((kind, cause) for cause in causes)
     if host.pillar_error:
         yield "stale_pillar", "\n".join(host.pillar_error)
     if last and not last.ok:
