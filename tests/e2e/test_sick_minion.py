@@ -88,3 +88,12 @@ def test_a_hung_grain_is_mended_by_a_sync(master):
     assert master.salt("-G", "role:app", "state.apply", "noop").returncode == 0
     assert faults(master, "web1") == {}
     assert minion.log().count("dc.rack did not finish") <= 2
+
+
+def test_a_proxy_links_in_spite_of_a_hung_grain(master):
+    folder = master.fleet.root / "device-grains"
+    write(folder / "slow.py", "__proxyenabled__ = ['*']\n" + HUNG)
+    settings = {"proxy": {"proxytype": "dummy"}, "grains_timeout": 1, "grains_dirs": [str(folder)]}
+    master.fleet.proxy("edge1", master, settings)
+    until(lambda: "edge1" in master.run("manage.status").data["up"])
+    assert "slow.rack did not" in until(lambda: faults(master, "edge1"))["grains_incomplete"]

@@ -87,6 +87,10 @@ def collect_here(
     return Collected(packed, "", trace.givers, trace.failures)
 
 
+def too_slow(step: str, limit: float) -> str:
+    return f"{step} did not finish within grains_timeout, {limit:g} s"
+
+
 def _why_unusable(grains: Grains, packed: bytes, trace: Trace, is_masterless: bool) -> str:
     def named(key: object) -> str:
         origin = f", from {trace.origins[key]}," if key in trace.origins else ""
@@ -149,7 +153,7 @@ def _follow_child(pid: int, child: Channel, limit: float) -> Collected:
             message: Collected | str = child.read(Collected | str, _CHECK_INTERVAL)
         except TimeoutError:
             if time.monotonic() > deadline:
-                return _kill(pid, f"{step} did not finish within grains_timeout, {limit:g} s")
+                return _kill(pid, too_slow(step, limit))
             if _resident_bytes(pid) > most:
                 return _kill(pid, f"{step} took more than {MAX_MEMORY >> 20} MiB of memory")
             continue

@@ -44,6 +44,7 @@ class GrainsKeeper:
         self.last_complete = b""
         self.are_complete = asyncio.Event()
         self.on_mended: Callable[[], object] = lambda: None
+        self._has_report = asyncio.Event()
         self._newest = 0.0  # when the collection that counts began
         self._retrying: asyncio.Task[None] | None = None
 
@@ -60,13 +61,20 @@ class GrainsKeeper:
             except CommandError as error:
                 log.error("%s", error)
 
-    async def collect(self) -> None:
+    async def collect_first(self) -> None:
+        """Wait for the first report. A device's job goes on after it has reported a hang."""
+        self._tasks.start(self._collect())
+        await self._has_report.wait()
+
+    async def _collect(self) -> None:
         """The job reports its outcome, unless it cannot even run."""
         began = clock()
         try:
             await self._jobs.run_internal("saltutil.refresh_grains", refresh_pillar=False)
         except CommandError as error:
             self.take_fault(GrainsFailed(str(error), began=began))
+        else:  # this is outdated, and so ignored, if the job's own report came
+            self.take_fault(GrainsFailed("The job that collects them did not report", began=began))
 
     def require_complete(self) -> None:
         if fault := self._inherited.grains_fault:
@@ -84,6 +92,7 @@ class GrainsKeeper:
         self._faults.set("grains_incomplete", [])
         self._faults.set("grain_failed", report.warnings)
         self.are_complete.set()
+        self._has_report.set()
         if was_incomplete:
             log.warning("The grains are complete again")
             self.on_mended()
@@ -98,6 +107,7 @@ class GrainsKeeper:
         self._inherited.grains_fault = GrainsFault(report.cause, not self.last_complete)
         self._faults.set("grains_incomplete", [incomplete_grains(report.cause)])
         self.are_complete.clear()
+        self._has_report.set()
         if self._retrying is None or self._retrying.done():
             self._retrying = self._tasks.start(self._retry())
 
@@ -114,5 +124,5 @@ class GrainsKeeper:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self.are_complete.wait(), pause)
             if not self.are_complete.is_set():
-                await self.collect()
+                await self._collect()
             failures += 1

@@ -48,6 +48,7 @@ class MinionNode(Standalone):
         self.precedes_link = False  # the minion links only once this job has ended
         self.pillar_from_order: RenderedPillar | None = None  # valid until the first request
         self.grains_fault: GrainsFault | None = None
+        self.collecting_since = 0.0
         self._may_recheck_grains = grains is not None
         self._connection, self._grains = connection, grains
         self._expected: Files | None = None
@@ -89,7 +90,8 @@ class MinionNode(Standalone):
         from saltern.minion.last_grains import LastGrains, save_last_grains
 
         self._may_recheck_grains = False
-        began, warnings = clock(), self._reread_config_grains()
+        began = self.collecting_since = clock()
+        warnings = self._reread_config_grains()
         collected = self.collect_grains(ctx, limit, isolate=True)
         warnings += collected.warnings
         if not collected.fault:

@@ -58,7 +58,7 @@ async def _serve(
         ready()
         reserve.allocate()
         await agent.grains.sync_local()
-        await agent.grains.collect()
+        await agent.grains.collect_first()
         wiring.add_schedules(agent, table)
         wiring.add_startup_states(agent)
         wiring.add_mine(agent, table)

@@ -95,7 +95,7 @@ class Device:
         agent, config = self.agent, self._config
         self._ledger.outbox.readdress(agent.masters.names)
         agent.jobs.adopt_unfinished()
-        await agent.grains.collect()
+        await agent.grains.collect_first()
         wiring.add_schedules(agent, self._table)
         wiring.add_startup_states(agent)
         wiring.add_mine(agent, self._table)

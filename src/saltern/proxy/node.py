@@ -1,6 +1,8 @@
 """Where a device's functions run: in a thread of the proxy, beside those of other devices."""
 
 import asyncio
+import contextlib
+import threading
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -10,12 +12,15 @@ from saltern.compat import UserCode
 from saltern.compat.functions import UserFunction
 from saltern.config.proxy import ProxyConfig
 from saltern.daemon.requests import Table
-from saltern.errors import NotPermittedError, UnknownFunctionError
+from saltern.errors import NotPermittedError, SalternError, UnknownFunctionError
 from saltern.grains import collect_grains
 from saltern.grains.core import proxy_grains
+from saltern.grains.trace import Trace
+from saltern.logs import Log
 from saltern.messages.base import Answer, Call, Request
 from saltern.messages.codec import pack, unpack
-from saltern.minion.collecting import Collected, collect_here
+from saltern.messages.local import GrainsFailed
+from saltern.minion.collecting import Collected, collect_here, too_slow
 from saltern.minion.connection import MinionConnection
 from saltern.minion.node import MinionNode
 from saltern.minion.requests import Client
@@ -26,6 +31,8 @@ from saltern.proxy.threads import on_loop
 from saltern.proxy.types import BUILT_IN
 from saltern.registry import Context
 from saltern.registry.functions import BuiltIn, Function, Kind, find_built_in
+
+log = Log(__name__)
 
 
 class LoopConnection(MinionConnection):
@@ -75,7 +82,31 @@ class DeviceNode(MinionNode):
         """In this thread. Custom grains fail while the device is down, so that is only logged."""
         core = proxy_grains(self.config) | self._device_grains() | {"id": self.config.id}
         custom = self.extensions(ctx).grains
-        return collect_here(self.config, lambda _: collect_grains(self.config, custom, core))
+        steps = ["The core grains"]
+
+        def collect(trace: Trace) -> dict[str, Any]:
+            grains = collect_grains(
+                self.config, lambda core: custom(core, trace), core, trace.begin
+            )
+            for name, cause in trace.failures.items():
+                log.error("The grains of %s are missing: %s", name, cause)
+            trace.failures.clear()
+            return grains
+
+        def report_hang() -> None:
+            """A thread cannot be stopped, but the device need not wait for it to link."""
+            with contextlib.suppress(SalternError):
+                self.ask(
+                    GrainsFailed(too_slow(steps[-1], limit), pack(core), self.collecting_since)
+                )
+
+        timer = threading.Timer(limit, report_hang)
+        timer.daemon = True
+        timer.start()
+        try:
+            return collect_here(self.config, collect, steps.append)
+        finally:
+            timer.cancel()
 
     def extensions(self, ctx: Context) -> UserCode:
         return DeviceCode(ctx, self)

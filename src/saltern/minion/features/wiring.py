@@ -77,8 +77,13 @@ def add_schedules(agent: Agent, table: Table[Client]) -> None:
             schedules().take_pillar(keys, masters.pillar.secrets)
 
     def reload(ended: Job | None = None, *_: object) -> None:
-        if ended is None or ended.function.startswith(("state.", "saltutil.refresh_")):
-            agent.tasks.start(agent.jobs.run_internal("schedule.reload", strict=False))
+        may_have_changed = ended and ended.function.startswith(("state.", "saltutil.refresh_"))
+        if ended is None or (may_have_changed and agent.grains.are_complete.is_set()):
+            agent.tasks.start(reload_with_grains())
+
+    async def reload_with_grains() -> None:
+        await agent.grains.are_complete.wait()
+        await agent.jobs.run_internal("schedule.reload", strict=False)
 
     table.add(
         {
@@ -138,6 +143,7 @@ def follow_pillar_key(agent: Agent, key: str, listener: Callable[[Any], object])
     """Pass the value of a top-level key, or None, each time that pillar changes."""
 
     async def render() -> None:
+        await agent.grains.are_complete.wait()
         listener(unpack(await agent.jobs.run_internal("pillar.get", key=key, default=None)))
 
     if agent.config.is_masterless:  # only a job can render its pillar, so it is read once
