@@ -3,15 +3,20 @@
 import contextlib
 import gc
 import os
+import signal
 import sys
-from collections.abc import Callable, Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
 
 from saltern import logs
 from saltern.cli import command
 from saltern.config import Config
 from saltern.config.loading import ignored_key_warnings
 from saltern.daemon import lifecycle
+from saltern.daemon.watched_files import essential_files
 from saltern.errors import RestartError
+from saltern.host import release
 
 log = logs.Log(__name__)
 
@@ -32,18 +37,50 @@ def read_options(parser: command.Parser) -> command.Options:
 
 
 @contextlib.contextmanager
-def as_daemon(role: str, config: Config, detach: bool) -> Iterator[Callable[[], None]]:
-    """Take on a daemon's user, log and lock. Call what this gives once it is serving."""
+def as_daemon(
+    role: str,
+    config: Config,
+    detach: bool,
+    files: Sequence[str] = (),
+    libraries: Sequence[str] = (),
+) -> Iterator[Callable[[], None]]:
+    """Take on a daemon's user, log and lock. Call what this gives once it is serving.
+
+    It starts again if it loses one of its `files`. `libraries` are those that only it imports.
+    """
     gc.set_threshold(10_000)
+    signal.signal(signal.SIGHUP, lambda *_: logs.reopen())
     lifecycle.become_configured_user(config, config.log_file, config.pidfile)
     command.start_logging(config, config.log_file)
+    logs.never_wait_for_console()
     logs.activate()
-    ready = lifecycle.detach() if detach else lambda: None
+    end_command = lifecycle.detach() if detach else lambda: None
+
+    def ready() -> None:
+        essential_files.add(*files)
+        end_command()
+
     try:
         with lifecycle.only_instance(role, config.cachedir, config.pidfile):
+            release.pin(config.cachedir, libraries)
             for warning in ignored_key_warnings(config):
                 log.warning("%s", warning)
             yield ready
     except RestartError as error:
         log.error("%s; starting again", error)
+        logs.flush()
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # unlike a handler, this lasts through `exec`
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+    _exit_if_a_thread_hangs()
+
+
+def _exit_if_a_thread_hangs() -> None:
+    """Python would wait for it."""
+    deadline = time.monotonic() + 1
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join(max(0, deadline - time.monotonic()))
+            if thread.is_alive():
+                log.warning("Stopping without waiting for the thread %s", thread.name)
+                logs.flush()
+                os._exit(0)

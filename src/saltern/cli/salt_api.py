@@ -8,6 +8,8 @@ from saltern.config import load_master
 from saltern.daemon.running import run_until_stopped
 from saltern.errors import ConfigError, how_to_install
 
+_LIBRARIES = ("anyio", "h11", "prometheus_client", "starlette", "uvicorn")
+
 
 def main() -> None:
     command.run(_salt_api)
@@ -27,6 +29,6 @@ def _salt_api() -> int:
         pidfile=options.pidfile or master.api_pidfile,
         raw={},  # the master has already warned of the settings that it ignores
     )
-    with as_daemon("api", own, options.daemon) as ready:
+    with as_daemon("api", own, options.daemon, libraries=_LIBRARIES) as ready:
         run_until_stopped(serve(master, read_settings(master), ready))
     return 0

@@ -1,9 +1,13 @@
 """salt-minion: the daemon that runs jobs on a host."""
 
+import os
+
 from saltern.cli import command
 from saltern.cli.daemons import as_daemon, daemon_parser, read_options
 from saltern.config import load_minion
 from saltern.daemon.fork_server import ForkServer
+from saltern.daemon.watched_files import database_files
+from saltern.minion.connection import socket_path
 from saltern.minion.jobs.process import warm_up
 
 
@@ -14,7 +18,8 @@ def main() -> None:
 def _salt_minion() -> int:
     options = read_options(daemon_parser("minion", "Run a minion."))
     config = load_minion(options.config_dir, **command.given(options, "user", "pidfile"))
-    with as_daemon("minion", config, options.daemon) as ready:
+    files = [socket_path(config), *database_files(os.path.join(config.cachedir, "ledger.db"))]
+    with as_daemon("minion", config, options.daemon, files) as ready:
         fork_server = ForkServer(lambda: warm_up(config), quiet=options.daemon)
 
         from saltern.daemon.running import run_until_stopped

@@ -9,6 +9,8 @@ from saltern.cli import command
 from saltern.cli.daemons import as_daemon, daemon_parser, read_options
 from saltern.config.proxy import ProxyConfig, load_proxy
 
+_LIBRARIES = ("napalm", "netmiko", "paramiko")
+
 
 def main() -> None:
     command.run(_salt_proxy)
@@ -23,11 +25,12 @@ def _salt_proxy() -> int:
     config_dir = options.config_dir and os.path.abspath(options.config_dir)
     config = load_proxy(config_dir, options.proxyid, **command.given(options, "user", "pidfile"))
     _hand_over_shared_folders(config)
-    with as_daemon("proxy", config, options.daemon) as ready:
+    with as_daemon("proxy", config, options.daemon, libraries=_LIBRARIES) as ready:
         from saltern.daemon.running import run_until_stopped
-        from saltern.proxy.server import serve
+        from saltern.proxy.server import GRACE, serve
 
-        run_until_stopped(serve(config, partial(load_proxy, config_dir, is_member=True), ready))
+        load_member = partial(load_proxy, config_dir, is_member=True)
+        run_until_stopped(serve(config, load_member, ready), grace=GRACE)
     return 0
 
 

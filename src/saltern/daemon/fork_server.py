@@ -10,9 +10,11 @@ import gc
 import os
 import signal
 import socket
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from saltern import logs
 from saltern.daemon.lifecycle import close_standard_streams
 from saltern.errors import CommandError
 from saltern.logs import Log, Throttled
@@ -26,13 +28,19 @@ _DAEMON_SIGNALS = (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
 class ForkServer:
-    def __init__(self, warm_up: Callable[[], Worker], quiet: bool = False) -> None:
+    """With `ends_workers`, workers are killed when the daemon ends, however it does."""
+
+    def __init__(
+        self, warm_up: Callable[[], Worker], quiet: bool = False, ends_workers: bool = False
+    ) -> None:
+        self._ends_workers = ends_workers
+        logs.flush()  # so that no thread is writing
         self.control, theirs = socket.socketpair()
         gc.freeze()  # the collector would write to every page that the two processes share
         self._pid = os.fork()
         if self._pid == 0:
             self.control.close()
-            _then_exit(lambda: _serve(theirs, warm_up, quiet))
+            _then_exit(lambda: _serve(theirs, warm_up, quiet, ends_workers))
         theirs.close()
 
     def spawn(self, *descriptors: int) -> socket.socket:
@@ -50,12 +58,19 @@ class ForkServer:
 
     def close(self) -> None:
         self.control.close()
+        deadline = time.monotonic() + (1 if self._ends_workers else 0)
+        while time.monotonic() < deadline:
+            if not _is_running_child(self._pid):
+                return
+            time.sleep(0.005)
         with contextlib.suppress(ChildProcessError, ProcessLookupError):
             os.kill(self._pid, signal.SIGKILL)
             os.waitpid(self._pid, 0)
 
 
-def _serve(control: socket.socket, warm_up: Callable[[], Worker], quiet: bool) -> None:
+def _serve(
+    control: socket.socket, warm_up: Callable[[], Worker], quiet: bool, ends_workers: bool
+) -> None:
     os.setsid()
     os.chdir("/")
     if quiet:
@@ -65,19 +80,31 @@ def _serve(control: socket.socket, warm_up: Callable[[], Worker], quiet: bool) -
         signal.signal(number, signal.SIG_IGN)
     worker = warm_up()
     gc.freeze()
-    throttled_log = Throttled(log)
+    throttled_log, workers = Throttled(log), list[int]()
     while (request := socket.recv_fds(control, 1, 4))[0]:
         _, descriptors, flags, _ = request
         try:
             if flags & socket.MSG_CTRUNC:  # the kernel had no room for the descriptors
                 raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
-            if os.fork() == 0:
+            if (pid := os.fork()) == 0:
                 control.close()
                 _then_exit(partial(_work, worker, descriptors))
+            if ends_workers:
+                workers = [*filter(_is_running_child, workers), pid]
         except OSError as error:
             throttled_log.error(error.errno, "Cannot fork a worker: %s", error.strerror)
         for descriptor in descriptors:
             os.close(descriptor)
+    for pid in filter(_is_running_child, workers):
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+
+
+def _is_running_child(pid: int) -> bool:
+    try:
+        return os.waitpid(pid, os.WNOHANG)[0] == 0
+    except ChildProcessError:
+        return False
 
 
 def _work(worker: Worker, descriptors: list[int]) -> None:
@@ -91,10 +118,12 @@ def _work(worker: Worker, descriptors: list[int]) -> None:
 
 def _then_exit(work: Callable[[], None]) -> None:
     """Run a forked child to its end: it must never return into its parent's stack."""
+    status = 1
     try:
         work()
-        os._exit(0)
+        status = 0
     except BaseException:
         log.exception("A worker process failed")
     finally:
-        os._exit(1)
+        logs.flush()
+        os._exit(status)

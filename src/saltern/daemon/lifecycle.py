@@ -7,9 +7,12 @@ import pwd
 import resource
 import stat
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 
+from saltern import logs
 from saltern.config import Config
+from saltern.daemon.watched_files import essential_files
 from saltern.errors import ConfigError, SalternError
 from saltern.logs import Log
 
@@ -74,29 +77,45 @@ def _chown(path: str, account: pwd.struct_passwd, parent: int | None = None) -> 
 
 @contextlib.contextmanager
 def only_instance(role: str, cachedir: str, pidfile: str) -> Iterator[None]:
-    """Hold the role's lock. It is `lockf`, which forked children do not inherit."""
+    """Hold the role's lock. It is `lockf`, which forked children do not inherit.
+
+    The pid file is locked too, in case the cache is removed. Daemons with different caches may
+    name the same pid file, so each locks a byte of its own.
+    """
     os.makedirs(cachedir, 0o700, exist_ok=True)
-    lock = os.open(os.path.join(cachedir, f"{role}.lock"), os.O_CREAT | os.O_RDWR, 0o600)
+    path = os.path.join(cachedir, f"{role}.lock")
+    byte = zlib.crc32(os.fsencode(os.path.realpath(path)))
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_locked(role, path, 0o600))
+        essential_files.add(path)
+        try:
+            os.makedirs(os.path.dirname(pidfile), exist_ok=True)
+            stack.enter_context(_locked(role, pidfile, 0o666, length=1, start=byte))
+        except OSError as error:
+            log.warning("Cannot write the pid file %s: %s", pidfile, error.strerror)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                os.unlink(pidfile)
+
+
+@contextlib.contextmanager
+def _locked(role: str, path: str, mode: int, length: int = 0, start: int = 0) -> Iterator[None]:
+    """Lock a file, and write this process's id in it."""
+    file = os.open(path, os.O_CREAT | os.O_RDWR, mode)
     try:
-        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        pid = os.read(lock, 32).decode(errors="replace").strip() or "unknown"
-        raise AlreadyRunningError(
-            f"salt-{role} is already running with this config, as pid {pid}"
-        ) from None
-    os.ftruncate(lock, os.write(lock, f"{os.getpid()}\n".encode()))
-    try:
-        os.makedirs(os.path.dirname(pidfile), exist_ok=True)
-        with open(pidfile, "w") as file:
-            file.write(f"{os.getpid()}\n")
-    except OSError as error:
-        log.warning("Cannot write the pid file %s: %s", pidfile, error.strerror)
-    try:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, length, start)
+        except (BlockingIOError, PermissionError):
+            pid = os.read(file, 32).decode(errors="replace").strip() or "unknown"
+            raise AlreadyRunningError(
+                f"salt-{role} is already running with this config, as pid {pid}"
+            ) from None
+        os.ftruncate(file, os.write(file, f"{os.getpid()}\n".encode()))
         yield
     finally:
-        with contextlib.suppress(OSError):
-            os.unlink(pidfile)
-        os.close(lock)
+        os.close(file)
 
 
 def detach() -> Callable[[], None]:
@@ -104,6 +123,7 @@ def detach() -> Callable[[], None]:
 
     The command itself waits until then, so that a failure to start shows in its exit status.
     """
+    logs.flush()
     reader, writer = os.pipe()
     if child := os.fork():
         os.close(writer)
@@ -113,6 +133,7 @@ def detach() -> Callable[[], None]:
     os.setsid()
 
     def ready() -> None:
+        logs.flush()
         close_standard_streams()
         os.write(writer, b"+")
         os.close(writer)

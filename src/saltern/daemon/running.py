@@ -1,53 +1,82 @@
 """Running a daemon's event loop until it is told to stop."""
 
 import asyncio
-import signal
-import socket
 from collections.abc import Callable, Coroutine
 from typing import Any
 
 from saltern.daemon.fork_server import ForkServer
+from saltern.daemon.stop_deadline import STOP_SIGNALS, STOP_WITHIN, StopDeadline
+from saltern.daemon.watched_files import CHECK_INTERVAL, essential_files
 from saltern.errors import RestartError, SalternError, StoreError
+from saltern.host import release
 from saltern.logs import Log
 
 log = Log(__name__)
 
 
 def run_until_stopped(
-    daemon: Coroutine[Any, Any, None], fork_server: ForkServer | None = None
+    daemon: Coroutine[Any, Any, None], fork_server: ForkServer | None = None, grace: int = 0
 ) -> None:
-    """SIGTERM and SIGINT cancel `daemon`, whose own `finally` blocks then clean up."""
-    orphaned = False
+    """SIGTERM and SIGINT cancel `daemon`, whose own `finally` blocks then clean up.
 
-    async def supervise() -> None:
-        loop = asyncio.get_running_loop()
-        task = asyncio.ensure_future(daemon)
+    `grace` is how many seconds those may spend in waiting for jobs.
+    """
+    loop = asyncio.new_event_loop()  # `asyncio.run` would end by waiting for hung threads
+    task = loop.create_task(daemon)
+    restart_because, is_told_to_stop = "", False
 
-        def stop() -> None:
-            if not task.cancelling():
-                task.cancel()
+    def stop() -> None:
+        nonlocal is_told_to_stop
+        is_told_to_stop = True
+        if not task.cancelling():
+            task.cancel()
 
-        def notice_fork_server_death(control: socket.socket) -> None:
-            nonlocal orphaned
-            orphaned = not task.cancelling()
-            loop.remove_reader(control)
-            stop()
+    def restart(reason: str) -> None:
+        nonlocal restart_because
+        if not task.cancelling():
+            restart_because = reason
+            deadline.start()
+            task.cancel()
 
-        for number in (signal.SIGTERM, signal.SIGINT):
-            loop.add_signal_handler(number, stop)
-        if fork_server:
-            loop.add_reader(fork_server.control, notice_fork_server_death, fork_server.control)
-        await asyncio.wait([task])
-        if not task.cancelled():
-            task.result()
+    def notice_fork_server_death(dead: ForkServer) -> None:
+        loop.remove_reader(dead.control)
+        restart("The process that starts workers was killed")
 
+    for number in STOP_SIGNALS:
+        loop.add_signal_handler(number, stop)
+    deadline = StopDeadline(STOP_WITHIN + grace)
+    if fork_server:
+        loop.add_reader(fork_server.control, notice_fork_server_death, fork_server)
+    watching = loop.create_task(_watch_files(restart))
     try:
-        asyncio.run(supervise())
+        loop.run_until_complete(task)
+    except (asyncio.CancelledError, RestartError) as ending:
+        restart_because = restart_because or str(ending)
     finally:
+        deadline.start()
+        watching.cancel()
+        loop.run_until_complete(_cancel_other_tasks())
+        loop.close()
         if fork_server:
             fork_server.close()
-    if orphaned:
-        raise RestartError("The process that starts workers was killed")
+    if restart_because and not is_told_to_stop:
+        raise RestartError(restart_because)
+
+
+async def _watch_files(restart: Callable[[str], None]) -> None:
+    is_replaced = False
+    while not (lost := essential_files.first_lost()):
+        if not is_replaced and (is_replaced := release.is_replaced()):
+            log.warning("Saltern's files have changed. The old release runs until a restart")
+        await asyncio.sleep(CHECK_INTERVAL)
+    restart(f"{lost} was removed or replaced")
+
+
+async def _cancel_other_tasks() -> None:
+    if others := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in others:
+            task.cancel()
+        await asyncio.wait(others, timeout=1)
 
 
 class Tasks:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
+from saltern import logs
 from saltern.engine.graph import Node
 from saltern.engine.low import Result
 from saltern.logs import Log
@@ -72,4 +73,5 @@ def _serve(work: Callable[[], Result], pipe: int) -> NoReturn:
     except Exception:
         log.exception("A parallel state could not report its result")
     finally:
+        logs.flush()
         os._exit(status)

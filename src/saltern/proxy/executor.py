@@ -39,7 +39,7 @@ class _Run:
         self.stopped: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
     def stop(self, cause: str) -> None:
-        """A thread cannot be killed, so it is cut off from the device and left to end."""
+        """Its thread may be in a call that cannot be interrupted, so cut it off from the device."""
         if not self.stopped.done():
             self.stopped.set_result(cause)
             self.lease.end("a job was stopped while it used the connection")
@@ -130,7 +130,7 @@ class ThreadExecutor:
         node, limit = self._new_node(order, run.lease), order.job.time_limit
         run.lease.require_running()
         run.started = time.time()
-        thread = in_thread(lambda: execute(node, order.job), self._config.id)
+        thread = in_thread(lambda: execute(node, order.job), self._config.id, interruptible=True)
         try:
             done = await asyncio.wait_for(thread, limit)
             return Outcome(done.result, done.revealed)

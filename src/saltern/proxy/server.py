@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -11,8 +12,10 @@ import zmq
 from saltern import logs
 from saltern.config.proxy import ProxyConfig
 from saltern.daemon.lifecycle import raise_file_limit
+from saltern.daemon.watched_files import WatchedFiles, database_files
 from saltern.errors import ConfigError, SalternError, describe_os_error
 from saltern.proxy.device import Device
+from saltern.proxy.regular_expressions import limit_regular_expressions
 from saltern.proxy.shared import Shared
 
 log = logs.Log(__name__)
@@ -23,7 +26,8 @@ _FILES_FOR_A_LINK = 2
 _SPARE_FILES = 200
 _RETRY_INTERVAL = 60
 _RESTART_PAUSE = 2
-_GRACE = 10.0  # for running jobs, when their device is stopped
+_LEDGER_CHECK_INTERVAL = 3
+GRACE = 10  # seconds for running jobs, when their device is stopped
 # By default these log a traceback for each failed attempt, and all that is typed to a device.
 _LIBRARIES = ("paramiko", "netmiko", "napalm", "ncclient", "pyeapi", "jnpr")
 
@@ -33,6 +37,7 @@ async def serve(
 ) -> None:
     for name in set(_LIBRARIES) - set(config.log_granular_levels):
         logs.activate().getLogger(name).setLevel(logs.LEVELS["critical"])
+    limit_regular_expressions()
     sys.setswitchinterval(0.001)  # the loop waits this long for a busy job, after each system call
     files = raise_file_limit(_MAX_FILES)
     masters = 1 if isinstance(config.master, str) else len(config.master)
@@ -97,6 +102,15 @@ class Devices:
             self._shared.device_locks.release(config.id)
             raise
         device.start(partial(self._restart_soon, config.id))
+        ledger = WatchedFiles()
+        ledger.add(*database_files(os.path.join(config.cachedir, "ledger.db")))
+        device.agent.tasks.start(self._restart_when_lost(config.id, ledger))
+
+    async def _restart_when_lost(self, name: str, ledger: WatchedFiles) -> None:
+        while not (lost := ledger.first_lost()):
+            await asyncio.sleep(_LEDGER_CHECK_INTERVAL)
+        log.error("%s was removed or replaced", lost)
+        self._restart_soon(name)
 
     def _restart_soon(self, name: str) -> None:
         log.error("Device %s cannot use its ledger, and will be started again", name)
@@ -121,7 +135,7 @@ class Devices:
 
     async def _stop(self, names: set[str]) -> None:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_GRACE):
+            async with asyncio.timeout(GRACE):
                 while any(self._running[name].executor.is_busy for name in names):
                     await asyncio.sleep(0.05)
         await asyncio.gather(*(self._running[name].close() for name in names))

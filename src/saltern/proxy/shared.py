@@ -11,6 +11,7 @@ import zmq
 from saltern import logs
 from saltern.config.proxy import ProxyConfig
 from saltern.daemon.lifecycle import AlreadyRunningError
+from saltern.daemon.watched_files import essential_files
 from saltern.link.socket_reader import Socket
 from saltern.pillar.redaction import Redactor
 from saltern.proxy.threads import Slots
@@ -41,7 +42,9 @@ class DeviceLocks:
     """Keeps two processes from serving one device. Each device is a locked byte of one file."""
 
     def __init__(self, folder: str) -> None:
-        self._file = os.open(os.path.join(folder, ".devices.lock"), os.O_CREAT | os.O_RDWR, 0o600)
+        path = os.path.join(folder, ".devices.lock")
+        self._file = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+        essential_files.add(path)
 
     def take(self, device: str) -> None:
         try:

@@ -14,6 +14,11 @@ T = TypeVar("T")
 
 _CLONE_FS = 0x200
 _unshare = getattr(ctypes.CDLL(None), "unshare", None)
+_INTERRUPT_INTERVAL = 0.5
+
+
+class Abandoned(BaseException):
+    """Raised in a thread whose result nobody waits for. `except Exception` does not stop it."""
 
 
 class Slots:
@@ -41,26 +46,45 @@ class Slots:
             release()
 
 
-def in_thread(work: Callable[[], T], name: str) -> "asyncio.Future[T]":
-    """Run work in a new thread. Unlike a pool's threads, a hung one does not block exit."""
+def in_thread(work: Callable[[], T], name: str, interruptible: bool = False) -> "asyncio.Future[T]":
+    """Run work in a new thread. Unlike a pool's threads, a hung one does not block exit.
+
+    If it is `interruptible`, cancelling the future ends the work at its next line of Python.
+    """
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
     outcome.set_running_or_notify_cancel()
 
     def run() -> None:
         if _unshare:  # Linux then gives the thread a working directory and a umask of its own
             _unshare(_CLONE_FS)
-        try:
-            outcome.set_result(work())
-        except Exception as error:  # noqa: BLE001 - raised again where it is awaited
-            outcome.set_exception(error)
-        except BaseException as error:  # noqa: BLE001 - a library's exit must not end the loop
-            outcome.set_exception(CommandError(f"It raised {type(error).__name__}"))
+        with contextlib.suppress(Abandoned):  # it may come at any point
+            try:
+                outcome.set_result(work())
+            except Exception as error:  # noqa: BLE001 - raised again where it is awaited
+                outcome.set_exception(error)
+            except BaseException as error:  # noqa: BLE001 - a library's exit must not end the loop
+                outcome.set_exception(CommandError(f"It raised {type(error).__name__}"))
 
+    def interrupt_soon(_: object = None) -> None:
+        """Not at once, so that work which can end by itself does. And again, if it is caught."""
+        if not outcome.done() and thread.is_alive():
+            future.get_loop().call_later(_INTERRUPT_INTERVAL, interrupt)
+
+    def interrupt() -> None:
+        if not outcome.done() and thread.is_alive():
+            ident, error = ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Abandoned)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, error)
+            interrupt_soon()
+
+    thread = threading.Thread(target=run, name=name, daemon=True)
+    future = asyncio.wrap_future(outcome)
     try:
-        threading.Thread(target=run, name=name, daemon=True).start()
+        thread.start()
     except RuntimeError as error:
         outcome.set_exception(CommandError(f"The proxy cannot start a thread: {error}"))
-    return asyncio.wrap_future(outcome)
+    if interruptible:
+        future.add_done_callback(interrupt_soon)
+    return future
 
 
 def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> Callable[[], T]:

@@ -4,7 +4,6 @@
 module directly inside it. One named after the function is tried first.
 """
 
-import os
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -12,6 +11,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from saltern.errors import ArgumentError
+from saltern.host import release
 from saltern.registry.binding import Signature
 
 if TYPE_CHECKING:
@@ -194,7 +194,6 @@ _listings: dict[str, list[str]] = {}
 
 def _children(package: str) -> list[str]:
     if package not in _listings:
-        entries = os.listdir(import_module(package).__path__[0])
-        names = (entry.removesuffix(".py") for entry in entries if not entry.startswith("_"))
-        _listings[package] = sorted(name for name in names if name.isidentifier())
+        names = release.children(package, import_module(package).__path__[0])
+        _listings[package] = sorted(n for n in names if n.isidentifier() and n[0] != "_")
     return _listings[package]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from saltern.errors import CommandError
+from saltern.host import release
 from saltern.host.logins import hide_logins
 from saltern.host.process import Finished, run, which
 from saltern.host.readiness import NotReadyError, require_user
@@ -76,6 +77,8 @@ class Environment(ArgumentGroup, frozen=True, kw_only=True):
             env["VIRTUAL_ENV"] = self.bin_env
         if self.cwd and not os.path.isdir(self.cwd):
             raise NotReadyError(f"The folder {self.cwd} does not exist")
+        if "install" in argv or "uninstall" in argv:
+            release.pin()  # `salt-call` may be about to replace its own files
         return run(argv, cwd=working_folder(self.cwd, self.user), env=env, runas=self.user)
 
 

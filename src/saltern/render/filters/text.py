@@ -1,13 +1,16 @@
 """Filters for text."""
 
+import contextlib
 import posixpath
 import re
 import shlex
+import threading
 from collections.abc import Iterable
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
+from saltern.dialect.cpu_limit import CpuLimit
 from saltern.errors import ArgumentError
 
 quote = shlex.quote
@@ -18,8 +21,12 @@ def skip(_: object) -> str:
     return ""
 
 
-def _compile(pattern: str, ignorecase: bool, multiline: bool) -> re.Pattern[str]:
-    return re.compile(pattern, (re.I if ignorecase else 0) | (re.M if multiline else 0))
+def _apply(method: str, pattern: str, ignorecase: bool, multiline: bool, *args: str) -> Any:
+    """Call a pattern's method under a time limit. A proxy limits its threads' patterns itself."""
+    flags = (re.I if ignorecase else 0) | (re.M if multiline else 0)
+    is_main = threading.current_thread() is threading.main_thread()
+    with CpuLimit(f"The pattern {pattern!r:.100}") if is_main else contextlib.nullcontext():
+        return getattr(re.compile(pattern, flags), method)(*args)
 
 
 def _groups(match: re.Match[str] | None) -> tuple[str, ...] | None:
@@ -27,21 +34,22 @@ def _groups(match: re.Match[str] | None) -> tuple[str, ...] | None:
 
 
 def matches(txt: str, rgx: str, ignorecase: bool = False, multiline: bool = False) -> bool:
-    return bool(_compile(rgx, ignorecase, multiline).match(txt))
+    return bool(_apply("match", rgx, ignorecase, multiline, txt))
 
 
 def regex_match(txt: str, rgx: str, ignorecase: bool = False, multiline: bool = False) -> Any:
-    return _groups(_compile(rgx, ignorecase, multiline).match(txt))
+    return _groups(_apply("match", rgx, ignorecase, multiline, txt))
 
 
 def regex_search(txt: str, rgx: str, ignorecase: bool = False, multiline: bool = False) -> Any:
-    return _groups(_compile(rgx, ignorecase, multiline).search(txt))
+    return _groups(_apply("search", rgx, ignorecase, multiline, txt))
 
 
 def regex_replace(
     txt: str, rgx: str, val: str, ignorecase: bool = False, multiline: bool = False
 ) -> str:
-    return _compile(rgx, ignorecase, multiline).sub(val, txt)
+    replaced: str = _apply("sub", rgx, ignorecase, multiline, val, txt)
+    return replaced
 
 
 def to_bytes(text: Any, encoding: str | None = None, errors: str = "strict") -> bytes:
@@ -96,7 +104,7 @@ def _is_listed(value: str, patterns: str | Iterable[str] | None) -> bool:
     """Each pattern is tried as a glob and as a regular expression."""
     for pattern in [patterns] if isinstance(patterns, str) else patterns or ():
         try:
-            if fnmatchcase(value, pattern) or re.fullmatch(pattern, value):
+            if fnmatchcase(value, pattern) or _apply("fullmatch", pattern, False, False, value):
                 return True
         except re.error:
             continue

@@ -12,6 +12,7 @@ import jinja2
 from saltern import __version__
 from saltern.dialect.memo import Memo
 from saltern.errors import RenderError, did_you_mean
+from saltern.host import release
 from saltern.render.diskcache import DiskCache
 from saltern.render.jinja.options import Options
 from saltern.render.jinja.sandbox import blank_sandbox
@@ -43,8 +44,7 @@ def compile_template(
 @cache
 def _compiler_version() -> str:
     # The files' times tell apart two builds that carry the same version.
-    with os.scandir(os.path.dirname(__file__)) as entries:
-        times = sorted(entry.stat().st_mtime_ns for entry in entries if entry.is_file())
+    times = sorted(release.modification_times(__package__, os.path.dirname(__file__)))
     return f"{sys.version} {jinja2.__version__} {__version__} {times}"
 
 

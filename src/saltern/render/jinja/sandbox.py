@@ -39,7 +39,27 @@ class _Missing(StrictUndefined):
         return message
 
 
+_MAX_BITS, _MAX_REPEATED = 2**20, 2**26
+
+
+def _is_too_large(operator: str, left: Any, right: Any) -> bool:
+    if isinstance(left, int) and isinstance(right, int):
+        bits = max(0, left.bit_length() - 1)
+        return (bits * right if operator == "**" else bits + right.bit_length()) > _MAX_BITS
+    count, items = (left, right) if isinstance(left, int) else (right, left)
+    is_repeat = isinstance(count, int) and isinstance(items, str | bytes | list | tuple)
+    return is_repeat and count * len(items) > _MAX_REPEATED
+
+
 class Sandbox(SandboxedEnvironment):
+    # One of these can run for hours in C, where it would stop every thread of a proxy.
+    intercepted_binops = frozenset(("*", "**"))
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if _is_too_large(operator, left, right):
+            raise OverflowError(f"the result of '{operator}' is too large")
+        return super().call_binop(context, operator, left, right)
+
     def getattr(self, obj: Any, attribute: str) -> Any:
         kind = type(obj)
         is_dict = kind is dict or kind is AsWritten

@@ -1,14 +1,18 @@
 """Logging that costs a command nothing until it logs.
 
 Importing `logging` takes a tenth of a `salt-call test.ping`, so modules hold a `Log`, and the
-standard library is loaded and set up by the first record that passes the level.
+standard library is loaded and set up by the first record that passes the level. Only a
+command's console is written directly. Everything else goes through a queue (see `writer`).
 """
 
 import os
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from saltern.logs.writer import QueuedHandler
 
 LEVELS = {
     "all": 1,
@@ -25,6 +29,8 @@ LEVELS = {
 
 _threshold = LEVELS["warning"]
 _pending: "list[Sink] | None" = None
+_queued: "list[QueuedHandler]" = []
+_console: "QueuedHandler | None" = None  # a daemon's
 _censors: list[Callable[[str], str]] = []
 
 
@@ -117,6 +123,15 @@ def censor(hide: Callable[[str], str]) -> None:
     _censors.append(hide)
 
 
+def never_wait_for_console() -> None:
+    """For a daemon, before `activate`. A command does wait, or a pager would lose it records."""
+    from saltern.logs.writer import QueuedHandler
+
+    global _console
+    _console = QueuedHandler(None, _warn_in_files)
+    _manage(_console)
+
+
 def activate() -> Any:
     """Set up and return `logging`. Call it before running code that uses that directly."""
     import logging
@@ -129,16 +144,26 @@ def activate() -> Any:
     return logging
 
 
+def flush() -> None:
+    """Wait briefly for what is queued. Call it before `os._exit` or `exec`, which would not."""
+    for handler in reversed(_queued):  # the console is last, as the others may complain to it
+        handler.finish()
+
+
+def reopen() -> None:
+    for handler in _queued:
+        handler.reopen()
+
+
 def _open(sink: Sink) -> Any:
     import logging
 
     if sink.level == LEVELS["quiet"]:
         return logging.NullHandler()
     try:
-        handler = _handler_for(sink.path) if sink.path else logging.StreamHandler()
-    except (OSError, ValueError, OverflowError) as error:  # the last two for a URL's port
-        reason = getattr(error, "strerror", None) or error
-        print(f"Cannot log to {sink.path}: {reason}", file=sys.stderr)
+        handler = _handler_for(sink.path) if sink.path else _console or logging.StreamHandler()
+    except ValueError as error:
+        _complain(f"Cannot log to {sink.path}: {error}")
         return None
     handler.setLevel(sink.level)
     handler.setFormatter(logging.Formatter(sink.fmt, sink.datefmt))
@@ -146,24 +171,35 @@ def _open(sink: Sink) -> Any:
     return handler
 
 
-def _handler_for(path: str) -> Any:
-    import socket
-    from logging.handlers import SysLogHandler, WatchedFileHandler
+def _handler_for(path: str) -> "QueuedHandler":
+    from saltern.logs.writer import QueuedHandler
 
-    scheme, is_url, rest = path.partition("://")
-    if not is_url:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        os.close(os.open(path, os.O_CREAT | os.O_APPEND | os.O_WRONLY, 0o640))
-        return WatchedFileHandler(path, encoding="utf-8", errors="backslashreplace")
-    address, _, last = rest.rpartition("/")
-    if not last.startswith("LOG_"):
-        address, last = rest, "LOG_USER"
-    facility = getattr(SysLogHandler, last, SysLogHandler.LOG_USER)
-    if scheme == "file":
-        return SysLogHandler(address, facility)
-    host, _, port = address.partition(":")
-    kind = socket.SOCK_STREAM if scheme == "tcp" else socket.SOCK_DGRAM
-    return SysLogHandler((host, int(port or 514)), facility, kind)
+    handler = QueuedHandler(path if "://" in path else os.path.abspath(path), _complain)
+    _manage(handler)
+    handler.writer.put()
+    return handler
+
+
+def _manage(handler: "QueuedHandler") -> None:
+    import atexit
+
+    if not _queued:
+        atexit.register(flush)
+    _queued.append(handler)
+    os.register_at_fork(after_in_child=handler.after_fork)
+
+
+def _complain(text: str) -> None:
+    if _console:
+        _console.put(text)
+    else:
+        print(text, file=sys.stderr)
+
+
+def _warn_in_files(text: str) -> None:
+    for handler in _queued:
+        if handler is not _console:
+            handler.warn(text)
 
 
 _CONTROLS = {

@@ -1,0 +1,190 @@
+"""Keeping a process on the release that it started with, whatever is installed meanwhile.
+
+Imports are lazy, so after `pip install -U` a process would mix two releases, or find no files at
+all. `pin` copies the sources of Saltern and its libraries into one unnamed file, and later imports
+read from that, in forked processes too. The index is in the file as well, so it takes no memory.
+"""
+
+import contextlib
+import marshal
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.machinery import (
+    EXTENSION_SUFFIXES,
+    ExtensionFileLoader,
+    ModuleSpec,
+    PathFinder,
+    SourceFileLoader,
+)
+from importlib.util import find_spec, spec_from_file_location
+from typing import Any, NamedTuple
+
+from saltern.logs import Log
+
+log = Log(__name__)
+
+# What daemons and jobs import. Those that only draw a command's output are left out.
+PACKAGES = (
+    *("saltern", "cronsim", "cryptography", "dateutil", "distro", "dulwich", "jinja2"),
+    *("markupsafe", "msgpack", "msgspec", "packaging", "psutil", "regex", "tomli_w", "tomlkit"),
+    *("urllib3", "yaml", "zmq"),
+)
+
+
+class _Module(NamedTuple):
+    path: str
+    inode: int
+    mtime: float
+    size: int
+    place: int  # a source's offset in the copy, or an open descriptor of a native module
+
+    def is_installed(self) -> bool:
+        try:
+            found = os.stat(self.path)
+        except OSError:
+            return False
+        return (found.st_ino, found.st_mtime, found.st_size) == self[1:4]
+
+
+class _Release:
+    """A finder for `sys.meta_path`. The index has a line for each module: name, space, record."""
+
+    def __init__(self, copy: int, folders: dict[str, str]) -> None:
+        self._copy, self._folders = copy, folders
+        index = bytearray(b"\n")
+        for package, folder in folders.items():
+            for name, path in _modules_in(package, folder):
+                index += f"{name} {marshal.dumps(tuple(self._keep(path))).hex()}\n".encode()
+        self._index = len(index), self._append(bytes(index))
+
+    def find_spec(self, name: str, path: Sequence[str] | None, *_: object) -> ModuleSpec | None:
+        if not (folder := self._folders.get(name.partition(".")[0])):
+            return None
+        if not (module := self.find(name)):
+            later = PathFinder.find_spec(name, path)
+            if later and (later.origin or "").startswith(folder + os.sep):
+                raise ModuleNotFoundError(f"No module named '{name}' in this release", name=name)
+            return None
+        if module.path.endswith(".py"):
+            loader = _Loader(name, module, self._copy)
+            return spec_from_file_location(name, module.path, loader=loader)
+        file = module.path if module.is_installed() else f"/proc/self/fd/{module.place}"
+        return spec_from_file_location(name, file, loader=ExtensionFileLoader(name, file))
+
+    def find(self, name: str) -> _Module | None:
+        index, key = os.pread(self._copy, *self._index), f"\n{name} ".encode()
+        if (start := index.find(key)) < 0:
+            return None
+        record = index[start + len(key) : index.index(b"\n", start + 1)]
+        return _Module(*marshal.loads(bytes.fromhex(record.decode())))
+
+    def children(self, package: str) -> set[str]:
+        lines = os.pread(self._copy, *self._index).split(f"\n{package}.".encode())[1:]
+        return {line[: line.index(b" ")].decode().partition(".")[0] for line in lines}
+
+    def _keep(self, path: str) -> _Module:
+        file = os.open(path, os.O_RDONLY)
+        found = os.fstat(file)
+        place = file  # an open file outlives its removal
+        if path.endswith(".py"):
+            try:
+                place = self._append(os.read(file, found.st_size))
+            finally:
+                os.close(file)
+        return _Module(path, found.st_ino, found.st_mtime, found.st_size, place)
+
+    def _append(self, data: bytes) -> int:
+        offset = os.lseek(self._copy, 0, os.SEEK_END)
+        while data:
+            data = data[os.write(self._copy, data) :]
+        return offset
+
+
+class _Loader(SourceFileLoader):
+    """Uses and writes cached bytecode only while the source is still the installed one."""
+
+    def __init__(self, name: str, module: _Module, copy: int) -> None:
+        super().__init__(name, module.path)
+        self._module, self._copy = module, copy
+
+    def path_stats(self, path: str) -> dict[str, Any]:
+        return {"mtime": self._module.mtime, "size": self._module.size}
+
+    def get_data(self, path: str) -> bytes:
+        if path == self.path:
+            return os.pread(self._copy, self._module.size, self._module.place)
+        data = super().get_data(path)
+        if path.endswith(".pyc") and not self._module.is_installed():
+            raise FileNotFoundError(path)
+        return data
+
+    def set_data(self, path: str, data: Any, *, _mode: int = 0o666) -> None:
+        if self._module.is_installed():
+            super().set_data(path, data, _mode=_mode)
+
+
+_pinned: _Release | None = None
+
+
+def pin(cachedir: str = "/tmp", more_packages: Iterable[str] = ()) -> None:
+    """Only the first call counts. A package that is not installed yet can still be added later."""
+    global _pinned
+    if _pinned:
+        return
+    folders = {
+        name: spec.submodule_search_locations[0]
+        for name in (*PACKAGES, *more_packages)
+        if (spec := find_spec(name)) and spec.origin and spec.submodule_search_locations
+    }
+    for place in ("/var/tmp", cachedir):  # the cache's disk is better kept for results
+        try:
+            with contextlib.ExitStack() as on_failure:
+                on_failure.callback(os.close, copy := _unnamed_file(place))
+                _pinned = _Release(copy, folders)
+                on_failure.pop_all()
+        except OSError as error:
+            problem = error.strerror
+        else:
+            sys.meta_path.insert(0, _pinned)
+            return
+    log.warning("Cannot keep a copy of this release (%s). Restart after any upgrade", problem)
+
+
+def is_replaced() -> bool:
+    """Whether Saltern has been upgraded or removed since `pin`."""
+    return bool(_pinned and (module := _pinned.find("saltern")) and not module.is_installed())
+
+
+def children(package: str, folder: str) -> Iterable[str]:
+    """What one of Saltern's packages holds in this release. Not every name need be a module's."""
+    if _pinned:
+        return _pinned.children(package)
+    return (entry.removesuffix(".py") for entry in os.listdir(folder))
+
+
+def modification_times(package: str, folder: str) -> list[float]:
+    """Of the modules directly in one of Saltern's packages, in this release."""
+    if _pinned:
+        found = (_pinned.find(f"{package}.{name}") for name in _pinned.children(package))
+        return [module.mtime for module in found if module]
+    with os.scandir(folder) as entries:
+        return [e.stat().st_mtime for e in entries if e.is_file() and e.name != "__init__.py"]
+
+
+def _unnamed_file(folder: str) -> int:
+    """As `tempfile` makes one, without the 2 MB that its imports would add to a minion."""
+    path = os.path.join(folder, f".saltern-{os.urandom(8).hex()}")
+    file = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)
+    os.unlink(path)
+    return file
+
+
+def _modules_in(package: str, folder: str) -> Iterator[tuple[str, str]]:
+    # Native modules come first, as they do for Python's own finder.
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name.endswith(".py")):
+        stem, dot, suffix = entry.name.partition(".")
+        if dot and f".{suffix}" in (".py", *EXTENSION_SUFFIXES):
+            yield package if stem == "__init__" else f"{package}.{stem}", entry.path
+        elif not dot and stem not in ("__pycache__", "tests") and entry.is_dir():
+            yield from _modules_in(f"{package}.{stem}", entry.path)
