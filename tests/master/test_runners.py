@@ -174,7 +174,7 @@ def test_reactions_keep_their_order_and_their_data(plan):
         ("a: {wheel.jobs.active: []}", "no wheel function"),
         ("a: {runner.test.arg: [args: [], arg: []]}", "either 'args'"),
         ("a: {{ data.absent }}", "react.sls, line 1"),
-        ("a: {runner.test.arg: [x: '{{ data.text | lower }}']}", "filter 'json'"),
+        ("a: {runner.test.arg: [x: {{ data.text | lower }}]}", "filter 'json'"),
     ],
 )
 def test_a_faulty_reaction_does_nothing_and_says_why(plan, sls, cause):

@@ -11,6 +11,7 @@ from saltern.dialect.merging import copy_data, update
 from saltern.errors import PillarError, SalternError, SourceError, describe_os_error
 from saltern.registry import Context
 from saltern.registry.services import Files
+from saltern.render.hosts.text import HostTextError, host_text
 
 if TYPE_CHECKING:
     from saltern.render.renderer import Renderer
@@ -70,6 +71,11 @@ class Rendering:
             return dest
         return update(dest, additions, self.config.pillar_merge_lists and strategy != "none")
 
+    def check_name(self, name: str, file: str) -> None:
+        """Raise if a host's text has made a glob of the name of a file."""
+        if host := host_text(self.ctx):
+            host.refuse_in_name(name, file)
+
     def record(
         self, source: str, data: Data, saltenv: str | None = None, via: tuple[str, ...] = ()
     ) -> None:
@@ -79,7 +85,10 @@ class Rendering:
     def fail(self, subject: str, error: BaseException) -> None:
         """Note that `subject` failed. The render goes on, to report every fault at once."""
         full = f"{subject} failed: {describe_error(error)}"
-        if isinstance(error, SetupError) or not self.config.pillar_safe_render_error:
+        if (
+            isinstance(error, SetupError | HostTextError)
+            or not self.config.pillar_safe_render_error
+        ):
             self._problems[full] = full
         else:
             place = f" at {error.place}" if isinstance(error, SourceError) else ""

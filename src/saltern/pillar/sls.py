@@ -70,6 +70,7 @@ class SlsTree:
                 try:
                     if rule.matches(minion, config.nodegroups):
                         for name in _names(rule):
+                            self.render.check_name(name, rule.file)
                             chosen.setdefault(env, {}).setdefault(name, []).append(rule)
                 except (TargetError, TimeLimitError) as error:
                     # The fault quotes the target, which a template may have filled with data.
@@ -199,6 +200,8 @@ class _Environment:
         if not isinstance(data, dict):
             raise SetupError(f"{path} does not render to a dictionary")
         includes = _parse_includes(data.pop("include", []), path)
+        for include in includes:
+            self._render.check_name(include.pattern, path)
         self._loaded[name] = _Sls(path, route.defaults, data, includes)
         return self._loaded[name]
 

@@ -11,6 +11,7 @@ from saltern.dialect.yaml import load_yaml
 from saltern.errors import RenderError, SourceError
 from saltern.registry import Context, ReadContext
 from saltern.registry.services import Files
+from saltern.render.hosts.text import host_text
 from saltern.render.pipeline import check_renderer, choose_pipeline
 from saltern.render.source import Source
 
@@ -85,10 +86,20 @@ class Renderer:
         if not source.text.strip():
             return {}
         value: Any = source.text
-        for stage in choose_pipeline(source.text, source.file, self.ctx.config, default):
+        host = host_text(self.ctx)
+        stages = choose_pipeline(source.text, source.file, self.ctx.config, default)
+        for at, stage in enumerate(stages):
+            if host and isinstance(value, str) and host.mark_in(value):
+                from saltern.render.hosts.structure import check_input
+
+                check_input(host, value, stages[at:], source.file)
             if stage in ("yaml", "json") and isinstance(value, str):
                 self._rendered[source.file, source.saltenv] = value
             value = self._stage(stage, value, source)
+        if host and host.is_active and not self.pillar_tree:
+            from saltern.render.hosts.structure import check_arguments
+
+            check_arguments(host, value, source.file)
         return value
 
     def _stage(self, stage: str, value: Any, source: Source) -> Any:

@@ -12,6 +12,7 @@ from saltern.errors import SourceError, TargetError
 from saltern.logs import Log
 from saltern.registry import Context
 from saltern.registry.services import Files
+from saltern.render.hosts.text import host_text
 from saltern.targeting.expression import Minion, Nodegroups, parse_target
 from saltern.targeting.subdict import has_wildcard
 
@@ -173,6 +174,8 @@ class TopReader:
         if not isinstance(patterns, list):
             raise SourceError("'include' must be a list of SLS names", self._path)
         for pattern in map(str, patterns):
+            if host := host_text(self._renderer.ctx):
+                host.refuse_in_name(pattern, self._path)
             paths = self._locate(saltenv, pattern)
             if not paths and not has_wildcard(pattern):
                 cause = f"it includes '{pattern}', which is not in the environment '{saltenv}'"

@@ -55,7 +55,7 @@ class Query:
             self.splits.append((key, _Pattern(rest, style)))
 
     def matches(self, data: Mapping[Any, Any]) -> bool:
-        if "*" not in self._roots and data.keys().isdisjoint(self._roots):
+        if "*" not in self._roots and not any(map(data.__contains__, self._roots)):
             return False  # the usual answer, and the slowest to reach split by split
         for key, pattern in self.splits:
             found = data if key == "*" else traverse(data, key, _MISSING, self._delimiter)

@@ -15,9 +15,12 @@ from saltern.messages.base import Request
 from saltern.messages.jobs import Job, Result
 from saltern.messages.local import SendEvent
 from saltern.messages.operator import FireEvent
+from saltern.messages.peers import asking_minion
 from saltern.registry import Context
 from saltern.registry.context import JobInfo
 from saltern.registry.running import Returned, run_function
+from saltern.render.hosts.grains import RecordedGrains
+from saltern.render.hosts.text import host_text
 from saltern.store.master import MasterStore
 
 
@@ -55,6 +58,10 @@ class MasterNode(Standalone):
         node, started = MasterNode(self._master, cause=cause), time.time()
         node.secrets = self.secrets  # one set, so that both hide what either learns
         ctx = Context(self._master, node, JobInfo(job.jid, job.function, job.user))
+        if (cause or asking_minion(job.user)) and (host := host_text(ctx)):
+            # An event or a minion may have chosen any of these.
+            host.receive(job.args, "an argument of the runner")
+            host.receive_fields(job.kwargs, "the argument")
         returned = run_function(ctx, job.function, job.args, job.kwargs, "runners")
         shown, stored = hide_secrets(ctx, node, returned)
         return shown, make_result(job, stored, started)
@@ -68,7 +75,9 @@ def context_for_minion(config: MasterConfig, minion: str, grains: dict[str, Any]
     """A context to render one minion's pillar in. Its id is the one that its key proves."""
     node = MasterNode(config, minion)
     ctx = Context(node.config, node)
-    ctx.grains = grains | {"id": minion}
+    host = host_text(ctx)
+    assert host, "its config is a master's"
+    ctx.grains = RecordedGrains(grains | {"id": minion}, host)
     return ctx
 
 

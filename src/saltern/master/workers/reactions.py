@@ -22,10 +22,10 @@ from saltern.messages.jobs import Job
 from saltern.pillar.redaction import redact
 from saltern.registry import Context
 from saltern.registry.context import JobInfo
+from saltern.render.hosts.text import host_text
 from saltern.render.renderer import state_renderer
 from saltern.tree.urls import parse_salt_url
 
-_LINE_BREAK = re.compile("[\n\r\x85\u2028\u2029]")  # every line break of YAML
 _NOT_FOR_THE_FUNCTION = ("args", "arg", "kwarg", "order")
 _FOR_PUBLISHING = (
     "tgt",
@@ -87,17 +87,15 @@ def _expand(ctx: Context, pattern: str) -> Iterator[str]:
 def _actions(ctx: Context, url: str, task: ReactionTask) -> Iterator[Action]:
     renderer, (path, saltenv) = ctx.shared(state_renderer), parse_salt_url(url, "base")
     variables = {"tag": task.tag, "data": unpack(task.data)}
+    if host := host_text(ctx):
+        host.receive(task.tag, "the event's tag")
+        host.receive_fields(variables["data"], "the event's field")
     if url.startswith("salt://"):
         sls = path.removesuffix(".sls").replace("/", ".")
         high = renderer.sls(path, saltenv, sls, variables)
     else:
         with open(path, "rb") as file:
             high = renderer.data(decode_text(file.read(), path), path, saltenv, variables)
-    if high and pastes_lines(renderer.rendered_text(path, saltenv) or "", unpack(task.data)):
-        raise ArgumentError(
-            "it pastes text of several lines from the event into its YAML, where the sender "
-            "could declare reactions. Pass such values through the filter 'json'."
-        )
     if not isinstance(high, dict | None):
         raise ArgumentError("it must be a mapping of IDs to reactions")
     declared = [each for name, body in (high or {}).items() for each in _declarations(name, body)]
@@ -108,22 +106,6 @@ def _actions(ctx: Context, url: str, task: ReactionTask) -> Iterator[Action]:
             yield read_action(f"{url}: {name}", function, arguments)
         except ArgumentError as error:
             raise ArgumentError(f"{name}: {error}") from None
-
-
-def pastes_lines(text: str, data: Any) -> bool:
-    """Whether rendered text holds, unescaped, a string of the data that has a line break in it."""
-    pending, folded = [data], text.casefold()
-    while pending:
-        value = pending.pop()
-        if isinstance(value, dict):
-            pending += [*value, *value.values()]
-        elif isinstance(value, list | tuple):
-            pending += value
-        elif isinstance(value, str) and _LINE_BREAK.search(value):
-            forms = (value.rstrip().casefold(), value.strip().casefold())
-            if any(_LINE_BREAK.search(form) and form in folded for form in forms):
-                return True
-    return False
 
 
 def _declarations(name: Any, body: Any) -> Iterator[tuple[Any, str, dict[str, Any]]]:

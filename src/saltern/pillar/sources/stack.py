@@ -14,6 +14,8 @@ from saltern.dialect.values import as_list
 from saltern.dialect.yaml import load_yaml
 from saltern.errors import SourceError, YamlError
 from saltern.pillar.rendering import Data, Rendering, SetupError, plain_id
+from saltern.render.hosts.structure import check_yaml
+from saltern.render.hosts.text import host_text
 from saltern.render.jinja.functions import Functions
 from saltern.tree.roots import ANY_ENV, Roots
 from saltern.tree.urls import normalize
@@ -21,6 +23,9 @@ from saltern.tree.urls import normalize
 STRATEGIES = ("merge-last", "merge-first", "remove", "overwrite")
 
 _MARK = "__"  # the key that names a strategy
+_SYNTAX_OF_LINES = (
+    "*?[.#\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # with all that `splitlines` splits at
+)
 
 
 def stack(render: Rendering, *configs: str, **selectors: Any) -> Data:
@@ -56,7 +61,7 @@ class _Config:
         if not os.path.isfile(path):
             raise SetupError(f"there is no file {path}")
         ctx = render.ctx
-        self._render = render
+        self._render, self._host = render, host_text(ctx)
         self._folder, self._name = os.path.split(os.path.abspath(path))
         self._files = Roots({"base": [glob.escape(self._folder)]}, render.config)
         self._renderer = render.renderer(self._files)
@@ -70,7 +75,7 @@ class _Config:
         }
 
     def apply(self, data: Data) -> Data:
-        for pattern in _entries(self._text(self._name, stack=data)):
+        for pattern in self._entries(self._text(self._name, stack=data)):
             for name in self._expand(pattern):
                 path = f"{self._folder}/{name}"
                 layer = load_yaml(self._text(name, stack=data, ymlpath=path), path)
@@ -83,7 +88,22 @@ class _Config:
 
     def _text(self, name: str, **variables: Any) -> str:
         text = decode_text(self._files.read(name, "base"), name)
-        return self._renderer.template(text, name, "base", self._variables | variables)
+        text = self._renderer.template(text, name, "base", self._variables | variables)
+        if self._host:
+            check_yaml(self._host, text, name)
+        return text
+
+    def _entries(self, text: str) -> list[str]:
+        """A config is a YAML list, or else has a path on each line."""
+        listed = None
+        with suppress(YamlError):
+            listed = load_yaml(text)
+        if self._host and not isinstance(listed, list):
+            self._host.refuse(text, _SYNTAX_OF_LINES, "change which files are listed", self._name)
+        lines = list(map(str, listed)) if isinstance(listed, list) else text.splitlines()
+        for line in lines:
+            self._render.check_name(line, self._name)
+        return [line for line in map(str.strip, lines) if line and not line.startswith("#")]
 
     def _expand(self, pattern: str) -> list[str]:
         """The files that a line names. None is fine: `hosts/{{ minion_id }}.yml` may not exist."""
@@ -91,15 +111,6 @@ class _Config:
         if normalize(inside) is None:
             raise SourceError(f"'{pattern}' leads out of the config's folder", self._name)
         return sorted(glob.glob(inside, root_dir=self._folder))
-
-
-def _entries(text: str) -> list[str]:
-    """A config is a YAML list, or else has a path on each line."""
-    listed = None
-    with suppress(YamlError):
-        listed = load_yaml(text)
-    lines = map(str, listed) if isinstance(listed, list) else text.splitlines()
-    return [line for line in map(str.strip, lines) if line and not line.startswith("#")]
 
 
 def merge_layer(old: Any, new: Any, file: str) -> Any:

@@ -14,6 +14,7 @@ from saltern.dialect.memo import Memo
 from saltern.errors import RenderError, did_you_mean
 from saltern.host import release
 from saltern.render.diskcache import DiskCache
+from saltern.render.jinja.operators import AsFilters
 from saltern.render.jinja.options import Options
 from saltern.render.jinja.sandbox import blank_sandbox
 
@@ -21,11 +22,17 @@ _compiled: Memo[CodeType] = Memo(capacity=32 << 20)
 
 
 def compile_template(
-    text: str, file: str, options: Options, allow_undefined: bool, cachedir: str
+    text: str,
+    file: str,
+    options: Options,
+    allow_undefined: bool,
+    cachedir: str,
+    tracking: bool = False,
 ) -> CodeType:
+    """`tracking` makes code for a `TrackingRender`."""
     # Code needs its file's name only to find its neighbours. Copies of other templates share it.
     name = file if any(tag in text for tag in ("import", "include", "extends")) else None
-    key = (text, name, options, allow_undefined)
+    key = (text, name, options, allow_undefined, tracking)
     if code := _compiled.get(key):
         return code
     disk = DiskCache(os.path.join(cachedir, "templates")) if cachedir else None
@@ -33,7 +40,7 @@ def compile_template(
     if disk and (frozen := disk.get(inputs)):
         code = marshal.loads(frozen)
     else:
-        code = _compile(text, name, file, blank_sandbox(options, allow_undefined))
+        code = _compile(text, name, file, blank_sandbox(options, allow_undefined), tracking)
         frozen = marshal.dumps(code)
         if disk:
             disk.put(inputs, frozen)
@@ -48,11 +55,16 @@ def _compiler_version() -> str:
     return f"{sys.version} {jinja2.__version__} {__version__} {times}"
 
 
-def _compile(text: str, name: str | None, file: str, sandbox: jinja2.Environment) -> CodeType:
+def _compile(
+    text: str, name: str | None, file: str, sandbox: jinja2.Environment, tracking: bool
+) -> CodeType:
     if not sandbox.extensions:  # only parsing needs them, and they are slow to import
         sandbox.add_extension("saltern.render.jinja.tags.SaltTags")
     try:
-        return sandbox.compile(text, name)
+        tree = sandbox.parse(text, name)
+        if tracking:
+            AsFilters().visit(tree).set_environment(sandbox)
+        return sandbox.compile(tree, name)
     except jinja2.TemplateSyntaxError as error:
         cause = f"Jinja syntax error: {error.message}{_hint(str(error.message), sandbox)}"
         raise RenderError(cause, file, error.lineno, text) from None

@@ -13,6 +13,8 @@ from jinja2.sandbox import SandboxedEnvironment
 from saltern.dialect.ordering import AsWritten
 from saltern.errors import did_you_mean
 from saltern.render.filters import FILTERS, GLOBALS, TESTS
+from saltern.render.hosts.grains import RecordedGrains
+from saltern.render.jinja import operators
 from saltern.render.jinja.functions import BoundFunction
 from saltern.render.jinja.options import Options
 from saltern.render.jinja.printing import printable
@@ -32,7 +34,8 @@ class _Missing(StrictUndefined):
     def _undefined_message(self) -> str:
         message, owner = super()._undefined_message, self._undefined_obj
         if isinstance(owner, Mapping) and not self._undefined_hint:
-            message = message.replace(f"{AsWritten.__module__}.AsWritten object", "dict object")
+            for kind in (AsWritten, RecordedGrains):
+                message = message.replace(f"{kind.__module__}.{kind.__name__} ", "dict ")
             keys = (key for key in owner if isinstance(key, str))
             if hint := did_you_mean(str(self._undefined_name), keys):
                 return f"{message}.{hint}"
@@ -62,8 +65,8 @@ class Sandbox(SandboxedEnvironment):
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         kind = type(obj)
-        is_dict = kind is dict or kind is AsWritten
-        if is_dict and attribute in obj and attribute not in _DICT_ATTRIBUTES:
+        is_dict = kind is dict or kind is AsWritten or kind is RecordedGrains
+        if is_dict and attribute not in _DICT_ATTRIBUTES and attribute in obj:
             return obj[attribute]
         if attribute in _SAFE_METHODS.get(kind, ()):
             return getattr(obj, attribute)
@@ -91,6 +94,7 @@ def blank_sandbox(options: Options, allow_undefined: bool) -> Sandbox:
         optimized=False,  # folding constants costs a sixth of compiling, and trees have few
         **dict(options),
     )
+    sandbox.filters |= operators.FILTERS
     for module, names in FILTERS.items():
         sandbox.filters |= {name: _on_demand(module, name) for name in names.split()}
     sandbox.tests |= {name: _on_demand(*home) for name, home in TESTS.items()}

@@ -1,6 +1,7 @@
 """One render of one template, with everything that it imports."""
 
 import posixpath
+from collections.abc import Callable
 from typing import Any
 
 from jinja2 import Template, TemplateNotFound, TemplatesNotFound, Undefined, UndefinedError
@@ -14,15 +15,17 @@ from saltern.render.jinja.sandbox import Sandbox, blank_sandbox
 from saltern.render.source import Source
 
 
-def render_template(text: str, source: Source, options: Options) -> str:
+def render_template(
+    text: str, source: Source, make_render: Callable[[], "Render"], end: str
+) -> str:
     try:
-        render = Render(source, options)
+        render = make_render()
     except AssertionError as error:  # how Jinja refuses delimiters that clash
         raise RenderError(f"bad Jinja options: {error}", source.file) from None
     try:
         template = render.instantiate(text, source.file)
         context = template.new_context(dict(render.globals), shared=True)
-        return "".join(template.root_render_func(context))
+        return render.concat([*template.root_render_func(context), end])
     except Exception as error:  # noqa: BLE001 - a template may raise anything
         from saltern.render.jinja.faults import explain
 
@@ -31,6 +34,8 @@ def render_template(text: str, source: Source, options: Options) -> str:
 
 class Render(Sandbox):
     """The environment of a single render, so that what a template imports dies with it."""
+
+    is_tracking = False
 
     def __init__(self, source: Source, options: Options) -> None:
         ctx = source.ctx
@@ -52,7 +57,9 @@ class Render(Sandbox):
 
     def instantiate(self, text: str, file: str) -> Template:
         config = self.source.ctx.config
-        code = compile_template(text, file, self._options, config.allow_undefined, config.cachedir)
+        code = compile_template(
+            text, file, self._options, config.allow_undefined, config.cachedir, self.is_tracking
+        )
         template = Template.from_code(self, code, self.globals)
         template.name = file
         self.texts[template] = text
