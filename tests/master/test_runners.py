@@ -174,11 +174,11 @@ def test_reactions_keep_their_order_and_their_data(plan):
         ("a: {wheel.jobs.active: []}", "no wheel function"),
         ("a: {runner.test.arg: [args: [], arg: []]}", "either 'args'"),
         ("a: {{ data.absent }}", "react.sls, line 1"),
-        ("a: {runner.test.arg: [x: {{ data.text | lower }}]}", "filter 'json'"),
+        ("a: {runner.test.arg: [x: '{{ data.text | lower }}']}", "filter 'json'"),
     ],
 )
 def test_a_faulty_reaction_does_nothing_and_says_why(plan, sls, cause):
-    planned = plan(f"{sls}\nfine: runner.test.arg", text="A\nb")
+    planned = plan(f"{sls}\nfine: runner.test.arg", text="A',\nb: 'c")
     assert planned.actions == []
     assert cause in planned.problems[0]
 

@@ -14,6 +14,8 @@ log = Log(__name__)
 
 
 class Standalone:
+    trusts_override = True  # whether `pillar=` may steer the sources of pillar
+
     def __init__(self, config: Config) -> None:
         self.config = config
         self.secrets: set[str] = set()  # decrypted for any pillar that this node has handed out
@@ -34,7 +36,7 @@ class Standalone:
         rendering = Context(self.config, self)
         rendering.grains = ctx.grains
         try:
-            pillar = compile_pillar(rendering, pillarenv, override)
+            pillar = compile_pillar(rendering, pillarenv, override, None, self.trusts_override)
         except PillarError as error:
             log.error("%s", error.detail or error)
             raise

@@ -4,9 +4,10 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from saltern.config import Config
+from saltern.config import Config, MasterConfig
 from saltern.dialect.merging import copy_data
 from saltern.errors import ArgumentError, PillarError, SalternError, did_you_mean
+from saltern.pillar.presence import survey_roots
 from saltern.pillar.rendering import Data, Rendering, SetupError
 from saltern.pillar.sls import SlsTree
 from saltern.registry import Context
@@ -18,7 +19,7 @@ from saltern.tree.urls import normalize
 class Pillar(Struct):
     data: dict[str, Any]
     secrets: list[str] = []  # what was decrypted, for `redaction`
-    has_top_file: dict[str, bool] = {}  # by environment of `pillar_roots`
+    sources: dict[str, bool] = {}  # whether each top file and folder was there
 
 
 def compile_pillar(
@@ -26,13 +27,16 @@ def compile_pillar(
     pillarenv: str | None = None,
     override: dict[str, Any] | None = None,
     labels: dict[str, str] | None = None,
+    trusts_override: bool = True,
 ) -> Pillar:
     """Render all of a minion's pillar, or raise PillarError. The caller logs its `detail`.
 
-    `ctx` must be made for this render, with the minion's `grains` and `config.id`.
+    `ctx` must be made for this render, with the minion's `grains` and `config.id`. An `override`
+    that is not trusted is only laid over the result, so no source can choose by it.
     """
     render = begin(ctx, pillarenv, labels)
-    return Pillar(finish(render, override), render.secrets, render.has_top_file)
+    data = finish(render, override, trusts_override)
+    return Pillar(data, render.secrets, render.sources)
 
 
 def pillar_top(
@@ -60,11 +64,13 @@ def begin(ctx: Context, pillarenv: str | None, labels: dict[str, str] | None) ->
     return Rendering(ctx)
 
 
-def finish(render: Rendering, override: Data | None = None) -> Data:
+def finish(render: Rendering, override: Data | None = None, trusts_override: bool = True) -> Data:
     if not isinstance(override or {}, dict):
         raise ArgumentError("Pillar data must be formatted as a dictionary")
     try:
-        pillar = _from_all_sources(render, override or {})
+        pillar = _from_all_sources(render, (trusts_override and override) or {})
+        render.record("override", override or {})
+        render.merge(pillar, override or {})
     except PillarError:
         raise
     except (SalternError, OSError, RecursionError) as error:
@@ -81,7 +87,8 @@ def finish(render: Rendering, override: Data | None = None) -> Data:
 def _from_all_sources(render: Rendering, override: Data) -> Data:
     ctx, tree = render.ctx, _open_roots(render)
     tree.load_top()
-    render.has_top_file = tree.has_top_file
+    if isinstance(render.config, MasterConfig):
+        render.sources |= survey_roots(render.config)
     if render.config.ext_pillar_first:
         pillar = _add_external(render, copy_data(override))
         ctx.pillar = copy_data(pillar)
@@ -93,8 +100,7 @@ def _from_all_sources(render: Rendering, override: Data) -> Data:
         # Whoever can log in to a cluster's database has root on every minion.
         pillar["master"] = {key: value for key, value in ctx.opts.items() if key != "store"}
         render.record("pillar_opts", {"master": pillar["master"]})
-    render.record("override", override)
-    return render.merge(pillar, override)
+    return pillar
 
 
 def _add_external(render: Rendering, pillar: Data) -> Data:

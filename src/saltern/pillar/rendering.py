@@ -39,7 +39,7 @@ class Rendering:
         self.ctx, self.config = ctx, ctx.config
         self.trace: list[Contribution] | None = None  # kept only when someone asks
         self.environments: set[str] = set()  # those that some tree turned out to hold
-        self.has_top_file: dict[str, bool] = {}  # by environment of `pillar_roots`
+        self.sources: dict[str, bool] = {}  # whether each top file and folder was there
         self._renderers: list[Renderer] = []
         self._problems: dict[str, str] = {}  # what the minion may see -> the full text
         ctx.shared(_renders).append(self)

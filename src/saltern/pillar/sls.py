@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from saltern.dialect.merging import copy_data
 from saltern.errors import SalternError, TargetError, TimeLimitError
+from saltern.pillar.presence import top_file_name
 from saltern.pillar.rendering import Data, Rendering, SetupError
 from saltern.registry.services import Files
 from saltern.render.top import Rule, ThisMinion, Top, TopReader, expand_sls, overlay, top_path
@@ -34,7 +35,6 @@ class SlsTree:
         self.render, self.files, self.origin = render, files, origin
         self._elsewhere = {"base", *elsewhere}
         self._top: Top = {}
-        self.has_top_file: dict[str, bool] = {}  # for each environment that was looked in
 
     @cached_property
     def renderer(self) -> "Renderer":
@@ -52,8 +52,10 @@ class SlsTree:
         path, tops = top_path(config.state_top), []
         for env in envs:
             try:
-                self.has_top_file[env] = bool(self.files.find(path, env))
-                if self.has_top_file[env]:  # or else Jinja need not even be imported
+                has_top = bool(self.files.find(path, env))
+                if env in present:
+                    self.render.sources[top_file_name(env, self.origin)] = has_top
+                if has_top:  # or else Jinja need not even be imported
                     tops += TopReader(self.files, self.renderer, path, pillar=True).read(env)
             except (SalternError, OSError) as error:
                 self.render.fail(f"Rendering the pillar top file of '{env}'", error)

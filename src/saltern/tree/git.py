@@ -53,10 +53,13 @@ class GitFiles(Backend):
         root: str = "",
         mountpoint: str = "",
         saltenv: str = "base",
+        hidden: Iterable[str] = (),
     ) -> None:
+        """`hidden` names folders of the repository to leave out, unless `root` is below them."""
         self._repository, self._commit, self._saltenv = repository, commit, saltenv
         self._root = normalize(root.strip("/")) or ""
         self._mountpoint = normalize(mountpoint.removeprefix("salt://").strip("/")) or ""
+        self._hidden = tuple(f"{each}/" for each in hidden if not _relative(self._root, each))
         self._trees: LruCache[dict[str, Entry]] = LruCache(1000)
         self._blobs = Cache(f"{repository.folder}/blobs")
         self._whole: Scan | None = None
@@ -110,6 +113,8 @@ class GitFiles(Backend):
             folder, tree = trees.popitem()
             for name, (mode, oid) in self._tree(tree).items():
                 path = join(folder, name)
+                if self._hidden and f"{self._in_repository(path)}/".startswith(self._hidden):
+                    continue
                 if stat.S_ISDIR(mode):
                     scan.folders.add(path)
                     trees[path] = oid
@@ -138,6 +143,8 @@ class GitFiles(Backend):
         return None if below is None else join(self._root, below).rstrip("/")
 
     def _look_up(self, path: str) -> Entry | None:
+        if f"{path}/".startswith(self._hidden):
+            return None
         entry: Entry | None = (stat.S_IFDIR, self._commit)
         for name in filter(None, path.split("/")):
             if not entry or not stat.S_ISDIR(entry[0]):

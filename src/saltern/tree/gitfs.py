@@ -12,6 +12,7 @@ from saltern.errors import ConfigError, did_you_mean
 from saltern.tree.backend import Backend, Found, Scan
 from saltern.tree.git import GitFiles, find_commit
 from saltern.tree.lru_cache import LruCache
+from saltern.tree.private import pillar_folders_in
 from saltern.tree.repository import Credentials, Repository, patience_for
 from saltern.tree.roots import ignore_rule
 from saltern.tree.urls import missing, normalize
@@ -67,6 +68,7 @@ class GitRemote(Backend):
         self._patience = patience_for(config)
         self._refs = self._repository.refs(max_age, self._patience)
         self._is_ignored = ignore_rule(config)
+        self._pillar_folders = pillar_folders_in(remote.url, config)
         self._opened: LruCache[GitFiles] = LruCache(16)
         self.has_unlisted = bool(
             "sha" in remote.ref_types or remote.all_saltenvs or remote.fallback
@@ -131,7 +133,12 @@ class GitRemote(Backend):
         root = remote.root if own.root is None else own.root
         mountpoint = remote.mountpoint if own.mountpoint is None else own.mountpoint
         files = GitFiles(
-            self._repository, commit, root=root, mountpoint=mountpoint, saltenv=saltenv
+            self._repository,
+            commit,
+            root=root,
+            mountpoint=mountpoint,
+            saltenv=saltenv,
+            hidden=self._pillar_folders,
         )
         return self._opened.add(saltenv, files)
 

@@ -64,6 +64,10 @@ class Roots(Backend):
                 merged.add_missing(self._scan_root(root, start, saltenv))
         return merged
 
+    def is_hidden(self, root: str, path: str) -> bool:
+        """For a subclass that keeps some files back, wherever a link leads to them from."""
+        return False
+
     def _roots_of(self, saltenv: str) -> list[str]:
         if saltenv in self._roots:
             if saltenv not in self._expanded:
@@ -97,6 +101,8 @@ class Roots(Backend):
 
     def _may_reach(self, root: str, path: str) -> bool:
         """Whether the symlink settings allow whatever links lie on this path."""
+        if self.is_hidden(root, "") or self.is_hidden(root, path):
+            return False
         if self._serves_links:
             return self._leaves_root or _is_inside(root, path)
         return os.path.realpath(f"{root}/{path}") == os.path.realpath(root) + (path and f"/{path}")
@@ -125,6 +131,8 @@ class Roots(Backend):
             # As in Salt, a pattern hides a folder's files only if it matches them too.
             ignored = self._is_ignored(path, entry.path)
             if ignored and entry.is_file(follow_symlinks=False):
+                continue
+            if not entry.is_file(follow_symlinks=False) and self.is_hidden(root, path):
                 continue
             status = self._follow(root, path, entry, {} if ignored else scan.links)
             if status and stat.S_ISDIR(status.st_mode):

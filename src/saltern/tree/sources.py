@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from saltern.config import Config
+from saltern.config import Config, MasterConfig
 from saltern.errors import ConfigError, TreeError
 from saltern.registry.services import Files
 from saltern.tree.backend import Backend, Layers
@@ -30,7 +30,11 @@ class StateTree:
     def open(self) -> Backend:
         layers: list[Backend] = []
         for backend in self._backends:
-            if backend == "roots":
+            if backend == "roots" and isinstance(self._config, MasterConfig):
+                from saltern.tree.private import ServedRoots
+
+                layers.append(ServedRoots(self._config))
+            elif backend == "roots":
                 layers.append(Roots(self._config.file_roots, self._config))
             else:
                 layers += map(self._open_remote, range(len(self._remotes)))

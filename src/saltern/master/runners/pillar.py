@@ -13,12 +13,16 @@ from saltern.config import MasterConfig
 from saltern.errors import ArgumentError, CommandError, PillarError, did_you_mean
 from saltern.logs import Log
 from saltern.master.workers.node import context_for_minion, keep_secret, master_config, open_store
+from saltern.master.workers.pillar_sources import PRESENT, SOURCE
 from saltern.messages.codec import unpack_value
 from saltern.pillar.compiling import compile_pillar, pillar_top
 from saltern.pillar.explain import explain_pillar
+from saltern.pillar.presence import survey_roots, top_file_name
 from saltern.registry import Context, runner
+from saltern.render.top import top_path
 from saltern.store.keys import KeyStore
 from saltern.store.minions import OWN_LINK
+from saltern.tree.roots import Roots
 
 log = Log(__name__)
 
@@ -73,6 +77,29 @@ def explain(
         raise ArgumentError(f"No minion of this master has the id '{minion}'.{hint}")
     with _rendering(ctx, minion, saltenv, {}) as (minion_ctx, labels):
         return explain_pillar(minion_ctx, key, pillarenv, labels, delimiter)
+
+
+@runner("pillar.accept_empty", effect="writes")
+def accept_empty(ctx: Context) -> list[str]:
+    """Say that the top files and folders of pillar that have gone were meant to, and list them.
+
+    Until then, pillar fails rather than be rendered without them.
+
+    Example: salt-run pillar.accept_empty
+    """
+    store, config = ctx.shared(open_store), master_config(ctx)
+    known = store.minions.facts(SOURCE)
+    # A render marks what it misses, but none may have run since the change.
+    roots = Roots(config.pillar_roots, config)
+    found = survey_roots(replace(config, pillarenv=None)) | {
+        top_file_name(env): bool(roots.find(top_path(config.state_top), env))
+        for env in roots.environments()
+    }
+    gone = sorted(name for name in known if not found.get(name, known[name] == PRESENT))
+    for name in gone:
+        store.minions.set_fact(name, SOURCE, None)
+    store.db.commit()
+    return gone
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ class PillarReply(Struct):
     redacted: bytes = b""  # set if the pillar holds decrypted values
     problems: list[str] = []  # for the minion
     detail: str = ""  # for the master's log
-    has_top_file: dict[str, bool] = {}  # by environment
+    sources: dict[str, bool] = {}  # whether each top file and folder was there
     ran_user_code: bool = False  # such a worker must not render another minion's pillar
 
 

@@ -60,6 +60,7 @@ class MasterNode(Standalone):
         ctx = Context(self._master, node, JobInfo(job.jid, job.function, job.user))
         if (cause or asking_minion(job.user)) and (host := host_text(ctx)):
             # An event or a minion may have chosen any of these.
+            node.trusts_override = False
             host.receive(job.args, "an argument of the runner")
             host.receive_fields(job.kwargs, "the argument")
         returned = run_function(ctx, job.function, job.args, job.kwargs, "runners")

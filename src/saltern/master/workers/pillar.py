@@ -33,10 +33,12 @@ def _render(config: MasterConfig, task: PillarTask) -> PillarReply:
     try:
         grains = unpack(request.grains, dict[Any, Any])
         ctx = context_for_minion(replace(config, saltenv=request.saltenv), task.minion, grains)
-        pillar = compile_pillar(ctx, request.pillarenv, request.override, task.labels)
+        pillar = compile_pillar(
+            ctx, request.pillarenv, request.override, task.labels, trusts_override=False
+        )
         tops = tops_for(ctx) if config.master_tops else {}
         reply = PillarReply(RenderedPillar(pack(pillar.data), pillar.secrets, task.labels, tops))
-        reply.has_top_file = pillar.has_top_file
+        reply.sources = pillar.sources
         reply.redacted = pack(redact(pillar.data, pillar.secrets)) if pillar.secrets else b""
     except PillarError as error:
         reply = PillarReply(problems=error.problems, detail=error.detail)

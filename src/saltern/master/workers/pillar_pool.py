@@ -16,6 +16,7 @@ from saltern.master.fleet.keyring import KeyRing
 from saltern.master.fleet.minion_limits import Quota
 from saltern.master.fleet.sessions import Session
 from saltern.master.workers.messages import PillarReply, PillarTask
+from saltern.master.workers.pillar_sources import check_sources
 from saltern.master.workers.pool import (
     WorkerError,
     WorkerMemoryError,
@@ -50,7 +51,6 @@ class PillarPool:
         # Each minion has a limit of its own, so that its burst cannot fill the shared queue.
         self._minion_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._throttled_log = Throttled(log)
-        self._had_top_file: set[str] = set()
         self.waiting = self.errors = 0
         self.renders, self.seconds = dict.fromkeys(_LATENCY_BOUNDS, 0), 0.0
 
@@ -59,7 +59,7 @@ class PillarPool:
         task = PillarTask(minion, self._keyring.accepted[minion].labels, request)
         with self._measured():
             reply = await self._wait_and_render(task)
-        if request.is_usual:
+        if request.is_usual and not request.override:
             with contextlib.suppress(StoreError):  # the minion's pillar does not depend on it
                 self._remember(minion, reply)
         if reply.pillar is None:
@@ -109,17 +109,7 @@ class PillarPool:
             return PillarReply(problems=[f"Pillar {error}"])
         except WorkerError:
             return PillarReply(problems=["The master's worker died while it rendered pillar"])
-        return self._check_top_files(reply)
-
-    def _check_top_files(self, reply: PillarReply) -> PillarReply:
-        """Fail if a top file has gone: a half-done deploy or a lost mount is not an empty tree."""
-        self._had_top_file |= {env for env, has_one in reply.has_top_file.items() if has_one}
-        problems = [
-            f"The pillar top file of '{env}' has gone. If that is meant, leave an empty one or "
-            "restart the master"
-            for env, has_one in reply.has_top_file.items()
-            if not has_one and env in self._had_top_file
-        ]
+        problems = check_sources(self._facts, reply.sources)
         return PillarReply(problems=problems) if problems else reply
 
     def _remember(self, minion: str, reply: PillarReply) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from saltern.dialect.merging import update
 from saltern.dialect.text import decode_text
+from saltern.pillar.presence import folder_name, has_entries
 from saltern.pillar.rendering import Data, Rendering, SetupError, plain_id
 from saltern.pillar.sources.nodegroups import is_in_nodegroup
 from saltern.registry import ArgumentGroup
@@ -33,6 +34,7 @@ def file_tree(render: Rendering, root_dir: str, options: Options) -> Data:
     pillar: Data = {}
     with render.configured(**limits):
         for root in _roots(render, root_dir):
+            render.sources[folder_name(root)] = has_entries(root)
             for folder in _folders(render, root):
                 data = _Reader(render, options).folder(folder)
                 render.record(f"ext_pillar file_tree: {folder}", data)

@@ -108,17 +108,15 @@ def _mask_inside(quoted: str, mark: str) -> str:
 
 
 def _mask_scalars(text: str, mark: str) -> str:
-    from yaml.events import ScalarEvent
-
-    from saltern.render.hosts.structure import yaml_events
+    from saltern.render.hosts.structure import is_scalar, span_of, yaml_events
 
     pieces, done = [], 0
     for event in yaml_events(text):
-        if type(event) is ScalarEvent and event.value and not event.tag:
-            start, end = event.start_mark.index, event.end_mark.index
+        if is_scalar(event) and event.value and not event.tag:
+            span = span_of(event)
             mask = _mask_inside if event.style else mask_all
-            pieces += [text[done:start], mask(text[start:end], mark)]
-            done = end
+            pieces += [text[done : span.start], mask(text[span], mark)]
+            done = span.stop
     return "".join([*pieces, text[done:]])
 
 

@@ -44,7 +44,7 @@ def check_yaml(host: HostText, text: str, file: str) -> None:
     depth = place = 0
     for real, wanted in zip_longest(yaml_events(text), yaml_events(masked)):
         differs = _outline(real, text) != _outline(wanted, text)
-        if not differs and type(real) is ScalarEvent and real.value != wanted.value:
+        if not differs and is_scalar(real) and real.value != wanted.value:
             differs = real.value == "<<" or (real.value == "include" and depth == 1)
             fits = len(real.value) == len(wanted.value)
             mark = _mark_near(host, text, real.start_mark.index)
@@ -66,9 +66,16 @@ def yaml_events(text: str) -> Iterator[Any]:
         return
 
 
+def is_scalar(event: Any) -> bool:
+    return type(event) is ScalarEvent
+
+
+def span_of(event: Any) -> slice:
+    return slice(event.start_mark.index, event.end_mark.index)
+
+
 def _outline(event: Any, text: str) -> tuple[Any, ...]:
-    is_scalar = type(event) is ScalarEvent
-    written = text[event.start_mark.index : event.end_mark.index].strip() if is_scalar else ""
+    written = text[span_of(event)].strip() if is_scalar(event) else ""
     details = (getattr(event, name, None) for name in ("anchor", "tag", "style"))
     return type(event), written, *details
 

@@ -38,7 +38,7 @@ class AsFilters(NodeTransformer):
         return node
 
 
-def _filter(name: str, value: nodes.Expr, *args: nodes.Expr) -> nodes.Expr:
+def _filter(name: str, value: nodes.Node, *args: nodes.Expr) -> nodes.Expr:
     made = nodes.Filter(value, name, list(args), [], None, None)
     made.set_lineno(value.lineno)
     return made

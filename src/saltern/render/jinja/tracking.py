@@ -1,7 +1,7 @@
 """A render on a master, which follows hosts' text through a template. See `render.hosts`."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, MappingView
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, ValuesView
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ _CHANGES_NO_TEXT = frozenset(["attr", "count", "d", "default", "dictsort", "item
 _PICKS_ITEMS = frozenset(
     ["_each", "first", "list", "map", "reject", "rejectattr", "select", "selectattr"]
 )
+_VIEWS = (KeysView, ValuesView, ItemsView)
 _GIVES_HOSTS_DATA = re.compile(r"mine\.get|saltutil\.cmd|cache\.(?:grains|mine)|salt\.execute")
 _BEFORE_A_NODE = re.compile(r"(?:\A|[-:?]\s|[\n\[{,])\s*\Z")
 
@@ -132,7 +133,7 @@ class TrackingRender(Render):
         result = run(*listed, **kwargs)
         if isinstance(result, Iterator):
             self._take_apart(args[0])
-        seen = [list(each) if isinstance(each, MappingView) else each for each in listed]
+        seen = [list(each) if isinstance(each, _VIEWS) else each for each in listed]
         seen = [self._text_of(each) for each in seen]
         follow(self._host, name, run, (seen, kwargs), result)
         return result
@@ -151,7 +152,7 @@ class TrackingRender(Render):
 
     def _write(self, value: Any, text: str) -> str:
         host, value = self._host, self._text_of(value)
-        if isinstance(value, MappingView):
+        if isinstance(value, _VIEWS):
             value = list(value)
         mapping_mark = note_printed(host, value)
         if not (mark := host.mark_in(value)) and not mapping_mark:
