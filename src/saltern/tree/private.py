@@ -50,7 +50,7 @@ def pillar_folders_in(url: str, config: Config) -> list[str]:
     folders = []
     for entry in config.ext_pillar if isinstance(config, MasterConfig) else ():
         for remote in as_list(entry.get("git") or []):
-            for spec, options in remote.items() if isinstance(remote, dict) else [(remote, [])]:
+            for spec, options in (remote if isinstance(remote, dict) else {remote: None}).items():
                 parts = [part for part in as_list(options or []) if isinstance(part, dict)]
                 roots = [
                     config.git_pillar_root,
