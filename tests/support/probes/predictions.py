@@ -131,8 +131,10 @@ def _attributes(predicted, done):
 
 
 def _service(predicted, done):
-    """`NAME: True`, for a start, a stop or a change at boot, is left to the comment."""
-    return predicted.changes == {key: value for key, value in done.items() if value is not True}
+    """`NAME: BOOL`, for a start, a stop or a change at boot, is left to the comment."""
+    return predicted.changes == {
+        key: value for key, value in done.items() if type(value) is not bool
+    }
 
 
 def _commit(predicted, done):
