@@ -236,3 +236,23 @@ def test_a_site_moves_to_postgresql_and_is_backed_up_live(fleet, postgres):
     assert restored.epoch != live.epoch
     for each in (restored, live):
         each.db.close()
+
+
+def test_secrets_reach_their_caller_but_not_the_database(fleet, postgres):
+    east, west = cluster(fleet, postgres, 2, order_masters=True)
+    site = fleet.master("site", parent=west)
+    fleet.syndic("hub", site, west)
+    for master in (west, site):
+        master.write_pillar("top.sls", "base: {'*': [app]}")
+        master.write_pillar("app.sls", "password: from-the-pillar")
+    fleet.minion("leaf", site), fleet.minion("far", west)
+    east.wait_for(["leaf", "far"])
+
+    answers = east.salt("*", "pillar.items", 'pillar={"token": "from-the-caller"}').data
+    real = {"password": "from-the-pillar", "token": "from-the-caller"}
+    assert answers == {"leaf": real, "far": real}
+    with psycopg.connect(east.config["store"]) as db:
+        tables = db.execute("SELECT relid::regclass::text FROM pg_stat_user_tables").fetchall()
+        kept = repr([db.execute(f"SELECT * FROM {table}").fetchall() for (table,) in tables])
+    kept += repr([path.read_bytes() for path in fleet.root.rglob("*.db*")])
+    assert "pillar.items" in kept and "from-the-" not in kept

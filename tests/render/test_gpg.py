@@ -45,7 +45,7 @@ def test_messages_are_decrypted_wherever_they_are(site, keys):
         "escaped": "s3cret",
         "binary": b"\xff\xfe",
     }
-    assert "s3cret" in renderer.secrets
+    assert "s3cret" in renderer.ctx.secrets.decrypted
 
 
 def test_a_damaged_message_fails_at_its_line_unless_that_is_allowed(site, keys):
@@ -57,3 +57,12 @@ def test_a_damaged_message_fails_at_its_line_unless_that_is_allowed(site, keys):
         state_renderer(site.context()).data(text, "f", "base")
     site.configure(gpg_decrypt_must_succeed=False)
     assert state_renderer(site.context()).data(text, "f", "base")["b"] == damaged
+
+
+def test_every_value_of_a_wholly_encrypted_file_is_secret(site, keys):
+    site.configure(gpg_keydir=keys)
+    ctx = site.context()
+    text = "#!gpg|yaml\nopen: in-the-clear\n" + encrypt(keys, b'login: "two\\x2dwords"\n')
+    data = state_renderer(ctx).data(text, "f", "base")
+    assert data == {"open": "in-the-clear", "login": "two-words"}
+    assert ctx.secrets.redact("two-words in-the-clear") == "********** in-the-clear"

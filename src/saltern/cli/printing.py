@@ -1,6 +1,7 @@
 """The options that shape output, and printing by them."""
 
 import os
+import stat
 import sys
 from typing import IO, Any
 
@@ -48,8 +49,7 @@ class Printer:
             known = ", ".join(output.OUTPUTTERS)
             raise UsageError(f"Unknown outputter '{self.chosen}'. Choose from {known}")
         if options.out_file:
-            how = "a" if options.out_file_append else "w"
-            self.stream = open(options.out_file, how, encoding="utf-8", errors="backslashreplace")  # noqa: SIM115
+            self.stream = _open_privately(options.out_file, options.out_file_append)
         wants_color = config.color and not options.no_color and not os.environ.get("NO_COLOR")
         verbose = options.state_verbose
         self._style = output.Style(
@@ -78,6 +78,22 @@ class Printer:
         """Prose goes where it cannot spoil a program's input."""
         if self.chosen != "quiet":
             print(text, file=sys.stdout if self.is_for_people else sys.stderr, flush=True)
+
+
+def _open_privately(path: str, append: bool) -> IO[str]:
+    """Answers can hold secrets, so a file that exists loses its group's and others' access too."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else 0), 0o600)
+    found = os.fstat(descriptor)
+    if stat.S_ISREG(found.st_mode):  # not /dev/null, a terminal or a pipe
+        if found.st_mode & 0o077:
+            try:
+                os.fchmod(descriptor, found.st_mode & 0o700)
+            except OSError as error:
+                os.close(descriptor)
+                raise UsageError(f"Cannot make {path} private: {error.strerror}") from None
+        if not append:
+            os.ftruncate(descriptor, 0)
+    return open(descriptor, "w", encoding="utf-8", errors="backslashreplace")
 
 
 def _results(setting: Any) -> tuple[str, ...]:

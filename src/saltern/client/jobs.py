@@ -82,6 +82,15 @@ def value_or_error(returned: "Returned") -> Any:
     return returned.value
 
 
+def refuse_history(returned: "Returned") -> None:
+    """For a value that a template or a state is about to use."""
+    if returned.is_history:
+        raise CommandError(
+            "The stored result has masks in place of secrets, so it cannot be used as a value. "
+            "Run the function again."
+        )
+
+
 def job_for(
     tgt: Any, tgt_type: str, function: str, args: list[Any], kwargs: dict[str, Any], ret: Any = ""
 ) -> Job:

@@ -9,6 +9,7 @@ from saltern.logs import Log
 from saltern.messages.base import Request
 from saltern.registry import Context
 from saltern.registry.services import Files
+from saltern.secrecy.known import Secrets
 
 log = Log(__name__)
 
@@ -18,7 +19,7 @@ class Standalone:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.secrets: set[str] = set()  # decrypted for any pillar that this node has handed out
+        self.secrets = Secrets(config)
 
     def grains(self, ctx: Context, refresh: bool = False) -> dict[str, Any]:
         from saltern.grains import collect_grains
@@ -40,7 +41,6 @@ class Standalone:
         except PillarError as error:
             log.error("%s", error.detail or error)
             raise
-        self.keep_secret(pillar.secrets)
         return pillar.data
 
     def labels(self, ctx: Context) -> dict[str, str]:
@@ -66,11 +66,3 @@ class Standalone:
 
     def ask(self, request: Request) -> Any:
         raise LinkError("This function needs a master or a running minion, and there is none")
-
-    def keep_secret(self, secrets: list[str]) -> None:
-        if new := set(secrets) - self.secrets:
-            from saltern import logs
-            from saltern.pillar.redaction import Redactor
-
-            self.secrets |= new
-            logs.censor(Redactor(new).text)

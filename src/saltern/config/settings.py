@@ -12,6 +12,16 @@ LogLevel = Literal[
     "all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet"
 ]
 
+_SECRET_KEYS = """
+    password passwd passphrase pass pw pwd rootpw bindpw secret token credential private_key
+    privatekey privkey api_key apikey access_key auth_key encryption_key signing_key psk
+"""
+_SECRET_KEYS_EXCEPT = """
+    age algorithm authentication days dir directory enabled encryption expire expiry file filename
+    group header length lifetime method mode name owner path policy size timeout ttl type uri url
+    user username fastcgi_pass proxy_pass uwsgi_pass
+"""
+
 
 class Config(Struct, kw_only=True):
     """What a master and a minion both read. Paths already include `root_dir`."""
@@ -72,6 +82,9 @@ class Config(Struct, kw_only=True):
     state_output_exclude: Any = ""
     state_output_terse: Any = ""
     pillar_mask_output: bool = False
+    secret_keys: list[str] = field(default_factory=_SECRET_KEYS.split)
+    secret_keys_except: list[str] = field(default_factory=_SECRET_KEYS_EXCEPT.split)
+    secret_stores: list[str] = field(default_factory=lambda: ["vault"])
 
     file_roots: Roots = field(default_factory=lambda: {"base": ["/srv/salt", "/srv/spm/salt"]})
     file_ignore_glob: list[str] = []

@@ -5,34 +5,81 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from saltern.compat.standalone import Standalone
-from saltern.messages.base import MAX_MESSAGE_BYTES
+from saltern.messages.base import MAX_MESSAGE_BYTES, Request
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Job, Result, State
 from saltern.registry import Context
-from saltern.registry.running import Returned
+from saltern.registry.functions import Kind
+from saltern.registry.running import Returned, run_function
+from saltern.secrecy.arguments import add_arguments
+from saltern.secrecy.known import Secrets
+from saltern.secrecy.names import secret_values_of, text_of
 
 MAX_RESULT_BYTES = MAX_MESSAGE_BYTES - 2**20
 LARGE_VALUE = 2**16  # bytes; a larger value is given up if the disk has no room for it
 
 
-def hide_secrets(ctx: Context, node: Standalone, returned: Returned) -> tuple[Returned, Returned]:
-    """What to show the operator who asked, and what to store.
+# Given the name of a key, these give its value.
+_LOOKUPS = ("pillar.", "config.", "sdb.", "mine.get", "cache.pillar", "publish.runner")
 
-    An operator who asks for a pillar value sees it. A state run's output is always redacted.
-    """
-    secrets, is_state_run = node.secrets, ctx.job.function.startswith("state.")
-    if is_state_run:
-        from saltern.render.renderer import state_renderer
 
-        if renderer := ctx.peek(state_renderer):
-            secrets = secrets | renderer.secrets
+def run_job(ctx: Context, job: Job, kind: Kind = "modules") -> tuple[Returned, Result]:
+    """Give the real answer, for the caller, and the redacted result, for everyone else."""
+    started, secrets = time.time(), ctx.secrets
+    is_event = job.function.startswith("event.")  # its caller chose to broadcast its arguments
+    if not is_event:
+        add_job_arguments(ctx, job, kind, secrets)
+    returned = run_function(ctx, job.function, job.args, job.kwargs, kind)
+    if is_event:
+        add_job_arguments(ctx, job, kind, secrets)
+    is_under_key = _add_answer(ctx, job, returned)
+    if not secrets or returned.value is None or isinstance(returned.value, bool):
+        return returned, make_result(job, returned, started)
+    stored = replace(returned, value=secrets.redact(returned.value, is_under_key))
+    result = make_result(job, stored, started)
+    if stored.value is returned.value:
+        return returned, result
+    if job.function.startswith("state."):
+        returned = stored if returned.raised else _without_decrypted(ctx, returned)
+    result.is_redacted = pack(returned.value) != pack(stored.value)
+    return replace(returned, kept=result.value if result.is_redacted else b""), result
+
+
+def add_job_arguments(ctx: Context, job: Job, kind: Kind, secrets: Secrets) -> None:
+    function = ctx.find(job.function, kind) if job.args else None
+    add_arguments(secrets, job, function.keywords() if function else ())
+
+
+def redact_event(request: Request, secrets: Secrets) -> Request:
+    """An event without its secrets; any other request as it is."""
     if not secrets:
-        return returned, returned
-    from saltern.pillar.redaction import redact
+        return request
+    from saltern.messages.local import SendEvent
 
-    stored = replace(returned, value=redact(returned.value, secrets))
-    return stored if is_state_run or stored == returned else returned, stored
+    if not isinstance(request, SendEvent):
+        return request
+    return SendEvent(secrets.redact(request.tag), secrets.redact(request.data))
+
+
+def _add_answer(ctx: Context, job: Job, returned: Returned) -> bool:
+    """Note the secrets that a lookup gave, and tell whether all of its answer is secret."""
+    secrets, value = ctx.secrets, returned.value
+    is_store = job.function.partition(".")[0] in ctx.config.secret_stores
+    if returned.raised or not (is_store or job.function.startswith(_LOOKUPS)):
+        return False
+    keys = [*job.args, job.kwargs.get("key")]
+    is_one_secret = job.function.endswith(".get") and any(key in secrets.names for key in keys)
+    if is_store or is_one_secret:
+        secrets.add(secret_values_of(value))
+    secrets.add_named(value)
+    return is_store or is_one_secret or text_of(value) in secrets.decrypted
+
+
+def _without_decrypted(ctx: Context, report: Returned) -> Returned:
+    """Whoever may apply states is not thereby given what was encrypted."""
+    from saltern.secrecy.redaction import redact
+
+    return replace(report, value=redact(report.value, ctx.secrets.decrypted))
 
 
 def make_result(job: Job, returned: Returned, started: float) -> Result:

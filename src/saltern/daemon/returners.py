@@ -15,7 +15,6 @@ from saltern.dialect.values import as_names
 from saltern.errors import ArgumentError, PillarError, describe_os_error, did_you_mean
 from saltern.logs import Log
 from saltern.messages.jobs import Job, Result
-from saltern.pillar.redaction import redact
 from saltern.registry import Context
 from saltern.registry.context import JobInfo
 
@@ -31,11 +30,13 @@ def split_returners(*settings: str | list[str]) -> list[str]:
 
 
 def return_result(node: Standalone, names: list[str], job: Job, result: Result) -> None:
-    """Each returner gets its own copy, and a thread, so that one that hangs can be abandoned."""
+    """Each returner gets its own copy, and a thread, so that one that hangs can be abandoned.
+
+    `job` and `result` are the redacted ones.
+    """
 
     def hand_over(name: str) -> None:
         record = return_event(job, result) | {"id": node.config.id}
-        record["fun_args"] = redact(record["fun_args"], node.secrets)
         ctx = Context(node.config, node, JobInfo(job.jid, job.function, job.user))
         if problem := call_returner(ctx, name, "returner", [record]):
             log.error("The returner %s failed for job %s: %s", name, job.jid, problem)

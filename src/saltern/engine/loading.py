@@ -89,8 +89,9 @@ class Loader:
         if address in self._texts:
             return describe(problem, origin, self._texts[address])
         source = self.ctx.files.read(origin.path, address[0]).decode("utf-8-sig", "replace")
-        rendered = self.ctx.shared(state_renderer).rendered_text(origin.path, address[0])
-        return describe(problem, origin, source, rendered or "")
+        renderer = self.ctx.shared(state_renderer)
+        rendered = renderer.rendered_text(origin.path, address[0]) or ""
+        return describe(problem, origin, source, rendered, address in renderer.written_with_secrets)
 
     def _descend(self, first: Iterator[Any]) -> None:
         """Run visits depth first. Each yields the visits of its includes, so none recurses."""

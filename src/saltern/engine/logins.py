@@ -7,11 +7,5 @@ from saltern.registry import ReadContext
 
 def conceal_logins(ctx: ReadContext, name: str) -> None:
     if logins := find_logins(name):
-        from saltern.render.renderer import state_renderer
-
-        ctx.shared(state_renderer).secrets.update(logins)
-        ctx.shared(_censor_logs)
-
-
-def _censor_logs(ctx: ReadContext) -> None:
-    logs.censor(hide_logins)
+        ctx.secrets.add_decrypted(logins)
+        logs.censor(hide_logins)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from saltern.errors import did_you_mean, excerpt
 from saltern.registry.chunk import Chunk
+from saltern.secrecy.quoting import quotable
 
 # Suggestions and excerpts each cost a search, so only the first problems get them.
 MAX_DETAILED = 50
@@ -56,10 +57,17 @@ class Problems(list[Problem]):
         return did_you_mean(name, known) if len(self) < MAX_DETAILED else ""
 
 
-def describe(problem: Problem, origin: Origin | None, source: str = "", rendered: str = "") -> str:
+def describe(
+    problem: Problem,
+    origin: Origin | None,
+    source: str = "",
+    rendered: str = "",
+    used_secret: bool = False,
+) -> str:
     """Describe a problem with its file, line, excerpt and chain of includes, where known.
 
-    A line of the source is preferred. One that a template generated is shown as rendered.
+    A line of the source is preferred. One that a template generated is shown as rendered, unless
+    the template used a secret.
     """
     if origin is None:
         return problem.text
@@ -70,7 +78,8 @@ def describe(problem: Problem, origin: Origin | None, source: str = "", rendered
         lines = [f"{origin.path}, line {line}: {problem.text}", excerpt(source, line)]
     elif line := find_line(rendered, problem.search_words):
         place = f"{origin.path}, line {line} after rendering"
-        lines = [f"{place}: {problem.text}", excerpt(rendered, line)]
+        shown = quotable(rendered, source) if used_secret else rendered
+        lines = [f"{place}: {problem.text}", excerpt(shown, line)]
     chain = "".join(f", included by '{sls}'" for sls in origin.included_from[:20])
     return "\n".join([*lines, f"In SLS '{problem.saltenv}:{problem.sls}'{chain}"])
 

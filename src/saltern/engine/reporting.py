@@ -3,6 +3,7 @@
 import time
 
 from saltern.engine.low import Result
+from saltern.engine.results import shown_id
 from saltern.errors import LinkError
 from saltern.logs import Log
 from saltern.messages.base import Request
@@ -28,13 +29,14 @@ class Reporter:
         self._done += 1
         self._changed += bool(result["changes"])
         self._failed += failed
-        log.emit(40 if failed else 20, "State '%s': %s", chunk.id, result["comment"])
+        comment = self._ctx.secrets.kept_text(result["comment"])
+        log.emit(40 if failed else 20, "State '%s': %s", shown_id(chunk), comment)
         if self._state_events or chunk.controls.fire_event:
             self._send(self._event(chunk, result))
         if self._watched and (self._done >= self._total or time.monotonic() >= self._next_progress):
             self._next_progress = time.monotonic() + _PROGRESS_INTERVAL
             counts = self._done, max(self._done, self._total)
-            state = chunk.id
+            state = self._ctx.secrets.redact(shown_id(chunk))
             self._send(Progress(self._ctx.job.jid, *counts, state, self._changed, self._failed))
 
     def _event(self, chunk: Chunk, result: Result) -> SendEvent:

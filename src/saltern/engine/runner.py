@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from saltern import logs
 from saltern.config.proxy import ProxyConfig
 from saltern.engine.calling import Caller
 from saltern.engine.chunks import read_chunk
@@ -17,8 +18,9 @@ from saltern.engine.graph import Node
 from saltern.engine.listening import as_mod_watch, find_listeners
 from saltern.engine.low import Result
 from saltern.engine.reporting import Reporter
-from saltern.engine.results import result_of
+from saltern.engine.results import result_of, shown_id, shown_tag
 from saltern.engine.verdicts import Verdict, decide
+from saltern.engine.withholding import must_withhold, withhold
 from saltern.errors import SalternError
 from saltern.registry import Context, Outcome
 from saltern.registry.chunk import Chunk, StateRun
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from saltern.engine.parallel import Children
 
 _NOT_RUN = {"__state_ran__": False}
+_WITHHOLD = "__withhold__"  # in the result, so that a parallel state can pass it back
 _INSTALLERS = ("pkg", "pip")  # a user's module may load only after they install its library
 
 
@@ -49,6 +52,7 @@ class Runner:
         total = sum(not node.is_prereq_check for node in program.sequence)
         self._reporter = Reporter(ctx, total, options.state_events)
         self._halted = False
+        self._hidden: dict[str, Chunk] = {}  # the states with `no_log`, by tag
         # Parallel states: those under way, and those that wait for one of them.
         self._running: dict[Node, int] = {}
         self._deferred: dict[Node, None] = {}
@@ -67,7 +71,10 @@ class Runner:
             chunk = Chunk(f"listen_{target}", f"listen_{module}", "Listen_Error", "Listen_Error")
             comment = f"Referenced state {module}: {target} does not exist"
             self._record(chunk, result_of(chunk, Outcome(False, comment)))
-        return dict(sorted(self._results.items(), key=lambda item: item[1]["__run_num__"]))
+        shown: dict[str, Result] = {}
+        for tag, result in sorted(self._results.items(), key=lambda item: item[1]["__run_num__"]):
+            shown[shown_tag(self._hidden[tag], shown) if tag in self._hidden else tag] = result
+        return shown
 
     def succeeded(self) -> bool:
         """A failure does not count if an `onfail` state with `onfail_stop: False` handled it."""
@@ -120,14 +127,26 @@ class Runner:
         comment = str(verdict.value)
         if verdict is Verdict.FAILED:
             failed = (each.chunk for each in node.needs if self._result(each)["result"] is False)
-            names = dict.fromkeys(f"{chunk.sls}.{chunk.id}" for chunk in failed)
+            names = dict.fromkeys(f"{chunk.sls}.{shown_id(chunk)}" for chunk in failed)
             comment += f": {', '.join(names)}"
         return result_of(
             node.chunk, Outcome(verdict is not Verdict.FAILED, comment, extra=_NOT_RUN)
         )
 
     def _execute(self, node: Node, verdict: Verdict, dry_run: bool) -> Result:
-        started = time.time()
+        ctx, chunk = self._ctx, node.chunk
+        started, uses = time.time(), ctx.secrets.uses
+        if chunk.controls.no_log:
+            with logs.silenced():
+                outcome = self._call(node, verdict, dry_run)
+        else:
+            outcome = self._call(node, verdict, dry_run)
+        result, used = result_of(chunk, outcome, started), ctx.secrets.uses > uses
+        if (used or result["changes"]) and must_withhold(ctx, chunk, result, used, dry_run):
+            result[_WITHHOLD] = not chunk.controls.no_log
+        return result
+
+    def _call(self, node: Node, verdict: Verdict, dry_run: bool) -> Outcome:
         required = node.required()
         outcome = self._caller.call(node.chunk, required, dry_run)
         if verdict is Verdict.REACT and _needs_mod_watch(outcome):
@@ -139,7 +158,7 @@ class Runner:
                 as_mod_watch(node.chunk, triggers=triggers), required, dry_run
             )
             outcome.warnings = list(dict.fromkeys([*warnings, *outcome.warnings]))
-        return result_of(node.chunk, outcome, started)
+        return outcome
 
     def _finish(self, chunk: Chunk, result: Result, number: int | None = None) -> None:
         try:
@@ -152,12 +171,17 @@ class Runner:
         self._record(chunk, result, number)
         for part in parts:
             outcome = Outcome(part["result"], part.get("comment", ""), part["changes"])
-            inner = read_chunk(part["low"] | {"__sls__": chunk.sls})
+            hidden = {"no_log": True} if chunk.controls.no_log else {}
+            inner = read_chunk(part["low"] | {"__sls__": chunk.sls} | hidden)
             self._record(inner, result_of(inner, outcome))
 
     def _record(self, chunk: Chunk, result: Result, number: int | None = None) -> None:
         result["__run_num__"] = next(self._numbers) if number is None else number
         self._results[chunk.tag] = result
+        if result.pop(_WITHHOLD, False):
+            withhold(self._ctx, chunk, result)
+        if chunk.controls.no_log:
+            self._hidden[chunk.tag] = chunk
         self._reporter.report(chunk, result)
         if result["result"] is False and not self._options.dry_run:
             failhard = chunk.controls.failhard

@@ -8,7 +8,9 @@ command's console is written directly. Everything else goes through a queue (see
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ _threshold = LEVELS["warning"]
 _pending: "list[Sink] | None" = None
 _queued: "list[QueuedHandler]" = []
 _console: "QueuedHandler | None" = None  # a daemon's
+_is_silenced = ContextVar("is_silenced", default=False)
 _censors: list[Callable[[str], str]] = []
 
 
@@ -120,7 +123,18 @@ def configure(sinks: list[Sink], granular: dict[str, str] | None = None) -> None
 
 def censor(hide: Callable[[str], str]) -> None:
     """Pass the text of every later record of this process through `hide`."""
-    _censors.append(hide)
+    if hide not in _censors:
+        _censors.append(hide)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drop the records that this thread logs inside."""
+    token = _is_silenced.set(True)
+    try:
+        yield
+    finally:
+        _is_silenced.reset(token)
 
 
 def never_wait_for_console() -> None:
@@ -167,6 +181,7 @@ def _open(sink: Sink) -> Any:
         return None
     handler.setLevel(sink.level)
     handler.setFormatter(logging.Formatter(sink.fmt, sink.datefmt))
+    handler.addFilter(lambda _: not _is_silenced.get())
     handler.addFilter(_make_printable)
     return handler
 

@@ -10,6 +10,7 @@ from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import Handlers, Table
 from saltern.daemon.running import Tasks
 from saltern.link.address import parse_addresses
+from saltern.link.keys import own_key
 from saltern.logs import Log, Throttled
 from saltern.master.access.operators import Operator, for_owner
 from saltern.master.access.publisher_acl import PublisherAcl
@@ -29,6 +30,7 @@ from saltern.master.fleet.matching import Matcher
 from saltern.master.fleet.membership import Membership
 from saltern.master.fleet.presence import Presence
 from saltern.master.fleet.sessions import Session, Sessions
+from saltern.master.jobs.arguments import SecretArguments
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.master.jobs.publishing import Publisher
 from saltern.master.jobs.relay import Relay
@@ -66,6 +68,8 @@ from saltern.messages.operator import CheckHealth, ReloadKeys
 from saltern.messages.peers import PeerPublish, PeerRun
 from saltern.store.keys import KeyStore
 from saltern.store.master import MasterStore
+from saltern.store.pillars import PillarCache
+from saltern.store.sealing import Sealer
 
 log = Log(__name__)
 
@@ -90,6 +94,12 @@ class Master:
         self.directory = Directory(store, self.keyring)
 
         self.dispatcher = Dispatcher(store, self.sessions.hop, time.time, config.job_lost_after)
+        self.sealer = Sealer(own_key(config.pki_dir, "master"), store.minions)
+        self.pillars = PillarCache(store.minions, self.sealer)
+        self.directory.pillar_with_secrets = self.pillars.with_secrets
+        self.arguments = SecretArguments(config, store, self.sealer, time.time)
+        self.dispatcher.conceal = self.arguments.conceal
+        self.dispatcher.real_job = self.arguments.real_job
         self.watchers = Watchers(self.bus)
         self.dispatcher.observers.append(self.watchers.fire_return_event)
         self.dispatcher.commit_observers.append(self.watchers.show_result)
@@ -111,9 +121,11 @@ class Master:
             from saltern.master.features.git_remotes import keep_fetching
 
             self.tasks.start(keep_fetching(config))
-        pillar = PillarPool(config, self.keyring, self.store.minions, fork_server)
+        pillar = PillarPool(config, self.keyring, self.store.minions, self.pillars, fork_server)
         self._retire_when_idle(pillar.workers, every=10)
         self.node_requests.add({FetchPillar: pillar.fetch, **files.handlers()})
+
+        self.tasks.every(2, self.arguments.sweep)
 
         self._add_uploads()
         self._add_operator_requests(runners)
@@ -142,7 +154,10 @@ class Master:
         feed = Feed(store.shared, store.holder)
         dispatcher.find_hop = ClusterHops(store, feed, self.sessions, directory).find
         liveness = Liveness(store, feed, self.sessions, directory, dispatcher)
-        replication = Replication(store, feed, self.bus, directory, dispatcher, self.watchers)
+        replication = Replication(
+            store, feed, self.bus, directory, dispatcher, self.watchers, self.sealer
+        )
+        self.sealer.announce()
         return ClusteredMaster(
             store.shared, liveness, replication, self.keyring, self.membership, self.tasks
         )
@@ -181,7 +196,7 @@ class Master:
         self.node_requests.add({PushChunk: uploads.receive})
 
     def _add_operator_requests(self, runners: RunnerPool) -> None:
-        db, recorder = self.store.db, RunnerRecorder(self.store, self.bus, self.config.id)
+        db, recorder = self.store.db, RunnerRecorder(self.store, self.bus, self.config)
         runners.on_start, runners.on_end = recorder.started, recorder.ended
         self.operator_requests.add(PublishRequests(self.acl, self.publisher).handlers())
         self._add_for_owner(

@@ -60,6 +60,7 @@ class Job(Struct, omit_defaults=True):
     schedule: str = ""  # the name of the schedule that fired it
     wants_progress: bool = False
     allow_stale_pillar: bool = False
+    secrets: list[str] = []  # parts of the arguments that its sender knows to be secret
 
     @property
     def salt_arguments(self) -> list[Any]:
@@ -81,6 +82,8 @@ class Result(Message):
     finished: float | None = None
     job: Job | None = None  # set if the minion started the job itself
     path: list[str] = []  # the syndics that it came through, the lowest first
+    is_redacted: bool = False  # the real value differs, and went to the caller as a `Revealed`
+    kept: bytes = b""  # only for the caller, whose `value` is the real one: the stored value
 
     @property
     def ok(self) -> bool:

@@ -112,6 +112,9 @@ class RenderedPillar(Struct, omit_defaults=True):
     secrets: list[str] = []
     labels: dict[str, str] = {}
     tops: dict[str, list[str]] = {}
+    # The secrets that were not decrypted, some of which `secrets` repeats for minions of 0.1.0.
+    # None, from a master of 0.1.0, leaves it to the minion to find them.
+    plain_secrets: list[str] | None = None
 
 
 Upward = (
@@ -140,6 +143,9 @@ TREE_SETTINGS = (
     "jinja_trim_blocks",
     "nodegroups",
     "renderer",
+    "secret_keys",
+    "secret_keys_except",
+    "secret_stores",
     "state_auto_order",
     "state_events",
     "state_top",

@@ -59,6 +59,7 @@ class Attached(Struct):
     id: str
     settings: dict[str, Any]
     has_custom_grains: bool = False
+    secrets: list[str] = []  # of the pillars that the minion has fetched
 
 
 class CachedPillar(Request):

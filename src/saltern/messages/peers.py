@@ -36,6 +36,7 @@ class PeerPublish(Request):
     target_type: str = "glob"
     returners: list[str] = []
     timeout: Timeout = 5
+    secrets: list[str] = []  # as for a Job
 
 
 class PeerResults(Struct):
@@ -51,3 +52,4 @@ class PeerRun(Request):
     args: list[Any] = []
     kwargs: dict[str, Any] = {}
     timeout: Timeout = 60
+    secrets: list[str] = []  # as for a Job

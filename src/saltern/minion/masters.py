@@ -30,6 +30,7 @@ from saltern.store.outbox import Outbox
 log = Log(__name__)
 
 _SMALL_PILLAR = 2**16  # bytes
+_OLD_SECRETS = 100  # how many are still hidden after they have left pillar
 _HEAD_START = 1.0  # seconds that each master has to answer before the next is asked too
 _PICK_TIMEOUT = 10.0
 
@@ -42,6 +43,7 @@ class Master:
         self.sender = OutboxSender(outbox, upstream.send)
         self.pillar: RenderedPillar | None = None  # the last good one
         self.pillar_is_stale = False
+        self.secrets: list[str] = []  # of its pillars, earlier ones too, the newest first
         self.on_pillar: list[Callable[[Master], object]] = []
         self.has_synced_grains = False
         self.tried_grains = asyncio.Event()
@@ -87,6 +89,8 @@ class Master:
         except (PillarError, LinkError):
             self.pillar_is_stale |= request.is_usual
             raise
+        current = [*pillar.secrets, *(pillar.plain_secrets or ())]
+        self.secrets = list(dict.fromkeys(current + self.secrets))[: len(current) + _OLD_SECRETS]
         if request.is_usual:
             has_changed = not self.pillar or self.pillar.data != pillar.data
             self.pillar, self.pillar_is_stale = pillar, False

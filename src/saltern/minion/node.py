@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from saltern.compat.standalone import Standalone
 from saltern.config import MinionConfig, load_minion
+from saltern.daemon.results import redact_event
 from saltern.errors import (
     ConfigError,
     IncompleteGrainsError,
@@ -195,7 +196,7 @@ class MinionNode(Standalone):
         return expected or Mirror(self._mirror_folder(), self._send)
 
     def ask(self, request: Request) -> Any:
-        return self._send(request)()
+        return self._send(redact_event(request, self.secrets))()
 
     def _send(self, request: Request, kind: Any = Any) -> Callable[[], Any]:
         if self.precedes_link:
@@ -226,6 +227,9 @@ class MinionNode(Standalone):
 
     def _open(self, rendered: "RenderedPillar") -> dict[str, Any]:
         self._latest = rendered
-        self.keep_secret(rendered.secrets)
         data: dict[str, Any] = unpack(rendered.data)
+        if rendered.plain_secrets is None:
+            self.secrets.add_named(data)
+        self.secrets.add(rendered.plain_secrets or ())
+        self.secrets.add_decrypted(set(rendered.secrets).difference(rendered.plain_secrets or ()))
         return data

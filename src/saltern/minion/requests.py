@@ -113,7 +113,7 @@ async def _attach(client: Client, _: local.Attach) -> local.Attached:
     master = client.master
     await master.upstream.ensure_linked()
     has_grains = bool(master.upstream.welcome and master.upstream.welcome.has_custom_grains)
-    return local.Attached(client.agent.config.id, master.settings, has_grains)
+    return local.Attached(client.agent.config.id, master.settings, has_grains, master.secrets)
 
 
 async def _cached_pillar(client: Client, _: local.CachedPillar) -> link.RenderedPillar:

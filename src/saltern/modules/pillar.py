@@ -15,9 +15,9 @@ from saltern.dialect.keypath import traverse
 from saltern.dialect.merging import copy_data, update
 from saltern.errors import CommandError, MissingKeyError
 from saltern.modules.grains import choose_by
-from saltern.pillar.redaction import MASK
 from saltern.pillar.rendering import is_rendering
 from saltern.registry import ArgumentGroup, Context, execution
+from saltern.secrecy import MASK
 
 _MISSING = object()
 

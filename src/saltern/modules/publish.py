@@ -77,7 +77,10 @@ def runner(ctx: Context, fun: str, arg: Any = None, timeout: float = 60) -> Any:
 
 def ask_peers(ctx: Context, request: PeerPublish) -> list[Result]:
     """Where each matched minion stands, whether or not it answered."""
-    return convert(_ask(ctx, request), PeerResults).results
+    results = convert(_ask(ctx, request), PeerResults).results
+    for result in results:
+        ctx.secrets.learn_from(result)
+    return results
 
 
 def target_text(tgt: Any) -> str | list[str]:
@@ -92,6 +95,7 @@ def _ask(ctx: Context, request: PeerPublish | PeerRun) -> Any:
         raise ArgumentError(f"'timeout' must be above 0 and at most {MAX_PEER_TIMEOUT} seconds")
     if getattr(ctx.config, "is_masterless", True):
         raise CommandError("Peer publishing needs a minion that has a master")
+    request.secrets = ctx.secrets.within([request.args, request.kwargs])
     return ctx.node.ask(request)
 
 

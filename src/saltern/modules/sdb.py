@@ -35,9 +35,12 @@ def get(ctx: Context, uri: Any, strict: bool = False) -> Any:
             raise
         return uri
     if profile["driver"] == "env":
+        ctx.secrets.add_named({key: os.environ.get(key)})  # most of the environment is public
         return os.environ.get(key)
     value = traverse(_read_files(profile), key)
-    return _decrypt(ctx, uri, value) if profile.get("gpg") else value
+    value = _decrypt(ctx, uri, value) if profile.get("gpg") else value
+    ctx.secrets.add_fetched(value)
+    return value
 
 
 @execution("sdb.set", effect="writes")
@@ -106,8 +109,7 @@ def _read_files(profile: Profile) -> dict[str, Any]:
 
 def _decrypt(ctx: Context, uri: str, value: Any) -> Any:
     from saltern.render.gpg import Decrypter
-    from saltern.render.renderer import state_renderer
     from saltern.render.source import Source
 
     source = Source(ctx, ctx.files, "", uri, ctx.saltenv, {})
-    return Decrypter(ctx.config, source, ctx.shared(state_renderer).secrets).decrypt(value)
+    return Decrypter(ctx.config, source).decrypt(value)

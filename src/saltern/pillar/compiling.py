@@ -18,7 +18,7 @@ from saltern.tree.urls import normalize
 
 class Pillar(Struct):
     data: dict[str, Any]
-    secrets: list[str] = []  # what was decrypted, for `redaction`
+    secrets: list[str] = []  # decrypted, from a secret store, or under a secret key
     sources: dict[str, bool] = {}  # whether each top file and folder was there
 
 
@@ -36,7 +36,7 @@ def compile_pillar(
     """
     render = begin(ctx, pillarenv, labels)
     data = finish(render, override, trusts_override)
-    return Pillar(data, render.secrets, render.sources)
+    return Pillar(data, sorted(ctx.secrets.values), render.sources)
 
 
 def pillar_top(
@@ -81,6 +81,7 @@ def finish(render: Rendering, override: Data | None = None, trusts_override: boo
     _check_pillarenv(render)
     render.stop_if_failed()
     render.ctx.pillar = pillar
+    render.ctx.secrets.add_named(pillar)
     return pillar
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from saltern.dialect.keypath import traverse
 from saltern.pillar.compiling import begin, finish
-from saltern.pillar.redaction import redact
 from saltern.pillar.rendering import Data
 from saltern.registry import Context
+from saltern.secrecy.redaction import redact
 
 _MISSING = object()
 
@@ -40,4 +40,4 @@ def explain_pillar(
         elif was_set and not is_set:  # it replaced a parent of the key
             sources.append(origin | {"removes": True})
     outcome = {"found": False} if final is _MISSING else {"found": True, "value": final}
-    return redact({"key": key, **outcome, "sources": sources}, render.secrets)
+    return redact({"key": key, **outcome, "sources": sources}, ctx.secrets.decrypted)

@@ -38,6 +38,8 @@ def add_external(render: Rendering, pillar: Data) -> None:
                 render.fail(f"The ext_pillar '{name}'", error)
                 data = {}
             render.stop_if_failed()
+            if name in render.config.secret_stores:
+                render.ctx.secrets.add_fetched(dict(data))
             if len(render.trace or ()) == recorded:  # or else it has named its own files
                 render.record(f"ext_pillar {name}", dict(data))
             render.merge(pillar, dict(data))

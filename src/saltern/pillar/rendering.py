@@ -1,4 +1,4 @@
-"""What the parts of one render share: how to merge, what went wrong, and what is secret."""
+"""What the parts of one render share: how to merge and what went wrong."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -40,15 +40,14 @@ class Rendering:
         self.trace: list[Contribution] | None = None  # kept only when someone asks
         self.environments: set[str] = set()  # those that some tree turned out to hold
         self.sources: dict[str, bool] = {}  # whether each top file and folder was there
-        self._renderers: list[Renderer] = []
+        self._given: list[Data] = []  # by each source so far
         self._problems: dict[str, str] = {}  # what the minion may see -> the full text
         ctx.shared(_renders).append(self)
 
     def renderer(self, files: Files) -> "Renderer":
         from saltern.render.renderer import Renderer
 
-        self._renderers.append(Renderer(self.ctx, files, pillar_tree=True))
-        return self._renderers[-1]
+        return Renderer(self.ctx, files, pillar_tree=True)
 
     @contextmanager
     def configured(self, **settings: Any) -> Iterator[None]:
@@ -58,10 +57,6 @@ class Rendering:
             yield
         finally:
             self.ctx.config = self.config
-
-    @property
-    def secrets(self) -> list[str]:
-        return sorted({secret for renderer in self._renderers for secret in renderer.secrets})
 
     def merge(self, dest: Data, other: Mapping[Any, Any]) -> Data:
         """Lay a copy of `other` over `dest`, in place: copying `dest` each time is quadratic."""
@@ -79,11 +74,16 @@ class Rendering:
     def record(
         self, source: str, data: Data, saltenv: str | None = None, via: tuple[str, ...] = ()
     ) -> None:
+        self._given.append(data)
         if self.trace is not None:
             self.trace.append(Contribution(source, saltenv, via, copy_data(data)))
 
     def fail(self, subject: str, error: BaseException) -> None:
         """Note that `subject` failed. The render goes on, to report every fault at once."""
+        if isinstance(error, SourceError):
+            from saltern.secrecy.quoting import hide_secret_lines
+
+            hide_secret_lines(error, self.ctx.secrets.names)
         full = f"{subject} failed: {describe_error(error)}"
         if (
             isinstance(error, SetupError | HostTextError)
@@ -97,9 +97,8 @@ class Rendering:
 
     def stop_if_failed(self) -> None:
         if self._problems:
-            from saltern.pillar.redaction import Redactor
-
-            redact = Redactor(self.secrets).text
+            self.ctx.secrets.add_named(self._given)
+            redact = self.ctx.secrets.redact
             detail = redact("\n".join(self._problems.values()))
             raise PillarError([redact(problem) for problem in self._problems], detail)
 

@@ -21,7 +21,6 @@ from saltern.minion.features import wiring
 from saltern.minion.jobs.order import Order
 from saltern.minion.masters import Master
 from saltern.minion.requests import Client, requests_table
-from saltern.pillar.redaction import redact
 from saltern.proxy import types
 from saltern.proxy.executor import ThreadExecutor
 from saltern.proxy.lease import Lease
@@ -32,6 +31,7 @@ from saltern.proxy.shared import Shared
 from saltern.proxy.status import Status
 from saltern.proxy.types.base import Connector
 from saltern.registry import Context
+from saltern.secrecy.redaction import redact
 from saltern.store.ledger import Ledger
 from saltern.store.recovery import until_damaged
 
@@ -147,11 +147,12 @@ class Device:
         client.use_master(UseMaster(order.master))
         connection = LoopConnection(self._loop, self._table, client)
         # Not the order's grains: jobs ahead of this one in the queue may have changed them.
-        grains, hide_in_log = self.agent.inherited.grains, self._shared.secrets.add
-        node = DeviceNode(config, connection, grains, lease, self._device_grains, hide_in_log)
+        grains = self.agent.inherited.grains
+        node = DeviceNode(config, connection, grains, lease, self._device_grains)
         order.configure(node)
+        node.secrets.add(order.secrets)
+        node.secrets.add_decrypted(settings.secrets if settings else None)
         node.grains_fault = self.agent.inherited.grains_fault
-        node.secrets.update(settings.secrets if settings else ())
         return node
 
     def _device_grains(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Raw
@@ -73,10 +73,9 @@ class DeviceNode(MinionNode):
         grains: bytes | None,
         device: Lease | None,
         device_grains: Callable[[], dict[str, Any]],
-        hide_in_log: Callable[[Collection[str]], None],
     ) -> None:
         super().__init__(config, connection, grains or pack({}))
-        self.device, self._device_grains, self._hide_in_log = device, device_grains, hide_in_log
+        self.device, self._device_grains = device, device_grains
 
     def collect_grains(self, ctx: Context, limit: float, isolate: bool) -> Collected:
         """In this thread. Custom grains fail while the device is down, so that is only logged."""
@@ -110,10 +109,6 @@ class DeviceNode(MinionNode):
 
     def extensions(self, ctx: Context) -> UserCode:
         return DeviceCode(ctx, self)
-
-    def keep_secret(self, secrets: list[str]) -> None:
-        self.secrets.update(secrets)
-        self._hide_in_log(secrets)
 
 
 class DeviceCode(UserCode):

@@ -8,7 +8,9 @@ from msgspec import Struct
 
 from saltern.config.proxy import ProxyConfig
 from saltern.errors import ConfigError
-from saltern.pillar.redaction import MASK, MIN_LENGTH, Redactor
+from saltern.secrecy import MASK
+from saltern.secrecy.forms import is_distinctive
+from saltern.secrecy.redaction import Redactor
 
 REFRESH_HINT = "then run saltutil.refresh_pillar"
 
@@ -46,7 +48,7 @@ class Settings(Struct, frozen=True):
     def hide_secrets(self, text: str) -> str:
         """For a library's error, where even a short password is hidden if it stands as a word."""
         secrets = self.secrets
-        for short in (secret for secret in secrets if len(secret) < MIN_LENGTH):
+        for short in (secret for secret in secrets if not is_distinctive(secret)):
             text = re.sub(rf"(?<![\w.]){re.escape(short)}(?!\w)", MASK, text)
         return Redactor(secrets).text(text)
 

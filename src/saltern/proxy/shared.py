@@ -13,8 +13,8 @@ from saltern.config.proxy import ProxyConfig
 from saltern.daemon.lifecycle import AlreadyRunningError
 from saltern.daemon.watched_files import essential_files
 from saltern.link.socket_reader import Socket
-from saltern.pillar.redaction import Redactor
 from saltern.proxy.threads import Slots
+from saltern.secrecy.redaction import Redactor
 
 
 class Secrets:

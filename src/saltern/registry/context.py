@@ -27,6 +27,7 @@ from saltern.registry.services import Extensions, Files, Node
 
 if TYPE_CHECKING:
     from saltern.ops.applying import Applier
+    from saltern.secrecy.known import Secrets
 
 T = TypeVar("T")
 
@@ -54,6 +55,7 @@ class Context:
         self.state: StateInfo | None = None
         self.retcode = 0  # the job's exit status; functions that report failure as data set it
         self.outputter: str | None = None  # for a function whose layout depends on what it finds
+        self.is_history = False  # set by a function that gives stored results with masks in them
         self._shared: dict[Callable[..., Any], Any] = {}
 
     @cached_property
@@ -84,6 +86,10 @@ class Context:
         config = self.config
         limits = Limits(size=config.journal_max_size, age=config.journal_max_age)
         return Applier(config.cachedir, self.job.jid, limits, self.contents, self.call_internal)
+
+    @property
+    def secrets(self) -> "Secrets":
+        return self.node.secrets
 
     @property
     def read_only(self) -> ReadContext:

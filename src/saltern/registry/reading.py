@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from saltern.registry.context import Context, JobInfo
     from saltern.registry.functions import Function, Kind
     from saltern.registry.services import Files
+    from saltern.secrecy.known import Secrets
 
 T = TypeVar("T")
 
@@ -52,6 +53,9 @@ class ReadContext(Protocol):
 
     @property
     def contents(self) -> Contents: ...
+
+    @property
+    def secrets(self) -> "Secrets": ...
 
     @property
     def for_templates(self) -> "Context":

@@ -23,6 +23,8 @@ class Returned(Struct, frozen=True):
     retcode: int
     outputter: str | None = None
     raised: bool = False  # `value` is then the error's text, or a list of texts
+    is_history: bool = False  # `value` is a stored copy in which secrets are masked
+    kept: bytes = b""  # the value as it was stored, packed, if that hides secrets
 
 
 def run_function(
@@ -43,9 +45,8 @@ def run_function(
     except (Exception, SystemExit) as error:
         log.exception("%s raised an unexpected error", name)
         return Returned(f"ERROR: {name} raised {type(error).__name__}: {error}", 1, raised=True)
-    return Returned(
-        value, ctx.retcode or int(_reports_failure(value)), ctx.outputter or function.outputter
-    )
+    retcode = ctx.retcode or int(_reports_failure(value))
+    return Returned(value, retcode, ctx.outputter or function.outputter, False, ctx.is_history)
 
 
 def _reports_failure(value: Any) -> bool:

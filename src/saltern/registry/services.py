@@ -10,6 +10,7 @@ from saltern.registry.functions import Function, Kind
 if TYPE_CHECKING:
     from saltern.messages.base import Request
     from saltern.registry.context import Context
+    from saltern.secrecy.known import Secrets
 
 
 class FileInfo(Struct, frozen=True):
@@ -74,6 +75,8 @@ class Extensions(Protocol):
 
 class Node(Protocol):
     """The place where a function runs: a minion's job, `salt-call`, a pillar render, a runner."""
+
+    secrets: "Secrets"
 
     def grains(self, ctx: "Context", refresh: bool = False) -> dict[str, Any]:
         """This node's grains. `refresh` computes them again and tells the master."""

@@ -18,8 +18,8 @@ _TIMEOUT = 60
 
 
 class Decrypter:
-    def __init__(self, config: Config, source: Source, secrets: set[str]) -> None:
-        self._config, self._source, self._secrets = config, source, secrets
+    def __init__(self, config: Config, source: Source) -> None:
+        self._config, self._source = config, source
         self._keys = config.gpg_keydir or os.path.join(os.path.dirname(config.conf_file), "gpgkeys")
 
     def decrypt(self, value: Any) -> Any:
@@ -53,8 +53,7 @@ class Decrypter:
         if "[GNUPG:] DECRYPTION_OKAY" not in said or "[GNUPG:] DECRYPTION_FAILED" in said:
             self._fail("; ".join(line for line in said if line.startswith("gpg: ")), message)
             return message
-        if secret := done.stdout.rstrip(b"\n").decode(errors="replace"):
-            self._secrets.add(secret)
+        self._source.ctx.secrets.add_decrypted(done.stdout.rstrip(b"\n"))
         return done.stdout
 
     def _fail(self, reason: str, message: bytes) -> None:

@@ -14,6 +14,7 @@ from saltern.registry.services import Files
 from saltern.render.hosts.text import host_text
 from saltern.render.pipeline import check_renderer, choose_pipeline
 from saltern.render.source import Source
+from saltern.secrecy.names import values_of
 
 Variables = Mapping[str, Any]
 
@@ -23,8 +24,8 @@ class Renderer:
 
     def __init__(self, ctx: Context, files: Files, pillar_tree: bool = False) -> None:
         self.ctx, self.files, self.pillar_tree = ctx, files, pillar_tree
-        # One set for the job, since a template can decrypt through `slsutil.renderer`.
-        self.secrets = ctx.shared(_no_secrets)
+        # The text of each SLS that read a secret, by environment and name.
+        self.written_with_secrets: dict[tuple[str, str], str] = {}
         self._rendered: dict[tuple[str, str], str] = {}
 
     def locate_sls(self, name: str, saltenv: str) -> str | None:
@@ -70,7 +71,8 @@ class Renderer:
             given = {name: keep_order(value) for name, value in given.items()}
         if engine == "py":
             given.setdefault("context", dict(given))
-        output = self._stage(engine, text, self._source(text, file, saltenv, given))
+        source = self._source(text, file, saltenv, given)
+        output = self._guarded_stage(engine, text, source, self.ctx.secrets.uses)
         if not isinstance(output, str):
             raise RenderError(f"run() must return text, not {type(output).__name__}", file)
         return output
@@ -86,6 +88,8 @@ class Renderer:
         if not source.text.strip():
             return {}
         value: Any = source.text
+        secrets, encrypted = self.ctx.secrets, ""
+        uses = secrets.uses
         host = host_text(self.ctx)
         stages = choose_pipeline(source.text, source.file, self.ctx.config, default)
         for at, stage in enumerate(stages):
@@ -95,18 +99,43 @@ class Renderer:
                 check_input(host, value, stages[at:], source.file)
             if stage in ("yaml", "json") and isinstance(value, str):
                 self._rendered[source.file, source.saltenv] = value
-            value = self._stage(stage, value, source)
+            elif stage == "gpg" and isinstance(value, str):
+                encrypted = value
+            value = self._guarded_stage(stage, value, source, uses)
         if host and host.is_active and not self.pillar_tree:
             from saltern.render.hosts.structure import check_arguments
 
             check_arguments(host, value, source.file)
+        if encrypted:  # whole lines were decrypted, and only now is it known what values they hold
+            secrets.add_decrypted([text for text in values_of(value) if text not in encrypted])
+        if secrets.uses > uses:
+            name = source.variables.get("sls") or source.file
+            self.written_with_secrets[source.saltenv, name] = source.text
         return value
+
+    def _guarded_stage(self, stage: str, value: Any, source: Source, uses: int) -> Any:
+        """`uses` is the count of uses of secrets when this file's render began."""
+        secrets = self.ctx.secrets
+        try:
+            output = self._stage(stage, value, source)
+        except SourceError as error:
+            is_rendered = stage in _PARSERS or "rendered text" in error.cause
+            if is_rendered and (secrets.uses > uses or secrets.occur_in(error.source or "")):
+                from saltern.secrecy.quoting import hide_rendered_lines
+
+                hide_rendered_lines(error, source.text)
+            raise
+        if stage == "py":  # what Python reads cannot be watched
+            secrets.uses += bool(secrets.values) and "pillar" in value
+        elif stage == "jinja" and secrets.uses == uses and not self.pillar_tree:
+            secrets.uses += secrets.occur_in(output)  # as when a whole mapping is printed
+        return output
 
     def _stage(self, stage: str, value: Any, source: Source) -> Any:
         if stage == "gpg":
             from saltern.render.gpg import Decrypter
 
-            return Decrypter(self.ctx.config, source, self.secrets).decrypt(value)
+            return Decrypter(self.ctx.config, source).decrypt(value)
         if not isinstance(value, str):
             cause = f"the renderer '{stage}' needs text, but the one before it gives data"
             raise RenderError(cause, source.file)
@@ -129,10 +158,6 @@ class Renderer:
 def state_renderer(ctx: ReadContext) -> Renderer:
     """The renderer of the state tree; use it as `ctx.shared(state_renderer)`."""
     return Renderer(ctx.for_templates, ctx.files)
-
-
-def _no_secrets(ctx: Context) -> set[str]:
-    return set()
 
 
 def _place(path: str) -> dict[str, Any]:

@@ -61,6 +61,10 @@ class ThisMinion:
         return self._ctx.pillar
 
     @property
+    def pillar_with_secrets(self) -> Mapping[str, Any]:
+        return self.pillar
+
+    @property
     def labels(self) -> Mapping[str, str]:
         return self._ctx.shared(assigned_labels)
 

@@ -61,7 +61,14 @@ class Happened(Message):
     time: float
 
 
-Note = MemberChanged | JobSaved | TargetChanged | Send | Happened | Progress
+class SealedAnswer(Message):
+    """A `Revealed`, which only masters can decrypt."""
+
+    jid: str
+    sealed: bytes
+
+
+Note = MemberChanged | JobSaved | TargetChanged | Send | Happened | Progress | SealedAnswer
 
 
 class Feed:

@@ -11,6 +11,8 @@ from saltern.messages.link import Recheck
 from saltern.store.database import SCAN_BATCH, Database
 
 DIRECT = ""  # the route to a minion that is on this master's own link
+# A master of 0.1.0 would send the masks as arguments. Under this name the job fails instead.
+_REDACTED = " (redacted)"
 
 
 class JobRecord(Struct):
@@ -23,12 +25,13 @@ class JobRecord(Struct):
     path: list[str] = []  # the stores that it came through
     recheck: Recheck | None = None
     published: float | None = None  # by a master above, on this master's clock
+    is_redacted: bool = False  # `job` has masks in place of secret arguments
 
-    @property
-    def job_for_minions(self) -> Job:
-        """Without a long list of targets, which would cost each of N minions N names."""
-        long = len(self.job.target) > (20 if isinstance(self.job.target, list) else 1000)
-        return replace(self.job, target=[]) if long else self.job
+
+def for_minions(job: Job) -> Job:
+    """Without a long list of targets, which would cost each of N minions N names."""
+    long = len(job.target) > (20 if isinstance(job.target, list) else 1000)
+    return replace(job, target=[]) if long else job
 
 
 class Route(Struct, array_like=True):
@@ -61,16 +64,16 @@ class JobStore:
             job.jid,
             job.function,
             max(record.created, record.start_by),
-            pack(record),
+            pack(_renamed(record, job.function + _REDACTED)),
         )
 
     def job(self, jid: str) -> JobRecord | None:
         row = self._db.row("SELECT record FROM jobs WHERE jid = ?", jid)
-        return unpack(row[0], JobRecord) if row else None
+        return _record(row[0]) if row else None
 
     def jobs(self, newest: int = 2**62) -> list[JobRecord]:
         rows = self._db.rows("SELECT record FROM jobs ORDER BY jid DESC LIMIT ?", newest)
-        return [unpack(record, JobRecord) for (record,) in reversed(rows)]
+        return [_record(record) for (record,) in reversed(rows)]
 
     def search(
         self,
@@ -142,6 +145,9 @@ class JobStore:
             rows = self._db.rows(f"{query} AND updated >= ? AND minion = ?", since, minion)
         return [_target(*row) for row in rows]
 
+    def has_open_targets(self, jid: str) -> bool:
+        return bool(self._db.row("SELECT 1 FROM targets WHERE jid = ? AND is_open LIMIT 1", jid))
+
     def awaited_minions(self) -> set[str]:
         query = "SELECT minion FROM targets INDEXED BY open_targets WHERE is_open"
         return {minion for (minion,) in self._db.rows(query)}
@@ -193,6 +199,20 @@ class JobStore:
             self._db.write_many("DELETE FROM targets WHERE jid = ?", old)
             self._db.write_many("DELETE FROM jobs WHERE jid = ?", old)
         return len(old)
+
+
+def _record(packed: bytes) -> JobRecord:
+    record: JobRecord = unpack(packed, JobRecord)
+    record.is_redacted |= record.job.function.endswith(_REDACTED)  # 0.1.0 may have saved it again
+    return _renamed(record, record.job.function.removesuffix(_REDACTED))
+
+
+def _renamed(record: JobRecord, function: str) -> JobRecord:
+    return (
+        replace(record, job=replace(record.job, function=function))
+        if record.is_redacted
+        else record
+    )
 
 
 def _target(jid: str, minion: str, state: State, routes: bytes, due: float | None) -> Target:

@@ -10,6 +10,8 @@ from msgspec import Struct
 from saltern.dialect.patterns import Pattern
 from saltern.dialect.values import as_list
 from saltern.errors import TargetError
+from saltern.messages.codec import pack
+from saltern.secrecy import MASK
 from saltern.targeting.packed import PackedMapping
 from saltern.targeting.subdict import Style, compile_query, has_wildcard
 
@@ -25,6 +27,10 @@ class Minion(Protocol):
 
     @property
     def pillar(self) -> Mapping[str, Any]: ...
+
+    @property
+    def pillar_with_secrets(self) -> Mapping[str, Any]:
+        """Costly, so it is read only where `pillar` has a mask."""
 
     @property
     def labels(self) -> Mapping[str, str]: ...
@@ -59,13 +65,28 @@ def simple_target(text: str, tgt_type: str, delimiter: str = ":") -> Target:
         return _by_address(text)
     source, style = _DATA_TYPES[tgt_type]
     read, query = attrgetter(source), compile_query(text, delimiter, style)
+    path = tuple(text.split(delimiter))
 
     def matches(minion: Minion) -> bool:
-        if type(data := read(minion)) is PackedMapping:
+        data = read(minion)
+        if source == "pillar" and _leads_to_a_mask(data, path):
+            data = minion.pillar_with_secrets
+        if type(data) is PackedMapping:
             return data.answer((text, delimiter, style), query.matches)
         return query.matches(data)
 
     return Target(matches, frozenset([source]))
+
+
+def _leads_to_a_mask(pillar: Any, path: tuple[str, ...]) -> bool:
+    def test(data: Any) -> bool:
+        for key in path:
+            if not isinstance(data, Mapping) or key == "*":
+                break
+            data = data.get(key)
+        return MASK.encode() in pack(data)
+
+    return pillar.answer(path, test) if type(pillar) is PackedMapping else test(pillar)
 
 
 def by_ids(ids: Iterable[str]) -> Target:
@@ -157,3 +178,7 @@ class Facts(Struct, frozen=True):
     grains: Mapping[str, Any] = {}
     pillar: Mapping[str, Any] = {}
     labels: Mapping[str, str] = {}
+
+    @property
+    def pillar_with_secrets(self) -> Mapping[str, Any]:
+        return self.pillar

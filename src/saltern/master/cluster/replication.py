@@ -13,12 +13,22 @@ from saltern.master.bus import Bus, Data
 from saltern.master.fleet.directory import Directory
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.master.jobs.watchers import Watchers
-from saltern.messages.codec import pack, unpack_value
+from saltern.messages.codec import pack, unpack, unpack_value
 from saltern.messages.jobs import Result
-from saltern.messages.link import Progress
-from saltern.store.feed import Feed, Happened, JobSaved, MemberChanged, Note, Send, TargetChanged
+from saltern.messages.link import Progress, Revealed
+from saltern.store.feed import (
+    Feed,
+    Happened,
+    JobSaved,
+    MemberChanged,
+    Note,
+    SealedAnswer,
+    Send,
+    TargetChanged,
+)
 from saltern.store.jobs import JobRecord
 from saltern.store.master import MasterStore
+from saltern.store.sealing import Sealer
 
 
 class Replication:
@@ -30,7 +40,9 @@ class Replication:
         directory: Directory,
         dispatcher: Dispatcher,
         watchers: Watchers,
+        sealer: Sealer,
     ) -> None:
+        self._sealer = sealer
         self._store, self.feed, self._bus = store, feed, bus
         self._directory, self._dispatcher, self._watchers = directory, dispatcher, watchers
         self.on_member_changed: Callable[[str], object] = lambda name: None
@@ -38,7 +50,7 @@ class Replication:
         directory.on_write = lambda via, name: feed.post(MemberChanged(via, name))
         dispatcher.on_job_saved = lambda: feed.post(JobSaved())
         dispatcher.observers.append(self._post_target)
-        watchers.on_unwatched = feed.post
+        watchers.on_unwatched = self._post_update
 
     def read_feed(self) -> None:
         """Runs at the start of each transaction."""
@@ -68,6 +80,19 @@ class Replication:
     def _post_target(self, _: JobRecord, result: Result) -> None:
         self.feed.post(TargetChanged(replace(result, value=b"", job=None)))
 
+    def _post_update(self, update: Progress | Revealed) -> None:
+        if isinstance(update, Revealed):
+            self.feed.post(SealedAnswer(update.jid, self._sealer.seal(pack(update))))
+        else:
+            self.feed.post(update)
+
+    def _show_answer(self, note: SealedAnswer) -> None:
+        with contextlib.suppress(LookupError):  # the job has been pruned since
+            record = self._dispatcher.record(note.jid)
+            is_awaited = record.parents or self._watchers.is_watched(note.jid)
+            if is_awaited and (plain := self._sealer.open(note.sealed)):
+                self._watchers.show_here(record, unpack(plain, Revealed))
+
     def _apply(self, notes: list[Note]) -> None:
         to_send = defaultdict[tuple[str, str], list[str]](list)
         with contextlib.suppress(StoreError):
@@ -79,6 +104,8 @@ class Replication:
                         self._target_changed(note.result)
                     case Progress() if self._watchers.is_watched(note.jid):
                         self._watchers.show_update(self._dispatcher.record(note.jid), note)
+                    case SealedAnswer():
+                        self._show_answer(note)
                     case Send() if note.holder == self._store.holder:
                         to_send[note.jid, note.via] += note.minions
                     case MemberChanged(via=""):

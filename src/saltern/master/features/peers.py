@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
+from saltern.client.jobs import refuse_history
 from saltern.config import MasterConfig
 from saltern.dialect.patterns import id_matches
 from saltern.errors import ArgumentError, CommandError, NotPermittedError
@@ -75,6 +76,7 @@ class Peers:
                 returned = await self._runners.run(job, always_record=True)
         if returned.raised:
             raise CommandError(str(returned.value).removeprefix("ERROR: "))
+        refuse_history(returned)
         return returned.value
 
     async def _match(self, job: Job) -> Selection:
@@ -113,7 +115,9 @@ def _job_for(minion: str, request: PeerPublish | PeerRun) -> Job:
         raise ArgumentError(f"A peer request may take {MAX_REQUEST_BYTES} bytes at most")
     # Users' modules trust `__pub_id` and the like to say who asked, so a minion may not set them.
     kwargs = {key: value for key, value in request.kwargs.items() if not key.startswith("__")}
-    return Job(request.function, request.args, kwargs, user=peer_user(minion))
+    return Job(
+        request.function, request.args, kwargs, user=peer_user(minion), secrets=request.secrets
+    )
 
 
 def _rules_for(minion: str, setting: Mapping[str, list[Any]]) -> list[Any]:

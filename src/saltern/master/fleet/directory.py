@@ -47,6 +47,7 @@ class Directory:
         self.listeners: list[Callable[[str], object]] = []  # told of each name that changed
         self.on_cycle: Callable[[str], object] = lambda syndic: None
         self.on_write: Callable[[str, str], object] = lambda via, name: None
+        self.pillar_with_secrets: Callable[[str], bytes | None] = lambda minion: None
         self.reload()
         # A single master that has just started has no links, whatever its store says.
         for member in () if store.shared else self._members[DIRECT].values():
@@ -263,6 +264,11 @@ class _MinionFacts:
         if not packed or not isinstance(pillar := unpack_lazily(packed), Mapping):
             raise _NotKnownHereError
         return pillar
+
+    @cached_property
+    def pillar_with_secrets(self) -> Mapping[str, Any]:
+        with uninterrupted():
+            return _mapping(self._directory.pillar_with_secrets(self.id))
 
     @property
     def labels(self) -> dict[str, str]:

@@ -22,9 +22,9 @@ from saltern.master.jobs.routing import (
     summarize,
 )
 from saltern.messages.base import Message
-from saltern.messages.jobs import OPEN_STATES, Result, State
+from saltern.messages.jobs import OPEN_STATES, Job, Result, State
 from saltern.messages.link import Assign, Inquire
-from saltern.store.jobs import DIRECT, JobRecord, Route, Target
+from saltern.store.jobs import DIRECT, JobRecord, Route, Target, for_minions
 from saltern.store.master import MasterStore
 
 log = Log(__name__)
@@ -65,6 +65,9 @@ class Dispatcher:
         self.commit_observers: list[Observer] = []
         self.on_job_saved: Callable[[], object] = lambda: None
         self._started_at, self._rebooted_at = now(), -math.inf
+        # A record holds a job without its secrets. See `SecretArguments`.
+        self.conceal: Callable[[JobRecord, Job], object] = lambda record, job: None
+        self.real_job: Callable[[JobRecord], Job | None] = lambda record: record.job
         self.record = lru_cache(maxsize=256)(self._load)
 
     def publish(self, record: JobRecord, routes: Mapping[str, list[str]]) -> None:
@@ -106,7 +109,10 @@ class Dispatcher:
             return False
         job, now = report.job, self._now()
         job.jid, job.target, job.target_type = report.jid, report.minion, "glob"
-        self.save_job(JobRecord(job, now, now, origin=report.minion))
+        record = JobRecord(job, now, now, origin=report.minion)
+        self.conceal(record, job)  # a minion of 0.1.0 has not
+        report.job = record.job
+        self.save_job(record)
         routes = {via: Route(report.state)}
         self._save([(Target(report.jid, report.minion, report.state, routes), report)])
         return True
@@ -250,7 +256,7 @@ class Dispatcher:
                     batches[via, "" if via else target.minion].append(target)
         for (via, _), batch in batches.items():
             hop = self.find_hop(via, batch[0].minion)
-            was_sent = hop and hop.send(self._assignment(record, hop, via, batch))
+            was_sent = hop and self._assign(record, hop, via, batch)
             if not was_sent and not self._store.shared:  # another master may have sent it by now
                 self._mark_unsent(record, via, batch)
 
@@ -270,21 +276,23 @@ class Dispatcher:
         for (epoch, _), batch in batches.items():
             if hop := self.find_hop(via, batch[0].minion):
                 if self._now() < record.start_by and epoch not in INQUIRE_ONLY:
-                    hop.send(self._assignment(record, hop, via, batch))
+                    self._assign(record, hop, via, batch)
                 else:
                     age = max(0, self._now() - record.start_by)
                     hop.send(Inquire(record.job.jid, epoch, _names(via, batch), age))
 
-    def _assignment(self, record: JobRecord, hop: Hop, via: str, batch: list[Target]) -> Assign:
+    def _assign(self, record: JobRecord, hop: Hop, via: str, batch: list[Target]) -> bool:
+        if not (job := self.real_job(record)):
+            return False
         epoch, start_by = batch[0].routes[via].epoch, hop.deadline(record.start_by - self._now())
-        order = Assign(record.job_for_minions if via == DIRECT else record.job, epoch, start_by)
+        order = Assign(for_minions(job) if via == DIRECT else job, epoch, start_by)
         if via != DIRECT:
             order.minions, order.path = _names(via, batch), [*record.path, self._store.epoch]
             order.queue, order.recheck = record.queue, record.recheck
         if via != DIRECT or record.path or len(batch[0].routes) > 1:
             published = record.created if record.published is None else record.published
             order.published = hop.deadline(published - self._now())
-        return order
+        return hop.send(order)
 
     def _open_targets(self, via: str, minion: str | None) -> list[Target]:
         return [

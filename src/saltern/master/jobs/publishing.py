@@ -72,6 +72,7 @@ class Publisher:
         minions += unknown
         job.jid, now = new_jid(), time.time()
         record = JobRecord(job, now, now + request.start_within, queue=request.queue)
+        self._dispatcher.conceal(record, job)
         if found.undecided:
             record.recheck = Recheck(self._nodegroups, request.delimiter)
         inbox: Mailbox[JobUpdate] = Mailbox(limit=100_000 + 10 * len(minions))
@@ -129,5 +130,5 @@ def _in_batches(items: list[JobUpdate]) -> list[Updates]:
         if size > _BYTES_IN_AN_UPDATE:
             batches, size = [*batches, Updates()], 0
         batches[-1].results.append(result)
-        size += len(result.value)
+        size += len(result.value) + len(result.kept)
     return batches

@@ -66,6 +66,7 @@ class Relay:
             assignment.job, now, now + time_left, queue=assignment.queue, path=assignment.path
         )
         incoming.recheck = assignment.recheck
+        self._dispatcher.conceal(incoming, assignment.job)
         age = 0 if assignment.published is None else clock_now - assignment.published
         incoming.published = now - age
         has_records = self._vouches(assignment.epoch, epoch)

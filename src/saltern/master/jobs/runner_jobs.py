@@ -5,10 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from saltern.config import Config
 from saltern.master.bus import Bus
 from saltern.messages.automation import is_wheel
 from saltern.messages.codec import pack, unpack_value
 from saltern.messages.jobs import Job, Result
+from saltern.secrecy.arguments import job_to_keep
 from saltern.store.jobs import JobRecord, Route, Target
 from saltern.store.master import MasterStore
 
@@ -20,17 +22,18 @@ TagAndData = tuple[str, dict[str, Any]]
 class RunnerRecorder:
     """Records runner jobs in a running master."""
 
-    def __init__(self, store: MasterStore, bus: Bus, master_id: str) -> None:
-        self._store, self._bus, self._master_id = store, bus, master_id
+    def __init__(self, store: MasterStore, bus: Bus, config: Config) -> None:
+        self._store, self._bus, self._config = store, bus, config
         self._running: set[str] = set()
 
     def started(self, job: Job) -> None:
         self._running.add(job.jid)
-        self._bus.fire(*record_start(self._store, self._master_id, job))
+        self._bus.fire(*record_start(self._store, self._config.id, job_to_keep(self._config, job)))
 
     def ended(self, job: Job, result: Result) -> None:
         self._running.discard(job.jid)
-        self._bus.fire(*record_end(self._store, self._master_id, job, result))
+        kept = job_to_keep(self._config, job)
+        self._bus.fire(*record_end(self._store, self._config.id, kept, result))
 
     def is_running(self, jid: str) -> bool:
         return jid in self._running

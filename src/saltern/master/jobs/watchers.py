@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from saltern.daemon.results import return_event
+from saltern.daemon.results import MAX_RESULT_BYTES, return_event
 from saltern.master.bus import Bus
+from saltern.messages.codec import pack
 from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.messages.link import Progress, Revealed
 from saltern.store.jobs import JobRecord
@@ -27,7 +28,7 @@ class Watchers:
         self._watches: dict[str, _Watch] = {}
         # The caller may wait on a master above, or on another master of the cluster.
         self.on_update: Callable[[JobRecord, Progress | Revealed], object] = lambda *_: None
-        self.on_unwatched: Callable[[Progress], object] = lambda _: None
+        self.on_unwatched: Callable[[Progress | Revealed], object] = lambda _: None
 
     @contextlib.contextmanager
     def watching(self, jid: str, deliver: Callable[[JobUpdate], object]) -> Iterator[None]:
@@ -56,8 +57,8 @@ class Watchers:
 
     def show_result(self, record: JobRecord, result: Result) -> None:
         if result.state != "sent" and (watch := self._watches.get(result.jid)):
-            secret = watch.revealed.pop(result.minion, None) if result.returned else None
-            watch.deliver(replace(result, value=secret) if secret else result)
+            real = watch.revealed.pop(result.minion, None) if result.returned else None
+            watch.deliver(_for_the_caller(result, real))
 
     def fire_return_event(self, record: JobRecord, result: Result) -> None:
         if result.state not in OPEN_STATES and result.state != "unmatched":
@@ -68,11 +69,28 @@ class Watchers:
             )
 
     def show_update(self, record: JobRecord, update: Progress | Revealed) -> None:
-        self.on_update(record, update)
-        if isinstance(update, Progress) and update.jid not in self._watches:
+        if update.jid not in self._watches:
             self.on_unwatched(update)
+        self.show_here(record, update)
+
+    def show_here(self, record: JobRecord, update: Progress | Revealed) -> None:
+        self.on_update(record, update)
         if watch := self._watches.get(update.jid):
             if isinstance(update, Revealed):
                 watch.revealed[update.minion] = update.value
             else:
                 watch.deliver(update)
+
+
+def _for_the_caller(result: Result, real: bytes | None) -> Result:
+    """A masked value must not pass for the answer. A state run's report is only ever read."""
+    if real:
+        kept = result.value if len(real) + len(result.value) <= MAX_RESULT_BYTES else b""
+        return replace(result, value=real, is_redacted=False, kept=kept)
+    if not result.is_redacted or result.outputter == "highstate":
+        return result
+    error = (
+        f"ERROR: The job ran and {result.state}, but its answer holds a secret and was lost with a "
+        f"link. For the redacted copy: salt-run jobs.lookup_jid {result.jid}"
+    )
+    return replace(result, state="failed", value=pack(error), retcode=1, outputter=None)

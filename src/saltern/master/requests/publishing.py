@@ -29,6 +29,7 @@ class PublishRequests:
             return self._publisher.publish(request)
         rules = self._acl.rules_for(operator)
         job.schedule, job.allow_stale_pillar = "", False
+        job.secrets = []  # or the user could keep any argument out of the record
         if job.returners:  # they are code that runs on the minion, and no rule can name them
             raise denial(operator.name, "may not choose returners")
         self._refuse_pillar_target(job.target, job.target_type)

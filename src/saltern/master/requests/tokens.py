@@ -170,6 +170,7 @@ class TokenRequests:
         user, metadata = caller.login.user, job.metadata.copy()
         metadata.pop(CAUSED_BY, None)
         job = replace(job, user=user, metadata=metadata, schedule="", allow_stale_pillar=False)
+        job.secrets = []  # or the user could keep any argument out of the record
         self._acl.check_blacklist(user, job)
         if job.returners and not caller.scope.has_every_minion:
             raise denial(user, "may not choose returners")

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from saltern.client.master import MasterClient
 from saltern.errors import ArgumentError
+from saltern.link.keys import own_key
 from saltern.master.runners._answer_size import within_limit
 from saltern.master.workers.node import open_store
 from saltern.messages.automation import Forget
@@ -13,6 +14,8 @@ from saltern.messages.hierarchy import Member
 from saltern.messages.mine import Mine
 from saltern.messages.operator import ListPresence, Resolve, Resolved
 from saltern.registry import Context, runner
+from saltern.store.pillars import PillarCache
+from saltern.store.sealing import Sealer
 
 
 @runner("cache.grains", effect="reads")
@@ -33,7 +36,10 @@ def pillar(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, An
 
     Example: salt-run cache.pillar web1
     """
-    found = _facts(ctx, "pillar", tgt, tgt_type)
+    facts = ctx.shared(open_store).minions
+    cache = PillarCache(facts, Sealer(own_key(ctx.config.pki_dir, "master"), facts))
+    minions = _matched(ctx, tgt, tgt_type)
+    found = _limited(ctx, ((minion, cache.with_secrets(minion) or b"") for minion in minions))
     return {minion: unpack_value(packed) or {} for minion, packed in found}
 
 

@@ -199,6 +199,7 @@ def result_of(ctx: Context, jid: str, minion: str) -> Any:
     _record(ctx, jid)
     if not (result := ctx.shared(open_store).jobs.result(jid, minion)):
         raise ArgumentError(f"The job {jid} did not go to {minion}")
+    _note_masks(ctx, [result])
     ctx.outputter = result.outputter
     return {minion: result.shown()}
 
@@ -212,7 +213,14 @@ def _record(ctx: Context, jid: str) -> JobRecord:
 def _load(ctx: Context, jid: str) -> tuple[JobRecord, list[Result]]:
     record = _record(ctx, jid)
     advice = "use jobs.digest, or jobs.result for one minion"
-    return record, within_limit(ctx, _results(ctx, jid), lambda r: len(r.value), advice)
+    results = within_limit(ctx, _results(ctx, jid), lambda r: len(r.value), advice)
+    _note_masks(ctx, results)
+    return record, results
+
+
+def _note_masks(ctx: Context, results: list[Result]) -> None:
+    """A template may read a state run's report, but must not take a masked value for real."""
+    ctx.is_history |= any(r.is_redacted and r.outputter != "highstate" for r in results)
 
 
 def _results(ctx: Context, jid: str) -> Iterator[Result]:

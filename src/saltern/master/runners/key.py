@@ -12,7 +12,6 @@ from saltern.dialect.values import as_names
 from saltern.errors import ArgumentError
 from saltern.link.keys import KeyPair, fingerprint, own_key, to_pem
 from saltern.master.fleet import keys
-from saltern.master.workers.node import keep_secret
 from saltern.messages.operator import ReloadKeys
 from saltern.registry import Context, runner
 from saltern.store.keys import KeyRecord, KeyStore, Standing
@@ -160,7 +159,7 @@ def gen_accept(ctx: Context, id__: str, keysize: Any = None, force: bool = False
 
 def _as_pem(ctx: Context, pair: KeyPair) -> dict[str, str]:
     private = to_pem(pair.secret, "PRIVATE KEY")
-    keep_secret(ctx, private)
+    ctx.secrets.add([private])
     return {"priv": private, "pub": to_pem(pair.public)}
 
 

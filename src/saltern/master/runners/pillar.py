@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from saltern.config import MasterConfig
 from saltern.errors import ArgumentError, CommandError, PillarError, did_you_mean
 from saltern.logs import Log
-from saltern.master.workers.node import context_for_minion, keep_secret, master_config, open_store
+from saltern.master.workers.node import context_for_minion, master_config, open_store
 from saltern.master.workers.pillar_sources import PRESENT, SOURCE
 from saltern.messages.codec import unpack_value
 from saltern.pillar.compiling import compile_pillar, pillar_top
@@ -43,7 +43,6 @@ def show_pillar(
     """
     with _rendering(ctx, minion, saltenv, grains) as (minion_ctx, labels):
         pillar = compile_pillar(minion_ctx, pillarenv, labels=labels)
-    keep_secret(ctx, *pillar.secrets)
     return pillar.data
 
 
@@ -114,14 +113,14 @@ def _rendering(
     if keys and not grains and not more_grains:
         log.warning("%s has reported no grains, so its pillar is rendered without any", minion)
     config = replace(master_config(ctx), saltenv=saltenv)
+    minion_ctx = context_for_minion(config, minion, grains | more_grains)
     try:
         with _render_limits(config):
-            yield (
-                context_for_minion(config, minion, grains | more_grains),
-                keys[0].labels if keys else {},
-            )
+            yield minion_ctx, keys[0].labels if keys else {}
     except PillarError as error:
         raise CommandError(error.detail or str(error)) from None
+    finally:
+        ctx.secrets.add(minion_ctx.secrets.values)
 
 
 class _Stopped(BaseException):

@@ -15,7 +15,8 @@ class PillarTask(Struct, tag=True):
 
 class PillarReply(Struct):
     pillar: RenderedPillar | None = None
-    redacted: bytes = b""  # set if the pillar holds decrypted values
+    redacted: bytes = b""  # set if the pillar holds secrets
+    for_targeting: bytes = b""  # with only decrypted values masked, if it holds other secrets
     problems: list[str] = []  # for the minion
     detail: str = ""  # for the master's log
     sources: dict[str, bool] = {}  # whether each top file and folder was there

@@ -1,6 +1,5 @@
 """Where functions run on a master's host: in runners, reactions and pillar templates."""
 
-import time
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 from saltern.client.master import MasterClient
 from saltern.compat.standalone import Standalone
 from saltern.config import MasterConfig
-from saltern.daemon.results import hide_secrets, make_result
+from saltern.daemon.results import add_job_arguments, run_job
 from saltern.master.jobs import recording
 from saltern.messages.automation import CAUSED_BY, REACTOR_USER, RunRunner
 from saltern.messages.base import Request
@@ -18,9 +17,11 @@ from saltern.messages.operator import FireEvent
 from saltern.messages.peers import asking_minion
 from saltern.registry import Context
 from saltern.registry.context import JobInfo
-from saltern.registry.running import Returned, run_function
+from saltern.registry.running import Returned
 from saltern.render.hosts.grains import RecordedGrains
 from saltern.render.hosts.text import host_text
+from saltern.secrecy.arguments import redact_job
+from saltern.secrecy.known import Secrets
 from saltern.store.master import MasterStore
 
 
@@ -36,17 +37,18 @@ class MasterNode(Standalone):
             return self.run(request.job, record=self._minion is None)
         if isinstance(request, SendEvent | FireEvent):
             cause = {f"_{CAUSED_BY}": self._cause} if self._cause else {}
-            request = FireEvent(request.tag, request.data | cause)
+            hide = self.secrets.redact
+            request = FireEvent(hide(request.tag), hide(request.data) | cause)
         return MasterClient(self.config).ask(request)
 
     def run(self, job: Job, record: bool = True) -> Returned:
         """Run a runner function in this process, as a job."""
         if not record or not recording.is_recorded(job):
             return self.perform(job)[0]
-        from saltern.pillar.redaction import Redactor
-
-        hide = Redactor(self.secrets).data
-        listed = replace(job, args=hide(job.args), kwargs=hide(job.kwargs))
+        known = Secrets(self._master)
+        known.add(self.secrets.values)
+        add_job_arguments(Context(self._master, self), job, "runners", known)
+        listed = redact_job(job, known)
         with recording.running(self._master, listed):
             shown, result = self.perform(job)
             recording.record(self._master, listed, result)
@@ -55,17 +57,15 @@ class MasterNode(Standalone):
     def perform(self, job: Job) -> tuple[Returned, Result]:
         """What to show the caller, and what may be stored."""
         cause = self._cause or (job.jid if job.user == REACTOR_USER else "")
-        node, started = MasterNode(self._master, cause=cause), time.time()
-        node.secrets = self.secrets  # one set, so that both hide what either learns
+        node = MasterNode(self._master, cause=cause)
+        node.secrets = self.secrets  # shared, so that both hide what either learns
         ctx = Context(self._master, node, JobInfo(job.jid, job.function, job.user))
         if (cause or asking_minion(job.user)) and (host := host_text(ctx)):
             # An event or a minion may have chosen any of these.
             node.trusts_override = False
             host.receive(job.args, "an argument of the runner")
             host.receive_fields(job.kwargs, "the argument")
-        returned = run_function(ctx, job.function, job.args, job.kwargs, "runners")
-        shown, stored = hide_secrets(ctx, node, returned)
-        return shown, make_result(job, stored, started)
+        return run_job(ctx, job, "runners")
 
 
 def context_for_runner(config: MasterConfig, job: JobInfo | None = None) -> Context:
@@ -85,12 +85,6 @@ def context_for_minion(config: MasterConfig, minion: str, grains: dict[str, Any]
 def master_config(ctx: Context) -> MasterConfig:
     assert isinstance(ctx.config, MasterConfig), "runners only ever get a master's context"
     return ctx.config
-
-
-def keep_secret(ctx: Context, *secrets: str) -> None:
-    """Hide these in this job's stored result and in the log."""
-    assert isinstance(ctx.node, MasterNode), "runners only ever get a master's context"
-    ctx.node.keep_secret(list(secrets))
 
 
 def open_store(ctx: Context) -> MasterStore:

@@ -13,8 +13,11 @@ from saltern.master.workers.node import context_for_minion
 from saltern.messages.codec import pack, unpack
 from saltern.messages.link import RenderedPillar
 from saltern.pillar.compiling import compile_pillar
-from saltern.pillar.redaction import redact
 from saltern.pillar.tops import tops_for
+from saltern.secrecy.forms import is_distinctive
+from saltern.secrecy.known import Secrets, hidden_parts
+from saltern.secrecy.names import values_of
+from saltern.secrecy.redaction import redact
 
 _ORPHAN_GRACE = 5.0
 
@@ -37,13 +40,30 @@ def _render(config: MasterConfig, task: PillarTask) -> PillarReply:
             ctx, request.pillarenv, request.override, task.labels, trusts_override=False
         )
         tops = tops_for(ctx) if config.master_tops else {}
-        reply = PillarReply(RenderedPillar(pack(pillar.data), pillar.secrets, task.labels, tops))
+        reply = _reply(pillar.data, ctx.secrets, task.labels, tops)
         reply.sources = pillar.sources
-        reply.redacted = pack(redact(pillar.data, pillar.secrets)) if pillar.secrets else b""
     except PillarError as error:
         reply = PillarReply(problems=error.problems, detail=error.detail)
     except SalternError as error:
         problem = "Pillar could not be rendered; the master's log has the details"
         reply = PillarReply(problems=[problem], detail=str(error))
     reply.ran_user_code = "saltern.compat.runtime" in sys.modules
+    return reply
+
+
+def _reply(
+    data: dict[str, Any], secrets: Secrets, labels: dict[str, str], tops: dict[str, list[str]]
+) -> PillarReply:
+    """A render may have read other hosts' secrets, so name only those that are in `data`."""
+    rendered = RenderedPillar(pack(data), [], labels, tops, plain_secrets=[])
+    reply = PillarReply(rendered)
+    if not secrets:
+        return reply
+    values, redacted = set(values_of(data)), secrets.redact(data)
+    without_decrypted = redact(data, secrets.decrypted)
+    decrypted = {*(values & secrets.decrypted), *hidden_parts(data, without_decrypted)}
+    plain = {*(values & secrets.values), *hidden_parts(data, redacted)} - decrypted
+    rendered.secrets = sorted([*decrypted, *filter(is_distinctive, plain)])
+    rendered.plain_secrets = sorted(plain)
+    reply.redacted, reply.for_targeting = pack(redacted), pack(without_decrypted) if plain else b""
     return reply

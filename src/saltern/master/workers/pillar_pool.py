@@ -27,6 +27,7 @@ from saltern.master.workers.pool import (
 from saltern.messages.codec import pack
 from saltern.messages.link import FetchPillar, RenderedPillar
 from saltern.store.minions import MinionStore
+from saltern.store.pillars import PillarCache
 
 log = Log(__name__)
 
@@ -37,8 +38,14 @@ _LATENCY_BOUNDS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, float("inf"))
 
 class PillarPool:
     def __init__(
-        self, config: MasterConfig, keyring: KeyRing, facts: MinionStore, fork_server: ForkServer
+        self,
+        config: MasterConfig,
+        keyring: KeyRing,
+        facts: MinionStore,
+        cache: PillarCache,
+        fork_server: ForkServer,
     ) -> None:
+        self._cache = cache
         self._config, self._keyring, self._facts = config, keyring, facts
         self.workers = Workers(
             fork_server, config.max_worker_memory_mb, reuse=lambda reply: not reply.ran_user_code
@@ -115,5 +122,5 @@ class PillarPool:
     def _remember(self, minion: str, reply: PillarReply) -> None:
         """Keep the last good pillar for targeting, and the last error for `fleet.status`."""
         if reply.pillar:
-            self._facts.set_fact(minion, "pillar", reply.redacted or reply.pillar.data)
+            self._cache.save(minion, reply.redacted or reply.pillar.data, reply.for_targeting)
         self._facts.set_fact(minion, "pillar_error", None if reply.pillar else pack(reply.problems))

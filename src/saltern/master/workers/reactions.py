@@ -17,13 +17,13 @@ from saltern.grains import collect_grains
 from saltern.master.workers.messages import Action, ReactionPlan, ReactionTask
 from saltern.master.workers.node import MasterNode
 from saltern.messages.automation import REACTOR_USER, is_wheel
-from saltern.messages.codec import unpack
+from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job
-from saltern.pillar.redaction import redact
 from saltern.registry import Context
 from saltern.registry.context import JobInfo
 from saltern.render.hosts.text import host_text
 from saltern.render.renderer import state_renderer
+from saltern.secrecy import MASK
 from saltern.tree.urls import parse_salt_url
 
 _NOT_FOR_THE_FUNCTION = ("args", "arg", "kwarg", "order")
@@ -42,14 +42,15 @@ _FOR_PUBLISHING = (
 def plan_reaction(config: MasterConfig, task: ReactionTask) -> ReactionPlan:
     """A file with an error starts nothing, but the entry's other files still run."""
     job = JobInfo(task.id, user=REACTOR_USER)
-    ctx = Context(config, node := MasterNode(config, cause=task.id), job)
+    ctx = Context(config, MasterNode(config, cause=task.id), job)
     ctx.grains, ctx.pillar = collect_grains(config), {}
     plan = ReactionPlan()
     for pattern in task.paths:
         for path in _list_or_report(plan, pattern, _expand(ctx, pattern)):
             plan.actions += _list_or_report(plan, path, _actions(ctx, path, task))
-    renderer = ctx.peek(state_renderer)
-    plan.problems = redact(plan.problems, node.secrets | (renderer.secrets if renderer else set()))
+    for action in plan.actions:
+        action.job.secrets = ctx.secrets.within([action.job.args, action.job.kwargs])
+    plan.problems = ctx.secrets.redact(plan.problems)
     return plan
 
 
@@ -103,9 +104,21 @@ def _actions(ctx: Context, url: str, task: ReactionTask) -> Iterator[Action]:
         declared, key=lambda each: _sort_key(each[2].get("order"))
     ):
         try:
+            _refuse_masks(task, arguments)
             yield read_action(f"{url}: {name}", function, arguments)
         except ArgumentError as error:
             raise ArgumentError(f"{name}: {error}") from None
+
+
+def _refuse_masks(task: ReactionTask, arguments: dict[str, Any]) -> None:
+    """Saltern's own reports may be passed on as they are, such as to a chat room."""
+    if MASK.encode() not in task.data or MASK.encode() not in pack(arguments):
+        return
+    if not task.tag.startswith("salt/") or unpack(task.data).get("return") == MASK:
+        raise ArgumentError(
+            "it passes on a value that is masked in the event because it is secret. Have the job "
+            "read the secret from its own pillar."
+        )
 
 
 def _declarations(name: Any, body: Any) -> Iterator[tuple[Any, str, dict[str, Any]]]:

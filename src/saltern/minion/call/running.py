@@ -29,7 +29,7 @@ def call(config: MinionConfig, job: Job, own_link: bool = False, record: bool = 
         done = execute(node, job)
         try:
             if record:
-                node.ask(RecordCall(job, done.result))
+                node.ask(RecordCall(done.job, done.result))
         except LinkError as error:
             log.warning("The master has no record of this call: %s", error)
         return done.shown
@@ -57,6 +57,7 @@ def _attached(config: MinionConfig, job: Job, own_link: bool) -> Iterator[Minion
             connection = stack.enter_context(temporary_link(config))
             attached = connection.start(Attach(), Attached)()
         node = MinionNode(replace(config, **attached.settings), connection)
+        node.secrets.add(attached.secrets)
         if attached.has_custom_grains and not os.path.isdir(f"{config.extension_modules}/grains"):
             _sync_grains(node)
         yield node

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from typing import Any
 
 import msgspec
@@ -10,9 +11,11 @@ from msgspec.structs import replace
 
 from saltern.config import MinionConfig
 from saltern.errors import ArgumentError, ConfigError, LinkError, StoreError
+from saltern.host.files import replace_file
 from saltern.logs import Log
-from saltern.messages.codec import pack, unpack, unpack_value
+from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result
+from saltern.messages.link import RenderedPillar
 from saltern.messages.schedule import (
     EditSchedules,
     Listing,
@@ -27,6 +30,8 @@ from saltern.minion.masters import Masters
 from saltern.schedule import definitions
 from saltern.schedule.causes import cause_of
 from saltern.schedule.scheduler import Scheduler
+from saltern.secrecy.known import Secrets
+from saltern.secrecy.redaction import redact
 from saltern.store.ledger import Ledger
 
 log = Log(__name__)
@@ -39,7 +44,9 @@ class _StoredPillar(Struct, omit_defaults=True):
     """Stored, so that a minion which starts during an outage has its pillar's schedules."""
 
     keys: PillarSchedules = msgspec.field(default_factory=PillarSchedules)
-    secrets: list[str] = []  # those that occur in them
+    secrets: list[str] = []  # the decrypted values that occur in them
+    plain_secrets: list[str] = []  # and the other secrets
+    is_in_file: bool = False  # with secrets it is kept apart from the ledger, in a pillar cache
 
 
 class Schedules:
@@ -56,11 +63,8 @@ class Schedules:
         self._masters, self._inherited, self._events = masters, inherited, events
         self.db, self.epoch = ledger.db, ledger.epoch
         self.note, self.set_note = ledger.note, ledger.set_note
-        self._pillar = _StoredPillar()
-        try:
-            self._pillar = unpack(ledger.note(_PILLAR) or pack({}), _StoredPillar)
-        except LinkError:
-            log.error("The ledger's copy of pillar's schedules is damaged; they wait for a master")
+        self._cache_file = os.path.join(config.cachedir, "pillar", "schedules")
+        self._pillar = self._read_pillar()
         self._unreadable: dict[str, str] = {}
         try:
             self._listing = definitions.read_listing(config)
@@ -83,7 +87,7 @@ class Schedules:
     # --- Called for the minion's jobs ---
 
     def listing(self) -> Listing:
-        return replace(self._listing, pillar=self.conceal(self._listing.pillar))
+        return replace(self._listing, pillar=redact(self._listing.pillar, self._pillar.secrets))
 
     def edit(self, request: EditSchedules) -> None:
         path = definitions.saved_path(self._config)
@@ -94,7 +98,7 @@ class Schedules:
         files = definitions.read_listing(self._config, afresh=True)
         self._listing, self._unreadable = replace(files, unsaved=self._listing.unsaved), {}
         if request.pillar:
-            self.take_pillar(request.pillar, [])
+            self.take_pillar(request.pillar, self._masters.pillar)
         self._load()
         return self._scheduler.problems
 
@@ -105,20 +109,52 @@ class Schedules:
         await self.db.committed()
         return jid
 
-    def take_pillar(self, keys: PillarSchedules, secrets: list[str]) -> None:
-        packed = pack(keys)
-        stored = _StoredPillar(keys, [secret for secret in secrets if secret.encode() in packed])
+    def take_pillar(self, keys: PillarSchedules, pillar: RenderedPillar | None) -> None:
+        data, stored = [keys.schedule, keys.whens], _StoredPillar(keys)
+        known = Secrets(self._config)
+        known.add_named(data)
+        if pillar:
+            packed, decrypted = pack(keys), set(pillar.secrets) - set(pillar.plain_secrets or ())
+            stored.secrets = sorted(each for each in decrypted if each.encode() in packed)
+            known.add(pillar.secrets)
+        stored.plain_secrets = known.within(data)
         if stored != self._pillar:
             self._pillar = stored
             self._load()
-        with contextlib.suppress(StoreError):  # logged by the ledger; the pillar is still good
-            if self.note(_PILLAR) != pack(stored):
-                self.set_note(_PILLAR, pack(stored))
+        try:
+            if self._read_pillar() != stored:
+                self._write_pillar(stored)
+        except (StoreError, OSError) as error:  # the pillar is still good
+            log.warning("Pillar's schedules could not be saved: %s", error)
+
+    def _read_pillar(self) -> _StoredPillar:
+        try:
+            stored: _StoredPillar = unpack(self.note(_PILLAR) or pack({}), _StoredPillar)
+            if stored.is_in_file:
+                with open(self._cache_file, "rb") as file:
+                    stored = unpack(file.read(), _StoredPillar)
+        except (LinkError, OSError):
+            log.error("The saved copy of pillar's schedules is damaged; they wait for a master")
+            return _StoredPillar()
+        return stored
+
+    def _write_pillar(self, stored: _StoredPillar) -> None:
+        if stored.secrets or stored.plain_secrets:
+            os.makedirs(os.path.dirname(self._cache_file), 0o700, exist_ok=True)
+            replace_file(self._cache_file, pack(stored), mode=0o600)
+            self.set_note(_PILLAR, pack(_StoredPillar(is_in_file=True)))
+        else:
+            self.set_note(_PILLAR, pack(stored))
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(self._cache_file)
 
     # --- Called by the scheduler ---
 
     def start(self, job: Job) -> None:
-        self._jobs.start_own(job)
+        known = Secrets(self._config)
+        known.add(self._inherited.schedule_secrets)
+        secrets = known.within([job.args, job.kwargs, job.metadata])
+        self._jobs.start_own(replace(job, secrets=secrets))
 
     def announce(self, kind: str, data: dict[str, Any]) -> None:
         try:
@@ -130,14 +166,10 @@ class Schedules:
         self.announce("report", msgspec.to_builtins(report))
 
     def conceal(self, data: Any) -> Any:
-        if not self._pillar.secrets:
-            return data
-        from saltern.pillar.redaction import redact
-
-        return redact(data, self._pillar.secrets)
+        return redact(data, self._inherited.schedule_secrets)
 
     def _load(self) -> None:
-        self._inherited.schedule_secrets = self._pillar.secrets
+        self._inherited.schedule_secrets = self._pillar.secrets + self._pillar.plain_secrets
         definitions.add_pillar(
             self._listing, self._pillar.keys, unpack(self._inherited.grains or b"\x80")
         )
@@ -166,14 +198,9 @@ class Schedules:
                     await asyncio.sleep(0.05)
 
     def _redact_result(self, job: Job, result: Result) -> Result:
-        """Take out the value that `return_job` withholds, and the secrets that pillar gave."""
+        """Take out the value that `return_job` withholds."""
         if not (run := self._scheduler.runs.get(job.jid)):
             return result
         if not run.return_job:
             result = replace(result, value=b"", cause=self.conceal(cause_of(result, quote=False)))
-        if self._pillar.secrets:
-            value = result.value and pack(self.conceal(unpack_value(result.value)))
-            args, kwargs, metadata = self.conceal([job.args, job.kwargs, job.metadata])
-            hidden = replace(job, args=args, kwargs=kwargs, metadata=metadata)
-            result = replace(result, value=value, job=hidden)
         return result

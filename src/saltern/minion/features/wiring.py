@@ -74,7 +74,7 @@ def add_schedules(agent: Agent, table: Table[Client]) -> None:
     def take_pillar(_: Master) -> None:
         keys = schedule.PillarSchedules(*masters.pillar_values("schedule", "whens"))
         if masters.pillar and (keys.schedule or schedules.cache_info().currsize):
-            schedules().take_pillar(keys, masters.pillar.secrets)
+            schedules().take_pillar(keys, masters.pillar)
 
     def reload(ended: Job | None = None, *_: object) -> None:
         may_have_changed = ended and ended.function.startswith(("state.", "saltutil.refresh_"))

@@ -12,6 +12,7 @@ from saltern.registry import Context
 from saltern.registry.context import JobInfo
 from saltern.registry.functions import Function, Kind, find_built_in
 from saltern.registry.running import run_function
+from saltern.secrecy.arguments import job_to_keep
 
 # Their `data` functions are instant and need no pillar. Other modules would stay in memory.
 _MODULES = ("test", "grains")
@@ -50,6 +51,8 @@ class Inline:
             return None
         function = find_built_in("modules", job.function)
         if not function or function.effect != "data":
+            return None
+        if job_to_keep(self._config, job) is not job:
             return None
         node = MinionNode(self._config, MinionConnection(self._config), grains)
         ctx = Context(self._config, node, JobInfo(job.jid, job.function, job.user))

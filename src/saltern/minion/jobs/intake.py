@@ -45,6 +45,8 @@ class Intake:
         self._ledger, self._runner, self._clock = ledger, runner, clock
         self._inline: dict[str, Result] = {}
         self.make_room: Callable[[], bool] = lambda: False  # frees some disk, if it can
+        # The ledger never runs a job again, so it needs no secret arguments.
+        self.job_to_keep: Callable[[Job], Job] = lambda job: job
         self.has_several_masters = False
 
     def assign(self, order: Assign, source: Source) -> None:
@@ -77,7 +79,7 @@ class Intake:
 
     def originate(self, job: Job, audiences: list[str]) -> None:
         """Start a job of the minion's own, in the same commit as whatever made it due."""
-        self._ledger.add(job.jid, job, audiences, keep_for=0, is_own=True)
+        self._ledger.add(job.jid, self.job_to_keep(job), audiences, keep_for=0, is_own=True)
         self._ledger.db.after_commit(lambda: self._runner.start(job, None))
 
     def finish(self, result: Result) -> None:
@@ -99,7 +101,7 @@ class Intake:
                 source.send(Deliver(Result(job.jid, "unknown", cause=cause)))
 
         try:
-            self._ledger.add(job.jid, job, [source.store], keep_for)
+            self._ledger.add(job.jid, self.job_to_keep(job), [source.store], keep_for)
         except StoreError as error:
             refuse(error)
         else:

@@ -27,7 +27,7 @@ class Inherited(Struct):
     grains: bytes = b""  # packed; empty until they have been collected
     grains_fault: GrainsFault | None = None
     environment: dict[str, str | None] = {}  # None unsets a variable
-    schedule_secrets: list[str] = []  # decrypted values in the schedules from pillar
+    schedule_secrets: list[str] = []  # the secrets in the schedules from pillar
 
 
 class Order(Struct):
@@ -37,7 +37,7 @@ class Order(Struct):
     settings: dict[str, Any]
     environment: dict[str, str | None]
     is_internal: bool = False  # the minion runs it for itself, and does not record it
-    secrets: list[str] = []  # decrypted values among its arguments
+    secrets: list[str] = []  # of the pillars that the minion has had
     pillar: RenderedPillar | None = None  # the minion's cached one; None: ask for it
     start_by: float | None = None  # how long it may wait in a queue, on the monotonic clock
     grains_fault: GrainsFault | None = None

@@ -39,6 +39,7 @@ _PRELOADED = (
     "saltern.messages.local",
     "saltern.render.jinja.rendering",
     "saltern.render.jinja.templates",
+    "saltern.secrecy.redaction",
     "saltern.tree.mirror",
 )
 _PRELOADED_FUNCTIONS: dict[Kind, Sequence[str]] = {
@@ -82,7 +83,7 @@ def _run(config: MinionConfig, channel: socket.socket, descriptors: Sequence[int
     config = order.job_config(config)
     connection = MinionConnection(config, order.master, survives_restart=not order.is_internal)
     node = MinionNode(config, connection, order.grains)
-    node.keep_secret(order.secrets)
+    node.secrets.add(order.secrets)
     node.pillar_from_order = order.pillar
     order.configure(node)
     done = execute(node, order.job)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Any
 
 from saltern.config import MinionConfig
@@ -19,6 +20,7 @@ from saltern.minion.jobs.intake import Intake, Source
 from saltern.minion.jobs.order import Executor, Inherited, Order, Outcome, Running
 from saltern.minion.masters import Master, Masters
 from saltern.registry.running import Returned
+from saltern.secrecy.arguments import job_to_keep
 from saltern.store.disk_space import free_bytes, shrink_journal
 from saltern.store.ledger import Ledger
 
@@ -43,6 +45,7 @@ class JobRunner:
         self._ledger, self._executor, self._masters = ledger, executor, masters
         self._inherited, self._tasks = inherited, tasks
         self.intake = Intake(ledger, self, clock)
+        self.intake.job_to_keep = partial(job_to_keep, config)
         self._waiting: set[str] = set()  # the jobs in the executor's queue
         self._throttled_log = Throttled(log)
         self.features_ready = asyncio.Event()
@@ -129,7 +132,7 @@ class JobRunner:
             settings=master.settings if master and not self._is_masterless else {},
             environment=inherited.environment,
             is_internal=is_internal,
-            secrets=inherited.schedule_secrets if job.schedule else [],
+            secrets=inherited.schedule_secrets + [s for m in self._masters for s in m.secrets],
             grains_fault=inherited.grains_fault,
             pillar=master.small_pillar if master else None,
         )
@@ -143,8 +146,9 @@ class JobRunner:
             self._waiting.discard(job.jid)
             if job.schedule:  # an adopted run can end before the scheduler is there to record it
                 await self.features_ready.wait()
-            if outcome.revealed and master:
-                master.send(Revealed(job.jid, outcome.revealed))
+            if outcome.revealed and (entry := self._ledger.find(job.jid)) and not entry.is_own:
+                for asker in (each for each in self._masters if each.store in entry.audiences):
+                    asker.send(Revealed(job.jid, outcome.revealed))
             if not outcome.result.returned:
                 cause = outcome.result.cause
                 subject = cause if outcome.result.state == "expired" else job.jid

@@ -58,13 +58,16 @@ def publish(ctx: Context, job: Job, pace: Pace) -> Iterator[Result]:
 
     config = local_master(ctx)
     pace = replace(pace, timeout=pace.timeout or config.timeout)
-    return run_paced(MasterClient(config), sign(ctx, job), **asdict(pace))
+    for result in run_paced(MasterClient(config), sign(ctx, job), **asdict(pace)):
+        ctx.secrets.learn_from(result)
+        yield result
 
 
 def sign(ctx: Context, job: Job) -> Job:
-    """Say on whose behalf a job runs, and which job started it."""
+    """Say on whose behalf a job runs, which job started it, and what in it is secret."""
     job.user = ctx.job.user
     job.metadata = job.metadata | ({CAUSED_BY: ctx.job.jid} if ctx.job.jid else {})
+    job.secrets = ctx.secrets.within([job.args, job.kwargs])
     return job
 
 

@@ -2,9 +2,16 @@
 
 from typing import Any
 
-from saltern.client.jobs import check_wheel, describe_run, read_arguments, value_or_error
+from saltern.client.jobs import (
+    check_wheel,
+    describe_run,
+    read_arguments,
+    refuse_history,
+    value_or_error,
+)
 from saltern.config import MasterConfig
 from saltern.messages.automation import RunRunner
+from saltern.messages.codec import unpack_value
 from saltern.messages.jobs import Job, new_jid
 from saltern.modules.saltutil.publishing import local_master, sign
 from saltern.registry import Context, execution
@@ -49,10 +56,20 @@ def call_runner(
 ) -> tuple[Job, Returned]:
     job = runner_job(ctx, name, args, kwargs)
     if isinstance(ctx.config, MasterConfig):
-        return job, ctx.node.ask(RunRunner(job))
-    from saltern.client.master import MasterClient
+        returned = ctx.node.ask(RunRunner(job))
+    else:
+        from saltern.client.master import MasterClient
 
-    return job, MasterClient(local_master(ctx)).ask(RunRunner(job), Returned)
+        returned = MasterClient(local_master(ctx)).ask(RunRunner(job), Returned)
+    return job, received(ctx, returned)
+
+
+def received(ctx: Context, returned: Returned) -> Returned:
+    """What the runner hid in its own record, this job hides too."""
+    refuse_history(returned)
+    if returned.kept:
+        ctx.secrets.learn(returned.value, unpack_value(returned.kept))
+    return returned
 
 
 def runner_job(ctx: Context, name: str, args: list[Any], kwargs: dict[str, Any]) -> Job:

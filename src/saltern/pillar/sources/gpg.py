@@ -9,7 +9,7 @@ from saltern.tree.roots import Roots
 def gpg(render: Rendering, options: object = None) -> None:
     files = Roots({}, render.config)
     source = Source(render.ctx, files, "", "pillar", render.config.pillarenv or "base", {})
-    decrypter = Decrypter(render.config, source, render.renderer(files).secrets)
+    decrypter = Decrypter(render.config, source)
     plain: Data = decrypter.decrypt(render.ctx.pillar)
     # In place: with `pillar_merge_lists`, a merge would keep the messages in lists too.
     render.ctx.pillar.update(plain)

@@ -5,10 +5,10 @@ from typing import Any
 
 from saltern.compat.functions import UserFunction
 from saltern.errors import CommandError, ConfigError, SalternError, did_you_mean
-from saltern.pillar.redaction import redact
 from saltern.proxy.settings import Settings
 from saltern.proxy.types.base import Connection, Connector
 from saltern.registry import Context
+from saltern.secrecy.redaction import redact
 
 
 class ModuleConnection(Connection):

@@ -23,9 +23,12 @@ class BoundFunction:
         # A command that a template tries is not the job, and does not set its exit status.
         retcode = self._ctx.retcode
         try:
-            return self._function.call(self._ctx, args, kwargs)
+            value = self._function.call(self._ctx, args, kwargs)
         finally:
             self._ctx.retcode = retcode
+        if self._function.name.partition(".")[0] in self._ctx.config.secret_stores:
+            self._ctx.secrets.add_fetched(value)
+        return value
 
     def __repr__(self) -> str:
         return f"<function {self._function.name}>"

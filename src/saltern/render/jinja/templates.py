@@ -11,7 +11,8 @@ from saltern.errors import RenderError, did_you_mean
 from saltern.render.jinja.compiling import compile_template
 from saltern.render.jinja.functions import Functions
 from saltern.render.jinja.options import Options
-from saltern.render.jinja.sandbox import Sandbox, blank_sandbox
+from saltern.render.jinja.sandbox import blank_sandbox
+from saltern.render.jinja.secret_reads import SecretWatchingSandbox
 from saltern.render.source import Source
 
 
@@ -32,7 +33,7 @@ def render_template(
         raise explain(error, source.file, render.texts) from None
 
 
-class Render(Sandbox):
+class Render(SecretWatchingSandbox):
     """The environment of a single render, so that what a template imports dies with it."""
 
     is_tracking = False
@@ -41,7 +42,7 @@ class Render(Sandbox):
         ctx = source.ctx
         # Copying a blank environment costs a fiftieth of setting one up.
         self.__dict__.update(blank_sandbox(options, ctx.config.allow_undefined).__dict__)
-        self.source, self._options = source, options
+        self.source, self._options, self.secrets = source, options, ctx.secrets
         self.texts: dict[Template, str] = {}
         self._imported: dict[str, Template] = {}
         self.globals = {

@@ -8,7 +8,7 @@ from saltern.errors import ArgumentError
 from saltern.messages.automation import RunRunner
 from saltern.messages.jobs import Job
 from saltern.modules.saltutil.publishing import local_master
-from saltern.modules.saltutil.runner import call_runner, runner_job
+from saltern.modules.saltutil.runner import call_runner, received, runner_job
 from saltern.registry import Context, Opaque, Outcome, ReadContext, state
 from saltern.registry.running import Returned
 
@@ -86,7 +86,7 @@ def parallel_runners(ctx: ReadContext, name: str, runners: Any) -> Opaque:
             return Outcome(None, f"Runners {', '.join(map(str, jobs))} would be executed.")
         with contextlib.closing(MasterClient(local_master(ctx)).connect()) as channel:
             waits = {key: channel.start(RunRunner(job), Returned) for key, job in jobs.items()}
-            ended: dict[Any, Returned] = {key: wait() for key, wait in waits.items()}
+            ended: dict[Any, Returned] = {key: received(ctx, wait()) for key, wait in waits.items()}
         changes = {"ret": {key: returned.value for key, returned in ended.items()}}
         if failed := [str(key) for key, returned in ended.items() if not _passed(returned)]:
             plural = "s" if len(failed) > 1 else ""
