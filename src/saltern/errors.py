@@ -82,6 +82,10 @@ class StoreError(SalternError):
     """A database cannot be opened or written."""
 
 
+class DiskFullError(StoreError):
+    """A database's disk has no room for what was written."""
+
+
 class RestartError(SalternError):
     """A daemon can go on only by starting afresh, which it then does."""
 
@@ -180,6 +184,12 @@ def socket_fault(error: OSError) -> str:
     import os
 
     return os.strerror(error.errno) if error.errno and error.errno > 0 else describe_os_error(error)
+
+
+def is_out_of_descriptors(error: BaseException | None) -> bool:
+    import errno
+
+    return getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE)
 
 
 def describe_os_error(error: OSError) -> str:

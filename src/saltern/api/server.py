@@ -15,11 +15,13 @@ from saltern.api.app import build_app
 from saltern.api.settings import Settings
 from saltern.config import MasterConfig
 from saltern.errors import ConfigError, LinkError, describe_os_error, socket_fault
+from saltern.link.descriptors import ListeningSocket
 from saltern.logs import Log
 
 log = Log(__name__)
 
 _GRACE = 2  # for open requests at a stop; an event stream never ends by itself
+_BUSY = b"HTTP/1.1 503 Too many open files\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 
 
 class _Server(uvicorn.Server):
@@ -42,7 +44,8 @@ async def serve(config: MasterConfig, settings: Settings, ready: Callable[[], No
     options.load()
     options.ssl = None if settings.disable_ssl else _tls(config, settings)
     server = _Server(options)
-    with _listen(settings) as listener:
+    # Under TLS a caller can only be hung up on.
+    with ListeningSocket(_listen(settings), _BUSY if settings.disable_ssl else b"") as listener:
         serving = asyncio.ensure_future(server.serve([listener]))
         log.info("Saltern %s serves its API on %s:%d", __version__, settings.host, settings.port)
         ready()

@@ -65,7 +65,12 @@ class Channel:
         """Send now. The returned function waits for the next answer, up to `timeout` seconds."""
         self._number += 1
         number = self._number
-        self.write(Call(number, Raw(pack(self.wrap(request)))))
+        try:
+            self.write(Call(number, Raw(pack(self.wrap(request)))))
+        except HungUpError:
+            if number > 1 or not (refusal := self.read(Answer).failure):
+                raise
+            raise refusal.error() from None  # it turned this connection away, and said why
 
         def wait(timeout: float | None = None) -> Any:
             while not self._answers.get(number):

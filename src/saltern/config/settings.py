@@ -241,6 +241,7 @@ class MasterConfig(Config, kw_only=True):
     show_jid: bool = False
     cli_summary: bool = False
     keep_jobs_seconds: Seconds = 86_400
+    minion_quota_bytes: Count = 128 * 2**20
     job_lost_after: Seconds = 3600
     runner_dirs: list[str] = []
 
@@ -251,6 +252,7 @@ class MasterConfig(Config, kw_only=True):
 
     file_recv: bool = False
     file_recv_max_size: Annotated[float, Meta(ge=0)] = 100  # MiB
+    file_recv_quota: Annotated[float, Meta(ge=0)] = 1024  # MiB
 
     reactor: list[dict[str, str | list[str]]] = []
     reactor_worker_threads: Count = 10

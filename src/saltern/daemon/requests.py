@@ -14,7 +14,8 @@ from msgspec import Raw
 from saltern import __version__
 from saltern.client.channel import frame, socket_address
 from saltern.daemon.running import Tasks
-from saltern.errors import LinkError, SalternError
+from saltern.errors import LinkError, SalternError, is_out_of_descriptors
+from saltern.link.descriptors import ListeningSocket, report_shortage
 from saltern.logs import Log, Throttled
 from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call, Failure, Request
 from saltern.messages.codec import kind_of, pack, unpack
@@ -29,6 +30,7 @@ Handlers = Mapping[type[Request], Callable[[Peer, Any], Any]]
 Send = Callable[[Answer], Awaitable[None]]
 
 _MAX_OPEN_CALLS = 100_000  # on one connection; a syndic's carries those of a whole site
+_MAX_UNSENT_BYTES = 4 * MAX_MESSAGE_BYTES
 _NOTHING = Raw(pack(None))
 
 
@@ -57,11 +59,19 @@ class Table(Generic[Peer]):
             answer = Answer(call.number, Raw(value))
         except SalternError as error:
             answer = Answer(call.number, _NOTHING, Failure.of(error))
-        except Exception:
-            log.exception("A request failed")
-            problem = f"The {self._owner} met an unexpected error; see its log"
-            answer = Answer(call.number, _NOTHING, Failure("SalternError", [problem]))
+        except Exception as error:
+            if is_out_of_descriptors(error):
+                report_shortage("requests fail")
+                answer = self.out_of_descriptors(call.number)
+            else:
+                log.exception("A request failed")
+                problem = f"The {self._owner} met an unexpected error; see its log"
+                answer = Answer(call.number, _NOTHING, Failure("SalternError", [problem]))
         await send(answer)
+
+    def out_of_descriptors(self, number: int) -> Answer:
+        problem = f"The {self._owner} cannot serve this now: Too many open files"
+        return Answer(number, _NOTHING, Failure("SalternError", [problem]))
 
     def dispatch(self, peer: Peer, request: Raw) -> Any:
         try:
@@ -106,7 +116,9 @@ async def serve_unix(
             _serve_connection(reader, writer, partial(table.answer, peer), throttled_log)
         )
 
-    server = await asyncio.start_unix_server(accept, sock=_listen(path, mode), backlog=1024)
+    # Every caller numbers its requests from 1.
+    listener = ListeningSocket(_listen(path, mode), frame(table.out_of_descriptors(1)))
+    server = await asyncio.start_unix_server(accept, sock=listener, backlog=1024)
     try:
         yield
     finally:
@@ -125,6 +137,9 @@ async def _serve_connection(
     calls = Tasks()
 
     async def send(part: Answer) -> None:
+        if writer.transport.get_write_buffer_size() > _MAX_UNSENT_BYTES:
+            throttled_log.warning(None, "Dropped a local connection: it does not read its answers")
+            writer.transport.abort()
         if not writer.is_closing():
             writer.write(frame(part))
             with contextlib.suppress(ConnectionError):
@@ -160,28 +175,3 @@ def _peer_uid(connection: socket.socket) -> int:
     else:  # the BSDs' LOCAL_PEERCRED, whose second field is the uid too
         credentials = connection.getsockopt(0, 1, 128)
     return int(struct.unpack_from("II", credentials)[1])
-
-
-class Mailbox(Generic[Item]):
-    """A bounded queue between code that must not wait and one slow reader."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._items: list[Item] = []
-        self._overflowed = False
-        self._ready = asyncio.Event()
-
-    def put(self, item: Item) -> None:
-        if self._overflowed or len(self._items) >= self._limit:
-            self._items, self._overflowed = [], True
-        else:
-            self._items.append(item)
-        self._ready.set()
-
-    async def take_all(self) -> list[Item]:
-        await self._ready.wait()
-        self._ready.clear()
-        if self._overflowed:
-            raise LinkError(f"This reader fell more than {self._limit} messages behind")
-        items, self._items = self._items, []
-        return items

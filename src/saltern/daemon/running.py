@@ -7,8 +7,9 @@ from typing import Any
 from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.stop_deadline import STOP_SIGNALS, STOP_WITHIN, StopDeadline
 from saltern.daemon.watched_files import CHECK_INTERVAL, essential_files
-from saltern.errors import RestartError, SalternError, StoreError
+from saltern.errors import RestartError, SalternError, StoreError, is_out_of_descriptors
 from saltern.host import release
+from saltern.link.descriptors import handle_loop_error, report_shortage
 from saltern.logs import Log
 
 log = Log(__name__)
@@ -22,6 +23,7 @@ def run_until_stopped(
     `grace` is how many seconds those may spend in waiting for jobs.
     """
     loop = asyncio.new_event_loop()  # `asyncio.run` would end by waiting for hung threads
+    loop.set_exception_handler(handle_loop_error)
     task = loop.create_task(daemon)
     restart_because, is_told_to_stop = "", False
 
@@ -128,5 +130,7 @@ def _report(error: BaseException) -> None:
         return  # the store has logged it, and not once for each task
     if isinstance(error, SalternError):
         log.error("%s", error)
+    elif is_out_of_descriptors(error):
+        report_shortage("some work has failed")
     else:
         log.emit(40, "A background task failed", exc_info=error)

@@ -215,6 +215,10 @@ class StockSessions:
         session.from_master(message)
         return True
 
+    def is_congested(self, connection: Connection) -> bool:
+        # A stock node sends its next request only when it has the answer to the last.
+        return connection not in self._by_connection and self._transport.is_congested(connection)
+
     def disconnect(self, connection: Connection) -> None:
         if session := self._by_connection.get(connection):
             session.end("the master hung up")

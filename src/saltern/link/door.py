@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from saltern.errors import LinkError, SalternError, socket_fault
 from saltern.logs import Log, Throttled
 from saltern.messages.base import Message
@@ -82,6 +84,11 @@ class Door:
             self._visitors[address] -= 1
             if not self._visitors[address]:
                 del self._visitors[address]
+
+
+def busy_reply(template: DoorReply) -> bytes:
+    """What a caller is sent when the master has no descriptor to serve it with."""
+    return _frame(replace(template, standing="busy", reason="Too many open files"))
 
 
 def _frame(message: Message) -> bytes:

@@ -5,6 +5,7 @@ import contextlib
 import errno
 import os
 import socket
+from collections import Counter
 from collections.abc import Callable
 from typing import Protocol
 
@@ -13,14 +14,18 @@ from msgspec import Struct
 from zmq.utils.monitor import parse_monitor_message
 
 from saltern.errors import LinkError
+from saltern.link import traffic
+from saltern.link.descriptors import Reserve, has_free_descriptor, report_shortage
 from saltern.link.keys import KeyPair, fingerprint
 from saltern.link.socket_reader import Socket, SocketReader
+from saltern.link.traffic import Meter, TrafficCheck, borrowed
 from saltern.logs import Log, Throttled
 from saltern.messages.base import MAX_MESSAGE_BYTES
 
 log = Log(__name__)
 
 _QUEUED_PER_PEER = 1000
+_CHECK_INTERVAL = 0.25
 _ENDED_REMEMBERED = 4096
 _MORE_NOW, _NOW = int(zmq.SNDMORE | zmq.DONTWAIT), int(zmq.DONTWAIT)
 
@@ -35,6 +40,8 @@ class Connection(Struct, frozen=True):
 class Listener(Protocol):
     def is_accepted(self, key: bytes) -> bool: ...
 
+    def name_of(self, key: bytes) -> str: ...
+
     def received(self, connection: Connection, data: bytes) -> None: ...
 
     def departed(self, connection: Connection) -> None: ...
@@ -42,9 +49,11 @@ class Listener(Protocol):
 
 class Hub:
     def __init__(self, context: zmq.Context[Socket], keys: KeyPair, listener: Listener) -> None:
-        self._listener = listener
+        self._listener, self._port = listener, 0
         self._connections: dict[bytes, Connection] = {}
         self._by_descriptor: dict[int, Connection] = {}
+        self._meters: dict[bytes, Meter] = {}  # by route
+        self._open: set[int] = set()  # descriptors, with those that have sent no whole message
         self._ended: dict[tuple[bytes, bytes], None] = {}  # routes and keys, the oldest first
         self._complaints = Throttled(log)
         zap = context.socket(zmq.REP)
@@ -63,17 +72,22 @@ class Hub:
         router.tcp_keepalive = 1
         router.linger = 0
         self._router = SocketReader(router, self._receive)
-        self._monitor = SocketReader(self._monitor_of(context, router), self._notice_disconnect)
+        self._monitor = SocketReader(self._monitor_of(context, router), self._take_event)
+        self._reserve, self._is_short = Reserve(2), False
+        self._traffic = TrafficCheck(_CHECK_INTERVAL)
+        self._traffic.add(self._check_memory)
+        self._traffic.add(self._check_descriptors)
 
     @staticmethod
     def _monitor_of(context: zmq.Context[Socket], router: Socket) -> Socket:
-        router.monitor("inproc://saltern.hub", zmq.EVENT_DISCONNECTED)
+        router.monitor("inproc://saltern.hub", zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
         monitor = context.socket(zmq.PAIR)
         monitor.rcvhwm = 0  # a full monitor would block ZeroMQ's thread
         monitor.connect("inproc://saltern.hub")
         return monitor
 
     def bind(self, interface: str, port: int, setting: str = "publish_port") -> None:
+        self._port = port
         self._router.socket.ipv6 = ":" in interface
         host = f"[{interface}]" if ":" in interface else interface
         try:
@@ -86,6 +100,12 @@ class Hub:
         """False means that the message did not leave, and that the connection is finished."""
         if self._connections.get(connection.route) is not connection:
             return False
+        meter = self._meters[connection.route]
+        if meter.has_unsent(traffic.MAX_UNSENT_BYTES):
+            self._cut_off(connection.descriptor, "it does not read what it is sent")
+            self.disconnect(connection)
+            return False
+        meter.count_sent(len(data))
         try:
             self._router.socket.send(connection.route, _MORE_NOW)
             self._router.socket.send(data, _NOW)
@@ -96,18 +116,23 @@ class Hub:
             self._router.recheck()
         return True
 
+    def is_congested(self, connection: Connection) -> bool:
+        meter = self._meters.get(connection.route)
+        return meter is not None and meter.has_unsent(traffic.CONGESTED_BYTES)
+
     def disconnect(self, connection: Connection) -> None:
         if self._connections.pop(connection.route, None) is None:
             return
+        del self._meters[connection.route]
         if self._by_descriptor.get(connection.descriptor) is connection:
             del self._by_descriptor[connection.descriptor]
         self._ended[connection.route, connection.key] = None
         if len(self._ended) > _ENDED_REMEMBERED:
             del self._ended[next(iter(self._ended))]
         # ZeroMQ cannot drop one peer. The descriptor may have a new owner by now, so check.
-        with contextlib.suppress(OSError), _duplicate_socket(connection.descriptor) as tcp:
-            if tcp.getpeername()[:2] == connection.peer:
-                tcp.shutdown(socket.SHUT_RDWR)
+        if _peer_of(connection.descriptor) == connection.peer:
+            _shut_down(connection.descriptor)
+            self._open.discard(connection.descriptor)
         asyncio.get_running_loop().call_soon(self._listener.departed, connection)
 
     def drop_idle(self, is_in_use: Callable[[Connection], bool]) -> None:
@@ -116,6 +141,10 @@ class Hub:
             self.disconnect(connection)
 
     def close(self) -> None:
+        self._traffic.remove(self._check_memory)
+        self._traffic.remove(self._check_descriptors)
+        self._is_short = False
+        self._reserve.release()
         self._router.socket.disable_monitor()
         for pump in (self._monitor, self._router, self._zap):
             pump.close()
@@ -132,8 +161,10 @@ class Hub:
     def _receive(self) -> None:
         route = self._router.socket.recv(_NOW)
         frame = last = self._router.socket.recv(_NOW, copy=False)
+        sizes = [len(frame)]
         while last.more:
             last = self._router.socket.recv(_NOW, copy=False)
+            sizes.append(len(last))
         key = bytes.fromhex(str(frame["User-Id"]))
         if (route, key) in self._ended:
             return  # a late message, whose descriptor may be another peer's by now
@@ -146,11 +177,21 @@ class Hub:
             peer = _peer_of(descriptor) or ("?", 0)
             connection = Connection(route, key, descriptor, peer)
             self._connections[route] = self._by_descriptor[descriptor] = connection
+            self._meters[route] = Meter(descriptor)
+        for size in sizes:
+            self._meters[route].count_received(size)
         # No message of the protocol has several frames; passing on nothing has it logged.
         self._listener.received(connection, frame.bytes if frame is last else b"")
 
-    def _notice_disconnect(self) -> None:
-        descriptor = parse_monitor_message(self._monitor.socket.recv_multipart())["value"]
+    def _take_event(self) -> None:
+        event = parse_monitor_message(self._monitor.socket.recv_multipart())
+        descriptor = event["value"]
+        if event["event"] == zmq.EVENT_ACCEPTED:
+            self._open.add(descriptor)
+            if self._is_short and not self._regain_reserve():
+                self._refuse_newcomer(descriptor)
+            return
+        self._open.discard(descriptor)
         if connection := self._by_descriptor.get(descriptor):
             # Its last messages may still wait in the ROUTER, so let those through first.
             asyncio.get_running_loop().call_later(0.05, self._drop_if_gone, connection)
@@ -159,14 +200,65 @@ class Hub:
         if _peer_of(connection.descriptor) != connection.peer:
             self.disconnect(connection)
 
+    def _check_memory(self) -> None:
+        """Cut off the peers for which ZeroMQ holds too much. Those yet to greet share one limit."""
+        while self._monitor.has_messages():  # or `_open` may hold another owner's descriptor
+            self._take_event()
+        large = []
+        for descriptor in self._open:
+            connection = self._by_descriptor.get(descriptor)
+            meter = self._meters[connection.route] if connection else Meter(descriptor)
+            if (size := meter.unread()) > 2**16:
+                large.append((size, descriptor, connection.key if connection else b""))
+        # Asked after the counters were read: if no whole message waits, those bytes are of one.
+        is_unfinished = not self._router.has_messages()
+        by_key: Counter[bytes] = Counter()
+        for size, descriptor, key in sorted(large):
+            by_key[key] += size
+            if is_unfinished and size > traffic.MAX_UNFINISHED_BYTES:
+                self._cut_off(descriptor, f"its message is over {MAX_MESSAGE_BYTES} bytes")
+            elif by_key[key] > traffic.MAX_UNREAD_BYTES:
+                self._cut_off(descriptor, f"{by_key[key]} bytes from it are waiting to be read")
 
-def _duplicate_socket(descriptor: int) -> socket.socket:
-    """A duplicate of a descriptor that ZeroMQ owns."""
-    return socket.fromfd(descriptor, socket.AF_INET6, socket.SOCK_STREAM)
+    def _cut_off(self, descriptor: int, reason: str) -> None:
+        if peer := _peer_of(descriptor):
+            connection = self._by_descriptor.get(descriptor)
+            who = self._listener.name_of(connection.key) if connection else "a peer"
+            self._complaints.warning((who, peer[0]), "Cut off %s at %s: %s", who, peer[0], reason)
+            _shut_down(descriptor)
+
+    def _check_descriptors(self) -> None:
+        """ZeroMQ spins on a connection that it cannot accept, so free a descriptor for that."""
+        if not self._is_short and not has_free_descriptor():
+            self._is_short = True
+            self._reserve.release()
+            self._regain_reserve_later()
+
+    def _regain_reserve(self) -> bool:
+        self._is_short = not self._reserve.take()
+        return not self._is_short
+
+    def _regain_reserve_later(self) -> None:
+        def attempt() -> None:
+            if self._is_short and not self._regain_reserve():
+                self._regain_reserve_later()
+
+        asyncio.get_running_loop().call_later(1, attempt)
+
+    def _refuse_newcomer(self, descriptor: int) -> None:
+        report_shortage("new links are refused")
+        with contextlib.suppress(OSError), borrowed(descriptor) as tcp:
+            if tcp.getsockname()[1:2] == (self._port,):  # it may have a new owner by now
+                tcp.shutdown(socket.SHUT_RDWR)
+
+
+def _shut_down(descriptor: int) -> None:
+    with contextlib.suppress(OSError), borrowed(descriptor) as tcp:
+        tcp.shutdown(socket.SHUT_RDWR)
 
 
 def _peer_of(descriptor: int) -> tuple[str, int] | None:
-    with contextlib.suppress(OSError), _duplicate_socket(descriptor) as tcp:
+    with contextlib.suppress(OSError), borrowed(descriptor) as tcp:
         peer = tcp.getpeername()
         return (peer[0], peer[1]) if isinstance(peer, tuple) else None
     return None

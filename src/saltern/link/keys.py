@@ -63,11 +63,21 @@ def der_of(pem: bytes) -> bytes:
 
 
 def read_der(path: str) -> bytes:
+    return der_of(_read(path) or b"")
+
+
+def is_cut_short(path: str) -> bool:
+    """Whether a PEM file is there, but stops before its last line."""
+    text = _read(path)
+    return text is not None and b"-----END" not in text
+
+
+def _read(path: str) -> bytes | None:
     try:
         with open(path, "rb") as file:
-            return der_of(file.read(4096))
+            return file.read(2**14)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
-        return b""
+        return None
     except OSError as error:
         raise ConfigError(f"Cannot read {describe_os_error(error)}") from None
 
@@ -92,7 +102,10 @@ def find_own_key(pki_dir: str, role: str) -> KeyPair | None:
     secret = read_pem(own, "PRIVATE KEY")
     if secret is None and os.path.exists(own):
         raise ConfigError(f"{own} is damaged: restore it, or remove it to get a new key")
-    secret = secret or read_pem(os.path.join(pki_dir, f"{role}.pem"), "PRIVATE KEY")
+    given = os.path.join(pki_dir, f"{role}.pem")
+    secret = secret or read_pem(given, "PRIVATE KEY")
+    if secret is None and is_cut_short(given):
+        raise ConfigError(f"{given} is damaged: restore it, or remove it to get a new key")
     return KeyPair.from_secret(secret) if secret else None
 
 

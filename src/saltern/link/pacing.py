@@ -34,10 +34,10 @@ class RateLimit:
         self._rate, self._burst = per_second, burst
         self._buckets: dict[object, tuple[float, float]] = {}
 
-    def allows(self, subject: object, now: float) -> bool:
+    def allows(self, subject: object, now: float, cost: float = 1) -> bool:
         tokens, then = self._buckets.pop(subject, (self._burst, now))
         tokens = min(self._burst, tokens + (now - then) * self._rate)
-        self._buckets[subject] = (tokens - 1 if tokens >= 1 else tokens, now)
+        self._buckets[subject] = (tokens - cost if tokens >= cost else tokens, now)
         if len(self._buckets) > self.MAX_SUBJECTS:
             del self._buckets[next(iter(self._buckets))]
-        return tokens >= 1
+        return tokens >= cost

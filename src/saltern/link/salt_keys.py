@@ -9,9 +9,12 @@ from typing import Any
 
 from saltern.errors import ConfigError, LinkError
 from saltern.host.files import replace_file
-from saltern.link.keys import fingerprint, is_rsa, read_der, read_pem
+from saltern.link.keys import fingerprint, is_cut_short, is_rsa, read_der, read_pem
+from saltern.logs import Log, Throttled
 from saltern.messages.codec import pack, unpack
 from saltern.messages.door import DoorReply, Endorsement, Knock
+
+_throttled_log = Throttled(Log(__name__), interval=3600)
 
 
 def master_statement(master_key: bytes) -> bytes:
@@ -38,7 +41,10 @@ class SaltKeys:
 
     def own_key(self) -> bytes:
         """Its RSA public key, or nothing."""
-        public = read_der(f"{self._own}.pub")
+        if is_cut_short(path := f"{self._own}.pub"):
+            _throttled_log.warning(path, "Ignored %s: it is empty or cut short", path)
+            return b""
+        public = read_der(path)
         return public if is_rsa(public) and os.path.exists(f"{self._own}.pem") else b""
 
     async def prove(self, knock: Knock, master_key: bytes) -> bytes:
@@ -61,6 +67,11 @@ class SaltKeys:
                 endorsement is not None
                 and is_named
                 and await self._is_genuine(endorsement, reply.master_key)
+            )
+        if is_cut_short(f"{self._pin}.pub"):
+            raise ConfigError(
+                f"{self._pin}.pub is empty or cut short. Restore it, or remove it to trust the "
+                "next master that answers"
             )
         if not is_rsa(pinned := read_der(f"{self._pin}.pub")):
             return False

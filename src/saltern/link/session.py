@@ -14,9 +14,11 @@ from msgspec import Raw
 
 from saltern import __version__
 from saltern.errors import LinkError
+from saltern.link import traffic
 from saltern.link.keys import KeyPair
 from saltern.link.pacing import clock, on_the_second
 from saltern.link.socket_reader import Socket, SocketReader
+from saltern.link.traffic import Meter, TrafficCheck
 from saltern.logs import Log, Throttled
 from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call, Message
 from saltern.messages.codec import pack, unpack
@@ -28,6 +30,7 @@ from saltern.messages.link import (
     Hello,
     NotUnderstood,
     Probe,
+    Progress,
     Refused,
     Welcome,
 )
@@ -63,6 +66,7 @@ class Session:
         self._pong: asyncio.Future[None] | None = None
         self._round_trip: float | None = None
         self._complaints = Throttled(log)
+        self._meter, self._traffic = Meter(), TrafficCheck.shared()
         self._reader = SocketReader(
             _dial(context, endpoint, keys, master_key), self._receive, self._watch
         )
@@ -96,9 +100,14 @@ class Session:
         """Nothing is queued beyond this session; whatever must arrive is kept in an outbox."""
         if isinstance(message, Heartbeat | Deliver):
             message.heard = self.heard
+        if isinstance(message, Progress) and self._meter.has_unsent(traffic.CONGESTED_BYTES):
+            return
+        if self._meter.has_unsent(traffic.MAX_UNREAD_BYTES):  # the most that a master would hold
+            self.close("it does not read what it is sent")
         if not self._ended.done():
+            self._meter.count_sent(len(data := pack(message)))
             with contextlib.suppress(zmq.Again):  # disconnected, which the reader will now see
-                self._reader.socket.send(pack(message), zmq.DONTWAIT)
+                self._reader.socket.send(data, zmq.DONTWAIT)
             self._reader.recheck()
 
     async def call(self, request: Raw) -> Raw:
@@ -133,6 +142,7 @@ class Session:
         if not self._ended.done():
             self._ended.set_result(reason)
             self._reader.close()
+            self._traffic.remove(self._check_memory)
             for call in self._calls.values():
                 if not call.done():
                     call.set_exception(LinkError(f"The link to the master broke: {reason}"))
@@ -153,11 +163,26 @@ class Session:
         elif self._connected.done() and not can_send:
             self.close("the connection closed")
 
+    def _check_memory(self) -> None:
+        size = self._meter.unread()
+        if size > traffic.MAX_UNFINISHED_BYTES and not self._reader.has_messages():
+            self.close(f"its message is over {MAX_MESSAGE_BYTES} bytes")
+        elif size > traffic.MAX_UNREAD_BYTES:
+            self.close(f"{size} bytes from it are waiting to be read")
+
+    def _read_frame(self) -> bytes:
+        frame = self._reader.socket.recv(zmq.DONTWAIT, copy=False)
+        if self._meter.descriptor < 0:
+            self._meter.descriptor = int(frame.get(zmq.SRCFD))
+            self._traffic.add(self._check_memory)
+        self._meter.count_received(len(frame))
+        return frame.bytes
+
     def _receive(self) -> None:
         self._unanswered = 0
         self.heard += 1
         try:
-            message = unpack(self._reader.socket.recv(zmq.DONTWAIT), Downward)
+            message = unpack(self._read_frame(), Downward)
         except LinkError as error:
             self._complaints.warning(None, "Dropped a message from the master: %s", error)
             if self._welcomed.done():

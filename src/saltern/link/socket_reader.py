@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import zmq
 
+from saltern.errors import is_out_of_descriptors
+from saltern.link.descriptors import report_shortage
 from saltern.logs import Log
 
 log = Log(__name__)
@@ -38,6 +40,10 @@ class SocketReader:
             self._scheduled = True
             self._loop.call_soon(self._drain)
 
+    def has_messages(self) -> bool:
+        self.recheck()  # asking can clear the signal too
+        return bool(int(self.socket.get(zmq.EVENTS)) & _POLLIN)
+
     def close(self) -> None:
         if not self.socket.closed:
             self._loop.remove_reader(self._descriptor)
@@ -55,6 +61,9 @@ class SocketReader:
                 return
             try:
                 self._receive()
-            except Exception:
-                log.exception("Dropped a message that could not be handled")
+            except Exception as error:
+                if is_out_of_descriptors(error):
+                    report_shortage("messages are dropped")
+                else:
+                    log.exception("Dropped a message that could not be handled")
         self.recheck()

@@ -1,15 +1,19 @@
 """Which masters a node trusts: those in its config, or the first that it connected to."""
 
-import os
+import re
 from collections.abc import Sequence
 
 from saltern.errors import ConfigError, LinkError, describe_os_error
 from saltern.host.files import replace_file
 from saltern.link.keys import fingerprint
 from saltern.link.salt_keys import SaltKeys
+from saltern.logs import Log
 from saltern.messages.door import DoorReply
 
+log = Log(__name__)
+
 _HEADER = "# saltern pinned masters 1"
+_PIN = re.compile(r"([0-9a-f]{64}) (.+)")
 
 
 class Trust:
@@ -57,12 +61,27 @@ class Trust:
     def _read(self) -> dict[str, str]:
         # Read afresh each time, so that removing the file needs no restart.
         if self._path:
-            self._pins = {}
             try:
-                if os.path.exists(self._path):
-                    with open(self._path, errors="replace") as file:
-                        entries = (line.strip().partition(" ") for line in file if line[0] != "#")
-                        self._pins = {address: key for key, _, address in entries if key}
+                with open(self._path, encoding="utf-8-sig", errors="replace") as file:
+                    self._pins = self._parse(file.read())
+            except (FileNotFoundError, NotADirectoryError):
+                self._pins = {}
             except OSError as error:
                 raise ConfigError(f"Cannot read {describe_os_error(error)}") from None
         return self._pins
+
+    def _parse(self, text: str) -> dict[str, str]:
+        """A pin that is lost would let a stranger in as a first contact, so damage is an error."""
+        lines = filter(None, map(str.strip, text.splitlines()))
+        entries = [_PIN.fullmatch(line) for line in lines if not line.startswith("#")]
+        pins = {entry[2]: entry[1] for entry in entries if entry}
+        may_lack_lines = not text.endswith("\n") and len(pins) < self._masters
+        if pins and all(entries) and not may_lack_lines:
+            return pins
+        if not self._fingerprints:
+            raise ConfigError(
+                f"{self._path} is empty or damaged. Restore it, or remove it to trust the next "
+                "master that answers"
+            )
+        log.warning("%s is empty or damaged; the configured fingerprint decides", self._path)
+        return {}

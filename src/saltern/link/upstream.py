@@ -11,7 +11,7 @@ import zmq
 from msgspec import Raw, Struct
 
 from saltern import __version__
-from saltern.errors import LinkError, SalternError, describe_os_error
+from saltern.errors import LinkError, SalternError, describe_os_error, is_out_of_descriptors
 from saltern.link.address import Address
 from saltern.link.door import knock
 from saltern.link.keys import KeyPair
@@ -105,7 +105,7 @@ class Upstream:
                 problem = describe_os_error(error)
             except Exception as error:  # retry after any error: nothing else would reconnect
                 problem = f"{type(error).__name__}: {error}"
-                if problem != self.problem:
+                if problem != self.problem and not is_out_of_descriptors(error):
                     log.exception("The link to the master at %s failed unexpectedly", self.name)
             else:
                 failures = 0 if clock() - began > _STEADY else failures

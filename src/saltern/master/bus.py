@@ -7,6 +7,9 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
+from msgspec import Raw
+
+from saltern.daemon.mailbox import Mailbox
 from saltern.errors import ArgumentError
 from saltern.logs import Log
 from saltern.messages.codec import pack, unpack_value
@@ -16,7 +19,7 @@ from saltern.store.master import MasterStore
 
 log = Log(__name__)
 
-MAX_UNREAD_EVENTS = 100_000  # for each subscriber
+MAX_UNREAD_BYTES = 64 * 2**20  # for each subscriber
 
 Listener = Callable[[BusEvent], object]
 Data = dict[str, Any]
@@ -27,21 +30,35 @@ class Bus:
 
     def __init__(self, store: MasterStore, parents: Sequence[str] = ()) -> None:
         self._store, self.parents = store, list(parents)
-        self._listeners: dict[object, tuple[str, Listener, bool]] = {}
+        self._listeners: dict[object, tuple[str, Listener | Mailbox[Raw]]] = {}
         # Set in a cluster, where an event reaches every master's listeners through the store.
         self.broadcast: Callable[[list[str], Data, float], None] | None = None
 
     @contextlib.contextmanager
-    def listening(self, pattern: str, listener: Listener, passive: bool = False) -> Iterator[None]:
-        """Call `listener` with each event whose tag matches a glob.
+    def listening(self, pattern: str, listener: Listener) -> Iterator[None]:
+        """Call `listener` to act on each event whose tag matches a glob.
 
-        A passive listener only shows events, so in a cluster it gets them on every master. Any
-        other listener acts on them, and gets them only on the leader.
+        In a cluster it is called only on the leader.
         """
+        with self._registered(pattern, listener):
+            yield
+
+    @contextlib.contextmanager
+    def subscribed(self, pattern: str) -> Iterator[Mailbox[Raw]]:
+        """Queue each matching event, as a packed BusEvent, for a reader that only shows it.
+
+        In a cluster this works on every master.
+        """
+        inbox: Mailbox[Raw] = Mailbox(MAX_UNREAD_BYTES, len)
+        with self._registered(pattern, inbox):
+            yield inbox
+
+    @contextlib.contextmanager
+    def _registered(self, pattern: str, receiver: Listener | Mailbox[Raw]) -> Iterator[None]:
         if len(pattern) > MAX_TAG_LENGTH:  # this bounds the time that matching a glob takes
             raise ArgumentError(f"A pattern for tags may have {MAX_TAG_LENGTH} characters at most")
         token = object()
-        self._listeners[token] = (pattern, listener, passive)
+        self._listeners[token] = (pattern, receiver)
         try:
             yield
         finally:
@@ -84,7 +101,7 @@ class Bus:
             self._emit(tags, _data_of(event), event.time)
 
     def _is_wanted(self, tags: list[str]) -> bool:
-        patterns = (pattern for pattern, _, _ in self._listeners.values())
+        patterns = (pattern for pattern, _ in self._listeners.values())
         return bool(self.broadcast) or any(fnmatchcase(name, p) for p in patterns for name in tags)
 
     def _emit(self, tags: list[str], data: Data, when: float) -> None:
@@ -94,12 +111,18 @@ class Bus:
             self._store.db.after_commit(lambda: self.notify(tags, data, when))
 
     def notify(self, tags: list[str], data: Data, when: float, passive: bool | None = None) -> None:
-        """Call every listener or, if `passive` is given, only those of that kind."""
+        """Tell everyone or, if `passive` is given, only subscribers (True) or listeners (False)."""
         stamped = {**data, "_stamp": _stamp(when)}
-        for pattern, listener, is_passive in list(self._listeners.values()):
+        packed: dict[str, Raw] = {}  # by tag, so that all subscribers share one copy
+        for pattern, receiver in list(self._listeners.values()):
             name = next((name for name in tags if fnmatchcase(name, pattern)), None)
-            if name and passive in (None, is_passive):
-                listener(BusEvent(name, stamped))
+            if not name or passive not in (None, isinstance(receiver, Mailbox)):
+                continue
+            if isinstance(receiver, Mailbox):
+                packed[name] = packed.get(name) or Raw(pack(BusEvent(name, stamped)))
+                receiver.put(packed[name])
+            else:
+                receiver(BusEvent(name, stamped))
 
 
 def tags_of(event: Event) -> list[str]:

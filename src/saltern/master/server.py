@@ -17,7 +17,8 @@ from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.memory import release_free_memory
 from saltern.daemon.requests import serve_unix
 from saltern.errors import ConfigError, LinkError, StoreError, socket_fault
-from saltern.link.door import Door, Handover
+from saltern.link.descriptors import ListeningSocket
+from saltern.link.door import Door, Handover, busy_reply
 from saltern.link.hub import Hub
 from saltern.link.keys import own_key
 from saltern.link.salt_keys import endorse
@@ -70,7 +71,8 @@ async def serve(
         reply = DoorReply("", keys.public, getattr(config, setting), PROTOCOL_VERSION)
         reply.endorsement, reply.has_gateway = endorsement, bool(gateway)
         door = Door(partial(_admit, master.keyring, reply), handover)
-        server = await asyncio.start_server(door.serve, sock=door_socket, backlog=4096)
+        listener = ListeningSocket(door_socket, busy_reply(reply))
+        server = await asyncio.start_server(door.serve, sock=listener, backlog=4096)
         stack.callback(server.close)
 
         _start_periodic_tasks(master, presence)

@@ -30,6 +30,7 @@ from saltern.master.fleet.matching import Matcher
 from saltern.master.fleet.membership import Membership
 from saltern.master.fleet.presence import Presence
 from saltern.master.fleet.sessions import Session, Sessions
+from saltern.master.fleet.storage_quota import StorageQuota
 from saltern.master.jobs.arguments import SecretArguments
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.master.jobs.publishing import Publisher
@@ -177,7 +178,8 @@ class Master:
             keyring, sessions, self.membership, store.db, self.bus, self.tasks, make_welcome
         )
         keyring.listeners.append(presence.key_changed)
-        deliveries = Deliveries(store, self.directory, self.dispatcher, self.bus, presence)
+        quota = StorageQuota(store, self.bus, config.minion_quota_bytes)
+        deliveries = Deliveries(store, self.directory, self.dispatcher, self.bus, presence, quota)
         updates = LiveUpdates(store.jobs, self.dispatcher, self.watchers)
         handlers: MessageHandlers = {
             Heartbeat: heartbeats.receive,

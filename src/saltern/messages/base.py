@@ -49,6 +49,7 @@ _PLAIN_ERRORS: dict[str, type[errors.SalternError]] = {
     for kind in (
         errors.ArgumentError,
         errors.CommandError,
+        errors.DiskFullError,
         errors.LinkError,
         errors.NotLoggedInError,
         errors.NotPermittedError,

@@ -45,6 +45,10 @@ class Database(ABC):
     def scan(self, tables: Sequence[str]) -> Iterator[tuple[str, list[Any]]]:
         """Read whole tables in batches, as they were at one moment, without holding up writers."""
 
+    def has_room_for(self, size: int) -> bool:
+        """False if it is known that the disk cannot take this many more bytes."""
+        return True
+
     def rows(self, query: str, *values: Any) -> list[Any]:
         with self._guard():
             return self._read(query, values)

@@ -196,9 +196,18 @@ class JobStore:
             most,
         )
         if old:
-            self._db.write_many("DELETE FROM targets WHERE jid = ?", old)
-            self._db.write_many("DELETE FROM jobs WHERE jid = ?", old)
+            self.delete(jid for (jid,) in old)
         return len(old)
+
+    def delete(self, jids: Iterable[str]) -> None:
+        rows = [(jid,) for jid in jids]
+        self._db.write_many(
+            "UPDATE own_usage SET size = size - (SELECT size FROM own_jobs WHERE jid = ?1) "
+            "WHERE minion = (SELECT minion FROM own_jobs WHERE jid = ?1)",
+            rows,
+        )
+        for table in ("own_jobs", "targets", "jobs"):
+            self._db.write_many(f"DELETE FROM {table} WHERE jid = ?", rows)
 
 
 def _record(packed: bytes) -> JobRecord:

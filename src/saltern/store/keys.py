@@ -12,10 +12,10 @@ from msgspec import Struct
 
 from saltern.config import Config
 from saltern.config.identity import is_valid_id
-from saltern.link.keys import is_rsa, read_pem
+from saltern.link.keys import is_cut_short, is_rsa, read_pem
 from saltern.messages.codec import pack, unpack
+from saltern.store.key_file import check_size, open_key_file
 from saltern.store.shared import shared_database
-from saltern.store.sqlite import SqliteDatabase
 
 if TYPE_CHECKING:
     from saltern.store.postgres import PostgresDatabase
@@ -67,7 +67,8 @@ class KeyStore:
         self._own_changes = 0
         if shared:
             shared.migrate("keys", MIGRATIONS)
-        self.db = shared or SqliteDatabase(os.path.join(pki_dir, "keys.db"), MIGRATIONS)
+        self._is_shared = shared is not None
+        self.db = shared or open_key_file(os.path.join(pki_dir, "keys.db"), MIGRATIONS)
 
     @classmethod
     def of(cls, config: Config) -> "KeyStore":
@@ -122,6 +123,16 @@ class KeyStore:
     def revision(self) -> int:
         """Changes whenever another process has committed."""
         return int(self.db.row("SELECT count FROM key_changes")[0]) - self._own_changes
+
+    def check_file(self) -> None:
+        """Raise if the file was cut short while open, which SQLite's cache would hide."""
+        if not self._is_shared:
+            check_size(self.db.name)
+
+    def damaged_preseed(self, minion: str) -> str | None:
+        """The path of a key that was put in `minions/` for this id, if it is incomplete."""
+        path = os.path.join(self._preseed_dir, minion)
+        return path if is_cut_short(path) else None
 
     def take_preseeded(self, only: str | None = None) -> bool:
         """Accept public keys that were put in `minions/`, as one does with Salt.

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 from saltern.config import MasterConfig
 from saltern.messages.events import Event
 from saltern.messages.health import THE_MASTER
-from saltern.store import epochs
+from saltern.store import epochs, own_jobs
 from saltern.store.event_stream import EventStream
 from saltern.store.jobs import JobStore
 from saltern.store.minions import MinionStore
-from saltern.store.outbox import DEFAULT_LIMIT, RETENTION, Outbox
+from saltern.store.outbox import DEFAULT_LIMIT, RETENTION
 from saltern.store.place import FilePlace, Place, PostgresPlace
 from saltern.store.shared import shared_database
+from saltern.store.spool import Spool
 from saltern.store.sqlite import SqliteDatabase
 
 if TYPE_CHECKING:
@@ -82,6 +83,7 @@ MIGRATIONS = [
     f"""{epochs.MIGRATION.rstrip()};
     CREATE INDEX unreachable_targets ON targets (minion) WHERE state = 'unreachable'
     """,
+    own_jobs.MIGRATION,
 ]
 
 
@@ -99,8 +101,9 @@ class MasterStore:
             self.shared.migrate("store", MIGRATIONS)
         self.epoch: str = self.db.row("SELECT epoch FROM identity")[0]
         self.jobs = JobStore(self.db)
+        self.own_jobs = own_jobs.OwnJobs(self.db, self.jobs)
         self.minions = MinionStore(self.db)
-        self.outbox = Outbox(self.db, outbox_limit)
+        self.outbox = Spool(self.db, outbox_limit)
         self.epochs, self.events = epochs.Epochs(self.db), EventStream(self.epoch)
         self.place: Place = PostgresPlace(self.db) if self.shared else FilePlace(self.db)
 
@@ -150,6 +153,15 @@ class MasterStore:
             now,
         )
         return True
+
+    def forget_old_events(self, origin: str, keep: int) -> None:
+        """Keep only the newest runs of an origin that numbers its events out of order."""
+        self.db.write(
+            "DELETE FROM seen_events WHERE origin = ?1 AND updated <= (SELECT updated FROM "
+            "seen_events WHERE origin = ?1 ORDER BY updated DESC LIMIT 1 OFFSET ?2)",
+            origin,
+            keep,
+        )
 
     def advance_age(self, seconds: float, now: float) -> None:
         """Keep the outbox, and the memory of events, to their retention."""

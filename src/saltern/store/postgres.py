@@ -15,7 +15,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from saltern.errors import ConfigError, StoreError
+from saltern.errors import ConfigError, DiskFullError, StoreError
 from saltern.store.database import SCAN_BATCH, Database
 
 CHANNEL = "saltern"
@@ -192,7 +192,8 @@ class PostgresDatabase(Database):
 
     def _explain(self, cause: Exception) -> StoreError:
         first_line = str(cause).strip().partition("\n")[0]
-        return StoreError(f"Cannot use {self.name}: {first_line}")
+        kind = DiskFullError if isinstance(cause, psycopg.errors.DiskFull) else StoreError
+        return kind(f"Cannot use {self.name}: {first_line}")
 
 
 def _parse_url(url: str) -> dict[str, Any]:

@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from saltern.errors import StoreError, describe_os_error
+from saltern.errors import DiskFullError, StoreError, describe_os_error
 from saltern.store.database import SCAN_BATCH, Database
 
 MEMORY = ":memory:"
 _LOCK_PATIENCE = 10.0
+_KEPT_FREE = 2 * 2**20  # for the small writes that record verdicts
 
 
 class DamagedError(StoreError):
@@ -54,6 +55,31 @@ class SqliteDatabase(Database):
                 while rows := cursor.fetchmany(SCAN_BATCH):
                     yield table, [list(map(_typed, row, kinds)) for row in rows]
             self._sql.execute("ROLLBACK")
+
+    def has_room_for(self, size: int) -> bool:
+        """Data is on the disk twice for a while: in the journal, and in the file. It may commit."""
+        with contextlib.suppress(OSError):
+            journal = os.path.getsize(f"{self.name}-wal")
+            if self._free_bytes() < 2 * size + journal:
+                self.commit()
+                self.shrink_journal()
+                query = "SELECT freelist_count * page_size FROM pragma_freelist_count, "
+                unused: int = self.row(f"{query} pragma_page_size")[0]
+                return self._free_bytes() + min(unused, size) >= 2 * size
+        return True
+
+    def shrink_journal(self) -> None:
+        """Give the journal's space back to the disk, unless that means waiting for a reader."""
+        with contextlib.suppress(sqlite3.Error):
+            self._sql.execute("PRAGMA busy_timeout = 0")
+            try:
+                self._sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            finally:
+                self._sql.execute(f"PRAGMA busy_timeout = {_LOCK_PATIENCE * 1000:.0f}")
+
+    def _free_bytes(self) -> int:
+        disk = os.statvfs(self.name)
+        return disk.f_bavail * disk.f_frsize - _KEPT_FREE
 
     def _migrate(self, migrations: Sequence[str]) -> None:
         self._sql.execute("PRAGMA synchronous = FULL")
@@ -102,13 +128,19 @@ class SqliteDatabase(Database):
         self.on_commit_count(count)
 
     def _undo(self, error: StoreError) -> None:
-        self._sql.execute("ROLLBACK")
+        if self._sql.in_transaction:  # after some errors SQLite has rolled back by itself
+            self._sql.execute("ROLLBACK")
+        if isinstance(error, DiskFullError):
+            self.shrink_journal()
 
     def _close(self) -> None:
         self._sql.close()
 
     def _explain(self, cause: Exception) -> StoreError:
-        if getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        code = getattr(cause, "sqlite_errorname", "")
+        if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):  # the second, at a user's disk quota
+            return DiskFullError(f"Cannot use {self.name}: {cause}")
+        if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             self.on_damage(damage := DamagedError(self.name, str(cause)))
             return damage
         return StoreError(f"Cannot use {self.name}: {cause}")

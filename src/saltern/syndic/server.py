@@ -17,10 +17,12 @@ from saltern.client.channel import frame, socket_address
 from saltern.client.master import socket_path
 from saltern.config import MasterConfig, MinionConfig
 from saltern.config.identity import ID_RULE, is_valid_id
+from saltern.daemon.mailbox import Mailbox
 from saltern.daemon.requests import read_frame
 from saltern.daemon.running import Tasks
-from saltern.errors import ConfigError, LinkError, SalternError
+from saltern.errors import ConfigError, LinkError, SalternError, is_out_of_descriptors
 from saltern.link.address import parse_addresses
+from saltern.link.descriptors import report_shortage
 from saltern.link.keys import own_key
 from saltern.link.pacing import backoff
 from saltern.link.salt_keys import SaltKeys
@@ -47,7 +49,7 @@ log = Log(__name__)
 
 _STREAM, _NO_ANSWER_NEEDED = 1, 2
 _MIN_TIMEOUT = 5.0
-_MAX_WAITING = 100_000  # messages from one parent that this host's master has not read
+_MAX_WAITING_BYTES = 128 * 2**20  # from one parent, that this host's master has not read
 
 
 class _LocalMaster:
@@ -123,7 +125,7 @@ class Syndic:
             Upstream(context, [a], credentials, self, self._retry) for a in addresses
         ]
         self._config, self._tasks = site, Tasks()
-        self._pipes: dict[Upstream, tuple[asyncio.Task[None], asyncio.Queue[Request]]] = {}
+        self._pipes: dict[Upstream, tuple[asyncio.Task[None], Mailbox[Request]]] = {}
         self.packed_grains = b""
 
     async def run(self) -> None:
@@ -136,8 +138,10 @@ class Syndic:
                     for upstream in self._upstreams:
                         self._tasks.start(upstream.run())
                     await master.watch(interval)
-            except (OSError, EOFError, SalternError):
-                if not failures:
+            except (OSError, EOFError, SalternError) as error:
+                if is_out_of_descriptors(error):
+                    report_shortage("the master on this host cannot be reached")
+                elif not failures:
                     log.warning(
                         "Waiting for the master on this host: %s", socket_path(self._config)
                     )
@@ -159,20 +163,18 @@ class Syndic:
     def linked(self, upstream: Upstream, review: Review) -> None:
         if earlier := self._pipes.get(upstream):
             earlier[0].cancel()
-        downward: asyncio.Queue[Request] = asyncio.Queue()
+        downward: Mailbox[Request] = Mailbox(_MAX_WAITING_BYTES, lambda request: len(pack(request)))
         pipe = self._tasks.start(self._pipe(upstream, review, downward))
         self._pipes[upstream] = (pipe, downward)
 
     def received(self, upstream: Upstream, message: Message) -> None:
         pipe, downward = self._pipes[upstream]
-        if downward.qsize() >= _MAX_WAITING:
+        if downward.size >= _MAX_WAITING_BYTES:
             pipe.cancel()
         elif isinstance(message, Assign | Inquire | Delivered):
-            downward.put_nowait(FromParent(message))
+            downward.put(FromParent(message))
 
-    async def _pipe(
-        self, upstream: Upstream, review: Review, downward: "asyncio.Queue[Request]"
-    ) -> None:
+    async def _pipe(self, upstream: Upstream, review: Review, downward: Mailbox[Request]) -> None:
         """Carry messages both ways. An error ends the session, so the parent asks again."""
         session = await upstream.ensure_linked()
         try:
@@ -192,10 +194,11 @@ class Syndic:
             session.close("the master on this host does not keep up")
 
 
-async def _forward_down(downward: "asyncio.Queue[Request]", master: _LocalMaster) -> None:
+async def _forward_down(downward: Mailbox[Request], master: _LocalMaster) -> None:
     with contextlib.suppress(OSError):  # the reading side reports it
         while True:
-            master.send(_NO_ANSWER_NEEDED, await downward.get())
+            for request in await downward.take():
+                master.send(_NO_ANSWER_NEEDED, request)
             await master.drain()
 
 

@@ -11,7 +11,7 @@ from saltern.config import MasterConfig
 from saltern.config.identity import ID_RULE, is_valid_id
 from saltern.daemon.hang_guard import HangGuard
 from saltern.dialect.patterns import id_matches
-from saltern.errors import ConfigError, TimeLimitError
+from saltern.errors import ConfigError, StoreError, TimeLimitError
 from saltern.link.keys import to_pem
 from saltern.link.pacing import RateLimit, clock
 from saltern.link.salt_keys import node_statement
@@ -64,6 +64,12 @@ class KeyRing:
         return f"salt-key --syndic {node_id}" if self._config.order_masters else "order_masters"
 
     def reload_if_changed(self) -> None:
+        """If the store is damaged, the keys in memory stay in use and no new one is admitted."""
+        try:
+            self._store.check_file()
+        except StoreError as error:
+            self._throttled_log.error(StoreError, "%s", error)
+            raise
         if self._store.revision() != self._revision:
             self.reload()
 
@@ -91,9 +97,9 @@ class KeyRing:
         if not is_valid_id(knock.id):
             self._throttled_log.warning(address, "Denied the id %r from %s", knock.id[:80], address)
             return "denied", f"an id may hold {ID_RULE}"
+        self.reload_if_changed()
         if self._store.take_preseeded(knock.id):
             self.reload()
-        self.reload_if_changed()
         record = self._store.by_key(knock.key)  # the store also has keys that are not committed yet
         if record and record.id != knock.id:
             self._throttled_log.warning(
@@ -163,6 +169,9 @@ class KeyRing:
         is_rejected = self._is_listed(minion, self._config.autoreject_file)
         if is_rejected is not False:  # an unusable file might have listed it
             return "rejected" if is_rejected else "pending"
+        if path := self._store.damaged_preseed(minion):
+            self._throttled_log.error(path, "%s is empty or cut short, so its id must wait", path)
+            return "pending"
         is_signed = self._config.auto_accept or self._is_listed(minion, self._config.autosign_file)
         return "accepted" if is_signed else "pending"
 

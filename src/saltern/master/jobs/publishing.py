@@ -5,16 +5,16 @@ import time
 from collections.abc import AsyncGenerator, Callable
 
 from saltern.config.identity import is_valid_id
-from saltern.daemon.requests import Mailbox
 from saltern.errors import ArgumentError, TargetError
 from saltern.master.fleet.directory import Directory, Selection
 from saltern.master.fleet.matching import Matcher
 from saltern.master.jobs.dispatch import Dispatcher
-from saltern.master.jobs.watchers import JobUpdate, Watchers
+from saltern.master.jobs.inbox import JobInbox
+from saltern.master.jobs.watchers import Watchers
 from saltern.messages.base import MAX_MESSAGE_BYTES
 from saltern.messages.codec import pack
-from saltern.messages.jobs import Result, new_jid
-from saltern.messages.link import Progress, Recheck
+from saltern.messages.jobs import new_jid
+from saltern.messages.link import Recheck
 from saltern.messages.operator import Publish, Published, Resolve, Resolved, Updates
 from saltern.store.jobs import JobRecord
 from saltern.store.master import MasterStore
@@ -22,7 +22,6 @@ from saltern.targeting.terms import Target
 
 MAX_START_WITHIN = 30 * 86_400
 _FIRST_PILLAR_WAIT = 5.0
-_BYTES_IN_AN_UPDATE = 4 * 2**20
 
 # Given the minions that a job would go to; raises NotPermittedError.
 Authorize = Callable[[list[str]], None]
@@ -75,15 +74,15 @@ class Publisher:
         self._dispatcher.conceal(record, job)
         if found.undecided:
             record.recheck = Recheck(self._nodegroups, request.delimiter)
-        inbox: Mailbox[JobUpdate] = Mailbox(limit=100_000 + 10 * len(minions))
-        with self._watchers.watching(job.jid, inbox.put):
+        inbox = JobInbox(self._store.jobs, len(minions))
+        with self._watchers.watching(job.jid, inbox):
             self._watchers.fire_new_event(record, minions)
             self._dispatcher.publish(record, {m: self._directory.routes(m) for m in minions})
             await self._store.db.committed()
             unreachable = self._store.jobs.minions_in(job.jid, "unreachable")
             yield Published(job.jid, minions, found.unjudged, unreachable)
-            while request.watch:
-                for updates in _in_batches(await inbox.take_all()):
+            if request.watch:
+                async for updates in inbox.updates():
                     yield updates
 
     def parse(self, target: str | list[str], kind: str, delimiter: str = ":") -> Target:
@@ -122,13 +121,3 @@ def _check(request: Publish) -> None:
         raise ArgumentError("A job can wait to start for 30 days at most")
     if len(pack(request.job)) > MAX_MESSAGE_BYTES // 2:
         raise ArgumentError(f"A job's arguments may take {MAX_MESSAGE_BYTES // 2} bytes at most")
-
-
-def _in_batches(items: list[JobUpdate]) -> list[Updates]:
-    batches, size = [Updates(progress=[n for n in items if isinstance(n, Progress)])], 0
-    for result in (n for n in items if isinstance(n, Result)):
-        if size > _BYTES_IN_AN_UPDATE:
-            batches, size = [*batches, Updates()], 0
-        batches[-1].results.append(result)
-        size += len(result.value) + len(result.kept)
-    return batches

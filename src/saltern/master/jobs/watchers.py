@@ -8,18 +8,32 @@ from msgspec.structs import replace
 
 from saltern.daemon.results import MAX_RESULT_BYTES, return_event
 from saltern.master.bus import Bus
+from saltern.master.jobs.inbox import JobInbox
 from saltern.messages.codec import pack
 from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.messages.link import Progress, Revealed
 from saltern.store.jobs import JobRecord
 
-JobUpdate = Result | Progress
+MAX_REVEALED_BYTES = 128 * 2**20
 
 
 class _Watch:
-    def __init__(self, deliver: Callable[[JobUpdate], object]) -> None:
-        self.deliver = deliver
-        self.revealed: dict[str, bytes] = {}
+    def __init__(self, inbox: JobInbox) -> None:
+        self.inbox = inbox
+        self._revealed: dict[str, bytes] = {}  # by minion, until its result comes
+        self._size = 0
+
+    def keep_revealed(self, update: Revealed) -> None:
+        """Past the limit, the caller is told that its answer was lost."""
+        self.take_revealed(update.minion)
+        if self._size < MAX_REVEALED_BYTES:
+            self._revealed[update.minion] = update.value
+            self._size += len(update.value)
+
+    def take_revealed(self, minion: str) -> bytes:
+        value = self._revealed.pop(minion, b"")
+        self._size -= len(value)
+        return value
 
 
 class Watchers:
@@ -31,8 +45,8 @@ class Watchers:
         self.on_unwatched: Callable[[Progress | Revealed], object] = lambda _: None
 
     @contextlib.contextmanager
-    def watching(self, jid: str, deliver: Callable[[JobUpdate], object]) -> Iterator[None]:
-        self._watches[jid] = _Watch(deliver)
+    def watching(self, jid: str, inbox: JobInbox) -> Iterator[None]:
+        self._watches[jid] = _Watch(inbox)
         try:
             yield
         finally:
@@ -57,8 +71,9 @@ class Watchers:
 
     def show_result(self, record: JobRecord, result: Result) -> None:
         if result.state != "sent" and (watch := self._watches.get(result.jid)):
-            real = watch.revealed.pop(result.minion, None) if result.returned else None
-            watch.deliver(_for_the_caller(result, real))
+            real = watch.take_revealed(result.minion) if result.returned else None
+            shown = _for_the_caller(result, real)
+            watch.inbox.put_result(shown, is_as_stored=shown is result)
 
     def fire_return_event(self, record: JobRecord, result: Result) -> None:
         if result.state not in OPEN_STATES and result.state != "unmatched":
@@ -77,9 +92,9 @@ class Watchers:
         self.on_update(record, update)
         if watch := self._watches.get(update.jid):
             if isinstance(update, Revealed):
-                watch.revealed[update.minion] = update.value
+                watch.keep_revealed(update)
             else:
-                watch.deliver(update)
+                watch.inbox.put_progress(update)
 
 
 def _for_the_caller(result: Result, real: bytes | None) -> Result:

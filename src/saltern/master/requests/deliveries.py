@@ -12,6 +12,8 @@ from saltern.master.bus import Bus, start_tag
 from saltern.master.fleet.directory import MAX_DEPTH, Directory
 from saltern.master.fleet.presence import STORE_FAILED, Presence
 from saltern.master.fleet.sessions import Session
+from saltern.master.fleet.storage_quota import StorageQuota
+from saltern.master.jobs.disk_space import DiskSpace
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.messages.events import Event, why_tag_is_refused
 from saltern.messages.jobs import LEDGER_STATES, Result
@@ -32,9 +34,11 @@ class Deliveries:
         dispatcher: Dispatcher,
         bus: Bus,
         presence: Presence,
+        quota: StorageQuota,
     ) -> None:
         self._store, self._directory, self._dispatcher = store, directory, dispatcher
         self._bus, self._presence = bus, presence
+        self._quota, self._disk = quota, DiskSpace(store.db, copies=1 + len(bus.parents))
         self._throttled_log = Throttled(log)
 
     def receive(self, session: Session, delivery: Deliver) -> None:
@@ -75,13 +79,15 @@ class Deliveries:
             if result.state not in _A_MINION_MAY_REPORT:
                 raise NotPermittedError(f"a minion may not report '{result.state}'")
         if result.job is None:
-            self._dispatcher.report(via, result)
+            self._dispatcher.report(via, self._disk.fit(result))
             return
         if via != DIRECT:
             self._check_grant(via, result.minion)
         if result.state not in LEDGER_STATES:
             raise NotPermittedError("a minion's own job is reported when it is over")
+        result = self._disk.fit(self._quota.admit_job(result))
         if self._dispatcher.report_own(via, result):
+            self._quota.charge_job(result)
             self._store.outbox.put(result, self._bus.parents)
 
     def _take_event(self, session: Session, event: Event) -> None:
@@ -96,7 +102,8 @@ class Deliveries:
         is_from_a_master = is_relayed and (not event.origin or event.tag == start_tag(event.origin))
         if not is_from_a_master and (reason := why_tag_is_refused(event.tag, event.origin)):
             raise NotPermittedError(reason)
-        self._bus.accept(replace(event, time=min(event.time, time.time())))
+        if self._quota.admits_event(event):
+            self._bus.accept(replace(event, time=min(event.time, time.time())))
 
     def _check_grant(self, syndic: str, minion: str) -> None:
         # The id is checked too: a glob matches `web/x.paris`, which in a tag reads as `web`.

@@ -2,12 +2,14 @@
 
 from collections.abc import AsyncGenerator
 
-from saltern.daemon.requests import Handlers, Mailbox
+from msgspec import Raw
+
+from saltern.daemon.requests import Handlers
 from saltern.errors import ArgumentError
 from saltern.master.access.operators import Operator
-from saltern.master.bus import MAX_UNREAD_EVENTS, Bus
+from saltern.master.bus import Bus
 from saltern.messages.events import MAX_TAG_LENGTH
-from saltern.messages.operator import BusEvent, FireEvent, Subscribe
+from saltern.messages.operator import FireEvent, Subscribe
 from saltern.store.database import Database
 
 
@@ -18,14 +20,11 @@ class EventRequests:
     def handlers(self) -> Handlers[Operator]:
         return {Subscribe: self._subscribe, FireEvent: self._fire}
 
-    async def _subscribe(
-        self, _: Operator, request: Subscribe
-    ) -> AsyncGenerator[BusEvent | None, None]:
-        inbox: Mailbox[BusEvent] = Mailbox(MAX_UNREAD_EVENTS)
-        with self._bus.listening(request.pattern, inbox.put, passive=True):
+    async def _subscribe(self, _: Operator, request: Subscribe) -> AsyncGenerator[Raw | None, None]:
+        with self._bus.subscribed(request.pattern) as inbox:
             yield None  # tells the caller that it will miss no event from now on
             while True:
-                for event in await inbox.take_all():
+                for event in await inbox.take():
                     yield event
 
     async def _fire(self, _: Operator, request: FireEvent) -> bool:

@@ -1,19 +1,23 @@
 """The one way in from the link: decode, identify, check the key, authorize, dispatch."""
 
+import asyncio
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, get_args
+from weakref import WeakValueDictionary
 
 from saltern import __version__
 from saltern.daemon.requests import Table
 from saltern.errors import LinkError, NotPermittedError, SalternError, StoreError
 from saltern.link.hub import Connection
+from saltern.link.keys import fingerprint
 from saltern.link.pacing import clock
 from saltern.logs import Log, Throttled
 from saltern.master.fleet.keyring import KeyRing
 from saltern.master.fleet.presence import STORE_FAILED, Presence
 from saltern.master.fleet.sessions import Session, Sessions
 from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call
-from saltern.messages.codec import unpack
+from saltern.messages.codec import kind_of, unpack
+from saltern.messages.files import FileRequest
 from saltern.messages.hierarchy import Roster
 from saltern.messages.link import (
     Deliver,
@@ -30,6 +34,9 @@ from saltern.store.database import Database
 log = Log(__name__)
 
 MAX_CALLS_FOR_A_SESSION = 256
+MAX_CALL_BYTES_FOR_A_SESSION = 2 * MAX_MESSAGE_BYTES
+_FILE_READS_AT_ONCE = 8
+_FILE_REQUESTS = {kind.__struct_config__.tag for kind in get_args(FileRequest)}
 
 _WHO_MAY_SEND: dict[type, tuple[Role, ...]] = {
     Heartbeat: ("minion", "call", "syndic"),
@@ -43,6 +50,14 @@ _WHO_MAY_SEND: dict[type, tuple[Role, ...]] = {
 }
 
 MessageHandlers = Mapping[type, Callable[[Session, Any], object]]
+
+
+class _OpenCalls:
+    """The requests of one session that have no answer yet."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.file_reads = asyncio.Semaphore(_FILE_READS_AT_ONCE)
 
 
 class Gate:
@@ -60,10 +75,15 @@ class Gate:
         self._keyring, self._sessions, self._presence = keyring, sessions, presence
         self._db, self._requests = db, requests
         self._handlers = {**handlers, Call: self._call, NotUnderstood: self._log_not_understood}
+        self._open_calls: WeakValueDictionary[Connection, _OpenCalls] = WeakValueDictionary()
         self._throttled_log = Throttled(log)
 
     def is_accepted(self, key: bytes) -> bool:
         return self._keyring.identify(key) is not None
+
+    def name_of(self, key: bytes) -> str:
+        record = self._keyring.identify(key)
+        return record.id if record else fingerprint(key)
 
     def departed(self, connection: Connection) -> None:
         self._presence.departed(connection)
@@ -108,13 +128,38 @@ class Gate:
         self._throttled_log.warning(session.id, text, session.id, note.version, note.problem)
 
     def _call(self, session: Session, call: Call) -> None:
-        async def send(answer: Answer) -> None:
-            session.send(answer)
-
+        calls = self._open_calls.setdefault(session.connection, _OpenCalls())
         if len(session.calls) >= MAX_CALLS_FOR_A_SESSION:
             self._presence.refuse(session.connection, "too many requests at once")
             raise LinkError(f"more than {MAX_CALLS_FOR_A_SESSION} requests at once")
-        session.calls.start(self._requests.answer(session, call, send))
+        if calls.size > MAX_CALL_BYTES_FOR_A_SESSION:
+            self._presence.refuse(session.connection, "too many bytes of requests at once")
+            raise LinkError(f"more than {MAX_CALL_BYTES_FOR_A_SESSION} bytes of requests at once")
+        calls.size += len(call.request)
+        session.calls.start(self._answer(session, call, calls))
+
+    async def _answer(self, session: Session, call: Call, calls: _OpenCalls) -> None:
+        async def send(answer: Answer) -> None:
+            session.send(answer)
+
+        try:
+            if not _reads_files(call):
+                await self._requests.answer(session, call, send)
+                return
+            # A slow link makes files wait on the disk, and not in memory.
+            async with calls.file_reads:
+                while self._presence.transport.is_congested(session.connection):
+                    await asyncio.sleep(0.02)  # ZeroMQ does not tell when it has sent something
+                await self._requests.answer(session, call, send)
+        finally:
+            calls.size -= len(call.request)
+
+
+def _reads_files(call: Call) -> bool:
+    try:
+        return kind_of(call.request) in _FILE_REQUESTS
+    except LinkError:  # which `Table.answer` will report
+        return False
 
 
 def _decode(data: bytes, session: Session | None) -> Upward:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Raw
 from msgspec.structs import replace
 
-from saltern.daemon.requests import Handlers, Mailbox, Table
+from saltern.daemon.requests import Handlers, Table
 from saltern.dialect.cpu_limit import Item, filter_within_limit
 from saltern.errors import ArgumentError
 from saltern.master.access import views
@@ -16,7 +16,7 @@ from saltern.master.access.events import visible_event
 from saltern.master.access.logins import TokenUser
 from saltern.master.access.operators import Operator
 from saltern.master.access.publisher_acl import PublisherAcl, denial
-from saltern.master.bus import MAX_UNREAD_EVENTS, Bus
+from saltern.master.bus import Bus
 from saltern.master.fleet.directory import Directory
 from saltern.master.fleet.fairness import FairSlots
 from saltern.master.fleet.minion_limits import Quota
@@ -24,7 +24,7 @@ from saltern.master.jobs.publishing import Publisher
 from saltern.messages.access import VIEWS, FireHook, ReadMetrics, View, WhoAmI
 from saltern.messages.automation import CAUSED_BY, RunRunner
 from saltern.messages.base import Request
-from saltern.messages.codec import pack
+from saltern.messages.codec import pack, unpack
 from saltern.messages.hierarchy import Member
 from saltern.messages.jobs import Job, new_jid
 from saltern.messages.operator import (
@@ -145,14 +145,13 @@ class TokenRequests:
     async def _subscribe(
         self, caller: TokenUser, request: Subscribe
     ) -> AsyncGenerator[BusEvent | None, None]:
-        inbox: Mailbox[BusEvent] = Mailbox(MAX_UNREAD_EVENTS)
-        with self._bus.listening(request.pattern, inbox.put, passive=True):
+        with self._bus.subscribed(request.pattern) as inbox:
             yield None
-            while events := await inbox.take_all():
+            while events := await inbox.take():
                 caller.check_token()
                 find_job = lru_cache(16)(self._jobs.job)
                 for event in events:
-                    if seen := visible_event(event, caller.scope, find_job):
+                    if seen := visible_event(unpack(event, BusEvent), caller.scope, find_job):
                         yield seen
 
     def _fire_hook(self, caller: TokenUser, request: FireHook) -> Any:

@@ -9,20 +9,25 @@ import contextlib
 import glob
 import hashlib
 import os
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from saltern.config import MasterConfig
 from saltern.errors import ArgumentError, CommandError, NotPermittedError
+from saltern.logs import Log, Throttled
 from saltern.master.fleet.minion_limits import Quota
 from saltern.master.fleet.sessions import Session
 from saltern.messages.files import PushChunk
+
+log = Log(__name__)
 
 MAX_PARTIAL_UPLOADS = 16  # for each minion; a further one replaces the one idle for longest
 ABANDONED_AFTER = 3600
 _MAX_DEPTH = 100
 _THREADS = 4
+_ENTRY_BYTES = 4096  # what a file or folder takes beyond its content
 
 
 class Uploads:
@@ -31,6 +36,8 @@ class Uploads:
         self._root = os.path.join(config.cachedir, "minions")
         self._threads = ThreadPoolExecutor(_THREADS, "uploads")
         self._quota = Quota(64, "pushes")
+        # Room for the largest file, and for its next version while that arrives.
+        self._space = _Space(max(config.file_recv_quota, 2 * config.file_recv_max_size + 1))
 
     async def receive(self, session: Session, chunk: PushChunk) -> None:
         with self._quota.taken(session.id):
@@ -54,6 +61,8 @@ class Uploads:
         is_kept = False
         try:
             self._check_size(chunk)
+            entries = 0 if chunk.offset else len(names)
+            self._space.claim(home, len(chunk.data) + entries * _ENTRY_BYTES)
             if chunk.offset == 0:
                 self._prepare(minion, chunk)
             _write(partial, chunk)
@@ -91,6 +100,38 @@ class Uploads:
             if age > ABANDONED_AFTER:
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(path)
+
+
+class _Space:
+    """The quota of each minion's folder. It is measured only when an estimate says it is full."""
+
+    def __init__(self, megabytes: float) -> None:
+        self._megabytes = megabytes
+        self._at_most: dict[str, int] = {}
+        self._lock = threading.Lock()
+        self._throttled_log = Throttled(log, interval=3600)
+
+    def claim(self, home: str, size: int) -> None:
+        limit = self._megabytes * 2**20
+        if self._at_most.get(home, limit) + size >= limit:
+            self._at_most[home] = _measure(home)
+        with self._lock:
+            if self._at_most[home] + size <= limit:
+                self._at_most[home] += size
+                return
+        problem = f"file_recv_quota of {self._megabytes:g} MiB"
+        self._throttled_log.warning(home, "Refused a push: %s has reached the %s", home, problem)
+        raise NotPermittedError(f"This minion's files have reached the master's {problem}")
+
+
+def _measure(top: str) -> int:
+    total = 0
+    for folder, folders, files in os.walk(top):
+        total += _ENTRY_BYTES * (len(folders) + len(files))
+        for name in files:
+            with contextlib.suppress(FileNotFoundError):
+                total += os.lstat(os.path.join(folder, name)).st_size
+    return total
 
 
 def _split_path(path: bytes) -> list[bytes]:
