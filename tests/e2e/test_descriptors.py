@@ -1,0 +1,57 @@
+"""A master with no free descriptor says so, does not spin, and recovers."""
+
+import contextlib
+import os
+import resource
+import socket
+from pathlib import Path
+
+import pytest
+from support.fleet import HOST, poll, scaled
+from support.peer import knock_on
+
+from saltern.link.keys import KeyPair
+
+
+@contextlib.contextmanager
+def without_descriptors(pid):
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    used = {int(name) for name in os.listdir(f"/proc/{pid}/fd")}
+    first_free = min(set(range(len(used) + 1)) - used)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (first_free, limits[1]))
+    try:
+        yield
+    finally:
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+
+
+def is_hung_up_on(connection):
+    with contextlib.suppress(ConnectionError):
+        while connection.recv(1024):
+            pass
+    return True
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_a_master_without_descriptors_turns_callers_away_and_recovers(fleet):
+    master = fleet.master()
+    fleet.minion("web1", master)
+    master.wait_for(["web1"])
+    with without_descriptors(int(Path(master.config["cachedir"], "master.lock").read_text())):
+        refused = master.salt("web1", "test.ping")
+        assert refused.returncode != 0
+        assert "The master cannot serve this now: Too many open files" in refused.stderr
+        for _ in range(20):
+            with contextlib.suppress(Exception):  # the reply may be lost to a reset
+                reply = knock_on(master, "web2", KeyPair.generate())
+        assert (reply.standing, reply.reason) == ("busy", "Too many open files")
+        # ZeroMQ would spin for as long as these waited to be accepted.
+        address = (HOST, master.publish_port)
+        for link in [socket.create_connection(address, scaled(20)) for _ in range(10)]:
+            with link:
+                assert is_hung_up_on(link)
+    assert poll(lambda: master.salt("web1", "test.ping").returncode == 0, scaled(30))
+    log = master.log()
+    assert "Traceback" not in log
+    assert 1 <= log.count("Too many open files") <= 8
+    assert "has left" not in log
