@@ -4,7 +4,6 @@ import contextlib
 import os
 import resource
 import socket
-from pathlib import Path
 
 import pytest
 from support.fleet import HOST, poll, scaled
@@ -37,7 +36,7 @@ def test_a_master_without_descriptors_turns_callers_away_and_recovers(fleet):
     master = fleet.master()
     fleet.minion("web1", master)
     master.wait_for(["web1"])
-    with without_descriptors(int(Path(master.config["cachedir"], "master.lock").read_text())):
+    with without_descriptors(master.process.pid):
         refused = master.salt("web1", "test.ping")
         assert refused.returncode != 0
         assert "The master cannot serve this now: Too many open files" in refused.stderr

@@ -44,6 +44,8 @@ class Site:
         self.master = m = Master(config, self.store, self.keys, contextlib.AsyncExitStack())
         quota = StorageQuota(self.store, m.bus, config.minion_quota_bytes)
         self._deliveries = Deliveries(self.store, m.directory, m.dispatcher, m.bus, None, quota)
+        if self.store.shared:
+            self.store.shared.on_begin = lambda: None  # reading the feed would need an event loop
         self.store.db.commit()
 
     def close(self):
@@ -117,11 +119,10 @@ def test_a_stopped_caller_holds_little_and_loses_no_result(make_site, monkeypatc
         unread.put_progress(Progress(jid, 1, 1, "x" * MIB, 0, 0))
 
     async def read():
-        sizes = []
-        async for updates in unread.updates():
-            sizes += [len(result.shown()) for result in updates.results]
-            if len(sizes) == 8:
-                return sizes
+        sizes, updates = [], unread.updates()
+        while len(sizes) < 8:
+            sizes += [len(result.shown()) for result in (await anext(updates)).results]
+        return sizes
 
     assert asyncio.run(read()) == list(range(MIB, MIB + 8))
 
@@ -227,6 +228,7 @@ def test_a_result_larger_than_the_disk_ends_its_job_with_the_cause(tmp_path, is_
         jid = site.open_job("web1")
         if not is_measured:
             site.store.db.on_undo = lambda: None  # which would need an event loop
+            site.store.reserve_space()
             site.store.db.has_room_for = lambda size: True
             for _ in range(2):
                 with pytest.raises(DiskFullError):

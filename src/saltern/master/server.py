@@ -106,6 +106,8 @@ def _start_periodic_tasks(master: Master, presence: Presence) -> None:
     tasks.every(1, master.membership.end_contests)
     tasks.every(2, master.keyring.reload_if_changed)
     tasks.every(10, release_free_memory)
+    master.store.reserve_space()
+    tasks.every(600, master.store.reserve_space)
     if keep := config.keep_jobs_seconds:  # 0 keeps them for ever, as in Salt
         tasks.every(min(60, max(1, keep / 2)), partial(_prune_jobs, master.store, keep))
 

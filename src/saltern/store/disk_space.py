@@ -22,4 +22,4 @@ def shrink_journal(db: SqliteDatabase) -> None:
     """The journal otherwise stays as large as the largest write, even one that failed."""
     with contextlib.suppress(StoreError):  # logged by the database
         db.commit()
-        db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        db.shrink_journal()

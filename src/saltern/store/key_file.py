@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from saltern.errors import StoreError, describe_os_error
 from saltern.store.sqlite import DamagedError, SqliteDatabase
 
-_PAGE = 4096
+_SMALLEST_PAGE = 512
 
 
 def open_key_file(path: str, migrations: Sequence[str]) -> SqliteDatabase:
@@ -39,7 +39,7 @@ def check_size(path: str) -> None:
     size = _size(path)
     if size == 0:
         raise _damaged(path, "it is empty")
-    if size and size % _PAGE:
+    if size and size % _SMALLEST_PAGE:
         raise _damaged(path, "it is cut short, or is not a database")
 
 

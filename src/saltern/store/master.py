@@ -8,6 +8,7 @@ from saltern.config import MasterConfig
 from saltern.messages.events import Event
 from saltern.messages.health import THE_MASTER
 from saltern.store import epochs, own_jobs
+from saltern.store.disk_reserve import DiskReserve
 from saltern.store.event_stream import EventStream
 from saltern.store.jobs import JobStore
 from saltern.store.minions import MinionStore
@@ -110,6 +111,13 @@ class MasterStore:
     @classmethod
     def of(cls, config: MasterConfig) -> "MasterStore":
         return cls(shared_database(config) or store_path(config), config.outbox_max_bytes)
+
+    def reserve_space(self) -> None:
+        """For the master itself, now and then: keep what it needs to recover from a full disk."""
+        if isinstance(self.db, SqliteDatabase):
+            reserve = DiskReserve(os.path.dirname(self.db.name))
+            reserve.allocate()
+            self.db.make_room = reserve.release
 
     def detect_lost_commits(self) -> None:
         """For the master itself, before it uses the epoch."""

@@ -31,6 +31,7 @@ class SqliteDatabase(Database):
         self.on_damage: Callable[[DamagedError], object] = lambda _: None
         # Set by `recovery.detect_lost_commits`.
         self.on_commit_count: Callable[[int], object] | None = None
+        self.make_room: Callable[[], bool] = lambda: False  # frees some disk, if it can
         if path != MEMORY:
             _create_privately(path)
         try:
@@ -73,7 +74,11 @@ class SqliteDatabase(Database):
         with contextlib.suppress(sqlite3.Error):
             self._sql.execute("PRAGMA busy_timeout = 0")
             try:
-                self._sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+                self._sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            except sqlite3.OperationalError:
+                # What it holds must first move into the file, and that takes space too.
+                if self.make_room():
+                    self._sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             finally:
                 self._sql.execute(f"PRAGMA busy_timeout = {_LOCK_PATIENCE * 1000:.0f}")
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from saltern.config import Config
 from saltern.master.bus import Bus
-from saltern.master.jobs.disk_space import DiskSpace
+from saltern.master.jobs.oversized_results import OversizedResults
 from saltern.messages.automation import is_wheel
 from saltern.messages.codec import pack, unpack_value
 from saltern.messages.jobs import Job, Result
@@ -26,7 +26,7 @@ class RunnerRecorder:
     def __init__(self, store: MasterStore, bus: Bus, config: Config) -> None:
         self._store, self._bus, self._config = store, bus, config
         self._running: set[str] = set()
-        self._disk = DiskSpace(store.db)
+        self._oversized = OversizedResults(store.db)
 
     def started(self, job: Job) -> None:
         self._running.add(job.jid)
@@ -34,7 +34,7 @@ class RunnerRecorder:
 
     def ended(self, job: Job, result: Result) -> None:
         self._running.discard(job.jid)
-        result = self._disk.fit(replace(result, minion=self._config.id))
+        result = self._oversized.fit(replace(result, minion=self._config.id))
         kept = job_to_keep(self._config, job)
         self._bus.fire(*record_end(self._store, self._config.id, kept, result))
 

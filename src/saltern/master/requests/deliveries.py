@@ -13,8 +13,8 @@ from saltern.master.fleet.directory import MAX_DEPTH, Directory
 from saltern.master.fleet.presence import STORE_FAILED, Presence
 from saltern.master.fleet.sessions import Session
 from saltern.master.fleet.storage_quota import StorageQuota
-from saltern.master.jobs.disk_space import DiskSpace
 from saltern.master.jobs.dispatch import Dispatcher
+from saltern.master.jobs.oversized_results import OversizedResults
 from saltern.messages.events import Event, why_tag_is_refused
 from saltern.messages.jobs import LEDGER_STATES, Result
 from saltern.messages.link import Deliver, Delivered
@@ -38,7 +38,10 @@ class Deliveries:
     ) -> None:
         self._store, self._directory, self._dispatcher = store, directory, dispatcher
         self._bus, self._presence = bus, presence
-        self._quota, self._disk = quota, DiskSpace(store.db, copies=1 + len(bus.parents))
+        self._quota, self._oversized = (
+            quota,
+            OversizedResults(store.db, copies=1 + len(bus.parents)),
+        )
         self._throttled_log = Throttled(log)
 
     def receive(self, session: Session, delivery: Deliver) -> None:
@@ -79,13 +82,13 @@ class Deliveries:
             if result.state not in _A_MINION_MAY_REPORT:
                 raise NotPermittedError(f"a minion may not report '{result.state}'")
         if result.job is None:
-            self._dispatcher.report(via, self._disk.fit(result))
+            self._dispatcher.report(via, self._oversized.fit(result))
             return
         if via != DIRECT:
             self._check_grant(via, result.minion)
         if result.state not in LEDGER_STATES:
             raise NotPermittedError("a minion's own job is reported when it is over")
-        result = self._disk.fit(self._quota.admit_job(result))
+        result = self._oversized.fit(self._quota.admit_job(result))
         if self._dispatcher.report_own(via, result):
             self._quota.charge_job(result)
             self._store.outbox.put(result, self._bus.parents)

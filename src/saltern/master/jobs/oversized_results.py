@@ -18,7 +18,7 @@ _MAX_REMEMBERED = 10_000
 _WORTH_MEASURING = 2**16
 
 
-class DiskSpace:
+class OversizedResults:
     """Without this, a node would send such a result again for ever, and nothing after it.
 
     Free space is measured where that is possible. For PostgreSQL, failed commits are counted.
