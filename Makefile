@@ -45,9 +45,9 @@ bench: $(VENV)/salt/bin/salt $(VENV)/peers/bin/pyinfra
 	$(PYTHON) benchmarks/speed.py local fleet wan --bin $(PLAIN)/bin --oracle $(VENV)/salt/bin
 	$(PYTHON) benchmarks/peers.py --bin $(PLAIN)/bin --peers $(VENV)/peers/bin
 
-# Needs libfaketime. `make chaos SEED=2` deals other faults.
+# Needs libfaketime. `make chaos SEED=2` deals other faults. OPTIONS=--help lists more.
 chaos: $(VENV)/.runtime
-	PYTHONPATH=tests $(BIN)/python -m chaos.run --seed $(SEED)
+	PYTHONPATH=tests $(BIN)/python -m chaos.run --seed $(SEED) $(OPTIONS)
 
 # Takes half an hour.
 soak: $(VENV)/.runtime

@@ -12,6 +12,8 @@ from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.store.jobs import JobRecord
 
 NOT_RUN = ("expired", "unreachable")
+NEVER_ENDED = "never ended"
+_SHORTAGES = ("Too many open files", "File too large", "No space left")
 
 
 class Run(NamedTuple):
@@ -38,7 +40,7 @@ def read_marks(folder: Path) -> Marks:
 
 def query(database: Path, statement: str, mode: str = "ro") -> list[tuple]:
     address = f"file:{database}?mode={mode}"
-    with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
+    with contextlib.closing(sqlite3.connect(address, uri=True, isolation_level=None)) as connection:
         return connection.execute(statement).fetchall()
 
 
@@ -53,54 +55,66 @@ def read_records(store: Path, minions: Collection[str] | None = None) -> dict[Ru
     return records
 
 
-def violations(
-    marks: Marks,
-    records: Records,
-    promised: Mapping[str, list[str]],
-    killed: Collection[Run] = (),
-    forgotten: Collection[Run] = (),
-) -> list[str]:
-    """Every broken promise, once all faults have been mended and the fleet has settled.
+class Excuses(NamedTuple):
+    """What the faults explain. Nothing excuses a second run, or the denial of a first."""
 
-    Only the `killed`, whose process was killed, may end as interrupted. Only the `forgotten`, of
-    which a record was destroyed, may end as lost.
-    """
+    killed: Collection[Run] = ()  # may be interrupted
+    forgotten: Collection[Run] = ()  # may be lost: a record of them was destroyed, or forked
+    starved: Collection[Run] = ()  # may end with a shortage as their cause
+    erased: Records = {}  # what the top master said, before it was rolled back
+
+
+def violations(
+    marks: Marks, records: Records, promised: Mapping[str, list[str]], excuses: Excuses
+) -> list[str]:
+    """Every broken promise, once all faults have been mended and the fleet has settled."""
     targets = {Run(token, minion) for token, minions in promised.items() for minion in minions}
     return [
         f"{run.token} on {run.minion}: {fault}"
         for run in sorted({*targets, *marks.began, *records})
-        for fault in _judge(
-            marks.began[run], marks.ended[run], records.get(run, []), run, killed, forgotten
-        )
+        for fault in _judge(run, marks.began[run], marks.ended[run], records.get(run, []), excuses)
     ]
 
 
 def _judge(
-    began: int,
-    ended: int,
-    results: list[Result],
-    run: Run,
-    killed: Collection[Run],
-    forgotten: Collection[Run],
+    run: Run, began: int, ended: int, results: list[Result], excuses: Excuses
 ) -> Iterator[str]:
     if began > 1:
         yield f"ran {began} times"
+    for earlier in excuses.erased.get(run, []):
+        if began and _denies_running(earlier):
+            yield f"ran, but was {earlier.state} before the rollback"
     if len(results) != 1:
-        yield f"has {len(results)} records"
+        if results or run not in excuses.erased:
+            yield f"has {len(results)} records"
         return
-    result = results[0]
+    yield from _judge_result(run, began, ended, results[0], excuses)
+
+
+def _judge_result(
+    run: Run, began: int, ended: int, result: Result, excuses: Excuses
+) -> Iterator[str]:
     said = f"is {result.state} ({result.shown()})"
     if result.state in OPEN_STATES:
-        yield f"never ended: it {said}"
+        yield f"{NEVER_ENDED}: it {said}"
     elif not result.returned and not result.cause:
         yield f"is {result.state} without a cause"
-    elif result.state in NOT_RUN:
-        if began:
-            yield f"ran, but {said}"
+    elif began and _denies_running(result):
+        yield f"ran, but {said}"
     elif result.ok:
         if not ended:
             yield f"did not run to its end, but {said}"
         elif result.shown() != run.token:
             yield f"has another's result: it {said}"
-    elif run not in {"interrupted": killed, "lost": forgotten}.get(result.state, ()):
+    elif result.state not in NOT_RUN and not _is_explained(run, result, excuses):
         yield f"{said}, which no fault explains"
+
+
+def _denies_running(result: Result) -> bool:
+    return result.state in NOT_RUN or "did not start" in str(result.shown())
+
+
+def _is_explained(run: Run, result: Result, excuses: Excuses) -> bool:
+    if run in excuses.starved and any(words in str(result.shown()) for words in _SHORTAGES):
+        return True
+    return run in {"interrupted": excuses.killed, "lost": excuses.forgotten}.get(result.state, ())

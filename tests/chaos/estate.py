@@ -5,6 +5,7 @@ top ---- near*, device
  `------ west-hub -- west ---- west*, both*
 """
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -66,6 +67,16 @@ class Estate:
         upstream = masters if len(masters) > 1 else self._link(name, masters[0])
         return self._marking(self.fleet.minion(name, upstream, start=False))
 
+    def new_clone(self, minion: Node, number: int) -> Node:
+        """With the minion's id and its file of marks, but its own disk and its own path."""
+        (master,) = self.places[minion.name.rstrip("0123456789")]
+        clone = self.fleet.minion(f"clone{number}", master, {"id": minion.name}, start=False)
+        clone.argv[:-2] = minion.argv[:-2]  # all but its config
+        return clone
+
+    def below(self, site: Master) -> list[Node]:
+        return [each for each in self.minions if each.name.startswith((site.name, "both"))]
+
     def _new_proxy(self, name: str) -> Node:
         self.top.write_pillar("top.sls", f"base: {{{name}: [device]}}")
         self.top.write_pillar("device.sls", "proxy: {proxytype: dummy}")
@@ -85,6 +96,21 @@ class Estate:
 
 def set_environment(node: Node, **variables: str) -> None:
     node.argv[:0] = ["env", *(f"{name}={value}" for name, value in variables.items())]
+
+
+def run_first(node: Node, code: str) -> None:
+    """Have the daemon run some Python before its own."""
+    if sys.executable not in node.argv:
+        at = node.argv.index("-c") - 1
+        module = Path(node.argv[at]).name.replace("-", "_")
+        node.argv[at : at + 1] = sys.executable, "-c", f"import saltern.cli.{module} as m; m.main()"
+    at = node.argv.index(sys.executable) + 2
+    node.argv[at] = f"{code}; {node.argv[at]}"
+
+
+def break_epoch_rule(node: Node) -> None:
+    """Make its ledger or store vouch for sessions that it has forgotten."""
+    run_first(node, "from saltern.store.epochs import Epochs; Epochs.doubt = lambda *_: ''")
 
 
 def find_files(node: Node, name: str) -> list[Path]:

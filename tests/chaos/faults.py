@@ -1,7 +1,7 @@
 """The faults. Each is a block: entering it does the harm, and leaving it mends what can be mended.
 
 They touch only the fleet's own processes and files. A full disk is a limit on the size of a
-daemon's files, and a clock step is libfaketime's.
+daemon's files, a snapshot is a copy of a frozen daemon's folder, and a clock step is libfaketime's.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import itertools
 import os
 import random
 import resource
+import shutil
 import signal
 import threading
 from collections import Counter
@@ -17,19 +18,22 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from chaos.checker import Run, read_records
-from chaos.estate import Estate, find_files, set_environment, store_of
+from chaos.checker import Excuses, Run, query, read_marks, read_records
+from chaos.estate import Estate, find_files, run_first, set_environment, store_of
+from chaos.externals import Externals
 from chaos.load import Load, client_of
 from support.driving import children
 from support.fleet import Master, Node, poll, write
 
 from saltern.client.channel import Channel
 from saltern.config import load_minion
-from saltern.messages.jobs import OPEN_STATES
+from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.messages.local import SendEvent
 from saltern.minion.connection import socket_path
 
 FAKETIME = next(iter(glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")), None)
+# Under libfaketime, the system call that `time.sleep` makes fails.
+_SLEEP_BY_SELECT = "import select, time; time.sleep = lambda s: select.select([], [], [], s)"
 DAMAGES = ("header", "pages", "journal")
 
 Block = Iterator[None]
@@ -51,10 +55,16 @@ def damage(database: Path, part: str) -> None:
 class Faults:
     """It keeps what each fault excuses, and what went wrong that the checker could not see."""
 
-    def __init__(self, estate: Estate, load: Load, chance: random.Random) -> None:
-        self._estate, self._load, self._chance = estate, load, chance
+    def __init__(
+        self, estate: Estate, externals: Externals, load: Load, chance: random.Random
+    ) -> None:
+        self._estate, self._externals, self._load, self._chance = estate, externals, load, chance
+        self._copies = itertools.count()
         self.killed: set[Run] = set()
         self.forgotten: set[Run] = set()
+        self.starved: set[Run] = set()
+        self.erased: dict[Run, list[Result]] = {}
+        self.excuses = Excuses(self.killed, self.forgotten, self.starved, self.erased)
         self.problems: list[str] = []
         self._damages = itertools.cycle(chance.sample(DAMAGES, len(DAMAGES)))
         for node in estate.nodes if FAKETIME else ():
@@ -67,6 +77,7 @@ class Faults:
                 FAKETIME_FORCE_MONOTONIC_FIX="0",
                 NO_FAKE_STAT="1",
             )
+            run_first(node, _SLEEP_BY_SELECT)
             estate.fleet.on_close(partial(_kill, node))
         estate.top.write_state("probe.sls", "{{ 'sou' ~ 'nd' }}: test.nop")
 
@@ -84,7 +95,20 @@ class Faults:
         def links() -> list[str]:
             return [f"{site().name}-hub", "near0", f"{site().name}0", estate.proxy.name]
 
+        # A minion under two sites and its clone could each get a job from a different one.
+        single = [each for each in estate.minions if each.name in estate.links]
         return {
+            "clone": on(self.clone, pick(single), pick(single)),
+            "roll back minion": on(self.roll_back, pick(single), minion(), estate.proxy),
+            "roll back master": on(self.roll_back, site(), estate.top),
+            "stop daemon": on(partial(self.stop_part, is_daemon=True), site(), minion()),
+            "stop workers": on(partial(self.stop_part, is_daemon=False), estate.top, minion()),
+            "hang": [
+                ("ext_pillar", self.hang_pillar),
+                ("git", self._externals.git_hung),
+                ("logs", self._externals.logs_hung),
+            ],
+            "no descriptors": on(self.use_up_descriptors, *keepers(), pick(estate.syndics)),
             "kill": on(self.kill, *keepers(), pick(estate.syndics)),
             "kill supervisor": on(self.kill_supervisor, minion()),
             "stop": on(self.stop, *keepers(), pick(estate.syndics)),
@@ -122,6 +146,78 @@ class Faults:
         _for_each_process(node, lambda pid: os.kill(pid, signal.SIGCONT))
 
     @contextlib.contextmanager
+    def stop_part(self, node: Node, is_daemon: bool) -> Block:
+        """Either the daemon alone, or all its other processes."""
+
+        def stop(pid: int) -> None:
+            if (pid == node.process.pid) == is_daemon:
+                os.kill(pid, signal.SIGSTOP)
+
+        _for_each_process(node, stop)
+        yield
+        _for_each_process(node, lambda pid: os.kill(pid, signal.SIGCONT))
+
+    @contextlib.contextmanager
+    def clone(self, minion: Node) -> Block:
+        """The clone takes over while the original is cut off, and then the two compete."""
+        estate, link = self._estate, self._estate.links[minion.name]
+        clone = estate.new_clone(minion, next(self._copies))
+        shutil.copytree(minion.config["pki_dir"], clone.config["pki_dir"])
+        cache = _cache_of(minion).relative_to(minion.config["root_dir"])
+        self._snapshot(minion, clone.config["root_dir"] / cache)
+        with self._excusing(self.forgotten, [minion]), self._excusing(self.killed, [minion]):
+            self._start_slow_job([minion])
+            link.cut()
+            clone.start()
+            estate.wait_until_whole()
+            link.restore()
+            yield
+            _kill(clone)
+            estate.wait_until_whole()
+
+    @contextlib.contextmanager
+    def roll_back(self, node: Node) -> Block:
+        """It goes back to before some jobs that have run, and one that is running."""
+        estate, snapshot = self._estate, self._estate.fleet.root / f"snapshot{next(self._copies)}"
+        is_top, cache = node is estate.top, _cache_of(node)
+        hosts = [] if isinstance(node, Master) else [node]
+        affected = estate.targets if is_top else hosts or estate.below(node)
+        with contextlib.ExitStack() as excusing:
+            if is_top:  # what was open in its snapshot is open again afterwards
+                excusing.enter_context(self._excusing(self.forgotten, affected))
+            self._snapshot(node, snapshot)
+            yield
+            if not is_top:
+                excusing.enter_context(self._excusing(self.forgotten, affected))
+            self._start_slow_job(affected)
+            with self._excusing(self.killed, hosts):
+                _kill(node)
+            if is_top:
+                for run, results in read_records(store_of(node)).items():
+                    self.erased.setdefault(run, []).extend(results)
+            shutil.rmtree(cache)
+            snapshot.rename(cache)
+            node.start()
+            estate.wait_until_whole()
+
+    @contextlib.contextmanager
+    def hang_pillar(self) -> Block:
+        with self._externals.pillar_hung():
+            self._estate.top.salt("--async", "*", "saltutil.refresh_pillar")
+            yield
+
+    @contextlib.contextmanager
+    def use_up_descriptors(self, node: Node) -> Block:
+        pid = node.process.pid
+        usual = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+        in_use = set(map(int, os.listdir(f"/proc/{pid}/fd")))
+        first_free = next(number for number in itertools.count() if number not in in_use)
+        with self._excusing(self.starved, [node]):
+            resource.prlimit(pid, resource.RLIMIT_NOFILE, (first_free, usual[1]))
+            yield
+            _for_each_process(node, lambda p: resource.prlimit(p, resource.RLIMIT_NOFILE, usual))
+
+    @contextlib.contextmanager
     def break_link(self, name: str, silently: bool) -> Block:
         link = self._estate.links[name]
         (link.go_silent if silently else link.cut)()
@@ -135,11 +231,12 @@ class Faults:
 
         # Workers inherit it from their fork server. A job's running shell must not get it.
         fork_server = [] if node is self._estate.proxy else children(node.process.pid)
-        for pid in (node.process.pid, *fork_server):
-            limit(0, pid)
-        yield
-        for _ in range(2):  # again for those that were forked meanwhile
-            _for_each_process(node, partial(limit, resource.RLIM_INFINITY))
+        with self._excusing(self.starved, [node]):
+            for pid in (node.process.pid, *fork_server):
+                limit(0, pid)
+            yield
+            for _ in range(2):  # again for those that were forked meanwhile
+                _for_each_process(node, partial(limit, resource.RLIM_INFINITY))
 
     @contextlib.contextmanager
     def step_clock(self, node: Node) -> Block:
@@ -159,8 +256,7 @@ class Faults:
     @contextlib.contextmanager
     def corrupt_store(self, site: Master) -> Block:
         _kill(site)
-        below = [m for m in self._estate.minions if m.name.startswith((site.name, "both"))]
-        with self._damaging(site, store_of(site), below):
+        with self._damaging(site, store_of(site), self._estate.below(site)):
             yield
 
     @contextlib.contextmanager
@@ -242,8 +338,25 @@ class Faults:
         if part != "journal" and node.log().count("is damaged") == before:
             self.problems.append(f"{node.name} did not say that {database.name} is damaged")
 
+    def _snapshot(self, node: Node, copy: Path) -> None:
+        """Half are as a backup of its files, and half as an image of its disk."""
+        self._estate.wait_until_whole()
+        with self.stop(node):
+            shutil.copytree(_cache_of(node), copy, ignore=shutil.ignore_patterns("*-shm"))
+        if self._chance.random() < 0.5:  # an image keeps the files' times, and needs a boot
+            (database,) = (*copy.glob("ledger.db"), *copy.glob("store.db"))
+            query(database, "UPDATE place SET files = '', boot = 'an earlier one'", mode="rw")
+
+    def _start_slow_job(self, nodes: list[Node]) -> None:
+        token, marks = self._load.publish(slow=True), self._estate.marks
+        poll(lambda: any(Run(token, n.name) in read_marks(marks).began for n in nodes), 5, 0.05)
+
     def _clock_of(self, node: Node) -> Path:
         return self._estate.fleet.root / "clocks" / node.name
+
+
+def _cache_of(node: Node) -> Path:
+    return find_files(node, "store.db" if isinstance(node, Master) else "ledger.db")[0].parent
 
 
 def _kill(node: Node) -> None:

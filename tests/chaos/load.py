@@ -2,6 +2,8 @@
 
 import contextlib
 import random
+import threading
+from collections.abc import Iterator
 
 from support.fleet import Master
 
@@ -28,14 +30,35 @@ class Load:
 
     def __init__(self, master: Master, chance: random.Random) -> None:
         self._client, self._chance = client_of(master), chance
+        self._lock = threading.Lock()
         self.tokens: list[str] = []
         self.promised: dict[str, list[str]] = {}  # the targets of each job that the master took
 
-    def publish(self) -> None:
-        token = f"job{len(self.tokens)}"
-        self.tokens.append(token)
+    @contextlib.contextmanager
+    def running(self, interval: float) -> Iterator[None]:
+        """Publish in the background, so that jobs also meet a fleet that is recovering."""
+        done = threading.Event()
+
+        def work() -> None:
+            while not done.wait(interval):
+                self.publish()
+
+        thread = threading.Thread(target=work)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+    def publish(self, slow: bool = False) -> str:
+        with self._lock:
+            token = f"job{len(self.tokens)}"
+            self.tokens.append(token)
         pause = self._chance.choices(["", "sleep 0.3; ", "sleep 1.5; "], [16, 3, 1])[0]
         start_within, queue = self._chance.choice([(1, False), (5, False), (8, True)])
+        if slow:
+            pause, start_within, queue = "sleep 2; ", 8, True
         script = _SCRIPT.format(token=token, pause=pause)
         job = Job("cmd.run", [script], {"python_shell": True}, target="*")
         job.metadata = {"token": token}
@@ -46,3 +69,4 @@ class Load:
             contextlib.closing(self._client.connect()) as channel,
         ):
             self.promised[token] = channel.start(request, Published)(_PATIENCE).minions
+        return token

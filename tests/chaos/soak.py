@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from chaos.checker import query, read_marks, read_records, violations
+from chaos.checker import Excuses, query, read_marks, read_records, violations
 from chaos.estate import QUICK_RETRIES, Estate, find_files, store_of
 from chaos.load import Load
 from support.driving import children
@@ -129,7 +129,8 @@ def soak(fleet: Fleet, seed: int, seconds: float, jobs_per_second: float) -> lis
         records.update(read_records(store_of(estate.top)))
         killed = {run for run in records if run.minion in churn.killed}
         retired = {run for run in records if run.minion in churn.retired}
-        return violations(read_marks(estate.marks), records, load.promised, killed, retired)
+        excuses = Excuses(killed, retired)
+        return violations(read_marks(estate.marks), records, load.promised, excuses)
 
     poll(lambda: not broken_promises(), 30, interval=2)
     problems = broken_promises()

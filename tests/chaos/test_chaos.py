@@ -1,7 +1,7 @@
 """The short run, and proof that its judges can find fault."""
 
 import pytest
-from chaos.checker import Run, read_marks, read_records, violations
+from chaos.checker import Excuses, Run, read_marks, read_records, violations
 from chaos.run import SHORT, run
 from chaos.soak import compare
 
@@ -11,6 +11,7 @@ from saltern.store.jobs import JobRecord, Target
 from saltern.store.master import MasterStore
 
 WHOLE = "began job1\nended job1\n"
+NO_FILES = "ERROR: The job did not start: Too many open files"
 RUN = Run("job1", "web1")
 
 
@@ -19,6 +20,12 @@ def test_each_kind_of_fault_once(fleet):
     report = run(fleet, seed=1, scale=SHORT)
     assert report.problems == []
     assert report.states["succeeded"] > SHORT.executions / 2
+
+
+def test_the_run_fails_without_the_epoch_rule(fleet):
+    scale = SHORT._replace(executions=1, only="roll back minion")
+    problems = run(fleet, seed=1, scale=scale, break_epochs=True).problems
+    assert any("ran 2 times" in each or "ran, but" in each for each in problems), problems
 
 
 @pytest.fixture
@@ -34,7 +41,9 @@ def check(tmp_path):
             store.jobs.save_targets([(Target(job.jid, "web1", state, {}), result)], 0)
         store.db.close()
         records = read_records(tmp_path / "store.db")
-        return violations(read_marks(tmp_path / "marks"), records, {"job1": ["web1"]}, **excuses)
+        return violations(
+            read_marks(tmp_path / "marks"), records, {"job1": ["web1"]}, Excuses(**excuses)
+        )
 
     return check
 
@@ -56,6 +65,13 @@ def check(tmp_path):
         (WHOLE, ["interrupted"], {}, "no fault explains"),
         (WHOLE, ["lost"], {"killed": {RUN}}, "no fault explains"),
         ("", ["failed"], {"killed": {RUN}}, "no fault explains"),
+        ("", ["failed"], {"value": NO_FILES}, "no fault explains"),
+        ("", ["failed"], {"starved": {RUN}}, "no fault explains"),
+        (WHOLE, ["lost"], {"starved": {RUN}}, "no fault explains"),
+        (WHOLE, ["failed"], {"value": NO_FILES, "starved": {RUN}}, "ran, but"),
+        (WHOLE, [], {"erased": {RUN: [Result("1", "expired")]}}, "before the rollback"),
+        (WHOLE * 2, [], {"erased": {RUN: [Result("1", "running")]}}, "ran 2 times"),
+        (WHOLE, ["unknown"], {"erased": {RUN: [Result("1", "running")]}}, "never ended"),
     ],
 )
 def test_the_checker_finds(check, marks, states, details, complaint):
@@ -70,6 +86,7 @@ def test_the_checker_finds(check, marks, states, details, complaint):
         ("", "expired", {}),
         ("began job1\n", "interrupted", {"killed": {RUN}}),
         (WHOLE, "lost", {"forgotten": {RUN}}),
+        ("", "failed", {"value": NO_FILES, "starved": {RUN}}),
     ],
 )
 def test_the_checker_passes(check, marks, state, excuses):
