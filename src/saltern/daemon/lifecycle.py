@@ -7,7 +7,6 @@ import pwd
 import resource
 import stat
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 
 from saltern import logs
@@ -84,7 +83,7 @@ def only_instance(role: str, cachedir: str, pidfile: str) -> Iterator[None]:
     """
     os.makedirs(cachedir, 0o700, exist_ok=True)
     path = os.path.join(cachedir, f"{role}.lock")
-    byte = zlib.crc32(os.fsencode(os.path.realpath(path)))
+    byte = int.from_bytes(os.fsencode(os.path.realpath(path))) % (2**61 - 1)
     with contextlib.ExitStack() as stack:
         stack.enter_context(_locked(role, path, 0o600))
         essential_files.add(path)

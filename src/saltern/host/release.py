@@ -2,14 +2,14 @@
 
 Imports are lazy, so after `pip install -U` a process would mix two releases, or find no files at
 all. `pin` copies the sources of Saltern and its libraries into one unnamed file, and later imports
-read from that, in forked processes too. The index is in the file as well, so it takes no memory.
+read from that, in forked processes too. Each folder's listing is in the file too, to save memory.
 """
 
 import contextlib
 import marshal
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from importlib.machinery import (
     EXTENSION_SUFFIXES,
     ExtensionFileLoader,
@@ -48,15 +48,13 @@ class _Module(NamedTuple):
 
 
 class _Release:
-    """A finder for `sys.meta_path`. The index has a line for each module: name, space, record."""
+    """A finder for `sys.meta_path`."""
 
     def __init__(self, copy: int, folders: dict[str, str]) -> None:
         self._copy, self._folders = copy, folders
-        index = bytearray(b"\n")
+        self._listings: dict[str, tuple[int, int]] = {}  # each package's: size and offset
         for package, folder in folders.items():
-            for name, path in _modules_in(package, folder):
-                index += f"{name} {marshal.dumps(tuple(self._keep(path))).hex()}\n".encode()
-        self._index = len(index), self._append(bytes(index))
+            self._keep_package(package, folder)
 
     def find_spec(self, name: str, path: Sequence[str] | None, *_: object) -> ModuleSpec | None:
         if not (folder := self._folders.get(name.partition(".")[0])):
@@ -73,15 +71,27 @@ class _Release:
         return spec_from_file_location(name, file, loader=ExtensionFileLoader(name, file))
 
     def find(self, name: str) -> _Module | None:
-        index, key = os.pread(self._copy, *self._index), f"\n{name} ".encode()
-        if (start := index.find(key)) < 0:
-            return None
-        record = index[start + len(key) : index.index(b"\n", start + 1)]
-        return _Module(*marshal.loads(bytes.fromhex(record.decode())))
+        parent, _, last = name.rpartition(".")
+        found = self.listing(name).get("__init__") or self.listing(parent).get(last)
+        return _Module(*found) if found else None
 
-    def children(self, package: str) -> set[str]:
-        lines = os.pread(self._copy, *self._index).split(f"\n{package}.".encode())[1:]
-        return {line[: line.index(b" ")].decode().partition(".")[0] for line in lines}
+    def listing(self, package: str) -> dict[str, Any]:
+        """The fields of each module's `_Module`, and None for each folder."""
+        place = self._listings.get(package)
+        return marshal.loads(os.pread(self._copy, *place)) if place else {}
+
+    def _keep_package(self, package: str, folder: str) -> None:
+        listing: dict[str, Any] = {}
+        # Native modules come last, so that they win as they do in Python's own finder.
+        for entry in sorted(os.scandir(folder), key=lambda entry: not entry.name.endswith(".py")):
+            stem, dot, suffix = entry.name.partition(".")
+            if dot and f".{suffix}" in (".py", *EXTENSION_SUFFIXES):
+                listing[stem] = tuple(self._keep(entry.path))
+            elif not dot and stem not in ("__pycache__", "tests") and entry.is_dir():
+                listing.setdefault(stem, None)
+                self._keep_package(f"{package}.{stem}", entry.path)
+        packed = marshal.dumps(listing)
+        self._listings[package] = len(packed), self._append(packed)
 
     def _keep(self, path: str) -> _Module:
         file = os.open(path, os.O_RDONLY)
@@ -89,7 +99,9 @@ class _Release:
         place = file  # an open file outlives its removal
         if path.endswith(".py"):
             try:
-                place = self._append(os.read(file, found.st_size))
+                place = os.lseek(self._copy, 0, os.SEEK_END)
+                while part := os.read(file, 2**15):
+                    self._append(part)
             finally:
                 os.close(file)
         return _Module(path, found.st_ino, found.st_mtime, found.st_size, place)
@@ -159,17 +171,16 @@ def is_replaced() -> bool:
 def children(package: str, folder: str) -> Iterable[str]:
     """What one of Saltern's packages holds in this release. Not every name need be a module's."""
     if _pinned:
-        return _pinned.children(package)
+        return _pinned.listing(package)
     return (entry.removesuffix(".py") for entry in os.listdir(folder))
 
 
 def modification_times(package: str, folder: str) -> list[float]:
     """Of the modules directly in one of Saltern's packages, in this release."""
     if _pinned:
-        found = (_pinned.find(f"{package}.{name}") for name in _pinned.children(package))
-        return [module.mtime for module in found if module]
+        return [_Module(*found).mtime for found in _pinned.listing(package).values() if found]
     with os.scandir(folder) as entries:
-        return [e.stat().st_mtime for e in entries if e.is_file() and e.name != "__init__.py"]
+        return [e.stat().st_mtime for e in entries if e.is_file()]
 
 
 def _unnamed_file(folder: str) -> int:
@@ -178,13 +189,3 @@ def _unnamed_file(folder: str) -> int:
     file = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)
     os.unlink(path)
     return file
-
-
-def _modules_in(package: str, folder: str) -> Iterator[tuple[str, str]]:
-    # Native modules come first, as they do for Python's own finder.
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name.endswith(".py")):
-        stem, dot, suffix = entry.name.partition(".")
-        if dot and f".{suffix}" in (".py", *EXTENSION_SUFFIXES):
-            yield package if stem == "__init__" else f"{package}.{stem}", entry.path
-        elif not dot and stem not in ("__pycache__", "tests") and entry.is_dir():
-            yield from _modules_in(f"{package}.{stem}", entry.path)

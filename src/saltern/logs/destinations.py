@@ -2,7 +2,6 @@
 
 import os
 import socket
-from logging.handlers import SysLogHandler
 from typing import Protocol
 
 _SOCKET_TIMEOUT = 30.0
@@ -76,12 +75,16 @@ class Syslog:
     """`udp://HOST:PORT`, `tcp://HOST:PORT` or `file:///SOCKET`, and then `/LOG_FACILITY` if any."""
 
     def __init__(self, url: str) -> None:
+        from logging.handlers import SysLogHandler  # its imports take memory
+
         self.name = url
         self._scheme, _, rest = url.partition("://")
         self._address, _, last = rest.rpartition("/")
         if not last.startswith("LOG_"):
             self._address, last = rest, "LOG_USER"
         self._facility: int = getattr(SysLogHandler, last, SysLogHandler.LOG_USER)
+        names = SysLogHandler.priority_map
+        self._priorities = {level: SysLogHandler.priority_names[names[level]] for level in names}
         self._host, _, port = self._address.partition(":")
         self._port = 514 if self._scheme == "file" else int(port or 514)
         if not 0 <= self._port < 2**16:
@@ -89,7 +92,7 @@ class Syslog:
         self._socket: socket.socket | None = None
 
     def encode(self, text: str, level: str) -> bytes:
-        priority = SysLogHandler.priority_names[SysLogHandler.priority_map.get(level, "warning")]
+        priority = self._priorities.get(level, self._priorities["WARNING"])
         record = f"<{self._facility << 3 | priority}>{text}".encode(errors="backslashreplace")
         return (record if self._scheme == "tcp" else record[:_MAX_DATAGRAM]) + b"\0"
 
