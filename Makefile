@@ -8,6 +8,8 @@ SEED ?= 1
 # Salt's syndic hangs at start-up on Python 3.11.
 SALT_PYTHON ?= python3.14
 MEASURED := build/measured
+# The commit of release 0.1.0, with which every later one must work.
+RELEASE := 5c4d072
 PIP_INSTALL := install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-system test-all lint bench chaos soak reference clean
@@ -19,7 +21,9 @@ test: lint
 	$(BIN)/pytest -n $(WORKERS) $(PYTEST_OPTIONS)
 
 # Needs root and the packages in .ci/debian-packages.txt. It changes only throwaway roots.
-test-system: $(VENV)/.development $(VENV)/stock/bin/salt $(VENV)/extensions/.installed
+test-system: $(VENV)/.development $(VENV)/stock/bin/salt $(VENV)/extensions/.installed \
+		$(VENV)/release/bin/salt
+	RELEASE_BIN=$(abspath $(VENV))/release/bin \
 	SALT_BIN=$(abspath $(VENV))/stock/bin SALTERN_TEST_EXTENSIONS=$(abspath $(VENV))/extensions \
 		$(BIN)/pytest -n $(WORKERS) -m system $(PYTEST_OPTIONS)
 
@@ -76,6 +80,17 @@ $(VENV)/salt/bin/salt:
 $(VENV)/stock/bin/salt:
 	$(SALT_PYTHON) -m venv $(VENV)/stock
 	$(VENV)/stock/bin/pip $(PIP_INSTALL) salt==3008.4
+
+# Without the history, as in a shallow clone, it builds nothing and its tests are skipped.
+$(VENV)/release/bin/salt:
+	if git cat-file -e '$(RELEASE)^{commit}' 2>/dev/null; then \
+		$(PYTHON) -m venv --clear $(VENV)/release && \
+		git archive --output=$(VENV)/release/source.tar $(RELEASE) && \
+		mkdir $(VENV)/release/source && \
+		tar -xf $(VENV)/release/source.tar -C $(VENV)/release/source && \
+		$(VENV)/release/bin/pip $(PIP_INSTALL) -c $(VENV)/release/source/requirements-dev.txt \
+			'$(abspath $(VENV))/release/source[postgresql]'; \
+	fi
 
 $(VENV)/peers/bin/pyinfra:
 	$(PYTHON) -m venv $(VENV)/peers

@@ -1,6 +1,7 @@
 """Records, reports and summaries, and the scheduler on a real ledger."""
 
 import asyncio
+import shutil
 import time
 from types import SimpleNamespace
 
@@ -178,3 +179,28 @@ def test_downtime_is_on_record_after_a_restart(tmp_path, monkeypatch, catch_up):
     (record,), runs = asyncio.run(life_of_a_daemon(start + 3 * 3600))
     assert (record.outcome, record.count, runs) == ("missed", 3 - catch_up, catch_up)
     assert asyncio.run(life_of_a_daemon(start + 3 * 3600 + 1)) == ([record], 0)
+
+
+@pytest.mark.parametrize("late_by", [30, 1800], ids=["within the grace", "catching up"])
+def test_a_restored_copy_runs_no_past_time_again(tmp_path, monkeypatch, late_by):
+    section = {"job": {"function": "test.ping", "cron": "0 * * * *", "catch_up": True}}
+
+    async def runs_at(now, folder):
+        monkeypatch.setattr(scheduling, "time", SimpleNamespace(time=lambda: now))
+        host = Host(Ledger.open(str(tmp_path / folder / "ledger.db")))
+        scheduler = scheduling.Scheduler(host)
+        scheduler.load(section, {})
+        running = asyncio.ensure_future(scheduler.run())
+        await asyncio.sleep(0)
+        await host.db.committed()
+        running.cancel()
+        host.db.close()
+        return host.started.qsize(), [each.cause for each in scheduler.account("job").records]
+
+    hour = 1_800_000_000
+    asyncio.run(runs_at(hour - 600, "live"))
+    shutil.copytree(tmp_path / "live", tmp_path / "copy")
+    assert asyncio.run(runs_at(hour + late_by, "live")) == (1, [])
+    runs, (cause,) = asyncio.run(runs_at(hour + late_by, "copy"))
+    assert (runs, "restored" in cause) == (0, True)
+    assert asyncio.run(runs_at(hour + 3600 + late_by, "copy"))[0] == 1

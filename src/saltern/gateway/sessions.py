@@ -67,6 +67,7 @@ class StockSession:
 
     async def greet(self, version: str, grains: bytes) -> None:
         hello = Hello(self.role, self.epoch, clock(), PROTOCOL_VERSION, version, self.epoch, grains)
+        hello.has_ledger = False
         if self.subscriber and self.role in self.node.starting:
             self.node.starting.remove(self.role)
             hello.starting = True

@@ -57,6 +57,7 @@ class Hello(Message):
     process: Token = ""  # the same in all sessions of a process; "" if it does not read a Review
     serials: dict[str, Count] = {}  # by store: the serial of its last Welcome
     retry_within: float = 10.0  # seconds until it tries again, if it is refused
+    has_ledger: bool = True  # False for stock Salt, behind the gateway
 
 
 class Heartbeat(Message):

@@ -16,6 +16,7 @@ from saltern.link.socket_reader import Socket
 from saltern.link.upstream import Upstream
 from saltern.logs import Log
 from saltern.messages.base import Message
+from saltern.messages.jobs import Result
 from saltern.messages.link import (
     Assign,
     Delivered,
@@ -56,6 +57,7 @@ class Agent:
         self.jobs = JobRunner(config, ledger, executor, self.masters, self.inherited, self.tasks)
         self.jobs.intake.has_several_masters = self.masters.count_addresses() > 1
         self._started = clock()
+        self.empty_queues: Callable[[], list[Result]] = list  # the executor's, if it has any
         self.faults = Faults(config.id, ledger, self.events)
         self.grains = GrainsKeeper(
             config, self.inherited, self.jobs, self.masters, self.faults, self.tasks
@@ -96,6 +98,10 @@ class Agent:
     def linked(self, upstream: Upstream, review: Review) -> None:
         master = self.masters.behind(upstream)
         self.ledger.review(master.name, review)
+        if review.is_rewound:
+            cause = "It was rolled back with its memory, to when the job waited in its queue."
+            for waiting in self.empty_queues():
+                self.jobs.intake.finish(Result(waiting.jid, "lost", cause=cause))
         master.sender.start_over([master.name, master.store])
         if self.role == "minion":
             self.faults.report(again=True)

@@ -54,6 +54,7 @@ async def _serve(
             ledger.outbox.readdress(agent.masters.names)
         agent.jobs.intake.make_room = reserve.release
         executor.on_wait, agent.extra_slot = agent.jobs.report_wait, executor.queue.extra_slot
+        agent.empty_queues = executor.empty_queues
         agent.jobs.adopt_unfinished()
         ready()
         reserve.allocate()

@@ -12,6 +12,7 @@ Epochs are random, so a copy cannot catch up with the original by counting, howe
 """
 
 import contextlib
+import math
 import os
 import time
 from collections.abc import Callable
@@ -36,9 +37,10 @@ MIGRATION = """
         files TEXT NOT NULL,
         boot TEXT NOT NULL,
         is_closed BOOLEAN NOT NULL,
-        restored REAL
+        restored REAL,
+        rebooted REAL
     );
-    INSERT INTO place VALUES ('', '', FALSE, NULL)
+    INSERT INTO place VALUES ('', '', FALSE, NULL, NULL)
     """
 
 KEPT_FOR_A_MASTER = 1000
@@ -75,8 +77,10 @@ class Epochs:
         if has_lost_commits or not self.is_at(place):
             start = "restored"
             self._went_back()
-        elif start == "rebooted" and not is_closed:
-            self._doubt_all(_NOT_CLOSED)
+        elif start == "rebooted":
+            self._write("UPDATE place SET rebooted = ?", self._now())
+            if not is_closed:
+                self._doubt_all(_NOT_CLOSED)
         # In two steps, so that a failure between them does not look like a copy.
         self._write("UPDATE place SET files = '', boot = ?, is_closed = FALSE", place.boot())
         self._save()
@@ -127,6 +131,11 @@ class Epochs:
         self._save()
         restored = self._db.row("SELECT restored FROM place")[0]
         return restored is not None and 0 <= self._now() - restored <= seconds
+
+    def last_reboot(self) -> float:
+        """When it was first opened after its host's last reboot."""
+        rebooted = self._db.row("SELECT rebooted FROM place")[0]
+        return -math.inf if rebooted is None else float(rebooted)
 
     def _knows(self, epoch: str) -> bool:
         query = "SELECT 1 FROM epochs WHERE epoch = ?"

@@ -33,6 +33,8 @@ class OpenJobs(Protocol):
 
     def revoke(self, node_id: str) -> None: ...
 
+    def withhold_jobs_from_before_reboot(self, via: str, minion: str | None) -> None: ...
+
     def restored(self, only: tuple[str, str | None]) -> None: ...
 
 
@@ -80,6 +82,8 @@ class Membership:
         if is_syndic:
             self._directory.set_syndic_linked(session.id, True)
             self._directory.touch([session.id])
+        if not hello.has_ledger:
+            self._jobs.withhold_jobs_from_before_reboot(*session.route)
         self._jobs.linked(*session.route)
 
     def left(self, session: Session) -> None:

@@ -4,7 +4,6 @@ A job is committed before it is sent, and a result before it is acknowledged, so
 two steps repeats nothing and loses nothing.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
@@ -64,7 +63,7 @@ class Dispatcher:
         # Called for each change after its commit, and in a cluster on every master.
         self.commit_observers: list[Observer] = []
         self.on_job_saved: Callable[[], object] = lambda: None
-        self._started_at, self._rebooted_at = now(), -math.inf
+        self._started_at = now()
         # A record holds a job without its secrets. See `SecretArguments`.
         self.conceal: Callable[[JobRecord, Job], object] = lambda record, job: None
         self.real_job: Callable[[JobRecord], Job | None] = lambda record: record.job
@@ -164,8 +163,7 @@ class Dispatcher:
             log.warning("The job store is a copy. The jobs that are open in it will not be sent")
             self.restored()
 
-        if self._store.resume(on_restored) == "rebooted":
-            self._rebooted_at = self._now()
+        self._store.resume(on_restored)
 
     def restored(self, only: tuple[str, str | None] | None = None) -> None:
         """The store has gone back, so any job that waits in it may since have been sent and run.
@@ -188,6 +186,18 @@ class Dispatcher:
         for (jid, via), targets in to_ask.items():
             self._resend_or_inquire(self.record(jid), via, targets)
 
+    def withhold_jobs_from_before_reboot(self, via: str, minion: str | None) -> None:
+        """For a node without a ledger, which could neither show a rollback nor refuse a repeat."""
+        cause = "Its master rebooted, perhaps from a snapshot, and stock Salt cannot say if it ran."
+        targets = [
+            target
+            for target in self._open_targets(via, minion)
+            if not target.routes[via].epoch and self._was_queued_at_reboot(target)
+        ]
+        for target in targets:
+            target.routes[via] = Route("lost", cause=cause)
+        self._save_summaries(targets)
+
     def forward(self, jid: str, via: str, minions: list[str]) -> None:
         """Send a job for another master of the cluster, which has already recorded it as sent."""
         found = filter(None, (self._jobs.target(jid, minion) for minion in minions))
@@ -202,7 +212,7 @@ class Dispatcher:
     def check_deadlines(self) -> None:
         """Update the targets whose deadline has passed. Call this about once a second."""
         targets = self._jobs.due_targets(now := self._now())
-        if 0 <= now - self._rebooted_at < REBOOT_GRACE:
+        if targets and 0 <= now - self._store.epochs.last_reboot() < REBOOT_GRACE:
             targets = [target for target in targets if not self._was_queued_at_reboot(target)]
         by_job: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
         for target in targets:
@@ -230,7 +240,7 @@ class Dispatcher:
 
     def _was_queued_at_reboot(self, target: Target) -> bool:
         is_unsent = any(r.state == "queued" and not r.epoch for r in target.routes.values())
-        return is_unsent and self.record(target.jid).created <= self._rebooted_at
+        return is_unsent and self.record(target.jid).created <= self._store.epochs.last_reboot()
 
     def _load(self, jid: str) -> JobRecord:
         if record := self._jobs.job(jid):

@@ -48,6 +48,9 @@ class Intake:
         # The ledger never runs a job again, so it needs no secret arguments.
         self.job_to_keep: Callable[[Job], Job] = lambda job: job
         self.has_several_masters = False
+        # Jobs that were under way when a copy was made. The original may have finished them.
+        unfinished = ledger.unfinished() if ledger.start == "restored" else []
+        self._copied = {entry.jid for entry in unfinished if not entry.is_own}
 
     def assign(self, order: Assign, source: Source) -> None:
         job, time_left = order.job, order.start_by - self._clock()
@@ -85,6 +88,9 @@ class Intake:
     def finish(self, result: Result) -> None:
         entry = self._ledger.find(result.jid)
         if entry and entry.result is None:
+            if result.jid in self._copied and result.state in ("interrupted", "expired"):
+                cause = "Its ledger is a copy that was made before the job ended."
+                result = Result(result.jid, "lost", cause=cause)
             result.job = (result.job or entry.job) if entry.is_own else None
             self._ledger.set_result(result)
             self._ledger.outbox.put(result, entry.audiences)

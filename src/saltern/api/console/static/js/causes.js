@@ -5,6 +5,7 @@ import { hostLinks } from "./widgets.js";
 
 const KINDS = {
   disconnected: "Not connected",
+  contested: "Two hosts use its key",
   highstate_failed: "Highstate failed",
   always_changing: "Never settles",
   grains_incomplete: "Grains are incomplete",
