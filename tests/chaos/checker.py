@@ -50,7 +50,7 @@ def read_records(store: Path, minions: Collection[str] | None = None) -> dict[Ru
         store, "SELECT record, minion, result FROM jobs JOIN targets USING (jid)"
     ):
         is_wanted = minions is None or minion in minions
-        if is_wanted and (token := unpack(job, JobRecord).job.metadata.get("token")):
+        if is_wanted and (token := unpack(job, JobRecord).job.metadata.get("mark")):
             records.setdefault(Run(token, minion), []).append(unpack(result, Result))
     return records
 

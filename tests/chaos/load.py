@@ -61,7 +61,7 @@ class Load:
             pause, start_within, queue = "sleep 2; ", 8, True
         script = _SCRIPT.format(token=token, pause=pause)
         job = Job("cmd.run", [script], {"python_shell": True}, target="*")
-        job.metadata = {"token": token}
+        job.metadata = {"mark": token}
         request = Publish(job, start_within=start_within, queue=queue, watch=False)
         # A master that is down or stopped may or may not have taken the job. Its store tells.
         with (

@@ -35,7 +35,7 @@ def check(tmp_path):
         (tmp_path / "marks/web1").write_text(marks)
         store = MasterStore(str(tmp_path / "store.db"))
         for state in states:
-            job = Job("cmd.run", jid=new_jid(), metadata={"token": "job1"})
+            job = Job("cmd.run", jid=new_jid(), metadata={"mark": "job1"})
             result = Result(job.jid, state, value=pack(value), cause=cause)
             store.jobs.save_job(JobRecord(job, 0, 0))
             store.jobs.save_targets([(Target(job.jid, "web1", state, {}), result)], 0)
