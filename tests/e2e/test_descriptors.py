@@ -5,8 +5,10 @@ import os
 import resource
 import socket
 
+import httpx
 import pytest
-from support.fleet import HOST, poll, scaled
+from support.api import start_api
+from support.fleet import HOST, poll, read, scaled
 from support.peer import knock_on
 
 from saltern.link.keys import KeyPair
@@ -54,3 +56,16 @@ def test_a_master_without_descriptors_turns_callers_away_and_recovers(fleet):
     assert "Traceback" not in log
     assert 1 <= log.count("Too many open files") <= 8
     assert "has left" not in log
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_the_api_without_descriptors_turns_callers_away_and_recovers(fleet):
+    api = start_api(fleet)
+    linked = api.login("admin")
+    assert linked.post("/hook").status_code == 200
+    with without_descriptors(api.daemon.process.pid):
+        assert "Too many open files" in linked.post("/hook").text
+        with socket.create_connection((HOST, httpx.URL(api.url).port), scaled(20)) as caller:
+            assert caller.recv(1024).startswith(b"HTTP/1.1 503 Too many open files")
+    assert api.login("admin").post("/hook").status_code == 200
+    assert "Traceback" not in read(api.daemon.console_file)

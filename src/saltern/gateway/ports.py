@@ -92,21 +92,27 @@ class Ports:
     async def _reply(self, peer: Peer, header: Header) -> bytes:
         if header.size > MAX_MESSAGE_BYTES:
             raise LinkError(f"{header.size} bytes is over the limit of {MAX_MESSAGE_BYTES}")
+        is_known = bool(self._known_addresses.get(peer.address))
         async with asyncio.timeout(_MESSAGE_TIMEOUT):
-            request = await self._read_within_budget(peer, header.size)
+            request = await self._read_within_budget(peer, header.size, is_known)
         if request is None:
             return REFUSAL
-        reply, is_accepted = await self._answer(request, peer.address)
+        held = header.size if header.size > _SMALL else 0
+        self._budgets[is_known] -= held  # it stays in memory until it is answered
+        try:
+            reply, is_accepted = await self._answer(request, peer.address)
+        finally:
+            self._budgets[is_known] += held
         if is_accepted:
             self._unauthenticated.pop(peer, None)
             self._known_addresses.add(peer.address, True)
         return reply
 
-    async def _read_within_budget(self, peer: Peer, size: int) -> bytes | None:
+    async def _read_within_budget(self, peer: Peer, size: int, is_known: bool) -> bytes | None:
         """None if there was no room for it. It is read to its end, so that a reply can follow."""
         if size <= _SMALL:
             return await peer.reader.readexactly(size)
-        is_known, taken = bool(self._known_addresses.get(peer.address)), 0
+        taken = 0
         pieces: list[bytes] | None = []
         try:
             for start in range(0, size, _SMALL):
