@@ -128,6 +128,7 @@ def run(fleet: Fleet, seed: int, scale: Scale, break_epochs: bool = False) -> Re
         records, marks = read_records(store_of(estate.top)), read_marks(estate.marks)
         return violations(marks, records, load.promised, faults.excuses)
 
+    print("Waiting for open jobs to end", flush=True)
     # After a reboot, a master waits a minute before it gives up on a job that was queued.
     poll(lambda: not any(NEVER_ENDED in each for each in broken_promises()), 90, interval=0.5)
     problems = [*broken_promises(), *faults.problems, *accidents(estate)]

@@ -3,14 +3,19 @@
 import asyncio
 import contextlib
 import copy
+import errno
 import re
 import threading
+from types import SimpleNamespace
 
 import pytest
 
+from saltern.config.proxy import ProxyConfig
 from saltern.errors import RenderError, TimeLimitError
+from saltern.messages.jobs import Job
 from saltern.proxy import regular_expressions
-from saltern.proxy.threads import in_thread
+from saltern.proxy.executor import ThreadExecutor
+from saltern.proxy.threads import Slots, in_thread
 from saltern.render.filters import text
 
 SLOW = "(a|aa)+$", "a" * 99 + "!"
@@ -88,6 +93,20 @@ def test_an_abandoned_loop_ends_even_if_it_catches_errors():
         return await asyncio.to_thread(ended.wait, 30)
 
     assert asyncio.run(abandon())
+
+
+def test_a_job_that_breaks_outside_its_function_ends_with_the_cause():
+    def new_node(*_):
+        raise OSError(errno.EMFILE, "")
+
+    async def run():
+        session = SimpleNamespace(settings=None)
+        executor = ThreadExecutor(ProxyConfig(), session, new_node, Slots(1), Slots(1))
+        async with executor.run(SimpleNamespace(job=Job("test.arg"), is_internal=False)) as outcome:
+            return outcome.result
+
+    result = asyncio.run(run())
+    assert result.state == "interrupted" and "Too many open files" in result.cause
 
 
 @pytest.mark.parametrize("huge", ["9 ** (9 ** 9)", "'a' * 10 ** 12", "range(10 ** 12) | sum"])

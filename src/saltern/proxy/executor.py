@@ -11,6 +11,7 @@ from typing import Any
 from saltern.config.proxy import ProxyConfig
 from saltern.daemon.results import make_result
 from saltern.errors import ArgumentError, CommandError
+from saltern.logs import Log
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Job, Result
 from saltern.minion.jobs.execution import execute
@@ -22,6 +23,8 @@ from saltern.proxy.node import DeviceNode
 from saltern.proxy.session import Session
 from saltern.proxy.threads import Slots, in_thread
 from saltern.registry.running import Returned
+
+log = Log(__name__)
 
 _MAX_WAITING = 1000
 _ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGKILL, signal.SIGTERM)
@@ -86,6 +89,8 @@ class ThreadExecutor:
             outcome = _killed(run) if run.stopped.done() else work.result()
         except CommandError as error:
             outcome = Outcome(Result(job.jid, "failed", "", pack(f"ERROR: {error}"), 1))
+        except Exception as error:  # noqa: BLE001 - without a result, the job would stay open
+            outcome = _broken(run, error)
         finally:
             run.lease.end()
             work.cancel()
@@ -143,6 +148,19 @@ class ThreadExecutor:
     def _is_disabled(self, module: str) -> bool:
         listed, disabled = self._config.whitelist_modules, self._config.disable_modules
         return bool(listed and module not in listed) or any(n.startswith(module) for n in disabled)
+
+
+def _broken(run: _Run, error: Exception) -> Outcome:
+    """Only the system's own words are quoted, since others could hold a secret."""
+    if isinstance(error, OSError) and error.errno:
+        reason = os.strerror(error.errno)
+    else:
+        reason = type(error).__name__
+        log.exception("Job %s failed unexpectedly", run.job.jid)
+    cause = f"The proxy could not finish the job: {reason}. It will not be run again."
+    return Outcome(
+        Result(run.job.jid, "interrupted", cause=cause, started=run.started, finished=time.time())
+    )
 
 
 def _killed(run: _Run) -> Outcome:
