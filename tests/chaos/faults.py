@@ -141,7 +141,8 @@ class Faults:
 
     @contextlib.contextmanager
     def stop(self, node: Node) -> Block:
-        _for_each_process(node, lambda pid: os.kill(pid, signal.SIGSTOP))
+        for _ in range(2):  # again for those that were forked meanwhile
+            _for_each_process(node, lambda pid: os.kill(pid, signal.SIGSTOP))
         yield
         _for_each_process(node, lambda pid: os.kill(pid, signal.SIGCONT))
 
@@ -233,7 +234,8 @@ class Faults:
         fork_server = [] if node is self._estate.proxy else children(node.process.pid)
         with self._excusing(self.starved, [node]):
             for pid in (node.process.pid, *fork_server):
-                limit(0, pid)
+                with contextlib.suppress(ProcessLookupError):  # a git fetch is a child too
+                    limit(0, pid)
             yield
             for _ in range(2):  # again for those that were forked meanwhile
                 _for_each_process(node, partial(limit, resource.RLIM_INFINITY))
