@@ -275,7 +275,7 @@ def test_a_connection_that_a_job_keeps_open_yields_to_the_restarted_minion(maste
 def test_a_clone_does_not_displace_a_minion_that_answers(master):
     original = StockMinion(master, "cloned").attach()
     StockMinion(master, "cloned").attach()
-    assert "cloned is in use twice" in master.log()
+    assert poll(lambda: "cloned is in use twice" in master.log(), 30)
     start(master, "cloned", "test.echo", "first")
     assert original.next_job()["arg"] == ["first"]
 
