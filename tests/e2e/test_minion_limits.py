@@ -38,6 +38,7 @@ def test_queued_jobs_are_listed_and_can_end_without_starting(pair, tmp_path):
     minion.process.terminate()
     until(lambda: not minion.running)
     minion.start()
+    master.wait_for(["web1"])
     until(lambda: states(master, stopped) == {"web1": "expired"})
     later = start_job(master, "web1", "cmd.run", "true")
     assert answer(master, "saltutil.find_job", later)["queued"], "the adopted job has the slot"

@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from msgspec import Struct
 
+from saltern import logs
 from saltern.client.channel import Channel
 from saltern.compat import UserCode
 from saltern.config import MinionConfig
@@ -137,7 +138,9 @@ def _run_child(config: MinionConfig, collect: Collect, connection: socket.socket
         _thread.start_new_thread(end_with_parent, ())
         parent = Channel(connection, "job")
         try:
-            parent.write(collect_here(config, collect, parent.write))
+            collected = collect_here(config, collect, parent.write)
+            logs.flush()  # what the grains logged; the parent ends this process once it has them
+            parent.write(collected)
         except Exception as error:  # noqa: BLE001 - `os._exit` would otherwise hide it
             parent.write(Collected(fault=f"{type(error).__name__}: {error}"))
         os._exit(0)
