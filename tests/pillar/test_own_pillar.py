@@ -111,12 +111,14 @@ def test_a_lost_part_fails_until_it_is_accepted(site, configure_master, environm
         store.db.close()
         return " ".join(found)
 
-    def accept():
-        return MasterNode(config).run(Job("pillar.accept_empty", jid=new_jid())).value
+    def run(name, *args):
+        return MasterNode(config).run(Job(name, list(args), jid=new_jid())).value
 
-    assert (problems(), accept()) == ("", [])
+    assert (problems(), run("pillar.accept_empty")) == ("", [])
     path = site.root / lost
     shutil.rmtree(path) if path.is_dir() else path.unlink()
     assert named in problems() and "salt-run pillar.accept_empty" in problems()
-    assert any(named.partition(" has gone")[0] in name for name in accept())
+    assert named in run("pillar.show_pillar", "web1")
+    assert named in str(run("state.orchestrate", "orch"))
+    assert any(named.partition(" has gone")[0] in name for name in run("pillar.accept_empty"))
     assert problems() == ""

@@ -64,8 +64,14 @@ class UserCode:
 
     def namespace(self) -> dict[str, Any]:
         """The globals for code that runs at once, such as a `#!py` SLS. It can import `salt.*`."""
+        from saltern.render.hosts.grains import plain_grains
+
         ctx = self._ctx
-        current = {"__grains__": ctx.grains, "__pillar__": ctx.pillar, "__opts__": ctx.opts}
+        current = {
+            "__grains__": plain_grains(ctx.grains),
+            "__pillar__": ctx.pillar,
+            "__opts__": ctx.opts,
+        }
         return self._started().dunders("renderers") | current
 
     def sources(self, kind: str) -> dict[str, str]:

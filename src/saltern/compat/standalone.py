@@ -38,10 +38,14 @@ class Standalone:
         rendering.grains = ctx.grains
         try:
             pillar = compile_pillar(rendering, pillarenv, override, None, self.trusts_override)
+            self.check_sources(ctx, pillar.sources)
         except PillarError as error:
             log.error("%s", error.detail or error)
             raise
         return pillar.data
+
+    def check_sources(self, ctx: Context, found: dict[str, bool]) -> None:
+        """Only a master remembers which parts its pillar tree had."""
 
     def labels(self, ctx: Context) -> dict[str, str]:
         return {}

@@ -246,6 +246,7 @@ class MasterConfig(Config, kw_only=True):
     runner_dirs: list[str] = []
 
     worker_threads: Count = 4
+    pillar_trusted_grains: list[str] = []
     pillar_timeout: Annotated[float, Meta(gt=0)] = 60
     max_worker_memory_mb: Count = 768
     max_runner_answer_mb: Count = 32

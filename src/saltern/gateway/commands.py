@@ -134,7 +134,7 @@ class Commands:
     async def _tops(self, node: Node, load: _Tops) -> Any:
         if not self._config.master_tops:
             return {}
-        request = FetchPillar(pack(load.opts.get("grains", {})), is_usual=False)
+        request = FetchPillar(pack(load.opts.get("grains", {})), is_usual=False, wants_data=False)
         return (await self._ask(node, request, RenderedPillar)).tops
 
     async def _mine(self, node: Node, load: _Mine) -> Any:

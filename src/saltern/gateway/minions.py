@@ -77,4 +77,4 @@ class Minions:
 async def _render_pillar(session: StockSession, grains: bytes) -> None:
     """Fetch pillar for targeting: a minion that was running before this master does not ask."""
     with contextlib.suppress(PillarError, LinkError):  # the pool logs it
-        await session.ask(FetchPillar(grains))
+        await session.ask(FetchPillar(grains, wants_data=False))

@@ -47,6 +47,7 @@ from saltern.master.requests.publishing import PublishRequests
 from saltern.master.requests.runner_requests import RunnerRequests
 from saltern.master.requests.syndic import SyndicRequests
 from saltern.master.requests.uploads import Uploads
+from saltern.master.workers.approvals import Approvals
 from saltern.master.workers.pillar_pool import PillarPool
 from saltern.master.workers.pool import Workers
 from saltern.master.workers.runner_pool import RunnerPool
@@ -122,7 +123,12 @@ class Master:
             from saltern.master.features.git_remotes import keep_fetching
 
             self.tasks.start(keep_fetching(config))
-        pillar = PillarPool(config, self.keyring, self.store.minions, self.pillars, fork_server)
+        approvals = Approvals(self.store, self.bus, self.keyring)
+        approvals.approve_stored_grains(self.directory.own_members())
+        self.dispatcher.observers.append(approvals.note_job)
+        pillar = PillarPool(
+            config, self.keyring, self.store.minions, self.pillars, approvals, fork_server
+        )
         self._retire_when_idle(pillar.workers, every=10)
         self.node_requests.add({FetchPillar: pillar.fetch, **files.handlers()})
 

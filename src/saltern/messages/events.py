@@ -18,6 +18,7 @@ _MASTER_ONLY = (
     "salt/key",
     "salt/minion/",
     "salt/netapi/",
+    "salt/pillar/",
     "salt/presence/",
     "salt/proxy/",
     "salt/reactors/",

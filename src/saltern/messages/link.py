@@ -106,6 +106,7 @@ class FetchPillar(Request):
     pillarenv: str | None = None
     override: dict[str, Any] | None = None
     is_usual: bool = True  # the minion's ordinary pillar, which both ends may keep
+    wants_data: bool = True  # if not, the answer has only `tops`, and nothing needs approval
 
 
 class RenderedPillar(Struct, omit_defaults=True):

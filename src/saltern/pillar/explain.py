@@ -33,7 +33,9 @@ def explain_pillar(
             traverse(render.merge(so_far, given.data), key, _MISSING, delimiter) is not _MISSING
         )
         value = traverse(given.data, key, _MISSING, delimiter)
-        origin = {"source": given.source, "saltenv": given.saltenv, "via": list(given.via)}
+        origin: Data = {"source": given.source, "saltenv": given.saltenv, "via": list(given.via)}
+        names = sorted(given.grains - {"id"}, key=str)
+        origin["grains"] = {name: ctx.grains.get(name) for name in names}
         origin = {name: detail for name, detail in origin.items() if detail}
         if value is not _MISSING:
             sources.append(origin | {"value": value})

@@ -29,7 +29,8 @@ def add_external(render: Rendering, pillar: Data) -> None:
             render.ctx.pillar = pillar
             recorded = len(render.trace or ())
             try:
-                data = _run(render, name, copy_data(options)) or {}
+                with render.choosing() as grains:
+                    data = _run(render, name, copy_data(options)) or {}
                 if not isinstance(data, Mapping):
                     raise SetupError(f"it gave {type(data).__name__}, not a dictionary")
             except PillarError:
@@ -41,7 +42,7 @@ def add_external(render: Rendering, pillar: Data) -> None:
             if name in render.config.secret_stores:
                 render.ctx.secrets.add_fetched(dict(data))
             if len(render.trace or ()) == recorded:  # or else it has named its own files
-                render.record(f"ext_pillar {name}", dict(data))
+                render.record(f"ext_pillar {name}", dict(data), grains=grains)
             render.merge(pillar, dict(data))
 
 

@@ -1,6 +1,6 @@
 """What the parts of one render share: how to merge and what went wrong."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from saltern.dialect.merging import copy_data, update
 from saltern.errors import PillarError, SalternError, SourceError, describe_os_error
 from saltern.registry import Context
 from saltern.registry.services import Files
+from saltern.render.hosts.grains import reading
 from saltern.render.hosts.text import HostTextError, host_text
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Contribution(Struct, frozen=True):
     saltenv: str | None
     via: tuple[str, ...]  # the top-file matches, then each include
     data: Data
+    grains: set[Any] = set()  # read in choosing it or in rendering it
 
 
 class Rendering:
@@ -66,17 +68,32 @@ class Rendering:
             return dest
         return update(dest, additions, self.config.pillar_merge_lists and strategy != "none")
 
+    @contextmanager
+    def choosing(self) -> Iterator[set[Any]]:
+        """Collect the grains read inside. They chose whatever is recorded inside."""
+        start = len(self.trace or ())
+        with reading(self.ctx.grains if self.trace is not None else {}) as names:
+            yield names
+        for given in (self.trace or [])[start:]:
+            if not given.saltenv:  # an SLS knows its own more exactly
+                given.grains.update(names)
+
     def check_name(self, name: str, file: str) -> None:
         """Raise if a host's text has made a glob of the name of a file."""
         if host := host_text(self.ctx):
             host.refuse_in_name(name, file)
 
     def record(
-        self, source: str, data: Data, saltenv: str | None = None, via: tuple[str, ...] = ()
+        self,
+        source: str,
+        data: Data,
+        saltenv: str | None = None,
+        via: tuple[str, ...] = (),
+        grains: Iterable[Any] = (),
     ) -> None:
         self._given.append(data)
         if self.trace is not None:
-            self.trace.append(Contribution(source, saltenv, via, copy_data(data)))
+            self.trace.append(Contribution(source, saltenv, via, copy_data(data), set(grains)))
 
     def fail(self, subject: str, error: BaseException) -> None:
         """Note that `subject` failed. The render goes on, to report every fault at once."""

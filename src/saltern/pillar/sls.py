@@ -35,6 +35,8 @@ class SlsTree:
         self.render, self.files, self.origin = render, files, origin
         self._elsewhere = {"base", *elsewhere}
         self._top: Top = {}
+        self._top_grains: set[Any] = set()  # those that the top files' templates read
+        self._rule_grains: dict[int, set[Any]] = {}  # and each target, by the rule's id
 
     @cached_property
     def renderer(self) -> "Renderer":
@@ -56,7 +58,9 @@ class SlsTree:
                 if env in present:
                     self.render.sources[top_file_name(env, self.origin)] = has_top
                 if has_top:  # or else Jinja need not even be imported
-                    tops += TopReader(self.files, self.renderer, path, pillar=True).read(env)
+                    with self.render.choosing() as names:
+                        tops += TopReader(self.files, self.renderer, path, pillar=True).read(env)
+                    self._top_grains |= names
             except (SalternError, OSError) as error:
                 self.render.fail(f"Rendering the pillar top file of '{env}'", error)
         self._top = overlay(tops)
@@ -70,7 +74,9 @@ class SlsTree:
                 continue
             for rule in sorted(rules.values(), key=lambda rule: rule.order):
                 try:
-                    if rule.matches(minion, config.nodegroups):
+                    with self.render.choosing() as self._rule_grains[id(rule)]:
+                        matches = rule.matches(minion, config.nodegroups)
+                    if matches:
                         for name in _names(rule):
                             self.render.check_name(name, rule.file)
                             chosen.setdefault(env, {}).setdefault(name, []).append(rule)
@@ -92,6 +98,9 @@ class SlsTree:
                         self.render.merge(pillar, data)
         self.render.stop_if_failed()
         return pillar
+
+    def grains_for(self, rules: list[Rule]) -> set[Any]:
+        return self._top_grains.union(*(self._rule_grains[id(rule)] for rule in rules))
 
     def _holds(self, env: str) -> bool:
         if env in self.files.environments():
@@ -118,6 +127,7 @@ class _Sls(Struct):
     data: Data
     includes: list[_Include]
     expanded_at: set[tuple[str, ...]] = set()  # the keys under which its includes are in place
+    grains: set[Any] = set()  # those that its template read
 
 
 class _Route(Struct, frozen=True):
@@ -127,6 +137,7 @@ class _Route(Struct, frozen=True):
     includers: tuple[str, ...] = ()
     key: tuple[str, ...] = ()
     defaults: Data = {}
+    grains: set[Any] = set()  # read by the top files and the includers
 
     def describe(self) -> tuple[str, ...]:
         matches = (f"{r.file}: '{r.target}' ({r.matcher or 'compound'})" for r in self.rules)
@@ -141,7 +152,7 @@ class _Environment:
 
     def from_top(self, pattern: str, rules: list[Rule]) -> Iterator[Data]:
         for name in expand_sls(self._tree.files, pattern, self._env) or [pattern]:
-            yield self._compile(name, _Route(rules))
+            yield self._compile(name, _Route(rules, grains=self._tree.grains_for(rules)))
 
     def _compile(self, name: str, route: _Route) -> Data:
         """An SLS with all that it includes. The result must not be changed."""
@@ -166,7 +177,9 @@ class _Environment:
         for include in sls.includes:
             defaults = sls.defaults if include.defaults is None else include.defaults
             includers = (*route.includers, sls.path)
-            onward = _Route(route.rules, includers, route.key + include.key, defaults)
+            onward = _Route(
+                route.rules, includers, route.key + include.key, defaults, route.grains | sls.grains
+            )
             for included in self._resolve(include.pattern, sls.path):
                 self._check_limits(onward)
                 if data := self._compile(included, onward):
@@ -176,7 +189,9 @@ class _Environment:
     def _own_data(self, sls: _Sls, route: _Route) -> Data:
         if self._render.trace is not None and sls.data:
             source, data = self._tree.origin + sls.path, _nest(route.key, sls.data)
-            self._render.record(source, data, self._env, route.describe())
+            self._render.record(
+                source, data, self._env, route.describe(), route.grains | sls.grains
+            )
         return sls.data
 
     def _check_limits(self, route: _Route) -> None:
@@ -198,13 +213,14 @@ class _Environment:
             raise SetupError(
                 f"{asker} names it, but it is not available in the pillar environment '{self._env}'"
             )
-        data = self._tree.renderer.sls(path, self._env, name, copy_data(route.defaults)) or {}
+        with self._render.choosing() as grains:
+            data = self._tree.renderer.sls(path, self._env, name, copy_data(route.defaults)) or {}
         if not isinstance(data, dict):
             raise SetupError(f"{path} does not render to a dictionary")
         includes = _parse_includes(data.pop("include", []), path)
         for include in includes:
             self._render.check_name(include.pattern, path)
-        self._loaded[name] = _Sls(path, route.defaults, data, includes)
+        self._loaded[name] = _Sls(path, route.defaults, data, includes, grains=grains)
         return self._loaded[name]
 
     def _resolve(self, pattern: str, includer: str) -> list[str]:

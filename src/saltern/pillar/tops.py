@@ -8,6 +8,7 @@ from saltern.errors import TreeError
 from saltern.logs import Log
 from saltern.pillar.rendering import SetupError, describe_error, plain_id
 from saltern.registry import Context
+from saltern.render.hosts.grains import plain_grains
 from saltern.render.top import Matches, add_master_tops
 
 log = Log(__name__)
@@ -36,8 +37,9 @@ def _ask(ctx: Context, name: str) -> Any:
     if name in ctx.config.disable_tops:
         raise SetupError("disable_tops disables it")
     if own := ctx.extensions.find("tops", f"{name}.top"):
-        opts = copy_data(ctx.opts) | {"id": ctx.config.id, "grains": ctx.grains}
-        return own.call(ctx, [], {"opts": opts, "grains": ctx.grains})
+        grains = plain_grains(ctx.grains)
+        opts = copy_data(ctx.opts) | {"id": ctx.config.id, "grains": grains}
+        return own.call(ctx, [], {"opts": opts, "grains": grains})
     if name == "ext_nodes":
         return _ext_nodes(ctx, str(ctx.config.master_tops[name]))
     raise SetupError("it is neither built in nor synced from a _tops folder")

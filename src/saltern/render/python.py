@@ -21,7 +21,7 @@ def render_python(text: str, source: Source) -> Any:
 def _namespace(source: Source) -> dict[str, Any]:
     ctx = source.ctx
     names = dict(ctx.extensions.namespace())
-    data = {"grains": ctx.grains, "pillar": ctx.pillar, "opts": ctx.opts}
+    data = {"grains": names["__grains__"], "pillar": ctx.pillar, "opts": ctx.opts}
     names |= {f"__{name}__": value for name, value in data.items()}
     names |= data | {"salt": names["__salt__"], "saltenv": source.saltenv}
     names |= {"__env__": source.saltenv, "__sls__": source.variables.get("sls", "")}

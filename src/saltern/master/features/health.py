@@ -12,13 +12,14 @@ from saltern.errors import StoreError
 from saltern.master.bus import Listener, sender_of
 from saltern.master.fleet.directory import Directory
 from saltern.messages import health
+from saltern.messages.approval import UNAPPROVED, Unapproved
 from saltern.messages.codec import pack, unpack
 from saltern.messages.health import DEVICE, HIGHSTATE, Device, Highstate
 from saltern.messages.jobs import LEDGER_STATES, Job, Result, State
 from saltern.messages.operator import BusEvent
 from saltern.schedule.causes import MAX_CAUSE
 from saltern.schedule.convergence import after_highstate, is_real_highstate
-from saltern.store.jobs import JobRecord
+from saltern.store.jobs import DIRECT, JobRecord
 from saltern.store.minions import MinionStore
 
 _RAN = LEDGER_STATES - {"expired"}
@@ -43,6 +44,7 @@ class HealthRecorder:
         yield health.FAULTS_TAG.format("*"), self._record_faults
         if has_sites:
             yield "syndic/*/salt/job/*/ret/*", self._record_site_job
+            yield "syndic/*/salt/pillar/*/approval", self._record_site_refusal
 
     def target_changed(self, record: JobRecord, result: Result) -> None:
         self._record_highstate(record.job, result)
@@ -88,6 +90,14 @@ class HealthRecorder:
         }
         with contextlib.suppress(StoreError):
             self._facts.set_fact(minion, health.FAULTS, pack(faults) if faults else None)
+
+    def _record_site_refusal(self, event: BusEvent) -> None:
+        minion, problem = str(event.data.get("id")), str(event.data.get("problem"))[: 2 * MAX_CAUSE]
+        routes = self._directory.routes(minion)
+        if event.tag.split("/")[1] in routes and DIRECT not in routes and "cmd" not in event.data:
+            refusal = pack(Unapproved(problem, time.time())) if problem else None
+            with contextlib.suppress(StoreError):
+                self._facts.set_fact(minion, UNAPPROVED, refusal)
 
     def _record_device(self, event: BusEvent) -> None:
         if not (proxy := sender_of(event, "salt/proxy/{}/device")):

@@ -9,12 +9,24 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from saltern.client.jobs import job_for
 from saltern.config import MasterConfig
 from saltern.errors import ArgumentError, CommandError, PillarError, did_you_mean
 from saltern.logs import Log
+from saltern.master.fleet.grants import grains_of
+from saltern.master.runners._summaries import minions
+from saltern.master.workers.approvals import (
+    approve_claim,
+    load_approved,
+    load_refusal,
+    nearest_claim,
+)
+from saltern.master.workers.claims import differences, lasting
 from saltern.master.workers.node import context_for_minion, master_config, open_store
-from saltern.master.workers.pillar_sources import PRESENT, SOURCE
+from saltern.master.workers.pillar_sources import PRESENT, SOURCE, describe_lost
+from saltern.messages.approval import Approved, Claim
 from saltern.messages.codec import unpack_value
+from saltern.modules.saltutil.publishing import Pace, publish
 from saltern.pillar.compiling import compile_pillar, pillar_top
 from saltern.pillar.explain import explain_pillar
 from saltern.pillar.presence import survey_roots, top_file_name
@@ -43,6 +55,8 @@ def show_pillar(
     """
     with _rendering(ctx, minion, saltenv, grains) as (minion_ctx, labels):
         pillar = compile_pillar(minion_ctx, pillarenv, labels=labels)
+    if problems := describe_lost(ctx.shared(open_store).minions.facts(SOURCE), pillar.sources):
+        raise CommandError("\n".join(problems))
     return pillar.data
 
 
@@ -67,7 +81,7 @@ def explain(
     saltenv: str | None = None,
     delimiter: str = ":",
 ) -> dict[str, Any]:
-    """Show which files set a minion's value, in which order, and which match brought each in.
+    """Show which files set a minion's value, in which order, and by which match and grains.
 
     Example: salt-run pillar.explain web1 db:port
     """
@@ -75,7 +89,55 @@ def explain(
         hint = did_you_mean(minion, (record.id for record in ctx.shared(_open_keys).all()))
         raise ArgumentError(f"No minion of this master has the id '{minion}'.{hint}")
     with _rendering(ctx, minion, saltenv, {}) as (minion_ctx, labels):
-        return explain_pillar(minion_ctx, key, pillarenv, labels, delimiter)
+        answer = explain_pillar(minion_ctx, key, pillarenv, labels, delimiter)
+    refusal = load_refusal(ctx.shared(open_store).minions, minion)
+    return (
+        answer | {"unapproved": refusal.changed} if refusal and not refusal.is_approved else answer
+    )
+
+
+@runner("pillar.approve", effect="writes")
+def approve(ctx: Context, tgt: Any, tgt_type: str = "glob", test: bool = False) -> dict[str, Any]:
+    """Approve the changed grains that would add a secret to these minions' pillar, and refresh it.
+
+    It gives each minion's changes. With `test`, it only shows them.
+
+    Example: salt-run pillar.approve 'db*'
+    """
+    store, shown, approved = ctx.shared(open_store), {}, []
+    if not (members := minions(ctx, tgt, tgt_type)):
+        raise ArgumentError(f"No minion matches '{tgt}'")
+    for minion in (member.id for member in members):
+        if not (refusal := load_refusal(store.minions, minion)) or refusal.is_approved:
+            continue
+        if refusal.claim:
+            shown[minion] = _describe_claim(refusal.claim, load_approved(store.minions, minion))
+            approved.append((minion, refusal))
+        else:
+            shown[minion], ctx.retcode = f"It is behind a syndic. {refusal.problem}", 1
+    if approved and not test:
+        for minion, refusal in approved:
+            approve_claim(store.minions, minion, refusal)
+        store.db.commit()
+        ids = [minion for minion, _ in approved]
+        list(
+            publish(
+                ctx, job_for(ids, "list", "saltutil.refresh_pillar", [], {"wait": True}), Pace()
+            )
+        )
+    return shown
+
+
+def _describe_claim(claim: Claim, approved: Approved) -> Any:
+    before = nearest_claim(approved, claim) if approved.claims else Claim(b"")
+    old, new = grains_of(before), grains_of(claim)
+    names = lasting(differences(before, claim))
+    changes = {name: {"old": old.get(name), "new": new.get(name)} for name in names}
+    shown: dict[str, Any] = {"grains": changes} if changes else {}
+    for name in ("saltenv", "pillarenv"):
+        if getattr(before, name) != getattr(claim, name):
+            shown[name] = {"old": getattr(before, name), "new": getattr(claim, name)}
+    return shown
 
 
 @runner("pillar.accept_empty", effect="writes")

@@ -2,15 +2,24 @@
 
 from msgspec import Struct
 
+from saltern.messages.approval import Claim
 from saltern.messages.jobs import Job, Result
 from saltern.messages.link import FetchPillar, RenderedPillar
 from saltern.registry.running import Returned
+
+
+class Baseline(Struct):
+    """What a minion's claim is compared with."""
+
+    claim: Claim
+    secrets_digest: bytes = b""  # of what that claim last gave, if it is known
 
 
 class PillarTask(Struct, tag=True):
     minion: str
     labels: dict[str, str]
     request: FetchPillar
+    baseline: Baseline | None = None
 
 
 class PillarReply(Struct):
@@ -20,6 +29,9 @@ class PillarReply(Struct):
     problems: list[str] = []  # for the minion
     detail: str = ""  # for the master's log
     sources: dict[str, bool] = {}  # whether each top file and folder was there
+    unapproved: list[str] = []  # the changes that would add a secret
+    has_new_claim: bool = False  # it differs from the baseline, and adds no secret
+    secrets_digest: bytes = b""
     ran_user_code: bool = False  # such a worker must not render another minion's pillar
 
 

@@ -1,5 +1,6 @@
 """Where functions run on a master's host: in runners, reactions and pillar templates."""
 
+import os
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,7 +9,9 @@ from saltern.client.master import MasterClient
 from saltern.compat.standalone import Standalone
 from saltern.config import MasterConfig
 from saltern.daemon.results import add_job_arguments, run_job
+from saltern.errors import PillarError
 from saltern.master.jobs import recording
+from saltern.master.workers.pillar_sources import SOURCE, describe_lost
 from saltern.messages.automation import CAUSED_BY, REACTOR_USER, RunRunner
 from saltern.messages.base import Request
 from saltern.messages.jobs import Job, Result
@@ -40,6 +43,12 @@ class MasterNode(Standalone):
             hide = self.secrets.redact
             request = FireEvent(hide(request.tag), hide(request.data) | cause)
         return MasterClient(self.config).ask(request)
+
+    def check_sources(self, ctx: Context, found: dict[str, bool]) -> None:
+        if all(found.values()) or not os.path.isdir(self._master.cachedir):
+            return
+        if problems := describe_lost(ctx.shared(open_store).minions.facts(SOURCE), found):
+            raise PillarError(problems)
 
     def run(self, job: Job, record: bool = True) -> Returned:
         """Run a runner function in this process, as a job."""

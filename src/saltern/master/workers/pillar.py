@@ -8,12 +8,14 @@ from msgspec.structs import replace
 
 from saltern.config import MasterConfig
 from saltern.errors import PillarError, SalternError
+from saltern.master.workers.claims import judge, secrets_of
 from saltern.master.workers.messages import PillarReply, PillarTask
 from saltern.master.workers.node import context_for_minion
 from saltern.messages.codec import pack, unpack
 from saltern.messages.link import RenderedPillar
 from saltern.pillar.compiling import compile_pillar
 from saltern.pillar.tops import tops_for
+from saltern.render.hosts.grains import names_used
 from saltern.secrecy.forms import is_distinctive
 from saltern.secrecy.known import Secrets, hidden_parts
 from saltern.secrecy.names import values_of
@@ -39,8 +41,11 @@ def _render(config: MasterConfig, task: PillarTask) -> PillarReply:
         pillar = compile_pillar(
             ctx, request.pillarenv, request.override, task.labels, trusts_override=False
         )
+        used = names_used(ctx.grains)  # before `master_tops` reads more
         tops = tops_for(ctx) if config.master_tops else {}
         reply = _reply(pillar.data, ctx.secrets, task.labels, tops)
+        if request.wants_data:
+            reply = judge(config, task, reply, used, secrets_of(pillar.data, ctx.secrets))
         reply.sources = pillar.sources
     except PillarError as error:
         reply = PillarReply(problems=error.problems, detail=error.detail)

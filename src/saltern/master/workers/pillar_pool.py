@@ -15,6 +15,7 @@ from saltern.master.fleet.fairness import FairPool, QueueTimeoutError
 from saltern.master.fleet.keyring import KeyRing
 from saltern.master.fleet.minion_limits import Quota
 from saltern.master.fleet.sessions import Session
+from saltern.master.workers.approvals import Approvals
 from saltern.master.workers.messages import PillarReply, PillarTask
 from saltern.master.workers.pillar_sources import check_sources
 from saltern.master.workers.pool import (
@@ -43,10 +44,12 @@ class PillarPool:
         keyring: KeyRing,
         facts: MinionStore,
         cache: PillarCache,
+        approvals: Approvals,
         fork_server: ForkServer,
     ) -> None:
         self._cache = cache
         self._config, self._keyring, self._facts = config, keyring, facts
+        self._approvals = approvals
         self.workers = Workers(
             fork_server, config.max_worker_memory_mb, reuse=lambda reply: not reply.ran_user_code
         )
@@ -66,7 +69,8 @@ class PillarPool:
         task = PillarTask(minion, self._keyring.accepted[minion].labels, request)
         with self._measured():
             reply = await self._wait_and_render(task)
-        if request.is_usual and not request.override:
+        is_kept = request.wants_data or not self._facts.fact(minion, "pillar")
+        if request.is_usual and not request.override and is_kept:
             with contextlib.suppress(StoreError):  # the minion's pillar does not depend on it
                 self._remember(minion, reply)
         if reply.pillar is None:
@@ -74,6 +78,8 @@ class PillarPool:
             detail = reply.detail or "; ".join(reply.problems)
             self._throttled_log.error((minion, detail), "No pillar for %s: %s", minion, detail)
             raise PillarError(reply.problems)
+        if not request.wants_data:
+            return RenderedPillar(pack({}), tops=reply.pillar.tops)
         return reply.pillar
 
     @contextlib.contextmanager
@@ -96,7 +102,7 @@ class PillarPool:
         try:
             with self._quota.taken(task.minion):
                 async with own_slot:
-                    return await self._pool.run(task.minion, partial(self._render, task))
+                    return await self._pool.run(task.minion, partial(self._render_approved, task))
         except NotPermittedError as error:
             return PillarReply(problems=[str(error)])
         except QueueTimeoutError:
@@ -105,6 +111,17 @@ class PillarPool:
                 f"busy for longer than pillar_timeout, {self._config.pillar_timeout:g} s"
             )
             return PillarReply(problems=[problem])
+
+    async def _render_approved(self, task: PillarTask) -> PillarReply:
+        minion, request, approvals = task.minion, task.request, self._approvals
+        if not request.wants_data:
+            return await self._render(task)
+        task.baseline = approvals.baseline(minion, request)
+        reply = await self._render(task)
+        if not task.baseline and approvals.has_baseline(minion):
+            return await self._render_approved(task)  # another request was the first
+        approvals.record(minion, request, task.baseline, reply)
+        return reply
 
     async def _render(self, task: PillarTask) -> PillarReply:
         limit = self._config.pillar_timeout

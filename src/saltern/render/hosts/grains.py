@@ -1,6 +1,7 @@
 """A minion's grains on the master, which note what a render reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from saltern.render.hosts.text import HostText
@@ -14,6 +15,7 @@ class RecordedGrains(dict[Any, Any]):
         self._host = host
         self._used: set[Any] = set()
         self._used_all = False
+        self._readers: list[set[Any]] = []  # for `reading`
 
     def __getitem__(self, name: Any) -> Any:
         self._note(name)
@@ -27,6 +29,8 @@ class RecordedGrains(dict[Any, Any]):
         return True  # it always holds the id
 
     def _note(self, name: Any) -> None:
+        for names in self._readers:
+            names.add(name)
         if name not in self._used:
             self._used.add(name)
             if super().__contains__(name):
@@ -60,6 +64,22 @@ for _name in ("keys", "values", "items", "copy", "popitem"):
     setattr(RecordedGrains, _name, _reading(_name, whole=True))
 for _name in ("iter", "reversed", "len", "repr", "eq", "ne", "or", "ror"):
     setattr(RecordedGrains, f"__{_name}__", _reading(f"__{_name}__", whole=True))
+
+
+@contextmanager
+def reading(grains: dict[Any, Any]) -> Iterator[set[Any]]:
+    """Collect the names that are read inside. None are, unless the grains are recorded."""
+    readers = grains._readers if isinstance(grains, RecordedGrains) else []
+    readers.append(set())
+    try:
+        yield readers[-1]
+    finally:
+        readers.pop()
+
+
+def plain_grains(grains: dict[Any, Any]) -> dict[Any, Any]:
+    """For code that needs a real `dict`, or reads it in C. All then count as read."""
+    return grains.copy() if isinstance(grains, RecordedGrains) else grains
 
 
 def names_used(grains: dict[Any, Any]) -> set[Any] | None:

@@ -12,7 +12,7 @@ from saltern.render.hosts.text import HostText, mask_all, texts_in
 
 # These have no side effect and keep their text's characters, so they can run on the masked copy.
 _REPEATABLE = frozenset(
-    """_add _modulo _multiply _slice capitalize center format join lower replace title truncate
+    """_add _modulo _slice capitalize center format join lower replace title truncate
     upper casefold ljust rjust removeprefix removesuffix format_map load_text""".split()  # noqa: SIM905
 )
 _TRIMMING = frozenset(["trim", "strip", "lstrip", "rstrip"])

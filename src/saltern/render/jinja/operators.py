@@ -10,18 +10,17 @@ from jinja2.visitor import NodeTransformer
 FILTERS: dict[str, Callable[..., Any]] = {
     "_add": operator.add,
     "_modulo": operator.mod,
-    "_multiply": operator.mul,
     "_slice": lambda value, *bounds: value[slice(*bounds)],
     "_concatenate": lambda *values: "".join(map(str, values)),
     "_each": lambda value: value,
 }
-_NAMES = {nodes.Add: "_add", nodes.Mod: "_modulo", nodes.Mul: "_multiply"}
+_NAMES = {nodes.Add: "_add", nodes.Mod: "_modulo"}
 
 
 class AsFilters(NodeTransformer):
     def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> Any:
         self.generic_visit(node)
-        if isinstance(node, nodes.Add | nodes.Mod | nodes.Mul):
+        if isinstance(node, nodes.Add | nodes.Mod):
             return _filter(_NAMES[type(node)], node.left, node.right)
         if isinstance(node, nodes.Concat):
             return _filter("_concatenate", *node.nodes)

@@ -9,6 +9,7 @@ from jinja2 import Template
 from jinja2.environment import TemplateModule
 from jinja2.runtime import Context
 
+from saltern.render.hosts.grains import plain_grains
 from saltern.render.hosts.operations import follow, mask_quoted, note_printed
 from saltern.render.hosts.text import HostText, mask_all
 from saltern.render.jinja.functions import BoundFunction
@@ -59,6 +60,10 @@ class TrackingRender(Render):
             self._host.add(item, self._host.masked(obj)[argument])
         return item
 
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        run = partial(super().call_binop, context, operator)
+        return self._follow(operator, run, (left, right), {})
+
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if type(function) is BoundFunction:
             return self._call_function(context, function, args, kwargs)
@@ -78,6 +83,8 @@ class TrackingRender(Render):
         self, context: Context, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         host, name = self._host, function._function.name
+        args = tuple(map(plain_grains, args))
+        kwargs = {key: plain_grains(value) for key, value in kwargs.items()}
         command = args[0] if args else kwargs.get("cmd")
         if name.startswith("cmd.") and isinstance(command, str) and host.positions(command):
             from saltern.render.hosts.structure import check_command

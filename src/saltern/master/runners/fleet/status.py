@@ -12,6 +12,7 @@ from saltern.master.features.git_remotes import git_problems
 from saltern.master.runners._summaries import minions, summaries, utc
 from saltern.master.workers.node import open_store
 from saltern.messages import health
+from saltern.messages.approval import UNAPPROVED, Unapproved
 from saltern.messages.health import Device, Highstate, KnownSchedules
 from saltern.messages.hierarchy import Member
 from saltern.registry import Context, runner
@@ -28,6 +29,7 @@ class _Host(Struct):
     device: Device | None
     pillar_error: list[str] | None
     faults: dict[str, list[str]] = {}
+    refusal: Unapproved | None = None
 
 
 @runner("fleet.status", effect="reads", outputter="health")
@@ -51,11 +53,12 @@ def status(
     device = summaries(ctx, health.DEVICE, Device).get
     pillar_error = summaries(ctx, health.PILLAR_ERROR, list[str]).get
     faults = summaries(ctx, health.FAULTS, dict[str, list[str]]).get
+    refusal = summaries(ctx, UNAPPROVED, Unapproved).get
     hosts = {}
     for member in members:
         name = member.id
         host = _Host(member, highstate(name), schedules(name), device(name), pillar_error(name))
-        host.faults = faults(name, {})
+        host.faults, host.refusal = faults(name, {}), refusal(name)
         hosts[name] = _describe(host, now, max_age)
     with_problems = {name: host for name, host in hosts.items() if host["problems"]}
     kinds = Counter(
@@ -111,7 +114,9 @@ def _problems(host: _Host, now: float, max_age: float | None) -> Iterator[tuple[
         yield "device", f"{host.device.state}: {host.device.cause}"
     for kind, causes in host.faults.items():
         yield from ((kind, cause) for cause in causes)
-    if host.pillar_error:
+    refused = [host.refusal.problem] if host.refusal and not host.refusal.is_approved else []
+    yield from (("unapproved_grains", problem) for problem in refused)
+    if host.pillar_error and host.pillar_error != refused:
         yield "stale_pillar", "\n".join(host.pillar_error)
     if last and not last.ok:
         yield "highstate_failed", last.cause

@@ -11,6 +11,7 @@ const KINDS = {
   grains_incomplete: "Grains are incomplete",
   grain_failed: "A custom grain fails",
   broken_file: "A saved file is broken",
+  unapproved_grains: "Grains need approval",
   stale_pillar: "Pillar does not render",
   schedule_failing: "Schedule failing",
   schedule_overdue: "Schedule overdue",

@@ -1,0 +1,37 @@
+"""Approving changed grains, at a site behind a syndic, with real daemons."""
+
+from support.driving import until
+
+SECRET = "hunter2-hunter2"
+
+
+def test_a_site_refuses_a_hosts_own_change_and_takes_an_operators(fleet):
+    top = fleet.master("top", config={"order_masters": True})
+    site = fleet.master("site", parent=top)
+    fleet.syndic("site1", site, top)
+    site.write_pillar("top.sls", "base: {'G@role:db': [db], 'G@role:ca': [ca]}")
+    site.write_pillar("db.sls", f"password: {SECRET}")
+    site.write_pillar("ca.sls", "private_key: the-key-of-the-ca")
+    minion = fleet.minion("web1", site)
+    top.wait_for(["web1"])
+    assert minion.call("pillar.items").data == {"local": {}}
+
+    def problems(master):
+        listed = master.run("fleet.status", "web1").data["minions"]["web1"]["problems"]
+        return [each["cause"] for each in listed if each["kind"] == "unapproved_grains"]
+
+    minion.call("grains.setval", "role", "db")
+    refused = minion.call("pillar.items")
+    assert refused.returncode and "grain 'role'" in refused.text and SECRET not in refused.text
+    assert "salt-run pillar.approve web1" in until(lambda: problems(top))[0]
+    assert site.run("pillar.explain", "web1", "password").data["unapproved"] == ["grain 'role'"]
+    assert "behind a syndic" in top.run("pillar.approve", "web*").data["web1"]
+    changes = {"web1": {"grains": {"role": {"old": None, "new": "db"}}}}
+    assert site.run("pillar.approve", "web*", "test=True").data == changes
+    assert problems(site)
+    assert site.run("pillar.approve", "web*").data == changes
+    assert site.salt("web1", "pillar.get", "password").data == {"web1": SECRET}
+    until(lambda: not problems(top))
+
+    top.salt("web1", "grains.setval", "role", "ca")
+    assert minion.call("pillar.items").data == {"local": {"private_key": "the-key-of-the-ca"}}
