@@ -13,6 +13,7 @@ from saltern.config import MinionConfig
 from saltern.secrecy import MASK
 from saltern.secrecy.names import secret_names
 from saltern.secrecy.redaction import redact
+from saltern.secrecy.searching import Needles
 
 
 def test_secrets_are_masked_at_any_depth_in_a_copy():
@@ -103,3 +104,8 @@ def test_the_list_of_keys_is_a_setting():
     names = secret_names(MinionConfig(secret_keys=["licence"]))
     data = {"app": [{"licence": {"a": ["x", 5, True, None, ""]}}], "password": "y"}
     assert names.values_in(data) == {"x", "5"}
+
+
+@given(st.text(max_size=9), st.text("abcé", min_size=1, max_size=9), st.text(max_size=9))
+def test_a_needle_is_found_at_any_offset(before, needle, after):
+    assert needle in Needles([needle]).candidates(f"{before}{needle}{after}".encode())

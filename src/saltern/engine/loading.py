@@ -91,7 +91,8 @@ class Loader:
         source = self.ctx.files.read(origin.path, address[0]).decode("utf-8-sig", "replace")
         renderer = self.ctx.shared(state_renderer)
         rendered = renderer.rendered_text(origin.path, address[0]) or ""
-        return describe(problem, origin, source, rendered, address in renderer.written_with_secrets)
+        used = address in renderer.written_with_secrets or self.ctx.secrets.occur_in(rendered)
+        return describe(problem, origin, source, rendered, used)
 
     def _descend(self, first: Iterator[Any]) -> None:
         """Run visits depth first. Each yields the visits of its includes, so none recurses."""

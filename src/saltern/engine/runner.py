@@ -24,6 +24,7 @@ from saltern.engine.withholding import must_withhold, withhold
 from saltern.errors import SalternError
 from saltern.registry import Context, Outcome
 from saltern.registry.chunk import Chunk, StateRun
+from saltern.render.renderer import state_renderer
 
 if TYPE_CHECKING:
     from saltern.engine.parallel import Children
@@ -142,6 +143,9 @@ class Runner:
         else:
             outcome = self._call(node, verdict, dry_run)
         result, used = result_of(chunk, outcome, started), ctx.secrets.uses > uses
+        if renderer := ctx.peek(state_renderer):  # a template may have printed a whole mapping
+            outputs, renderer.outputs = renderer.outputs, []
+            used = used or bool(result["changes"] and ctx.secrets.occur_in(outputs))
         if (used or result["changes"]) and must_withhold(ctx, chunk, result, used, dry_run):
             result[_WITHHOLD] = not chunk.controls.no_log
         return result

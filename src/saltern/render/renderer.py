@@ -26,6 +26,7 @@ class Renderer:
         self.ctx, self.files, self.pillar_tree = ctx, files, pillar_tree
         # The text of each SLS that read a secret, by environment and name.
         self.written_with_secrets: dict[tuple[str, str], str] = {}
+        self.outputs: list[str] = []  # of the running state's templates, if they may hold a secret
         self._rendered: dict[tuple[str, str], str] = {}
 
     def locate_sls(self, name: str, saltenv: str) -> str | None:
@@ -75,6 +76,8 @@ class Renderer:
         output = self._guarded_stage(engine, text, source, self.ctx.secrets.uses)
         if not isinstance(output, str):
             raise RenderError(f"run() must return text, not {type(output).__name__}", file)
+        if self.ctx.state and self.ctx.secrets:
+            self.outputs.append(output)
         return output
 
     def rendered_text(self, path: str, saltenv: str) -> str | None:
@@ -127,8 +130,6 @@ class Renderer:
             raise
         if stage == "py":  # what Python reads cannot be watched
             secrets.uses += bool(secrets.values) and "pillar" in value
-        elif stage == "jinja" and secrets.uses == uses and not self.pillar_tree:
-            secrets.uses += secrets.occur_in(output)  # as when a whole mapping is printed
         return output
 
     def _stage(self, stage: str, value: Any, source: Source) -> Any:

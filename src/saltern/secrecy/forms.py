@@ -16,6 +16,7 @@ _COMMON = frozenset(
     """.split()  # noqa: SIM905
 )
 _URL_SAFE = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-~")
+_QUOTED = frozenset("\\'\"")
 _LONGEST_WORD = 12
 
 
@@ -49,6 +50,8 @@ def _has_raw_bytes(text: str) -> bool:
 
 def _escaped(text: str) -> Iterator[str]:
     """As Python, JSON, YAML and a shell quote it."""
+    if text.isascii() and text.isprintable() and _QUOTED.isdisjoint(text):
+        return
     yield from (repr(text)[1:-1], ascii(text)[1:-1], repr(f'"{text}')[2:-1])
     yield from (json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
     yield from (text.replace("'", quote) for quote in ("''", "'\"'\"'", "'\\''"))

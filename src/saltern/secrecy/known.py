@@ -56,13 +56,13 @@ class Secrets:
 
     def note_read(self, key: object, value: Any) -> None:
         """Count a use, if what a template found under `key` is a secret or a collection of them."""
-        if key in self.names:
+        if not isinstance(value, (dict, list)):
+            if (text := text_of(value)) in self.values:
+                self.uses += key in self.names or self._is_telling(text)
+        elif key in self.names:
             self.uses += not self.values.isdisjoint(values_of(value))
-        elif type(value) is str:
-            self.uses += value in self.values and self._is_telling(value)
-        elif isinstance(value, int | list):
-            texts = map(text_of, value if isinstance(value, list) else [value])
-            self.uses += any(map(self._is_telling, self.values.intersection(texts)))
+        elif isinstance(value, list):
+            self.uses += any(map(self._is_telling, self.values.intersection(map(text_of, value))))
 
     def _is_telling(self, secret: str) -> bool:
         """Under another key, a `root` or a `1` is that key's own value."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from saltern.config import Config
@@ -11,6 +11,7 @@ from saltern.secrecy import MASK
 # `private_key: /etc/ssl/app.key` says where a secret is.
 _FOLDERS = ("etc", "home", "opt", "root", "run", "srv", "tmp", "usr", "var")
 _LOCATIONS = ("salt://", "sdb://", *(f"/{folder}/" for folder in _FOLDERS))
+_CONTAINERS = (dict, list, tuple, set)
 _LONGEST_KEY = 256
 _SHORTEST_SUFFIX = 5  # `dbpassword` is a password, but `bypass` is no pass
 
@@ -19,9 +20,7 @@ class SecretNames:
     """The settings `secret_keys` and `secret_keys_except`."""
 
     def __init__(self, words: Sequence[str], exceptions: Sequence[str]) -> None:
-        stems = [_words(word).strip("_") for word in words]
-        self._stems = [stem if len(stem) >= _SHORTEST_SUFFIX else f"_{stem}" for stem in stems]
-        self._exceptions = tuple(map(_words, exceptions))
+        self._words, self._exceptions = words, exceptions
         self._judge_once = lru_cache(maxsize=8192)(self._judge)
 
     def __contains__(self, key: object) -> bool:
@@ -29,19 +28,25 @@ class SecretNames:
 
     def values_in(self, data: Any) -> set[str]:
         """Every value, at any depth, that has a secret key somewhere above it."""
-        found: set[str] = set()
-        for key, item in _entries(data):
-            if key in self:
-                found.update(secret_values_of(item))
-        return found
+        mappings = [each for each in _containers(data) if isinstance(each, dict)]
+        keys = set(filter(self.__contains__, set().union(*mappings)))
+        items = [mapping[key] for mapping in mappings if keys for key in keys & mapping.keys()]
+        return set(secret_values_of(items))
+
+    @cached_property
+    def _endings(self) -> list[str]:
+        stems = [_words(word).strip("_") for word in self._words]
+        stems = [stem if len(stem) >= _SHORTEST_SUFFIX else f"_{stem}" for stem in stems]
+        return [f"{stem}{plural}_" for stem in stems for plural in ("", "s")]
 
     def _judge(self, key: str) -> bool:
         words = _words(key)
-        if words.endswith(self._exceptions):
-            return False
-        return any(
-            stem in words and (f"{stem}_" in words or f"{stem}s_" in words) for stem in self._stems
-        )
+        has_word = any(map(words.__contains__, self._endings))
+        return has_word and not words.endswith(self._excepted_endings)
+
+    @cached_property
+    def _excepted_endings(self) -> tuple[str, ...]:
+        return tuple(map(_words, self._exceptions))
 
 
 def secret_names(config: Config) -> SecretNames:
@@ -53,9 +58,10 @@ _names = lru_cache(maxsize=8)(SecretNames)
 
 def values_of(data: Any) -> Iterator[str]:
     """The text of each value in `data`. A switch or an empty value is never a secret."""
-    for item in (data, *(item for _, item in _entries(data))):
-        if (text := text_of(item)) and text != MASK:
-            yield text
+    for container in _containers([data]):
+        for item in container.values() if isinstance(container, dict) else container:
+            if (text := text_of(item)) and text != MASK:
+                yield text
 
 
 def secret_values_of(data: Any) -> Iterator[str]:
@@ -71,15 +77,16 @@ def text_of(value: Any) -> str:
     return str(value) if is_plain else ""
 
 
-def _entries(data: Any) -> Iterator[tuple[Any, Any]]:
-    """Each key and item at any depth. YAML's aliases can repeat a container, or make a cycle."""
-    pending, seen = [data], set[int]()
-    while pending:
-        container = pending.pop()
-        if isinstance(container, dict | list | tuple | set) and id(container) not in seen:
-            seen.add(id(container))
-            yield from container.items() if isinstance(container, dict) else enumerate(container)
-            pending += container.values() if isinstance(container, dict) else container
+def _containers(data: Any) -> list[Any]:
+    """Each once, though YAML's aliases can repeat a container or make a cycle."""
+    found: list[Any] = [[data]]
+    seen = set[int]()
+    for container in found:
+        for item in container.values() if isinstance(container, dict) else container:
+            if isinstance(item, _CONTAINERS) and id(item) not in seen:
+                seen.add(id(item))
+                found.append(item)
+    return found[1:]
 
 
 def _words(key: str) -> str:

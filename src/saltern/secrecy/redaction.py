@@ -1,15 +1,14 @@
 """Masking known secrets in text and data."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from itertools import chain
 from typing import Any, TypeVar
 
 from saltern.messages.codec import pack
 from saltern.secrecy import MASK
-from saltern.secrecy.forms import forms_of, is_distinctive, is_word
+from saltern.secrecy.forms import MIN_LENGTH, forms_of, is_distinctive, is_word
 from saltern.secrecy.names import text_of
+from saltern.secrecy.searching import Needles
 
 T = TypeVar("T")
 
@@ -36,11 +35,11 @@ class Redactor:
         for form in {form for secret in self._secrets for form in forms_of(secret)}:
             self._by_head[form[:_HEAD]].append(form)
         self._by_tail = {s[-_LONG_PART:]: s for s in self._secrets if len(s) > 2 * _LONG_PART}
-        self._has_others = any(not is_distinctive(s) or s[-1].isdigit() for s in self._secrets)
+        self._needles = Needles([*self._by_head, *self._by_tail])
+        self._numbers = any(map(_is_number, self._secrets))  # which packing does not spell out
+        self._short = [s.encode(errors="ignore") for s in self._secrets if not is_distinctive(s)]
 
     def text(self, text: str) -> str:
-        if not any(map(text.__contains__, chain(self._by_head, self._by_tail))):
-            return text
         pieces, done = [], 0
         for start, end in sorted(self._spans(text)):  # they may overlap, and none may leave a part
             if start >= done:
@@ -50,24 +49,21 @@ class Redactor:
 
     def data(self, value: T, is_under_key: bool = False) -> T:
         """`is_under_key` says that all of `value` was found under a secret key."""
-        narrowed = self._for(value)
-        has_work = narrowed._by_head or narrowed._by_tail or self._has_others
-        redacted: T = narrowed._walk(value, is_under_key) if has_work else value
+        redacted: T = self._walk(value, is_under_key) if self._secrets else value
         return redacted
 
     def occurs_in(self, value: Any) -> bool:
-        return (
-            self.text(value) is not value if isinstance(value, str) else self.data(value) != value
-        )
+        if isinstance(value, str):
+            return any(self._spans(value))
+        return bool(self.data(value) != value)
 
-    def _for(self, value: Any) -> "Redactor":
-        """One search of the packed value rules most secrets out, which is quicker than walking."""
-        if not (self._by_head or self._by_tail):
-            return self
-        whole, narrowed = pack(value).decode(errors="replace"), copy.copy(self)
-        narrowed._by_head = {h: f for h, f in self._by_head.items() if _may_be_in(h, whole)}
-        narrowed._by_tail = {t: f for t, f in self._by_tail.items() if _may_be_in(t, whole)}
-        return narrowed
+    def _may_hold_any(self, container: Any) -> bool:
+        """Searching it packed is far quicker than walking it."""
+        packed = pack(container)
+        parts = self._needles.candidates(packed)
+        if any(not part.isascii() or part.encode() in packed for part in parts):
+            return True
+        return self._numbers or any(map(packed.__contains__, self._short))
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
         hidden_from = len(text) + 1
@@ -77,18 +73,21 @@ class Redactor:
                 yield start, end
 
     def _matches(self, text: str) -> Iterator[tuple[int, int]]:
-        for head, forms in self._by_head.items():
-            for start in _places(head, text) if head in text else ():
-                yield from ((start, end) for form in forms if (end := _end(form, text, start)))
-        for tail, secret in self._by_tail.items():
-            for start in _places(tail, text) if tail in text else ():
-                end = start + len(tail)
+        for part in self._needles.candidates(text.encode(errors="replace")):
+            for start in _places(part, text):
+                ends = (_end(form, text, start) for form in self._by_head.get(part, ()))
+                yield from ((start, end) for end in ends if end)
+                if not (secret := self._by_tail.get(part)):
+                    continue
+                end = start + len(part)
                 while start and secret.endswith(text[start - 1 : end]):
                     start -= 1
                 if not start or text.endswith(_ELLIPSES, 0, start):  # its start was cut off
                     yield start, end
 
     def _walk(self, value: Any, is_under_key: bool) -> Any:
+        if isinstance(value, dict | list) and not self._may_hold_any(value):
+            return value
         if isinstance(value, dict):
             return self._mapping(value, is_under_key)
         if isinstance(value, list | tuple | set):
@@ -99,7 +98,7 @@ class Redactor:
             return MASK.encode() if isinstance(value, bytes) else MASK
         if isinstance(value, bytes):
             return self.text(text).encode(errors="surrogateescape")
-        return self.text(value) if isinstance(value, str) else value
+        return self.text(value) if isinstance(value, str) and len(text) >= MIN_LENGTH else value
 
     def _mapping(self, mapping: dict[Any, Any], is_under_key: bool) -> dict[Any, Any]:
         redacted: dict[Any, Any] = {}
@@ -130,8 +129,8 @@ class Redactor:
         return all(is_word(key[start:end]) for start, end in self._spans(key))
 
 
-def _may_be_in(part: str, packed: str) -> bool:
-    return part in packed or not part.isascii()  # packing alters bytes that are not UTF-8
+def _is_number(text: str) -> bool:
+    return text.removeprefix("-").replace(".", "", 1).isdigit()
 
 
 def _places(part: str, text: str) -> Iterator[int]:

@@ -9,6 +9,8 @@ from saltern.render.jinja.functions import BoundFunction
 from saltern.render.jinja.sandbox import Sandbox
 from saltern.secrecy.known import Secrets
 
+_PLAIN = (str, int, bool)
+
 
 class SecretWatchingSandbox(Sandbox):
     """The values themselves are passed on untouched."""
@@ -17,7 +19,9 @@ class SecretWatchingSandbox(Sandbox):
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         value = Sandbox.getattr(self, obj, attribute)
-        if self.secrets.values:
+        known = self.secrets.values
+        # Templates do little else than this, so plain values that are no secret take a short cut.
+        if known and (type(value) not in _PLAIN or str(value) in known):
             self.secrets.note_read(attribute, value)
         return value
 
