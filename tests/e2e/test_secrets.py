@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.api import start_api
-from support.driving import JID, new_fleet, start_job, states, until
+from support.driving import JID, Latch, new_fleet, start_job, states, until
 from support.fleet import read, write
 
 from saltern.config import load_minion
@@ -46,6 +46,12 @@ ORCHESTRATION = """
 apply: {salt.state: [tgt: web1, sls: app]}
 pass-on:
   salt.function: [name: file.write, tgt: web1, arg: [OUT/passed, {{ real.web1 | json }}]]
+"""
+OWN_RUNNER = """
+import salt.client
+
+def ask():
+    return salt.client.LocalClient().cmd("web1", "pillar.get", ["api_token"])
 """
 PILLAR = """
 db: {host: db.example.com, password: %s}
@@ -164,6 +170,16 @@ def test_callers_get_real_answers_and_nothing_keeps_a_mark(site):
     assert (local["web1"]["api_token"], local["web1"]["login"]) == (token, MARKS["argument"])
     assert runner["kwargs"] == {"password": MARKS["argument"]}
     assert master.salt("web1", "hashutil.hmac_compute", "a", MARKS["positional"]).returncode == 0
+
+    latch = Latch(out)
+    start_job(master, "web1", "cmd.run", latch.command, f"env={{token: '{MARKS['argument']}'}}")
+    latch.await_starts(1)
+    assert latch.command in str(master.salt("web1", "saltutil.running").data["web1"][0]["arg"][0])
+    latch.release()
+    assert "echo" in master.salt("web1", "schedule.list").stdout
+    master.write_state("_runners/own.py", OWN_RUNNER)
+    master.run("saltutil.sync_runners")
+    assert master.run("own.ask").data == {"web1": token}
 
     master.write_pillar("app.sls", f"password: {token}\n  broken: [\n")
     assert master.salt("web1", "pillar.items").returncode != 0

@@ -1,5 +1,7 @@
 """A job's arguments in history, and the real ones that wait to be sent."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from saltern.config import MasterConfig
@@ -111,6 +113,7 @@ def test_masks_are_never_sent_as_arguments(queued):
 def test_a_caller_gets_an_error_if_only_the_redacted_answer_arrives():
     watchers, seen, jid = Watchers(None), [], new_jid()
     result = Result(jid, "succeeded", "web1", pack(MASK), is_redacted=True)
-    with watchers.watching(jid, seen.append):
+    inbox = SimpleNamespace(put_result=lambda result, is_as_stored: seen.append(result))
+    with watchers.watching(jid, inbox):
         watchers.show_result(None, result)
     assert not seen[0].ok and f"jobs.lookup_jid {jid}" in seen[0].shown()

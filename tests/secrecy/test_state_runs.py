@@ -175,3 +175,11 @@ def test_an_output_file_is_private(site, run, exists):
     command = [Path(sys.executable).with_name("salt-call"), "-c", site.config_dir, "--out=txt"]
     subprocess.run([*command, f"--out-file={file}", "pillar.get", "db:password"], check=True)
     assert (file.read_text(), stat.S_IMODE(file.stat().st_mode)) == (f"local: {SECRET}\n", 0o600)
+
+
+def test_what_a_module_for_a_secret_store_gives_is_secret(site, run):
+    site.write("states/_modules/vault.py", "def read(path): return {'login': 'from-the-vault'}")
+    site.call("saltutil.sync_modules")
+    sls = "a: {test.show_notification: [text: {{ salt['vault.read']('db').login }}]}"
+    assert [result["comment"] for result in apply(site, run, sls)] == ["from-the-vault", MASK]
+    assert run("vault.read", "db") == ({"login": "from-the-vault"}, {"login": MASK})

@@ -22,7 +22,7 @@ from saltern.config import MasterConfig, load_master
 from saltern.dialect.arguments import parse_arguments
 from saltern.errors import ArgumentError
 from saltern.messages.automation import RunRunner, is_wheel
-from saltern.messages.jobs import Job, new_jid
+from saltern.messages.jobs import Job, Result, new_jid
 from saltern.registry.running import Returned
 
 Settings = MasterConfig | Mapping[str, Any] | str | os.PathLike[str] | None
@@ -70,6 +70,9 @@ class _Client:
 
     def _sign(self, job: Job) -> Job:
         return job
+
+    def _receive(self, result: Result) -> None:
+        """Called with each result that the caller is about to get."""
 
     @contextlib.contextmanager
     def _master(self, options: Mapping[str, Any]) -> Iterator[MasterClient]:
@@ -130,6 +133,7 @@ class LocalClient(_Client):
         pace = (how.timeout or self.config.timeout, how.batch, how.batch_wait, how.subset)
         with self._master(options) as master:
             for result in run_paced(master, job, *pace, how.failhard, how.delimiter):
+                self._receive(result)
                 yield {result.minion: describe(result)}
 
     def cmd_iter_no_block(self, *args: Any, **kwargs: Any) -> Iterator[dict[str, dict[str, Any]]]:

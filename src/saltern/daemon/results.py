@@ -20,7 +20,7 @@ LARGE_VALUE = 2**16  # bytes; a larger value is given up if the disk has no room
 
 
 # Given the name of a key, these give its value.
-_LOOKUPS = ("pillar.", "config.", "sdb.", "mine.get", "cache.pillar", "publish.runner")
+_LOOKUPS = ("pillar.", "config.", "sdb.", "mine.get", "cache.pillar", "publish.runner", "schedule.")
 
 
 def run_job(ctx: Context, job: Job, kind: Kind = "modules") -> tuple[Returned, Result]:

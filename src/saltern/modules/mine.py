@@ -63,7 +63,9 @@ def get(
     findings: Findings = _read_own(ctx, request) if _is_masterless(ctx) else ctx.node.ask(request)
     for found in findings.values() if exclude_minion else ():
         found.pop(ctx.config.id, None)
-    return present(findings, fun)
+    answer = present(findings, fun)
+    ctx.secrets.add_named({str(fun): answer})
+    return answer
 
 
 @execution("mine.send", effect="writes", on="minion")

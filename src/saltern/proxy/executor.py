@@ -104,7 +104,9 @@ class ThreadExecutor:
 
     def describe(self) -> list[dict[str, Any]]:
         return [
-            describe_job(run.job, os.getpid()) for run in self._running.values() if run.job.user
+            describe_job(self._config, run.job, os.getpid())
+            for run in self._running.values()
+            if run.job.user
         ]
 
     def signal(self, jid: str, number: int) -> int | None:

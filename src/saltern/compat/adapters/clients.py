@@ -8,7 +8,7 @@ from saltern.client.jobs import check_wheel
 from saltern.compat.dunders import plain
 from saltern.compat.faults import as_salt_errors
 from saltern.compat.runtime import calling_runtime
-from saltern.messages.jobs import Job
+from saltern.messages.jobs import Job, Result
 from saltern.modules.saltutil import runner
 from saltern.modules.saltutil.publishing import local_master, sign
 from saltern.registry import Context
@@ -31,6 +31,9 @@ class _InAJob:
     def _sign(self, job: Job) -> Job:
         job.args, job.kwargs = plain(job.args), plain(job.kwargs)
         return sign(self._ctx, job)
+
+    def _receive(self, result: Result) -> None:
+        self._ctx.secrets.learn_from(result)
 
 
 class LocalClient(_InAJob, public.LocalClient):

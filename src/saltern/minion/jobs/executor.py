@@ -66,7 +66,7 @@ class _Process:
 
 class ProcessExecutor:
     def __init__(self, config: MinionConfig, fork_server: ForkServer) -> None:
-        self._fork_server = fork_server
+        self._config, self._fork_server = config, fork_server
         self.run_inline = Inline(config).run
         self._folder = os.path.join(config.cachedir, "jobs")
         self.queue = JobQueue(config.process_count_max)
@@ -167,7 +167,7 @@ class ProcessExecutor:
     def describe(self) -> list[dict[str, Any]]:
         jobs = (each for each in self._running.values() if each.job.user)  # not internal ones
         return [
-            describe_job(each.job, each.pid)
+            describe_job(self._config, each.job, each.pid)
             | ({"queued": True} if each.job.jid in self._queue_for(each.job) else {})
             for each in jobs
         ]

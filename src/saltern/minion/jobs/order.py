@@ -10,6 +10,7 @@ from saltern.config import MinionConfig
 from saltern.messages.jobs import Job, Result
 from saltern.messages.link import RenderedPillar
 from saltern.minion.node import GrainsFault, MinionNode
+from saltern.secrecy.arguments import job_to_keep
 
 C = TypeVar("C", bound=MinionConfig)
 
@@ -82,13 +83,13 @@ class Executor(Protocol):
     def signal(self, jid: str, number: int) -> int | None: ...
 
 
-def describe_job(job: Job, pid: int | None) -> dict[str, Any]:
+def describe_job(config: MinionConfig, job: Job, pid: int | None) -> dict[str, Any]:
     """A running job, as `saltutil.running` gives it."""
     return {
         "jid": job.jid,
         "pid": pid,
         "fun": job.function,
-        "arg": job.salt_arguments,
+        "arg": job_to_keep(config, job).salt_arguments,
         "tgt": job.target,
         "tgt_type": job.target_type,
         "ret": ",".join(job.returners),

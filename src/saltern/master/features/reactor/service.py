@@ -23,7 +23,7 @@ from saltern.master.workers.messages import Action, ReactionPlan, ReactionTask
 from saltern.master.workers.pool import WorkerError, Workers
 from saltern.master.workers.runner_pool import RunnerPool
 from saltern.messages.automation import CAUSED_BY, REACTOR_USER
-from saltern.messages.codec import pack
+from saltern.messages.codec import pack, unpack_value
 from saltern.messages.jobs import new_jid
 from saltern.messages.operator import BusEvent, Publish, Published
 
@@ -228,7 +228,8 @@ class Reactor:
             with self.causes.running_on_master(job.jid, reaction.chain_after):
                 returned = await self._runners.run(job)
         if returned.retcode:
-            why = returned.value if returned.raised else f"see salt-run jobs.lookup_jid {job.jid}"
+            kept = unpack_value(returned.kept) if returned.kept else returned.value
+            why = kept if returned.raised else f"see salt-run jobs.lookup_jid {job.jid}"
             self._report(reaction, f"{action.name}: {job.function} failed: {why}")
 
     def _report_loop(self, reaction: Reaction) -> None:
