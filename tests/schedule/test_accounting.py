@@ -65,17 +65,22 @@ def test_only_a_state_that_changes_run_after_run_is_reported(site):
     for run in range(3):
         assert not (summary and always_changing_states(summary))
         sls = f"always: test.succeed_with_changes\nonce{run}: test.succeed_with_changes\n"
-        summary = after_highstate(summary, highstate(site, sls), time.time())
+        summary = after_highstate(summary, Job("state.apply"), highstate(site, sls), time.time())
     assert always_changing_states(summary) == ["always"]
     calm = highstate(site, "always: test.nop")
-    assert always_changing_states(after_highstate(summary, calm, time.time())) == []
-    assert after_highstate(summary, replace(calm, finished=1), time.time()) is None
+    assert (
+        always_changing_states(after_highstate(summary, Job("state.apply"), calm, time.time()))
+        == []
+    )
+    assert (
+        after_highstate(summary, Job("state.apply"), replace(calm, finished=1), time.time()) is None
+    )
 
 
 def test_a_host_in_test_mode_has_not_converged(site):
     site.configure(test=True)
     dry = highstate(site, "always: test.succeed_with_changes")
-    assert after_highstate(None, dry, time.time()) is None
+    assert after_highstate(None, Job("state.apply"), dry, time.time()) is None
 
 
 def test_skips_fold_and_leave_the_verdict_alone():
@@ -204,3 +209,46 @@ def test_a_restored_copy_runs_no_past_time_again(tmp_path, monkeypatch, late_by)
     runs, (cause,) = asyncio.run(runs_at(hour + late_by, "copy"))
     assert (runs, "restored" in cause) == (0, True)
     assert asyncio.run(runs_at(hour + 3600 + late_by, "copy"))[0] == 1
+
+
+def test_a_running_scheduler_notices_a_relinked_zone(tmp_path, monkeypatch):
+    def link_to(zone):
+        (tmp_path / "new").symlink_to(f"/usr/share/zoneinfo/{zone}")
+        (tmp_path / "new").replace(tmp_path / "localtime")
+
+    async def scenario():
+        host = Host(Ledger(str(tmp_path / "ledger.db")))
+        scheduler, times = scheduling.Scheduler(host), []
+        scheduler.load({"job": {"function": "test.ping", "when": "3:00am"}}, {})
+        for zone in ("UTC", "Asia/Karachi"):
+            link_to(zone)
+            await scheduler._step()
+            times.append(scheduler.account("job").standing.next_due % 86_400 / 3600)
+        host.db.close()
+        return times
+
+    monkeypatch.setattr(scheduling, "time", SimpleNamespace(time=time.time, tzset=lambda: None))
+    monkeypatch.setenv("TZ", f":{tmp_path}/localtime")
+    assert asyncio.run(scenario()) == [3, 22]
+
+
+@pytest.mark.parametrize(
+    ("failed", "passed", "clears"),
+    [
+        ({}, {}, True),
+        ({}, {"exclude": "main"}, False),
+        ({}, {"exclude": []}, True),
+        ({}, {"whitelist": "other"}, False),
+        ({}, {"saltenv": "dev"}, False),
+        ({"saltenv": "prod"}, {"saltenv": "dev"}, False),
+        ({"saltenv": "prod"}, {"saltenv": "prod"}, True),
+        ({"saltenv": "prod", "exclude": "x"}, {}, True),
+    ],
+)
+def test_only_a_run_as_wide_as_the_failed_one_clears_it(site, failed, passed, clears):
+    def after(before, kwargs, sls):
+        job = Job("state.apply", kwargs=kwargs)
+        return after_highstate(before, job, highstate(site, sls), time.time()) or before
+
+    summary = after(None, failed, "a: test.fail_without_changes")
+    assert after(summary, passed, "a: test.nop").ok is clears

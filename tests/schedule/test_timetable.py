@@ -256,3 +256,24 @@ def test_a_rough_year_accounts_for_every_time_once(seed):
         assert daemon.tally(name).total() == due_times
         assert daemon.runs(name) == sorted(set(daemon.runs(name)))
     assert daemon.tally("nightly").keys() == {"run", "missed downtime", "missed clock_step"}
+
+
+def move(daemon, zone):
+    daemon.zone = ZoneInfo(zone)
+    daemon.timetable.move_to(daemon.zone)
+    daemon.step(0)
+    return daemon
+
+
+@pytest.mark.parametrize("zone", ["Asia/Karachi", "America/New_York"])
+@pytest.mark.parametrize("keys", [{"when": ["17:00", "21:00"]}, {"cron": "0 17,21 * * *"}])
+def test_times_follow_a_new_zone(zone, keys):
+    daemon = move(Daemon(job=keys, other={"hours": 7}).live(MINUTE), zone).live(16 * HOUR)
+    assert (daemon.clocks(), daemon.tally()) == (["17:00", "21:00"], {"run": 2})
+    assert instant("2027-01-04 19:00") in daemon.runs("other")
+
+
+@pytest.mark.parametrize("keys", [{"when": "12:30"}, {"once": "2027-01-04T12:30:00"}])
+def test_a_new_zone_neither_repeats_a_time_nor_drops_it_unrecorded(keys):
+    assert move(Daemon(job=keys).live(HOUR), "America/New_York").live(DAY / 2).tally() == {"run": 1}
+    assert move(Daemon(job=keys), "Asia/Karachi").live(HOUR).tally() == {"missed clock_step": 1}

@@ -27,6 +27,7 @@ class Highstate(Struct, omit_defaults=True):
     failed: int = 0
     streaks: dict[str, int] = {}  # by state ID: in how many runs in a row it has changed
     last_success: float | None = None
+    saltenv: str = ""  # the one environment to which the failure is confined, if there is one
 
 
 class KnownSchedules(Struct, omit_defaults=True):

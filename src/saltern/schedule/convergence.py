@@ -18,12 +18,20 @@ def is_real_highstate(job: Job) -> bool:
     return not (names_sls or _is_on(job.kwargs.get("test")) or _is_on(job.kwargs.get("mock")))
 
 
-def after_highstate(before: Highstate | None, result: Result, now: float) -> Highstate | None:
-    """The summary once this result is in; None if it is older news, or was a dry run after all."""
+def after_highstate(
+    before: Highstate | None, job: Job, result: Result, now: float
+) -> Highstate | None:
+    """The summary once this result is in; None if it is older news or proves nothing."""
     finished = result.finished if result.finished and 0 < result.finished < now else now
     if before and finished < before.finished:
         return None
+    saltenv = str(job.kwargs.get("saltenv") or "")
+    # Another environment has another top file, which may lack the state that failed.
+    misses_failure = bool(before and not before.ok and saltenv not in ("", before.saltenv))
+    if result.ok and (misses_failure or job.kwargs.get("exclude") or job.kwargs.get("whitelist")):
+        return None
     summary = Highstate(result.jid, finished, result.ok, cause_of(result))
+    summary.saltenv = "" if result.ok or misses_failure else saltenv
     streaks, last_success = (before.streaks, before.last_success) if before else ({}, None)
     summary.last_success = finished if result.ok else last_success
     if (states := read_states(result.value)) is None:

@@ -21,7 +21,7 @@ from saltern.schedule.jobs import scheduled_job
 from saltern.schedule.records import Cursor, Due
 from saltern.schedule.spec import Schedule, parse_schedules
 from saltern.schedule.timetable import Timetable
-from saltern.schedule.zones import local_zone
+from saltern.schedule.zones import local_zone, zone_file_stamp
 from saltern.store.database import Database
 from saltern.store.epochs import RESTORED_NOTE
 
@@ -58,7 +58,7 @@ class Host(Protocol):
 
 class Scheduler:
     def __init__(self, host: Host) -> None:
-        self._host, self._zone = host, local_zone()
+        self._host, self._zone_stamp, self._zone = host, zone_file_stamp(), local_zone()
         self._committed = host.note(_STATE) or pack({})
         self._state: SchedulerState = unpack(self._committed, SchedulerState)
         self._cursors: dict[str, Cursor] = unpack(
@@ -91,6 +91,7 @@ class Scheduler:
                 log.warning(
                     "Schedule '%s': return_config and return_kwargs have no effect", schedule.name
                 )
+        self._follow_zone()
         self._timetable.load(schedules, time.time())
         self._must_store = True
         self._woken.set()
@@ -144,7 +145,14 @@ class Scheduler:
         history = self._state.histories.get(name) or History()
         return Account(self._standings().get(name) or Standing(), history.records)
 
+    def _follow_zone(self) -> None:
+        if (stamp := zone_file_stamp()) != self._zone_stamp:
+            self._zone_stamp, self._zone = stamp, local_zone()
+            self._timetable.move_to(self._zone)
+            time.tzset()  # for the times that jobs and the log print
+
     async def _step(self) -> None:
+        self._follow_zone()
         step, schedules = self._timetable.advance(time.time(), self._running()), self.schedules
         self._unstored += [(due, schedules[due.name]) for due in step.records]
         self._cursors = {name: at for name, at in (self._cursors | step.cursors).items() if at}

@@ -58,6 +58,12 @@ class Timetable:
             trackers[schedule.name] = tracker
         self._trackers, self._now, self._advanced = trackers, now, False
 
+    def move_to(self, zone: tzinfo) -> None:
+        """The host's time zone has changed since the time last given."""
+        self._zone, self._advanced = zone, False
+        for tracker in self._trackers.values():
+            tracker.move_to(zone, self._now)
+
     def advance(self, now: float, running: Mapping[str, int]) -> Advance:
         """Account for every due time up to `now`. `running` counts each schedule's live runs."""
         records = []

@@ -1,7 +1,7 @@
 """Following one schedule's due times, and deciding which of them run."""
 
 import math
-from datetime import tzinfo
+from datetime import datetime, timedelta, tzinfo
 from hashlib import sha256
 from random import Random
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from saltern.schedule.moments import Moment
 from saltern.schedule.records import Cursor, Due, Outcome
-from saltern.schedule.rules import Every
+from saltern.schedule.rules import At, Every
 from saltern.schedule.spec import Schedule
 
 GRACE = 120  # a run may start this late, as after a quick restart
@@ -40,6 +40,24 @@ class Tracker:
         """The daemon has started, or the schedule is new."""
         if self.schedule.enabled and self.schedule.run_on_start:
             self._set_extra("run_on_start", now + self._random.uniform(*self.schedule.splay))
+
+    def move_to(self, zone: tzinfo, now: float) -> None:
+        """Follow another time zone. All that was due by `now` has its record."""
+        old, rule = self.cursor, self.schedule.rule
+        ahead = _offset(zone, now) - _offset(self._zone, now)
+        has_fired = isinstance(rule, At) and rule.after(old.since - 0.5, self._zone) == old.since
+        self._zone = zone
+        self._plan_explicit_runs(now)
+        since = max(now, old.since)
+        if self._by_interval or self._due_after(since) == old.due:
+            return
+        if old.due is not None and old.due <= now:  # it only waits for its splay
+            return
+        if old.due is not None and old.due - ahead <= now and not self._fits_zone():
+            self._leftover_due = old.due - ahead  # the local time has jumped over it
+        self._arm(since)
+        if has_fired and self.cursor.due is not None and self.cursor.due <= old.since - ahead:
+            self._arm(old.since - ahead)  # a `when` that comes again fires once
 
     def next_due(self) -> float | None:
         cursor = self.cursor
@@ -198,6 +216,10 @@ class Tracker:
             extras = tuple(extra for extra in self.cursor.extras if extra[0] > now)
             self.cursor = replace(self.cursor, extras=extras)
         return records
+
+
+def _offset(zone: tzinfo, instant: float) -> float:
+    return (datetime.fromtimestamp(instant, zone).utcoffset() or timedelta()).total_seconds()
 
 
 def _timing_digest(schedule: Schedule) -> str:

@@ -32,6 +32,15 @@ def local_zone(localtime: str = "/etc/localtime") -> tzinfo:
     return UTC
 
 
+def zone_file_stamp(localtime: str = "/etc/localtime") -> tuple[int, ...] | None:
+    """Changes when the file that `local_zone` reads is replaced, rewritten or linked elsewhere."""
+    try:
+        found = os.stat(os.environ.get("TZ", localtime).removeprefix(":"))
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino, found.st_ctime_ns
+
+
 def _from_posix_rule(rule: str) -> tzinfo:
     """`zoneinfo` reads such a rule only as the footer of a file, so make an empty one for it."""
     header = b"TZif2" + bytes(15) + struct.pack(">6l", 0, 0, 0, 0, 1, 1)

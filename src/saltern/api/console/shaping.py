@@ -14,6 +14,7 @@ _HEALTH_OF = {
     "disconnected": "offline",
     "always_changing": "warning",
     "highstate_old": "warning",
+    "never_converged": "warning",
     "schedule_overdue": "warning",
 }
 

@@ -97,17 +97,20 @@ class VisibleFacts:
             if (seen := self._trimmed(minion, name, packed))
         }
 
+    def shows(self, minion: str, name: str) -> bool:
+        """Whether the user would see all of this fact about a minion that they see."""
+        if name == health.DEVICE or self._scope.sees_all_of(minion):
+            return True
+        return any(self._scope.sees_result(each, minion) for each in _REVEALED_BY.get(name, ()))
+
     def _trimmed(self, minion: str, name: str, packed: bytes) -> bytes | None:
         scope = self._scope
         if minion == health.THE_MASTER or not scope.sees_minion(minion):
             return None
-        if name == health.DEVICE or scope.sees_all_of(minion):
+        if self.shows(minion, name):
             return packed
         if name != health.SCHEDULES:
-            may = any(
-                scope.sees_result(function, minion) for function in _REVEALED_BY.get(name, ())
-            )
-            return packed if may else None
+            return None
         known: health.KnownSchedules = unpack(packed, health.KnownSchedules)
         schedules = {
             name: standing

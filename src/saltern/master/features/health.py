@@ -53,7 +53,7 @@ class HealthRecorder:
         if result.state in _RAN and is_real_highstate(job):
             stored = self._facts.fact(result.minion, HIGHSTATE)
             before = unpack(stored, Highstate) if stored else None
-            if summary := after_highstate(before, result, time.time()):
+            if summary := after_highstate(before, job, result, time.time()):
                 self._facts.set_fact(result.minion, HIGHSTATE, pack(summary))
 
     def _record_site_job(self, event: BusEvent) -> None:

@@ -1,6 +1,7 @@
 """Looking at schedules and their records, and running or reloading them."""
 
 import time
+from datetime import datetime
 from random import Random
 from typing import Any
 
@@ -186,4 +187,6 @@ def _shown(record: Record, layout: str) -> dict[str, Any]:
 
 
 def _local(instant: float | None, layout: str) -> str | None:
-    return None if instant is None else time.strftime(layout, time.localtime(instant))
+    return (
+        None if instant is None else datetime.fromtimestamp(instant, local_zone()).strftime(layout)
+    )

@@ -30,6 +30,7 @@ class _Host(Struct):
     pillar_error: list[str] | None
     faults: dict[str, list[str]] = {}
     refusal: Unapproved | None = None
+    lacks_highstate: bool = False
 
 
 @runner("fleet.status", effect="reads", outputter="health")
@@ -54,11 +55,13 @@ def status(
     pillar_error = summaries(ctx, health.PILLAR_ERROR, list[str]).get
     faults = summaries(ctx, health.FAULTS, dict[str, list[str]]).get
     refusal = summaries(ctx, UNAPPROVED, Unapproved).get
+    unconverged = _covered(ctx, [member for member in members if not highstate(member.id)])
     hosts = {}
     for member in members:
         name = member.id
         host = _Host(member, highstate(name), schedules(name), device(name), pillar_error(name))
         host.faults, host.refusal = faults(name, {}), refusal(name)
+        host.lacks_highstate = name in unconverged
         hosts[name] = _describe(host, now, max_age)
     with_problems = {name: host for name, host in hosts.items() if host["problems"]}
     kinds = Counter(
@@ -72,6 +75,17 @@ def status(
     if not is_limited and (remotes := git_problems(ctx.config)):
         answer["git_remotes"] = remotes
     return answer
+
+
+def _covered(ctx: Context, members: list[Member]) -> set[str]:
+    facts = ctx.shared(open_store).minions
+    if isinstance(facts, VisibleFacts):  # a highstate that is hidden is not one that is missing
+        members = [member for member in members if facts.shows(member.id, health.HIGHSTATE)]
+    if not members:
+        return set()
+    from saltern.master.runners.fleet._coverage import covered_hosts
+
+    return covered_hosts(ctx, members)
 
 
 def _describe(host: _Host, now: float, max_age: float | None) -> dict[str, Any]:
@@ -120,6 +134,8 @@ def _problems(host: _Host, now: float, max_age: float | None) -> Iterator[tuple[
         yield "stale_pillar", "\n".join(host.pillar_error)
     if last and not last.ok:
         yield "highstate_failed", last.cause
+    if host.lacks_highstate:
+        yield "never_converged", "A top file covers it, and it has not run a whole highstate."
     if max_age is not None and not (last and now - last.finished <= max_age):
         yield "highstate_old", f"No highstate in the last {max_age:g} s."
     if last and (changing := always_changing_states(last)):

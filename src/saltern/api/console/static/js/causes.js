@@ -7,6 +7,7 @@ const KINDS = {
   disconnected: "Not connected",
   contested: "Two hosts use its key",
   highstate_failed: "Highstate failed",
+  never_converged: "No highstate yet",
   always_changing: "Never settles",
   grains_incomplete: "Grains are incomplete",
   grain_failed: "A custom grain fails",
