@@ -247,7 +247,9 @@ def test_a_limited_user_runs_nothing_else(limited, kind, tmp_path):
 def test_a_limited_user_reaches_and_learns_of_no_other_minion(limited):
     refusal = limited.post("/", json=PING | {"tgt": "*"})
     assert (refusal.status_code, "db1" in refusal.text) == (401, False)
-    assert limited.post("/", json=PING | {"tgt": "db1"}).status_code == 401
+    for target in ("db1", "zz1", "db*", "zz*"):
+        other = limited.post("/", json=PING | {"tgt": target})
+        assert (other.status_code, other.text) == (401, refusal.text)
     batches = limited.post("/", json=PING | {"client": "local_batch", "tgt": "*"}).json()["return"]
     assert sorted(batches, key=str) == [{"web1": True}, {"web2": True}]
     by_grain = {"fun": "test.ping", "tgt_type": "grain"}

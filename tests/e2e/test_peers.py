@@ -68,13 +68,15 @@ def test_peers_and_remote_signing(fleet):
     for refused in (
         leaf.call("publish.publish", "ca", "test.echo", "bye"),
         leaf.call("publish.publish", "*", "test.echo", "hi"),
+        leaf.call("publish.publish", "nobody", "test.echo", "hi"),
+        leaf.call("publish.publish", "ca", "test.echo", "hi", "returner=syslog"),
         leaf.call("publish.runner", "manage.down"),
         ca.call("publish.publish", "leaf", "test.ping"),
     ):
         assert refused.returncode and "does not permit" in refused.text
 
-    def certify(minion=leaf, server="ca", policy="web"):
-        arguments = [f"ca_server={server}", f"signing_policy={policy}", "CN=leaf.test"]
+    def certify(minion=leaf, server="ca", policy="web", name="www.test"):
+        arguments = [f"ca_server={server}", f"signing_policy={policy}", f"CN={name}"]
         arguments += [f"name={fleet.root}/leaf.crt", f"private_key={fleet.root}/leaf.key"]
         (result,) = local(minion, "state.single", "x509.certificate_managed", *arguments).values()
         return result["comment"]
@@ -84,6 +86,7 @@ def test_peers_and_remote_signing(fleet):
     subprocess.run(verify, check=True)
     assert certify() == "The certificate is in the correct state"
     assert "The CA ca refused: leaf is not permitted" in certify(policy="db")
+    assert "may not have the name CN:ca.test" in certify(name="ca.test")
     assert "The CA nobody is unknown" in certify(server="nobody")
     assert "Asking the CA ca is not permitted" in certify(minion=ca)
     ca.stop()

@@ -145,3 +145,9 @@ def test_guesses_are_limited_for_a_minute(failures, stopped, free):
         attempts.check(*stopped, 1)
     attempts.check(*free, 1)
     attempts.check(*stopped, WINDOW)
+
+
+def test_a_rule_for_a_runner_admits_no_further_arguments():
+    may = scope({"@key": [{"accept": {"args": ["web.*"]}}]}).may_run_on_master
+    assert may(Job("key.accept", ["web1"]))
+    assert not may(Job("key.accept", ["web1"], {"include_denied": True}))

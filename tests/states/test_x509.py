@@ -272,9 +272,9 @@ def ask_ca(site, leaf, ca):
     site.configure(x509_signing_policies={"web": policy})
     public_key = site.call("x509.get_public_key", leaf["private_key"])
 
-    def ask(user="minion:web1", only_policy=False, **request):
+    def ask(user="minion:web1", only_policy=False, free=(), **request):
         ctx = site.context()
-        ctx.job = JobInfo(user=user)
+        ctx.job = JobInfo(user=user, metadata={"free_names": free})
         request = {"public_key": public_key} | request
         return ctx.call("x509.sign_remote_certificate", "web", request, only_policy)
 
@@ -282,7 +282,8 @@ def ask_ca(site, leaf, ca):
 
 
 def test_a_policy_overrides_the_request(site, ask_ca):
-    answer = ask_ca(CN="../x", O="Theirs", subject="O=Theirs", not_after="2090-01-01 00:00:00")
+    asked = {"CN": "../x", "O": "Theirs", "subject": "O=Theirs", "not_after": "2090-01-01 00:00:00"}
+    answer = ask_ca(free=["CN:../x"], **asked)
     assert site.call("x509.read_certificate", answer["data"])["subject"] == {
         "O": "Ours",
         "CN": "../x",
@@ -303,6 +304,29 @@ def test_a_ca_refuses_what_its_policy_does_not_grant(ask_ca, ca):
     ]:
         answer = ask_ca(**request)
         assert answer["data"] is None and says in answer["errors"][0]
+
+
+@pytest.mark.parametrize(
+    ("policy", "asked", "refused"),
+    [
+        ({}, {"CN": "web1", "subjectAltName": "DNS:www.test"}, None),
+        ({}, {"CN": "db1"}, "CN:db1"),
+        ({}, {"subject": "CN=web1,CN=db1"}, "CN:db1"),
+        ({"CN": "db1"}, {}, None),
+        ({"CN": "web"}, {"subjectAltName": "DNS:db1"}, "DNS:db1"),
+        ({"subjectAltName": "DNS:db1"}, {"CN": "web1"}, None),
+        ({"allowed_names": "db*"}, {"CN": "DB1"}, None),
+        ({"allowed_names": ["*.{id}.test"]}, {"subjectAltName": "DNS:*.web1.test"}, None),
+        ({"allowed_names": ["?.test"]}, {"subjectAltName": "DNS:*.test"}, "DNS:*.test"),
+        ({"basicConstraints": None}, {"keyUsage": "keyCertSign"}, "a CA certificate"),
+    ],
+)
+def test_a_name_must_be_free_or_granted(site, ask_ca, ca, leaf, policy, asked, refused):
+    site.configure(x509_signing_policies={"web": ca | policy})
+    csr = site.call("x509.create_csr", leaf["private_key"], **asked)
+    for request in (asked, {"csr": csr}):
+        answer = ask_ca(free=["DNS:www.test"], **request)
+        assert refused in answer["errors"][0] if refused else answer["data"]
 
 
 @pytest.fixture(params=["private_key", "csr", "certificate", "pem"])

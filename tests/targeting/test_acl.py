@@ -1,6 +1,7 @@
 import pytest
 
-from saltern.targeting.acl import permits
+from saltern.messages.jobs import Job
+from saltern.targeting.acl import allows, permitted_targets
 from saltern.targeting.expression import Facts
 
 RULES = [
@@ -14,6 +15,11 @@ RULES = [
     {"file.copy": [{"args": [None, "/tmp/[a-z]+"]}, {"kwargs": {"dst": "/srv", "src": None}}]},
 ]
 WEB, DB = Facts("web1", grains={"role": "db"}), Facts("db1", labels={"role": "db"})
+
+
+def permits(rules, function, args, kwargs, minion, nodegroups=None):
+    targets = permitted_targets(rules, Job(function, args, kwargs), nodegroups)
+    return any(target.matches(minion) for target in targets)
 
 
 @pytest.mark.parametrize(
@@ -44,12 +50,12 @@ def test_who_may_be_called(function, args, kwargs, allowed):
     [
         ("test.*", False),
         ({"web*": ["test\\..+"]}, False),
-        ({"test.*": {"args": [None]}}, False),
+        ({"test.*": {"args": [None, None]}}, False),
         ("(?!cmd).*", False),
         (".*", True),
         ("test.cross_test", True),
         ("test\\.cross_test", True),
-        ({"test.cross_test": {"args": ["cmd.run"]}}, True),
+        ({"test.cross_test": {"args": ["cmd.run", None]}}, True),
     ],
 )
 def test_a_test_function_that_calls_any_other_must_be_named(rule, allowed):
@@ -62,3 +68,23 @@ def test_a_test_function_that_calls_any_other_must_be_named(rule, allowed):
 )
 def test_a_rule_that_makes_no_sense_permits_nothing(rule):
     assert not permits([rule], "cmd.run", ["id"], {}, WEB)
+
+
+FIXED = [{"cmd.run": {"args": [".*"], "kwargs": {"cwd": "/srv"}}}]
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        Job("cmd.run", ["true"], {"cwd": "/srv", "env": {"BASH_ENV": "x"}}),
+        Job("cmd.run", ["true"], {"cwd": "/srv", "cmd": "id"}),
+        Job("cmd.run", ["true", "/"], {"cwd": "/srv"}),
+        Job("cmd.run", ["runas=root"], {"cwd": "/srv"}),
+        Job("cmd.run", [{"__kwarg__": True, "runas": "root"}], {"cwd": "/srv"}),
+        Job("cmd.run", ["true"], {"cwd": "/srv"}, returners=["syslog"]),
+    ],
+)
+def test_a_rule_that_lists_arguments_admits_no_others(job):
+    assert allows(FIXED, Job("cmd.run", ["true"], {"cwd": "/srv"}))
+    assert allows(["cmd.run"], job)
+    assert not allows(FIXED, job)

@@ -21,6 +21,7 @@ from saltern.store.master import MasterStore
 from saltern.targeting import packed
 from saltern.targeting.acl import allows
 from saltern.targeting.expression import Facts, parse_target
+from saltern.targeting.terms import by_ids
 
 LONG, SLOW = "a" * 60 + "!", "(a|aa)+$"
 
@@ -95,9 +96,9 @@ def test_the_loop_turns_while_a_large_fleet_is_matched(master):
 
 def test_a_slow_permission_never_permits(master):
     with pytest.raises(TimeLimitError):
-        allows([{"cmd.run": {"args": [SLOW]}}], "cmd.run", [LONG], {})
+        allows([{"cmd.run": {"args": [SLOW]}}], Job("cmd.run", [LONG]))
     with pytest.raises(TimeLimitError):
-        master.acl.check_minions("eve", [{f"not E@{SLOW}": [".*"]}], Job("test.ping"), [LONG])
+        master.acl.permissions("eve", [{f"not E@{SLOW}": [".*"]}]).candidates(by_ids([LONG]))
     master.config.publisher_acl_blacklist = {"users": [SLOW]}
     with pytest.raises(TimeLimitError):
         master.acl.check_blacklist(LONG, Job("test.ping", user=LONG))

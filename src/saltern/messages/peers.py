@@ -13,6 +13,9 @@ Timeout = Annotated[float, Meta(gt=0, le=MAX_PEER_TIMEOUT)]
 # No account's name can hold a colon, so no operator passes for a minion.
 _PEER_USER = "minion:"
 
+# In the metadata of a signing job: those of the requested names that are no other minion's.
+FREE_NAMES = "free_names"
+
 
 def peer_user(minion: str) -> str:
     """The user that a master records for a minion's job, from the key that the minion proved."""

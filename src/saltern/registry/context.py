@@ -37,6 +37,7 @@ class JobInfo(Struct, frozen=True):
     function: str = ""
     user: str = ""
     wants_progress: bool = False  # an operator is watching; see `messages.Progress`
+    metadata: dict[str, Any] = {}
 
 
 class Context:

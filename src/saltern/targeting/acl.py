@@ -6,56 +6,53 @@ takes too long to match raises TimeLimitError.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from saltern.dialect.arguments import split_keyword
 from saltern.dialect.patterns import cached_pattern
 from saltern.dialect.values import as_list
 from saltern.errors import TargetError
 from saltern.logs import Log, Throttled
-from saltern.targeting.expression import Minion, Nodegroups, Target, parse_target
+from saltern.messages.jobs import Job
+from saltern.targeting.expression import Nodegroups, Target, parse_target
 
 _warn = Throttled(Log(__name__))
+
+EVERY_MINION = Target(lambda minion: True)
 
 # `test.*` is the usual harmless grant, yet these run any function, or give settings and grains.
 _ONLY_BY_NAME = ("test.cross_test", "test.try", "test.attr_call", "test.get_opts", "test.opts_pkg")
 
 
-def permits(
-    rules: Sequence[Any],
-    function: str,
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-    minion: Minion,
-    nodegroups: Nodegroups | None = None,
-) -> bool:
-    """Whether `rules` allow this call on this minion."""
-    return permitted_minions(rules, function, args, kwargs, nodegroups)(minion)
+def permitted_targets(
+    rules: Sequence[Any], job: Job, nodegroups: Nodegroups | None
+) -> list[Target]:
+    """The targets on which `rules` allow this job."""
+    if allows(rules, job):
+        return [EVERY_MINION]
+    return _parsed([tgt for tgt, inner in targeted_rules(rules) if allows(inner, job)], nodegroups)
 
 
-def permitted_minions(
-    rules: Sequence[Any],
-    function: str,
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-    nodegroups: Nodegroups | None = None,
-) -> Callable[[Minion], bool]:
-    """As `permits`, but read the rules once and return a test for any number of minions."""
-    if allows(rules, function, args, kwargs):
-        return lambda minion: True
-    targets: list[Target] = []
-    for tgt, inner in targeted_rules(rules):
-        if allows(inner, function, args, kwargs):
-            try:
-                targets.append(parse_target(tgt, "compound", nodegroups))
-            except TargetError as error:
-                _warn.warning(tgt, "The permission for '%s' is ignored: %s", tgt, error)
-    return lambda minion: any(target.matches(minion) for target in targets)
+def named_targets(rules: Sequence[Any], nodegroups: Nodegroups | None) -> list[Target]:
+    """The targets on which `rules` allow anything at all."""
+    if any(map(names_functions, rules)):
+        return [EVERY_MINION]
+    return _parsed([tgt for tgt, inner in targeted_rules(rules) if any(inner)], nodegroups)
 
 
-def allows(rules: Any, function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-    """Whether a rule that names no target allows this call."""
-    return any(_allows(rule, function, args, kwargs) for rule in as_list(rules))
+def allows(rules: Any, job: Job) -> bool:
+    """Whether a rule that names no target allows this job."""
+    return any(_allows(rule, job) for rule in as_list(rules))
+
+
+def names_functions(rule: Any) -> bool:
+    """Whether a rule permits something on every minion."""
+    if not isinstance(rule, Mapping):
+        return isinstance(rule, str) and not rule.startswith("@")
+    return any(
+        inner and not str(key).startswith("@") and _is_limits(inner) for key, inner in rule.items()
+    )
 
 
 def targeted_rules(rules: Sequence[Any]) -> list[tuple[str, Sequence[Any]]]:
@@ -69,13 +66,23 @@ def targeted_rules(rules: Sequence[Any]) -> list[tuple[str, Sequence[Any]]]:
     ]
 
 
-def _allows(rule: Any, function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+def _parsed(texts: list[str], nodegroups: Nodegroups | None) -> list[Target]:
+    targets = []
+    for text in texts:
+        try:
+            targets.append(parse_target(text, "compound", nodegroups))
+        except TargetError as error:
+            _warn.warning(text, "The permission for '%s' is ignored: %s", text, error)
+    return targets
+
+
+def _allows(rule: Any, job: Job) -> bool:
     if isinstance(rule, str):
-        return _covers(rule, function)
+        return _covers(rule, job.function)
     return isinstance(rule, Mapping) and any(
         _is_limits(limits)
-        and _covers(pattern, function)
-        and any(_within(each, args, kwargs) for each in as_list(limits))
+        and _covers(pattern, job.function)
+        and any(_within(each, job) for each in as_list(limits))
         for pattern, limits in rule.items()
     )
 
@@ -92,15 +99,24 @@ def _is_limits(value: Any) -> bool:
     )
 
 
-def _within(limits: Mapping[str, Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-    """Each limited argument must be given and fit. A limit of None takes any value."""
+def _within(limits: Mapping[str, Any], job: Job) -> bool:
+    """The job must have the listed arguments, and no others. A limit of None takes any value."""
     positional, named = limits.get("args", []), limits.get("kwargs", {})
     if not isinstance(positional, list) or not isinstance(named, Mapping):
         return False
-    if len(args) < len(positional) or not named.keys() <= kwargs.keys():
+    if len(job.args) != len(positional) or named.keys() != job.kwargs.keys():
         return False
-    pairs = [*zip(positional, args, strict=False), *((named[key], kwargs[key]) for key in named)]
+    if job.returners or any(map(_holds_keywords, job.args)):
+        return False
+    pairs = [*zip(positional, job.args, strict=True), *((named[k], job.kwargs[k]) for k in named)]
     return all(pattern is None or _fits(pattern, value) for pattern, value in pairs)
+
+
+def _holds_keywords(argument: Any) -> bool:
+    """Whether a stock Salt minion would read this positional argument as keywords."""
+    if isinstance(argument, str):
+        return split_keyword(argument) is not None
+    return isinstance(argument, Mapping) and "__kwarg__" in argument
 
 
 def _fits(pattern: Any, value: Any) -> bool:

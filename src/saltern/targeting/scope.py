@@ -6,7 +6,7 @@ from typing import Any
 from saltern.messages.access import VIEWS
 from saltern.messages.automation import is_wheel
 from saltern.messages.jobs import Job
-from saltern.targeting.acl import allows, targeted_rules
+from saltern.targeting.acl import allows, names_functions, targeted_rules
 
 _EVERYTHING = ".*"
 
@@ -17,7 +17,7 @@ class Scope:
     def __init__(self, rules: list[Any], matches: Callable[[str, str], bool]) -> None:
         self.rules, self.matches = rules, matches
         self.targeted = [each for each in targeted_rules(rules) if any(each[1])]
-        self._names_functions = any(map(_names_functions, rules))
+        self._names_functions = any(map(names_functions, rules))
         # Any runner means `salt.cmd`, which is root on the master: nothing can be kept from it.
         self.sees_all = "@runner" in rules or "@runners" in rules
         unlimited = [rules, *(inner for target, inner in self.targeted if target == "*")]
@@ -25,10 +25,9 @@ class Scope:
 
     def minions_for(self, job: Job) -> Callable[[str], bool]:
         """A test for the minions on which this user may make this call."""
-        call = (job.function, job.args, job.kwargs)
-        if allows(self.rules, *call):
+        if allows(self.rules, job):
             return lambda minion: True
-        targets = [target for target, inner in self.targeted if allows(inner, *call)]
+        targets = [target for target, inner in self.targeted if allows(inner, job)]
         return lambda minion: any(self.matches(target, minion) for target in targets)
 
     def may_run_on_master(self, job: Job) -> bool:
@@ -37,7 +36,7 @@ class Scope:
         module, _, short_name = job.function.partition(".")
         names = {f"@{module}": short_name, f"@{kind}": job.function, f"@{kind}s": job.function}
         return any(name in self.rules for name in names) or any(
-            allows(inner, names[name], job.args, job.kwargs)
+            allows(inner, Job(names[name], job.args, job.kwargs, returners=job.returners))
             for rule in self.rules
             if isinstance(rule, Mapping)
             for name, inner in rule.items()
@@ -71,13 +70,3 @@ class Scope:
         # A view that ran for somebody else was not cut down for this user.
         may = function not in VIEWS and self.may_run_on_master(Job(function, job.args, job.kwargs))
         return list(targets) if may else []
-
-
-def _names_functions(rule: Any) -> bool:
-    """Whether a rule permits something on every minion."""
-    if not isinstance(rule, Mapping):
-        return isinstance(rule, str) and not rule.startswith("@")
-    return any(
-        inner and not str(key).startswith("@") and not targeted_rules([{key: inner}])
-        for key, inner in rule.items()
-    )

@@ -7,9 +7,9 @@ from saltern.dialect.patterns import id_matches
 from saltern.errors import NotPermittedError
 from saltern.logs import Log, Throttled
 from saltern.master.access.operators import Operator
+from saltern.master.access.permissions import Permissions
 from saltern.master.fleet.directory import Directory
 from saltern.messages.jobs import Job
-from saltern.targeting.acl import permitted_minions
 
 _throttled_log = Throttled(Log(__name__))
 
@@ -29,11 +29,11 @@ class PublisherAcl:
             raise denial(operator.name, "is not in publisher_acl")
         return rules
 
-    def check_minions(self, user: str, rules: list[Any], job: Job, minions: list[str]) -> None:
-        nodegroups = self._config.nodegroups
-        allowed = permitted_minions(rules, job.function, job.args, job.kwargs, nodegroups)
-        if minion := self._directory.first_refused(minions, allowed):
-            raise denial(user, f"may not run {job.function} on {minion}")
+    def permissions(self, user: str, rules: list[Any]) -> Permissions:
+        def refusal(job: Job) -> NotPermittedError:
+            return denial(user, f"may not run {job.function} on all of those minions")
+
+        return Permissions(rules, self._directory, self._config.nodegroups, refusal)
 
     def check_blacklist(self, user: str, job: Job) -> None:
         blacklist = self._config.publisher_acl_blacklist

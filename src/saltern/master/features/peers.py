@@ -10,6 +10,8 @@ from saltern.config import MasterConfig
 from saltern.dialect.patterns import id_matches
 from saltern.errors import ArgumentError, CommandError, NotPermittedError
 from saltern.logs import Log, Throttled
+from saltern.master.access.permissions import Permissions
+from saltern.master.features.certificate_names import SIGN, free_names
 from saltern.master.fleet.directory import Directory, Selection
 from saltern.master.fleet.fairness import FairSlots
 from saltern.master.fleet.matching import Matcher
@@ -20,9 +22,8 @@ from saltern.master.workers.runner_pool import RunnerPool
 from saltern.messages.codec import pack
 from saltern.messages.jobs import OPEN_STATES, Job, Result, new_jid
 from saltern.messages.operator import Publish, Published, Updates
-from saltern.messages.peers import PeerPublish, PeerResults, PeerRun, peer_user
-from saltern.targeting.acl import permits, permitted_minions
-from saltern.targeting.expression import Facts
+from saltern.messages.peers import FREE_NAMES, PeerPublish, PeerResults, PeerRun, peer_user
+from saltern.targeting.acl import allows
 
 log = Log(__name__)
 
@@ -49,25 +50,24 @@ class Peers:
             raise self._refusal(session.id, job.function, "peer")
         job.target, job.target_type = request.target, exact_type(request.target_type)
         job.returners = request.returners
-        allowed = permitted_minions(rules, job.function, job.args, job.kwargs, config.nodegroups)
 
-        def authorize(minions: list[str]) -> None:
-            if minion := self._directory.first_refused(minions, allowed):
-                raise self._refusal(session.id, f"{job.function} on {minion}", "peer")
+        def refusal(job: Job) -> NotPermittedError:
+            return self._refusal(session.id, f"{job.function} on {job.target}", "peer")
 
+        permissions = Permissions(rules, self._directory, config.nodegroups, refusal)
         with self._quota.taken(session.id):
-            publish, found = Publish(job, start_within=request.timeout), await self._match(job)
-            stream = self._publisher.publish(publish, authorize, found)
+            publish = Publish(job, start_within=request.timeout)
+            found = await self._match(publish, permissions)
+            if job.function == SIGN:
+                job.metadata = {FREE_NAMES: free_names(job, session.id, self._directory)}
+            stream = self._publisher.publish(publish, found=found)
             async with contextlib.aclosing(stream):
                 return PeerResults(await _gather(stream, request.timeout))
 
     async def run(self, session: Session, request: PeerRun) -> Any:
         job = _job_for(session.id, request)
         # A runner has no target, so a rule that names targets permits none.
-        rules = [
-            rule for rule in _rules_for(session.id, self._config.peer_run) if _has_no_target(rule)
-        ]
-        if not permits(rules, job.function, job.args, job.kwargs, Facts("", {}, {}, {})):
+        if not allows(_rules_for(session.id, self._config.peer_run), job):
             raise self._refusal(session.id, f"the runner {job.function}", "peer_run")
         job.jid, job.time_limit = new_jid(), request.timeout
         with self._quota.taken(session.id):
@@ -79,8 +79,10 @@ class Peers:
         refuse_history(returned)
         return returned.value
 
-    async def _match(self, job: Job) -> Selection:
-        found = await self._matcher.select(self._matcher.parse(job.target, job.target_type))
+    async def _match(self, request: Publish, permissions: Permissions) -> Selection:
+        target = self._matcher.parse(request.job.target, request.job.target_type)
+        found = await self._matcher.select(target, permissions.candidates(target))
+        permissions.check(request, target, found.matched + found.undecided)
         return Selection(found.matched, found.undecided)
 
     def _refusal(self, minion: str, what: str, setting: str) -> NotPermittedError:
@@ -122,12 +124,3 @@ def _job_for(minion: str, request: PeerPublish | PeerRun) -> Job:
 
 def _rules_for(minion: str, setting: Mapping[str, list[Any]]) -> list[Any]:
     return [rule for who, rules in setting.items() if id_matches(minion, who) for rule in rules]
-
-
-def _has_no_target(rule: Any) -> bool:
-    """Whether a rule is a function's pattern, with or without limits on its arguments."""
-    return not isinstance(rule, Mapping) or all(
-        isinstance(limits, Mapping) and limits.keys() <= {"args", "kwargs"}
-        for value in rule.values()
-        for limits in (value if isinstance(value, list) else [value])
-    )

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from saltern.config.identity import is_valid_id
-from saltern.dialect.cpu_limit import filter_within_limit, uninterrupted
+from saltern.dialect.cpu_limit import uninterrupted
 from saltern.logs import Log, Throttled
 from saltern.master.fleet.keyring import KeyRing
 from saltern.messages.codec import unpack_value
@@ -214,13 +214,6 @@ class Directory:
             return test(_MinionFacts(minion, self, self._store))
         except _NotKnownHereError:
             return False
-
-    def first_refused(self, minions: list[str], test: Callable[[Minion], bool]) -> str | None:
-        """The first minion that a permission does not cover. Raises TimeLimitError."""
-        refused = filter_within_limit(
-            "A permission", lambda m: not self.satisfies(m, test), minions
-        )
-        return refused[0] if refused else None
 
     def _is_own_minion(self, minion: str) -> bool:
         record, own = self._keyring.accepted.get(minion), self._members[DIRECT]

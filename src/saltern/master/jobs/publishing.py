@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 
 from saltern.config.identity import is_valid_id
 from saltern.errors import ArgumentError, TargetError
+from saltern.master.access.permissions import Permissions
 from saltern.master.fleet.directory import Directory, Selection
 from saltern.master.fleet.matching import Matcher
 from saltern.master.jobs.dispatch import Dispatcher
@@ -23,9 +24,6 @@ from saltern.targeting.terms import Target
 MAX_START_WITHIN = 30 * 86_400
 _FIRST_PILLAR_WAIT = 5.0
 
-# Given the minions that a job would go to; raises NotPermittedError.
-Authorize = Callable[[list[str]], None]
-
 
 class Publisher:
     def __init__(
@@ -40,34 +38,39 @@ class Publisher:
         self._watchers, self._nodegroups = watchers, nodegroups
         self._matcher = Matcher(directory, nodegroups)
 
-    async def resolve(self, request: Resolve) -> Resolved:
+    async def resolve(self, request: Resolve, permissions: Permissions | None = None) -> Resolved:
         target = self.parse(request.target, request.target_type, request.delimiter)
-        found = await self._select(target, None)
+        found = await self._select(target, permissions.candidates(target) if permissions else None)
         members = filter(None, map(self._directory.member, found.matched))
         connected = [member.id for member in members if member.connected]
         unknown = _unknown(request.target_type, target, found)
+        unknown = permissions.named_by_id(unknown) if permissions else unknown
         return Resolved(found.matched, connected, found.undecided, found.unjudged, unknown)
 
     async def publish(
-        self, request: Publish, authorize: Authorize | None = None, found: Selection | None = None
+        self,
+        request: Publish,
+        permissions: Permissions | None = None,
+        found: Selection | None = None,
     ) -> AsyncGenerator[Published | Updates, None]:
         """Yield Published, and then updates on the job for as long as the caller reads them.
 
-        A caller that has matched the target already passes `found`.
+        A caller that has matched the target and checked its permissions passes `found`.
         """
         job, unknown = request.job, list[str]()
         _check(request)
         if found is None:
             target = self.parse(job.target, job.target_type, request.delimiter)
-            found = await self._select(target, request.only)
+            among = permissions.candidates(target, request.only) if permissions else request.only
+            found = await self._select(target, among)
+            if permissions:
+                permissions.check(request, target, found.matched + found.undecided)
             if request.only is None and (found.matched or found.undecided):
                 unknown = _unknown(job.target_type, target, found)
         minions = found.matched + found.undecided
         if not minions:
             yield Published("", [], found.unjudged)
             return
-        if authorize:
-            authorize(minions)
         minions += unknown
         job.jid, now = new_jid(), time.time()
         record = JobRecord(job, now, now + request.start_within, queue=request.queue)

@@ -1,7 +1,6 @@
 """Local users' requests to publish a job, or to list the minions that a target matches."""
 
 from collections.abc import AsyncGenerator
-from functools import partial
 
 from saltern.daemon.requests import Handlers
 from saltern.errors import NotPermittedError
@@ -33,14 +32,14 @@ class PublishRequests:
         if job.returners:  # they are code that runs on the minion, and no rule can name them
             raise denial(operator.name, "may not choose returners")
         self._refuse_pillar_target(job.target, job.target_type)
-        authorize = partial(self._acl.check_minions, operator.name, rules, job)
-        return self._publisher.publish(request, authorize)
+        return self._publisher.publish(request, self._acl.permissions(operator.name, rules))
 
     async def _resolve(self, operator: Operator, request: Resolve) -> Resolved:
-        if not operator.is_owner:
-            self._acl.rules_for(operator)
-            self._refuse_pillar_target(request.target, request.target_type)
-        return await self._publisher.resolve(request)
+        if operator.is_owner:
+            return await self._publisher.resolve(request)
+        permissions = self._acl.permissions(operator.name, self._acl.rules_for(operator))
+        self._refuse_pillar_target(request.target, request.target_type)
+        return await self._publisher.resolve(request, permissions)
 
     def _refuse_pillar_target(self, target: str | list[str], target_type: str) -> None:
         if "pillar" in self._publisher.parse(target, target_type).uses:

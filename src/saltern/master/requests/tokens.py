@@ -73,34 +73,24 @@ class TokenRequests:
         }
 
     def _publish(self, caller: TokenUser, request: Publish) -> Any:
-        job, user, scope = self._as_user(caller, request.job), caller.login.user, caller.scope
-        is_allowed, only = scope.minions_for(job), request.only
-        if self._reads_facts(caller, job.target, job.target_type, request.delimiter):
-            # Match only the user's own minions. Otherwise a refusal would reveal the grains of the
-            # others, one guess at a time.
-            only = _permitted(caller, scope.sees_minion, self._directory.names())
-            only = only if request.only is None else list({*only} & {*request.only})
-
-        def authorize(minions: list[str]) -> None:
-            if _permitted(caller, is_allowed, minions) != minions:
-                raise denial(user, f"may not run {job.function} on all of those minions")
-
-        return self._publisher.publish(replace(request, job=job, only=only), authorize)
+        job = self._as_user(caller, request.job)
+        self._refuse_pillar_target(caller, job.target, job.target_type, request.delimiter)
+        permissions = self._acl.permissions(job.user, caller.scope.rules)
+        return self._publisher.publish(replace(request, job=job), permissions)
 
     async def _resolve(self, caller: TokenUser, request: Resolve) -> Resolved:
-        self._reads_facts(caller, request.target, request.target_type, request.delimiter)
-        found = await self._publisher.resolve(request)
-        groups = (found.matched, found.connected, found.undecided, found.unjudged, found.unknown)
-        return Resolved(*(_permitted(caller, caller.scope.sees_minion, group) for group in groups))
+        self._refuse_pillar_target(caller, request.target, request.target_type, request.delimiter)
+        if caller.scope.sees_all:
+            return await self._publisher.resolve(request)
+        permissions = self._acl.permissions(caller.login.user, caller.scope.rules)
+        return await self._publisher.resolve(request, permissions)
 
-    def _reads_facts(self, caller: TokenUser, target: Any, kind: str, delimiter: str) -> bool:
-        """Whether a limited user's target tests more than ids. It may never test pillar."""
+    def _refuse_pillar_target(
+        self, caller: TokenUser, target: Any, kind: str, delimiter: str
+    ) -> None:
         uses = self._publisher.parse(target, kind, delimiter).uses
-        if caller.scope.has_every_minion:
-            return False
-        if "pillar" in uses:
+        if "pillar" in uses and not caller.scope.has_every_minion:
             raise denial(caller.login.user, "may not target by pillar, since matches reveal it")
-        return bool(uses)
 
     def _run_runner(self, caller: TokenUser, request: RunRunner) -> Any:
         job, scope = self._as_user(caller, request.job), caller.scope

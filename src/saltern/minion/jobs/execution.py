@@ -21,7 +21,8 @@ class Execution(Struct):
 
 
 def execute(node: Standalone, job: Job) -> Execution:
-    ctx = Context(node.config, node, JobInfo(job.jid, job.function, job.user, job.wants_progress))
+    info = JobInfo(job.jid, job.function, job.user, job.wants_progress, job.metadata)
+    ctx = Context(node.config, node, info)
     shown, result = run_job(ctx, job)
     revealed = pack(shown.value) if result.is_redacted else b""
     kept = redact_job(job, node.secrets)

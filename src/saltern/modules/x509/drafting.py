@@ -102,7 +102,7 @@ def draft_certificate(request: Request) -> Draft:
     issuer = load_certificate(request["signing_cert"]) if request.get("signing_cert") else None
     parties = Parties(_certified_key(request), issuer)
     extensions = _extensions(request, parties)
-    subject = _subject(request)
+    subject = subject_of(request)
     if csr:
         is_named = any(name in request for name in ("subject", *FIELDS))
         subject = subject if is_named else csr.subject
@@ -141,7 +141,7 @@ def own_key(request: Request) -> PrivateKey | None:
 
 
 def build_csr(request: Request, key: PrivateKey) -> x509.CertificateSigningRequest:
-    builder = x509.CertificateSigningRequestBuilder(_subject(request))
+    builder = x509.CertificateSigningRequestBuilder(subject_of(request))
     with blaming("the signing request"):
         for extension in _extensions(request, Parties(key.public_key())):
             builder = builder.add_extension(extension.value, extension.critical)
@@ -167,7 +167,7 @@ def _certified_key(request: Request) -> PublicKey:
     )
 
 
-def _subject(request: Request) -> x509.Name:
+def subject_of(request: Request) -> x509.Name:
     with blaming("subject"):
         return parse_name(request.get("subject") or {f: request.get(f) for f in FIELDS})
 

@@ -1,18 +1,20 @@
 """Signing policies, and the CA's side of remote signing."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError, NotPermittedError, SalternError
 from saltern.logs import Log
-from saltern.messages.peers import asking_minion
+from saltern.messages.peers import FREE_NAMES, asking_minion
 from saltern.modules.x509.drafting import (
     ARGUMENTS,
     CONTENT,
+    Draft,
     Request,
     draft_certificate,
     parse_request,
@@ -20,6 +22,7 @@ from saltern.modules.x509.drafting import (
 )
 from saltern.modules.x509.loading import load_certificate
 from saltern.modules.x509.names import FIELDS
+from saltern.modules.x509.subjects import names_in, read_remote_request, written_names
 from saltern.registry import Context, execution
 from saltern.targeting.expression import Facts, parse_target
 
@@ -37,7 +40,9 @@ def local_policy(ctx: Context, name: str) -> Request:
             if not all(isinstance(part, Mapping) for part in parts):
                 raise ArgumentError(f"The signing policy '{name}' must be a mapping")
             merged = {key: value for part in parts for key, value in part.items()}
-            return parse_request(merged, (*ARGUMENTS, "minions"), f"The signing policy '{name}'")
+            return parse_request(
+                merged, (*ARGUMENTS, "minions", "allowed_names"), f"The signing policy '{name}'"
+            )
     raise CommandError(f"{ctx.config.id} has no signing policy '{name:.100}'")
 
 
@@ -73,7 +78,9 @@ def sign_remote_certificate(
         _check_asker(ctx, policy.pop("minions", "*"), asker, signing_policy)
         if not policy.get("signing_cert"):
             raise CommandError(f"The signing policy '{signing_policy}' has no signing_cert")
-        data = _public_part(policy) if get_signing_policy_only else _sign_for(policy, kwargs or {})
+        if get_signing_policy_only:
+            return {"data": _public_part(policy), "errors": []}
+        data = _sign_for(policy, kwargs or {}, asker, ctx.job.metadata.get(FREE_NAMES, ()))
     except SalternError as error:
         log.warning("Did not sign for %s: %s", asker or ctx.job.user, error)
         ctx.retcode = 1
@@ -107,14 +114,8 @@ def _public_part(policy: Request) -> Request:
     return {key: policy[key] for key in policy if key in CONTENT} | {"signing_cert": certificate}
 
 
-def _sign_for(policy: Request, written: Any) -> bytes:
-    if not isinstance(written, Mapping):
-        raise ArgumentError("'kwargs' must be a mapping")
-    request = parse_request(written, (*CONTENT, "public_key", "csr"), "A remote request")
-    for name in ("public_key", "csr"):  # bytes are never taken for a path
-        if request.get(name) and not isinstance(request[name], bytes):
-            request[name] = str(request[name]).encode(errors="replace")
-    request = apply_policy(policy, request)
+def _sign_for(policy: Request, written: Any, asker: str | None, free: Collection[str]) -> bytes:
+    request = apply_policy(policy, read_remote_request(written))
     draft = draft_certificate(request)
     values = [extension.value for extension in draft.extensions]
     may_sign = any(
@@ -122,6 +123,26 @@ def _sign_for(policy: Request, written: Any) -> bytes:
         or (isinstance(value, x509.KeyUsage) and value.key_cert_sign and "keyUsage" not in policy)
         for value in values
     )
-    if may_sign and "basicConstraints" not in policy:
+    if may_sign and not policy.get("basicConstraints"):
         raise NotPermittedError("Only a policy's own basicConstraints can grant a CA certificate")
+    if asker:
+        _check_names(policy, draft, asker, free)
     return sign(draft, request).public_bytes(Encoding.DER)
+
+
+def _check_names(policy: Request, draft: Draft, asker: str, free: Collection[str]) -> None:
+    patterns = [str(each).replace("{id}", asker) for each in as_list(policy.get("allowed_names"))]
+    chosen = names_in(draft.subject, draft.extensions) - written_names(policy, draft.parties)
+    for name in sorted(chosen.difference(free)):
+        value = name.partition(":")[2].lower()
+        if value != asker.lower() and not any(_covers(each.lower(), value) for each in patterns):
+            raise NotPermittedError(
+                f"{asker} may not have the name {name:.200}, which could be another minion's. "
+                "The signing policy can grant it in 'allowed_names'"
+            )
+
+
+def _covers(pattern: str, name: str) -> bool:
+    """A wildcard stands for many names, so `?` or `[!d]*` in a pattern must not admit it."""
+    is_wide_enough = "*" not in name or pattern in (name, "*") or pattern.startswith("*.")
+    return is_wide_enough and fnmatchcase(name, pattern)
