@@ -44,6 +44,13 @@ def test_every_fault_is_listed_once(site, run):
     assert output.endswith("SLS files: 5, errors: 5, warnings: 2\n")
 
 
+def test_a_misspelt_guard_is_an_error(site, run):
+    site.write("states/a.sls", "a: {cmd.run: [unles: x]}\nb: {test.nop: [nolog: true]}")
+    status, output = run()
+    assert (status, "Did you mean 'unless'?" in output) == (1, True)
+    assert output.endswith("errors: 2, warnings: 0\n")
+
+
 def test_a_target_in_another_sls_is_an_error_only_if_the_top_file_omits_it(site, run):
     site.write("states/a.sls", "a: {test.nop: [require: [b]]}")
     site.write("states/b.sls", "b: test.nop")

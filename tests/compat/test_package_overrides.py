@@ -204,6 +204,43 @@ def test_services(site, replace):
     assert "is not available" in refusal(site, "service.running", "absent")
 
 
+def test_enabling_a_running_service_does_not_replace_its_restart(site, replace):
+    replace("service", SERVICE)
+    converge(site, "service.running", "web")
+    sls = """
+        edit: test.succeed_with_changes
+        web: {service.running: [watch: [edit], enable: True]}
+        new: {service.running: [watch: [edit], enable: True]}
+    """
+    predicted = site.apply(sls, test=True)["web"]["comment"]
+    assert predicted == "Service web set to be enabled\nService is set to be restarted"
+    comment = site.apply(sls)["web"]["comment"]
+    assert comment == "Service web has been enabled, and is in the desired state\nService restarted"
+    done = [" ".join(call) for call in calls(site)[1:]]
+    assert done == ["enable web", "restart web", "start new", "enable new"]
+
+
+def test_a_restart_does_not_hide_a_failure_to_enable(site, replace):
+    replace("service", SERVICE + "\n    def enable(name, **kwargs):\n        return False\n")
+    converge(site, "service.running", "web")
+    results = site.apply("""
+        edit: test.succeed_with_changes
+        web: {service.running: [watch: [edit], enable: True]}
+    """)
+    assert (results["web"]["result"], calls(site)[-1]) == (False, ["restart", "web"])
+
+
+def test_package_globs(site, replace):
+    replace("pkg", PKG)
+    converge(site, "pkg.installed", "tools", pkgs=["jq", "telnet", "telnetd"])
+    assert site.state("pkg.removed", "tel*", version="2")["changes"] == {}
+    assert converge(site, "pkg.removed", "telnet?")["changes"] == change("telnetd", "1.0", "")
+    assert converge(site, "pkg.removed", "x", pkgs=["t*"])["changes"] == change("telnet", "1.0", "")
+    converge(site, "pkg.held", "j*")
+    assert calls(site)[-1] == ["hold", "jq"]
+    assert refusal(site, "pkg.held", "z*") == "No installed package fits 'z*'"
+
+
 def test_a_state_names_its_own_provider(site):
     add_module(site, "mine", SERVICE)
     result = converge(site, "service.running", "web", provider="mine")

@@ -1,5 +1,6 @@
 import hashlib
 import os
+import socket
 import ssl
 import threading
 from base64 import b64encode
@@ -25,6 +26,8 @@ class Handler(BaseHTTPRequestHandler):
         status, headers = (200, {"ETag": f'"{hash(page)}"'}) if page else (404, {})
         if isinstance(page, str):
             status, headers = 302, {"Location": page}
+        elif isinstance(page, int):
+            status = page
         elif page and self.headers["If-None-Match"] == headers["ETag"]:
             status = 304
         body = page if status == 200 else b""
@@ -190,3 +193,25 @@ def test_each_url_has_a_place_of_its_own_inside_the_cache(site):
 )
 def test_the_forms_of_a_digest_file(line):
     assert find_checksum(f"{'0' * 32}  my-app\n{line}\n", ["app"]).value == MD5
+
+
+@pytest.mark.parametrize("status", [401, 403, 404, 410, 429, 500, 503])
+def test_only_a_source_that_is_not_there_gives_way_to_the_next(site, web, manage, status):
+    web.pages["/own"] = status
+    result = manage([f"{web.url}/own?token=hush", f"{web.url}/app"], skip_verify=True)
+    is_absent = status in (404, 410)
+    assert (result["result"], (site.work / "f").exists()) == (is_absent, is_absent)
+    assert is_absent or (f"HTTP {status}" in result["comment"] and "hush" not in result["comment"])
+
+
+def test_a_source_that_cannot_be_asked_does_not_give_way(site, web, manage):
+    (site.work / "loop").symlink_to("loop")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for first, cause in {
+            f"http://127.0.0.1:{closed.getsockname()[1]}/own": "refused",
+            str(site.work / "loop"): "symbolic links",
+            "s3://bucket/own": "not supported",
+        }.items():
+            result = manage([first, f"{web.url}/app"], skip_verify=True)
+            assert (result["result"], cause in result["comment"]) == (False, True)

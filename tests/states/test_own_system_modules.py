@@ -183,6 +183,19 @@ def test_a_state_calls_the_trees_module(site, chosen_by, subject, function, name
     assert list(map(json.loads, (site.work / "calls").read_text().splitlines())) == calls
 
 
+def test_a_new_fstab_entry_does_not_replace_the_remount_for_a_watch(site):
+    supply(site, "mount", "mount")
+    converge(site, "mount.mounted", "/mnt", **SHARE)
+    share = SHARE | {
+        "persist": True,
+        "config": str(site.write("work/fstab", "")),
+        "watch": ["edit"],
+    }
+    states = {"edit": "test.succeed_with_changes", "/mnt": {"mount.mounted": [share]}}
+    comment = site.apply(json.dumps(states), test=True)["/mnt"]["comment"]
+    assert comment == "/mnt needs to be written to the fstab.\n/mnt would be remounted"
+
+
 ANSWER_WITH_ERRORS = ("cron.present", "ssh_auth.present", "mount.mounted", "iptables.append")
 
 

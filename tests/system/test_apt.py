@@ -242,10 +242,14 @@ def test_the_files_of_a_package_are_listed(host):
     }
 
 
-def test_a_glob_removes_nothing_and_says_so(host):
+def test_a_glob_purges_what_is_left_of_a_removed_package(host):
     host.state("pkg.installed", "gamma")
+    assert host.state("pkg.removed", "gam*")["changes"] == change("gamma", "1.0-1", "")
     result = host.state("pkg.purged", "old", pkgs=["gam*", "Old Tools"])
-    assert (result["result"], result["changes"], len(result["warnings"])) == (True, {}, 2)
+    assert (result["changes"]["removed"], len(result["warnings"])) == (
+        change("gamma", "1.0-1", ""),
+        1,
+    )
 
 
 def test_a_dry_run_predicts_an_install_from_a_suite_that_is_yet_to_be_added(host):

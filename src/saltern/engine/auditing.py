@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from saltern.engine.arguments import describe_unknown, describe_unsupported, sort_arguments
 from saltern.engine.declarations import UNKNOWN_FUNCTION
+from saltern.engine.misspellings import find_misspellings
 from saltern.engine.problems import Problems
 from saltern.engine.slots import find_slots, parse_slot
 from saltern.errors import ArgumentError, UnknownFunctionError
@@ -22,7 +23,10 @@ def audit(ctx: Context, chunk: Chunk, errors: Problems, warnings: Problems) -> N
         errors.add_for(chunk, f"cannot run: {error}", name)
         return
     arguments = sort_arguments(chunk.as_low(), function)
-    for key in arguments.unknown:
+    misspelt = dict(find_misspellings(ctx, chunk, function))
+    for key, cause in misspelt.items():
+        errors.add_for(chunk, f"cannot run: {cause}", key)
+    for key in (key for key in arguments.unknown if key not in misspelt):
         warnings.add_for(chunk, f"has a stray argument: {describe_unknown(key, function)}", key)
     for key in arguments.unsupported:
         errors.add_for(chunk, f"cannot run: {describe_unsupported([key], function)}", key)

@@ -63,7 +63,10 @@ class _Progress:
 
     def outcome(self, plan: Plan) -> Outcome:
         comment = "\n".join(self._comments) or plan.comment
-        return Outcome(self.result, comment, self._changes, list(plan.warnings), self._extra)
+        warnings = list(plan.warnings)
+        return Outcome(
+            self.result, comment, self._changes, warnings, self._extra, plan.needs_mod_watch
+        )
 
     def ended_by(self, change: Change) -> Outcome:
         self.add(change, dry_run=False)

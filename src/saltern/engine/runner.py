@@ -157,11 +157,8 @@ class Runner:
             triggers: dict[str, list[Chunk]] = {}
             for kind, needed in node.requisites():
                 triggers.setdefault(kind, []).append(needed.chunk)
-            warnings = outcome.warnings
-            outcome = self._caller.call(
-                as_mod_watch(node.chunk, triggers=triggers), required, dry_run
-            )
-            outcome.warnings = list(dict.fromkeys([*warnings, *outcome.warnings]))
+            reaction = as_mod_watch(node.chunk, triggers=triggers)
+            outcome = _with_reaction(outcome, self._caller.call(reaction, required, dry_run))
         return outcome
 
     def _finish(self, chunk: Chunk, result: Result, number: int | None = None) -> None:
@@ -244,5 +241,16 @@ class Runner:
 
 
 def _needs_mod_watch(outcome: Outcome) -> bool:
-    """As in Salt, not after a state that made changes itself or that a guard skipped."""
-    return not outcome.changes and not outcome.extra.get("skip_watch")
+    """Not after a state that a guard skipped, or whose own changes served the same end."""
+    return outcome.needs_mod_watch or not (outcome.changes or outcome.extra.get("skip_watch"))
+
+
+def _with_reaction(own: Outcome, reaction: Outcome) -> Outcome:
+    """The outcome of `mod_watch` replaces the state's own, unless that has work to report."""
+    reaction.warnings = list(dict.fromkeys([*own.warnings, *reaction.warnings]))
+    if own.needs_mod_watch and (own.changes or own.result is not True):
+        results = (own.result, reaction.result)
+        reaction.result = False if False in results else None if None in results else True
+        reaction.comment = f"{own.comment}\n{reaction.comment}"
+        reaction.changes = own.changes | reaction.changes
+    return reaction

@@ -10,7 +10,7 @@ class Verdict(Enum):
     """The value of a verdict that stops a state is its comment."""
 
     RUN = auto()
-    REACT = auto()  # run, and then call `mod_watch` if nothing changed
+    REACT = auto()  # run, and then call `mod_watch` unless its own changes serve the same end
     FAILED = "One or more requisite failed"
     NO_CHANGES = "State was not run because none of the onchanges reqs changed"
     NO_FAILURE = "State was not run because onfail req did not change"

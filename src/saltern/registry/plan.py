@@ -57,6 +57,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     warnings: Sequence[str] = field(default_factory=list)
     # What else must be done shows only after these steps, so a real run then plans again.
     partial: bool = False
+    # These steps do not do what a watched change calls for, so `mod_watch` must run after them.
+    needs_mod_watch: bool = False
 
 
 class Outcome(Struct):
@@ -67,6 +69,7 @@ class Outcome(Struct):
     changes: dict[str, Any] = {}
     warnings: list[str] = []
     extra: dict[str, Any] = {}  # further keys for the state's result
+    needs_mod_watch: bool = False  # as its plan said
 
 
 class Opaque(Struct, frozen=True):

@@ -93,7 +93,7 @@ def running(
             done=Change(f"Started service {name}", {name: True}),
             failure=f"Service {name} failed to start",
         )
-    elif status.outdated:  # no change is reported, or a watch would not restart the service
+    elif status.outdated:
         rereading = Step(
             op=Call.of("service.systemctl_reload"),
             expect=service.expect_running(True),
@@ -101,7 +101,7 @@ def running(
         )
         steps.append(rereading)
     steps += _switch_boot(service, enable, "" if status.running else "running")
-    return Plan(steps, f"The service {name} is already running")
+    return Plan(steps, f"The service {name} is already running", needs_mod_watch=status.running)
 
 
 @state("service.dead")

@@ -12,6 +12,8 @@ from saltern.errors import ArgumentError, CommandError
 from saltern.host.files import make_folders, replace_file
 from saltern.host.http_client import Request, TransferError, send
 
+_FTP_NO_SUCH_FILE = "550"
+
 
 class Route(Struct, frozen=True):
     """How servers are reached: with the config's `proxy_host`, `no_proxy` and `ca_bundle`."""
@@ -40,9 +42,7 @@ def download(
         with send(request, route.config) as response:
             if response.status == http.client.NOT_MODIFIED and headers:
                 return
-            if response.status >= 300:
-                phrase = http.client.responses.get(response.status, "")
-                raise TransferError(f"HTTP {response.status} {phrase}".strip())
+            _require_success(response.status)
             make_folders(os.path.dirname(path))
             with suppress(FileNotFoundError):
                 os.unlink(etag_file)
@@ -53,10 +53,21 @@ def download(
         replace_file(etag_file, etag.encode("latin-1"), mode=0o600)
 
 
-def is_served(url: str, route: Route) -> bool:
+def is_served(url: str, route: Route, *, shown_as: str) -> bool:
+    """False only if the server says that it has no such file. Raises if it does not tell."""
     # Not HEAD: signed URLs and some servers refuse it. The body is never read.
     try:
         with send(Request(url, verify_ssl=route.verify_ssl), route.config) as response:
-            return response.status < 300
-    except (TransferError, ArgumentError):
-        return False
+            if response.status in (http.client.NOT_FOUND, http.client.GONE):
+                return False
+            _require_success(response.status)
+    except (TransferError, ArgumentError) as error:
+        if str(error).startswith(_FTP_NO_SUCH_FILE):
+            return False
+        raise CommandError(f"Cannot tell whether the source {shown_as} exists: {error}") from None
+    return True
+
+
+def _require_success(status: int) -> None:
+    if status >= 300:
+        raise TransferError(f"HTTP {status} {http.client.responses.get(status, '')}".strip())

@@ -272,13 +272,25 @@ def pick_source(
 
 
 def _exists(ctx: ReadContext, url: str, saltenv: str, verify_ssl: bool) -> bool:
+    """Raises if that cannot be told, since a fallback would then replace the right content."""
     if url.startswith("salt://"):
         return ctx.files.find(*parse_salt_url(url, saltenv)) is not None
     if url.startswith(REMOTE_SCHEMES):
         from saltern.modules.file.downloads import Route, is_served
 
-        return is_served(url, Route(ctx.config, verify_ssl))
-    return url.startswith(("/", "file://")) and os.path.exists(local_path_of(url))
+        return is_served(url, Route(ctx.config, verify_ssl), shown_as=redact(url))
+    path = local_path_of(url)
+    if not url.startswith(("/", "file://")):
+        return False
+    try:
+        os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        raise CommandError(
+            f"Cannot tell whether the source {path} exists: {error.strerror}"
+        ) from None
+    return True
 
 
 def is_local(url: str) -> bool:

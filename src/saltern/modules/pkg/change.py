@@ -1,6 +1,5 @@
 """The pkg functions that install, remove and hold. Most return old and new versions."""
 
-from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 from saltern.errors import ArgumentError
 from saltern.modules.pkg.interface import Options
 from saltern.modules.pkg.packages import Changes, Packages, platform_packages
-from saltern.modules.pkg.targets import Wanted, entries, wanted_files, wanted_packages
+from saltern.modules.pkg.targets import Wanted, expand_globs, wanted_files, wanted_packages
 from saltern.registry import Context, execution
 
 
@@ -82,11 +81,7 @@ def _uninstall(ctx: Context, pkgs: Any, purge: bool, options: Options) -> Change
     packages = platform_packages(ctx, "purge" if purge else "remove")
     inventory = packages.inventory
     known = [*inventory.installed, *inventory.unfinished, *inventory.residual]
-    expanded = [
-        {name: version}
-        for word, version in entries("pkgs", pkgs)
-        for name in ([n for n in known if fnmatchcase(n, word)] if "*" in word else [word])
-    ]
+    expanded = expand_globs(None, None, pkgs, known)
     wanted: Wanted = {
         name: version
         for name, version in wanted_packages(packages.manager, None, None, expanded).items()

@@ -1,6 +1,7 @@
 """Reading which packages are meant from `name`, `version`, `pkgs` and `sources`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 from saltern.dialect.values import as_list
@@ -25,6 +26,25 @@ def wanted_packages(
             parse_conditions(text)
         wanted[package_name(naming, package)] = text or None
     return wanted
+
+
+def expand_globs(
+    name: str | None, version: Any, pkgs: Any, known: Collection[str]
+) -> list[dict[str, Any]]:
+    """The packages in the form of `pkgs`, with the `known` names that fit in place of each glob."""
+    expanded = []
+    for word, value in [(str(name), version)] if pkgs is None else entries("pkgs", pkgs):
+        pattern, _, pinned = word.partition("=")
+        if is_glob(pattern):
+            fitting = sorted(each for each in known if fnmatchcase(each, pattern))
+            expanded += [{each: pinned if value is None else value} for each in fitting]
+        else:
+            expanded.append({word: value})
+    return expanded
+
+
+def is_glob(name: str) -> bool:
+    return any(char in name for char in "*?[")
 
 
 def wanted_files(naming: Naming, sources: Any) -> dict[str, str]:

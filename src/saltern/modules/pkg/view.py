@@ -63,6 +63,14 @@ class PackageView:
             return True
         return bool(self._platform and not condition and self._platform.has_traces(name, purge))
 
+    def removable(self, purge: bool) -> set[str]:
+        """The names of all packages of which there is anything to remove."""
+        names = set(self.installed)
+        if self._platform:
+            inventory = self._platform.inventory
+            names.update(inventory.unfinished, inventory.residual if purge else ())
+        return names
+
     def knows_holds(self) -> bool:
         return self._platform is not None or is_overridden(self._ctx, "pkg.list_holds")
 

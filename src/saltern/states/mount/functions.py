@@ -62,10 +62,11 @@ def mounted(
         comment = "Target was already mounted"
     else:
         steps, comment = [point.mount(entry)], ""
+    is_left_mounted = mount and not steps
     if fstab:
         steps += _keep_in_fstab(fstab, entry, match_on)
         comment += ". Entry already exists in the fstab."
-    return Plan(steps, comment)
+    return Plan(steps, comment, needs_mod_watch=is_left_mounted)
 
 
 def _keep_in_fstab(fstab: Fstab, entry: Entry, match_on: Any) -> list[Step]:

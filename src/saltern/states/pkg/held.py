@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from saltern.errors import StateError
 from saltern.modules.pkg.interface import Options
-from saltern.modules.pkg.targets import wanted_packages
+from saltern.modules.pkg.targets import entries, expand_globs, wanted_packages
 from saltern.modules.pkg.view import PackageView
 from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
 from saltern.states.pkg._calls import hold_call, hold_outcome, same_holds
@@ -20,7 +21,11 @@ def held(
           pkg.held
     """
     view = PackageView(ctx, Options())
-    names, now = wanted_packages(view, name, version, pkgs).keys(), view.held()
+    for word, _ in [(name, version)] if pkgs is None else entries("pkgs", pkgs):
+        if not expand_globs(word, None, None, view.installed):
+            raise StateError(f"No installed package fits '{word}'")
+    named = expand_globs(name, version, pkgs, view.installed)
+    names, now = wanted_packages(view, None, pkgs=named).keys(), view.held()
     return _plan(ctx, hold=names - now, release=now - names if replace else set())
 
 
@@ -37,7 +42,7 @@ def unheld(
     view = PackageView(ctx, Options())
     names = view.held()
     if not all:
-        names &= wanted_packages(view, name, version, pkgs).keys()
+        names &= wanted_packages(view, None, pkgs=expand_globs(name, version, pkgs, names)).keys()
     return _plan(ctx, hold=set(), release=names)
 
 

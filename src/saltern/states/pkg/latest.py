@@ -5,7 +5,7 @@ from typing import Any
 from saltern.errors import StateError
 from saltern.modules.pkg.interface import Options
 from saltern.modules.pkg.packages import Changes
-from saltern.modules.pkg.targets import wanted_packages
+from saltern.modules.pkg.targets import expand_globs, wanted_packages
 from saltern.modules.pkg.view import PackageView
 from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
 from saltern.states._calls import set_only
@@ -93,7 +93,7 @@ def uptodate(ctx: ReadContext, name: str, pkgs: Any = None, *, options: Options)
         targets = view.upgrades(refresh)
     else:
         held = view.held() if view.knows_holds() else set()
-        names = wanted_packages(view, name, None, pkgs)
+        names = wanted_packages(view, None, pkgs=expand_globs(name, None, pkgs, view.installed))
         targets = view.newer([n for n in names if view.version(n) and n not in held], refresh)
     if not targets:
         return Plan(comment="System is already up-to-date")

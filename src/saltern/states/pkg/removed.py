@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from saltern.errors import StateError
 from saltern.modules.pkg.interface import Options
-from saltern.modules.pkg.targets import Wanted, entries, wanted_packages
+from saltern.modules.pkg.targets import Wanted, entries, expand_globs, wanted_packages
 from saltern.modules.pkg.view import PackageView
 from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
 from saltern.states.pkg._calls import Before, as_pkgs, only_name, package_call, same_packages
@@ -18,12 +18,14 @@ def removed(
 ) -> Plan:
     """Keep a package, or those in `pkgs`, uninstalled. With a version, only if it matches.
 
+    A name may be a glob.
+
     Example:
         telnet:
           pkg.removed
     """
     view = PackageView(ctx, options)
-    wanted, warnings = _targets(view, name, version, pkgs)
+    wanted, warnings = _targets(view, name, version, pkgs, purge=False)
     scope = " (matching specified versions)" if _has_pinned(view, wanted) else ""
     comment = f"All specified packages{scope} are already absent"
     return replace(_plan(ctx, view, wanted, "remove", comment), warnings=warnings)
@@ -41,15 +43,17 @@ def purged(
             - pkgs: [apache2, apache2-bin]
     """
     view = PackageView(ctx, options)
-    wanted, warnings = _targets(view, name, version, pkgs)
+    wanted, warnings = _targets(view, name, version, pkgs, purge=True)
     comment = "None of the targeted packages are installed or partially installed"
     return replace(_plan(ctx, view, wanted, "purge", comment), warnings=warnings)
 
 
-def _targets(view: PackageView, name: str, version: Any, pkgs: Any) -> tuple[Wanted, list[str]]:
-    """As in Salt, what cannot be a package's name, such as a glob, is absent already."""
+def _targets(
+    view: PackageView, name: str, version: Any, pkgs: Any, purge: bool
+) -> tuple[Wanted, list[str]]:
+    """As in Salt, what cannot be a package's name is absent already."""
     named, warnings = [], []
-    for package, value in [(name, version)] if pkgs is None else entries("pkgs", pkgs):
+    for package, value in entries("pkgs", expand_globs(name, version, pkgs, view.removable(purge))):
         if package.startswith("-") or view.is_name(package.partition("=")[0]):
             named.append({package: value})
         else:
