@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from saltern.errors import NotPermittedError
-from saltern.master.access.permissions import Permissions
 from saltern.master.features.certificate_names import SIGN, free_names
 from saltern.master.fleet.directory import Directory
+from saltern.master.fleet.permissions import Permissions
 from saltern.messages.codec import pack
 from saltern.messages.hierarchy import Member
 from saltern.messages.jobs import Job

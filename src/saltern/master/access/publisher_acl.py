@@ -7,8 +7,8 @@ from saltern.dialect.patterns import id_matches
 from saltern.errors import NotPermittedError
 from saltern.logs import Log, Throttled
 from saltern.master.access.operators import Operator
-from saltern.master.access.permissions import Permissions
 from saltern.master.fleet.directory import Directory
+from saltern.master.fleet.permissions import Permissions
 from saltern.messages.jobs import Job
 
 _throttled_log = Throttled(Log(__name__))

@@ -10,12 +10,12 @@ from saltern.config import MasterConfig
 from saltern.dialect.patterns import id_matches
 from saltern.errors import ArgumentError, CommandError, NotPermittedError
 from saltern.logs import Log, Throttled
-from saltern.master.access.permissions import Permissions
 from saltern.master.features.certificate_names import SIGN, free_names
 from saltern.master.fleet.directory import Directory, Selection
 from saltern.master.fleet.fairness import FairSlots
 from saltern.master.fleet.matching import Matcher
 from saltern.master.fleet.minion_limits import Quota, exact_type
+from saltern.master.fleet.permissions import Permissions
 from saltern.master.fleet.sessions import Session
 from saltern.master.jobs.publishing import Publisher
 from saltern.master.workers.runner_pool import RunnerPool

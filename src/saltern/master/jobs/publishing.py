@@ -6,9 +6,9 @@ from collections.abc import AsyncGenerator
 
 from saltern.config.identity import is_valid_id
 from saltern.errors import ArgumentError, TargetError
-from saltern.master.access.permissions import Permissions
 from saltern.master.fleet.directory import Directory, Selection
 from saltern.master.fleet.matching import Matcher
+from saltern.master.fleet.permissions import Permissions
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.master.jobs.inbox import JobInbox
 from saltern.master.jobs.watchers import Watchers
