@@ -1,6 +1,10 @@
-"""Approving changed grains, at a site behind a syndic, with real daemons."""
+"""Approving changed grains, with real daemons."""
 
+import shutil
+
+import pytest
 from support.driving import until
+from support.stock import StockMinion
 
 SECRET = "hunter2-hunter2"
 
@@ -35,3 +39,40 @@ def test_a_site_refuses_a_hosts_own_change_and_takes_an_operators(fleet):
 
     top.salt("web1", "grains.setval", "role", "ca")
     assert minion.call("pillar.items").data == {"local": {"private_key": "the-key-of-the-ca"}}
+
+
+def write_database_secret(master):
+    master.write_pillar("top.sls", "base: {'G@role:db': [db]}")
+    master.write_pillar("db.sls", f"password: {SECRET}")
+
+
+def test_a_stock_minion_needs_approval_too(fleet):
+    master = fleet.master(config={"stock_minions": True, "link_port": fleet.free_port()})
+    write_database_secret(master)
+    stock = StockMinion(master, "web1")
+    stock.sign_in()
+    assert stock.ask("_pillar", grains={}) == {}
+    (problem,) = stock.ask("_pillar", grains={"role": "db"})["_errors"]
+    assert "grain 'role'" in problem
+    assert list(master.run("pillar.approve", "web1").data) == ["web1"]
+    assert stock.ask("_pillar", grains={"role": "db"}) == {"password": SECRET}
+
+
+@pytest.mark.system
+def test_a_cluster_shares_approvals_and_the_memory_of_its_tree(fleet, postgres):
+    config = {"store": postgres.new_database()}
+    east = fleet.master("east", config)
+    write_database_secret(east)
+    minion = fleet.minion("web1", east)
+    east.wait_for(["web1"])
+    minion.call("grains.setval", "role", "db")
+    assert "grain 'role'" in minion.call("pillar.items").text
+    west = fleet.master("west", config)
+    assert list(west.run("pillar.approve", "web1").data) == ["web1"]
+    assert minion.call("pillar.items").data == {"local": {"password": SECRET}}
+
+    assert "top file of 'base' has gone" in west.run("pillar.show_pillar", "web1").text
+    shutil.rmtree(east.pillar_root)
+    assert "pillar.accept_empty" in minion.call("pillar.items").text
+    west.run("pillar.accept_empty")
+    assert minion.call("pillar.items").data == {"local": {}}

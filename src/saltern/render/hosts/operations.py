@@ -13,7 +13,8 @@ from saltern.render.hosts.text import HostText, mask_all, texts_in
 # These have no side effect and keep their text's characters, so they can run on the masked copy.
 _REPEATABLE = frozenset(
     """_add _modulo _slice capitalize center format join lower replace title truncate
-    upper casefold ljust rjust removeprefix removesuffix format_map load_text""".split()  # noqa: SIM905
+    upper casefold ljust rjust removeprefix removesuffix format_map
+    load_text regex_replace""".split()  # noqa: SIM905
 )
 _TRIMMING = frozenset(["trim", "strip", "lstrip", "rstrip"])
 _WRITES_YAML = frozenset(["yaml", "yaml_encode", "dict_to_sls_yaml_params"])
