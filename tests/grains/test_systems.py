@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from saltern.grains.bsd import describe_bsd
-from saltern.grains.linux import linux_grains, parse_cpuinfo, parse_kernel_parameters
+from saltern.grains.linux import _systemd, linux_grains, parse_cpuinfo, parse_kernel_parameters
 from saltern.grains.release import bsd_release, linux_release, package_arch
 from saltern.grains.sysroot import Sysroot
 
@@ -175,3 +175,11 @@ def test_freebsd():
         "cpu_flags": ["FPU", "VME", "SSE3"],
         "swap_total": 2048,
     }
+
+
+def test_systemd_219_is_known_without_a_shared_library(tmp_path):
+    (tmp_path / "usr/bin").mkdir(parents=True)
+    (tmp_path / "usr/bin/systemctl").write_text("x\0systemd 219\0+PAM +AUDIT -IDN\0")
+    (tmp_path / "usr/bin/systemctl").chmod(0o755)
+    found = _systemd(Sysroot(str(tmp_path)), "x86_64-linux-gnu")
+    assert found == {"systemd": {"version": "219", "features": "+PAM +AUDIT -IDN"}}

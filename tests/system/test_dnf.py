@@ -80,3 +80,20 @@ def test_the_functions(host):
     assert call("pkg.refresh_db") is None
     host.run(["rpm", "--erase", "beta"])
     assert call("pkg.autoremove") == change("alpha", "2.0-1", "")
+
+
+def test_a_repository_with_priority_wins_over_a_newer_version(host):
+    host.run(["sh", "-c", "mkdir /srv/own; cp /srv/rpms/noarch/alpha-1.[05]-* /srv/own"])
+    host.run(["createrepo_c", "/srv/own"])
+    host.write("/etc/yum.repos.d/own.repo", "[own]\nbaseurl=file:///srv/own\npriority=10\n")
+    host.write("/etc/dnf/dnf.conf", "[main]\ngpgcheck=0\nbest=True\ncolor=always\n")
+    host.run(["rpm", "--install", "/srv/own/alpha-1.0-1.noarch.rpm"])
+    assert host.salt_call("pkg.latest_version", "alpha", refresh=False) == "1.5-1"
+    assert host.salt_call("pkg.list_upgrades", refresh=False) == {"alpha": "1.5-1"}
+    results = host.apply("""
+        latest: {pkg.latest: [name: alpha]}
+        all: pkg.uptodate
+    """)
+    assert changes_of(results) == {"latest": change("alpha", "1.0-1", "1.5-1"), "all": {}}
+    exact = host.state("pkg.installed", "alpha", version="2.0", refresh=False)
+    assert exact["changes"] == change("alpha", "1.5-1", "2.0-1")

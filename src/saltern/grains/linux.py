@@ -1,6 +1,7 @@
 """What Linux tells about itself in /etc, /proc and /sys, read without starting a process."""
 
 import os
+import re
 import sys
 from typing import Any
 
@@ -179,6 +180,11 @@ def _systemd(host: Sysroot, multiarch: str) -> dict[str, Any]:
                 version = name.removeprefix(prefix).replace("-", ".").partition(".")[0]
                 features = _systemd_features(f"{host.root}{folder}/systemd/{name}")
                 return {"systemd": {"version": version, "features": features}}
+    # Before release 231 there is no such library, and the text is in systemctl.
+    systemctl = host.program("systemctl")
+    if systemctl and (old := re.search(rb"\0systemd (\d+)\0", host.data(systemctl))):
+        features = _systemd_features(host.root + systemctl)
+        return {"systemd": {"version": old[1].decode(), "features": features}}
     return {}
 
 

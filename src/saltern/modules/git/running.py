@@ -1,6 +1,7 @@
 """Running git. It never prompts, and a password reaches it through the environment alone."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -28,7 +29,7 @@ _ENVIRONMENT = {
 _HELPER = (
     '!f() { printf "username=%s\\npassword=%s\\n" "$SALTERN_GIT_USER" "$SALTERN_GIT_PASSWORD"; }; f'
 )
-_SSH_OPTIONS = ("BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=accept-new")
+_SSH_OPTIONS = ("BatchMode=yes", "IdentitiesOnly=yes")
 
 
 class Address(Struct, frozen=True):
@@ -157,7 +158,7 @@ class Git:
 
         fetched = {str(n): self._read_key(key) for n, key in enumerate(keys) if "://" in key}
         with private_files(fetched, self.caller.user) as folder:
-            command = ["ssh", *(f"-o{option}" for option in _SSH_OPTIONS)]
+            command = ["ssh", *(f"-o{option}" for option in _ssh_options())]
             for number, key in enumerate(keys):
                 path = f"{folder}/{number}" if "://" in key else absolute(key)
                 if not os.path.isfile(path):
@@ -173,6 +174,13 @@ class Git:
 
 def parse_refs(listing: str) -> dict[str, str]:
     return {ref: commit for commit, ref in map(str.split, listing.splitlines())}
+
+
+def _ssh_options() -> list[str]:
+    """Before 7.6, OpenSSH cannot trust a new host without also trusting a changed key."""
+    found = re.search(r"OpenSSH_(\d+)\.(\d+)", run([find_tool("ssh"), "-V"]).stderr)
+    is_old = found and (int(found[1]), int(found[2])) < (7, 6)
+    return [*_SSH_OPTIONS, *([] if is_old else ["StrictHostKeyChecking=accept-new"])]
 
 
 def _login(address: Address | None) -> tuple[list[str], dict[str, str]]:

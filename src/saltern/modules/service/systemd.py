@@ -8,8 +8,21 @@ from saltern.host.tools import run_tool, systemd_is_running
 from saltern.modules.service.interface import Status, Verb, checked
 from saltern.modules.service.sysv import script_names
 
-_SUFFIXES = ("service", "socket", "target", "timer", "path", "mount", "automount", "swap", "slice")
-_VERBS = {"force-reload": "try-reload-or-restart", "full-restart": "restart"}
+_SUFFIXES = (
+    "service",
+    "socket",
+    "target",
+    "timer",
+    "path",
+    "mount",
+    "automount",
+    "swap",
+    "slice",
+    "scope",
+    "device",
+)
+# Every release takes force-reload. Its other name, try-reload-or-restart, needs systemd 229.
+_VERBS = {"full-restart": "restart"}
 _NO_SWITCH = ("static", "generated", "transient")
 _STATUS = "Id,LoadState,ActiveState,NeedDaemonReload,FragmentPath,DropInPaths"
 _JOURNAL_LINES = 10

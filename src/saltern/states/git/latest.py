@@ -43,7 +43,8 @@ def latest(
     `force_checkout` changes branch despite local changes, and `force_reset` discards local changes
     and commits (with `remote-changes`, only when there is something to update). `sync_tags` deletes
     the tags that the remote lacks.
-    `identity` is an SSH key's path or salt:// URL, or a list of them.
+    `identity` is an SSH key's path or salt:// URL, or a list of them. With one, a new host's key is
+    trusted, from OpenSSH 7.6 on; before that, the host must be in known_hosts.
 
     Example:
         https://example.com/app.git:

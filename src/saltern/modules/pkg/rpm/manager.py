@@ -9,7 +9,8 @@ from saltern.dialect.values import as_names
 from saltern.errors import CommandError
 from saltern.host.process import which
 from saltern.modules.pkg.files import read_config
-from saltern.modules.pkg.interface import Inventory, Offer, Options
+from saltern.modules.pkg.interface import Inventory, Offer, Options, Versions
+from saltern.modules.pkg.rpm.architectures import family_of, split_architecture
 from saltern.modules.pkg.tools import run_unattended, with_suffix
 from saltern.modules.pkg.versions import compare_rpm
 
@@ -21,6 +22,7 @@ _DATABASES = ("rpmdb.sqlite", "rpmdb.sqlite-wal", "Packages", "Packages.db")
 _LOCK_LISTS = ("/etc/dnf/plugins/versionlock.list", "/etc/yum/pluginconf.d/versionlock.list")
 _DNF5_LOCK_LIST = "/etc/dnf/versionlock.toml"
 _UPDATES_EXIST = 100
+_DOWNLOADING = ("install", "reinstall", "upgrade", "downgrade")
 _BY_VERSION = cmp_to_key(compare_rpm)
 
 
@@ -33,9 +35,14 @@ class Dnf:
         self._tool = next(filter(which, ("dnf", "dnf5", "yum")), "dnf")
 
     @cached_property
+    def _is_dnf5(self) -> bool:
+        """Where both are installed, `dnf` may be either."""
+        return bool(which("dnf5")) and "dnf5" in run_unattended([self._tool, "--version"]).stdout
+
+    @cached_property
     def _facts(self) -> list[str]:
-        """The database's folder and the host's architecture."""
-        return run_unattended(["rpm", "--eval", "%{_dbpath}\n%{_host_cpu}"]).stdout.splitlines()
+        """The database's folder and the host's architecture, as packages spell it."""
+        return run_unattended(["rpm", "--eval", "%{_dbpath}\n%{_arch}"]).stdout.splitlines()
 
     def compare(self, one: str, other: str) -> int:
         return compare_rpm(one, other)
@@ -45,7 +52,8 @@ class Dnf:
 
     def normalize(self, name: str) -> str:
         bare, _, architecture = name.rpartition(".")
-        return bare if bare and architecture in ("noarch", self._facts[1]) else name
+        is_own = bare and family_of(architecture) in ("noarch", family_of(self._facts[1]))
+        return bare if is_own else name
 
     def database_files(self) -> list[str]:
         return [*(f"{self._facts[0]}/{name}" for name in _DATABASES), *_LOCK_LISTS, _DNF5_LOCK_LIST]
@@ -79,22 +87,31 @@ class Dnf:
         return any(run_unattended(query, accept=(0, 1)).retcode == 0 for query in queries)
 
     def offers(self, names: Sequence[str], options: Options) -> dict[str, Offer]:
+        every = self._list(names, options, "--showduplicates")
+        # dnf applies the repositories' `priority` only when it lists one version of each.
+        several = [name for name, versions in every.items() if len(set(versions)) > 1]
+        preferred = every | (self._list(several, options) if several else {})
+        return {
+            name: Offer(max(preferred[name], key=_BY_VERSION), versions)
+            for name, versions in every.items()
+        }
+
+    def _list(self, names: Sequence[str], options: Options, *flags: str) -> Versions:
+        """The versions that are installed or available."""
         try:
-            listing = self._run(["list", "--showduplicates", *names], options)
+            listing = self._run(["list", *flags, *names], options)
         except CommandError as error:
             if "no matching packages" not in str(error).lower():
                 raise
             return {}
-        offers: dict[str, Offer] = {}
+        found: Versions = {}
         for name, version in parse_listing(listing):
             if (name := self.normalize(name)) in names:
-                offer = offers.setdefault(name, Offer())
-                offer.versions.append(version)
-                offer.candidate = max(offer.versions, key=_BY_VERSION)
-        return offers
+                found.setdefault(name, []).append(version)
+        return found
 
     def upgrades(self, options: Options) -> dict[str, str]:
-        verb = "check-upgrade" if self._tool == "dnf5" else "check-update"
+        verb = "check-upgrade" if self._is_dnf5 else "check-update"
         listing = self._run([verb], options, accept=(0, _UPDATES_EXIST))
         return {self.normalize(name): version for name, version in parse_listing(listing)}
 
@@ -117,10 +134,7 @@ class Dnf:
         with with_suffix(files, ".rpm") as paths:
             items = [*map(_spell, versions, versions.values()), *paths]
             if options.reinstall:
-                # It refuses if none is installed, and `install` then has work to do.
-                failure = self._try(["reinstall", *items], options)
-                if failure and not re.search("not installed|Nothing to do", str(failure)):
-                    raise failure
+                self._reinstall(items, options)
             if downgrade and self._tool == "yum":  # dnf's `install` goes either way
                 self._run(["downgrade", *items], options)
             self._run(["install", *items], options)
@@ -138,17 +152,19 @@ class Dnf:
         entries = names if held or self._tool != "yum" else [f"*:{name}-[0-9]*" for name in names]
         self._run(["versionlock", "add" if held else "delete", *entries], Options())
 
-    def _try(self, arguments: Sequence[str], options: Options) -> CommandError | None:
-        try:
-            self._run(arguments, options)
-        except CommandError as error:
-            return error
-        return None
+    def _reinstall(self, items: Sequence[str], options: Options) -> None:
+        """Pass over what is not installed. dnf5 refuses a whole list for one such package."""
+        for group in [[item] for item in items] if self._is_dnf5 else [list(items)]:
+            try:
+                self._run(["reinstall", *group], options)
+            except CommandError as error:
+                if not re.search("not installed|Nothing to do", str(error)):
+                    raise
 
     def _run(self, arguments: Sequence[str], options: Options, accept: Sequence[int] = (0,)) -> str:
         verb, *rest = arguments
-        only_fetch = ["--downloadonly"] * (options.downloadonly and verb in ("install", "upgrade"))
-        argv = [self._tool, "-y", *_flags(options), verb, *only_fetch, *rest]
+        only_fetch = ["--downloadonly"] * (options.downloadonly and verb in _DOWNLOADING)
+        argv = [self._tool, "-y", *_flags(options, self._is_dnf5), verb, *only_fetch, *rest]
         return run_unattended(argv, env=options.environment(), accept=accept).stdout
 
 
@@ -162,9 +178,8 @@ def parse_listing(text: str) -> list[tuple[str, str]]:
 def _spell(name: str, version: str | None) -> str:
     if not version:
         return name
-    parts = re.fullmatch(r"(.+?)(\.(?:i[3-6]86|x86_64|aarch64|armv7hl|ppc64le|s390x?))?", name)
-    assert parts
-    return f"{parts[1]}-{version}{parts[2] or ''}"
+    bare, suffix = split_architecture(name)
+    return f"{bare}-{version}{suffix}"
 
 
 def _locked() -> set[str]:
@@ -176,16 +191,20 @@ def _locked() -> set[str]:
     }
 
 
-def _flags(options: Options) -> list[str]:
+def _flags(options: Options, is_dnf5: bool) -> list[str]:
     only = options.fromrepo or options.repo
     values = {
         "--disablerepo": "*" if only else options.disablerepo,
         "--enablerepo": only or options.enablerepo,
-        "--disableexcludes": options.disableexcludes,
+        "--disableexcludes": None if is_dnf5 else options.disableexcludes,
         "--exclude": options.exclude,
         "--setopt": options.setopt,
     }
     flags = [f"{flag}={item}" for flag, value in values.items() for item in as_names(value)]
+    if is_dnf5 and options.disableexcludes:
+        places = ("*" if each == "all" else each for each in as_names(options.disableexcludes))
+        flags.append(f"--setopt=disable_excludes={','.join(places)}")
     if options.install_recommends is not None:
         flags.append(f"--setopt=install_weak_deps={options.install_recommends}")
-    return ["--setopt=exit_on_lock=False", *flags, *["--nogpgcheck"] * options.skip_verify]
+    fixed = ["--setopt=exit_on_lock=False", "--setopt=color=never"]
+    return [*fixed, *flags, *["--nogpgcheck"] * options.skip_verify]
