@@ -17,21 +17,21 @@ from concurrent.futures import Future, wait
 from typing import Any
 
 import msgspec
-from dulwich.client import get_transport_and_path
-from dulwich.config import ConfigDict
+from dulwich.client import SSHGitClient, get_transport_and_path
+from dulwich.config import apply_instead_of
 from dulwich.object_store import peel_sha
 from dulwich.objects import ObjectID
 from dulwich.refs import DictRefsContainer
 from dulwich.repo import Repo
 
 from saltern.errors import TreeError
+from saltern.tree.git_config import http_pool, read_git_config, ssh_command
 from saltern.tree.repository import FetchOrder, Refs, Repository
 from saltern.tree.urls import is_text
 
 SILENCE_SECONDS = 60
 MAX_PACKS = 100
 
-_SSH = "ssh -o BatchMode=yes -o ConnectTimeout=30 -o ServerAliveInterval=20"
 _STAGGER_SECONDS = 0.5  # between starts, so that many remotes do not all unpack at once
 
 
@@ -83,8 +83,9 @@ def _carry_out(order: FetchOrder) -> None:
 
 
 def fetch(copy: Repository, old: Refs) -> Refs:
-
     client, path = _client(copy)
+    # dulwich asks for version 2 with ssh's SetEnv, which OpenSSH refuses before 7.8.
+    version = 0 if isinstance(client, SSHGitClient) else None
     _prepare(copy)
     with copy.open() as repo:
         # Only what a whole fetch brought is known to be here with all that it refers to.
@@ -98,7 +99,8 @@ def fetch(copy: Repository, old: Refs) -> Refs:
             return [oid for oid in oids if not _is_tag_of(repo, oid, have)]
 
         new = Refs(fetched=True)
-        for kind, name, oid in _branches_and_tags(client.fetch(path, repo, wants).refs):
+        fetched = client.fetch(path, repo, wants, protocol_version=version)
+        for kind, name, oid in _branches_and_tags(fetched.refs):
             commit = peel_sha(repo.object_store, ObjectID(oid))[1]
             if commit.type_name == b"commit":
                 (new.branches if kind == "heads" else new.tags)[name] = commit.id.decode()
@@ -121,20 +123,19 @@ def _prepare(copy: Repository) -> None:
 
 
 def _client(copy: Repository) -> tuple[Any, str]:
-
-    given = copy.credentials
-    if given.password and copy.url.startswith("http://") and not given.insecure_auth:
+    given, config = copy.credentials, read_git_config()
+    url = apply_instead_of(config, copy.url)
+    if given.password and url.startswith("http://") and not given.insecure_auth:
         raise TreeError("its password would travel in the clear. Use https, or insecure_auth")
-    config = ConfigDict()
-    config.set(b"http", b"sslVerify", given.ssl_verify)
-    is_http = copy.url.startswith(("http://", "https://"))
+    is_http = url.startswith(("http://", "https://"))
     return get_transport_and_path(
         copy.url,
         config=config,
         username=(is_http and given.user) or None,
         password=(is_http and given.password) or None,
         key_filename=given.privkey or None,
-        ssh_command=os.environ.get("GIT_SSH_COMMAND", _SSH),
+        ssh_command=ssh_command(config),
+        pool_manager=http_pool(config, url, given.ssl_verify, SILENCE_SECONDS) if is_http else None,
         timeout=SILENCE_SECONDS,
     )
 
