@@ -1,7 +1,9 @@
 import os
 import sys
+import threading
 import zipfile
 from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
@@ -149,3 +151,34 @@ def test_commas():
 )
 def test_hiding_logins(text, shown):
     assert hide_logins(text) == shown
+
+
+@pytest.mark.parametrize("configured_by", ["file", "variable"])
+def test_places_add_to_those_that_pip_has(site, wheels, monkeypatch, configured_by):
+    if configured_by == "file":
+        config = site.write("pip.conf", f"[global]\nfind-links = {wheels}\n")
+        monkeypatch.setenv("PIP_CONFIG_FILE", str(config))
+    else:
+        monkeypatch.setenv("PIP_FIND_LINKS", wheels)
+    plain, private = site.root / "more wheels", site.root / "private"
+    for folder, name in ((plain, "second"), (private, "third")):
+        folder.mkdir()
+        build_wheel(folder, name, "1.0")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=private)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        links = [str(plain), f"http://ada:s3cret@127.0.0.1:{server.server_port}/"]
+        target = str(site.root / "target")
+        done = site.call("pip.install", "my-tool,second,third", find_links=links, target=target)
+        server.shutdown()
+    assert "installed my-tool-2.0 second-1.0 third-1.0" in done["stdout"].replace("_", "-"), done
+
+
+def test_a_place_with_a_login_stays_off_the_command_line(site):
+    script = '#!/bin/sh\necho "$@" >@WORK@/argv; cat "${2#*=}"'
+    (pip := site.write("pip", script)).chmod(0o755)
+    urls = ["https://ada:s3cret@127.0.0.1/a", "https://127.0.0.1/b?token=t0ken"]
+    ran = site.call("pip.install", "app", extra_index_url=urls, bin_env=str(pip))
+    assert ran["stdout"].count("--extra-index-url=") == 2
+    assert "127.0.0.1" not in (site.work / "argv").read_text()

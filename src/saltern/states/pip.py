@@ -51,7 +51,8 @@ def installed(
 
     A package is written as for pip: `django>=4,<5`, a URL or a path. `bin_env` is a virtual
     environment, a Python or a pip; by default it is the Python that runs Saltern. `requirements`
-    may be a salt:// URL. `upgrade` keeps the newest version that fits.
+    may be a salt:// URL. `upgrade` keeps the newest version that fits. `find_links`,
+    `extra_index_url` and `trusted_host` add to pip's own configuration.
 
     Example:
         app-packages:

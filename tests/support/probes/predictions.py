@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 WITHOUT_DETAILS = """
     alias.* alternatives.* archive.extracted cron.* file.cached file.copy file.decode file.mknod
     file.rename file.symlink group.* host.absent host.only ini.* kmod.* locale.* mount.*
-    netconfig.commit_confirmed npm.removed pip.installed pip.removed pkg.held pkg.unheld
-    pkgrepo.absent ssh_auth.* ssh_known_hosts.* sysctl.present timezone.system user.*
+    netconfig.commit_confirmed npm.removed pip.installed pip.removed pip.uptodate pkg.held
+    pkg.unheld pkgrepo.absent ssh_auth.* ssh_known_hosts.* sysctl.present timezone.system user.*
     virtualenv.managed
 """
 _ACCESS = ("mode", "user", "group")

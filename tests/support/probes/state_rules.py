@@ -39,6 +39,7 @@ ACTS_EVERY_TIME = [
     ("file.copy", _given("force"), "it is asked to copy again"),
     ("archive.extracted", _given("overwrite"), "it is asked to unpack again"),
     ("pkg.installed", _given("reinstall"), "it is asked to install again"),
+    ("virtualenv.managed", _given("clear"), "it is asked to start afresh"),
     ("npm.installed", _names_a_tag, "only npm knows which version a tag stands for today"),
 ]
 # What these report is known only once they have run.

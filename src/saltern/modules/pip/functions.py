@@ -16,6 +16,7 @@ from saltern.modules.pip.requests import (
     Installer,
     InstallOptions,
     Wanted,
+    may_be_secret,
     split_list,
 )
 from saltern.registry import Context, execution
@@ -160,7 +161,15 @@ def list_all_versions(
     Example: salt '*' pip.list_all_versions requests
     """
     words = ["index", "versions", "--pre", operand(pkg, "package")]
-    finished = environment.pip(words, index.variables())
+    variables = index.variables()
+    for option in index.additions():
+        if may_be_secret(option):  # `pip index` reads no requirements file
+            name, _, url = option.removeprefix("--").partition("=")
+            variable = f"PIP_{name.upper().replace('-', '_')}"
+            variables[variable] = f"{variables.get(variable, '')} {url}"
+        else:
+            words.append(option)
+    finished = environment.pip(words, variables)
     if "No matching distribution" in finished.stderr:
         return None
     listed = re.findall(r"Available versions: (.*)", require_success(finished).stdout)

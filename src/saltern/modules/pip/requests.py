@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -25,11 +26,12 @@ OBSOLETE = (
     *("no_install", "no_download", "install_options", "global_options", "allow_all_external"),
     *("allow_external", "allow_unverified", "process_dependency_links"),
 )
+_LISTS = ("extra_index_url", "find_links", "trusted_host")
 _INCLUDE = r"(?m)^\s*(?:-[rc]\s*|--(?:requirement|constraint)[=\s]\s*)(\S+)"
 
 
 class Index(ArgumentGroup, frozen=True, kw_only=True):
-    """Where packages come from. These reach pip as variables, since a URL may hold a login."""
+    """Where packages come from. A URL that may hold a login stays off pip's command line."""
 
     index_url: str | None = None
     extra_index_url: Any = None
@@ -46,10 +48,16 @@ class Index(ArgumentGroup, frozen=True, kw_only=True):
     def variables(self) -> dict[str, str]:
         if self.no_index and (self.index_url or self.extra_index_url):
             raise ArgumentError("'no_index' cannot go with 'index_url' or 'extra_index_url'")
-        given = {name: value for name in self.__struct_fields__ if (value := getattr(self, name))}
-        for name in given.keys() & {"extra_index_url", "find_links", "trusted_host"}:
-            given[name] = " ".join(each.replace(" ", "%20") for each in split_list(given[name]))
-        return {f"PIP_{name.upper()}": str(value) for name, value in given.items()}
+        given = {name: getattr(self, name) for name in self.__struct_fields__ if name not in _LISTS}
+        return {f"PIP_{name.upper()}": str(value) for name, value in given.items() if value}
+
+    def additions(self) -> list[str]:
+        """As options, these add to pip's own configuration. As variables, they would replace it."""
+        return [
+            f"--{name.replace('_', '-')}={each}"
+            for name in _LISTS
+            for each in split_list(getattr(self, name))
+        ]
 
 
 class InstallOptions(ArgumentGroup, frozen=True, kw_only=True):
@@ -96,10 +104,10 @@ class Installer(Struct, frozen=True):
     options: InstallOptions = InstallOptions()
 
     def install(self, wanted: Wanted, *words: str) -> Finished:
-        return self.run(["install", *self.options.words(), *words], wanted)
+        return self.run(["install", *self.options.words(), *words], wanted, self.index.additions())
 
-    def run(self, words: Sequence[str], wanted: Wanted) -> Finished:
-        with self._naming(wanted) as names:
+    def run(self, words: Sequence[str], wanted: Wanted, places: Sequence[str] = ()) -> Finished:
+        with self._naming(wanted, places) as names:
             return self.environment.pip([*words, *names], self.index.variables())
 
     def would_install(self, wanted: Wanted) -> bool:
@@ -108,7 +116,7 @@ class Installer(Struct, frozen=True):
         return bool(finished.retcode) or "\nWould install " in f"\n{finished.stdout}"
 
     @contextmanager
-    def _naming(self, wanted: Wanted) -> Iterator[list[str]]:
+    def _naming(self, wanted: Wanted, places: Sequence[str]) -> Iterator[list[str]]:
         files: dict[str, bytes] = {}
         pairs = [("", operand(each, "package")) for each in wanted.packages]
         pairs += [("--editable=", operand(each, "package")) for each in wanted.editable]
@@ -119,12 +127,14 @@ class Installer(Struct, frozen=True):
             else:
                 pairs.append(("--requirement=", operand(source, "requirements file")))
         words = [option + value for option, value in pairs]
-        if secret := [word for word in words if hide_logins(word) != word]:
-            files["logins.txt"] = "\n".join(secret).encode()
+        secret = [word for word in words if hide_logins(word) != word]
+        if lines := [*(_as_line(each) for each in places if may_be_secret(each)), *secret]:
+            files["logins.txt"] = "\n".join(lines).encode()
             fetched.append("logins.txt")
         with private_files(files, self.environment.user) as folder:
             listed = (f"--requirement={folder}/{name}" for name in fetched)
-            yield [*listed, *(word for word in words if word not in secret)]
+            public = (each for each in places if not may_be_secret(each))
+            yield [*public, *listed, *(word for word in words if word not in secret)]
 
     def _fetch(self, path: str, saltenv: str, files: dict[str, bytes]) -> str:
         """Add a requirements file of the state tree to `files`, with those that it includes."""
@@ -140,11 +150,22 @@ class Installer(Struct, frozen=True):
         return name
 
 
+def may_be_secret(option: str) -> bool:
+    """Whether it has a URL with a login, or with a query, which may be a token."""
+    return hide_logins(option) != option or "?" in option
+
+
 def split_list(value: Any) -> list[str]:
     """Read a list, or text with commas. A comma in `a>1,<2` or `a[x,y]` separates nothing."""
     if isinstance(value, str):
         value = re.split(r",(?!\s*[<>=!~]|[^\[]*\])", value)
     return [text for each in as_list(value) if (text := _as_text(each))]
+
+
+def _as_line(option: str) -> str:
+    """In a requirements file, pip splits an option's line as a shell would."""
+    name, _, value = option.partition("=")
+    return f"{name}={shlex.quote(value)}"
 
 
 def _as_text(item: Any) -> str:
