@@ -252,6 +252,15 @@ def test_ctrl_c_leaves_the_job_running_and_says_how_to_find_it(master, latch, ba
     until(lambda: master.run("jobs.lookup_jid", JID.search(text)[0]).data == {"web1": "done"})
 
 
+def test_a_job_that_is_not_awaited_keeps_its_timeout(master, minions, tmp_path):
+    job = ("web2", "cmd.run", f"touch {tmp_path}/ran")
+    with frozen(minions["web2"]):
+        jid = JID.search(plain(master, "salt", "--async", "-t", "1", *job).stdout)[0]
+        plain(master, "salt", "-t", "1", "web2", "test.ping")  # ends after both deadlines
+    until(lambda: states(master, jid) == {"web2": "expired"})
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_stopped_minion_refuses_a_job_that_reaches_it_late(master, minions, tmp_path):
     with frozen(minions["web2"]):
         result = plain(master, "salt", "-t", "1", "web2", "cmd.run", f"touch {tmp_path}/ran")

@@ -57,7 +57,8 @@ class Launch:
 
     def _start(self, only: list[str] | None) -> int:
         self._job.wants_progress = False
-        published = self._client.start(self._job, self._options.delimiter, only, self._queue_for)
+        delimiter, timeout = self._options.delimiter, self._options.timeout
+        published = self._client.start(self._job, delimiter, only, self._queue_for, timeout)
         warn_of_unjudged(published.unjudged)
         if not published.minions:
             raise NoMatchError

@@ -188,9 +188,11 @@ class MasterClient:
         delimiter: str = ":",
         only: list[str] | None = None,
         queue_for: float | None = None,
+        timeout: float | None = None,
     ) -> Published:
-        """Publish a job and leave it to run."""
-        request = Publish(job, delimiter, queue_for or 60, bool(queue_for), False, only)
+        """Publish a job and leave it to run. A minion has `timeout` seconds, or 60, to start it."""
+        start_within = queue_for or max(timeout or 60, 1)
+        request = Publish(job, delimiter, start_within, bool(queue_for), False, only)
         with contextlib.closing(self.connect()) as channel:
             return _await_published(channel.start(request, Published))
 

@@ -183,11 +183,12 @@ class LocalClient(_Client):
         **options: Any,
     ) -> dict[str, Any]:
         """Start a job, and give its `jid` and `minions`; nothing if no minion matches."""
-        how = _read(options | {"tgt_type": tgt_type, "jid": jid})
+        how = _read(options | {"tgt_type": tgt_type, "jid": jid, "timeout": timeout})
         if how.batch is not None or how.subset is not None:
             raise ArgumentError("A job that is not waited for can have no batch and no subset")
         with self._master(options) as master:
-            started = master.start(self._job(tgt, fun, arg, ret, kwarg, how), how.delimiter)
+            job = self._job(tgt, fun, arg, ret, kwarg, how)
+            started = master.start(job, how.delimiter, timeout=how.timeout)
         return {"jid": started.jid, "minions": started.minions} if started.minions else {}
 
     def cmd_async(
