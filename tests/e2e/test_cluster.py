@@ -256,3 +256,13 @@ def test_secrets_reach_their_caller_but_not_the_database(fleet, postgres):
         kept = repr([db.execute(f"SELECT * FROM {table}").fetchall() for (table,) in tables])
     kept += repr([path.read_bytes() for path in fleet.root.rglob("*.db*")])
     assert "pillar.items" in kept and "from-the-" not in kept
+
+
+def test_masters_work_behind_a_session_pooler(fleet, postgres):
+    with postgres.behind_pgbouncer(postgres.new_database(), pool_mode="session") as url:
+        east, west = (fleet.master(name, {"store": url}) for name in ("east", "west"))
+        fleet.minion("far", west)
+        east.wait_for(["far"])
+        assert east.salt("far", "test.ping").data == {"far": True}
+        west.kill()  # the pooler must free its locks
+        assert poll(lambda: east.run("manage.down").documents == [["far"]], 20)

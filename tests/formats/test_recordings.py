@@ -49,7 +49,7 @@ def keeps(later, earlier):
 
 
 def tables(database):
-    names = database.rows("SELECT type, name FROM sqlite_schema")
+    names = database.rows("SELECT type, name FROM sqlite_master")
     return {name: database.rows(f"PRAGMA {kind}_info({name})") for kind, name in names}
 
 

@@ -1,3 +1,4 @@
+import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -62,3 +63,11 @@ def test_damage_is_named(tmp_path):
     (tmp_path / "bad.db").write_text("not a database" * 100)
     with pytest.raises(DamagedError, match=r"bad\.db"):
         SqliteDatabase(str(tmp_path / "bad.db"), FIRST)
+
+
+def test_an_sqlite_without_upserts_is_refused_before_anything_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 23, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.23.1")
+    with pytest.raises(StoreError, match=r"needs SQLite 3\.24 or later, .* has 3\.23\.1"):
+        SqliteDatabase(str(tmp_path / "test.db"), FIRST)
+    assert not list(tmp_path.iterdir())

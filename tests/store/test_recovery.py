@@ -70,7 +70,7 @@ def test_damage_that_shows_later_restarts_the_daemon_without_the_file(tmp_path):
     file = tmp_path / "store.db"
     MasterStore(str(file)).db.close()
     store = MasterStore(str(file))
-    (page,) = store.db.row("SELECT rootpage FROM sqlite_schema WHERE name = 'members'")
+    (page,) = store.db.row("SELECT rootpage FROM sqlite_master WHERE name = 'members'")
     with file.open("r+b") as raw:
         raw.seek((page - 1) * 4096)
         raw.write(b"\xff" * 4096)

@@ -1,6 +1,7 @@
 """The `store` setting. No error may show any part of a password."""
 
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -53,3 +54,26 @@ def test_a_database_must_be_able_to_hold_any_text(postgres):
     lax = connect(f"{server}/sql_ascii")
     assert lax.row("SELECT ?::text", "東京") == ("東京",)
     lax.close()
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("servers", [1, 2, 3])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"pool_mode": "transaction"},
+        {"pool_mode": "transaction", "server_round_robin": 1},
+        {"pool_mode": "statement"},
+    ],
+)
+def test_a_pooler_that_shares_sessions_is_refused(postgres, settings, servers):
+    with postgres.behind_pgbouncer(postgres.new_database(), **settings) as url:
+
+        def occupy(_):
+            with psycopg.connect(url, autocommit=True) as sql:
+                sql.execute("SELECT pg_sleep(0.05)")
+
+        with ThreadPoolExecutor(servers) as pool:
+            list(pool.map(occupy, range(servers)))
+        with pytest.raises(StoreError, match="set pool_mode = session"):
+            connect(url)

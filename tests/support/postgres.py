@@ -9,8 +9,11 @@ import subprocess
 import tempfile
 import uuid
 from functools import partial
+from pathlib import Path
 
 import pytest
+
+from support.fleet import poll
 
 
 class Postgres:
@@ -19,8 +22,7 @@ class Postgres:
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(folder, self._user)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = _free_port()
         self._run("initdb", "--no-sync", "--auth=trust", "--username=saltern", "--encoding=UTF8")
 
     def start(self):
@@ -66,6 +68,25 @@ class Postgres:
         finally:
             shutil.rmtree(copy)
 
+    @contextlib.contextmanager
+    def behind_pgbouncer(self, url, **settings):
+        """Give the URL of the same database through a real PgBouncer."""
+        if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("PgBouncer is not installed")
+        port, config = _free_port(), Path(self._folder, "pgbouncer.ini")
+        settings |= {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": ""}
+        config.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=saltern\n"
+            "[pgbouncer]\nauth_type = any\n"
+            + "".join(f"{key} = {value}\n" for key, value in settings.items())
+        )
+        with subprocess.Popen([program, "--quiet", config], user=self._user) as pooler:
+            try:
+                assert poll(lambda: _is_listening(port), 20)
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                pooler.kill()
+
     def _run(self, program, *arguments):
         subprocess.run(
             [f"{self._programs}/{program}", "-D", f"{self._folder}/data", *arguments],
@@ -74,6 +95,16 @@ class Postgres:
             check=True,
             stdout=subprocess.DEVNULL,
         )
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture(scope="module")

@@ -85,10 +85,13 @@ class PostgresDatabase(Database):
     def connect(self) -> Connection:
         """It can take seconds, so a daemon calls it in a thread."""
         try:
-            connection = Connection.connect(
-                **self.settings, autocommit=True, cursor_factory=psycopg.RawCursor
-            )
-            connection.time_limit = STATEMENT_SECONDS
+            connection = self._open()
+            if self._shares_sessions(connection):
+                connection.close()
+                raise StoreError(
+                    f"Cannot use {self.name}: a pooler shares its sessions between clients, so two "
+                    "masters could both lead. Connect directly, or set pool_mode = session"
+                )
             connection.execute(_SESSION)
         except (psycopg.Error, UnicodeError) as error:  # the second, for an impossible host name
             raise self._explain(error) from None
@@ -97,6 +100,29 @@ class PostgresDatabase(Database):
             connection.close()
             raise StoreError(f"Cannot use {self.name}: create it with ENCODING 'UTF8'")
         return connection
+
+    def _open(self) -> Connection:
+        connection = Connection.connect(
+            **self.settings, autocommit=True, cursor_factory=psycopg.RawCursor
+        )
+        connection.time_limit = STATEMENT_SECONDS
+        return connection
+
+    def _shares_sessions(self, connection: Connection) -> bool:
+        """Advisory locks and LISTEN belong to a session, which must be this connection's alone.
+
+        A pooler announces a process id of its own. In transaction mode it then either moves a
+        client between server processes, or gives an idle client's process to the next one.
+        """
+        own = {_server_process(connection)}
+        if own == {connection.info.backend_pid}:
+            return False
+        with self._open() as other:
+            others = set()
+            for _ in range(3):
+                others.add(_server_process(other))
+                own |= {_server_process(connection), _server_process(connection)}
+        return len(own) > 1 or bool(own & others)
 
     def resume(self, connection: Connection) -> None:
         self._connection = connection
@@ -194,6 +220,10 @@ class PostgresDatabase(Database):
         first_line = str(cause).strip().partition("\n")[0]
         kind = DiskFullError if isinstance(cause, psycopg.errors.DiskFull) else StoreError
         return kind(f"Cannot use {self.name}: {first_line}")
+
+
+def _server_process(connection: Connection) -> int:
+    return int(connection.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0])
 
 
 def _parse_url(url: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from saltern.errors import DiskFullError, StoreError, describe_os_error
 from saltern.store.database import SCAN_BATCH, Database
 
 MEMORY = ":memory:"
+OLDEST_SQLITE = (3, 24)  # the first with INSERT ... ON CONFLICT
 _LOCK_PATIENCE = 10.0
 _KEPT_FREE = 2 * 2**20  # for the small writes that record verdicts
 
@@ -28,6 +29,11 @@ class SqliteDatabase(Database):
 
     def __init__(self, path: str, migrations: Sequence[str]) -> None:
         super().__init__(path)
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise StoreError(
+                f"Saltern needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or later, and this "
+                f"Python has {sqlite3.sqlite_version}. Use a Python with a newer one"
+            )
         self.on_damage: Callable[[DamagedError], object] = lambda _: None
         # Set by `recovery.detect_lost_commits`.
         self.on_commit_count: Callable[[int], object] | None = None
