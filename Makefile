@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PLAIN := $(VENV)/plain
+LOWEST := $(VENV)/lowest
 # More than a small machine has cores, since end-to-end tests mostly wait.
 WORKERS ?= 4
 SEED ?= 1
@@ -12,7 +13,7 @@ MEASURED := build/measured
 RELEASE := 5c4d072
 PIP_INSTALL := install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-system test-all lint bench chaos soak reference clean
+.PHONY: demo test test-system test-all test-lowest lint bench chaos soak reference clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/saltern demo
@@ -34,6 +35,10 @@ test-all:
 		PYTEST_OPTIONS='-p support.branch_coverage --census=$(MEASURED)/calls'
 	PYTHONPATH=tests $(BIN)/python -m support.branch_coverage $(MEASURED)
 	PYTHONPATH=tests $(BIN)/python -m support.census $(MEASURED)/calls
+
+# Tests that use each direct dependency, at its lower bound in pyproject.toml. Needs PostgreSQL.
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest -n $(WORKERS) -m '' $$(grep -v '^#' .ci/lowest-tests.txt)
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
@@ -71,6 +76,13 @@ $(VENV)/.runtime: pyproject.toml requirements-dev.txt
 
 $(VENV)/.development: $(VENV)/.runtime
 	$(BIN)/pip $(PIP_INSTALL) -r requirements-dev.txt
+	touch $@
+
+$(LOWEST)/.installed: .ci/lowest_versions.py $(VENV)/.runtime
+	$(PYTHON) -m venv --clear --without-pip $(LOWEST)
+	$(BIN)/python .ci/lowest_versions.py > $(LOWEST)/constraints.txt
+	$(BIN)/pip --python $(LOWEST)/bin/python $(PIP_INSTALL) --no-compile -c $(LOWEST)/constraints.txt \
+		-e '.[api,devices,git,postgresql]' fakenos httpx hypothesis pytest-timeout pytest-xdist salt-pepper
 	touch $@
 
 $(VENV)/salt/bin/salt:
