@@ -84,6 +84,50 @@ def test_gitfs_does_not_serve_the_folder_that_git_pillar_reads(site, configure_m
     assert tree.find("pillar/db.sls", "base") is tree.find("link", "base") is None
 
 
+@pytest.mark.parametrize("start", ["--orphan secrets", "-b secrets"])
+def test_gitfs_serves_no_commit_of_a_branch_that_is_all_pillar(site, configure_master, start):
+    def git(command):
+        who = ["-c", "user.name=t", "-c", "user.email=t@example.test"]
+        argv = ["git", "-C", site.root / "repo", *who, *command.split()]
+        return subprocess.run(argv, check=True, capture_output=True, text=True).stdout.strip()
+
+    def commit(path, text):
+        site.write(f"repo/{path}", text)
+        git("add .")
+        git("commit -m change")
+        return git("rev-parse HEAD")
+
+    site.write("repo/app.sls", "")
+    git("init -b master")
+    old_states = commit("app.sls", "a: 1")
+    git(f"checkout {start}")
+    old_pillar = commit("db.sls", "password: old")
+    git("tag v1")
+    git("branch proposal")
+    commit("db.sls", "password: new")
+    git("checkout proposal")
+    commit("db.sls", "password: next")
+    git("checkout master")
+    commit("app.sls", "a: 2")
+    git("checkout -b dev")
+    commit("app.sls", "a: 3")
+    url = f"file://{site.root}/repo"
+
+    def open_tree(branch):
+        settings = {"gitfs_remotes": [url], "ext_pillar": [{"git": [f"{branch} {url}/"]}]}
+        return StateTree(configure_master(fileserver_backend=["gitfs"], **settings)).open()
+
+    tree = open_tree("secrets")
+    assert tree.environments() == ["base", "dev"]
+    served = [tree.read("app.sls", saltenv) for saltenv in (old_states, "base", "dev")]
+    assert served == [b"a: 1", b"a: 2", b"a: 3"]
+    for saltenv in ("secrets", "v1", "proposal", old_pillar):
+        assert tree.inspect("db.sls", saltenv) is None
+    for shared in ("master", "__env__"):
+        with pytest.raises(TreeError, match="both gitfs_remotes and ext_pillar"):
+            open_tree(shared)
+
+
 @pytest.mark.parametrize(
     ("lost", "named"),
     [

@@ -1,6 +1,6 @@
 """`gitfs_remotes`: git remotes as file roots, with branches and tags as environments."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from saltern.config import Config
 from saltern.dialect.patterns import id_matches
-from saltern.errors import ConfigError, did_you_mean
+from saltern.errors import ConfigError, TreeError, did_you_mean
 from saltern.tree.backend import Backend, Found, Scan
 from saltern.tree.git import GitFiles, find_commit
+from saltern.tree.git_pillar import PillarHistory, pillar_places_in
 from saltern.tree.lru_cache import LruCache
-from saltern.tree.private import pillar_folders_in
 from saltern.tree.repository import Credentials, Repository, patience_for
-from saltern.tree.roots import ignore_rule
+from saltern.tree.roots import ANY_ENV, ignore_rule
 from saltern.tree.urls import missing, normalize
 
 # Salt needs these to drive its own git libraries.
@@ -49,6 +49,10 @@ class Remote(Struct):
         allowed = not self.saltenv_whitelist or _matches(saltenv, self.saltenv_whitelist)
         return allowed and not _matches(saltenv, self.saltenv_blacklist)
 
+    def root_for(self, saltenv: str) -> str:
+        own = self.saltenv.get(saltenv, Placement()).root
+        return self.root if own is None else own
+
     def ref_for(self, saltenv: str) -> str | None:
         if self.all_saltenvs:
             return self.all_saltenvs
@@ -68,7 +72,9 @@ class GitRemote(Backend):
         self._patience = patience_for(config)
         self._refs = self._repository.refs(max_age, self._patience)
         self._is_ignored = ignore_rule(config)
-        self._pillar_folders = pillar_folders_in(remote.url, config)
+        places = pillar_places_in(remote.url, config)
+        self._pillar_folders = [place.root for place in places if place.root]
+        self._pillar = self._pillar_history({place.ref for place in places if not place.root})
         self._opened: LruCache[GitFiles] = LruCache(16)
         self.has_unlisted = bool(
             "sha" in remote.ref_types or remote.all_saltenvs or remote.fallback
@@ -119,8 +125,27 @@ class GitRemote(Backend):
             return None
         for ref in filter(None, [remote.ref_for(saltenv), fall_back and remote.fallback]):
             if commit := find_commit(self._repository, self._refs, str(ref), remote.ref_types):
-                return commit
+                return None if commit in self._pillar else commit
         return None
+
+    def _pillar_history(self, pillar_refs: set[str]) -> PillarHistory:
+        """`pillar_refs` are all pillar. States may lie in a folder of one, but not at its top."""
+        remote, repository = self._remote, self._repository
+        roots = [(remote.fallback, remote.root)]
+        for saltenv in filter(remote.exposes, ["base", *remote.saltenv]):
+            roots.append((remote.ref_for(saltenv) or "", remote.root_for(saltenv)))
+        for ref, root in roots:
+            if ref and pillar_refs & {ref, ANY_ENV} and not normalize(root.strip("/")):
+                raise TreeError(
+                    f"The branch '{ref}' of {repository.name} is in both gitfs_remotes and "
+                    "ext_pillar, so every minion could read all pillar. Give the pillar a `root` "
+                    "or a branch of its own"
+                )
+
+        def commits(refs: Iterable[str]) -> set[str]:
+            return set(filter(None, (find_commit(repository, self._refs, ref) for ref in refs)))
+
+        return PillarHistory(repository, commits(pillar_refs), commits(ref for ref, _ in roots))
 
     def _files(self, saltenv: str, path: str = "") -> GitFiles | None:
         """An environment's files; None if there is no such, or if `path` is hidden in it."""
@@ -130,12 +155,11 @@ class GitRemote(Backend):
             return files
         remote = self._remote
         own = remote.saltenv.get(saltenv, Placement())
-        root = remote.root if own.root is None else own.root
         mountpoint = remote.mountpoint if own.mountpoint is None else own.mountpoint
         files = GitFiles(
             self._repository,
             commit,
-            root=root,
+            root=remote.root_for(saltenv),
             mountpoint=mountpoint,
             saltenv=saltenv,
             hidden=self._pillar_folders,

@@ -5,11 +5,9 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 
-from saltern.config import Config, MasterConfig
-from saltern.dialect.values import as_list
+from saltern.config import Config
 from saltern.errors import TreeError
 from saltern.tree.roots import ANY_ENV, Roots
-from saltern.tree.urls import normalize
 
 _HISTORIES = (".git", ".hg", ".svn")  # these hold every version of the files below them
 
@@ -43,26 +41,6 @@ class ServedRoots(Roots):
             )
         known = self._is_private
         return next((known[folder] for folder in _upwards(real) if folder in known), False)
-
-
-def pillar_folders_in(url: str, config: Config) -> list[str]:
-    """The folders of a git repository that the `git` external pillar reads."""
-    folders = []
-    for entry in config.ext_pillar if isinstance(config, MasterConfig) else ():
-        for remote in as_list(entry.get("git") or []):
-            for spec, options in (remote if isinstance(remote, dict) else {remote: None}).items():
-                parts = [part for part in as_list(options or []) if isinstance(part, dict)]
-                roots = [
-                    config.git_pillar_root,
-                    *(each["root"] for each in parts if "root" in each),
-                ]
-                if _plain_url(str(spec).rpartition(" ")[2]) == _plain_url(url):
-                    folders.append(normalize(str(roots[-1]).strip("/")))
-    return list(filter(None, folders))
-
-
-def _plain_url(url: str) -> str:
-    return url.removeprefix("file://").rstrip("/").removesuffix(".git")
 
 
 def _real(patterns: list[str]) -> set[str]:
