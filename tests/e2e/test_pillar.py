@@ -298,3 +298,18 @@ def test_a_blackout_refuses_jobs_until_pillar_ends_it(master):
     master.write_pillar("main.sls", "minion_blackout: false")
     assert master.salt("web1", "saltutil.refresh_pillar").returncode == 0
     assert master.salt("web1", "test.ping").data == {"web1": True}
+
+
+def test_pillars_restrictions_outlast_a_restart_with_broken_pillar(master, minion):
+    guards = "minion_blackout: true\nminion_blackout_whitelist: [cmd.run]"
+    master.write_pillar("main.sls", f"{guards}\ncmd_whitelist_glob: ['echo yes']")
+    assert master.salt("web1", "saltutil.refresh_pillar").returncode == 0
+    master.write_pillar("main.sls", "broken: [")
+    minion.stop()
+    minion.start()
+    until(lambda: master.salt("web1", "cmd.run", "echo yes").data == {"web1": "yes"})
+    assert "is not permitted" in master.salt("web1", "cmd.run", "echo no").data["web1"]
+    assert "blackout mode" in master.salt("web1", "test.ping").data["web1"]
+    master.write_pillar("main.sls", GOOD)
+    assert master.salt("web1", "saltutil.refresh_pillar").returncode == 0
+    assert master.salt("web1", "test.ping").data == {"web1": True}

@@ -47,6 +47,17 @@ def test_broken_pillar_leaves_commands_and_the_grains_limits_working(site):
     assert "is not permitted" in run_job(site, "cmd.run", "echo no").value
 
 
+def test_pillars_lists_hold_while_it_is_broken(site):
+    site.write("pillar/top.sls", "base: {'*': [limits]}")
+    for pillar in ("cmd_whitelist_glob: ['echo yes']", "broken: ["):
+        site.write("pillar/limits.sls", pillar)
+        assert run_job(site, "cmd.run", "echo yes").value == "yes"
+        assert "is not permitted" in run_job(site, "cmd.run", "echo no").value
+    for pillar in ("lifted: true", "broken: ["):
+        site.write("pillar/limits.sls", pillar)
+        assert run_job(site, "cmd.run", "echo no").value == "no"
+
+
 def test_a_job_that_a_users_function_forwards_is_restricted(site):
     site.write(
         "states/_modules/own.py",

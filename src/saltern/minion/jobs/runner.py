@@ -15,7 +15,7 @@ from saltern.link.pacing import backoff, clock
 from saltern.logs import Log, Throttled
 from saltern.messages.jobs import IN_MINIONS_QUEUE, Job, Result, new_jid
 from saltern.messages.link import Deliver, Revealed
-from saltern.minion.jobs.blackout import REFUSAL, is_blacked_out
+from saltern.minion.jobs.blackout import REFUSAL, Blackout
 from saltern.minion.jobs.intake import Intake, Source
 from saltern.minion.jobs.order import Executor, Inherited, Order, Outcome, Running
 from saltern.minion.masters import Master, Masters
@@ -44,6 +44,7 @@ class JobRunner:
         self._is_masterless = config.is_masterless
         self._ledger, self._executor, self._masters = ledger, executor, masters
         self._inherited, self._tasks = inherited, tasks
+        self._blackout = Blackout(config, masters)
         self.intake = Intake(ledger, self, clock)
         self.intake.job_to_keep = partial(job_to_keep, config)
         self._waiting: set[str] = set()  # the jobs in the executor's queue
@@ -107,6 +108,8 @@ class JobRunner:
         if master and self._awaits_grains(master):
             await master.tried_grains.wait()
         if master and self._is_blacked_out(job):
+            await master.prepared.wait()  # its first pillar may end the blackout
+        if master and self._is_blacked_out(job):
             yield Outcome(make_result(job, Returned(REFUSAL, 1, raised=True), time.time()))
             return
         order = self._order(job, master or await self._masters.pick_answering())
@@ -115,8 +118,7 @@ class JobRunner:
             yield outcome
 
     def _is_blacked_out(self, job: Job) -> bool:
-        pillars = (master.pillar.data for master in self._masters if master.pillar)
-        return is_blacked_out(job.function, self._inherited.grains, *pillars)
+        return self._blackout.forbids(job.function, self._inherited.grains)
 
     def _awaits_grains(self, master: Master) -> bool:
         if self._inherited.grains_fault:  # a job that mends them must not wait for them

@@ -4,24 +4,15 @@ from fnmatch import fnmatchcase
 
 from saltern.dialect.values import as_list
 from saltern.errors import CommandError, PillarError
-from saltern.logs import Log
+from saltern.pillar.guards import COMMAND_KEYS, has_local_pillar, read_guards, save_guards
 from saltern.registry import Context
-
-log = Log(__name__)
-
-_SETTINGS = ("cmd_blacklist_glob", "cmd_whitelist_glob")
 
 
 def require_permission(ctx: Context, line: str, forwarded: bool = False) -> None:
     """As in Salt, the commands of a tree's states and templates are not restricted."""
     if not (forwarded or _is_asked_for(ctx)):
         return
-    try:
-        denied, allowed = _patterns(ctx, omit_pillar=False)
-    except PillarError:
-        # A command is how a host with broken pillar gets repaired.
-        log.warning("Pillar is not available, so any %s or %s in it is not applied", *_SETTINGS)
-        denied, allowed = _patterns(ctx, omit_pillar=True)
+    denied, allowed = _patterns(ctx)
     if _matches(line, denied) or (allowed and not _matches(line, allowed)):
         raise CommandError(f'The shell command "{line}" is not permitted')
 
@@ -32,11 +23,19 @@ def _is_asked_for(ctx: Context) -> bool:
     return ctx.job.function.startswith("cmd.")
 
 
-def _patterns(ctx: Context, omit_pillar: bool) -> list[list[str]]:
-    found = (
-        ctx.call_internal("config.get", key, omit_pillar=omit_pillar, omit_master=omit_pillar)
-        for key in _SETTINGS
-    )
+def _patterns(ctx: Context) -> list[list[str]]:
+    try:
+        found = [ctx.call_internal("config.get", key) for key in COMMAND_KEYS]
+        # With a master, the daemon saves them. A state run's pillar may be another than the usual.
+        if has_local_pillar(ctx.config) and "pillar" in vars(ctx) and not ctx.state:
+            save_guards(ctx.config, ctx.pillar)
+    except PillarError:
+        # A command is how a host with broken pillar gets repaired, so this is no refusal.
+        last = read_guards(ctx.config)
+        found = [
+            ctx.call_internal("config.get", key, last.get(key), omit_pillar=True, omit_master=True)
+            for key in COMMAND_KEYS
+        ]
     return [[str(pattern) for pattern in as_list(each or [])] for each in found]
 
 
