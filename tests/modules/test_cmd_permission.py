@@ -7,10 +7,10 @@ from saltern.registry.context import JobInfo
 from saltern.registry.running import run_function
 
 
-def run_job(site, function, *args):
+def run_job(site, function, *args, **kwargs):
     ctx = site.context()
     ctx.job = JobInfo("1", function)
-    return run_function(ctx, function, args, {})
+    return run_function(ctx, function, args, kwargs)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +64,26 @@ def test_a_job_that_a_users_function_forwards_is_restricted(site):
         "def run(line, **kwargs):\n    return __salt__['cmd.run'](line, **kwargs)",
     )
     site.call("saltutil.sync_modules", refresh=False)
-    site.configure(cmd_whitelist_glob=["echo yes*"])
+    site.configure(cmd_whitelist_glob=["echo yes* | tr *"])
     assert run_job(site, "own.run", "echo yes | tr y Y").value == "Yes"
     assert "is not permitted" in run_job(site, "own.run", "echo no").value
+
+
+@pytest.mark.parametrize(
+    "rest",
+    ["; touch {}", "&& touch {}", "| tee {}", "> {}", "$(touch {})", "`touch {}`", "\ntouch {}"],
+)
+def test_a_wildcard_admits_no_second_command(site, rest):
+    made = site.work / "made"
+    text = f"a {rest.format(made)}"
+    site.configure(cmd_whitelist_glob=["echo *"])
+    assert "is not permitted" in run_job(site, "cmd.run", f"echo {text}").value
+    assert run_job(site, "cmd.run", f"echo '{text}'", python_shell=False).value == text
+    assert not made.exists()
+
+
+@pytest.mark.parametrize("line", [" echo no", "true; echo no", "true $(echo no)", "echo a | cat"])
+def test_the_blacklist_applies_to_each_command_of_a_line(site, line):
+    site.configure(cmd_blacklist_glob=["echo no*", "*| cat"], cmd_whitelist_glob=["*"])
+    assert "is not permitted" in run_job(site, "cmd.run", line).value
+    assert run_job(site, "cmd.run", "true; echo yes").value == "yes"

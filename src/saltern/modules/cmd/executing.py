@@ -112,7 +112,8 @@ def acting_user(ctx: Context, options: Options) -> str | None:
 
 
 def execute(ctx: Context, command: Command, cwd: str | None, options: Options) -> Ran:
-    require_permission(ctx, _as_line(command), forwarded=bool(options.forwarded_jid))
+    has_shell = bool(options.python_shell) and isinstance(command, str)
+    require_permission(ctx, _as_line(command), has_shell, bool(options.forwarded_jid))
     shell, user, good = options.shell_path(), acting_user(ctx, options), options.good_statuses()
     argv = _argv(command, shell if options.python_shell else None)
     launch: dict[str, Any] = {

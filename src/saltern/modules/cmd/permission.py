@@ -1,5 +1,6 @@
 """`cmd_blacklist_glob` and `cmd_whitelist_glob`: which command lines a job may ask for."""
 
+import re
 from fnmatch import fnmatchcase
 
 from saltern.dialect.values import as_list
@@ -7,14 +8,28 @@ from saltern.errors import CommandError, PillarError
 from saltern.pillar.guards import COMMAND_KEYS, has_local_pillar, read_guards, save_guards
 from saltern.registry import Context
 
+# What lets a shell run another command or write a file. Quotes are not read: shells differ on them.
+_OPERATOR = re.compile(r"[;&|<>()`\n]")
 
-def require_permission(ctx: Context, line: str, forwarded: bool = False) -> None:
+
+def require_permission(ctx: Context, line: str, has_shell: bool, forwarded: bool) -> None:
     """As in Salt, the commands of a tree's states and templates are not restricted."""
     if not (forwarded or _is_asked_for(ctx)):
         return
     denied, allowed = _patterns(ctx)
-    if _matches(line, denied) or (allowed and not _matches(line, allowed)):
-        raise CommandError(f'The shell command "{line}" is not permitted')
+    refusal = f'The shell command "{line}" is not permitted'
+    commands = [line, *_OPERATOR.split(line)] if has_shell else [line]
+    if _matching(line, denied) or any(_matching(each.strip(), denied) for each in commands):
+        raise CommandError(refusal)
+    if not allowed or "*" in allowed:
+        return
+    if not (fitting := _matching(line, allowed)):
+        raise CommandError(refusal)
+    if has_shell and _OPERATOR.findall(line) not in map(_OPERATOR.findall, fitting):
+        raise CommandError(
+            f"{refusal}: a wildcard in cmd_whitelist_glob does not stand for a shell's operators. "
+            "If they are meant as text, pass python_shell=False"
+        )
 
 
 def _is_asked_for(ctx: Context) -> bool:
@@ -39,5 +54,5 @@ def _patterns(ctx: Context) -> list[list[str]]:
     return [[str(pattern) for pattern in as_list(each or [])] for each in found]
 
 
-def _matches(line: str, patterns: list[str]) -> bool:
-    return any(fnmatchcase(line, pattern) for pattern in patterns)
+def _matching(line: str, patterns: list[str]) -> list[str]:
+    return [pattern for pattern in patterns if fnmatchcase(line, pattern)]
