@@ -12,17 +12,20 @@ import pytest
 import saltern
 from saltern.errors import ConfigError
 from saltern.grains.bsd import bsd_grains
+from saltern.grains.core import core_grains
 from saltern.grains.interfaces import (
     addresses,
     decode_interfaces,
     portable_interfaces,
     read_interfaces,
 )
+from saltern.grains.last import LastGrains, save_last_grains
 from saltern.grains.names import name_grains, reverse_names
 from saltern.grains.network import gateway_grains, parse_resolv_conf
 from saltern.grains.routes import parse_netstat, parse_proc
 from saltern.grains.static import read_static
 from saltern.grains.sysroot import Sysroot
+from saltern.messages.codec import pack
 
 
 def test_core_grains(site):
@@ -92,6 +95,27 @@ def test_a_dead_resolver_is_left_behind():
     finally:
         release.set()
     assert (grains["fqdn"], grains["domain"], grains["fqdn_ip4"]) == ("web.lan", "lan", [])
+
+
+@pytest.mark.parametrize(
+    ("error", "is_renamed", "keeps"),
+    [
+        (socket.EAI_AGAIN, False, True),
+        (socket.EAI_AGAIN, True, False),
+        (socket.EAI_NONAME, False, False),
+    ],
+)
+def test_an_outage_of_dns_keeps_the_last_name(site, monkeypatch, error, is_renamed, keeps):
+    def fail(*_):
+        raise socket.gaierror(error, "")
+
+    config, hostname = site.context().config, os.uname().nodename
+    last = {"localhost": "old" if is_renamed else hostname, "fqdn": "web.example.test"}
+    save_last_grains(config, LastGrains(config.id, pack(last | {"fqdn_ip4": ["192.0.2.1"]})))
+    monkeypatch.setattr("_socket.getaddrinfo", fail)
+    grains = core_grains(config, lambda step: None)
+    wanted = ("web.example.test", ["192.0.2.1"]) if keeps else (hostname, [])
+    assert (grains["fqdn"], grains["fqdn_ip4"]) == wanted
 
 
 def test_names_from_the_resolver():

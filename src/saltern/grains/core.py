@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -63,7 +64,7 @@ def _network(host: Sysroot, config: Config) -> dict[str, Any]:
     resolv_conf = host.text("/run/systemd/resolve/resolv.conf") or host.text("/etc/resolv.conf")
     own = address_grains(interfaces)
     return {
-        **name_grains(os.uname().nodename),
+        **name_grains(os.uname().nodename, recall=partial(_last_name, config)),
         **own,
         # As in Salt, a host that has no address of a family has no name in it either.
         **{f"fqdn_ip{version}": [] for version in "46" if not own[f"ipv{version}"]},
@@ -71,6 +72,12 @@ def _network(host: Sysroot, config: Config) -> dict[str, Any]:
         "dns": parse_resolv_conf(resolv_conf),
         "fqdns": reverse_names(outward_addresses(interfaces)) if config.enable_fqdns_grains else [],
     }
+
+
+def _last_name(config: Config, hostname: str) -> tuple[str, list[str]] | None:
+    from saltern.grains.last import last_name
+
+    return last_name(config, hostname)
 
 
 def _process() -> dict[str, Any]:

@@ -29,8 +29,20 @@ def name_grains(
     hostname: str,
     resolve: Callable[[str], tuple[str, list[str]]] = look_up,
     patience: float = PATIENCE,
+    recall: Callable[[str], tuple[str, list[str]] | None] = lambda hostname: None,
 ) -> dict[str, Any]:
-    fqdn, addresses = _ask(resolve, [hostname], patience).get(hostname, (hostname, []))
+    """`recall` gives the last answer, for when DNS gives none. "No such name" is an answer."""
+
+    def answer(name: str) -> tuple[str, list[str]]:
+        try:
+            return resolve(name)
+        except _socket.gaierror as error:
+            if error.errno not in (_socket.EAI_NONAME, getattr(_socket, "EAI_NODATA", None)):
+                raise
+            return name, []
+
+    found = _ask(answer, [hostname], patience).get(hostname)
+    fqdn, addresses = found or recall(hostname) or (hostname, [])
     host, _, domain = fqdn.partition(".")
     return {
         "localhost": hostname,
@@ -66,5 +78,5 @@ def _ask(resolve: Callable[[str], T], questions: Sequence[str], patience: float)
         _thread.start_new_thread(work, (questions[first :: len(workers)], busy))
     deadline = time.monotonic() + patience
     if not all(busy.acquire(timeout=max(0, deadline - time.monotonic())) for busy in workers):
-        log.warning("DNS did not answer in %g s, so the fqdn grains may be incomplete", patience)
+        log.warning("DNS did not answer in %g s, so the fqdn grains may be old or short", patience)
     return answers.copy()

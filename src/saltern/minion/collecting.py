@@ -18,10 +18,10 @@ from saltern.config import MinionConfig
 from saltern.errors import LinkError, SalternError, describe_os_error
 from saltern.grains import Grains, collect_grains
 from saltern.grains.core import core_grains
+from saltern.grains.last import read_last_grains
 from saltern.grains.trace import Trace
 from saltern.messages.codec import pack, unpack
 from saltern.messages.link import MAX_GRAINS_BYTES
-from saltern.minion.last_grains import read_last_grains
 from saltern.registry import Context
 
 MAX_MEMORY = 2**30  # bytes that collecting may add to a process

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from saltern.config import MinionConfig
 from saltern.daemon.running import Tasks
 from saltern.errors import CommandError, PillarError, incomplete_grains
+from saltern.grains.last import read_last_grains
 from saltern.link.pacing import backoff, clock
 from saltern.logs import Log
 from saltern.messages.codec import pack
@@ -20,7 +21,6 @@ from saltern.messages.local import GrainsFailed, SetGrains
 from saltern.minion.faults import Faults
 from saltern.minion.jobs.order import Inherited
 from saltern.minion.jobs.runner import JobRunner
-from saltern.minion.last_grains import read_last_grains
 from saltern.minion.masters import Masters
 from saltern.minion.node import GrainsFault
 

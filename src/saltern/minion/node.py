@@ -79,16 +79,16 @@ class MinionNode(Standalone):
         if not collected.fault:
             self.grains_fault = None
             return collected.grains
-        from saltern.minion.last_grains import read_last_grains
+        from saltern.grains.last import read_last_grains
 
         log.error("%s", incomplete_grains(collected.fault))
         self.grains_fault = GrainsFault(collected.fault, is_partial=True)
         return read_last_grains(self.config).grains or self._partial_grains(collected)
 
     def _refresh_grains(self, ctx: Context, limit: float, reports_fault: bool = True) -> None:
+        from saltern.grains.last import LastGrains, save_last_grains
         from saltern.link.pacing import clock
         from saltern.messages.local import GrainsFailed, SetGrains
-        from saltern.minion.last_grains import LastGrains, save_last_grains
 
         self._may_recheck_grains = False
         began = self.collecting_since = clock()

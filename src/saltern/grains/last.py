@@ -1,10 +1,11 @@
-"""The last complete grains, on disk. Masters are given these while collecting them fails."""
+"""The last complete grains, on disk. They stand in while collecting fails, or DNS does."""
 
 import os
 
 from msgspec import Struct
 
-from saltern.config import MinionConfig
+from saltern.config import Config
+from saltern.dialect.values import as_list
 from saltern.errors import LinkError, describe_os_error
 from saltern.logs import Log
 from saltern.messages.codec import pack, unpack
@@ -19,7 +20,7 @@ class LastGrains(Struct):
     format: int = 1
 
 
-def read_last_grains(config: MinionConfig) -> LastGrains:
+def read_last_grains(config: Config) -> LastGrains:
     """Empty if the file is missing, damaged, or from an image of another host."""
     try:
         with open(_path(config), "rb") as file:
@@ -30,7 +31,16 @@ def read_last_grains(config: MinionConfig) -> LastGrains:
     return last if (last.id, last.format) == (config.id, 1) else LastGrains(config.id)
 
 
-def save_last_grains(config: MinionConfig, last: LastGrains) -> None:
+def last_name(config: Config, hostname: str) -> tuple[str, list[str]] | None:
+    """The full name and the addresses that this host name had."""
+    grains = unpack(read_last_grains(config).grains or pack({}))
+    if grains.get("localhost") != hostname or not isinstance(grains.get("fqdn"), str):
+        return None
+    addresses = [*as_list(grains.get("fqdn_ip4") or []), *as_list(grains.get("fqdn_ip6") or [])]
+    return grains["fqdn"], [str(each) for each in addresses]
+
+
+def save_last_grains(config: Config, last: LastGrains) -> None:
     from saltern.host.files import replace_file
 
     try:
@@ -41,5 +51,5 @@ def save_last_grains(config: MinionConfig, last: LastGrains) -> None:
         log.warning("Cannot keep a copy of the grains: %s", describe_os_error(error))
 
 
-def _path(config: MinionConfig) -> str:
+def _path(config: Config) -> str:
     return os.path.join(config.cachedir, "grains.msgpack")
