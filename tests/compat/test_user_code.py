@@ -290,7 +290,10 @@ def test_adapters_that_need_the_minion(site, add):
         site.call("m.needy")
 
 
-def test_http_query(site, add):
+def test_http_query(site, add, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+
     class Echo(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"])).decode()
@@ -311,7 +314,13 @@ def test_http_query(site, add):
         sent = {"params": {"a": 1}, "header_dict": {"Token": "t"}, "data": "x"}
         found = site.call("m.f", f"{url}/", decode=True, status=True, **sent)
         missing = site.call("m.f", f"{url}/missing", **sent)
+        site.configure(proxy_host="127.0.0.1", proxy_port=server.server_port)
+        proxied = site.call("m.f", f"{url}/", decode=True, **sent)
+        site.configure(proxy_host="", ca_bundle=f"{site.work}/lost.pem")
+        untrusting = site.call("m.f", url.replace("http", "https"))
         server.shutdown()
     assert (found["status"], found["dict"]) == (200, ["/?a=1", "t", "x"])
+    assert proxied["dict"][0] == f"{url}/?a=1"  # only a proxy is sent the whole URL
+    assert "ca_bundle" in untrusting["error"]
     assert (missing["status"], missing["error"]) == (404, "HTTP 404: Not Found")
     assert "http://" in site.call("m.f", f"file://{site.work}")["error"]

@@ -5,8 +5,9 @@ from collections.abc import Collection
 from typing import Any
 
 from saltern.compat.adapters.exceptions import SaltInvocationError
+from saltern.compat.runtime import calling_runtime
 from saltern.config import Config
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, CommandError
 from saltern.modules.http.sending import NoAnswerError, Request
 from saltern.tree.urls import parse_salt_url
 
@@ -54,7 +55,7 @@ def query(
         raise SaltInvocationError(f"Saltern's http.query does not support '{min(unknown)}'")
     request = Request(method=method, **{k: v for k, v in options.items() if k in _REQUEST_OPTIONS})
     try:
-        response = request.send(Config(), url)
+        response = request.send(_callers_config(), url)
     except (NoAnswerError, ArgumentError) as error:
         return {"error": str(error)}
     body = _readable(response.body)
@@ -68,6 +69,13 @@ def query(
         kind = (response.content_type or "json") if decode_type == "auto" else decode_type
         result |= _decoded(body, kind)
     return result
+
+
+def _callers_config() -> Config:
+    try:
+        return calling_runtime().ctx.config
+    except CommandError:  # `query` itself is the target of a thread
+        return Config()
 
 
 def _readable(body: bytes) -> str | bytes:
