@@ -37,8 +37,9 @@ test-all:
 	PYTHONPATH=tests $(BIN)/python -m support.census $(MEASURED)/calls
 
 # Tests that use each direct dependency, at its lower bound in pyproject.toml. Needs PostgreSQL.
+# The pepper client is left out, since it needs an old setuptools.
 test-lowest: $(LOWEST)/.installed
-	$(LOWEST)/bin/pytest -n $(WORKERS) -m '' $$(grep -v '^#' .ci/lowest-tests.txt)
+	$(LOWEST)/bin/pytest -n $(WORKERS) -m '' -k 'not pepper' $$(grep -v '^#' .ci/lowest-tests.txt)
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
@@ -82,7 +83,7 @@ $(LOWEST)/.installed: .ci/lowest_versions.py $(VENV)/.runtime
 	$(PYTHON) -m venv --clear --without-pip $(LOWEST)
 	$(BIN)/python .ci/lowest_versions.py > $(LOWEST)/constraints.txt
 	$(BIN)/pip --python $(LOWEST)/bin/python $(PIP_INSTALL) --no-compile -c $(LOWEST)/constraints.txt \
-		-e '.[api,devices,git,postgresql]' fakenos httpx hypothesis pytest-timeout pytest-xdist salt-pepper
+		-e '.[api,devices,git,postgresql]' fakenos httpx hypothesis pytest-timeout pytest-xdist
 	touch $@
 
 $(VENV)/salt/bin/salt:
