@@ -40,6 +40,32 @@ def test_the_mine(fleet):
     assert local(db, "mine.get", "*", "test.ping") == both
 
 
+def test_a_host_cannot_claim_its_way_into_the_mine(fleet):
+    master = fleet.master()
+    db = fleet.minion("db", master)
+    web = fleet.minion("web", master, {"grains": {"site": "oslo"}})
+    master.wait_for(["db", "web"])
+    for rule in ("site:oslo", "role:db", "rack:2"):
+        allowed = (f"allow_tgt={rule}", "allow_tgt_type=grain")
+        master.salt("db", "mine.send", rule[:4], "mine_function=test.ping", *allowed)
+
+    def read(name):
+        return master.salt("web", "mine.get", db.name, name).data["web"]
+
+    assert (read("site"), read("role")) == ({"db": True}, {})
+    web.call("grains.setval", "role", "db")
+    assert poll(lambda: "salt-run pillar.approve web" in read("role"), 30)
+    master.salt("web", "grains.setval", "rack", "2")  # this approves no other grain
+    assert poll(lambda: read("rack") == {"db": True}, 30)
+    assert "salt-run pillar.approve web" in read("role")
+    assert master.run("match.compound_matches", "G@rack:2", "web").data == {"res": "web"}
+    refused = master.run("match.compound_matches", "G@role:db", "web")
+    assert refused.returncode and "salt-run pillar.approve web" in refused.text
+    changes = master.run("pillar.approve", "web").data["web"]["grains"]
+    assert changes["role"] == {"old": None, "new": "db"}
+    assert read("role") == {"db": True}
+
+
 def test_peers_and_remote_signing(fleet):
     rules = ["x509.sign_remote_certificate", "who.asks", {"ca": [{"test.echo": {"args": ["h."]}}]}]
     runners = {"leaf": ["manage.up"], "ca": ["match.compound_matches"]}

@@ -234,7 +234,7 @@ class Master:
         self.directory.on_cycle = report_cycle
 
     def _add_mine_and_peers(self, runners: RunnerPool) -> None:
-        mine = MineService(self.store, Matcher(self.directory, self.config.nodegroups))
+        mine = MineService(self.config, self.store, Matcher(self.directory, self.config.nodegroups))
         self.node_requests.add({ChangeMine: mine.change, ReadMine: mine.read_for_minion})
         self._add_for_owner({ReadMine: mine.read_for_operator})
         peers = Peers(self.config, self.directory, self.publisher, runners)

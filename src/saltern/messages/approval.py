@@ -33,6 +33,13 @@ class Approved(Struct, omit_defaults=True):
     claims: list[Claim] = []
     grants: list[Grant] = []  # until the minion reports them
     knows_usual_environment: bool = False
+    # The grains that an operator stands behind, once the first claim has moved on from them.
+    vouched: bytes = b""
+    awaited: bytes = b""  # the grains that a rule last refused, as they are not vouched for
+
+    @property
+    def vouched_claim(self) -> Claim:
+        return Claim(self.vouched or self.claims[0].grains)
 
 
 class Unapproved(Struct, omit_defaults=True):

@@ -3,11 +3,13 @@
 import contextlib
 from collections.abc import Callable
 
+from saltern.config import MasterConfig
 from saltern.errors import ArgumentError, TargetError
 from saltern.master.access.operators import Operator
 from saltern.master.fleet.matching import Matcher
 from saltern.master.fleet.minion_limits import Quota, exact_type
 from saltern.master.fleet.sessions import Session
+from saltern.master.fleet.vouching import admits
 from saltern.messages.base import MAX_MESSAGE_BYTES
 from saltern.messages.codec import unpack
 from saltern.messages.mine import ChangeMine, Entry, Findings, Mine, ReadMine
@@ -19,8 +21,8 @@ _MAX_RULES = 100  # different values of `allow_tgt` in one change
 
 
 class MineService:
-    def __init__(self, store: MasterStore, matcher: Matcher) -> None:
-        self._store, self._matcher = store, matcher
+    def __init__(self, config: MasterConfig, store: MasterStore, matcher: Matcher) -> None:
+        self._config, self._store, self._matcher = config, store, matcher
         self._reads = Quota(16, "reads of the mine")
 
     async def change(self, session: Session, request: ChangeMine) -> None:
@@ -81,7 +83,9 @@ class MineService:
     def _allows(self, entry: Entry, reader: str) -> bool:
         try:
             allowed = self._matcher.parse(entry.allow_tgt, exact_type(entry.allow_tgt_type))
-            return self._matcher.satisfies(reader, allowed.matches)
+            return self._matcher.satisfies(
+                reader, lambda minion: admits(allowed, minion, self._store.minions, self._config)
+            )
         except TargetError:  # such as a nodegroup that has since been removed
             return False
 

@@ -6,12 +6,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from saltern.dialect.keypath import parent_of, set_path, traverse
-from saltern.messages.approval import Approved, Claim, Grant
+from saltern.messages.approval import APPROVED, Approved, Claim, Grant
 from saltern.messages.automation import REACTOR_USER
-from saltern.messages.codec import pack, unpack_value
+from saltern.messages.codec import pack, unpack, unpack_value
 from saltern.messages.jobs import Job
 from saltern.messages.peers import asking_minion
 from saltern.store.jobs import JobRecord
+from saltern.store.minions import MinionStore
 
 MAX_GRANTS = 256
 
@@ -30,6 +31,15 @@ _DEVICE_GRAINS = (
     *("os", "host", "username", "optional_args"),
     *("vendor", "model", "serial", "version", "interfaces", "hostname", "uptime"),
 )
+
+
+def load_approved(facts: MinionStore, minion: str) -> Approved:
+    stored = facts.fact(minion, APPROVED)
+    return unpack(stored, Approved) if stored else Approved()
+
+
+def save_approved(facts: MinionStore, minion: str, approved: Approved) -> None:
+    facts.set_fact(minion, APPROVED, pack(approved))
 
 
 def is_operators(record: JobRecord) -> bool:
@@ -83,17 +93,18 @@ def use_grants(approved: Approved, claim: Claim) -> None:
     """Move the grants that the minion's grains now agree with into every approved claim."""
     reported, waiting = grains_of(claim), []
     all_grains = [grains_of(each) for each in approved.claims]
+    vouched = grains_of(approved.vouched_claim)
     for grant in approved.grants:
         found = traverse(reported, grant.path, _MISSING)
         if _agrees(grant, found):
-            for grains in all_grains:
+            for grains in (*all_grains, vouched):
                 _apply(grant, found, grains)
         else:
             waiting.append(grant)
     if waiting != approved.grants:
         pairs = zip(approved.claims, all_grains, strict=True)
         approved.claims = [replace(each, grains=pack(grains)) for each, grains in pairs]
-        approved.grants = waiting
+        approved.grants, approved.vouched = waiting, pack(vouched)
 
 
 def grains_of(claim: Claim) -> dict[Any, Any]:

@@ -11,20 +11,20 @@ from msgspec.structs import replace
 
 from saltern.client.jobs import job_for
 from saltern.config import MasterConfig
+from saltern.dialect.merging import merge
 from saltern.errors import ArgumentError, CommandError, PillarError, did_you_mean
 from saltern.logs import Log
-from saltern.master.fleet.grants import grains_of
+from saltern.master.fleet.grants import grains_of, load_approved, save_approved
 from saltern.master.runners._summaries import minions
 from saltern.master.workers.approvals import (
     approve_claim,
-    load_approved,
     load_refusal,
     nearest_claim,
 )
 from saltern.master.workers.claims import differences, lasting
 from saltern.master.workers.node import context_for_minion, master_config, open_store
 from saltern.master.workers.pillar_sources import PRESENT, SOURCE, describe_lost
-from saltern.messages.approval import Approved, Claim
+from saltern.messages.approval import Claim, Unapproved
 from saltern.messages.codec import unpack_value
 from saltern.modules.saltutil.publishing import Pace, publish
 from saltern.pillar.compiling import compile_pillar, pillar_top
@@ -33,7 +33,7 @@ from saltern.pillar.presence import survey_roots, top_file_name
 from saltern.registry import Context, runner
 from saltern.render.top import top_path
 from saltern.store.keys import KeyStore
-from saltern.store.minions import OWN_LINK
+from saltern.store.minions import OWN_LINK, MinionStore
 from saltern.tree.roots import Roots
 
 log = Log(__name__)
@@ -100,26 +100,23 @@ def explain(
 def approve(ctx: Context, tgt: Any, tgt_type: str = "glob", test: bool = False) -> dict[str, Any]:
     """Approve the changed grains that would add a secret to these minions' pillar, and refresh it.
 
-    It gives each minion's changes. With `test`, it only shows them.
+    So too for those that the mine's `allow_tgt` or a signing policy has refused. It gives each
+    minion's changes. With `test`, it only shows them.
 
     Example: salt-run pillar.approve 'db*'
     """
-    store, shown, approved = ctx.shared(open_store), {}, []
+    store, shown = ctx.shared(open_store), {}
     if not (members := minions(ctx, tgt, tgt_type)):
         raise ArgumentError(f"No minion matches '{tgt}'")
     for minion in (member.id for member in members):
-        if not (refusal := load_refusal(store.minions, minion)) or refusal.is_approved:
-            continue
-        if refusal.claim:
-            shown[minion] = _describe_claim(refusal.claim, load_approved(store.minions, minion))
-            approved.append((minion, refusal))
-        else:
+        refusal = load_refusal(store.minions, minion)
+        if refusal and not refusal.claim:
             shown[minion], ctx.retcode = f"It is behind a syndic. {refusal.problem}", 1
-    if approved and not test:
-        for minion, refusal in approved:
-            approve_claim(store.minions, minion, refusal)
+        elif (changes := _approve(store.minions, minion, refusal, test)) is not None:
+            shown[minion] = changes
+    ids = [minion for minion in shown if not isinstance(shown[minion], str)]
+    if ids and not test:
         store.db.commit()
-        ids = [minion for minion, _ in approved]
         list(
             publish(
                 ctx, job_for(ids, "list", "saltutil.refresh_pillar", [], {"wait": True}), Pace()
@@ -128,8 +125,22 @@ def approve(ctx: Context, tgt: Any, tgt_type: str = "glob", test: bool = False) 
     return shown
 
 
-def _describe_claim(claim: Claim, approved: Approved) -> Any:
-    before = nearest_claim(approved, claim) if approved.claims else Claim(b"")
+def _approve(facts: MinionStore, minion: str, refusal: Unapproved | None, test: bool) -> Any:
+    """The minion's changes that wait for approval, or None."""
+    approved, shown = load_approved(facts, minion), None
+    if approved.awaited:
+        shown = _describe_claim(Claim(approved.awaited), approved.vouched_claim)
+        if not test:
+            save_approved(facts, minion, replace(approved, vouched=approved.awaited, awaited=b""))
+    if refusal and (claim := refusal.claim) and not refusal.is_approved:
+        before = nearest_claim(approved, claim) if approved.claims else Claim(b"")
+        shown = merge(shown or {}, _describe_claim(claim, before))
+        if not test:
+            approve_claim(facts, minion, refusal)
+    return shown
+
+
+def _describe_claim(claim: Claim, before: Claim) -> dict[str, Any]:
     old, new = grains_of(before), grains_of(claim)
     names = lasting(differences(before, claim))
     changes = {name: {"old": old.get(name), "new": new.get(name)} for name in names}

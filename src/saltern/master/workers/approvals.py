@@ -15,12 +15,15 @@ from saltern.master.bus import Bus
 from saltern.master.fleet.grants import (
     add_grant,
     device_grants,
+    grains_of,
     grants_of,
     is_operators,
+    load_approved,
+    save_approved,
     use_grants,
 )
 from saltern.master.fleet.keyring import KeyRing
-from saltern.master.workers.claims import claim_of
+from saltern.master.workers.claims import claim_of, differences
 from saltern.master.workers.messages import Baseline, PillarReply
 from saltern.messages.approval import APPROVED, UNAPPROVED, Approved, Claim, Unapproved
 from saltern.messages.codec import pack, unpack
@@ -129,7 +132,8 @@ class Approvals:
             if old not in approved.claims:
                 return  # it was a job's, or an operator has changed it meanwhile
             claims = [claim if each == old else each for each in approved.claims]
-            save_approved(self._facts, minion, replace(approved, claims=claims))
+            approved.claims, approved.vouched = claims, approved.vouched_claim.grains
+            save_approved(self._facts, minion, approved)
         self._digests[minion] = hash(claim if reply.has_new_claim else old), reply.secrets_digest
 
     def _refuse(self, minion: str, refusal: Unapproved) -> None:
@@ -152,6 +156,10 @@ class Approvals:
 def approve_claim(facts: MinionStore, minion: str, refusal: Unapproved) -> None:
     assert refusal.claim, "only the minion's own master has the claim"
     approved, claim = load_approved(facts, minion), refusal.claim
+    if approved.claims:  # the operator was shown these changes, and none from before
+        shown, new = differences(nearest_claim(approved, claim), claim), grains_of(claim)
+        kept = {k: v for k, v in grains_of(approved.vouched_claim).items() if k not in shown}
+        approved.vouched = pack(kept | {name: new[name] for name in shown if name in new})
     usual, others = approved.claims[:1], _for_others(approved.claims[1:], claim)
     if refusal.is_usual or not _for_others(usual, claim):
         approved.claims = [claim, *others]
@@ -159,15 +167,6 @@ def approve_claim(facts: MinionStore, minion: str, refusal: Unapproved) -> None:
         approved.claims = [*usual, claim, *others][:MAX_ENVIRONMENTS]
     save_approved(facts, minion, approved)
     facts.set_fact(minion, UNAPPROVED, pack(replace(refusal, is_approved=True)))
-
-
-def load_approved(facts: MinionStore, minion: str) -> Approved:
-    stored = facts.fact(minion, APPROVED)
-    return unpack(stored, Approved) if stored else Approved()
-
-
-def save_approved(facts: MinionStore, minion: str, approved: Approved) -> None:
-    facts.set_fact(minion, APPROVED, pack(approved))
 
 
 def load_refusal(facts: MinionStore, minion: str) -> Unapproved | None:

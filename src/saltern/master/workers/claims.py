@@ -1,7 +1,6 @@
 """In a worker: whether what a minion now claims would add a secret to its pillar."""
 
 import hashlib
-from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 from saltern.config import MasterConfig
 from saltern.errors import SalternError
 from saltern.master.fleet.grants import grains_of
+from saltern.master.fleet.vouching import is_trusted
 from saltern.master.workers.messages import PillarReply, PillarTask
 from saltern.master.workers.node import context_for_minion
 from saltern.messages.approval import Claim
@@ -86,9 +86,9 @@ def lasting(names: list[Any]) -> list[Any]:
 def _untrusted_changes(
     config: MasterConfig, approved: Claim, claim: Claim, names: list[Any]
 ) -> list[str]:
-    causes = [f"grain '{name!s:.100}'" for name in names if not _is_trusted(config, name)]
+    causes = [f"grain '{name!s:.100}'" for name in names if not is_trusted(config, name)]
     for name, old, new in zip(_ENVIRONMENTS, approved.environment, claim.environment, strict=True):
-        if old != new and not _is_trusted(config, name):
+        if old != new and not is_trusted(config, name):
             causes.insert(0, f"{name} '{new:.100}'" if new else f"{name} (now unset)")
     return causes[:_NAMES_SHOWN]
 
@@ -97,10 +97,10 @@ def _approved_secrets(
     config: MasterConfig, task: PillarTask, approved: Claim, claim: Claim
 ) -> SecretSet:
     """What the tree gives now for the approved claim, with the trusted parts of the new one."""
-    grains = {k: v for k, v in grains_of(approved).items() if not _is_trusted(config, k)}
-    grains |= {k: v for k, v in grains_of(claim).items() if _is_trusted(config, k)}
+    grains = {k: v for k, v in grains_of(approved).items() if not is_trusted(config, k)}
+    grains |= {k: v for k, v in grains_of(claim).items() if is_trusted(config, k)}
     saltenv, pillarenv = (
-        getattr(claim if _is_trusted(config, name) else approved, name) for name in _ENVIRONMENTS
+        getattr(claim if is_trusted(config, name) else approved, name) for name in _ENVIRONMENTS
     )
     ctx = context_for_minion(replace(config, saltenv=saltenv), task.minion, grains)
     try:
@@ -110,7 +110,3 @@ def _approved_secrets(
     except SalternError:
         return set()  # nothing shows that the minion may have any
     return secrets_of(pillar.data, ctx.secrets)
-
-
-def _is_trusted(config: MasterConfig, name: Any) -> bool:
-    return any(fnmatchcase(str(name), pattern) for pattern in config.pillar_trusted_grains)
