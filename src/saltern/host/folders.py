@@ -8,7 +8,9 @@ from contextlib import contextmanager
 
 from saltern.errors import CommandError
 from saltern.host.attributes import read_attributes, write_attributes
-from saltern.host.files import kept_mode, read_chunks, remove_path, replace_file, set_access
+from saltern.host.files import kept_mode, remove_path, replace_file, set_access
+from saltern.host.found import describe
+from saltern.host.pinned import read_found
 
 _MOST_LINKS = 40  # Linux follows no more in one path
 
@@ -89,9 +91,10 @@ def move_over(source: str, destination: str, may_copy: bool = True) -> None:
 
 def _rename_over(source: str, destination: str) -> None:
     if not os.path.lexists(destination) or not (_is_folder(source) or _is_folder(destination)):
-        os.replace(source, destination)
-        if os.path.lexists(source):  # renaming one name of a file onto another does nothing
-            os.unlink(source)
+        if os.path.lexists(destination) and os.path.samestat(*map(os.lstat, (source, destination))):
+            os.unlink(source)  # renaming one name of a file onto another does nothing
+        else:
+            os.replace(source, destination)
         return
     with staging_area(os.path.dirname(destination)) as staging:
         aside = os.path.join(staging, "old")
@@ -135,7 +138,7 @@ def _copy(source: str, draft: str, owner: tuple[int | None, int | None] | None) 
         for name in os.listdir(source):
             _copy(os.path.join(source, name), os.path.join(draft, name), owner)
     elif stat.S_ISREG(found.st_mode):
-        replace_file(draft, read_chunks(source))
+        replace_file(draft, read_found(describe(source, found)))
     else:
         os.mknod(draft, found.st_mode, found.st_rdev)
     uid, gid = owner or (found.st_uid, found.st_gid)

@@ -80,8 +80,10 @@ def inspect(path: str, follow_symlinks: bool = False) -> Found:
     if status and follow_symlinks and stat.S_ISLNK(status.st_mode):
         status = look_at(path)  # before `realpath`, which hides a loop of links
         path = os.path.realpath(path)
-    if status is None:
-        return Found(path)
+    return describe(path, status) if status else Found(path)
+
+
+def describe(path: str, status: os.stat_result) -> Found:
     kind = _KINDS[stat.S_IFMT(status.st_mode)]
     return Found(
         path=path,

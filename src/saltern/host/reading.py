@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from saltern.host import accounts, attributes, files, folders, found, process
+from saltern.host import accounts, attributes, files, folders, found, pinned, process
 from saltern.host.found import Found
 
 
@@ -58,19 +58,19 @@ class Host:
     def list_folder(self, path: str) -> list[str]:
         return sorted(os.listdir(path))
 
-    def walk(self, root: str, max_depth: int | None = None) -> Iterator[Found]:
+    def walk(self, root: Found | str, max_depth: int | None = None) -> Iterator[Found]:
         """All that is below `root`, each folder before its content. Links are not entered."""
         if max_depth is not None and max_depth < 1:
             return
         try:
-            entries = [found.inspect(os.path.join(root, name)) for name in self.list_folder(root)]
+            entries = pinned.list_found(root)
         except (FileNotFoundError, NotADirectoryError):
             return
-        yield from (each for each in entries if each.kind not in ("folder", "missing"))
+        yield from (each for each in entries if each.kind != "folder")
         inner = [each for each in entries if each.kind == "folder"]
         yield from inner
         for folder in inner:
-            yield from self.walk(folder.path, None if max_depth is None else max_depth - 1)
+            yield from self.walk(folder, None if max_depth is None else max_depth - 1)
 
     def flags(self, path: str) -> str:
         """A file's flags, as `lsattr` shows them."""

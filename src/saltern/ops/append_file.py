@@ -12,7 +12,7 @@ class AppendFile(PathOperation, frozen=True):
     content: Digest
 
     def apply(self, context: OpContext, expected: Found | None) -> None:
-        context.in_place.append(inspect(self.path), context.contents.read(self.content))
+        context.in_place.append(self.find(expected), context.contents.read(self.content))
 
     def inverse(self, snapshot: Snapshot) -> list[Operation]:
         return [Truncate(self.path, inspect(self.path).size)]

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
 
-from saltern.host.found import Found
+from saltern.errors import ConflictError
+from saltern.host.found import Found, inspect
 from saltern.ops.contents import Contents
 
 if TYPE_CHECKING:
@@ -51,3 +52,10 @@ class PathOperation(Operation, frozen=True):
 
     def inverse(self, snapshot: Snapshot) -> list[Operation] | None:
         return snapshot(self.path)
+
+    def find(self, expected: Found | None) -> Found:
+        """What is at `path` now. Journalling takes time, in which it may have been swapped."""
+        found = inspect(self.path)
+        if expected and expected.path == self.path and expected.identity != found.identity:
+            raise ConflictError(f"{self.path} was replaced meanwhile by something else")
+        return found

@@ -7,13 +7,16 @@ complete. A record that is found later means that its writer died.
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any, BinaryIO
 
 import msgspec
 
 from saltern.errors import ConflictError, StoreError
+from saltern.host.attributes import Attributes, write_attributes
 from saltern.host.files import CHUNK_SIZE, kept_mode, set_access, sync_path
 from saltern.host.found import Found, inspect
+from saltern.host.pinned import open_found
 from saltern.logs import Log
 from saltern.ops.encoding import pack
 
@@ -48,6 +51,7 @@ class InPlaceWriter:
         uid: int | None,
         gid: int | None,
         mode: int | None,
+        attributes: Attributes | None,
     ) -> None:
         with _open(found, os.O_RDWR) as file:
             access = {
@@ -55,21 +59,29 @@ class InPlaceWriter:
                 "gid": found.gid if gid is None else gid,
                 "mode": kept_mode(os.fstat(file.fileno()), uid, gid) if mode is None else mode,
             }
-            old = file.read()  # not by its path, which a user may have pointed elsewhere by now
-            file.seek(0)
-            with self._recorded(found, 0, [old], chunks, access) as new:
-                if access != _access_of(found):  # neither text may show under the other's access
+            size = os.fstat(file.fileno()).st_size
+            with self._recorded(
+                found, 0, size, chain(_start_of(file, size), chunks), access
+            ) as new:
+                file.seek(0)
+                # Neither text may show under the other's access.
+                if access != _access_of(found) or attributes is not None:
                     set_access(found.path, uid=os.geteuid(), mode=0o600, identity=found.identity)
                 while chunk := new.read(CHUNK_SIZE):
                     _write(file, chunk)
                 file.truncate()
                 os.fsync(file.fileno())
+                if attributes is not None:
+                    set_access(
+                        found.path, uid=access["uid"], gid=access["gid"], identity=found.identity
+                    )
+                    access["mode"] = write_attributes(file.fileno(), attributes, access["mode"])
                 set_access(found.path, identity=found.identity, **_if_changed(file, access))
 
     def append(self, found: Found, data: bytes) -> None:
         with (
             _open(found, os.O_WRONLY | os.O_APPEND) as file,
-            self._recorded(found, found.size, [], [data], _access_of(found)),
+            self._recorded(found, found.size, 0, [data], _access_of(found)),
         ):
             _write(file, data)
             os.fsync(file.fileno())
@@ -103,22 +115,21 @@ class InPlaceWriter:
         self,
         found: Found,
         offset: int,
-        old: Iterable[bytes],
-        new: Iterable[bytes],
+        old_size: int,
+        old_and_new: Iterable[bytes],
         access: dict[str, int],
     ) -> Iterator[BinaryIO]:
         """Yield the record, at the start of the new bytes. An error puts the old ones back."""
         os.makedirs(self._folder, 0o700, exist_ok=True)
-        record, old_data = self.record_of(found), b"".join(old)
+        record = self.record_of(found)
         header = Header(
-            FORMAT, found.path, found.identity[1], offset, len(old_data), _access_of(found), access
+            FORMAT, found.path, found.identity[1], offset, old_size, _access_of(found), access
         )
         flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC
         with open(os.open(f"{record}.new", flags, 0o600), "r+b") as saved:
             try:
-                saved.writelines([pack(header), old_data])
-                start = saved.tell()
-                saved.writelines(new)
+                start = saved.write(pack(header)) + old_size
+                saved.writelines(old_and_new)
                 saved.flush()
                 os.fsync(saved.fileno())
             except BaseException:
@@ -172,13 +183,17 @@ def _is_half_written(now: bytes, old: bytes, new: bytes) -> bool:
 
 
 def _open(found: Found, flags: int) -> BinaryIO:
-    fd = os.open(found.path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
-    status = os.fstat(fd)
-    if (status.st_dev, status.st_ino) != found.identity:
-        os.close(fd)
-        raise ConflictError(f"{found.path} was replaced while it was being changed")
     # Unbuffered, or closing it after a failure would write over what was restored.
-    return open(fd, "ab" if flags & os.O_APPEND else "r+b", buffering=0)
+    return open(open_found(found, flags), "ab" if flags & os.O_APPEND else "r+b", buffering=0)
+
+
+def _start_of(file: BinaryIO, size: int) -> Iterator[bytes]:
+    """In pieces, since a log may be larger than memory."""
+    while size:
+        if not (chunk := file.read(min(size, CHUNK_SIZE))):
+            raise ConflictError("The file was cut short meanwhile by something else")
+        size -= len(chunk)
+        yield chunk
 
 
 def _write(file: BinaryIO, data: bytes) -> None:

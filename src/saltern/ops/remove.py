@@ -1,9 +1,7 @@
 """Removing a path."""
 
-import os
-
-from saltern.host.files import remove_path
-from saltern.host.found import Found, inspect
+from saltern.host.found import Found
+from saltern.host.pinned import remove_found
 from saltern.ops.base import OpContext, PathOperation
 
 
@@ -11,7 +9,5 @@ class Remove(PathOperation, frozen=True):
     recursive: bool = False  # without it, a folder must be empty
 
     def apply(self, context: OpContext, expected: Found | None) -> None:
-        if not self.recursive and inspect(self.path).kind == "folder":
-            os.rmdir(self.path)
-        else:
-            remove_path(self.path)
+        if (found := self.find(expected)).exists:
+            remove_found(found, self.recursive)

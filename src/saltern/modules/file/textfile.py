@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.found import Found, inspect
+from saltern.host.pinned import read_found
 from saltern.modules.file.edits.text import diff_lines, split_lines
 from saltern.ops import Access, AppendFile, Copy, Link, Op, Parents, WriteFile
 from saltern.registry import Context, ReadContext
@@ -148,8 +149,7 @@ def _read(found: Found) -> bytes:
         return b""
     if found.kind != "file":
         raise CommandError(f"{found.path} is not a regular file")
-    with open(found.path, "rb") as file:
-        return file.read()
+    return b"".join(read_found(found))
 
 
 def _line_ending(text: str) -> str:

@@ -88,7 +88,9 @@ def directory(
         for_files, for_folders = _inner_access(words, access, file_mode)
         for found in ctx.host.walk(name, max_depth):
             inner = for_folders if ctx.host.is_folder(found.path) else for_files
-            drifts += find_drift(ctx, found.path, inner, follow_symlinks)
+            is_followed = follow_symlinks and found.kind == "link"
+            subject = ctx.host.inspect(found.path, follow_symlinks=True) if is_followed else found
+            drifts += _drift_of(found.path, subject, inner)
     removed = {found.path for found in strays}
     drifts = [drift for drift in drifts if drift.name not in removed]
     steps = plan_update(ctx, name, drifts, strays, backup, silent="silent" in words)
@@ -109,7 +111,10 @@ def create_folder(name: str, access: Access, makedirs: bool) -> Step:
 def find_drift(
     ctx: ReadContext, path: str, access: Access, follow_symlinks: bool = False
 ) -> list[Drift]:
-    found = ctx.host.inspect(path, follow_symlinks)
+    return _drift_of(path, ctx.host.inspect(path, follow_symlinks), access)
+
+
+def _drift_of(path: str, found: Found, access: Access) -> list[Drift]:
     changes = access.drift(found) if found.exists else {}
     return [Drift(path, found, access, changes)] if changes else []
 

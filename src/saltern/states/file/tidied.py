@@ -97,7 +97,7 @@ def tidied(ctx: ReadContext, name: AbsolutePath, *, limits: Limits, selection: S
     if not ctx.host.is_folder(name):
         raise StateError(f"{name} does not exist or is not a directory.")
     limits.in_force()
-    unwanted = _Search(ctx, limits, selection).below(name).removed
+    unwanted = _Search(ctx, limits, selection).below(ctx.host.inspect(name)).removed
     if not unwanted:
         return Plan(comment=f"Nothing to remove from directory {name}")
     ending = Step(
@@ -130,11 +130,11 @@ class _Search(Struct):
     selection: Selection
     entered: set[str] = set()
 
-    def below(self, folder: str) -> _Content:
-        content = _Content()
-        self.entered.add(self.ctx.host.real_path(folder))
-        for found in self.ctx.host.walk(folder, max_depth=1):
-            inner = self.below(found.path) if self._enters(found) else _Content(may_all_go=False)
+    def below(self, folder: Found) -> _Content:
+        content, host = _Content(), self.ctx.host
+        self.entered.add(host.real_path(folder.path))
+        for found in host.walk(folder.path if folder.kind == "link" else folder, max_depth=1):
+            inner = self.below(found) if self._enters(found) else _Content(may_all_go=False)
             may_go = not self.selection.protects(found) and self.limits.are_reached_by(found)
             if found.kind == "folder":
                 may_go &= inner.may_all_go
