@@ -6,7 +6,7 @@ from typing import Any
 
 from saltern.errors import ConflictError, SalternError, StateError, describe_os_error
 from saltern.logs import Log
-from saltern.ops import Call
+from saltern.ops import Call, Expectation
 from saltern.registry import Change, Context, Opaque, Outcome, Plan, Step
 from saltern.registry.reports import work_out
 
@@ -22,18 +22,23 @@ def converge(ctx: Context, make_plan: Callable[[], Plan | Opaque], dry_run: bool
     that only a program other than Saltern can get in its way twice.
     """
     progress = _Progress()
+    contested: list[str | Expectation] = []
     with ctx.contents.scope(), ExitStack() as locks:
         for rounds_left in reversed(range(_MOST_PLANS)):
             try:
+                if contested:
+                    locks.close()  # taking them all in order avoids a deadlock
+                    locks.enter_context(ctx.applier.hold(*contested))
                 plan = make_plan()
             except (SalternError, OSError) as error:
+                if isinstance(error, ConflictError) and rounds_left:
+                    continue
                 return progress.ended_by(_failed(error))
             if isinstance(plan, Opaque):
                 return plan.run(ctx, dry_run)
             conflicts = _carry_out(ctx, plan, progress, dry_run, may_plan_again=rounds_left > 0)
             for step in conflicts:
-                subjects = [*(step.op.paths() if step.op else ()), *filter(None, [step.expect])]
-                locks.enter_context(ctx.applier.hold(*subjects))
+                contested += [*(step.op.paths() if step.op else ()), *filter(None, [step.expect])]
             is_partial = plan.partial and plan.steps and not dry_run and progress.result
             if not (conflicts or is_partial):
                 return progress.outcome(plan)

@@ -5,12 +5,14 @@ inherits it, and the kernel reports a deadlock. A process loses them all by clos
 file, so it opens just one.
 """
 
+import errno
 import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from threading import RLock
 
+from saltern.errors import ConflictError
 from saltern.host.files import digest_of
 
 
@@ -33,7 +35,14 @@ class Locks:
                 release.callback(os.close, self._file)
             if name not in self._held:
                 byte = int(digest_of([os.fsencode(name)])[:15], 16)
-                fcntl.lockf(self._file, fcntl.LOCK_EX, 1, byte)
+                try:
+                    fcntl.lockf(self._file, fcntl.LOCK_EX, 1, byte)
+                except OSError as error:
+                    if error.errno != errno.EDEADLK:
+                        raise
+                    raise ConflictError(
+                        f"Another job is changing {name}, and waits for this one"
+                    ) from None
                 release.callback(fcntl.lockf, self._file, fcntl.LOCK_UN, 1, byte)
                 self._held.add(name)
                 release.callback(self._held.remove, name)
