@@ -169,3 +169,29 @@ def test_no_state_opens_a_file_or_takes_the_whole_context():
     assert len(sources) > 50
     forbidden = re.compile(r"(?<![\w.])(?<!def )open\(|for_templates")
     assert [path.name for path in sources if forbidden.search(path.read_text())] == []
+
+
+@pytest.mark.parametrize(("how", "keeps_inode"), [("a", True), ("r", False), ("r+", False)])
+def test_only_a_file_that_is_open_for_appending_keeps_its_inode(site, how, keeps_inode):
+    path = site.write("work/log", "password\n")
+    with path.open(how) as held:
+        assert site.state("file.replace", path, pattern="password", repl="x")["result"]
+        assert os.path.samestat(os.fstat(held.fileno()), path.stat()) is keeps_inode
+    assert path.read_text() == "x\n"
+
+
+def test_a_copy_onto_a_file_with_two_names_brings_its_acl(site):
+    source, path = site.write("work/key", "secret"), site.write("work/f", "old")
+    share_with_one_user(source)
+    os.link(path, site.work / "twin")
+    assert site.call("file.copy", str(source), str(path))
+    assert ((site.work / "twin").read_text(), rights_of(path)) == ("secret", (0, 4))
+
+
+def test_a_cache_whose_lock_is_another_users_is_not_used(site, monkeypatch):
+    monkeypatch.setenv("HOME", str(site.root))
+    path, access = site.write("work/f", "old"), os.access
+    site.call("file.write", str(path), "by root")
+    monkeypatch.setattr(os, "access", lambda p, m: not p.endswith("edit.lock") and access(p, m))
+    site.call("file.write", str(path), "by the user")
+    assert (site.root / ".cache/saltern/edit.lock").exists()

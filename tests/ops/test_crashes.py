@@ -1,5 +1,6 @@
 """Random plans, killed at a random system call, leave each file as it was or as it should be."""
 
+import errno
 import os
 import shutil
 import signal
@@ -8,8 +9,10 @@ from random import Random
 
 import pytest
 from ops.trees import describe, plant, random_op
+from support.fleet import poll
 
 from saltern.engine.converging import converge
+from saltern.errors import CommandError
 from saltern.ops import Access, Remove, WriteFile, in_place
 from saltern.registry import Plan, Step
 
@@ -113,3 +116,22 @@ def test_a_file_that_was_removed_does_not_come_back(site, half_written):
     Remove(str(half_written)).apply(None, None)
     site.state("test.nop", "it")
     assert not half_written.exists()
+
+
+def test_a_file_that_cannot_be_restored_stops_no_other_state(site, half_written, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(in_place, "_restore", refuse)
+        assert site.state("file.managed", site.work / "other", contents="x")["result"]
+        with pytest.raises(CommandError, match=f"Cannot restore {half_written}"):
+            site.call("file.restore_interrupted")
+    assert site.call("file.restore_interrupted") is True
+    assert half_written.read_bytes() == b"old" * 200_000
+
+
+def test_a_minion_restores_it_when_it_starts(site, half_written, fleet):
+    master = fleet.master(start=False)
+    fleet.minion("m", master, config={"cachedir": site.context().config.cachedir})
+    assert poll(lambda: half_written.read_bytes() == b"old" * 200_000, 60)

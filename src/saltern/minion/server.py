@@ -10,7 +10,8 @@ import zmq
 from saltern.config import MinionConfig
 from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import Table, serve_unix
-from saltern.errors import StoreError
+from saltern.errors import CommandError, StoreError
+from saltern.logs import Log
 from saltern.messages.link import Role
 from saltern.minion.agent import Agent
 from saltern.minion.connection import socket_path
@@ -21,6 +22,8 @@ from saltern.minion.requests import Client, requests_table
 from saltern.store.disk_reserve import DiskReserve
 from saltern.store.ledger import Ledger
 from saltern.store.recovery import restarting_if_damaged, until_damaged
+
+log = Log(__name__)
 
 _AGEING_INTERVAL = 300
 _RESERVE_INTERVAL = 60
@@ -58,6 +61,7 @@ async def _serve(
         agent.jobs.adopt_unfinished()
         ready()
         reserve.allocate()
+        await _restore_files(config, agent)
         await agent.grains.sync_local()
         await agent.grains.collect_first()
         wiring.add_schedules(agent, table)
@@ -74,6 +78,16 @@ async def _serve(
             with contextlib.suppress(StoreError):  # they then end as interrupted
                 for result in executor.empty_queues():
                     agent.jobs.intake.finish(result)
+
+
+async def _restore_files(config: MinionConfig, agent: Agent) -> None:
+    """Mend what a crash left half written. A job does it, to keep the code out of the minion."""
+    records = os.path.join(config.cachedir, "recovery")
+    try:
+        if os.path.isdir(records) and os.listdir(records):
+            await agent.jobs.run_internal("file.restore_interrupted")
+    except (CommandError, OSError) as error:
+        log.error("%s", error)
 
 
 @contextlib.asynccontextmanager

@@ -8,10 +8,13 @@ from typing import Any
 from saltern.errors import ConflictError
 from saltern.host.found import Found, inspect
 from saltern.host.paths import is_below
+from saltern.logs import Log
 from saltern.ops import Answer, AppendFile, Contents, Expectation, Op
 from saltern.ops.in_place import InPlaceWriter
 from saltern.ops.journal import Journal, Limits
 from saltern.ops.locks import Locks, locks_in
+
+log = Log(__name__)
 
 
 class Applier:
@@ -64,12 +67,21 @@ class Applier:
         """As `hold`, for what has no path: a crontab, the firewall."""
         return self._locks.hold(name)
 
-    def recover(self) -> None:
-        """Restore the files that a crash left half written, and drop what is too old to keep."""
+    def recover(self) -> list[str]:
+        """Restore the files that a crash left half written, and drop what is too old to keep.
+
+        Returns those that cannot be restored now. They stop no change to any other file.
+        """
+        failed = []
         for record, path in self.in_place.interrupted():
-            with self.hold(path):
-                self.in_place.recover(record)
+            try:
+                with self.hold(path):
+                    self.in_place.recover(record)
+            except (OSError, ConflictError) as error:
+                log.error("Cannot restore %s, which may be half written: %s", path, error)
+                failed.append(path)
         self.journal.prune()
+        return failed
 
     @property
     def _locks(self) -> Locks:
@@ -85,10 +97,11 @@ def _lock_name(path: str) -> str:
 
 
 def _writable(cachedir: str) -> str:
-    """An ordinary user's `salt-call` may edit their files, although the cache is root's."""
+    """An ordinary user's `salt-call` may edit their files, although root has used the cache."""
     for folder in (cachedir, os.path.expanduser("~/.cache/saltern")):
         with suppress(OSError):
             os.makedirs(folder, exist_ok=True)
-        if os.access(folder, os.W_OK):
+        own = [os.path.join(folder, name) for name in ("edit.lock", "journal", "recovery")]
+        if all(os.access(path, os.W_OK) for path in (folder, *filter(os.path.exists, own))):
             return folder
     return cachedir

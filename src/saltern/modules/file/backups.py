@@ -1,4 +1,4 @@
-"""The copies that `backup: minion` keeps of files that are replaced."""
+"""The copies that `backup: minion` keeps of files that are replaced, and restoring files."""
 
 import os
 from contextlib import suppress
@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from saltern.config import Config
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, CommandError
 from saltern.host.attributes import read_attributes
 from saltern.ops import Access, Copy, Found, Parents, WriteFile
 from saltern.registry import Context, ReadContext, Step, execution
@@ -19,7 +19,7 @@ def plan_backups(ctx: ReadContext, backup: Any, found: Found) -> list[Step]:
     """Save a file, or each file in a folder, if `backup` or the config's `backup_mode` says so."""
     if (backup or ctx.config.backup_mode) not in ("minion", "both"):
         return []
-    everything = ctx.host.walk(found.path) if found.kind == "folder" else [found]
+    everything = ctx.host.walk(found) if found.kind == "folder" else [found]
     return [Step(op=_saving(ctx.config, f.path), expect=f) for f in everything if f.kind == "file"]
 
 
@@ -78,6 +78,17 @@ def delete_backup(ctx: Context, path: str, backup_id: int) -> dict[str, Any]:
     copy = _location(ctx, path, backup_id)
     os.unlink(copy)
     return {"result": True, "comment": f"Successfully removed {copy}"}
+
+
+@execution("file.restore_interrupted", effect="writes")
+def restore_interrupted(ctx: Context) -> bool:
+    """Restore the files that a crash left half written. The minion does so when it starts.
+
+    Example: salt '*' file.restore_interrupted
+    """
+    if failed := ctx.applier.recover():
+        raise CommandError(f"Cannot restore {', '.join(failed)}: the log has the cause")
+    return True
 
 
 def _location(ctx: Context, path: str, backup_id: int) -> str:
