@@ -217,3 +217,21 @@ def test_system_files_are_hidden_too(site, monkeypatch, function, name, argument
     results = [site.state(function, name, test=test, **arguments) for test in (True, False, False)]
     assert [result["result"] for result in results] == [None, True, True]
     assert "-secret" not in str(results)
+
+
+@pytest.mark.parametrize("options", ["", "--silent"])
+def test_a_patch_of_a_folder_reaches_every_name_of_a_file(site, options):
+    diff = "".join(f'--- "{n}"\n+++ "{n}"\n@@ -1 +1 @@\n-1\n+2\n' for n in ("d/a b", "c"))
+    site.write("states/p", diff)
+    files = [site.write(f"work/{name}", "1\n") for name in ("d/a b", "c")]
+    os.link(files[0], twin := site.root / "twin")
+    assert site.state("file.patch", site.work, source="salt://p", options=options)["result"]
+    assert {file.read_text() for file in (*files, twin)} == {"2\n"}
+    assert twin.samefile(files[0])
+    assert os.listdir(site.work / "d") == ["a b"]
+
+
+def test_what_a_checker_says_of_hidden_content_is_hidden(site):
+    arguments = {"contents": "new-secret", "check_cmd": "sh -c 'cat $0; false'"}
+    result = site.state("file.managed", site.work / "f", show_changes=False, **arguments)
+    assert (result["result"], "-secret" in str(result)) == (False, False)

@@ -20,6 +20,7 @@ class CheckFile(Operation, frozen=True, kw_only=True):
     access: Access = Access()
     folder: str | None = None  # for the copy
     suffix: str = ""
+    hides_output: bool = False  # a checker often quotes the line that it rejects
 
     def apply(self, context: OpContext, expected: Found | None) -> None:
         import tempfile
@@ -32,6 +33,10 @@ class CheckFile(Operation, frozen=True, kw_only=True):
             replace_file(copy, context.contents.chunks(self.content), **private)
             for command in self.commands:
                 checked = run([*command, copy])
+                if checked.retcode and self.hides_output:
+                    raise CommandError(
+                        "check_cmd execution failed: the detail is hidden by show_changes"
+                    )
                 if checked.retcode:
                     said = filter(None, (checked.stdout.strip(), checked.stderr.strip()))
                     raise CommandError("\n".join(["check_cmd execution failed", *said]))

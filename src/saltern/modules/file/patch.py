@@ -1,11 +1,18 @@
 """Apply a diff with the host's `patch`."""
 
 import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from saltern.errors import CommandError
 from saltern.host import process
+from saltern.host.folders import is_within, staging_area
+from saltern.host.found import inspect
+from saltern.host.pinned import read_found
 from saltern.modules.file.editable_copy import editable_copy
+from saltern.ops import Access, WriteFile
 from saltern.registry import Context, execution
 
 if TYPE_CHECKING:
@@ -39,9 +46,33 @@ def patch(
             ran = _run(copy, words, stdin)
         ran["stdout"] = ran["stdout"].replace(copy, originalfile)
     else:
-        with ctx.applier.hold(os.path.realpath(originalfile)):
+        files = _files_changed(originalfile, words, stdin)
+        with ctx.applier.hold(os.path.realpath(originalfile), *files), ExitStack() as inodes:
+            for path in files:
+                if (found := inspect(path)).kind == "file" and found.link_count > 1:
+                    inodes.enter_context(_keeping_inode(ctx, path))
             ran = _run(originalfile, words, stdin)
     return report(ctx, ran, Options())
+
+
+def _files_changed(folder: str, options: list[str], diff: str | None) -> list[str]:
+    # Of two options that contradict each other, the later one counts.
+    said = try_patch(folder, [*options, "--verbose", "--quoting-style=literal"], diff)["stdout"]
+    names = re.findall(r"^checking file (.+)$", said, re.MULTILINE)
+    paths = {os.path.join(os.path.realpath(folder), name) for name in names}
+    return sorted(path for path in paths if is_within(path, folder))
+
+
+@contextmanager
+def _keeping_inode(ctx: Context, path: str) -> Iterator[None]:
+    """`patch` makes a new file. Afterwards, bring back the old one and give it the new content."""
+    with staging_area(os.path.dirname(path)) as staging:
+        os.link(path, old := os.path.join(staging, "old"))
+        yield
+        if (new := inspect(path)).kind == "file" and new.identity != inspect(old).identity:
+            content = ctx.contents.add(b"".join(read_found(new)))
+            os.replace(old, path)
+            ctx.applier.apply(WriteFile(path, content, Access(mode=new.mode)))
 
 
 def try_patch(target: str, options: list[str], diff: str | None) -> "Ran":

@@ -61,7 +61,8 @@ def recurse(
     `include_pat` and `exclude_pat` are globs, or regular expressions after `E@`. `clean` removes
     what the source lacks, except for what is excluded or managed by a required state; with
     `backup: minion` it first saves a copy of each file. A link on this host that leads out of
-    `name` is followed only with `follow_symlinks: True`.
+    `name` is followed only with `follow_symlinks: True`. `sym_mode` is accepted and has no
+    effect, since a link on Linux has no mode.
 
     Example:
         /etc/app/conf.d:

@@ -161,5 +161,6 @@ def _plan_check(content: Digest, writing: Writing, access: Access) -> list[Step]
         access=access,
         folder=writing.tmp_dir or None,
         suffix=writing.tmp_ext,
+        hides_output=not writing.shows_diff,
     )
     return [Step(op=check)]
