@@ -132,6 +132,6 @@ def test_a_file_that_cannot_be_restored_stops_no_other_state(site, half_written,
 
 
 def test_a_minion_restores_it_when_it_starts(site, half_written, fleet):
-    master = fleet.master(start=False)
-    fleet.minion("m", master, config={"cachedir": site.context().config.cachedir})
-    assert poll(lambda: half_written.read_bytes() == b"old" * 200_000, 60)
+    config = {"root_dir": site.settings["root_dir"], "cachedir": "/var/cache/salt/minion"}
+    fleet.minion("m", fleet.master(start=False), config)
+    assert poll(lambda: half_written.read_bytes() == b"old" * 200_000, 10)

@@ -51,7 +51,7 @@ class InPlaceWriter:
         uid: int | None,
         gid: int | None,
         mode: int | None,
-        attributes: Attributes | None,
+        attributes: Attributes | None = None,
     ) -> None:
         with _open(found, os.O_RDWR) as file:
             access = {
