@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from saltern.errors import TreeError
+from saltern.errors import PillarError, TreeError
 from saltern.master.workers.node import MasterNode, context_for_minion
 from saltern.master.workers.pillar_sources import check_sources
 from saltern.messages.jobs import Job, new_jid
@@ -126,6 +126,18 @@ def test_gitfs_serves_no_commit_of_a_branch_that_is_all_pillar(site, configure_m
     for shared in ("master", "__env__"):
         with pytest.raises(TreeError, match="both gitfs_remotes and ext_pillar"):
             open_tree(shared)
+
+
+@pytest.mark.parametrize("lost", ["pillar", "pillar/top.sls"])
+def test_a_masterless_minion_notices_a_lost_part(site, lost):
+    site.write("pillar/top.sls", "base: {'*': [main]}")
+    site.write("pillar/main.sls", "a: 1")
+    assert site.call("pillar.items") == {"a": 1}
+    (site.root / lost).rename(site.root / "unmounted")
+    with pytest.raises(PillarError, match=r"has gone.*salt-call --local pillar\.accept_empty"):
+        site.call("pillar.items")
+    assert site.call("pillar.accept_empty") is True
+    assert site.call("pillar.items") == {}
 
 
 @pytest.mark.parametrize(

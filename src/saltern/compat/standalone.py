@@ -45,7 +45,7 @@ class Standalone:
         return pillar.data
 
     def check_sources(self, ctx: Context, found: dict[str, bool]) -> None:
-        """Only a master remembers which parts its pillar tree had."""
+        """Raise if a part of the pillar tree has gone, on a node that remembers them."""
 
     def labels(self, ctx: Context) -> dict[str, str]:
         return {}

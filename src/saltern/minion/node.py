@@ -177,6 +177,11 @@ class MinionNode(Standalone):
             log.warning("Going on with the last good pillar: %s", error)
             return self.pillar(ctx)
 
+    def check_sources(self, ctx: Context, found: dict[str, bool]) -> None:
+        from saltern.pillar.local_sources import check_local_sources
+
+        check_local_sources(self.config, found)
+
     def labels(self, ctx: Context) -> dict[str, str]:
         return {} if self.config.is_masterless else self._rendered(ctx).labels
 

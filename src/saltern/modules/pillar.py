@@ -176,6 +176,25 @@ def file_exists(ctx: Context, path: str, saltenv: str | None = None) -> bool:
     return any(os.path.isfile(os.path.join(folder, path)) for folder in folders)
 
 
+@execution("pillar.accept_empty", effect="writes")
+def accept_empty(ctx: Context) -> bool:
+    """Say that the top files and folders of masterless pillar that have gone were meant to.
+
+    Until then, pillar fails rather than be rendered without them. A master has a runner for this.
+
+    Example: salt-call --local pillar.accept_empty
+    """
+    from saltern.pillar.guards import has_local_pillar
+    from saltern.pillar.local_sources import forget_local_sources
+
+    if not has_local_pillar(ctx.config):
+        raise CommandError(
+            "This pillar comes from a master. Run there: salt-run pillar.accept_empty"
+        )
+    forget_local_sources(ctx.config)
+    return True
+
+
 def _held(ctx: Context, environment: Environment) -> dict[str, Any]:
     if environment.pillarenv is None and environment.saltenv is None:
         return ctx.pillar

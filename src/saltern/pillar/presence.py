@@ -1,7 +1,8 @@
-"""Which parts of the pillar tree are there, so that a master can notice one that has gone."""
+"""Which parts of the pillar tree are there, so that one that has gone is noticed."""
 
 import glob
 import os
+from collections.abc import Container
 
 from saltern.config import Config
 from saltern.tree.roots import ANY_ENV
@@ -37,3 +38,12 @@ def has_entries(folder: str) -> bool:
         return True  # its files may be readable even so, and are reported if they are not
     except (FileNotFoundError, NotADirectoryError):
         return False
+
+
+def describe_lost(known: Container[str], found: dict[str, bool], remedy: str) -> list[str]:
+    return [
+        f"The pillar {name} has gone{' or is empty' if name.startswith('folder') else ''}. "
+        f"If that is meant, {remedy}"
+        for name, is_there in found.items()
+        if not is_there and name in known
+    ]

@@ -23,13 +23,13 @@ from saltern.master.workers.approvals import (
 )
 from saltern.master.workers.claims import differences, lasting
 from saltern.master.workers.node import context_for_minion, master_config, open_store
-from saltern.master.workers.pillar_sources import PRESENT, SOURCE, describe_lost
+from saltern.master.workers.pillar_sources import PRESENT, REMEDY, SOURCE
 from saltern.messages.approval import Claim, Unapproved
 from saltern.messages.codec import unpack_value
 from saltern.modules.saltutil.publishing import Pace, publish
 from saltern.pillar.compiling import compile_pillar, pillar_top
 from saltern.pillar.explain import explain_pillar
-from saltern.pillar.presence import survey_roots, top_file_name
+from saltern.pillar.presence import describe_lost, survey_roots, top_file_name
 from saltern.registry import Context, runner
 from saltern.render.top import top_path
 from saltern.store.keys import KeyStore
@@ -55,7 +55,9 @@ def show_pillar(
     """
     with _rendering(ctx, minion, saltenv, grains) as (minion_ctx, labels):
         pillar = compile_pillar(minion_ctx, pillarenv, labels=labels)
-    if problems := describe_lost(ctx.shared(open_store).minions.facts(SOURCE), pillar.sources):
+    if problems := describe_lost(
+        ctx.shared(open_store).minions.facts(SOURCE), pillar.sources, REMEDY
+    ):
         raise CommandError("\n".join(problems))
     return pillar.data
 

@@ -11,13 +11,14 @@ from saltern.config import MasterConfig
 from saltern.daemon.results import add_job_arguments, run_job
 from saltern.errors import PillarError
 from saltern.master.jobs import recording
-from saltern.master.workers.pillar_sources import SOURCE, describe_lost
+from saltern.master.workers.pillar_sources import REMEDY, SOURCE
 from saltern.messages.automation import CAUSED_BY, REACTOR_USER, RunRunner
 from saltern.messages.base import Request
 from saltern.messages.jobs import Job, Result
 from saltern.messages.local import SendEvent
 from saltern.messages.operator import FireEvent
 from saltern.messages.peers import asking_minion
+from saltern.pillar.presence import describe_lost
 from saltern.registry import Context
 from saltern.registry.context import JobInfo
 from saltern.registry.running import Returned
@@ -47,7 +48,7 @@ class MasterNode(Standalone):
     def check_sources(self, ctx: Context, found: dict[str, bool]) -> None:
         if all(found.values()) or not os.path.isdir(self._master.cachedir):
             return
-        if problems := describe_lost(ctx.shared(open_store).minions.facts(SOURCE), found):
+        if problems := describe_lost(ctx.shared(open_store).minions.facts(SOURCE), found, REMEDY):
             raise PillarError(problems)
 
     def run(self, job: Job, record: bool = True) -> Returned:

@@ -1,14 +1,15 @@
 """Remembering the parts of the pillar tree: a lost mount must not pass for an empty tree."""
 
 import contextlib
-from collections.abc import Container
 
 from saltern.errors import StoreError
+from saltern.pillar.presence import describe_lost
 from saltern.store.minions import MinionStore
 
 # A stored fact, kept under each part's name in place of a minion's id.
 SOURCE = "pillar_source"
 PRESENT, GONE = b"present", b"gone"
+REMEDY = "run on the master: salt-run pillar.accept_empty"
 
 
 def check_sources(facts: MinionStore, found: dict[str, bool]) -> list[str]:
@@ -20,13 +21,4 @@ def check_sources(facts: MinionStore, found: dict[str, bool]) -> list[str]:
         for name, state in states.items():
             if known.get(name) != state:
                 facts.set_fact(name, SOURCE, state)
-    return describe_lost(known, found)
-
-
-def describe_lost(known: Container[str], found: dict[str, bool]) -> list[str]:
-    return [
-        f"The pillar {name} has gone{' or is empty' if name.startswith('folder') else ''}. "
-        "If that is meant, run on the master: salt-run pillar.accept_empty"
-        for name, is_there in found.items()
-        if not is_there and name in known
-    ]
+    return describe_lost(known, found, REMEDY)
