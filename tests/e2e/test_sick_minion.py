@@ -51,6 +51,20 @@ def test_broken_files_are_named_and_mended_remotely(master):
     minion.stop()
 
 
+def test_a_disabled_schedule_stays_so_while_its_file_is_broken(master):
+    beat = {"function": "test.ping", "days": 1}
+    minion = master.fleet.minion("db2", master, {"schedule": {"kept": beat, "paused": beat}})
+    master.wait_for(["db2"])
+    assert master.salt("db2", "schedule.disable_job", "paused").returncode == 0
+    minion.stop()
+    write(minion.config_dir / "minion.d/_schedule.conf", "schedule: [\n")
+    minion.start()
+    master.wait_for(["db2"])
+    listed = master.salt("db2", "schedule.list", "return_yaml=False").data["db2"]
+    assert (listed["kept"]["enabled"], listed["paused"]["enabled"]) == (True, False)
+    minion.stop()
+
+
 def test_a_minion_that_never_had_grains_is_not_targeted_by_them(master):
     minion = master.fleet.minion("new1", master, start=False)
     write(minion.config_dir / "grains", f"big: {'x' * 2**22}\n")

@@ -61,6 +61,13 @@ def effective(listing: Listing) -> dict[str, Any]:
     return {name: entry for name, entry in section.items() if name not in hidden}
 
 
+def disabling_edits(edits: dict[str, Any]) -> dict[str, Any]:
+    """Only what these edits switch off, without any schedule's arguments."""
+    off = (name for name, e in edits.items() if isinstance(e, dict) and not e.get("enabled", True))
+    section: dict[str, Any] = {name: {"enabled": False} for name in off}
+    return section if edits.get("enabled", True) else section | {"enabled": False}
+
+
 def is_amendment(entry: Any) -> bool:
     return isinstance(entry, dict) and entry.keys() <= _AMENDABLE
 

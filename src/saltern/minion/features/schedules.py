@@ -37,6 +37,7 @@ from saltern.store.ledger import Ledger
 log = Log(__name__)
 
 _PILLAR = "schedule.pillar"
+_DISABLED = "schedule.disabled"  # what `_schedule.conf` last switched off, in case it breaks
 _LINK_TIMEOUT, _PILLAR_TIMEOUT = 5.0, 60.0  # together, well within the grace for a late run
 
 
@@ -69,7 +70,8 @@ class Schedules:
         try:
             self._listing = definitions.read_listing(config)
         except ConfigError as error:
-            self._listing = Listing(config=config.schedule)
+            disabled = unpack(self.note(_DISABLED) or pack({}))
+            self._listing = Listing(config=config.schedule, saved=disabled)
             self._unreadable = {"_schedule.conf": str(error)}
         self._scheduler = Scheduler(self)
         self.account = self._scheduler.account
@@ -175,6 +177,10 @@ class Schedules:
         )
         self._scheduler.load(definitions.effective(self._listing), self._listing.whens)
         self._scheduler.problems |= self._unreadable
+        disabled = pack(definitions.disabling_edits(self._listing.saved))
+        with contextlib.suppress(StoreError):  # the next change tries again
+            if disabled != (self.note(_DISABLED) or pack({})):
+                self.set_note(_DISABLED, disabled)
 
     async def _close_ended_runs(self) -> None:
         """A run whose end went unnoticed would count against `maxrunning` for ever."""
