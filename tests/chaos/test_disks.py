@@ -32,7 +32,7 @@ def test_a_minion_with_a_full_disk_runs_the_job_that_clears_it(fleet):
 
     cleared = master.salt("web1", "cmd.run", f"rm {disk}/litter && echo cleared")
     assert (cleared.data, cleared.returncode) == ({"web1": "cleared"}, 0)
-    assert "Gave up the space reserved" in minion.log()
+    assert minion.logged("Gave up the space reserved")
 
 
 def test_a_job_that_could_not_be_recorded_is_settled_once_there_is_room(fleet, tmp_path):
@@ -64,7 +64,7 @@ def test_a_device_whose_ledger_is_damaged_under_it_gets_a_new_one(fleet):
         file.seek(4096)
         file.write(b"\xff" * (ledger.stat().st_size - 4096))
     until(lambda: master.salt("router", "test.arg", wait=1).returncode == 0, 60)
-    assert "The ledger is damaged" in proxy.log()
+    assert proxy.logged("The ledger is damaged")
 
 
 def test_a_master_sets_a_damaged_store_aside_and_repeats_no_job(fleet, tmp_path):
@@ -81,5 +81,5 @@ def test_a_master_sets_a_damaged_store_aside_and_repeats_no_job(fleet, tmp_path)
     latch.release()
     master.wait_for(["web1"])
     (aside,) = find_files(master, "store.db.damaged-??????????????")
-    assert "The job store is damaged" in master.log() and str(aside) in master.log()
+    assert master.logged("The job store is damaged") and master.logged(str(aside))
     assert len(latch.pids) == 1

@@ -68,7 +68,7 @@ def hangs_up(connection, data):
 def test_the_door_and_the_unix_socket_hang_up_on_nonsense(master):
     for data in (b"GET / HTTP/1.1\r\n", b"S\xff\xff", b"S\x00\x01\xc1", b"\xff\x00\x00"):
         assert hangs_up(socket.create_connection((HOST, master.ret_port)), data)
-    assert master.log().count("Dropped a knock") == 1 and "stock Salt minion" in master.log()
+    assert master.logged("Dropped a knock") == 1 and master.logged("stock Salt minion")
     for data in (b"\xff\xff\xff\xff", b"\x00\x00\x00\x01\xc1"):
         local = socket.socket(socket.AF_UNIX)
         local.connect(socket_path(load_master(str(master.config_dir))))
@@ -80,20 +80,20 @@ def test_malformed_messages_are_dropped_and_logged_once(master, peer, name):
         peer.send(data)
     peer.socket.send_multipart([b"two", b"frames"])
     assert peer.ask(TakeSnapshot())["root"]
-    assert master.log().count(f"Dropped a message from {name}") == 1
+    assert master.logged(f"Dropped a message from {name}") == 1
 
 
 def test_an_oversized_message_is_dropped_and_logged(master, peer, name):
     peer.send(bytes(MAX_MESSAGE_BYTES + 1))
     assert peer.ask(TakeSnapshot())["root"]
-    assert f"from {name}: {MAX_MESSAGE_BYTES + 1} bytes is over the limit" in master.log()
+    assert master.logged(f"from {name}: {MAX_MESSAGE_BYTES + 1} bytes is over the limit")
 
 
 def test_an_operators_requests_are_not_on_the_link(master, peer, name):
     for request in (Publish(Job("test.ping", target="*")), Subscribe()):
         with pytest.raises(LinkError, match="does not offer"):
             peer.ask(request)
-    assert f"Refused a request from {name}" in master.log()
+    assert master.logged(f"Refused a request from {name}")
 
 
 def test_a_session_needs_a_greeting(master, name):

@@ -238,7 +238,7 @@ def test_every_failure_to_react_is_logged_and_announced(lab):
     assert poll(lambda: len(lab.reports("error", "faults")) == 3, 20)
     for cause in ("absent.sls does not exist", "No minions matched", "Did you mean 'test.arg'"):
         assert cause in str(lab.reports("error", "faults"))
-        assert cause in lab.master.log()
+        assert lab.master.logged(cause)
 
 
 def test_loops_are_stopped_and_a_burst_is_not(lab):
@@ -346,8 +346,8 @@ def test_a_failing_returner_changes_nothing_for_the_result_or_the_others(lab):
     for name in ("returned", "web2"):
         record = json.loads(read(lab.out / name).splitlines()[-1])
         assert (record["id"], record["fun"], record["return"]) == ("web2", "test.echo", "hi")
-    assert "no database" in lab.web2.log()
-    assert "The returner absent failed" in lab.web2.log()
+    assert lab.web2.logged("no database")
+    assert lab.web2.logged("The returner absent failed")
 
 
 def test_event_return_gets_the_events_that_its_lists_allow(lab):

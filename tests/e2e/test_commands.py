@@ -64,8 +64,8 @@ def test_a_mistake_gets_a_clear_line(fleet, arguments, words):
 
 def test_a_daemon_warns_of_unknown_keys_and_refuses_bad_values(fleet):
     master = fleet.master(config={"auto_acept": True})
-    assert master.log().count("'auto_acept' has no effect") == 1
-    assert "Did you mean 'auto_accept'?" in master.log()
+    assert master.logged("'auto_acept' has no effect") == 1
+    assert master.logged("Did you mean 'auto_accept'?")
     for key, value in (("master_port", "high"), ("log_fmt_console", "%(colour)s")):
         minion = fleet.minion(key, master, {key: value}, start=False)
         result = plain(minion, "salt-minion")

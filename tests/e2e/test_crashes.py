@@ -152,7 +152,7 @@ def test_a_minion_with_a_damaged_ledger_starts_a_new_one(master, minion, jid):
         file.write_bytes(b"not a database" * 500)
     minion.start()
     until(lambda: states(master, jid) == {"web1": "lost"})
-    assert "The ledger is damaged" in minion.log()
+    assert minion.logged("The ledger is damaged")
 
 
 def test_a_frozen_master_does_not_hold_its_caller_for_ever(fleet, monkeypatch):

@@ -52,6 +52,7 @@ def test_a_master_without_descriptors_turns_callers_away_and_recovers(fleet):
             with link:
                 assert is_hung_up_on(link)
     assert poll(lambda: master.salt("web1", "test.ping").returncode == 0, scaled(30))
+    assert master.logged("Too many open files")
     log = master.log()
     assert "Traceback" not in log
     assert 1 <= log.count("Too many open files") <= 8

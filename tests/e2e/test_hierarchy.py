@@ -126,12 +126,12 @@ def test_a_syndic_needs_a_grant_and_stays_inside_it(fleet):
     assert poll(lambda: len(top.key("-L").data["minions_pre"]) == 2, 20)
     top.key("-A", "-y")
     assert poll(lambda: "salt-key --syndic site-hub" in syndic.log(), 20)
-    assert f"No link to the master at 127.0.0.1:{top.ret_port} for site-hub: " in syndic.log()
+    assert syndic.logged(f"No link to the master at 127.0.0.1:{top.ret_port} for site-hub: ")
 
     top.key("--syndic", "site-hub", "*.paris")
     top.wait_for(["web.paris", "vault.paris"])
     assert top.salt("*", "grains.get", "real").data == {"vault.paris": True, "web.paris": ""}
-    assert "web.london, which is outside its grant" in top.log()
+    assert top.logged("web.london, which is outside its grant")
 
 
 def test_a_syndic_cannot_pass_for_a_minion_outside_its_grant(fleet):

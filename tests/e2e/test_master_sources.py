@@ -50,7 +50,7 @@ def test_files_and_pillar_from_git(fleet):
     assert (remotes.returncode, remotes.data[pillar.url]["problem"]) == (1, "")
     assert "cannot be fetched" in remotes.data[states.url]["problem"]
     assert list(master.run("fleet.status").data["git_remotes"]) == [states.url]
-    assert master.log().count("last good commits stay in use") == 1
+    assert master.logged("last good commits stay in use") == 1
 
     def colour(env):
         return master.salt("web1", "pillar.items", f"pillarenv={env}").data["web1"]["colour"]

@@ -87,9 +87,9 @@ def test_broken_pillar_stops_states_and_the_error_ends_with_its_fix(master, mini
         assert result.returncode != 0
         assert "main.sls" in result.text and "hunter2" not in result.text
     assert not (tmp_path / "ran").exists()
-    assert "No pillar for web1" in master.log()
+    assert master.logged("No pillar for web1")
     assert master.salt("web1", "pillar.get", "owner").data == {"web1": "web1"}
-    assert "stale pillar" in minion.log()
+    assert minion.logged("stale pillar")
     master.write_pillar("main.sls", "owner: mended")
     assert master.salt("web1", "pillar.get", "owner").data == {"web1": "mended"}
 

@@ -166,7 +166,7 @@ def test_the_ios_driver_over_ssh_through_a_restart_of_the_device(lab):
     lab.wait("ios", "up")
     assert lab.ask("ios", "net.facts") == facts
     assert lab.states("ios") == ["connecting", "up", "down", "up"]
-    assert lab.proxy.log().count("Device ios is down") == 1
+    assert lab.proxy.logged("Device ios is down") == 1
     assert sum(event.data["id"] == "ios" for event in lab.bus.seen("salt/auth")) == 1
 
 
@@ -377,8 +377,8 @@ def test_each_mistake_says_what_to_do_and_is_mended_without_a_restart(lab):
     assert "Install it" in lab.wait("driverless", "misconfigured")["cause"]
     assert "no 'proxy' key" in lab.wait("bare", "misconfigured")["cause"]
     assert lab.ask("bare", "test.ping") is False
-    assert "Device ../bad cannot start" in lab.proxy.log()
-    assert "it has rejected this key" in lab.proxy.log()
+    assert lab.proxy.logged("Device ../bad cannot start")
+    assert lab.proxy.logged("it has rejected this key")
 
     lab.devices |= {"bare": {"proxytype": "dummy"}, "late": {"proxytype": "dummy"}}
     lab.devices["control"]["ids"].append("late")

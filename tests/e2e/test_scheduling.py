@@ -60,6 +60,7 @@ def test_no_failure_is_silent(fleet):
     assert "12:30" in found["web1", "broken"]
     assert "manage.upp" in found["boss", "typo"]
     assert "time limit" in found["boss", "hangs"]
+    assert all(map(minion.logged, ("nowhere", "No Top file", "12:30")))
     errors = "\n".join(line for line in minion.log().splitlines() if "ERROR" in line)
     assert all(cause in errors for cause in ("nowhere", "No Top file", "12:30"))
     failed = poll(lambda: events.seen("salt/schedule/web1/failed")[1:], 10)
@@ -135,7 +136,7 @@ def test_an_overdue_run_is_noticed_once_and_pillar_schedules_outlast_an_outage(f
 
     link.restore()
     assert poll(lambda: master.run("schedule.status").returncode == 0, 20)
-    assert master.log().count("Schedule 'beat' on web1 is overdue") == 1
+    assert master.logged("Schedule 'beat' on web1 is overdue") == 1
 
 
 def test_fleet_status_tells_which_hosts_have_not_converged(fleet):

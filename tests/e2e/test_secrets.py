@@ -147,7 +147,7 @@ def test_callers_get_real_answers_and_nothing_keeps_a_mark(site):
     assert read(out / "passed") == f"{token}\n"
     master.run("event.send", "app/go", "{}")
     until(lambda: [e for e in bus.seen("salt/job/*/ret/*") if e.data["user"] == "Reactor"])
-    assert "masked in the event" in master.log() and not (out / "told").exists()
+    assert master.logged("masked in the event") and not (out / "told").exists()
     assert master.salt("web1", "schedule.run_job", "job").returncode == 0
     until(lambda: [e for e in bus.seen("salt/job/*/ret/*") if e.data.get("schedule") == "job"])
 

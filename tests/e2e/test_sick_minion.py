@@ -35,7 +35,7 @@ def test_broken_files_are_named_and_mended_remotely(master):
     found = until(lambda: "broken_file" in (found := faults(master, "db1")) and found)
     assert f"{grains}, line 1" in found["grains_incomplete"]
     assert f"{saved}, line 1" in found["broken_file"]
-    assert f"{grains}, line 1" in minion.log()
+    assert minion.logged(f"{grains}, line 1")
     for target in (["-G", "role:db"], ["-I", "role:db"]):
         assert master.salt(*target, "test.ping").data == {"db1": True}
     for job in (["state.apply", "noop"], ["pillar.items"]):

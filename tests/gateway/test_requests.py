@@ -319,7 +319,7 @@ def test_without_the_option_the_master_names_it_once_and_loads_no_gateway(fleet)
     master = fleet.master()
     for _ in range(3):
         assert hangs_up(master.ret_port, GREETING)
-    assert master.log().count("set stock_minions: true") == 1
+    assert master.logged("set stock_minions: true") == 1
     loaded = read(Path(f"/proc/{master.process.pid}/maps"))
     assert "/msgspec/" in loaded
     assert "/msgpack/" not in loaded

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from saltern.errors import CommandError
@@ -38,7 +40,7 @@ def test_addresses_that_lead_nowhere(site):
 
 
 def test_a_random_value_is_set_only_once(site, monkeypatch):
-    monkeypatch.setattr("os.environ", {"SDB_TEST": "s3cret"})
+    monkeypatch.setattr("os.environ", {**os.environ, "SDB_TEST": "s3cret"})
     site.configure(osenv={"driver": "env"})
     assert site.call("sdb.get_or_set_hash", "sdb://osenv/SDB_TEST") == "s3cret"
     assert site.call("sdb.get_or_set_hash", "sdb://osenv/SDB_NEW", 4, "a") == "aaaa"
