@@ -59,6 +59,7 @@ class Device:
         self._loop = asyncio.get_running_loop()
         self._table = requests_table()
         self._publishing = asyncio.Lock()  # so that older grains never replace newer ones
+        self._unpublished = 0
         self.session = Session(config, self, shared.internal_slots)
         self.executor = ThreadExecutor(
             config, self.session, self._new_node, shared.job_slots, shared.internal_slots
@@ -148,6 +149,8 @@ class Device:
         connection = LoopConnection(self._loop, self._table, client)
         # Not the order's grains: jobs ahead of this one in the queue may have changed them.
         grains = self.agent.inherited.grains
+        if self._unpublished:  # the device is up, and a job must not miss what it has just told
+            grains = pack(self._device_grains() | unpack(grains or pack({})))
         node = DeviceNode(config, connection, grains, lease, self._device_grains)
         order.configure(node)
         node.secrets.add(order.secrets)
@@ -180,6 +183,7 @@ class Device:
             with contextlib.suppress(StoreError):
                 self._ledger.set_note(_GRAINS_NOTE, pack(known))
         is_starting = from_device and self.session.status.state == "connecting"
+        self._unpublished += 1
         self.agent.tasks.start(self._publish_grains(refresh_pillar=is_starting))
 
     async def _publish_grains(self, refresh_pillar: bool) -> None:
@@ -187,7 +191,10 @@ class Device:
         agent = self.agent
         async with self._publishing:
             before = agent.packed_grains
-            await agent.jobs.run_internal("saltutil.refresh_grains", refresh_pillar=False)
+            try:
+                await agent.jobs.run_internal("saltutil.refresh_grains", refresh_pillar=False)
+            finally:
+                self._unpublished -= 1
         for master in agent.masters:
             master.pillar_is_stale |= agent.packed_grains != before and master.pillar is not None
         if refresh_pillar and any(master.pillar_is_stale for master in agent.masters):
