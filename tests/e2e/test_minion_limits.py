@@ -47,6 +47,22 @@ def test_queued_jobs_are_listed_and_can_end_without_starting(pair, tmp_path):
     assert len(latch.pids) == 1
 
 
+def test_a_queued_job_sees_what_changed_while_it_waited(pair, tmp_path):
+    master, latch = pair[0], Latch(tmp_path)
+    start_job(master, "web1", "cmd.run", latch.command)
+    start_job(master, "web1", "grains.setval", "colour", "red")
+    reader = start_job(master, "web1", "config.get", "colour")
+    start_job(master, "web1", "grains.setval", "minion_blackout_whitelist", "[grains.delkey]")
+    start_job(master, "web1", "grains.setval", "minion_blackout", "True")
+    refused = start_job(master, "web1", "cmd.run", "true")
+    last = start_job(master, "web1", "grains.delkey", "minion_blackout")
+    assert answer(master, "saltutil.find_job", last)["queued"]
+    latch.release()
+    until(lambda: states(master, last) == {"web1": "succeeded"})
+    assert master.run("jobs.lookup_jid", reader).data == {"web1": "red"}
+    assert "blackout mode" in master.run("jobs.lookup_jid", refused).data["web1"]
+
+
 def test_a_job_can_wait_for_another_on_a_full_minion(pair):
     assert answer(pair[0], "publish.publish", "web1", "cmd.run", "echo in") == {"web1": "in"}
 

@@ -56,7 +56,8 @@ async def _serve(
         if agent.masters:
             ledger.outbox.readdress(agent.masters.names)
         agent.jobs.intake.make_room = reserve.release
-        executor.on_wait, agent.extra_slot = agent.jobs.report_wait, executor.queue.extra_slot
+        executor.before_wait, executor.after_wait = agent.jobs.enter_queue, agent.jobs.leave_queue
+        agent.extra_slot = executor.queue.extra_slot
         agent.empty_queues = executor.empty_queues
         agent.jobs.adopt_unfinished()
         ready()

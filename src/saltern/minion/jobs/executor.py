@@ -71,7 +71,8 @@ class ProcessExecutor:
         self._folder = os.path.join(config.cachedir, "jobs")
         self.queue = JobQueue(config.process_count_max)
         self._control_queue = JobQueue(_CONTROL_JOBS_AT_ONCE)
-        self.on_wait: Callable[[Order, bool], object] = lambda order, is_waiting: None
+        self.before_wait: Callable[[Order], object] = lambda order: None
+        self.after_wait: Callable[[Order], Order] = lambda order: order
         self._running: dict[str, _Process] = {}
 
     @contextlib.asynccontextmanager
@@ -92,7 +93,7 @@ class ProcessExecutor:
     async def _outcome(self, process: _Process, order: Order) -> Outcome:
         try:
             if not order.is_internal:
-                await self._wait_for_slot(order)
+                order = await self._wait_for_slot(order)
             if not process.killed_because:
                 return await self._run_in_process(process, order)
         except NotStartedError as error:
@@ -113,13 +114,12 @@ class ProcessExecutor:
         cause = "Its process died, perhaps killed for memory. It will not be run again."
         return Outcome(process.ended_without_result(cause))
 
-    async def _wait_for_slot(self, order: Order) -> None:
+    async def _wait_for_slot(self, order: Order) -> Order:
         queue = self._queue_for(order.job)
         if must_wait := queue.is_full:
-            self.on_wait(order, True)
+            self.before_wait(order)
         await queue.enter(order.job, order.start_by)
-        if must_wait:
-            self.on_wait(order, False)
+        return self.after_wait(order) if must_wait else order
 
     async def _run_in_process(self, process: _Process, order: Order) -> Outcome:
         reader, process.writer = await asyncio.open_unix_connection(sock=self._spawn(order.job))

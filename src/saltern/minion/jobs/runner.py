@@ -75,12 +75,20 @@ class JobRunner:
                 raise CommandError(f"{function} failed: {outcome.result.shown()}")
             return outcome.revealed or outcome.result.value
 
-    def report_wait(self, order: Order, is_waiting: bool) -> None:
-        """Tell a job's master that it has entered the queue, or has left it to start."""
-        jid = order.job.jid
-        (self._waiting.add if is_waiting else self._waiting.discard)(jid)
-        if order.start_by is not None and (master := self._masters.pick(order.master)):
-            self._report_running(jid, master)
+    def enter_queue(self, order: Order) -> None:
+        self._waiting.add(order.job.jid)
+        if order.start_by is not None:
+            self._report_running(order.job.jid, self._masters.pick(order.master))
+
+    def leave_queue(self, order: Order) -> Order:
+        """Give a fresh order: grains and pillar may have changed while the job waited."""
+        job, master = order.job, self._masters.pick(order.master)
+        self._waiting.discard(job.jid)
+        if order.start_by is not None:  # a master sent it
+            if self._is_blacked_out(job):
+                raise CommandError(REFUSAL.removeprefix("ERROR: "))
+            self._report_running(job.jid, master)
+        return self._order(job, master)
 
     # --- Called by the intake ---
 
