@@ -5,12 +5,14 @@ from types import SimpleNamespace
 import pytest
 
 from saltern.config import MasterConfig
+from saltern.daemon.results import without_value
 from saltern.link.keys import KeyPair
 from saltern.master.jobs.arguments import SecretArguments
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.master.jobs.watchers import Watchers
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result, new_jid
+from saltern.messages.link import Revealed
 from saltern.registry.functions import built_in_names, find_built_in
 from saltern.secrecy import MASK
 from saltern.secrecy.arguments import job_to_keep
@@ -110,10 +112,30 @@ def test_masks_are_never_sent_as_arguments(queued):
     assert store.jobs.job(job.jid).job.function == job.function
 
 
-def test_a_caller_gets_an_error_if_only_the_redacted_answer_arrives():
-    watchers, seen, jid = Watchers(None), [], new_jid()
-    result = Result(jid, "succeeded", "web1", pack(MASK), is_redacted=True)
+def shown_to_the_caller(result, real):
+    watchers, seen = Watchers(None), []
     inbox = SimpleNamespace(put_result=lambda result, is_as_stored: seen.append(result))
-    with watchers.watching(jid, inbox):
+    with watchers.watching(result.jid, inbox):
+        if real:
+            watchers.show_here(None, Revealed(result.jid, pack(real), "web1"))
         watchers.show_result(None, result)
-    assert not seen[0].ok and f"jobs.lookup_jid {jid}" in seen[0].shown()
+    return seen[0]
+
+
+@pytest.mark.parametrize("has_flag", [True, False], ids=["this release", "0.1.0"])
+def test_a_caller_gets_the_real_answer(has_flag):
+    result = Result(new_jid(), "succeeded", "web1", pack(MASK), is_redacted=has_flag)
+    assert shown_to_the_caller(result, "hunter2").shown() == "hunter2"
+
+
+@pytest.mark.parametrize("real", ["hunter2", None])
+def test_a_caller_is_told_that_a_result_with_secrets_did_not_fit_on_the_disk(real):
+    result = Result(new_jid(), "succeeded", "web1", pack(MASK), is_redacted=True)
+    shown = shown_to_the_caller(without_value(Job("pillar.items"), result), real)
+    assert not shown.ok and "not enough free space" in shown.shown()
+
+
+def test_a_caller_gets_an_error_if_only_the_redacted_answer_arrives():
+    result = Result(new_jid(), "succeeded", "web1", pack(MASK), is_redacted=True)
+    shown = shown_to_the_caller(result, None)
+    assert not shown.ok and f"jobs.lookup_jid {result.jid}" in shown.shown()

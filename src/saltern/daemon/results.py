@@ -99,12 +99,13 @@ def make_result(job: Job, returned: Returned, started: float) -> Result:
 
 def without_value(job: Job, result: Result) -> Result:
     """What to store in place of a result that the disk cannot hold."""
+    from saltern.messages.sizes import verdict_of
+
     text = (
         f"ERROR: {job.function} ran and {result.state}, but its result of {len(result.value)} "
         "bytes was dropped: there is not enough free space on the minion's disk"
     )
-    retcode = result.retcode or 1
-    return replace(result, state="failed", value=pack(text), retcode=retcode, outputter=None)
+    return replace(verdict_of(result, text), state="failed", retcode=result.retcode or 1)
 
 
 def return_event(job: Job, result: Result) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from saltern.master.jobs.inbox import JobInbox
 from saltern.messages.codec import pack
 from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.messages.link import Progress, Revealed
+from saltern.secrecy import MASK
 from saltern.store.jobs import JobRecord
 
 MAX_REVEALED_BYTES = 128 * 2**20
@@ -99,7 +100,8 @@ class Watchers:
 
 def _for_the_caller(result: Result, real: bytes | None) -> Result:
     """A masked value must not pass for the answer. A state run's report is only ever read."""
-    if real:
+    # Release 0.1.0 sets no flag. Without flag or mask, this is a note that the value was dropped.
+    if real and (result.is_redacted or MASK.encode() in result.value):
         kept = result.value if len(real) + len(result.value) <= MAX_RESULT_BYTES else b""
         return replace(result, value=real, is_redacted=False, kept=kept)
     if not result.is_redacted or result.outputter == "highstate":

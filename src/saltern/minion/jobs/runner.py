@@ -180,7 +180,6 @@ class JobRunner:
                 await self._commit(job, without_value(job, result) if is_too_large else result)
                 break
             except StoreError:
-                shrink_journal(self._ledger.db)
                 if not is_large or failures >= 2:
                     self.intake.make_room()
                 await asyncio.sleep(backoff(failures, 1, 30, 1))
