@@ -94,10 +94,16 @@ def test_plain_words_do_not_spoil_other_output():
     [
         ("password DB_PASSWORD dbPassword rootpw api-key passwords token2 secret_key_base", True),
         ("bypass proxy_pass password_file PasswordAuthentication token_ttl tokenizer key", False),
+        ("grpc_pass token_endpoint PASS_MIN_LEN private_key_bits", False),
     ],
 )
 def test_which_keys_are_secret(keys, is_secret):
     assert {key in secret_names(MinionConfig()) for key in keys.split()} == {is_secret}
+
+
+def test_a_quoted_switch_is_no_secret():
+    data = {"server_tokens": "off", "PermitEmptyPasswords": "no", "password": "offer"}
+    assert secret_names(MinionConfig()).values_in(data) == {"offer"}
 
 
 def test_the_list_of_keys_is_a_setting():

@@ -11,6 +11,8 @@ from saltern.secrecy import MASK
 # `private_key: /etc/ssl/app.key` says where a secret is.
 _FOLDERS = ("etc", "home", "opt", "root", "run", "srv", "tmp", "usr", "var")
 _LOCATIONS = ("salt://", "sdb://", *(f"/{folder}/" for folder in _FOLDERS))
+# `server_tokens: 'off'` is quoted only so that YAML leaves it as it is.
+_SWITCHES = frozenset(["yes", "no", "on", "off", "true", "false"])
 _CONTAINERS = (dict, list, tuple, set)
 _LONGEST_KEY = 256
 _SHORTEST_SUFFIX = 5  # `dbpassword` is a password, but `bypass` is no pass
@@ -66,7 +68,8 @@ def values_of(data: Any) -> Iterator[str]:
 
 def secret_values_of(data: Any) -> Iterator[str]:
     """The secrets in `data`, which stands under a secret key."""
-    return (text for text in values_of(data) if not _is_location(text))
+    texts = values_of(data)
+    return (text for text in texts if not (_is_location(text) or text.lower() in _SWITCHES))
 
 
 def text_of(value: Any) -> str:
