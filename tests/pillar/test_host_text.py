@@ -35,6 +35,8 @@ PLACES = [
     "a: {{ X | json }}\nz: 1",
     "a: '{{ X | json }}'\nz: 1",
     "a: {{ X | yaml_squote }}\nz: 1",
+    "a: {{ salt['slsutil.serialize']('json', [X]) }}\nz: 1",
+    "a: {{ salt['slsutil.serialize']('yaml', {'b': X}, default_flow_style=True) }}\nz: 1",
     "a: {{ [X, 1] }}\nz: 1",
     "a: {{ {'b': X} | yaml }}\nz: 1",
     "{{ 'a: ' ~ X }}\nz: 1",
@@ -139,6 +141,9 @@ def test_no_grain_changes_the_shape_of_pillar(render, place):
         "{% macro m() %}\n b: {{ grains.cpu }}\n{% endmacro %}a:\n  {{ m() | trim }}",
         "{% set d = {'k': grains.cpu} %}{% do salt['defaults.merge'](d, {'l': 1}) %}a: {{ d }}",
         "a: {{ salt['cmd.run']('echo ' ~ grains.motd | quote) | json }}",
+        "a: &site {{ grains.site }}\nb: *site",
+        "a: {{ salt['slsutil.serialize']('json', grains.roles) }}",
+        "a:\n  {{ salt['slsutil.serialize']('yaml', grains.site) | indent(2) }}",
         "a: {{ grains.site.keys() | list }}\n{{ 'b: %s' % grains.cpu }}",
     ],
 )

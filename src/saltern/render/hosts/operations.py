@@ -35,6 +35,8 @@ def follow(
         host.receive(result, source)
     if args and (name in _WRITES_YAML or name in _WRITES_QUOTED):
         note_printed(host, args[0])
+    if name == "slsutil.serialize":
+        note_printed(host, args[1] if args[1:] else given[1].get("obj"))
     if not (mark := host.mark_in(given)):
         return
     if isinstance(result, str):
@@ -65,6 +67,8 @@ def _exact_mask(
 ) -> str | None:
     args, kwargs = given
     subject = args[0] if args else None
+    if name == "slsutil.serialize" and subject in ("json", "yaml"):
+        name = subject
     if name in _WRITES_QUOTED or (name == "string" and isinstance(subject, dict | list | tuple)):
         return mask_quoted(result, mark)
     if name in _WRITES_YAML:

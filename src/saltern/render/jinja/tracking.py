@@ -26,7 +26,7 @@ _PICKS_ITEMS = frozenset(
 )
 _VIEWS = (KeysView, ValuesView, ItemsView)
 _GIVES_HOSTS_DATA = re.compile(r"mine\.get|saltutil\.cmd|cache\.(?:grains|mine)|salt\.execute")
-_BEFORE_A_NODE = re.compile(r"(?:\A|[-:?]\s|[\n\[{,])\s*\Z")
+_BEFORE_A_NODE = re.compile(r"(?:\A|[-:?]\s|[\n\[{,])\s*(?:&[\w-]+\s+)?\Z")  # or its anchor
 
 
 class _Printed(str):
