@@ -19,7 +19,7 @@ from saltern.store.master import MasterStore
 
 log = Log(__name__)
 
-MAX_UNREAD_BYTES = 64 * 2**20  # for each subscriber
+MAX_UNREAD_BYTES = 32 * 2**20  # for each subscriber
 
 Listener = Callable[[BusEvent], object]
 Data = dict[str, Any]
