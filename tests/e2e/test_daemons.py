@@ -184,3 +184,30 @@ def test_a_native_module_is_kept_too(installed):
     argv, env = [sys.executable, "-c", dedent(script)], {"PYTHONPATH": str(installed)}
     printed = subprocess.check_output(argv, env=env, text=True)
     assert printed == f"{installed}/msgspec/__init__.py b'[1]'\n"
+
+
+def test_helper_programs_keep_the_release_too(installed, tmp_path):
+    remote = tmp_path / "remote"
+    git = ["git", "-C", remote, "-c", "user.name=t", "-c", "user.email=t@example.com"]
+    remote.mkdir()
+    for step in (["init", "-qb", "main"], ["commit", "-qm", "first", "--allow-empty"]):
+        subprocess.run([*git, *step], check=True)
+    script = f"""
+        import asyncio, pathlib, shutil, time
+        from saltern.host import release
+        release.pin()
+        shutil.rmtree({str(installed)!r})
+        pathlib.Path({str(installed)!r}).mkdir()
+        pathlib.Path({str(installed)!r}, "saltern.py").write_text("raise SystemExit('broken')")
+
+        from saltern.link.salt_keys import _run_rsa_helper
+        from saltern.tree.repository import Credentials, Repository, start_fetches
+        copy = Repository("file://{remote}", "{tmp_path}/cache", Credentials())
+        start_fetches([copy])
+        while copy.fetching_for() is not None:
+            time.sleep(0.05)
+        print(*copy.stored_refs().branches)
+        print(asyncio.run(_run_rsa_helper("verify", b"no key", b"", b"")))
+    """
+    argv, env = [sys.executable, "-c", dedent(script)], {"PYTHONPATH": str(installed)}
+    assert subprocess.check_output(argv, env=env, text=True) == "main\nFalse\n"

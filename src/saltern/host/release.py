@@ -3,6 +3,8 @@
 Imports are lazy, so after `pip install -U` a process would mix two releases, or find no files at
 all. `pin` copies the sources of Saltern and its libraries into one unnamed file, and later imports
 read from that, in forked processes too. Each folder's listing is in the file too, to save memory.
+
+A helper program runs this source before it can import anything of Saltern's: see `command`.
 """
 
 import contextlib
@@ -20,16 +22,14 @@ from importlib.machinery import (
 from importlib.util import find_spec, spec_from_file_location
 from typing import Any, NamedTuple
 
-from saltern.logs import Log
-
-log = Log(__name__)
-
 # What daemons and jobs import. Those that only draw a command's output are left out.
 PACKAGES = (
     *("saltern", "cronsim", "cryptography", "dateutil", "distro", "dulwich", "jinja2"),
     *("markupsafe", "msgpack", "msgspec", "packaging", "psutil", "regex", "tomli_w", "tomlkit"),
     *("urllib3", "yaml", "zmq"),
 )
+
+_RUN_FROM_COPY = "import os, sys; exec(os.pread(*map(int, sys.argv[1:4]))); _run_program()"
 
 
 class _Module(NamedTuple):
@@ -50,11 +50,26 @@ class _Module(NamedTuple):
 class _Release:
     """A finder for `sys.meta_path`."""
 
-    def __init__(self, copy: int, folders: dict[str, str]) -> None:
+    def __init__(
+        self, copy: int, folders: dict[str, str], listings: dict[str, tuple[int, int]]
+    ) -> None:
         self._copy, self._folders = copy, folders
-        self._listings: dict[str, tuple[int, int]] = {}  # each package's: size and offset
-        for package, folder in folders.items():
+        self._listings = listings  # each package's: size and offset
+        self._index = 0, 0  # the size and offset of `folders` and `listings` in the copy
+        self.descriptors = [copy]
+
+    def make_copy(self) -> None:
+        for package, folder in self._folders.items():
             self._keep_package(package, folder)
+        index = marshal.dumps((self._folders, self._listings))
+        self._index = len(index), self._append(index)
+
+    def python_arguments(self) -> list[str]:
+        """With these, a new interpreter runs this module from the copy, and then a program."""
+        source = self.find(__name__)
+        assert source
+        numbers = self._copy, source.size, source.place, *self._index
+        return ["-c", _RUN_FROM_COPY, *map(str, numbers)]
 
     def find_spec(self, name: str, path: Sequence[str] | None, *_: object) -> ModuleSpec | None:
         if not (folder := self._folders.get(name.partition(".")[0])):
@@ -104,6 +119,8 @@ class _Release:
                     self._append(part)
             finally:
                 os.close(file)
+        else:
+            self.descriptors.append(file)
         return _Module(path, found.st_ino, found.st_mtime, found.st_size, place)
 
     def _append(self, data: bytes) -> int:
@@ -153,14 +170,36 @@ def pin(cachedir: str = "/tmp", more_packages: Iterable[str] = ()) -> None:
         try:
             with contextlib.ExitStack() as on_failure:
                 on_failure.callback(os.close, copy := _unnamed_file(place))
-                _pinned = _Release(copy, folders)
+                release = _Release(copy, folders, {})
+                release.make_copy()
                 on_failure.pop_all()
         except OSError as error:
             problem = error.strerror
         else:
-            sys.meta_path.insert(0, _pinned)
+            _pinned = release
+            sys.meta_path.insert(0, release)
             return
+    from saltern.logs import Log
+
+    log = Log(__name__)
     log.warning("Cannot keep a copy of this release (%s). Restart after any upgrade", problem)
+
+
+def command(module: str) -> tuple[list[str], list[int]]:
+    """The command that runs a module of this release as a program, and descriptors to pass it."""
+    if not _pinned:
+        return [sys.executable, "-P", "-m", module], []
+    return [sys.executable, "-P", *_pinned.python_arguments(), module], _pinned.descriptors
+
+
+def _run_program() -> None:
+    """The other end of `command`."""
+    import runpy
+
+    copy, _, _, size, offset = map(int, sys.argv[1:6])
+    del sys.argv[:6]
+    sys.meta_path.insert(0, _Release(copy, *marshal.loads(os.pread(copy, size, offset))))
+    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
 
 
 def is_replaced() -> bool:

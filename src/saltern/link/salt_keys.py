@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 import os
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 from saltern.errors import ConfigError, LinkError
+from saltern.host import release
 from saltern.host.files import replace_file
 from saltern.link.keys import fingerprint, is_cut_short, is_rsa, read_der, read_pem
 from saltern.logs import Log, Throttled
@@ -121,8 +121,10 @@ async def _run_rsa_helper(verb: str, *arguments: str | bytes) -> Any:
     """Call a function of `link.rsa` in a process of its own."""
     import subprocess
 
-    argv = [sys.executable, "-P", "-m", "saltern.link.rsa", verb]
-    done = await asyncio.to_thread(subprocess.run, argv, input=pack(arguments), capture_output=True)
+    argv, passed = release.command("saltern.link.rsa")
+    done = await asyncio.to_thread(
+        subprocess.run, [*argv, verb], input=pack(arguments), capture_output=True, pass_fds=passed
+    )
     if done.returncode:
         raise ConfigError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
     return unpack(done.stdout)

@@ -8,7 +8,6 @@ Fetches run in `fetching`, a program of its own, so a remote that hangs holds up
 import fcntl
 import os
 import re
-import sys
 import threading
 import time
 import weakref
@@ -21,6 +20,7 @@ from msgspec import Struct
 
 from saltern.config import Config, MasterConfig
 from saltern.errors import TreeError, describe_os_error, how_to_install
+from saltern.host import release
 from saltern.host.files import replace_file
 from saltern.logs import Log, Throttled
 from saltern.tree.lru_cache import LruCache
@@ -239,12 +239,13 @@ def _launch(orders: list[FetchOrder]) -> None:
     from subprocess import DEVNULL, PIPE, Popen
 
     passed = {fd for order in orders for fd in (order.lock, order.lifeline) if fd is not None}
+    argv, descriptors = release.command("saltern.tree.fetching")
     program = Popen(
-        [sys.executable, "-P", "-m", "saltern.tree.fetching"],
+        argv,
         stdin=PIPE,
         stdout=DEVNULL,
         stderr=DEVNULL,
-        pass_fds=list(passed),
+        pass_fds=[*passed, *descriptors],
         start_new_session=True,
     )
     feed = msgspec.json.encode(orders)
