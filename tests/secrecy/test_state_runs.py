@@ -183,3 +183,22 @@ def test_what_a_module_for_a_secret_store_gives_is_secret(site, run):
     sls = "a: {test.show_notification: [text: {{ salt['vault.read']('db').login }}]}"
     assert [result["comment"] for result in apply(site, run, sls)] == ["from-the-vault", MASK]
     assert run("vault.read", "db") == ({"login": "from-the-vault"}, {"login": MASK})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "config.option mysql.pass",
+        "grains.get db_password",
+        "grains.item db_password",
+        "grains.items",
+        "environ.get DB_PASSWORD",
+        "environ.items",
+        "test.get_opts",
+    ],
+)
+def test_no_lookup_keeps_a_value_under_a_secret_key(site, run, monkeypatch, call):
+    site.configure(grains={"db_password": "not-in-pillar"}, **{"mysql.pass": "not-in-pillar"})
+    monkeypatch.setenv("DB_PASSWORD", "not-in-pillar")
+    shown, kept = run(*call.split())
+    assert "not-in-pillar" in str(shown) and "not-in-pillar" not in str(kept)

@@ -20,7 +20,11 @@ LARGE_VALUE = 2**16  # bytes; a larger value is given up if the disk has no room
 
 
 # Given the name of a key, these give its value.
-_LOOKUPS = ("pillar.", "config.", "sdb.", "mine.get", "cache.pillar", "publish.runner", "schedule.")
+_LOOKUPS = (
+    *("pillar.", "config.", "grains.", "environ.", "sdb.", "schedule."),
+    *("mine.get", "cache.pillar", "publish.runner", "test.get_opts", "test.opts_pkg"),
+)
+_SINGLE_LOOKUPS = (".get", ".fetch", ".option")
 
 
 def run_job(ctx: Context, job: Job, kind: Kind = "modules") -> tuple[Returned, Result]:
@@ -68,7 +72,8 @@ def _add_answer(ctx: Context, job: Job, returned: Returned) -> bool:
     if returned.raised or not (is_store or job.function.startswith(_LOOKUPS)):
         return False
     keys = [*job.args, job.kwargs.get("key")]
-    is_one_secret = job.function.endswith(".get") and any(key in secrets.names for key in keys)
+    is_single = job.function.endswith(_SINGLE_LOOKUPS)
+    is_one_secret = is_single and any(key in secrets.names for key in keys)
     if is_store or is_one_secret:
         secrets.add(secret_values_of(value))
     secrets.add_named(value)
