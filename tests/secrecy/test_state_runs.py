@@ -202,3 +202,18 @@ def test_no_lookup_keeps_a_value_under_a_secret_key(site, run, monkeypatch, call
     monkeypatch.setenv("DB_PASSWORD", "not-in-pillar")
     shown, kept = run(*call.split())
     assert "not-in-pillar" in str(shown) and "not-in-pillar" not in str(kept)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "salt['config.get']('mysql.pass') | reverse",
+        "salt['config.option']('mysql.pass') | reverse",
+        "salt['config.get']('app:token') | reverse",
+        "salt['config.get']('app').token | reverse",
+    ],
+)
+def test_a_template_that_reads_a_secret_setting_keeps_no_diff(site, run, expression):
+    site.configure(app={"token": "from-the-config"}, **{"mysql.pass": "from-the-config"})
+    shown, kept = manage(site, run, f"{{{{ {expression} }}}}\n")
+    assert "+gifnoc-eht-morf" in shown and kept == WITHHELD

@@ -37,6 +37,7 @@ def get(
 
     Example: salt '*' config.get mysql:port 3306
     """
+    _note_secrets(ctx, key, traverse(ctx.opts, key, None, delimiter))
     sources = _sources(ctx, key == "user", omit_opts, omit_grains, omit_pillar, omit_master)
     if merge is not None:
         strategy = "overwrite" if merge == "overwrite" else "recurse"
@@ -63,6 +64,7 @@ def option(
 
     Example: salt '*' config.option 'mysql.*' wildcard=True
     """
+    _note_secrets(ctx, value, ctx.opts.get(value))
     omitted = (omit or omit_all for omit in (omit_opts, omit_grains, omit_pillar, omit_master))
     sources = _sources(ctx, wildcard or value == "user", *omitted)
     if not wildcard:
@@ -157,6 +159,12 @@ def valid_fileproto(ctx: Context, uri: str) -> bool:
     """
     scheme, colon, _ = uri.partition(":")
     return bool(colon) and scheme.lower() in _FILE_SCHEMES
+
+
+def _note_secrets(ctx: Context, key: Any, setting: Any) -> None:
+    """Pillar's secrets are known from the start, and the config's once they are asked for."""
+    if setting:
+        ctx.secrets.add_named({str(key): setting})
 
 
 def _through_sdb(ctx: Context, value: Any) -> Any:
