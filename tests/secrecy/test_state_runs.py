@@ -217,3 +217,9 @@ def test_a_template_that_reads_a_secret_setting_keeps_no_diff(site, run, express
     site.configure(app={"token": "from-the-config"}, **{"mysql.pass": "from-the-config"})
     shown, kept = manage(site, run, f"{{{{ {expression} }}}}\n")
     assert "+gifnoc-eht-morf" in shown and kept == WITHHELD
+
+
+def test_a_misspelt_no_log_keeps_the_name_out_of_history(site, run):
+    site.write("states/main.sls", "login: {cmd.run: [name: mysql -phidden, nolog: true]}")
+    _, kept = run("state.apply", "main")
+    assert "Did you mean 'no_log'?" in str(kept) and "hidden" not in str(kept)

@@ -10,7 +10,7 @@ from saltern.dialect.values import as_list
 from saltern.engine import guards
 from saltern.engine.arguments import describe_unknown, describe_unsupported, sort_arguments
 from saltern.engine.converging import converge, failure
-from saltern.engine.misspellings import find_misspellings
+from saltern.engine.misspellings import find_misspellings, means_no_log
 from saltern.engine.slots import fill_slots
 from saltern.errors import ArgumentError, SalternError, StateError, UnknownFunctionError
 from saltern.registry import Context, Outcome
@@ -95,6 +95,8 @@ class Caller:
     def _attempt(self, chunk: Chunk, function: Function, dry_run: bool) -> Outcome:
         arguments = sort_arguments(chunk.as_low(), function)
         if misspelt := dict(find_misspellings(self._ctx, chunk, function)):
+            if any(map(means_no_log, misspelt)):  # the failure must not record the name either
+                self._ctx.secrets.add([str(chunk.name)])
             raise ArgumentError("\n".join(misspelt.values()))
         if arguments.unsupported:
             raise ArgumentError(describe_unsupported(arguments.unsupported, function))

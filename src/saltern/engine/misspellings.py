@@ -45,6 +45,10 @@ def find_misspellings(ctx: Context, chunk: Chunk, function: Function) -> Iterato
             yield key, f"'{key}' is not an argument of {function.name}. Did you mean '{meant}'?"
 
 
+def means_no_log(key: str) -> bool:
+    return _meant(key) == "no_log"
+
+
 def _takers(ctx: Context, chunk: Chunk, function: Function) -> Iterator[Function]:
     """The functions for which a state's arguments may have been written."""
     yield function
