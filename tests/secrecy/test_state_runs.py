@@ -223,3 +223,29 @@ def test_a_misspelt_no_log_keeps_the_name_out_of_history(site, run):
     site.write("states/main.sls", "login: {cmd.run: [name: mysql -phidden, nolog: true]}")
     _, kept = run("state.apply", "main")
     assert "Did you mean 'no_log'?" in str(kept) and "hidden" not in str(kept)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "-----BEGIN EC PRIVATE KEY-----\nMHcCAQEEhidden\n-----END EC PRIVATE KEY-----\n",
+        "postgres://app:hidden-42@db.example.test/app",
+        "redis://:hidden-42@localhost:6379",
+    ],
+)
+def test_a_private_key_or_a_url_s_password_is_secret_under_any_key(site, run, value):
+    site.write("pillar/app.sls", json.dumps({"app": [{"key": value}]}))
+    shown, kept = run("pillar.items")
+    assert shown == {"app": [{"key": value}]} and "hidden" not in str(kept)
+    assert manage(site, run, "{{ pillar.app[0].key }}\n")[1] == WITHHELD
+
+
+def test_other_urls_and_certificates_are_no_secrets(site, run):
+    public = [
+        "ssh://git@example.test:2222/app.git",
+        "https://example.test:8443/ada@example.test",
+        "amqp://app:${PASSWORD}@localhost",
+        "-----BEGIN CERTIFICATE-----\nMIIBszCCAVmg\n-----END CERTIFICATE-----\n",
+    ]
+    site.write("pillar/app.sls", json.dumps({"app": public}))
+    assert run("pillar.get", "app") == (public, public)

@@ -12,6 +12,7 @@ from saltern.pillar.rendering import Data, Rendering, SetupError
 from saltern.pillar.sls import SlsTree
 from saltern.registry import Context
 from saltern.render.top import Matches, assigned_labels
+from saltern.secrecy.shapes import evident_secrets
 from saltern.tree.roots import ANY_ENV, Roots
 from saltern.tree.urls import normalize
 
@@ -82,6 +83,7 @@ def finish(render: Rendering, override: Data | None = None, trusts_override: boo
     render.stop_if_failed()
     render.ctx.pillar = pillar
     render.ctx.secrets.add_named(pillar)
+    render.ctx.secrets.add(evident_secrets(pillar))
     return pillar
 
 
