@@ -106,6 +106,11 @@ def test_a_quoted_switch_is_no_secret():
     assert secret_names(MinionConfig()).values_in(data) == {"offer"}
 
 
+def test_public_ssh_keys_are_no_secret():
+    data = {"ssh_auth_keys": ["ssh-ed25519 AAAA"], "auth_key": "private"}
+    assert secret_names(MinionConfig()).values_in(data) == {"private"}
+
+
 def test_the_list_of_keys_is_a_setting():
     names = secret_names(MinionConfig(secret_keys=["licence"]))
     data = {"app": [{"licence": {"a": ["x", 5, True, None, ""]}}], "password": "y"}

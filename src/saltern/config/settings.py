@@ -20,6 +20,7 @@ _SECRET_KEYS_EXCEPT = """
     age algorithm authentication days dir directory enabled encryption expire expiry file filename
     group header length lifetime method mode name owner path policy size timeout ttl type uri url
     user username bits endpoint len fastcgi_pass grpc_pass proxy_pass scgi_pass uwsgi_pass
+    ssh_auth_key ssh_auth_keys
 """
 
 
