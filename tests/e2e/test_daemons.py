@@ -98,6 +98,19 @@ def test_a_runaway_template_is_ended_and_stops_no_other_device(site):
     assert "Traceback" not in proxy.log()
 
 
+def test_a_blackout_stops_a_job_that_waits_for_its_device(site):
+    master = site[1]
+    first = start_job(master, "edge2", "test.sleep", "600")
+    start_job(master, "edge2", "grains.setval", "minion_blackout_whitelist", "[grains.delkey]")
+    start_job(master, "edge2", "grains.setval", "minion_blackout", "True")
+    refused = start_job(master, "edge2", "test.arg", "ran")
+    last = start_job(master, "edge2", "grains.delkey", "minion_blackout")
+    until(lambda: states(master, last) == {"edge2": "running"})
+    master.salt("edge2", "saltutil.kill_job", first)
+    until(lambda: states(master, last) == {"edge2": "succeeded"})
+    assert "blackout mode" in master.run("jobs.lookup_jid", refused).data["edge2"]
+
+
 def test_removed_folders_are_rebuilt_and_no_job_repeats(site, tmp_path):
     top, master, minion, proxy, _ = site
     latch = Latch(tmp_path)

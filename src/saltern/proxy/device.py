@@ -75,6 +75,7 @@ class Device:
         except BaseException:
             self._ledger.db.close()
             raise
+        self.executor.after_wait = self.agent.jobs.refuse_in_blackout
 
     def start(self, on_broken: Callable[[], object]) -> None:
         """`on_broken` must replace this `Device`: a damaged ledger is repaired only on opening."""

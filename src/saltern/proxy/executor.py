@@ -64,6 +64,7 @@ class ThreadExecutor:
         self._inline = Inline(config)
         self._queue = asyncio.Lock()  # first come, first served
         self._running: dict[str, _Run] = {}
+        self.after_wait: Callable[[Order], object] = lambda order: None  # it may refuse the job
 
     @property
     def is_busy(self) -> bool:
@@ -125,6 +126,7 @@ class ThreadExecutor:
         if len(self._running) > _MAX_WAITING:
             raise CommandError(f"The job did not start: {_MAX_WAITING} wait for this device")
         async with self._queue, self._slot():
+            self.after_wait(order)
             return await self._execute(order, run)
 
     def _slot(self) -> contextlib.AbstractAsyncContextManager[None]:

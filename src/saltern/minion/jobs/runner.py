@@ -84,11 +84,16 @@ class JobRunner:
         """Give a fresh order: grains and pillar may have changed while the job waited."""
         job, master = order.job, self._masters.pick(order.master)
         self._waiting.discard(job.jid)
-        if order.start_by is not None:  # a master sent it
-            if self._is_blacked_out(job):
-                raise CommandError(REFUSAL.removeprefix("ERROR: "))
+        self.refuse_in_blackout(order)
+        if order.start_by is not None:
             self._report_running(job.jid, master)
         return self._order(job, master)
+
+    def refuse_in_blackout(self, order: Order) -> None:
+        """For a job that has waited, since a blackout may have begun meanwhile."""
+        is_from_master = order.start_by is not None
+        if is_from_master and self._is_blacked_out(order.job):
+            raise CommandError(REFUSAL.removeprefix("ERROR: "))
 
     # --- Called by the intake ---
 
