@@ -5,6 +5,7 @@ import stat
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -249,3 +250,17 @@ def test_other_urls_and_certificates_are_no_secrets(site, run):
     ]
     site.write("pillar/app.sls", json.dumps({"app": public}))
     assert run("pillar.get", "app") == (public, public)
+
+
+def test_a_listing_of_schedules_in_yaml_keeps_no_secret(site, run):
+    entry = {"function": "test.arg", "kwargs": {"password": "hidden-42"}}
+    site.configure(schedule={"renew_token": entry})
+    shown, kept = run("schedule.list", offline=True)
+    assert "hidden-42" in shown and kept == shown.replace("hidden-42", MASK)
+
+
+def test_a_listing_of_beacons_in_yaml_keeps_no_secret(run, monkeypatch):
+    found = SimpleNamespace(pillar={}, own={"bot": [{"token": "hidden-42"}, {"interval": 600}]})
+    monkeypatch.setattr("saltern.modules.beacons.managing._settings", lambda ctx: found)
+    shown, kept = run("beacons.list")
+    assert "hidden-42" in shown and kept == shown.replace("hidden-42", MASK)

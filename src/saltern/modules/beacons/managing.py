@@ -24,6 +24,7 @@ def list_(
     """
     found = _settings(ctx)
     beacons = (found.pillar if include_pillar else {}) | (found.own if include_opts else {})
+    ctx.secrets.add_named(list(beacons.values()))
     return _as_yaml(beacons) if return_yaml else beacons
 
 

@@ -56,6 +56,7 @@ def list_(
         and (where is None or name in (listing.pillar if where == "pillar" else own))
     }
     shared = {key: schedules.section[key] for key in SHARED_KEYS if key in schedules.section}
+    ctx.secrets.add_named(list(listed.values()))  # as text, the answer has no keys to judge by
     if not return_yaml:
         return shared | listed
     from saltern.dialect.dumping import dump_yaml
