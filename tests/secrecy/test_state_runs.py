@@ -11,8 +11,10 @@ import pytest
 
 from saltern import logs
 from saltern.engine.withholding import WITHHELD
+from saltern.messages.codec import pack
 from saltern.messages.jobs import Job, new_jid
 from saltern.minion.jobs.execution import execute
+from saltern.minion.jobs.inline import Inline
 from saltern.secrecy import MASK
 
 SECRET = "correct-horse-battery"
@@ -264,3 +266,10 @@ def test_a_listing_of_beacons_in_yaml_keeps_no_secret(run, monkeypatch):
     monkeypatch.setattr("saltern.modules.beacons.managing._settings", lambda ctx: found)
     shown, kept = run("beacons.list")
     assert "hidden-42" in shown and kept == shown.replace("hidden-42", MASK)
+
+
+def test_a_secret_grain_is_not_answered_in_the_minion_s_own_process(site):
+    inline, grains = Inline(site.context().config), pack({"role": "db", "db_password": SECRET})
+    assert inline.run(Job("grains.get", ["role"], {}, new_jid()), grains).shown() == "db"
+    assert inline.run(Job("grains.get", ["db_password"], {}, new_jid()), grains) is None
+    assert inline.run(Job("grains.items", [], {}, new_jid()), grains) is None

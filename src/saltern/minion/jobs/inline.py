@@ -1,17 +1,15 @@
 """Running instant, harmless functions in the minion's own process."""
 
 import os
-import time
 
 from saltern.config import MinionConfig
-from saltern.daemon.results import make_result
+from saltern.daemon.results import run_job
 from saltern.messages.jobs import Job, Result
 from saltern.minion.connection import MinionConnection
 from saltern.minion.node import MinionNode
 from saltern.registry import Context
 from saltern.registry.context import JobInfo
 from saltern.registry.functions import Function, Kind, find_built_in
-from saltern.registry.running import run_function
 from saltern.secrecy.arguments import job_to_keep
 
 # Their `data` functions are instant and need no pillar. Other modules would stay in memory.
@@ -60,8 +58,8 @@ class Inline:
         if module in sources or any(map(self._may_override, sources.values())):
             return None
         ctx.extensions = _NoExtensions()
-        started = time.time()
-        return make_result(job, run_function(ctx, job.function, job.args, job.kwargs), started)
+        _, result = run_job(ctx, job)
+        return None if result.is_redacted else result  # only a process can send both answers
 
     def _may_override(self, path: str) -> bool:
         """Whether a user's module could take one of those names through `__virtualname__`."""
