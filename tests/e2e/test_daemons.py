@@ -103,7 +103,7 @@ def test_a_blackout_stops_a_job_that_waits_for_its_device(site):
     first = start_job(master, "edge2", "test.sleep", "600")
     start_job(master, "edge2", "grains.setval", "minion_blackout_whitelist", "[grains.delkey]")
     start_job(master, "edge2", "grains.setval", "minion_blackout", "True")
-    refused = start_job(master, "edge2", "test.arg", "ran")
+    refused = start_job(master, "edge2", "test.sleep", "0")
     last = start_job(master, "edge2", "grains.delkey", "minion_blackout")
     until(lambda: states(master, last) == {"edge2": "running"})
     master.salt("edge2", "saltutil.kill_job", first)
