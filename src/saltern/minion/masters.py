@@ -14,9 +14,10 @@ from saltern.config import MinionConfig
 from saltern.config.identity import ID_RULE, is_valid_id
 from saltern.config.proxy import ProxyConfig
 from saltern.daemon.outbox_sender import OutboxSender
-from saltern.errors import ConfigError, LinkError, PillarError
+from saltern.errors import ConfigError, LinkError, PillarError, SalternError
 from saltern.link.address import Address, parse_addresses
 from saltern.link.keys import own_key
+from saltern.link.pacing import clock
 from saltern.link.salt_keys import SaltKeys
 from saltern.link.socket_reader import Socket
 from saltern.link.trust import Trust
@@ -33,6 +34,8 @@ _SMALL_PILLAR = 2**16  # bytes
 _OLD_SECRETS = 100  # how many are still hidden after they have left pillar
 _HEAD_START = 1.0  # seconds that each master has to answer before the next is asked too
 _PICK_TIMEOUT = 10.0
+_HUNG_PILLAR = 10.0  # a fetch that fails after more seconds than this has hung
+_HUNG_PILLAR_WAIT = 3.0  # seconds that a job waits for a pillar whose last fetch hung
 
 
 class Master:
@@ -48,6 +51,8 @@ class Master:
         self.has_synced_grains = False
         self.tried_grains = asyncio.Event()
         self.prepared = asyncio.Event()  # it has tried for custom grains and for pillar
+        self._hang: list[str] = []  # why the last fetch of the usual pillar failed, if it hung
+        self._retry: asyncio.Task[None] | None = None
         outbox.listeners.append(self._send_new_items)
 
     @property
@@ -82,18 +87,22 @@ class Master:
             self.sender.send_more()
 
     async def fetch_pillar(self, request: FetchPillar) -> RenderedPillar:
+        began = clock()
         try:
             pillar: RenderedPillar = unpack(
                 await self.upstream.call(Raw(pack(request))), RenderedPillar
             )
-        except (PillarError, LinkError):
-            self.pillar_is_stale |= request.is_usual
+        except (PillarError, LinkError) as error:
+            if request.is_usual:
+                self.pillar_is_stale, self._hang = True, []
+                if isinstance(error, PillarError) and clock() - began > _HUNG_PILLAR:
+                    self._hang = list(error.problems)
             raise
         current = [*pillar.secrets, *(pillar.plain_secrets or ())]
         self.secrets = list(dict.fromkeys(current + self.secrets))[: len(current) + _OLD_SECRETS]
         if request.is_usual:
             has_changed = not self.pillar or self.pillar.data != pillar.data
-            self.pillar, self.pillar_is_stale = pillar, False
+            self.pillar, self.pillar_is_stale, self._hang = pillar, False, []
             for listener in self.on_pillar if has_changed else ():
                 listener(self)
         return pillar
@@ -103,13 +112,32 @@ class Master:
         if self.pillar is None and self.upstream.is_linked:
             await self.prepared.wait()
         if self.pillar is None:
-            return await self.fetch_pillar(usual())
+            return await self._fetch_for_job(usual())
         if self.pillar_is_stale and self.upstream.is_linked:
             try:
-                await self.fetch_pillar(usual())
+                await self._fetch_for_job(usual())
             except (PillarError, LinkError) as error:
                 log.warning("Using stale pillar: %s", error)
         return self.pillar
+
+    async def _fetch_for_job(self, request: FetchPillar) -> RenderedPillar:
+        """After a hang, jobs share one new attempt, and soon go on without it.
+
+        Otherwise every `cmd.run`, which looks for restrictions in pillar, would hang too.
+        """
+        if self._hang:
+            if self._retry is None or self._retry.done():
+                self._retry = asyncio.create_task(self._try_to_fetch(request))
+            await asyncio.wait([self._retry], timeout=_HUNG_PILLAR_WAIT)
+            if self.pillar and not self.pillar_is_stale:
+                return self.pillar
+        if self._hang:
+            raise PillarError(self._hang)
+        return await self.fetch_pillar(request)
+
+    async def _try_to_fetch(self, request: FetchPillar) -> None:
+        with contextlib.suppress(SalternError):  # `fetch_pillar` notes the outcome
+            await self.fetch_pillar(request)
 
 
 class Masters:
