@@ -7,6 +7,7 @@ stands in a `with pytest.raises`. A value that a fixture returns is not followed
 
 import ast
 import inspect
+import threading
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -16,6 +17,7 @@ TESTS = Path(__file__).parents[2]
 _DRIVERS = {TESTS / "support" / name for name in ("site.py", "throwaway.py", "api.py")}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
+_PARSING = threading.Lock()  # Python 3.11 cannot build syntax trees in two threads at once
 
 
 def is_asserted(frame, roots=(TESTS,)):
@@ -134,7 +136,8 @@ def _ancestors(node):
 
 @cache
 def _parse(path):
-    tree = ast.parse(path.read_bytes())
+    with _PARSING:
+        tree = ast.parse(path.read_bytes())
     for node in ast.walk(tree):
         for child in ast.iter_child_nodes(node):
             child.parent = node
