@@ -20,6 +20,10 @@ def _given(argument):
     return lambda chunk: bool(chunk.arguments.get(argument))
 
 
+def _names_a_position(chunk):
+    return any("position" in rule for rule in [chunk.arguments, *chunk.arguments.get("rules", ())])
+
+
 def _names_a_tag(chunk):
     return re.search(r"\w@[a-z]", f"{chunk.name} {chunk.arguments.get('pkgs')}")
 
@@ -40,6 +44,7 @@ ACTS_EVERY_TIME = [
     ("archive.extracted", _given("overwrite"), "it is asked to unpack again"),
     ("pkg.installed", _given("reinstall"), "it is asked to install again"),
     ("virtualenv.managed", _given("clear"), "it is asked to start afresh"),
+    ("iptables.delete", _names_a_position, "another rule moves up into that position"),
     ("npm.installed", _names_a_tag, "only npm knows which version a tag stands for today"),
 ]
 # What these report is known only once they have run.
