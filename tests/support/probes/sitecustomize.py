@@ -5,7 +5,6 @@ It imports nothing of Saltern's, so each probe waits for the module that it obse
 
 import os
 import sys
-from importlib.machinery import PathFinder
 
 # The variable that turns a probe on, the module that it waits for, and the probe.
 PROBES = [
@@ -22,8 +21,10 @@ class AfterImport:
         self._probes = probes
 
     def find_spec(self, name, path, target=None):
-        if name not in self._probes or not (spec := PathFinder.find_spec(name, path)):
+        if name not in self._probes:
             return None
+        others = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, others))
         execute = spec.loader.exec_module
 
         def exec_module(module):
@@ -34,7 +35,14 @@ class AfterImport:
         return spec
 
 
+class HookFirst(list):
+    """A daemon puts a finder of its own at the front, which would hide its imports from the hook."""
+
+    def insert(self, index, finder):
+        super().insert(max(index, 1), finder)
+
+
 # Tests use `python -c` to watch what Saltern imports or opens, and must not see a probe do it.
 if sys.argv[0] != "-c":
     enabled = {module: probe for variable, module, probe in PROBES if variable in os.environ}
-    sys.meta_path.insert(0, AfterImport(enabled))
+    sys.meta_path = HookFirst([AfterImport(enabled), *sys.meta_path])
