@@ -37,6 +37,7 @@ def test_functions_and_states(fleet):
     assert call("beacons.disable_beacon", "memusage")["result"] is True
     assert call("beacons.list", "return_yaml=False") == {"memusage": PAUSED}
     saved = call("beacons.save")["comment"].removeprefix("Beacons saved to ").removesuffix(".")
+    assert saved.endswith("/minion.d/beacons.conf")
     with open(saved) as file:
         assert yaml.safe_load(file) == {"beacons": {"memusage": PAUSED}}
     assert call("beacons.enable_beacon", "memusage")["result"] is True

@@ -5,12 +5,16 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
+_SCALARS = frozenset({str, bytes, int, float, bool, type(None)})
+
 
 def plain(value: Any) -> Any:
     """The value as it will be once it has been stored and read again: dicts, lists and scalars."""
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, Struct):
         return plain(to_builtins(value, builtin_types=(bytes,)))
-    if isinstance(value, Mapping):
+    if isinstance(value, dict | Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [plain(item) for item in value]

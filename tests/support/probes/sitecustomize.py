@@ -36,7 +36,7 @@ class AfterImport:
 
 
 class HookFirst(list):
-    """A daemon puts a finder of its own at the front, which would hide its imports from the hook."""
+    """A daemon puts a finder of its own first, which would hide its imports from the hook."""
 
     def insert(self, index, finder):
         super().insert(max(index, 1), finder)
