@@ -100,7 +100,9 @@ def test_a_runaway_template_is_ended_and_stops_no_other_device(site):
 
 def test_a_blackout_stops_a_job_that_waits_for_its_device(site):
     master = site[1]
-    first = start_job(master, "edge2", "test.sleep", "600")
+    # Not a sleep: under coverage, a process hangs while a thread in C has an interruption pending.
+    master.write_state("busy.sls", "{% for _ in range(99999) %}" * 3 + "{% endfor %}" * 3)
+    first = start_job(master, "edge2", "state.apply", "busy")
     start_job(master, "edge2", "grains.setval", "minion_blackout_whitelist", "[grains.delkey]")
     start_job(master, "edge2", "grains.setval", "minion_blackout", "True")
     refused = start_job(master, "edge2", "test.sleep", "0")
@@ -120,7 +122,8 @@ def test_removed_folders_are_rebuilt_and_no_job_repeats(site, tmp_path):
     (device_ledger,) = Path(proxy.config["root_dir"]).rglob("edge2/ledger.db")
     for folder in (*(config.cachedir for config in caches), device_ledger.parent):
         os.rename(folder, f"{folder}.gone")
-    until(lambda: all("removed or replaced" in node.log() for node in site[1:]))
+    for node in site[1:]:
+        assert node.logged("removed or replaced"), (node.name, read(node.console_file)[-2000:])
     latch.release()
     top.wait_for(["web1", "edge2"])
     until(device_ledger.exists)
