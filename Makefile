@@ -11,9 +11,11 @@ SALT_PYTHON ?= python3.14
 MEASURED := build/measured
 # The commit of release 0.1.0, with which every later one must work.
 RELEASE := 5c4d072
+ARCH ?= $(shell uname -m)
 PIP_INSTALL := install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-system test-all test-lowest lint bench chaos soak reference clean
+.PHONY: bundle test-bundle
 
 demo: $(VENV)/.runtime
 	$(BIN)/saltern demo
@@ -62,6 +64,17 @@ chaos: $(VENV)/.runtime
 # Takes half an hour.
 soak: $(VENV)/.runtime
 	PYTHONPATH=tests $(BIN)/python -m chaos.soak --seed $(SEED)
+
+# Needs micromamba, binutils and xz. `make bundle ARCH=aarch64` also needs that processor's strip.
+bundle:
+	$(PYTHON) packaging/bundle/build.py $(ARCH)
+
+# Tests the newest archive that `make bundle` has left, or the one that BUNDLE names.
+BUNDLE ?= $(shell ls -t dist/saltern-*-linux-$(ARCH).tar.xz | head -1)
+test-bundle: $(VENV)/.development $(VENV)/glibc-2.17
+	test -f '$(BUNDLE)'
+	SALTERN_TEST_BUNDLE='$(BUNDLE)' SALTERN_TEST_OLD_GLIBC=$(VENV)/glibc-2.17 \
+		$(BIN)/pytest tests/test_bundle.py $(PYTEST_OPTIONS)
 
 reference: $(VENV)/.development
 	$(BIN)/python docs/make_reference.py
@@ -112,3 +125,7 @@ $(VENV)/peers/bin/pyinfra:
 $(VENV)/extensions/.installed: tests/system/extensions.txt $(VENV)/.runtime
 	$(BIN)/pip $(PIP_INSTALL) --upgrade --no-deps --target $(VENV)/extensions -r $<
 	touch $@
+
+$(VENV)/glibc-2.17: | $(VENV)/.runtime
+	micromamba create -q -y -p $(abspath $@) --override-channels -c conda-forge \
+		sysroot_linux-$(subst x86_,,$(ARCH))=2.17
