@@ -128,4 +128,4 @@ $(VENV)/extensions/.installed: tests/system/extensions.txt $(VENV)/.runtime
 
 $(VENV)/glibc-2.17: | $(VENV)/.runtime
 	micromamba create -q -y -p $(abspath $@) --override-channels -c conda-forge \
-		sysroot_linux-$(subst x86_,,$(ARCH))=2.17
+		sysroot_linux-$(subst x86_,,$(ARCH))=2.17 patchelf

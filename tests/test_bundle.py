@@ -184,17 +184,24 @@ def test_the_pip_state_installs_among_the_extras(host):
 
 @pytest.mark.skipif(not OLD_GLIBC, reason="SALTERN_TEST_OLD_GLIBC names no sysroot")
 def test_it_runs_on_glibc_2_17(host):
-    [loader] = Path(OLD_GLIBC).resolve().glob("*-conda-linux-gnu/sysroot/lib64/ld-2.17.so")
-    python = loader, "--library-path", loader.parent, host.home / "python/bin/python3.11", "-I"
-    imports = (
-        "ctypes, sqlite3, ssl, lzma, bz2, cryptography.x509, msgspec, psutil, regex, yaml, zmq"
-    )
-    source = f"import {imports}; zmq.Context(); print(open('/proc/self/maps').read())"
-    mapped = host.run(*python, "-c", source).splitlines()
+    tools = Path(OLD_GLIBC).resolve()
+    [loader] = tools.glob("*-conda-linux-gnu/sysroot/lib64/ld-2.17.so")
+    host.run("cp", "-r", host.home, host.folder / "old")
+    host.home = host.folder / "old"
+    # Run as a command, this loader breaks position-independent programs, so Python must name it.
+    python = host.home / "python/bin/python3.11"
+    host.run(tools / "bin/patchelf", "--set-interpreter", loader, python)
+    for library in loader.parent.glob("*.so.*"):
+        if not (link := host.home / "python/lib" / library.name).exists():
+            link.symlink_to(library)
+
+    native = "bz2, ctypes, lzma, sqlite3, ssl, cryptography.x509, msgspec, psutil, regex, yaml, zmq"
+    mapped = host.python(f"import {native}; print(open('/proc/self/maps').read())").splitlines()
     libraries = {line[line.index("/") :] for line in mapped if ".so" in line}
     assert str(loader.with_name("libc-2.17.so")) in libraries
     assert all(path.startswith((str(host.home), str(loader.parent))) for path in libraries)
 
     motd = host.folder / "motd"
-    host.call("state.single", "file.managed", str(motd), "contents=hello", before=python)
+    host.call("state.single", "file.managed", str(motd), "contents=hello")
     assert motd.read_text() == "hello\n"
+    host.run(host.home / "bin/saltern", "demo")
