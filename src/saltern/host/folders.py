@@ -47,7 +47,7 @@ def passes_through(path: str, entry: str) -> bool:
 
     It may be the same name spelled another way, a folder above it, or a link on the way.
     """
-    entry = _resolve_folder(entry)
+    entry = resolve_folder(entry)
     reached, links = "/", 0
     ahead = os.path.join(os.getcwd() if not os.path.isabs(path) else "/", path).split("/")
     while ahead and links <= _MOST_LINKS:
@@ -62,14 +62,15 @@ def passes_through(path: str, entry: str) -> bool:
     return reached == entry or reached.startswith(f"{entry}/")
 
 
-def _resolve_folder(path: str) -> str:
+def resolve_folder(path: str) -> str:
+    """The path with the links above it resolved, but not one at its end."""
     folder, name = os.path.split(path.rstrip("/"))
     return os.path.normpath(os.path.join(os.path.realpath(folder), name))
 
 
 def check_replaceable(destination: str, source: str) -> None:
     """Refuse to put `source` in a place without which it would not exist."""
-    if _resolve_folder(source) == _resolve_folder(destination):
+    if resolve_folder(source) == resolve_folder(destination):
         raise CommandError(f"Cannot replace {destination} with {source}: they are the same")
     if os.path.lexists(destination) and passes_through(os.path.dirname(source), destination):
         raise CommandError(f"Cannot replace {destination} with {source}, which is inside it")

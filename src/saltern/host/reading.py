@@ -16,6 +16,7 @@ class Host:
     is_file = staticmethod(os.path.isfile)
     is_folder = staticmethod(os.path.isdir)
     is_within = staticmethod(folders.is_within)
+    resolve_folder = staticmethod(folders.resolve_folder)
     passes_through = staticmethod(folders.passes_through)
     check_replaceable = staticmethod(folders.check_replaceable)
     acl = staticmethod(attributes.read_acl)

@@ -81,8 +81,8 @@ def rename(
     host = ctx.host
     name = absolute(host.expand_variables(name))
     source = host.expand_user(host.expand_variables(source))
-    old, new = _resolved(ctx, source), host.inspect(name.rstrip("/"))
-    if not host.lexists(old) or old == _resolved(ctx, name):
+    old, new = host.resolve_folder(source), host.inspect(name.rstrip("/"))
+    if not host.lexists(old) or old == host.resolve_folder(name):
         return Plan(comment=f'Source file "{source}" has already been moved out of place')
     if new.exists and not force:
         return Plan(comment=f'The target file "{name}" exists and will not be overwritten')
@@ -94,12 +94,6 @@ def rename(
         done=Change(f'Moved "{source}" to "{name}"', {name: source}),
     )
     return Plan([step])
-
-
-def _resolved(ctx: ReadContext, path: str) -> str:
-    """The path with the links above it resolved, but not one at its end."""
-    folder, name = paths.split(path.rstrip("/"))
-    return paths.normpath(paths.join(ctx.host.real_path(folder), name))
 
 
 def _parents(path: str, create: bool, access: Access) -> Parents:
