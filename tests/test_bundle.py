@@ -176,6 +176,11 @@ def test_salt_pip_leaves_the_bundled_libraries_alone(host):
     assert host.python("import msgpack; print(msgpack.__file__)").startswith(str(host.home))
 
 
+def test_a_missing_extra_is_to_be_installed_with_salt_pip(host):
+    advice = host.python("from saltern.errors import *; print(how_to_install('devices'))")
+    assert advice == f"run {host.home}/bin/salt-pip install 'saltern[devices]'"
+
+
 def test_the_pip_state_installs_among_the_extras(host):
     wheel = make_wheel(host.folder, "greeter", EXTENSION)
     host.call("state.single", "pip.installed", str(wheel), "no_index=True")

@@ -176,6 +176,13 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 def how_to_install(extra: str) -> str:
     """Saltern is not on PyPI, where its name could bring someone else's package."""
+    import os
+    import sys
+
+    # The whole path, since the `salt-pip` on PATH may be Salt's.
+    salt_pip = os.path.join(os.path.dirname(sys.base_prefix), "bin", "salt-pip")
+    if __file__.startswith(sys.base_prefix + os.sep) and os.path.exists(salt_pip):
+        return f"run {salt_pip} install 'saltern[{extra}]'"
     return f"run pip install '.[{extra}]' in Saltern's source folder"
 
 

@@ -166,9 +166,15 @@ def test_a_minion_converts_without_acceptance_and_can_go_back(master):
 def test_a_converted_minion_follows_the_link_when_the_gateway_is_turned_off(master):
     migrate(master, "--no-check")
     master.start().wait_listening()
-    former_salt_minion(master).start()
+    minion = former_salt_minion(master)
+    linked = "saltern", "linked", "-c", str(minion.config_dir)
+    answer = master.fleet.cli(*linked)
+    assert (answer.returncode, "needs a running salt-minion" in answer.text) == (1, True)
+    minion.start()
     master.wait_for(["web"])
+    assert master.fleet.cli(*linked).stdout == "web is linked to a master\n"
     master.stop()
+    assert poll(lambda: "No link to the master" in master.fleet.cli(*linked).text, 30)
     write(master.config_dir / "master.d/saltern.conf", "stock_minions: false")
     master.start().wait_listening()
     master.wait_for(["web"])

@@ -11,6 +11,7 @@ from saltern.cli import command
 _COMMANDS = {
     "check": "compile a state tree with no master, and list what is wrong or missing",
     "demo": "start a small fleet on loopback and apply an example site to it",
+    "linked": "tell whether this host's running minion has a link to a master",
     "store": "move a master's store to PostgreSQL, or back it up",
     "migrate": "take over a Salt master's keys, and list what will not carry over",
     "swarm": "emulate thousands of minions in one process, to size a master",
