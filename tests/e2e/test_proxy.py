@@ -496,6 +496,8 @@ def test_grains_and_schedules_belong_to_one_device(lab):
 
 
 def test_no_password_reaches_a_log_an_event_or_a_grain(lab):
+    lab.wait("edit", "up")
+    lab.wait("ios-refused", "auth_failed")
     assert lab.ask("edit", "pillar.get", "proxy:passwd") == PASSWORD
     grains = json.dumps(lab.master.salt("*", "grains.items").data)
     for text in (grains, lab.bus.log(), lab.proxy.log(), lab.master.log()):
