@@ -4,7 +4,7 @@ import inspect
 
 import pytest
 from checks.running import pass_tests, python
-from coverage import CoverageData
+from support.branch_coverage import read_arcs
 
 from saltern.registry.functions import find_built_in
 
@@ -29,16 +29,12 @@ def measure(folder, source):
     """Return a test of whether a function's last line ran."""
     (folder / "data").mkdir()
     pass_tests(folder, source, "-p", "support.branch_coverage", PROBE_COVERAGE="data")
-    data = CoverageData(no_disk=True)
-    for path in (folder / "data").iterdir():
-        part = CoverageData(str(path))
-        part.read()
-        data.update(part)
+    arcs = read_arcs(folder / "data")
 
     def ran(name):
         code = find_built_in("modules", name).code
         lines, first = inspect.getsourcelines(code)
-        return first + len(lines) - 1 in (data.lines(inspect.getfile(code)) or ())
+        return any(first + len(lines) - 1 in arc for arc in arcs.get(inspect.getfile(code), ()))
 
     return ran
 

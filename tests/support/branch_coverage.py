@@ -5,6 +5,7 @@ python -m support.branch_coverage FOLDER                   combines, and reports
 """
 
 import contextlib
+import marshal
 import os
 import shutil
 import sys
@@ -75,13 +76,29 @@ def _save_and_end(pids):
     poll(lambda: not any(map(is_measured, pids)), 3, interval=0.02)
 
 
+def read_arcs(folder):
+    packed = defaultdict(set)
+    for part in folder.glob("*.arcs"):
+        with contextlib.suppress(EOFError):  # its process was killed as it wrote
+            for file, taken in marshal.loads(part.read_bytes()).items():
+                packed[file] |= taken
+    return {file: set(map(_unpack_arc, taken)) for file, taken in packed.items()}
+
+
+def _unpack_arc(packed):
+    """The tracer keeps two line numbers of 28 bits in one integer, and then their signs."""
+    return tuple(
+        (packed >> 28 * n & 0xFFFFFFF) * (-1 if packed >> (56 + n) & 1 else 1) for n in (0, 1)
+    )
+
+
 def report(folder):
     """Leaves FOLDER/.coverage, for `coverage html --data-file`."""
     import saltern
 
     package = Path(saltern.__file__).parent
     coverage = Coverage(data_file=os.path.join(folder, ".coverage"), branch=True)
-    coverage.combine([str(part) for part in Path(folder).glob("coverage.*")], strict=True)
+    coverage.get_data().add_arcs(read_arcs(Path(folder)))
     coverage.save()
     totals = defaultdict(Counter)
     for file in sorted(package.rglob("*.py")):
