@@ -15,7 +15,7 @@ ARCH ?= $(shell uname -m)
 PIP_INSTALL := install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-system test-all test-lowest lint bench chaos soak reference clean
-.PHONY: bundle test-bundle
+.PHONY: bundle test-bundle test-portable
 
 demo: $(VENV)/.runtime
 	$(BIN)/saltern demo
@@ -29,6 +29,11 @@ test-system: $(VENV)/.development $(VENV)/stock/bin/salt $(VENV)/extensions/.ins
 	RELEASE_BIN=$(abspath $(VENV))/release/bin \
 	SALT_BIN=$(abspath $(VENV))/stock/bin SALTERN_TEST_EXTENSIONS=$(abspath $(VENV))/extensions \
 		$(BIN)/pytest -n $(WORKERS) -m system $(PYTEST_OPTIONS)
+
+# The suite as on FreeBSD: Saltern finds no Linux-only call, and a stand-in for FreeBSD's libc.
+test-portable: $(VENV)/.development
+	PROBE_PORTABLE=1 PYTHONPATH=$(abspath tests/support/probes) \
+		$(BIN)/pytest -n $(WORKERS) -m 'not system and not linux' $(PYTEST_OPTIONS)
 
 # Both suites, with branch coverage. It fails if a registered function is called by no test.
 test-all:

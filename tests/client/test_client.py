@@ -4,9 +4,10 @@ import pytest
 from msgspec import Raw
 
 from saltern.client.batches import batch_size
-from saltern.client.channel import Channel, HungUpError, frame, socket_address
+from saltern.client.channel import Channel, HungUpError, frame
 from saltern.client.master import Following
 from saltern.errors import ArgumentError, TargetError
+from saltern.host.sockets import socket_address
 from saltern.messages.base import Answer, Failure
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Job, Result, new_jid

@@ -13,12 +13,13 @@ from starlette.requests import Request
 
 from saltern.api.settings import Settings
 from saltern.api.threads import Threads
-from saltern.client.channel import HungUpError, frame, socket_address
+from saltern.client.channel import HungUpError, frame
 from saltern.client.jobs import value_or_error
 from saltern.client.master import MasterClient, MasterDownError, socket_path
 from saltern.config import MasterConfig
 from saltern.daemon.requests import read_frame
 from saltern.errors import ArgumentError, CommandError, NotLoggedInError, socket_fault
+from saltern.host.sockets import socket_address
 from saltern.messages import base
 from saltern.messages.access import LogIn, Login, View, WhoAmI
 from saltern.messages.codec import pack, unpack

@@ -1,36 +1,20 @@
 """A blocking connection to a daemon. Each message is a four-byte length and MessagePack."""
 
-import contextlib
-import os
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Raw
 
 from saltern.errors import LinkError
+from saltern.host.sockets import socket_address
 from saltern.messages.base import Answer, Call, Request
 from saltern.messages.codec import pack, unpack
-
-_LONGEST_SOCKET_PATH = 100
 
 
 def frame(value: Any) -> bytes:
     body = pack(value)
     return len(body).to_bytes(4) + body
-
-
-@contextlib.contextmanager
-def socket_address(path: str) -> Iterator[str]:
-    """A name for `path` that fits the kernel's limit, which a deep `root_dir` can pass."""
-    if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH or not hasattr(os, "O_PATH"):
-        yield path
-        return
-    folder = os.open(os.path.dirname(path), os.O_PATH)
-    try:
-        yield f"/proc/self/fd/{folder}/{os.path.basename(path)}"
-    finally:
-        os.close(folder)
 
 
 class Channel:

@@ -45,6 +45,9 @@ def load_master(config_dir: str | None = None, **overrides: Any) -> MasterConfig
     """Read `master` and its includes. `overrides` win over the files."""
     config = load_role(MasterConfig, "master", config_dir, overrides)
     config.id = config.id or f"{os.uname().nodename}_master"
+    config.interface = config.interface.strip("[]")
+    if config.ipv6 and config.interface == "0.0.0.0":
+        config.interface = "::"
     return config
 
 

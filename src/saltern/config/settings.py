@@ -188,6 +188,9 @@ class MinionConfig(Config, kw_only=True):
     master: str | list[str] = "salt"
     master_port: Port = 4506
     publish_port: Port = 4505
+    ipv6: bool | None = None
+    source_address: str = ""
+    source_interface_name: str = ""
     master_finger: str | list[str] = ""
     master_type: Literal["str", "failover", "disable"] = "str"
     random_master: bool = False
@@ -225,6 +228,7 @@ class MinionConfig(Config, kw_only=True):
 
 class MasterConfig(Config, kw_only=True):
     interface: str = "0.0.0.0"
+    ipv6: bool | None = None
     ret_port: Port = 4506
     publish_port: Port = 4505
     heartbeat_interval: Annotated[float, Meta(gt=0)] = 10

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import socket
-import struct
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -12,9 +11,10 @@ from typing import Any, Generic, TypeVar
 from msgspec import Raw
 
 from saltern import __version__
-from saltern.client.channel import frame, socket_address
+from saltern.client.channel import frame
 from saltern.daemon.running import Tasks
 from saltern.errors import LinkError, SalternError, is_out_of_descriptors
+from saltern.host.sockets import peer_uid, socket_address
 from saltern.link.descriptors import ListeningSocket, report_shortage
 from saltern.logs import Log, Throttled
 from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call, Failure, Request
@@ -111,7 +111,7 @@ async def serve_unix(
     connections, throttled_log = Tasks(), Throttled(log)
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        peer = identify(_peer_uid(writer.get_extra_info("socket")))
+        peer = identify(peer_uid(writer.get_extra_info("socket")))
         connections.start(
             _serve_connection(reader, writer, partial(table.answer, peer), throttled_log)
         )
@@ -167,11 +167,3 @@ def _listen(path: str, mode: int) -> socket.socket:
         listener.bind(address)
     os.chmod(path, mode)  # nobody can connect before `listen`
     return listener
-
-
-def _peer_uid(connection: socket.socket) -> int:
-    if hasattr(socket, "SO_PEERCRED"):
-        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-    else:  # the BSDs' LOCAL_PEERCRED, whose second field is the uid too
-        credentials = connection.getsockopt(0, 1, 128)
-    return int(struct.unpack_from("II", credentials)[1])

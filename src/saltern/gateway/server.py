@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import socket
 
 from saltern.config import MasterConfig
 from saltern.errors import ConfigError, LinkError, socket_fault
@@ -18,6 +17,8 @@ from saltern.gateway.requests import Requests
 from saltern.gateway.sessions import StockSessions
 from saltern.gateway.signin import Authenticator
 from saltern.gateway.syndics import Syndics
+from saltern.host.tcp import bound_socket
+from saltern.link.address import endpoint
 from saltern.link.descriptors import ListeningSocket
 from saltern.link.door import Handover
 from saltern.master.fleet.presence import Presence
@@ -55,12 +56,11 @@ async def install(master: Master, presence: Presence, gate: Gate) -> Handover:
 async def _listen(config: MasterConfig, ports: Ports) -> asyncio.Server:
     if config.link_port in (config.publish_port, config.ret_port):
         raise ConfigError("link_port must differ from publish_port and ret_port")
-    family = socket.AF_INET6 if ":" in config.interface else socket.AF_INET
     try:
-        bound = socket.create_server((config.interface, config.publish_port), family=family)
+        bound = bound_socket(config.interface, config.publish_port)
         return await asyncio.start_server(
             ports.take_subscriber, sock=ListeningSocket(bound), backlog=4096
         )
     except OSError as error:
-        where = f"{config.interface}:{config.publish_port}"
+        where = endpoint(config.interface, config.publish_port)
         raise LinkError(f"Cannot listen on {where} (publish_port): {socket_fault(error)}") from None

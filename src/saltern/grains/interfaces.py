@@ -8,13 +8,15 @@ import _socket
 import struct
 import sys
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Any
+
+from saltern.host import netlink
+from saltern.host.kernel import IS_LINUX
 
 Interfaces = dict[str, dict[str, Any]]
 
-# From <linux/netlink.h>, <linux/rtnetlink.h>, <linux/if_link.h> and <linux/if_addr.h>.
-_ERROR, _DONE, _GET_LINKS, _GET_ADDRESSES, _DUMP_REQUEST = 2, 3, 18, 22, 0x301
+# From <linux/rtnetlink.h>, <linux/if_link.h> and <linux/if_addr.h>.
+_GET_LINKS, _GET_ADDRESSES = 18, 22
 _LINK_ADDRESS, _LINK_NAME, _LINK_PARENT, _LINK_OTHER_NAMESPACE = 1, 3, 5, 37
 _PEER, _LOCAL, _LABEL, _BROADCAST = 1, 2, 3, 4
 _IS_UP = _IS_SECONDARY = 1
@@ -23,9 +25,9 @@ _FAMILIES = {"inet": _socket.AF_INET, "inet6": _socket.AF_INET6}
 
 
 def read_interfaces() -> Interfaces:
-    if sys.platform == "linux":
+    if IS_LINUX:
         try:
-            return decode_interfaces(_dump(_GET_LINKS), _dump(_GET_ADDRESSES))
+            return decode_interfaces(netlink.dump(_GET_LINKS), netlink.dump(_GET_ADDRESSES))
         except OSError:  # some sandboxes forbid netlink
             pass
     return portable_interfaces()
@@ -122,33 +124,12 @@ def _link(
     return link
 
 
-def _dump(request: int) -> list[bytes]:
-    bodies: list[bytes] = []
-    kernel = _socket.socket(_socket.AF_NETLINK, _socket.SOCK_RAW, _socket.NETLINK_ROUTE)
-    with closing(kernel):
-        kernel.send(struct.pack("IHHII16x", 32, request, _DUMP_REQUEST, 1, 0))
-        while True:
-            data, offset = kernel.recv(65536), 0
-            while offset < len(data):
-                length, kind = struct.unpack_from("IH", data, offset)
-                if kind == _DONE:
-                    return bodies
-                if kind == _ERROR:
-                    raise OSError("The kernel refused to list the interfaces")
-                bodies.append(data[offset + 16 : offset + length])
-                offset += _aligned(length)
-
-
 def _attributes(data: bytes) -> Iterator[tuple[int, bytes]]:
     offset = 0
     while offset + 4 <= len(data):
         length, kind = struct.unpack_from("HH", data, offset)
         yield kind, data[offset + 4 : offset + length]
-        offset += _aligned(length)
-
-
-def _aligned(length: int) -> int:
-    return max(4, (length + 3) & ~3)
+        offset += netlink.aligned(length)
 
 
 def _name(raw: bytes) -> str:

@@ -6,22 +6,25 @@ import signal
 from contextlib import suppress
 
 from saltern.host.found import Found
+from saltern.host.kernel import IS_LINUX
 from saltern.host.pinned import open_found
 
 
 def is_open_for_appending(found: Found) -> bool:
     """False too if that cannot be seen, as with another user's process."""
+    real_path = os.path.realpath(found.path)
+    if not IS_LINUX:
+        from saltern.host import freebsd
+
+        return freebsd.is_open_for_appending(real_path)
     if not _may_have_writers(found):
         return False
     processes = os.listdir("/proc") if os.path.isdir("/proc") else []
-    real_path = os.path.realpath(found.path)
     return any(_appends(pid, real_path) for pid in processes if pid.isdigit())
 
 
 def _may_have_writers(found: Found) -> bool:
     """Spares the search of /proc: Linux grants a read lease only on a file that has no writer."""
-    if not hasattr(fcntl, "F_SETLEASE"):
-        return False
     try:
         with open(open_found(found), "rb", buffering=0) as file:
             # A writer that comes while the lease lasts sends a signal, and the default one kills.

@@ -5,8 +5,10 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from saltern.host.attributes import Attributes, read_attributes, write_attributes
+from saltern.host.kernel import IS_LINUX, PATH_ONLY
 
 CHUNK_SIZE = 256 * 1024
 
@@ -24,16 +26,16 @@ def look_at(path: str, follow_symlinks: bool = True) -> os.stat_result | None:
 def is_mount_point(path: str) -> bool:
     """Whether something is mounted on a file, as on /etc/hosts in a container.
 
-    It may come from the same file system, so only the mount that holds it tells.
+    On Linux it may come from the same file system, so only the mount that holds it tells.
     """
-    try:
-        return _mount_id(path) != _mount_id(os.path.dirname(path))
-    except FileNotFoundError:  # no /proc
-        return os.path.ismount(path)
+    if IS_LINUX:
+        with suppress(FileNotFoundError):  # no /proc
+            return _mount_id(path) != _mount_id(os.path.dirname(path))
+    return os.path.ismount(path)  # each of FreeBSD's nullfs mounts is a device of its own
 
 
 def _mount_id(path: str) -> list[bytes]:
-    fd = os.open(path, os.O_PATH)
+    fd = os.open(path, PATH_ONLY)
     try:
         with open(f"/proc/self/fdinfo/{fd}", "rb") as facts:
             return [line for line in facts if line.startswith(b"mnt_id")]
@@ -140,8 +142,11 @@ def _overwrite_mount_point(draft: str, path: str) -> None:
     """A mounted file, such as /etc/hosts in a container, can only be rewritten in place."""
     new = os.stat(draft)
     with open(path, "r+b") as file:
-        if new.st_size:  # run out of space before the first byte changes
+        try:  # run out of space before the first byte changes
             os.posix_fallocate(file.fileno(), 0, new.st_size)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # an empty file, or ZFS
+                raise
         set_access(path, mode=stat.S_IMODE(new.st_mode), uid=new.st_uid, gid=new.st_gid)
         file.writelines(read_chunks(draft))
         file.truncate()
@@ -181,7 +186,7 @@ def set_access(
     With `identity`, refuse unless the path still leads to that file: whoever owns a folder on the
     way may have swapped in a link since it was looked at.
     """
-    fd = os.open(path, os.O_PATH | (0 if follow_symlinks else os.O_NOFOLLOW))
+    fd = os.open(path, PATH_ONLY | (0 if follow_symlinks else os.O_NOFOLLOW))
     try:
         found = os.fstat(fd)
         if identity not in (None, (found.st_dev, found.st_ino)):
@@ -192,17 +197,27 @@ def set_access(
             if changes_hands:
                 os.lchown(path, *owner)
             return
-        pinned = f"/proc/self/fd/{fd}" if os.path.isdir("/proc/self/fd") else path
+        chmod, chown = _access_calls(fd, path)
         if changes_hands:
             mode = kept_mode(found, uid, gid) if mode is None else mode
-            os.chmod(pinned, mode & found.st_mode)
-            os.chown(pinned, *owner)
+            chmod(mode & found.st_mode)
+            chown(*owner)
         if mode is not None:
-            os.chmod(pinned, mode)
+            chmod(mode)
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
     finally:
         os.close(fd)
+
+
+def _access_calls(fd: int, path: str) -> tuple[Callable[[int], None], Callable[[int, int], None]]:
+    """`chmod` and `chown` for a descriptor from `PATH_ONLY`, which `fchmod` refuses."""
+    if not IS_LINUX:
+        from saltern.host import freebsd
+
+        return partial(freebsd.change_mode, fd), partial(freebsd.change_owner, fd)
+    pinned = f"/proc/self/fd/{fd}" if os.path.isdir("/proc/self/fd") else path
+    return partial(os.chmod, pinned), partial(os.chown, pinned)
 
 
 def sync_path(path: str) -> None:

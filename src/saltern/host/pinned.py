@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from saltern.errors import ConflictError
 from saltern.host.files import CHUNK_SIZE
 from saltern.host.found import Found, describe
+from saltern.host.kernel import PATH_ONLY
 
 
 def open_found(found: Found, flags: int = os.O_RDONLY) -> int:
@@ -45,7 +46,7 @@ def list_found(folder: Found | str) -> list[Found]:
 
 def remove_found(found: Found, recursive: bool) -> None:
     parent, name = os.path.split(found.path.rstrip("/"))
-    with _using(fd := os.open(parent or ".", os.O_PATH), found.path):
+    with _using(fd := os.open(parent or ".", PATH_ONLY), found.path):
         _require_same(found, os.lstat(name, dir_fd=fd))
         if found.kind != "folder":
             os.unlink(name, dir_fd=fd)

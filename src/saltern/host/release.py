@@ -29,6 +29,7 @@ PACKAGES = (
     *("urllib3", "yaml", "zmq"),
 )
 
+_HAS_PROC = sys.platform == "linux"
 _RUN_FROM_COPY = "import os, sys; exec(os.pread(*map(int, sys.argv[1:4]))); _run_program()"
 
 
@@ -82,8 +83,7 @@ class _Release:
         if module.path.endswith(".py"):
             loader = _Loader(name, module, self._copy)
             return spec_from_file_location(name, module.path, loader=loader)
-        file = module.path if module.is_installed() else f"/proc/self/fd/{module.place}"
-        return spec_from_file_location(name, file, loader=ExtensionFileLoader(name, file))
+        return spec_from_file_location(name, module.path, loader=_NativeLoader(name, module))
 
     def find(self, name: str) -> _Module | None:
         parent, _, last = name.rpartition(".")
@@ -151,6 +151,28 @@ class _Loader(SourceFileLoader):
     def set_data(self, path: str, data: Any, *, _mode: int = 0o666) -> None:
         if self._module.is_installed():
             super().set_data(path, data, _mode=_mode)
+
+
+class _NativeLoader(ExtensionFileLoader):
+    """The system loads a library only by a name, so one that was replaced is given a new name."""
+
+    def __init__(self, name: str, module: _Module) -> None:
+        super().__init__(name, module.path)
+        self._module = module
+
+    def create_module(self, spec: ModuleSpec) -> Any:
+        if self._module.is_installed():
+            return super().create_module(spec)
+        if _HAS_PROC:
+            spec.origin = f"/proc/self/fd/{self._module.place}"
+            return super().create_module(spec)
+        import tempfile
+
+        with tempfile.NamedTemporaryFile() as copy:
+            copy.write(os.pread(self._module.place, self._module.size, 0))
+            copy.flush()
+            spec.origin = copy.name
+            return super().create_module(spec)
 
 
 _pinned: _Release | None = None

@@ -13,7 +13,16 @@ class Address(Struct, frozen=True):
     link_port: int | None = None  # None: use the one that the door names
 
     def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return endpoint(self.host, self.port)
+
+
+def endpoint(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def peer_ip(address: str) -> str:
+    """A listener on `::` sees an IPv4 peer as ::ffff:192.0.2.1."""
+    return address.removeprefix("::ffff:") if "." in address else address
 
 
 def parse_addresses(

@@ -7,6 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from saltern.errors import LinkError, SalternError, socket_fault
+from saltern.link.address import peer_ip
+from saltern.link.origin import Origin, Route
 from saltern.logs import Log, Throttled
 from saltern.messages.base import Message
 from saltern.messages.codec import pack, unpack
@@ -26,14 +28,16 @@ class StockSaltError(LinkError):
     """The peer speaks Salt's own protocol."""
 
 
-async def knock(host: str, port: int, offer: Knock) -> tuple[DoorReply, str]:
-    """Return the master's reply and the IP address that gave it."""
+async def knock(
+    host: str, port: int, offer: Knock, origin: Origin | None = None
+) -> tuple[DoorReply, Route]:
+    """Return the master's reply, and the addresses between which it came."""
     try:
         async with asyncio.timeout(PATIENCE):
-            reader, writer = await asyncio.open_connection(host, port)
+            reader, writer, route = await (origin or Origin()).connect(host, port, PATIENCE)
             try:
                 writer.write(_frame(offer))
-                return await _read(reader, DoorReply), writer.get_extra_info("peername")[0]
+                return await _read(reader, DoorReply), route
             finally:
                 writer.close()
     except TimeoutError:
@@ -57,7 +61,7 @@ class Door:
         self._stock_minions = Throttled(log, interval=86_400)
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        address = (writer.get_extra_info("peername") or ("?",))[0]
+        address = peer_ip((writer.get_extra_info("peername") or ("?",))[0])
         is_handed_over = False
         self._total += 1
         self._visitors[address] = self._visitors.get(address, 0) + 1

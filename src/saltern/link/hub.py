@@ -15,6 +15,7 @@ from zmq.utils.monitor import parse_monitor_message
 
 from saltern.errors import LinkError
 from saltern.link import traffic
+from saltern.link.address import endpoint, peer_ip
 from saltern.link.descriptors import Reserve, has_free_descriptor, report_shortage
 from saltern.link.keys import KeyPair, fingerprint
 from saltern.link.socket_reader import Socket, SocketReader
@@ -89,12 +90,12 @@ class Hub:
     def bind(self, interface: str, port: int, setting: str = "publish_port") -> None:
         self._port = port
         self._router.socket.ipv6 = ":" in interface
-        host = f"[{interface}]" if ":" in interface else interface
+        where = endpoint(interface, port)
         try:
-            self._router.socket.bind(f"tcp://{host}:{port}")
+            self._router.socket.bind(f"tcp://{where}")
         except zmq.ZMQError as error:
             reason = os.strerror(error.errno or errno.EINVAL)
-            raise LinkError(f"Cannot listen on {host}:{port} ({setting}): {reason}") from None
+            raise LinkError(f"Cannot listen on {where} ({setting}): {reason}") from None
 
     def send(self, connection: Connection, data: bytes) -> bool:
         """False means that the message did not leave, and that the connection is finished."""
@@ -260,5 +261,5 @@ def _shut_down(descriptor: int) -> None:
 def _peer_of(descriptor: int) -> tuple[str, int] | None:
     with contextlib.suppress(OSError), borrowed(descriptor) as tcp:
         peer = tcp.getpeername()
-        return (peer[0], peer[1]) if isinstance(peer, tuple) else None
+        return (peer_ip(peer[0]), peer[1]) if isinstance(peer, tuple) else None
     return None

@@ -1,14 +1,11 @@
 """Clocks, back-off and rate limits, which keep a fleet from overloading its master."""
 
-import time
-
-# Unlike CLOCK_MONOTONIC on Linux, this one runs on while a machine is suspended.
-_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+from saltern.host.kernel import steady_time
 
 
 def clock() -> float:
     """Seconds on a clock that nobody sets, shared by the processes of one host."""
-    return time.clock_gettime(_CLOCK)
+    return steady_time()
 
 
 def backoff(failures: int, first: float, most: float, chance: float) -> float:

@@ -14,7 +14,7 @@ from msgspec import Raw
 
 from saltern import __version__
 from saltern.errors import LinkError
-from saltern.link import traffic
+from saltern.link import address, traffic
 from saltern.link.keys import KeyPair
 from saltern.link.pacing import clock, on_the_second
 from saltern.link.socket_reader import Socket, SocketReader
@@ -51,6 +51,7 @@ class Session:
         keys: KeyPair,
         master_key: bytes,
         receive: Callable[[Message], None],
+        source: str = "",
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._deliver, self._port = receive, endpoint[1]
@@ -68,7 +69,7 @@ class Session:
         self._complaints = Throttled(log)
         self._meter, self._traffic = Meter(), TrafficCheck.shared()
         self._reader = SocketReader(
-            _dial(context, endpoint, keys, master_key), self._receive, self._watch
+            _dial(context, endpoint, keys, master_key, source), self._receive, self._watch
         )
 
     @property
@@ -222,7 +223,11 @@ class Session:
 
 
 def _dial(
-    context: zmq.Context[Socket], endpoint: tuple[str, int], keys: KeyPair, master_key: bytes
+    context: zmq.Context[Socket],
+    endpoint: tuple[str, int],
+    keys: KeyPair,
+    master_key: bytes,
+    source: str,
 ) -> Socket:
     host, port = endpoint
     dealer = context.socket(zmq.DEALER)
@@ -236,5 +241,6 @@ def _dial(
     dealer.immediate = True
     dealer.sndhwm = 0
     dealer.ipv6 = ":" in host
-    dealer.connect(f"tcp://[{host}]:{port}" if ":" in host else f"tcp://{host}:{port}")
+    local = f"{address.endpoint(source, 0)};" if source else ""
+    dealer.connect(f"tcp://{local}{address.endpoint(host, port)}")
     return dealer

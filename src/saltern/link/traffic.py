@@ -7,15 +7,12 @@ seen: the difference is what ZeroMQ holds. Only Linux has these counters; elsewh
 
 import asyncio
 import contextlib
-import fcntl
 import socket
-import struct
-import sys
-import termios
 import time
 from collections.abc import Callable, Iterator
 from weakref import WeakKeyDictionary
 
+from saltern.host.tcp import byte_counters
 from saltern.messages.base import MAX_MESSAGE_BYTES
 
 MAX_UNSENT_BYTES = 2 * MAX_MESSAGE_BYTES
@@ -23,7 +20,6 @@ MAX_UNFINISHED_BYTES = MAX_MESSAGE_BYTES + 2**23  # of a message whose last fram
 MAX_UNREAD_BYTES = 5 * MAX_MESSAGE_BYTES  # whole messages too, on all of one key's connections
 CONGESTED_BYTES = 2**24  # past this, whatever can wait or be left out is held back
 
-_TCP_INFO = struct.Struct("120x QQ")  # tcpi_bytes_acked and tcpi_bytes_received
 _CURVE_OVERHEAD = 33
 _CPU_BETWEEN_CHECKS = 0.03
 
@@ -108,12 +104,9 @@ def borrowed(descriptor: int) -> Iterator[socket.socket]:
 
 def _counters(descriptor: int) -> tuple[int, int] | None:
     """The bytes that the peer has acknowledged, and those that ZeroMQ has read."""
-    if sys.platform == "linux" and descriptor >= 0:
-        with contextlib.suppress(OSError, struct.error), borrowed(descriptor) as tcp:
-            info = tcp.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
-            acknowledged, received = _TCP_INFO.unpack(info)
-            (in_kernel,) = struct.unpack("i", fcntl.ioctl(tcp, termios.FIONREAD, bytes(4)))
-            return acknowledged, received - in_kernel
+    if descriptor >= 0:
+        with contextlib.suppress(OSError), borrowed(descriptor) as tcp:
+            return byte_counters(tcp)
     return None
 
 

@@ -15,6 +15,7 @@ from saltern.errors import LinkError, SalternError, describe_os_error, is_out_of
 from saltern.link.address import Address
 from saltern.link.door import knock
 from saltern.link.keys import KeyPair
+from saltern.link.origin import Origin, Route
 from saltern.link.pacing import backoff, clock
 from saltern.link.salt_keys import SaltKeys
 from saltern.link.session import Session
@@ -75,12 +76,13 @@ class Upstream:
         credentials: Credentials,
         owner: Owner,
         retry: Retry | None = None,
+        origin: Origin | None = None,
     ) -> None:
         self.name = ", ".join(map(str, addresses))
         self.welcome: Welcome | None = None  # the latest, which outlasts its session
         self.problem = "it has not been tried yet"
         self._context, self.addresses, self._credentials = context, addresses, credentials
-        self._owner, self._retry = owner, retry or Retry()
+        self._owner, self._retry, self._origin = owner, retry or Retry(), origin
         self._instance = os.urandom(8).hex()
         self.epoch = ""  # of the latest session
         self._heard = 0  # in that session, once it has ended
@@ -178,15 +180,16 @@ class Upstream:
         self._tried = asyncio.Event()
 
     async def _link_once(self) -> str:
-        address, reply, ip = await self._find_master()
+        address, reply, route = await self._find_master()
         self._linked_to = address
         port = reply.link_port if reply.has_gateway else address.link_port or reply.link_port
         session = Session(
             self._context,
-            (ip, port),
+            (route.ip, port),
             self._credentials.keys,
             reply.master_key,
             lambda message: self._owner.received(self, message),
+            route.source,
         )
         try:
             greeting = await self._owner.begin_session(self)
@@ -220,7 +223,7 @@ class Upstream:
             retry_within=self._retry.most,
         )
 
-    async def _find_master(self) -> tuple[Address, DoorReply, str]:
+    async def _find_master(self) -> tuple[Address, DoorReply, Route]:
         if len(self.addresses) == 1:
             return await self._knock(self.addresses[0])
         knocks = [
@@ -236,18 +239,18 @@ class Upstream:
             for each in knocks:
                 each.cancel()
 
-    async def _knock(self, address: Address, after: float = 0) -> tuple[Address, DoorReply, str]:
+    async def _knock(self, address: Address, after: float = 0) -> tuple[Address, DoorReply, Route]:
         await asyncio.sleep(after)
         own = self._credentials
         offer = Knock(own.id, own.keys.public, PROTOCOL_VERSION)
         offer.rsa_key = own.salt_keys.own_key() if own.salt_keys else b""
-        reply, ip = await knock(address.host, address.port, offer)
+        reply, route = await knock(address.host, address.port, offer, self._origin)
         await own.trust.check_or_migrate(str(address), reply, own.salt_keys)
         if reply.standing == UNPROVEN and own.salt_keys:
             offer.proof = await own.salt_keys.prove(offer, reply.master_key)
-            reply, ip = await knock(address.host, address.port, offer)
+            reply, route = await knock(address.host, address.port, offer, self._origin)
             await own.trust.check_or_migrate(str(address), reply, own.salt_keys)
         if reply.standing != "accepted":
             standing = _STANDINGS.get(reply.standing, "it turned this key away").format(id=own.id)
             raise LinkError(f"{standing}: {reply.reason}" if reply.reason else standing)
-        return address, reply, ip
+        return address, reply, route

@@ -14,9 +14,11 @@ from saltern import __version__
 from saltern.client.master import socket_path
 from saltern.config import MasterConfig
 from saltern.daemon.fork_server import ForkServer
-from saltern.daemon.memory import release_free_memory
 from saltern.daemon.requests import serve_unix
 from saltern.errors import ConfigError, LinkError, StoreError, socket_fault
+from saltern.host.kernel import release_free_memory
+from saltern.host.tcp import bound_socket
+from saltern.link.address import endpoint
 from saltern.link.descriptors import ListeningSocket
 from saltern.link.door import Door, Handover, busy_reply
 from saltern.link.hub import Hub
@@ -114,15 +116,11 @@ def _start_periodic_tasks(master: Master, presence: Presence) -> None:
 
 def _bind_door(config: MasterConfig) -> socket.socket:
     """Bind early, so that a port in use stops start-up at once. Listening starts last."""
-    door = socket.socket(socket.AF_INET6 if ":" in config.interface else socket.AF_INET)
-    door.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
-        door.bind((config.interface, config.ret_port))
+        return bound_socket(config.interface, config.ret_port)
     except OSError as error:
-        door.close()
-        where = f"{config.interface}:{config.ret_port}"
+        where = endpoint(config.interface, config.ret_port)
         raise LinkError(f"Cannot listen on {where} (ret_port): {socket_fault(error)}") from None
-    return door
 
 
 async def _endorse(config: MasterConfig, master_key: bytes) -> Endorsement | None:

@@ -20,6 +20,7 @@ from saltern.grains import Grains, collect_grains
 from saltern.grains.core import core_grains
 from saltern.grains.last import read_last_grains
 from saltern.grains.trace import Trace
+from saltern.host.kernel import resident_bytes
 from saltern.messages.codec import pack, unpack
 from saltern.messages.link import MAX_GRAINS_BYTES
 from saltern.registry import Context
@@ -150,14 +151,14 @@ def _run_child(config: MinionConfig, collect: Collect, connection: socket.socket
 
 def _follow_child(pid: int, child: Channel, limit: float) -> Collected:
     step, deadline = "The core grains", time.monotonic() + limit
-    most = _resident_bytes(os.getpid()) + MAX_MEMORY
+    most = resident_bytes(os.getpid()) + MAX_MEMORY
     while True:
         try:
             message: Collected | str = child.read(Collected | str, _CHECK_INTERVAL)
         except TimeoutError:
             if time.monotonic() > deadline:
                 return _kill(pid, too_slow(step, limit))
-            if _resident_bytes(pid) > most:
+            if resident_bytes(pid) > most:
                 return _kill(pid, f"{step} took more than {MAX_MEMORY >> 20} MiB of memory")
             continue
         except LinkError:
@@ -182,11 +183,3 @@ def _reap(pid: int) -> str:
     except (ChildProcessError, ProcessLookupError):  # this program ignores SIGCHLD
         return "cause unknown"
     return f"signal {-status}" if status < 0 else f"exit status {status}"
-
-
-def _resident_bytes(pid: int) -> int:
-    try:
-        with open(f"/proc/{pid}/statm") as file:
-            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    except OSError:  # only Linux has it
-        return 0

@@ -17,6 +17,7 @@ from saltern.daemon.outbox_sender import OutboxSender
 from saltern.errors import ConfigError, LinkError, PillarError, SalternError
 from saltern.link.address import Address, parse_addresses
 from saltern.link.keys import own_key
+from saltern.link.origin import Origin
 from saltern.link.pacing import clock
 from saltern.link.salt_keys import SaltKeys
 from saltern.link.socket_reader import Socket
@@ -225,7 +226,8 @@ def configured_masters(
     retry = Retry(config.recon_default / 1000, max(config.recon_default, config.recon_max) / 1000)
 
     def master(name: Address, group: list[Address]) -> Master:
-        return Master(str(name), Upstream(context, group, credentials, owner, retry), outbox)
+        upstream = Upstream(context, group, credentials, owner, retry, Origin.of(config))
+        return Master(str(name), upstream, outbox)
 
     if config.master_type == "failover" or role == "call":
         order = random.sample(addresses, len(addresses)) if config.random_master else addresses

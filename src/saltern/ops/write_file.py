@@ -2,6 +2,7 @@
 
 from saltern.errors import CommandError
 from saltern.host.appenders import is_open_for_appending
+from saltern.host.attributes import has_acl_that_cannot_be_copied
 from saltern.host.files import is_mount_point, replace_file
 from saltern.host.found import Found
 from saltern.ops.access import Access, Parents
@@ -35,4 +36,9 @@ class WriteFile(PathOperation, frozen=True):
 
 
 def _must_keep_inode(file: Found) -> bool:
-    return file.link_count > 1 or is_mount_point(file.path) or is_open_for_appending(file)
+    return (
+        file.link_count > 1
+        or is_mount_point(file.path)
+        or is_open_for_appending(file)
+        or has_acl_that_cannot_be_copied(file.path)
+    )

@@ -9,11 +9,10 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any, TypeVar
 
 from saltern.errors import CommandError
+from saltern.host.kernel import isolate_thread
 
 T = TypeVar("T")
 
-_CLONE_FS = 0x200
-_unshare = getattr(ctypes.CDLL(None), "unshare", None)
 _INTERRUPT_INTERVAL = 0.5
 
 
@@ -55,8 +54,7 @@ def in_thread(work: Callable[[], T], name: str, interruptible: bool = False) -> 
     outcome.set_running_or_notify_cancel()
 
     def run() -> None:
-        if _unshare:  # Linux then gives the thread a working directory and a umask of its own
-            _unshare(_CLONE_FS)
+        isolate_thread()
         with contextlib.suppress(Abandoned):  # it may come at any point
             try:
                 outcome.set_result(work())

@@ -4,6 +4,7 @@ import os
 from typing import Protocol
 
 from saltern.errors import StoreError, describe_os_error
+from saltern.host.kernel import boot_id
 from saltern.store.database import Database
 
 
@@ -26,8 +27,7 @@ class FilePlace:
 
     def boot(self) -> str:
         try:
-            with open("/proc/sys/kernel/random/boot_id") as file:
-                return file.read().strip()
+            return boot_id()
         except OSError:
             return os.urandom(16).hex()  # then any start may be a reboot
 

@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator, Callable
 import zmq
 from msgspec import Raw
 
-from saltern.client.channel import frame, socket_address
+from saltern.client.channel import frame
 from saltern.client.master import socket_path
 from saltern.config import MasterConfig, MinionConfig
 from saltern.config.identity import ID_RULE, is_valid_id
@@ -21,9 +21,11 @@ from saltern.daemon.mailbox import Mailbox
 from saltern.daemon.requests import read_frame
 from saltern.daemon.running import Tasks
 from saltern.errors import ConfigError, LinkError, SalternError, is_out_of_descriptors
+from saltern.host.sockets import socket_address
 from saltern.link.address import parse_addresses
 from saltern.link.descriptors import report_shortage
 from saltern.link.keys import own_key
+from saltern.link.origin import Origin
 from saltern.link.pacing import backoff
 from saltern.link.salt_keys import SaltKeys
 from saltern.link.socket_reader import Socket
@@ -122,7 +124,8 @@ class Syndic:
             node.recon_default / 1000, max(node.recon_default, node.recon_max) / 1000
         )
         self._upstreams = [
-            Upstream(context, [a], credentials, self, self._retry) for a in addresses
+            Upstream(context, [a], credentials, self, self._retry, Origin.of(node))
+            for a in addresses
         ]
         self._config, self._tasks = site, Tasks()
         self._pipes: dict[Upstream, tuple[asyncio.Task[None], Mailbox[Request]]] = {}

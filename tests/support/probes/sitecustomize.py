@@ -9,6 +9,7 @@ import sys
 # The variable that turns a probe on, the module that it waits for, and the probe.
 PROBES = [
     ("PROBE_COVERAGE", "saltern", "coverage_probe"),
+    ("PROBE_PORTABLE", "saltern.host", "portable_probe"),
     ("PROBE_CALLS", "saltern.registry.functions", "call_probe"),
     ("PROBE_STATES", "saltern.engine.calling", "state_probe"),
 ]

@@ -15,13 +15,14 @@ from typing import BinaryIO
 from saltern.errors import CommandError, ConflictError
 from saltern.host.attributes import read_attributes, write_attributes
 from saltern.host.found import inspect
+from saltern.host.kernel import PATH_ONLY
 from saltern.host.process import which
 from saltern.host.tools import run_tool
 from saltern.ops import WriteFile
 from saltern.registry import Context
 
-# O_PATH, where there is one, passes through folders that may not be listed.
-_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+# It passes through folders that may not be listed.
+_FOLDER = PATH_ONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MOST_LINKS = 40
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from saltern.dialect.patterns import Pattern
 from saltern.errors import ArgumentError, did_you_mean
+from saltern.host.inotify import FLAGS, Inotify
 from saltern.logs import Log, Throttled
-from saltern.minion.features.beacons.kernel import FLAGS, Inotify
 from saltern.modules.beacons.loading import Beacon, EventData, mapping
 from saltern.registry import Context
 

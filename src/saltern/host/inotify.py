@@ -1,4 +1,4 @@
-"""Linux's inotify, through libc."""
+"""inotify, through libc. FreeBSD has it from release 15, with the same flags as Linux."""
 
 import contextlib
 import ctypes
@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterator
 
 from saltern.errors import CommandError
+from saltern.host import libc
 
 FLAGS = {
     "access": 0x1,
@@ -37,21 +38,20 @@ _MAX_READ = 2**22  # in one read; the kernel's own queue is smaller unless it ha
 
 class Inotify:
     def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None, use_errno=True)
-        if not hasattr(self._libc, "inotify_init1"):
-            raise CommandError("This system has no inotify")
+        if not hasattr(libc.LIBC, "inotify_init1"):
+            raise CommandError("This system has no inotify. FreeBSD has it from release 15")
         flags = os.O_NONBLOCK | os.O_CLOEXEC
-        self._descriptor = _checked(self._libc.inotify_init1(flags), "inotify")
+        self._descriptor = libc.call("inotify_init1", flags, subject="inotify")
 
     def add(self, path: str, mask: int) -> int:
         """The watch's number, which is the same for every path to one file."""
         wanted = ctypes.c_uint32(mask | FLAGS["mask_add"])
-        return _checked(
-            self._libc.inotify_add_watch(self._descriptor, os.fsencode(path), wanted), path
+        return libc.call(
+            "inotify_add_watch", self._descriptor, os.fsencode(path), wanted, subject=path
         )
 
     def remove(self, watch: int) -> None:
-        self._libc.inotify_rm_watch(self._descriptor, watch)
+        libc.LIBC.inotify_rm_watch(self._descriptor, watch)
 
     def read(self) -> Iterator[tuple[int, int, str]]:
         """The waiting events: the watch, the mask, and the name within a watched folder."""
@@ -65,10 +65,3 @@ class Inotify:
 
     def close(self) -> None:
         os.close(self._descriptor)
-
-
-def _checked(result: int, subject: str) -> int:
-    if result < 0:
-        number = ctypes.get_errno()
-        raise OSError(number, os.strerror(number), subject)
-    return result
