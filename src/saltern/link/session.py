@@ -227,7 +227,7 @@ def _dial(
     endpoint: tuple[str, int],
     keys: KeyPair,
     master_key: bytes,
-    source: str,
+    source: str = "",
 ) -> Socket:
     host, port = endpoint
     dealer = context.socket(zmq.DEALER)
