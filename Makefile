@@ -81,6 +81,18 @@ test-bundle: $(VENV)/.development $(VENV)/glibc-2.17
 	SALTERN_TEST_BUNDLE='$(BUNDLE)' SALTERN_TEST_OLD_GLIBC=$(VENV)/glibc-2.17 \
 		$(BIN)/pytest tests/test_bundle.py $(PYTEST_OPTIONS)
 
+# Tests that change a kernel, in an emulated guest. Needs root, mmdebstrap and qemu-system-x86.
+# tests/vm/machine.py keeps a guest up between runs.
+export VM_DIR ?= build/vm
+.PHONY: test-vm
+test-vm: $(VM_DIR)/disk.img
+	$(BIN)/python tests/vm/machine.py stop
+	trap '$(BIN)/python tests/vm/machine.py stop' EXIT INT; \
+		$(BIN)/python tests/vm/machine.py test tests/vm $(PYTEST_OPTIONS)
+
+$(VM_DIR)/disk.img: $(wildcard tests/vm/guest/*.*) requirements-dev.txt | $(VENV)/.runtime
+	sh tests/vm/guest/build.sh $(VM_DIR) $(BIN)/python
+
 reference: $(VENV)/.development
 	$(BIN)/python docs/make_reference.py
 
