@@ -316,3 +316,10 @@ def test_cp_does_not_render_a_template_over_itself(site):
     template = site.write("states/t", "{{ 1 }}")
     assert "its own template" in site.run("cp.get_template", "salt://t", str(template)).value
     assert template.read_text() == "{{ 1 }}"
+
+
+def test_a_binary_source_is_copied_and_not_rendered_by_functions_too(site):
+    data = b"\0GITCRYPT\0\xad\xff{{ x"
+    site.write("states/sealed", data)
+    site.call("cp.get_template", "salt://sealed", str(site.work / "copy"))
+    assert (site.work / "copy").read_bytes() == data

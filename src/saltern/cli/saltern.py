@@ -13,7 +13,7 @@ _COMMANDS = {
     "demo": "start a small fleet on loopback and apply an example site to it",
     "linked": "tell whether this host's running minion has a link to a master",
     "store": "move a master's store to PostgreSQL, or back it up",
-    "migrate": "take over a Salt master's keys, and list what will not carry over",
+    "migrate": "tell which of a Salt master's minions can move, or take over its keys",
     "swarm": "emulate thousands of minions in one process, to size a master",
 }
 

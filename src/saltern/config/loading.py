@@ -80,11 +80,16 @@ def load_role(
     files = ConfigFiles(main, f"{role}.d/*.conf")
     files.include(list(includes), main)
     refuse_unsupported_restrictions(files, role)
+    return build_config(kind, role, files, overrides)
+
+
+def build_config(kind: type[C], role: str, files: ConfigFiles, overrides: dict[str, Any]) -> C:
+    """A daemon uses `load_role`, which also refuses the restrictions that it cannot enforce."""
     given = {_OLD_NAMES.get(key, key): value for key, value in files.values.items()} | overrides
     # A key with nothing after it means the default, as it mostly does in Salt.
     values = {key: _loosen(key, value) for key, value in given.items() if value is not None}
     try:
-        config = msgspec.convert(values | {"conf_file": main, "raw": {}}, kind, strict=False)
+        config = msgspec.convert(values | {"conf_file": files.main, "raw": {}}, kind, strict=False)
     except msgspec.ValidationError as error:
         raise ConfigError(_explain(str(error), kind, files, given)) from None
     config.raw = files.values

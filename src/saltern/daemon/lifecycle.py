@@ -24,13 +24,7 @@ class AlreadyRunningError(SalternError):
 
 def become_configured_user(config: Config, *files: str) -> None:
     """As root, give the config's `user` the daemon's folders and `files`, and switch to it."""
-    if not config.user or os.geteuid() != 0:
-        return
-    try:
-        account = pwd.getpwnam(config.user)
-    except KeyError:
-        raise ConfigError(f"{config.conf_file}: user: '{config.user}' does not exist") from None
-    if account.pw_uid == 0:
+    if not (account := configured_account(config)):
         return
     for folder, mode in (config.pki_dir, 0o700), (config.cachedir, 0o700), (config.sock_dir, 0o755):
         os.makedirs(folder, mode, exist_ok=True)
@@ -42,6 +36,21 @@ def become_configured_user(config: Config, *files: str) -> None:
         with contextlib.suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o640))
         _chown(path, account)
+    switch_user(account)
+
+
+def configured_account(config: Config) -> pwd.struct_passwd | None:
+    """The account of the config's `user`, if this process is root's and must switch to it."""
+    if not config.user or os.geteuid() != 0:
+        return None
+    try:
+        account = pwd.getpwnam(config.user)
+    except KeyError:
+        raise ConfigError(f"{config.conf_file}: user: '{config.user}' does not exist") from None
+    return account if account.pw_uid else None
+
+
+def switch_user(account: pwd.struct_passwd) -> None:
     os.initgroups(account.pw_name, account.pw_gid)
     os.setgid(account.pw_gid)
     os.setuid(account.pw_uid)

@@ -1,12 +1,15 @@
 """Finding, without running anything, what a compiled state needs and Saltern lacks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.engine.arguments import describe_unknown, describe_unsupported, sort_arguments
 from saltern.engine.declarations import UNKNOWN_FUNCTION
 from saltern.engine.misspellings import find_misspellings
 from saltern.engine.problems import Problems
 from saltern.engine.slots import find_slots, parse_slot
+from saltern.engine.templates import stray_arguments
 from saltern.errors import ArgumentError, UnknownFunctionError
 from saltern.registry import Context
 from saltern.registry.chunk import Chunk
@@ -26,7 +29,7 @@ def audit(ctx: Context, chunk: Chunk, errors: Problems, warnings: Problems) -> N
     misspelt = dict(find_misspellings(ctx, chunk, function))
     for key, cause in misspelt.items():
         errors.add_for(chunk, f"cannot run: {cause}", key)
-    for key in (key for key in arguments.unknown if key not in misspelt):
+    for key in stray_arguments(ctx, chunk, [k for k in arguments.unknown if k not in misspelt]):
         warnings.add_for(chunk, f"has a stray argument: {describe_unknown(key, function)}", key)
     for key in arguments.unsupported:
         errors.add_for(chunk, f"cannot run: {describe_unsupported([key], function)}", key)
@@ -40,18 +43,17 @@ def audit(ctx: Context, chunk: Chunk, errors: Problems, warnings: Problems) -> N
     except ArgumentError as error:
         errors.add_for(chunk, f"cannot run: {name}: {error}", name)
         return
-    for called in (*slots, *_calls(chunk)):
+    for called in (*slots, *functions_called_by(chunk.as_low())):
         try:
             ctx.function(called)
         except UnknownFunctionError as error:
             errors.add_for(chunk, f"cannot run: {error}", called)
 
 
-def _calls(chunk: Chunk) -> Iterator[str]:
+def functions_called_by(low: Mapping[str, Any]) -> Iterator[str]:
     """The execution functions that a state names, in guards or for `module.run`."""
-    for guard in (*chunk.controls.onlyif, *chunk.controls.unless):
+    for guard in (*as_list(low.get("onlyif") or []), *as_list(low.get("unless") or [])):
         if isinstance(guard, dict) and "fun" in guard:
             yield str(guard["fun"])
-    if chunk.module == "module":
-        keys = map(str, chunk.arguments)
-        yield from [key.partition(":")[0] for key in keys if "." in key] or [chunk.name]
+    if low["state"] == "module":
+        yield from [key.partition(":")[0] for key in map(str, low) if "." in key] or [low["name"]]

@@ -12,6 +12,7 @@ from saltern.engine.arguments import describe_unknown, describe_unsupported, sor
 from saltern.engine.converging import converge, failure
 from saltern.engine.misspellings import find_misspellings, means_no_log
 from saltern.engine.slots import fill_slots
+from saltern.engine.templates import stray_arguments
 from saltern.errors import ArgumentError, SalternError, StateError, UnknownFunctionError
 from saltern.registry import Context, Outcome
 from saltern.registry.chunk import Chunk, StateInfo, StateRun
@@ -108,7 +109,8 @@ class Caller:
         checks = chunk.controls.check_cmd and "check_cmd" not in function.keywords()
         if checks and outcome.result is not None and not self._mock:
             self._check(chunk, outcome)
-        notes = (describe_unknown(key, function) for key in arguments.unknown)
+        stray = stray_arguments(self._ctx, chunk, arguments.unknown)
+        notes = (describe_unknown(key, function) for key in stray)
         outcome.warnings = [*outcome.warnings, *notes]
         return outcome
 

@@ -41,15 +41,18 @@ def restrictions(files: ConfigFiles) -> Iterator[str]:
             yield str(error)
 
 
+def key_problems(config: MasterConfig) -> Iterator[str]:
+    try:
+        load_private(os.path.join(config.pki_dir, "master.pem"))
+    except ConfigError as error:
+        yield f"{error}. Minions have pinned that key, and trust no master without it."
+
+
 def obstacles(config: MasterConfig) -> Iterator[str]:
     """What would stop the master, its stock minions, or every pillar or highstate."""
     for key, (fine, consequence) in _FOR_STOCK_MINIONS.items():
         if config.raw.get(key) not in fine:
             yield f"{key}: {config.raw[key]!r} is not supported: {consequence}."
-    try:
-        load_private(os.path.join(config.pki_dir, "master.pem"))
-    except ConfigError as error:
-        yield f"{error}. Minions have pinned that key, and trust no master without it."
     yield from _refused_at_start(config)
 
     ctx = context_for_runner(config)

@@ -11,7 +11,7 @@ from saltern.pillar.presence import survey_roots
 from saltern.pillar.rendering import Data, Rendering, SetupError
 from saltern.pillar.sls import SlsTree
 from saltern.registry import Context
-from saltern.render.top import Matches, assigned_labels
+from saltern.render.top import Matches, Top, assigned_labels
 from saltern.secrecy.shapes import evident_secrets
 from saltern.tree.roots import ANY_ENV, Roots
 from saltern.tree.urls import normalize
@@ -50,6 +50,13 @@ def pillar_top(
     if render.config.ext_pillar_first:  # the top file may match on what they give
         ctx.pillar = _add_external(render, {})
     return {env: list(names) for env, names in tree.match().items()}
+
+
+def pillar_top_rules(ctx: Context) -> Top:
+    """Every rule of the top files in `pillar_roots`, whether or not it matches this minion."""
+    tree = _open_roots(begin(ctx, None, None))
+    tree.load_top()
+    return tree.top
 
 
 def begin(ctx: Context, pillarenv: str | None, labels: dict[str, str] | None) -> Rendering:

@@ -34,7 +34,7 @@ class SlsTree:
     ) -> None:
         self.render, self.files, self.origin = render, files, origin
         self._elsewhere = {"base", *elsewhere}
-        self._top: Top = {}
+        self.top: Top = {}
         self._top_grains: set[Any] = set()  # those that the top files' templates read
         self._rule_grains: dict[int, set[Any]] = {}  # and each target, by the rule's id
 
@@ -63,13 +63,13 @@ class SlsTree:
                     self._top_grains |= names
             except (SalternError, OSError) as error:
                 self.render.fail(f"Rendering the pillar top file of '{env}'", error)
-        self._top = overlay(tops)
+        self.top = overlay(tops)
         self.render.stop_if_failed()
 
     def match(self) -> Chosen:
         config, minion = self.render.config, ThisMinion(self.render.ctx)
         chosen: Chosen = {}
-        for env, rules in self._top.items():
+        for env, rules in self.top.items():
             if config.pillarenv and env != config.pillarenv:
                 continue
             for rule in sorted(rules.values(), key=lambda rule: rule.order):
@@ -91,7 +91,7 @@ class SlsTree:
         chosen = self.match()
         for env in dict.fromkeys([*self.render.config.env_order, *chosen]):
             if env in chosen and self._holds(env):
-                optional = [rule for rule in self._top[env].values() if rule.ignore_missing]
+                optional = [rule for rule in self.top[env].values() if rule.ignore_missing]
                 reader = _Environment(self, env, {n for rule in optional for n in _names(rule)})
                 for pattern, rules in chosen[env].items():
                     for data in reader.from_top(pattern, rules):

@@ -22,6 +22,7 @@ from saltern.registry.functions import (
     find_built_in,
 )
 from saltern.registry.lookup import is_enabled, look_up
+from saltern.registry.published import extension_hint
 from saltern.registry.reading import ReadContext, ReadOnly
 from saltern.registry.services import Extensions, Files, Node
 
@@ -164,6 +165,8 @@ class Context:
         module, _, rest = name.partition(".")
         if siblings := self.function_names(kind, module):
             hint = did_you_mean(name, siblings)
+        elif published := extension_hint(name):
+            hint = published
         else:
             hint = did_you_mean(module, built_in_modules(kind)).replace("'?", f".{rest}'?")
             hint = hint if hint and find_built_in(kind, hint.split("'")[1]) else ""

@@ -10,7 +10,7 @@ from saltern.modules.cp.caching import keep
 from saltern.modules.cp.places import empty_folders, open_folder, open_source
 from saltern.modules.file.placing import write_file
 from saltern.modules.file.sources import Source, TreeSource, cache_path
-from saltern.modules.file.sourcetext import check_distinct, decode_template
+from saltern.modules.file.sourcetext import check_distinct, decode_template, is_binary_source
 from saltern.registry import Context, execution
 
 
@@ -127,13 +127,14 @@ def get_template(
         name, saltenv = source.path, source.saltenv
     check_distinct(ctx, source, os.path.realpath(dest))
     data = source.read()
-    text = decode_template(data, name)
-    text = ctx.shared(state_renderer).template(text, name, saltenv, variables, template)
+    if not is_binary_source(data):
+        text = decode_template(data, name)
+        text = ctx.shared(state_renderer).template(text, name, saltenv, variables, template)
+        data = text.encode("utf-8-sig" if data.startswith(BOM_UTF8) else "utf-8")
     if not dest:
         dest = cache_path(ctx, f"salt://rendered/{name}", saltenv)
         make_folders(os.path.dirname(dest), mode=0o700)
-    rendered = text.encode("utf-8-sig" if data.startswith(BOM_UTF8) else "utf-8")
-    return write_file(ctx, dest, rendered, makedirs=makedirs, mode_if_new=0o600)
+    return write_file(ctx, dest, data, makedirs=makedirs, mode_if_new=0o600)
 
 
 def _render_name(ctx: Context, name: str, saltenv: str | None, engine: str | None) -> str:

@@ -19,7 +19,12 @@ from saltern.modules.file.sources import (
     fetch_source,
     pick_source,
 )
-from saltern.modules.file.sourcetext import check_distinct, decode_template, render_template
+from saltern.modules.file.sourcetext import (
+    check_distinct,
+    decode_template,
+    is_binary_source,
+    render_template,
+)
 from saltern.registry import Context, Outcome, execution
 from saltern.registry.functions import find_built_in
 from saltern.registry.types import Table, absolute, show_mode
@@ -112,7 +117,7 @@ def get_managed(
     try:
         found = fetch_source(ctx, source, source_hash, skip_verify, saltenv=saltenv, **how)
         path = found.local_path()
-        if template:
+        if template and not is_binary_source(found.read()):
             facts = {"name": name, "source": source, "user": user, "group": group, "mode": mode}
             file = getattr(found, "path", found.url)
             check_distinct(ctx, found, os.path.realpath(name))

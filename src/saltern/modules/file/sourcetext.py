@@ -54,6 +54,17 @@ def check_distinct(ctx: ReadContext, template: "Source", destination: str) -> No
         raise ArgumentError(f"{destination} is its own template, which rendering would destroy")
 
 
+def is_binary_source(data: bytes) -> bool:
+    """Such a source, an image or an encrypted file, is copied as it is and not rendered."""
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        from saltern.modules.file.diffs import looks_binary
+
+        return looks_binary(data) and not is_wide_template(data)
+    return False
+
+
 def is_wide_template(data: bytes) -> bool:
     """Such a file passes for binary, and would be copied with its tags."""
     if b"\0" not in data or not any(tag in data for tag in _WIDE_TAGS):

@@ -9,7 +9,7 @@ from saltern.dialect.keypath import traverse
 from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, StateError
 from saltern.modules.file.sources import Source, Verification, check_signature
-from saltern.modules.file.sourcetext import Templating, decode_template, is_wide_template
+from saltern.modules.file.sourcetext import Templating, decode_template, is_binary_source
 from saltern.ops import Digest, Found
 from saltern.registry import ArgumentGroup, ReadContext
 from saltern.states.file.accumulated import accumulators
@@ -140,18 +140,8 @@ def render_source(
 ) -> Content:
     """A source that is not text, such as an image among a folder's templates, stays as it is."""
     data, file = source.read(), getattr(source, "path", source.url)
-    if _is_binary(data) and not is_wide_template(data):
+    if is_binary_source(data):
         return Copied(source)
     text = decode_template(data, file)
     rendered = render_text(ctx, templating, text, file, facts | {"source": source.url})
     return Literal(encoding.encode(rendered, with_mark=data.startswith(codecs.BOM_UTF8)), source)
-
-
-def _is_binary(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        from saltern.modules.file.diffs import looks_binary
-
-        return looks_binary(data)
-    return False
