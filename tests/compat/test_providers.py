@@ -136,9 +136,9 @@ def test_package_states_of_one_run_can_have_different_providers(brewing):
         first: {pkg.installed: [name: jq]}
         other: {pkg.installed: [name: jq, provider: port]}
         again: {pkg.installed: [name: jq]}
-        lacking: {pkg.installed: [name: jq, provider: zypperpkg]}
+        lacking: {pkg.installed: [name: jq, provider: nixpkg]}
         """
     )
     installed = {"jq": {"old": "", "new": "2.0"}}
     assert [result["changes"] for result in results.values()] == [installed, installed, {}, {}]
-    assert "no provider 'zypperpkg'" in results["lacking"]["comment"]
+    assert "no provider 'nixpkg'" in results["lacking"]["comment"]

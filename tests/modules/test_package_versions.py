@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from saltern.errors import ArgumentError
-from saltern.modules.pkg.rpm.manager import parse_listing
+from saltern.modules.pkg.rpm.listings import parse_listing
 from saltern.modules.pkg.versions import compare_debian, compare_rpm, satisfies
 
 
@@ -74,4 +74,4 @@ def test_an_unknown_provider_is_named(site):
     site.configure(providers={"pkg": "portage"})
     comment = site.state("pkg.installed", "vim")["comment"]
     assert "no provider 'portage'" in comment
-    assert "aptpkg, yumpkg" in comment
+    assert "aptpkg, zypperpkg, yumpkg" in comment

@@ -5,7 +5,7 @@ from support.stand_ins import put_on_path
 
 from saltern.errors import CommandError
 from saltern.modules.pkg.interface import Options
-from saltern.modules.pkg.rpm.manager import Dnf
+from saltern.modules.pkg.rpm.dnf import Dnf
 from saltern.modules.service.systemd import Systemd
 
 

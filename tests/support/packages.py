@@ -21,6 +21,22 @@ _RPMS = [
     ("alpha", "1.5", ""),
     ("alpha", "2.0", ""),
     ("beta", "1.0", "Epoch: 1\nRequires: alpha\nProvides: greek(letter)"),
+    ("patterns-greek", "1.0", "Requires: beta\nProvides: pattern() = greek"),
+    ("base", "1.0", ""),
+]
+_ADVISORY = """<updates><update from="test" status="stable" type="security" version="1">
+<id>TEST-1</id><title>Mend alpha</title><issued date="1600000000"/><description>None.</description>
+<pkglist><collection><package name="alpha" epoch="0" version="1.5" release="1" arch="noarch">
+<filename>alpha-1.5-1.noarch.rpm</filename></package></collection></pkglist></update></updates>"""
+_GROUPS = """<comps><group><id>greek</id><name>Greek Letters</name><description>Some.</description>
+<uservisible>true</uservisible><packagelist><packagereq type="mandatory">alpha</packagereq>
+<packagereq type="default">beta</packagereq><packagereq type="optional">patterns-greek</packagereq>
+</packagelist></group></comps>"""
+# Each is (repository, name, version, further lines of .PKGINFO).
+_PACMAN_PACKAGES = [
+    ("old", "alpha", "1.0-1", "group = greek"),
+    ("new", "alpha", "2.0-1", "group = greek"),
+    ("new", "beta", "1:1.0-1", "group = greek\ndepend = alpha\nprovides = greek-letter"),
 ]
 
 
@@ -83,7 +99,10 @@ def build_rpms(folder: Path) -> Path:
         )
         places = [f"--define=_topdir {folder}", f"--define=_dbpath {folder}/db"]
         _run(["rpmbuild", *places, "-bb", spec])
-    _run(["createrepo_c", folder / "RPMS"])
+    (folder / "comps.xml").write_text(_GROUPS)
+    (folder / "updateinfo.xml").write_text(_ADVISORY)
+    _run(["createrepo_c", f"--groupfile={folder}/comps.xml", folder / "RPMS"])
+    _run(["modifyrepo_c", folder / "updateinfo.xml", folder / "RPMS/repodata"])
     return folder / "RPMS"
 
 
@@ -98,8 +117,26 @@ def use_rpms(root, repository):
     root.write(lock_list, "")
 
 
+def build_pacman_packages(folder: Path) -> Path:
+    """Return a folder with the repositories `old` and `new`. A package holds /etc/NAME.conf."""
+    for repository, name, version, fields in _PACMAN_PACKAGES:
+        tree, place = folder / f"{name}{repository}", folder / "repositories" / repository
+        (tree / "etc").mkdir(parents=True)
+        place.mkdir(parents=True, exist_ok=True)
+        (tree / f"etc/{name}.conf").write_text(version)
+        (tree / ".PKGINFO").write_text(
+            f"pkgname = {name}\npkgver = {version}\narch = any\npkgdesc = a test package\n"
+            f"size = 5\nbuilddate = 1600000000\n{fields}\n"
+        )
+        package = place / f"{name}-{version}-any.pkg.tar.gz"
+        _run(["tar", "-C", tree, "-czf", package, ".PKGINFO", "etc"])
+        _run(["repo-add", place / f"{repository}.db.tar.gz", package])
+    return folder / "repositories"
+
+
 def changes_of(results):
-    assert all(result["result"] is not False for result in results.values()), results
+    failures = {key: each["comment"] for key, each in results.items() if each["result"] is False}
+    assert not failures, failures
     return {key: result["changes"] for key, result in results.items()}
 
 

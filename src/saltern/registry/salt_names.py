@@ -35,6 +35,8 @@ _ONLY_PROVIDER = {
 # These modules choose among several providers, and refuse one that Saltern lacks.
 PLATFORM_PROVIDERS = {
     **dict.fromkeys(("aptpkg", "yumpkg", "zypperpkg", "pacmanpkg", "pkgng", "nixpkg"), "pkg"),
+    "apkpkg": "pkg",
+    **dict.fromkeys(("openrc", "gentoo_service", "freebsdservice"), "service"),
     **dict.fromkeys(
         ("systemd", "systemd_service", "debian_service", "rh_service", "upstart_service"), "service"
     ),

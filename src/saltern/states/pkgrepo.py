@@ -5,8 +5,8 @@ from typing import Any
 
 from saltern.errors import ArgumentError
 from saltern.modules.pkg.files import asks_enabled, is_true
+from saltern.modules.pkg.provider import open_repositories
 from saltern.modules.pkg.refreshing import Refreshes
-from saltern.modules.pkg.repos import open_repositories
 from saltern.ops import Call
 from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
 from saltern.registry.overrides import accepted, is_overridden
@@ -25,7 +25,9 @@ def managed(ctx: ReadContext, name: str, **settings: Any) -> Plan:
     leaves fetching the package lists to the next pkg state.
 
     On dnf and yum, `name` is the repository's ID and `humanname` its title. Other arguments
-    become its options, and an empty one is removed.
+    become its options, and an empty one is removed. zypper is the same, and there `refresh` sets
+    autorefresh and `gpgautoimport` trusts the repository's key. On pacman and FreeBSD, `name` is
+    the ID and `baseurl` the address. On apk, `name` is the address.
 
     Example:
         example-repo:

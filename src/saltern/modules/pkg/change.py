@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from saltern.errors import ArgumentError
 from saltern.modules.pkg.interface import Options
 from saltern.modules.pkg.packages import Changes, Packages, platform_packages
+from saltern.modules.pkg.patches import install_patches
 from saltern.modules.pkg.targets import Wanted, expand_globs, wanted_files, wanted_packages
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
 
 @execution("pkg.install", effect="writes")
@@ -19,11 +21,12 @@ def install(
     version: Any = None,
     pkgs: Any = None,
     sources: Any = None,
+    advisory_ids: Names = (),
     options: Options,
 ) -> Changes:
     """Install or upgrade packages. The arguments are those of the `pkg.installed` state.
 
-    The package lists are refreshed only with `refresh=True`.
+    The package lists are refreshed only with `refresh=True`. `advisory_ids` names patches.
 
     Example: salt 'web*' pkg.install pkgs='[nginx, {openssl: ">=3"}]' refresh=True
     """
@@ -33,19 +36,23 @@ def install(
     )
     if pkgs and sources:
         raise ArgumentError('Only one of "pkgs" and "sources" is permitted.')
+    if advisory_ids:
+        if pkgs or sources:
+            raise ArgumentError('"advisory_ids" cannot be combined with "pkgs" or "sources".')
+        return install_patches(packages, advisory_ids, options)
     if options.debconf:
         ctx.call_internal("debconf.set_file", options.debconf)
     if sources:
         urls = wanted_files(packages.manager, sources)
         files = {each: packages.fetch(each, url, options) for each, url in urls.items()}
-        return packages.install({}, files, options)
+        return packages.install(ctx, {}, files, options)
     wanted = wanted_packages(packages.manager, name, version, _listed(name, pkgs))
     for each in wanted.keys() & packages.inventory.installed.keys():
         wanted[each] = wanted[each] or "latest"
-    return packages.install(wanted, {}, options) if wanted else {}
+    return packages.install(ctx, wanted, {}, options) if wanted else {}
 
 
-@execution("pkg.remove", effect="writes")
+@execution("pkg.remove", "pkg.delete", "pkg.uninstall", effect="writes")
 def remove(
     ctx: Context,
     name: str | None = None,
@@ -123,7 +130,7 @@ def hold(
     Example: salt 'db*' pkg.hold postgresql-15
     """
     packages = platform_packages(ctx, "hold")
-    return packages.set_held(_names(packages, name, pkgs, sources), True)
+    return packages.set_held(ctx, _names(packages, name, pkgs, sources), True)
 
 
 @execution("pkg.unhold", effect="writes")
@@ -135,7 +142,7 @@ def unhold(
     Example: salt 'db*' pkg.unhold postgresql-15
     """
     packages = platform_packages(ctx, "unhold")
-    return packages.set_held(_names(packages, name, pkgs, sources), False)
+    return packages.set_held(ctx, _names(packages, name, pkgs, sources), False)
 
 
 def _names(packages: Packages, name: str | None, pkgs: Any, sources: Any = None) -> list[str]:

@@ -1,6 +1,7 @@
 """Reading the package manager's files and settings."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,8 +23,20 @@ def files_in(folder: str, *suffixes: str) -> list[str]:
     return list(filter(os.path.isfile, paths))
 
 
+def files_below(folder: str, pattern: str) -> list[str]:
+    from pathlib import Path
+
+    return sorted(str(path) for path in Path(folder).rglob(pattern) if not path.is_symlink())
+
+
 def is_true(value: object) -> bool:
     return str(value).lower() in ("1", "true", "yes", "on")
+
+
+def repository_id(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.:-]*", name):
+        raise ArgumentError(f"{name!r} cannot be the ID of a repository")
+    return name
 
 
 def asks_enabled(settings: Mapping[str, Any]) -> bool | None:

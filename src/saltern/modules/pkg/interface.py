@@ -1,13 +1,13 @@
 """What the package functions and states need from a platform."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from msgspec import Struct
 
 from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError
-from saltern.registry import ArgumentGroup
+from saltern.registry import ArgumentGroup, Context
 from saltern.registry.types import Names
 
 Versions = dict[str, list[str]]  # by package name; rpm can have several of one installed
@@ -41,6 +41,12 @@ class Options(ArgumentGroup, frozen=True, kw_only=True):
     disableexcludes: str | None = None
     exclude: Names = ()
     setopt: Names = ()
+    # zypper
+    gpgautoimport: bool = False
+    novendorchange: bool = False
+    no_recommends: bool = False
+    # pacman
+    sysupgrade: bool = False
     # These change nothing: names are always normalized, and capabilities always resolved.
     normalize: bool = True
     resolve_capabilities: bool = False
@@ -125,7 +131,51 @@ class PackageManager(Naming, Protocol):
     def upgrade(self, names: Sequence[str], options: Options) -> None:
         """Upgrade these packages; all, if there are none."""
 
-    def set_held(self, names: Sequence[str], held: bool) -> None: ...
+    def set_held(self, ctx: Context, names: Sequence[str], held: bool) -> None: ...
+
+    def downloads(self) -> list[str]:
+        """The package files in the cache."""
+
+    def clean(self) -> None:
+        """Empty that cache."""
+
+
+class Group(Struct):
+    """A named set of packages. The fields are Salt's keys."""
+
+    group: str
+    id: str = ""
+    type: str = "package group"
+    description: str = ""
+    mandatory: list[str] = []
+    default: list[str] = []
+    optional: list[str] = []
+    conditional: list[str] = []
+
+
+@runtime_checkable
+class HasGroups(Protocol):
+    def group_names(self, installed: bool) -> list[str]:
+        """Those that are installed, or the others."""
+
+    def group(self, name: str, options: Options) -> Group | None:
+        """An environment group has other groups as its members."""
+
+
+class Patch(Struct):
+    installed: bool  # or not needed on this host
+    summary: str | list[str]
+
+
+@runtime_checkable
+class HasPatches(Protocol):
+    def patches(self, options: Options) -> dict[str, Patch]:
+        """By the ID of the advisory."""
+
+    def patch_upgrades(self, ids: Sequence[str], options: Options) -> dict[str, str]:
+        """The packages and versions that installing these patches would bring."""
+
+    def install_patches(self, ids: Sequence[str], options: Options) -> None: ...
 
 
 class FileEdit(Struct, frozen=True):
@@ -140,6 +190,7 @@ class RepoEdit(Struct, frozen=True):
     after: dict[str, Any]
     files: Sequence[FileEdit] = ()  # none, if all is as it should be
     wants_refresh: bool = False
+    afterwards: Sequence[str] = ()  # a command to run once the files are written
 
 
 class Repositories(Protocol):

@@ -14,7 +14,7 @@ from saltern.modules.pkg.provider import open_manager, require_platform
 from saltern.modules.pkg.refreshing import Refreshes
 from saltern.modules.pkg.targets import Wanted, spell
 from saltern.modules.pkg.versions import satisfies
-from saltern.registry import ReadContext
+from saltern.registry import Context, ReadContext
 
 Changes = dict[str, Any]
 
@@ -100,7 +100,7 @@ class Packages:
         return PackageFile(source.local_path(), version)
 
     def install(
-        self, wanted: Wanted, files: Mapping[str, PackageFile], options: Options
+        self, ctx: Context, wanted: Wanted, files: Mapping[str, PackageFile], options: Options
     ) -> Changes:
         self.freshen(options)
         versions = self._resolve(wanted, options)
@@ -114,7 +114,7 @@ class Packages:
         )
         paths = [file.path for file in files.values()]
         _load_saltern_if_among(goals)
-        with self._holds_lifted(goals, options):
+        with self._holds_lifted(ctx, goals, options):
             changes = self.track(lambda: self.manager.install(versions, paths, options, downgrade))
         again = goals.keys() & before.keys() if options.reinstall else ()
         return {n: {"old": self.version(n), "new": self.version(n)} for n in again} | changes
@@ -147,11 +147,11 @@ class Packages:
         _load_saltern_if_among(names or self.inventory.installed)
         return self.track(lambda: self.manager.upgrade(names, options))
 
-    def set_held(self, names: Sequence[str], held: bool) -> dict[str, Any]:
+    def set_held(self, ctx: Context, names: Sequence[str], held: bool) -> dict[str, Any]:
         """Return Salt's report on each package."""
         pending = [name for name in names if (name in self.inventory.held) != held]
         if pending:
-            self.track(lambda: self.manager.set_held(pending, held))
+            self.track(lambda: self.manager.set_held(ctx, pending, held))
         if missed := [name for name in pending if (name in self.inventory.held) != held]:
             raise CommandError(f"Unable to {'hold' if held else 'release'}: {', '.join(missed)}")
         words = ["hold", self.manager.unheld_word]
@@ -202,15 +202,15 @@ class Packages:
         return next((v for v in ordered if satisfies(v, condition, compare, ignore_epoch)), None)
 
     @contextmanager
-    def _holds_lifted(self, names: Iterable[str], options: Options) -> Iterator[None]:
+    def _holds_lifted(self, ctx: Context, names: Iterable[str], options: Options) -> Iterator[None]:
         held = sorted(self.inventory.held.intersection(names))
         if held and not (options.update_holds or self.manager.overrides_holds):
             raise CommandError(f"Held, and 'update_holds' is not set: {', '.join(held)}")
-        self.set_held(held, False)
+        self.set_held(ctx, held, False)
         try:
             yield
         finally:
-            self.set_held(held, True)
+            self.set_held(ctx, held, True)
 
 
 def platform_packages(ctx: ReadContext, function: str) -> Packages:

@@ -8,28 +8,17 @@ from typing import Any
 from saltern.errors import CommandError
 from saltern.host.found import inspect
 from saltern.modules.file.systemfile import SystemFile
-from saltern.modules.pkg.apt.repositories import AptRepositories
-from saltern.modules.pkg.interface import FileEdit, RepoEdit, Repositories
-from saltern.modules.pkg.provider import for_platform, require_platform
+from saltern.modules.pkg.interface import FileEdit, RepoEdit
+from saltern.modules.pkg.provider import open_repositories
 from saltern.modules.pkg.refreshing import Refreshes
-from saltern.modules.pkg.rpm.repositories import DnfRepositories
+from saltern.modules.pkg.tools import run_unattended
 from saltern.ops import Access, Parents, Remove, WriteFile
 from saltern.registry import Context, ReadContext, execution
-
-_REPOSITORIES: dict[str, Callable[[ReadContext], Repositories]] = {
-    "aptpkg": AptRepositories,
-    "yumpkg": lambda ctx: DnfRepositories(),
-}
-
-
-def open_repositories(ctx: ReadContext, function: str) -> Repositories:
-    require_platform(ctx, function)
-    return for_platform(ctx, _REPOSITORIES)(ctx)
 
 
 @execution("pkg.list_repos", effect="reads")
 def list_repos(ctx: ReadContext, **settings: Any) -> dict[str, Any]:
-    """List the configured repositories: by URI on apt, and by ID on dnf and yum.
+    """List the configured repositories: by URI on apt and apk, and by ID elsewhere.
 
     Example: salt '*' pkg.list_repos
     """
@@ -53,6 +42,8 @@ def mod_repo(ctx: Context, repo: str, **settings: Any) -> dict[str, Any]:
     """
     repositories = open_repositories(ctx, "mod_repo")
     edit = _carry_out(ctx, lambda: repositories.plan_change(repo, settings))
+    if edit.files and edit.afterwards:
+        run_unattended(edit.afterwards)
     if edit.files and edit.wants_refresh:
         ctx.call_internal("pkg.refresh_db")
     return {repo: edit.after}

@@ -12,7 +12,7 @@ from saltern.logs import Log
 
 log = Log(__name__)
 
-_LOCK_TIMEOUT = 900  # seconds
+LOCK_TIMEOUT = 900  # seconds
 _UNATTENDED = {
     "LANGUAGE": "C",
     "DEBIAN_FRONTEND": "noninteractive",
@@ -20,8 +20,9 @@ _UNATTENDED = {
     "APT_LISTCHANGES_FRONTEND": "none",
     "UCF_FORCE_CONFFOLD": "1",
 }
-# dnf and rpm wait for their locks by themselves; apt does for only one of its three.
-_LOCKED = ("Could not get lock", "locked by another process")
+# dnf, zypper and rpm wait for their locks by themselves; apt does for only one of its three.
+# pacman is not awaited: its lock file outlives a crash.
+_LOCKED = ("Could not get lock", "locked by another process", "Unable to lock database: Resource")
 _SHOWN_LINES = 25
 
 
@@ -35,7 +36,7 @@ def run_unattended(
     # dpkg refuses to work without the sbin folders, which cron's PATH lacks.
     path = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"])
     environment = {"PATH": path, **_UNATTENDED, **(env or {})}
-    deadline, pause = time.monotonic() + _LOCK_TIMEOUT, 0.25
+    deadline, pause = time.monotonic() + LOCK_TIMEOUT, 0.25
     while (
         done := run_tool(*argv, check=False, env=environment, stdin=stdin)
     ).retcode not in accept:
@@ -45,6 +46,10 @@ def run_unattended(
         time.sleep(pause)
         pause = min(pause * 2, 5)
     return done
+
+
+def chosen(flags: Mapping[str, object]) -> list[str]:
+    return [flag for flag, wanted in flags.items() if wanted]
 
 
 def _met_lock(errors: str) -> bool:

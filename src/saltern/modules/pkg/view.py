@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from saltern.dialect.values import as_list
-from saltern.modules.pkg.interface import Options, Versions
+from saltern.modules.pkg.interface import HasPatches, Options, Versions
 from saltern.modules.pkg.packages import Packages
 from saltern.modules.pkg.provider import is_replaced
 from saltern.modules.pkg.refreshing import Refreshes
@@ -48,11 +48,10 @@ class PackageView:
         return self._platform.manager.normalize(name) if self._platform else name
 
     def version(self, name: str) -> str:
-        return ",".join(self.installed.get(name, ()))
+        return ",".join(self._versions(name))
 
     def has(self, name: str, condition: str | None, allow_updates: bool = False) -> bool:
-        versions = self.installed.get(name, ())
-        return any(self._fits(each, condition, allow_updates) for each in versions)
+        return any(self.fits(each, condition, allow_updates) for each in self._versions(name))
 
     def has_virtual(self, name: str) -> bool:
         return bool(self._platform and self._platform.has_virtual(name, self.options))
@@ -103,7 +102,18 @@ class PackageView:
         if not is_overridden(self._ctx, "pkg.latest_version"):
             return self._platform.picks(wanted, self.options) if self._platform else {}
         latest = self.newer(list(wanted), refresh=False)
-        return {name: v for name, v in latest.items() if self._fits(v, wanted[name])}
+        return {name: v for name, v in latest.items() if self.fits(v, wanted[name])}
+
+    def patch_upgrades(self, ids: Sequence[str]) -> dict[str, str]:
+        """The versions that these patches would bring, where that can be told."""
+        manager = self._platform.manager if self._platform else None
+        return manager.patch_upgrades(ids, self.options) if isinstance(manager, HasPatches) else {}
+
+    def _versions(self, name: str) -> list[str]:
+        """A pattern or a port's origin stands for a package's name once that is installed."""
+        if name not in self.installed and self._platform:
+            name = self._platform.manager.normalize(name)
+        return self.installed.get(name, [])
 
     def _ask(self, function: str, *names: str, refresh: bool | None, **more: Any) -> Any:
         ctx, refreshes = self._ctx, self._ctx.shared(Refreshes)
@@ -114,7 +124,7 @@ class PackageView:
             refreshes.record()
         return answer
 
-    def _fits(self, version: str, condition: str | None, allow_updates: bool = False) -> bool:
+    def fits(self, version: str, condition: str | None, allow_updates: bool = False) -> bool:
         ignore_epoch = self.options.ignore_epoch
         return not condition or satisfies(
             version, condition, self._compare, ignore_epoch, allow_updates

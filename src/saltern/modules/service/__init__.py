@@ -1,1 +1,1 @@
-"""Services. `provider` has the interface that `systemd` and `sysv` fill."""
+"""Services. `interface` says what each init system must do, and `provider` chooses one."""

@@ -12,7 +12,9 @@ _SCRIPTS = "/etc/init.d"
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-class _SysV:
+class InitScripts:
+    """What the init systems that run scripts have in common."""
+
     offline = False
 
     def names(self) -> list[str]:
@@ -21,7 +23,7 @@ class _SysV:
     def status(self, name: str, sig: str | None = None) -> Status:
         available = checked(name) in script_names()
         if sig:
-            return Status(available, _has_process(sig))
+            return Status(available, has_process(sig))
         return Status(available, available and _script(name, "status").retcode == 0)
 
     def is_enabled(self, name: str) -> bool | None:
@@ -47,13 +49,13 @@ class _SysV:
         raise CommandError("Only systemd keeps properties of services")
 
 
-class DebianSysV(_SysV):
+class DebianSysV(InitScripts):
     def set_enabled(self, name: str, enabled: bool) -> None:
         run_tool("update-rc.d", checked(name), "defaults")  # makes links, if there are none
         run_tool("update-rc.d", name, "enable" if enabled else "disable")
 
 
-class RedHatSysV(_SysV):
+class RedHatSysV(InitScripts):
     def set_enabled(self, name: str, enabled: bool) -> None:
         run_tool("chkconfig", "--add", checked(name))
         run_tool("chkconfig", name, "on" if enabled else "off")
@@ -65,12 +67,16 @@ def script_names() -> list[str]:
 
 
 def _script(name: str, action: str, check: bool = False) -> Finished:
+    return run_script(f"{_SCRIPTS}/{checked(name)}", action, check=check)
+
+
+def run_script(program: str, *arguments: str, check: bool = False) -> Finished:
     """As at boot, the daemon inherits nothing of the caller's."""
-    argv = [f"{_SCRIPTS}/{checked(name)}", action]
+    argv = [which(program) or program, *arguments]
     return run(argv, cwd="/", env={"PATH": _SYSTEM_PATH}, clean_env=True, check=check)
 
 
-def _has_process(sig: str) -> bool:
+def has_process(sig: str) -> bool:
     import psutil
 
     # The command line that asks holds the pattern too.

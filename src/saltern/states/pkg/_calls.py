@@ -1,12 +1,12 @@
 """The calls that change packages, in Salt's conventions, and reading what they did."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from saltern.modules.pkg.interface import Options
-from saltern.modules.pkg.packages import Changes
+from saltern.modules.pkg.interface import Options, Versions
+from saltern.modules.pkg.packages import Changes, difference
 from saltern.modules.pkg.refreshing import Refreshes
 from saltern.modules.pkg.view import PackageView
 from saltern.ops import Answer, Call, Digest
@@ -99,3 +99,14 @@ def hold_outcome(reports: Mapping[str, Any], changes: Changes) -> Change:
 
 def only_name(names: list[str]) -> str | None:
     return names[0] if len(names) == 1 else None
+
+
+def cached_versions(ctx: ReadContext, names: Sequence[str] = ()) -> Versions:
+    """The versions in the package manager's cache, of at least these packages."""
+    hints = accepted(ctx, "pkg.list_downloaded", names=list(names))
+    return {name: list(files) for name, files in ctx.call("pkg.list_downloaded", **hints).items()}
+
+
+def new_downloads(before: Versions, after: Versions) -> Changes:
+    added = {name: [v for v in after[name] if v not in before.get(name, ())] for name in after}
+    return difference({}, {name: versions for name, versions in added.items() if versions})

@@ -3,16 +3,17 @@
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from saltern.errors import CommandError
 from saltern.host.files import look_at
-from saltern.modules.pkg.files import read_config
+from saltern.modules.pkg.files import files_in, read_config
 from saltern.modules.pkg.interface import Inventory, Offer, Options
-from saltern.modules.pkg.tools import run_unattended, with_suffix
+from saltern.modules.pkg.tools import chosen, run_unattended, with_suffix
 from saltern.modules.pkg.versions import compare_debian
+from saltern.registry import Context
 
 # Not ending in "-", which tells `apt-get install` to remove the package.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9+._-]*(:[a-z0-9-]+)?(?<!-)")
@@ -142,14 +143,15 @@ class Apt:
             "--only-upgrade": options.only_upgrade,
         }
         names = [f"{name}={version}" if version else name for name, version in versions.items()]
+        self._refuse_patterns(versions)
         with with_suffix(files, ".deb") as paths:
-            _apt_get(["install", *_chosen(flags), "--", *names, *paths], options)
+            _apt_get(["install", *chosen(flags), "--", *names, *paths], options)
 
     def remove(self, versions: Mapping[str, str | None], purge: bool, options: Options) -> None:
         _apt_get(["purge" if purge else "remove", "--", *versions], options)
 
     def autoremove(self, purge: bool) -> None:
-        _apt_get(["autoremove", *_chosen({"--purge": purge})], Options())
+        _apt_get(["autoremove", *chosen({"--purge": purge})], Options())
 
     def upgrade(self, names: Sequence[str], options: Options) -> None:
         if names:
@@ -157,8 +159,22 @@ class Apt:
         else:
             _apt_get(["dist-upgrade" if options.dist_upgrade else "upgrade"], options)
 
-    def set_held(self, names: Sequence[str], held: bool) -> None:
+    def set_held(self, ctx: Context, names: Sequence[str], held: bool) -> None:
         run_unattended(["apt-mark", *_LITERAL_NAMES, "hold" if held else "unhold", "--", *names])
+
+    def downloads(self) -> list[str]:
+        return files_in("/var/cache/apt/archives", ".deb")
+
+    def clean(self) -> None:
+        run_unattended(["apt-get", "clean"])
+
+    def _refuse_patterns(self, names: Iterable[str]) -> None:
+        """apt before 2.0 lacks Pattern-Only, and would install all that `lib.+` matches."""
+        if suspect := [name for name in names if "." in name or "+" in name]:
+            argv = ["apt-cache", *_LITERAL_NAMES, "policy", "--", *suspect]
+            found = set(map(self.normalize, parse_policy(run_unattended(argv).stdout)))
+            if found - set(suspect) and (unknown := set(suspect) - found):
+                raise CommandError(f"Unable to locate package {', '.join(sorted(unknown))}")
 
 
 def parse_policy(text: str) -> dict[str, Offer]:
@@ -171,13 +187,14 @@ def parse_policy(text: str) -> dict[str, Offer]:
     return offers
 
 
-def _read_status() -> list[tuple[str, str, str, str, str]]:
+def _read_status() -> list[tuple[str, ...]]:
     """As apt does, read dpkg's file; but only dpkg can apply a journal that it has left."""
     if os.listdir(_JOURNAL):
-        text = run_unattended(["dpkg-query", "--status"]).stdout
-    else:
-        text = read_config(_STATUS)
-    return re.findall(_RECORD, f"\n{text}")
+        rows = _query(
+            "${Package}\t${db:Status-Want}\t${db:Status-Status}\t${Architecture}\t${Version}"
+        )
+        return [tuple(row) for row in rows]
+    return re.findall(_RECORD, f"\n{read_config(_STATUS)}")
 
 
 def _query(layout: str) -> list[list[str]]:
@@ -198,13 +215,9 @@ def _apt_get(arguments: Sequence[str], options: Options) -> None:
         "--download-only": options.downloadonly,
     }
     argv = ["apt-get", "-q", "-y", "-oDPkg::Use-Pty=0", *_LITERAL_NAMES, *_release(options)]
-    run_unattended([*argv, *_chosen(flags), *arguments], env=options.environment())
+    run_unattended([*argv, *chosen(flags), *arguments], env=options.environment())
 
 
 def _release(options: Options) -> list[str]:
     release = options.fromrepo or options.repo
     return ["-o", f"APT::Default-Release={release}"] if release else []
-
-
-def _chosen(flags: Mapping[str, bool]) -> list[str]:
-    return [flag for flag, wanted in flags.items() if wanted]

@@ -1,1 +1,1 @@
-"""The provider for Red Hat and its relatives."""
+"""The providers for Red Hat, SUSE and their relatives."""

@@ -1,18 +1,21 @@
-"""The repositories of dnf and yum: which file holds one, and what must change there."""
+"""The repositories of dnf, yum and zypper: which file holds one, and what must change there."""
 
 import re
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from saltern.errors import ArgumentError
 from saltern.modules.file.systemfile import SystemFile
-from saltern.modules.pkg.files import asks_enabled, files_in, is_true
+from saltern.modules.pkg.files import asks_enabled, files_in, is_true, repository_id
 from saltern.modules.pkg.interface import FileEdit, RepoEdit
 from saltern.modules.pkg.rpm.repofile import read_repos, with_repo, without_repo
+from saltern.registry import ReadContext
 
 Settings = Mapping[str, Any]
 
-_FOLDER = "/etc/yum.repos.d"
+_ZYPPER_OPTIONS = {"url": "baseurl", "refresh": "autorefresh", "cache": "keeppackages"}
 _LINKS = ("baseurl", "mirrorlist", "metalink")
 # Arguments of the state, and apt's, which formulas pass on every platform.
 _NOT_OPTIONS = {
@@ -23,10 +26,15 @@ _NOT_OPTIONS = {
 
 
 class DnfRepositories:
+    folder = "/etc/yum.repos.d"
+
+    def __init__(self, ctx: ReadContext) -> None:
+        """The files are all that it needs."""
+
     def listing(self, settings: Settings) -> dict[str, Any]:
         return {
             name: options | {"file": path}
-            for path in reversed(files_in(_folder(settings), ".repo"))  # the first one counts
+            for path in reversed(files_in(self._folder(settings), ".repo"))  # the first one counts
             for name, options in read_repos(SystemFile(path).text).items()
         }
 
@@ -34,10 +42,8 @@ class DnfRepositories:
         return dict(self.listing(settings).get(name, {}))
 
     def plan_change(self, name: str, settings: Settings) -> RepoEdit:
-        if not re.fullmatch(r"\w[\w.:-]*", name):
-            raise ArgumentError(f"{name!r} cannot be the ID of a repository")
-        before = self.describe(name, settings)
-        path = before.get("file", f"{_folder(settings)}/{name}.repo")
+        before = self.describe(repository_id(name), settings)
+        path = before.get("file", f"{self._folder(settings)}/{name}.repo")
         old = SystemFile(path).text
         new = with_repo(old, name, _changed_options(name, before, settings), _comments(settings))
         after = read_repos(new)[name] | {"file": path}
@@ -57,9 +63,33 @@ class DnfRepositories:
         rest = without_repo(SystemFile(path).text, name)
         return RepoEdit(before, {}, [FileEdit(path, rest if rest.strip() else None)])
 
+    def _folder(self, settings: Settings) -> str:
+        return str(settings.get("basedir") or self.folder)
 
-def _folder(settings: Settings) -> str:
-    return str(settings.get("basedir") or _FOLDER)
+
+class ZypperRepositories(DnfRepositories):
+    """The files are like dnf's. Salt has other names for some of their options."""
+
+    folder = "/etc/zypp/repos.d"
+
+    def listing(self, settings: Settings) -> dict[str, Any]:
+        return {name: _typed(name, options) for name, options in super().listing(settings).items()}
+
+    def plan_change(self, name: str, settings: Settings) -> RepoEdit:
+        options = {_ZYPPER_OPTIONS.get(key, key): value for key, value in settings.items()}
+        imports_key = is_true(options.pop("gpgautoimport", False))
+        edit = super().plan_change(name, options)
+        after = _typed(name, edit.after)
+        importing = ["zypper", "--non-interactive", "--gpg-auto-import-keys", "refresh", name]
+        wanted = imports_key and after.get("enabled", True)
+        return replace(edit, after=after, afterwards=importing if wanted else ())
+
+
+def _typed(name: str, options: Settings) -> dict[str, Any]:
+    """Salt reports zypper's switches as booleans."""
+    switches = ("enabled", "autorefresh", "gpgcheck", "keeppackages")
+    typed = {key: is_true(value) if key in switches else value for key, value in options.items()}
+    return typed | {"alias": name}
 
 
 def _changed_options(name: str, before: Settings, settings: Settings) -> dict[str, str]:

@@ -1,35 +1,34 @@
-"""Packages through dnf, or yum where there is no dnf, and rpm."""
+"""Packages through dnf, or yum where there is no dnf."""
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property, cmp_to_key
+from functools import cached_property
 from typing import Any
 
 from saltern.dialect.values import as_names
 from saltern.errors import CommandError
 from saltern.host.process import which
-from saltern.modules.pkg.files import read_config
-from saltern.modules.pkg.interface import Inventory, Offer, Options, Versions
-from saltern.modules.pkg.rpm.architectures import family_of, split_architecture
+from saltern.modules.pkg.files import files_below, read_config
+from saltern.modules.pkg.interface import Group, Offer, Options, Patch, Versions
+from saltern.modules.pkg.rpm.architectures import split_architecture
+from saltern.modules.pkg.rpm.database import BY_VERSION, RpmDatabase
+from saltern.modules.pkg.rpm.listings import (
+    parse_advisories,
+    parse_group,
+    parse_group_names,
+    parse_listing,
+)
 from saltern.modules.pkg.tools import run_unattended, with_suffix
-from saltern.modules.pkg.versions import compare_rpm
+from saltern.registry import Context
 
-# Capabilities count, such as `perl(Net::DNS)` and `/usr/bin/dig`; files and patterns do not.
-_NAME = re.compile(r"[A-Za-z0-9_/][A-Za-z0-9_+.:/()-]*(?<!\.rpm)")
-_LAYOUT = "--queryformat=%{NAME}.%{ARCH} %|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n"
-_DETAILS = ("name", "version", "release", "arch", "packager", "group", "license", "url", "summary")
-_DATABASES = ("rpmdb.sqlite", "rpmdb.sqlite-wal", "Packages", "Packages.db")
 _LOCK_LISTS = ("/etc/dnf/plugins/versionlock.list", "/etc/yum/pluginconf.d/versionlock.list")
 _DNF5_LOCK_LIST = "/etc/dnf/versionlock.toml"
 _UPDATES_EXIST = 100
 _DOWNLOADING = ("install", "reinstall", "upgrade", "downgrade")
-_BY_VERSION = cmp_to_key(compare_rpm)
 
 
-class Dnf:
-    overrides_holds = False
-    keeps_residue = False
-    unheld_word = ""
+class Dnf(RpmDatabase):
+    lock_files = (*_LOCK_LISTS, _DNF5_LOCK_LIST)
 
     def __init__(self) -> None:
         self._tool = next(filter(which, ("dnf", "dnf5", "yum")), "dnf")
@@ -39,52 +38,13 @@ class Dnf:
         """Where both are installed, `dnf` may be either."""
         return bool(which("dnf5")) and "dnf5" in run_unattended([self._tool, "--version"]).stdout
 
-    @cached_property
-    def _facts(self) -> list[str]:
-        """The database's folder and the host's architecture, as packages spell it."""
-        return run_unattended(["rpm", "--eval", "%{_dbpath}\n%{_arch}"]).stdout.splitlines()
-
-    def compare(self, one: str, other: str) -> int:
-        return compare_rpm(one, other)
-
-    def is_name(self, name: str) -> bool:
-        return bool(_NAME.fullmatch(name))
-
-    def normalize(self, name: str) -> str:
-        bare, _, architecture = name.rpartition(".")
-        is_own = bare and family_of(architecture) in ("noarch", family_of(self._facts[1]))
-        return bare if is_own else name
-
-    def database_files(self) -> list[str]:
-        return [*(f"{self._facts[0]}/{name}" for name in _DATABASES), *_LOCK_LISTS, _DNF5_LOCK_LIST]
-
-    def inventory(self) -> Inventory:
-        found = Inventory(held=_locked())
-        listing = run_unattended(["rpm", "-qa", "--nodigest", "--nosignature", _LAYOUT]).stdout
-        for name, version in map(str.split, listing.splitlines()):
-            versions = found.installed.setdefault(self.normalize(name), [])
-            versions.append(version.removeprefix("0:"))
-            versions.sort(key=_BY_VERSION)
-        return found
-
-    def details(self) -> dict[str, dict[str, str]]:
-        layout = "\t".join(f"%{{{key}}}" for key in _DETAILS)
-        rows = run_unattended(["rpm", "-qa", f"--queryformat={layout}\n"]).stdout.splitlines()
-        described = (dict(zip(_DETAILS, row.split("\t"), strict=False)) for row in rows)
-        return {self.normalize(f"{d['name']}.{d['arch']}"): d for d in described}
-
-    def owner(self, path: str) -> str:
-        done = run_unattended(["rpm", "-qf", "--queryformat=%{NAME}\n", "--", path], accept=(0, 1))
-        return "" if done.retcode else done.stdout.split()[0]
-
-    def files(self, name: str) -> list[str]:
-        query = ["rpm", "-q", "--queryformat=[%{FILENAMES}\n]", "--", name]
-        return run_unattended(query).stdout.splitlines()
-
-    def is_provided(self, name: str) -> bool:
-        """`name-1.2` is not a capability, but dnf takes it for a package."""
-        queries = (["rpm", "-q", *how, "--", name] for how in (["--whatprovides"], []))
-        return any(run_unattended(query, accept=(0, 1)).retcode == 0 for query in queries)
+    def locked(self) -> set[str]:
+        """dnf writes `name-epoch:version-release.*`, and yum `epoch:name-version-release.*`."""
+        lists = "\n".join(map(read_config, _LOCK_LISTS))
+        return {
+            *re.findall(r"(?m)^(?:\d+:)?([^#!\s]\S*)-[^-\s]+-[^-\s]+$", lists),
+            *re.findall(r'(?m)^name = "(.+)"', read_config(_DNF5_LOCK_LIST)),
+        }
 
     def offers(self, names: Sequence[str], options: Options) -> dict[str, Offer]:
         every = self._list(names, options, "--showduplicates")
@@ -92,7 +52,7 @@ class Dnf:
         several = [name for name, versions in every.items() if len(set(versions)) > 1]
         preferred = every | (self._list(several, options) if several else {})
         return {
-            name: Offer(max(preferred[name], key=_BY_VERSION), versions)
+            name: Offer(max(preferred[name], key=BY_VERSION), versions)
             for name, versions in every.items()
         }
 
@@ -110,15 +70,10 @@ class Dnf:
                 found.setdefault(name, []).append(version)
         return found
 
-    def upgrades(self, options: Options) -> dict[str, str]:
+    def upgrades(self, options: Options, *flags: str) -> dict[str, str]:
         verb = "check-upgrade" if self._is_dnf5 else "check-update"
-        listing = self._run([verb], options, accept=(0, _UPDATES_EXIST))
+        listing = self._run([verb, *flags], options, accept=(0, _UPDATES_EXIST))
         return {self.normalize(name): version for name, version in parse_listing(listing)}
-
-    def identify(self, path: str) -> tuple[str, str]:
-        argv = ["rpm", "-qp", "--nosignature", "--nomanifest", _LAYOUT, "--", path]
-        name, version = run_unattended(argv).stdout.split()
-        return self.normalize(name), version.removeprefix("0:")
 
     def refresh(self, options: Options, failhard: bool = False) -> Any:
         self._run(["clean", "expire-cache"], options)
@@ -148,9 +103,43 @@ class Dnf:
     def upgrade(self, names: Sequence[str], options: Options) -> None:
         self._run(["upgrade", *names], options)
 
-    def set_held(self, names: Sequence[str], held: bool) -> None:
+    def set_held(self, ctx: Context, names: Sequence[str], held: bool) -> None:
         entries = names if held or self._tool != "yum" else [f"*:{name}-[0-9]*" for name in names]
         self._run(["versionlock", "add" if held else "delete", *entries], Options())
+
+    def downloads(self) -> list[str]:
+        return files_below(f"/var/cache/{'libdnf5' if self._is_dnf5 else self._tool}", "*.rpm")
+
+    def clean(self) -> None:
+        self._run(["clean", "packages"], Options())
+
+    def group_names(self, installed: bool) -> list[str]:
+        hidden = "hidden" if self._tool == "yum" else "--hidden"
+        states = parse_group_names(self._run(["group", "list", hidden], Options()))
+        return [name for name, is_installed in states.items() if is_installed == installed]
+
+    def group(self, name: str, options: Options) -> Group | None:
+        found = parse_group(self._run(["group", "info", name], options, accept=(0, 1)))
+        if found is None and self._is_dnf5:
+            return parse_group(self._run(["environment", "info", name], options, accept=(0, 1)))
+        return found
+
+    def patches(self, options: Options) -> dict[str, Patch]:
+        def listed(which: str) -> dict[str, list[str]]:
+            scope = which if self._tool == "yum" else f"--{which}"
+            return parse_advisories(self._run(["updateinfo", "list", scope], options))
+
+        needed = listed("updates" if self._tool == "yum" else "available")
+        return {name: Patch(name not in needed, builds) for name, builds in listed("all").items()}
+
+    def patch_upgrades(self, ids: Sequence[str], options: Options) -> dict[str, str]:
+        return self.upgrades(options, self._advisories(ids))
+
+    def install_patches(self, ids: Sequence[str], options: Options) -> None:
+        self._run(["upgrade", self._advisories(ids)], options)
+
+    def _advisories(self, ids: Sequence[str]) -> str:
+        return f"{'--advisories' if self._is_dnf5 else '--advisory'}={','.join(ids)}"
 
     def _reinstall(self, items: Sequence[str], options: Options) -> None:
         """Pass over what is not installed. dnf5 refuses a whole list for one such package."""
@@ -164,15 +153,18 @@ class Dnf:
     def _run(self, arguments: Sequence[str], options: Options, accept: Sequence[int] = (0,)) -> str:
         verb, *rest = arguments
         only_fetch = ["--downloadonly"] * (options.downloadonly and verb in _DOWNLOADING)
-        argv = [self._tool, "-y", *_flags(options, self._is_dnf5), verb, *only_fetch, *rest]
+        # Or yum succeeds if it finds any one of the names.
+        strict = ["--setopt=skip_missing_names_on_install=False"] * (self._tool == "yum")
+        argv = [
+            self._tool,
+            "-y",
+            *strict,
+            *_flags(options, self._is_dnf5),
+            verb,
+            *only_fetch,
+            *rest,
+        ]
         return run_unattended(argv, env=options.environment(), accept=accept).stdout
-
-
-def parse_listing(text: str) -> list[tuple[str, str]]:
-    """Read rows of `name.arch version repository`, which yum wraps when they are long."""
-    current = re.split(r"(?mi)^Obsoleting packages", text)[0]
-    rows = re.findall(r"(?m)^(\S+\.\w+)\s+(\S+-\S+)\s+\S+ *$", current)
-    return [(name, version.removeprefix("0:")) for name, version in rows]
 
 
 def _spell(name: str, version: str | None) -> str:
@@ -180,15 +172,6 @@ def _spell(name: str, version: str | None) -> str:
         return name
     bare, suffix = split_architecture(name)
     return f"{bare}-{version}{suffix}"
-
-
-def _locked() -> set[str]:
-    """dnf writes `name-epoch:version-release.*`, and yum `epoch:name-version-release.*`."""
-    lists = "\n".join(map(read_config, _LOCK_LISTS))
-    return {
-        *re.findall(r"(?m)^(?:\d+:)?([^#!\s]\S*)-[^-\s]+-[^-\s]+$", lists),
-        *re.findall(r'(?m)^name = "(.+)"', read_config(_DNF5_LOCK_LIST)),
-    }
 
 
 def _flags(options: Options, is_dnf5: bool) -> list[str]:

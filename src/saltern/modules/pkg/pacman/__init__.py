@@ -1,0 +1,1 @@
+"""The provider for Arch Linux and its relatives."""
