@@ -79,7 +79,7 @@ BUNDLE ?= $(shell ls -t dist/saltern-*-linux-$(ARCH).tar.xz | head -1)
 test-bundle: $(VENV)/.development $(VENV)/glibc-2.17
 	test -f '$(BUNDLE)'
 	SALTERN_TEST_BUNDLE='$(BUNDLE)' SALTERN_TEST_OLD_GLIBC=$(VENV)/glibc-2.17 \
-		$(BIN)/pytest tests/test_bundle.py $(PYTEST_OPTIONS)
+		$(BIN)/pytest tests/test_bundle.py tests/test_bundle_upgrade.py $(PYTEST_OPTIONS)
 
 # Tests that change a kernel, in an emulated guest. Needs root, mmdebstrap and qemu-system-x86.
 # tests/vm/machine.py keeps a guest up between runs.

@@ -89,6 +89,10 @@ class DiskFullError(StoreError):
 class RestartError(SalternError):
     """A daemon can go on only by starting afresh, which it then does."""
 
+    def __init__(self, reason: str, command: list[str] | None = None) -> None:
+        super().__init__(reason)
+        self.command = command  # to run in place of its own
+
 
 class SourceError(SalternError):
     """A fault at a known place in a file that a user wrote.

@@ -29,7 +29,6 @@ from saltern.client.channel import Channel
 from saltern.config import load_minion
 from saltern.messages.jobs import OPEN_STATES, Result
 from saltern.messages.local import SendEvent
-from saltern.minion.connection import socket_path
 
 FAKETIME = next(iter(glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")), None)
 # Under libfaketime, the system call that `time.sleep` makes fails.
@@ -297,7 +296,7 @@ class Faults:
                     return
 
         def send() -> None:
-            path = socket_path(load_minion(str(minion.config_dir)))
+            path = load_minion(str(minion.config_dir)).minion_socket
             with contextlib.closing(Channel.connect(path, "minion")) as channel:
                 for first in range(0, count, 100):
                     numbers = range(first, min(count, first + 100))

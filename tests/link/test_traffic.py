@@ -16,6 +16,8 @@ from saltern.messages.link import Hello, Probe, Welcome
 
 MIB = 2**20
 
+pytestmark = pytest.mark.linux
+
 
 class Ends:
     """A real hub, with a listener that keeps what it is told."""

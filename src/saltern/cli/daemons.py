@@ -67,10 +67,11 @@ def as_daemon(
                 log.warning("%s", warning)
             yield ready
     except RestartError as error:
-        log.error("%s; starting again", error)
+        (log.warning if error.command else log.error)("%s; starting again", error)
         logs.flush()
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # unlike a handler, this lasts through `exec`
-        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+        argv = error.command or [sys.executable, *sys.orig_argv[1:]]
+        os.execv(argv[0], argv)
     _exit_if_a_thread_hangs()
 
 

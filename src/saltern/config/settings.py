@@ -181,7 +181,12 @@ class Config(Struct, kw_only=True):
     proxy_password: str = ""
     no_proxy: list[str] = []
     obfuscate_templates: bool = False
+    bundle_link: str = "/opt/saltern"
     outbox_max_bytes: Count = 256 * 2**20
+
+    @property
+    def minion_socket(self) -> str:
+        return f"{self.sock_dir}/saltern-minion.sock"
 
 
 class MinionConfig(Config, kw_only=True):

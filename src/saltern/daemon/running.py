@@ -50,9 +50,11 @@ def run_until_stopped(
     if fork_server:
         loop.add_reader(fork_server.control, notice_fork_server_death, fork_server)
     watching = loop.create_task(_watch_files(restart))
+    command = None
     try:
         loop.run_until_complete(task)
     except (asyncio.CancelledError, RestartError) as ending:
+        command = ending.command if isinstance(ending, RestartError) else None
         restart_because = restart_because or str(ending)
     finally:
         deadline.start()
@@ -62,7 +64,7 @@ def run_until_stopped(
         if fork_server:
             fork_server.close()
     if restart_because and not is_told_to_stop:
-        raise RestartError(restart_because)
+        raise RestartError(restart_because, command)
 
 
 async def _watch_files(restart: Callable[[str], None]) -> None:

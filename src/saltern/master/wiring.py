@@ -68,6 +68,7 @@ from saltern.messages.link import (
 from saltern.messages.mine import ChangeMine, ReadMine
 from saltern.messages.operator import CheckHealth, ReloadKeys
 from saltern.messages.peers import PeerPublish, PeerRun
+from saltern.messages.upgrade import Restarting
 from saltern.store.keys import KeyStore
 from saltern.store.master import MasterStore
 from saltern.store.pillars import PillarCache
@@ -131,6 +132,8 @@ class Master:
         )
         self._retire_when_idle(pillar.workers, every=10)
         self.node_requests.add({FetchPillar: pillar.fetch, **files.handlers()})
+        expect_restart = self.dispatcher.expect_restart
+        self.node_requests.add({Restarting: lambda node, it: expect_restart(node.id, it.seconds)})
 
         self.tasks.every(2, self.arguments.sweep)
 

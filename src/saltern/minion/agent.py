@@ -57,6 +57,7 @@ class Agent:
         self.jobs = JobRunner(config, ledger, executor, self.masters, self.inherited, self.tasks)
         self.jobs.intake.has_several_masters = self.masters.count_addresses() > 1
         self._started = clock()
+        self.takes_jobs = True
         self.empty_queues: Callable[[], list[Result]] = list  # the executor's, if it has any
         self.faults = Faults(config.id, ledger, self.events)
         self.grains = GrainsKeeper(
@@ -111,6 +112,8 @@ class Agent:
         master = self.masters.behind(upstream)
         with contextlib.suppress(StoreError):  # logged by the ledger; the master will ask again
             match message:
+                case Assign() if not self.takes_jobs:
+                    pass
                 case Assign() if self._needs_other_masters(message):
                     self.tasks.start(self._assign_after_others(message, master))
                 case Assign():

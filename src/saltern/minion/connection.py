@@ -19,10 +19,6 @@ class NoMinionError(LinkError):
     """No minion daemon listens on the socket."""
 
 
-def socket_path(config: Config) -> str:
-    return os.path.join(config.sock_dir, "saltern-minion.sock")
-
-
 class MinionConnection:
     """Connects on first use, and again after a fork.
 
@@ -36,7 +32,7 @@ class MinionConnection:
         survives_restart: bool = False,
         path: str | None = None,
     ) -> None:
-        self._path, self._master = path or socket_path(config), master
+        self._path, self._master = path or config.minion_socket, master
         self._survives_restart = survives_restart
         self._channel: Channel | None = None
         self._pid = 0

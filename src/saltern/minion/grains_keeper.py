@@ -44,7 +44,7 @@ class GrainsKeeper:
         self.last_complete = b""
         self.are_complete = asyncio.Event()
         self.on_mended: Callable[[], object] = lambda: None
-        self._has_report = asyncio.Event()
+        self.has_report = asyncio.Event()
         self._newest = 0.0  # when the collection that counts began
         self._retrying: asyncio.Task[None] | None = None
 
@@ -64,7 +64,7 @@ class GrainsKeeper:
     async def collect_first(self) -> None:
         """Wait for the first report. A device's job goes on after it has reported a hang."""
         self._tasks.start(self._collect())
-        await self._has_report.wait()
+        await self.has_report.wait()
 
     async def _collect(self) -> None:
         """The job reports its outcome, unless it cannot even run."""
@@ -92,7 +92,7 @@ class GrainsKeeper:
         self._faults.set("grains_incomplete", [])
         self._faults.set("grain_failed", report.warnings)
         self.are_complete.set()
-        self._has_report.set()
+        self.has_report.set()
         if was_incomplete:
             log.warning("The grains are complete again")
             self.on_mended()
@@ -107,7 +107,7 @@ class GrainsKeeper:
         self._inherited.grains_fault = GrainsFault(report.cause, not self.last_complete)
         self._faults.set("grains_incomplete", [incomplete_grains(report.cause)])
         self.are_complete.clear()
-        self._has_report.set()
+        self.has_report.set()
         if self._retrying is None or self._retrying.done():
             self._retrying = self._tasks.start(self._retry())
 

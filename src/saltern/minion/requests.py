@@ -118,6 +118,8 @@ async def _attach(client: Client, _: local.Attach) -> local.Attached:
 
 async def _cached_pillar(client: Client, _: local.CachedPillar) -> link.RenderedPillar:
     if client.master.pillar is None:  # fail now, and not after the next attempt to collect them
+        if client.agent.role == "minion":  # a job that outlived a restart may be here first
+            await client.agent.grains.has_report.wait()
         client.agent.grains.require_complete()
     return await client.master.cached_pillar(client.agent.usual_pillar)
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 
 import zmq
 
@@ -14,8 +14,8 @@ from saltern.errors import CommandError, StoreError
 from saltern.logs import Log
 from saltern.messages.link import Role
 from saltern.minion.agent import Agent
-from saltern.minion.connection import socket_path
 from saltern.minion.features import wiring
+from saltern.minion.features.restart import Restarter
 from saltern.minion.jobs.executor import ProcessExecutor
 from saltern.minion.jobs.order import Executor
 from saltern.minion.requests import Client, requests_table
@@ -51,7 +51,7 @@ async def _serve(
     executor.remove_stray_files({entry.jid for entry in ledger.unfinished()})
     table = requests_table()
     async with running_agent(
-        config, "minion", ledger, executor, socket_path(config), table
+        config, "minion", ledger, executor, config.minion_socket, table
     ) as agent:
         if agent.masters:
             ledger.outbox.readdress(agent.masters.names)
@@ -59,6 +59,7 @@ async def _serve(
         executor.before_wait, executor.after_wait = agent.jobs.enter_queue, agent.jobs.leave_queue
         agent.extra_slot = executor.queue.extra_slot
         agent.empty_queues = executor.empty_queues
+        restarter = Restarter(agent, executor, table)
         agent.jobs.adopt_unfinished()
         ready()
         reserve.allocate()
@@ -74,11 +75,20 @@ async def _serve(
         agent.start_upkeep(_AGEING_INTERVAL)
         agent.tasks.every(_RESERVE_INTERVAL, reserve.allocate)
         try:
-            await until_damaged(ledger.db)
+            await _until_one_ends(until_damaged(ledger.db), restarter.until_asked())
         finally:
             with contextlib.suppress(StoreError):  # they then end as interrupted
                 for result in executor.empty_queues():
                     agent.jobs.intake.finish(result)
+
+
+async def _until_one_ends(*waits: Coroutine[None, None, None]) -> None:
+    tasks = [asyncio.create_task(wait) for wait in waits]
+    try:
+        await next(asyncio.as_completed(tasks))
+    finally:
+        for task in tasks:
+            task.cancel()
 
 
 async def _restore_files(config: MinionConfig, agent: Agent) -> None:

@@ -17,6 +17,7 @@ from saltern.master.jobs.routing import (
     after_deadline,
     after_restore,
     apply_report,
+    is_waiting,
     next_deadline,
     summarize,
 )
@@ -64,6 +65,7 @@ class Dispatcher:
         self.commit_observers: list[Observer] = []
         self.on_job_saved: Callable[[], object] = lambda: None
         self._started_at = now()
+        self._restarting: dict[str, float] = {}  # by minion: until when its new jobs are held
         # A record holds a job without its secrets. See `SecretArguments`.
         self.conceal: Callable[[JobRecord, Job], object] = lambda record, job: None
         self.real_job: Callable[[JobRecord], Job | None] = lambda record: record.job
@@ -116,8 +118,15 @@ class Dispatcher:
         self._save([(Target(report.jid, report.minion, report.state, routes), report)])
         return True
 
+    def expect_restart(self, minion: str, seconds: float) -> None:
+        """Hold new jobs for a minion that is about to unlink, each up to its start deadline."""
+        now = self._now()
+        self._restarting = {each: end for each, end in self._restarting.items() if end > now}
+        self._restarting[minion] = now + seconds
+
     def linked(self, via: str, minion: str | None) -> None:
         """A node has linked: send it what it may have missed, and ask about the rest."""
+        self._restarting.pop(minion or "", None)
         if not self._open_targets(via, minion):
             return
         self._store.db.commit()  # a new job waits for this commit, and must be sent first
@@ -239,7 +248,7 @@ class Dispatcher:
                 self._resend_or_inquire(record, via, targets)
 
     def _was_queued_at_reboot(self, target: Target) -> bool:
-        is_unsent = any(r.state == "queued" and not r.epoch for r in target.routes.values())
+        is_unsent = any(map(is_waiting, target.routes.values()))
         return is_unsent and self.record(target.jid).created <= self._store.epochs.last_reboot()
 
     def _load(self, jid: str) -> JobRecord:
@@ -252,9 +261,18 @@ class Dispatcher:
             return {DIRECT: Route("unreachable", cause="No accepted minion has this id.")}
         hops = {via: self.find_hop(via, minion) for via in vias}
         return {
-            via: Route("sent", hop.epoch) if hop else _not_sent(record, via)
+            via: Route("sent", hop.epoch) if hop else self._not_sent(record, via, minion)
             for via, hop in hops.items()
         }
+
+    def _not_sent(self, record: JobRecord, via: str, minion: str) -> Route:
+        who = f"The syndic {via}" if via else "It"
+        if record.queue:
+            cause = f"{who} is not connected, and gets the job if it is back in time."
+            return Route("queued", cause=cause)
+        if via == DIRECT and self._now() < self._restarting.get(minion, 0):
+            return Route("sent", cause="It is restarting.")
+        return Route("unreachable", cause=f"{who} is not connected, so the job was not sent.")
 
     def _send_first(
         self, record: JobRecord, targets: list[Target], only: str | None = None
@@ -262,7 +280,7 @@ class Dispatcher:
         batches: Batches = defaultdict(list)
         for target in targets:
             for via, route in target.routes.items():
-                if route.state == "sent" and only in (None, via):
+                if route.state == "sent" and route.epoch and only in (None, via):
                     batches[via, "" if via else target.minion].append(target)
         for (via, _), batch in batches.items():
             hop = self.find_hop(via, batch[0].minion)
@@ -275,7 +293,7 @@ class Dispatcher:
         current = (self._jobs.target(target.jid, target.minion) for target in batch)
         unsent = [target for target in current if target and target.state in OPEN_STATES]
         for target in unsent:
-            target.routes[via] = _not_sent(record, via)
+            target.routes[via] = self._not_sent(record, via, target.minion)
         self._save_summaries(unsent)
 
     def _resend_or_inquire(self, record: JobRecord, via: str, targets: list[Target]) -> None:
@@ -343,15 +361,6 @@ class Dispatcher:
             self._store.db.after_commit(partial(self.notify_committed, record, result))
             for observer in self.observers:
                 observer(record, result)
-
-
-def _not_sent(record: JobRecord, via: str) -> Route:
-    who = f"The syndic {via}" if via else "It"
-    if record.queue:
-        return Route(
-            "queued", cause=f"{who} is not connected, and gets the job if it is back in time."
-        )
-    return Route("unreachable", cause=f"{who} is not connected, so the job was not sent.")
 
 
 def _names(via: str, batch: list[Target]) -> list[str]:

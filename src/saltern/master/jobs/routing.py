@@ -57,6 +57,14 @@ def apply_report(target: Target, via: str, report: Result) -> Result | None:
     return summarize(target)
 
 
+def is_waiting(route: Route) -> bool:
+    """Whether the job is held for a node that is away.
+
+    Such a route is "sent" if the node is only restarting, so that the caller goes on waiting.
+    """
+    return route.state in ("queued", "sent") and not route.epoch
+
+
 def after_restore(route: Route) -> Route:
     """What a route becomes when the store turns out to be an older copy."""
     if route.state in OPEN_STATES or route.cause == _NEVER_SENT:
@@ -73,7 +81,7 @@ def next_deadline(state: State, start_by: float, now: float, lost_after: float) 
 
 def after_deadline(route: Route, target_state: State) -> Route:
     """What a route becomes when its target's deadline passes without a report."""
-    if route.state == "queued" and not route.epoch:
+    if is_waiting(route):
         return Route("unreachable", cause=_NEVER_SENT)
     if route.state in ("sent", "queued"):
         return Route("unknown", route.epoch, "It did not answer in time.")

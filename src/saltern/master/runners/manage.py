@@ -1,14 +1,17 @@
-"""Which minions are there. The master knows without asking them."""
+"""Which minions are there, and which release they run."""
 
 from typing import Any
 
 from saltern import __version__
 from saltern.client.master import MasterClient
 from saltern.dialect.versions import version_key
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, CommandError
 from saltern.messages.hierarchy import Member
 from saltern.messages.operator import ListPresence
 from saltern.registry import Context, runner
+from saltern.registry.types import Duration
+
+_UPGRADE = "saltutil.upgrade"
 
 
 @runner("manage.status", effect="reads")
@@ -101,14 +104,68 @@ def _status_among(ctx: Context, subset: Any) -> dict[str, list[str]]:
 def versions(ctx: Context) -> dict[str, Any]:
     """Group the minions by how their release of Saltern compares with the master's.
 
+    Those on which an upgrade is running are under `Minion upgrading`.
+
     Example: salt-run manage.versions
     """
+    from saltern.master.workers.node import open_store
+
+    jobs = ctx.shared(open_store).jobs
+    targets = jobs.open_targets()
+    records = filter(None, map(jobs.job, {target.jid for target in targets}))
+    upgrades = {record.job.jid for record in records if record.job.function == _UPGRADE}
+    upgrading = {target.minion for target in targets if target.jid in upgrades}
     groups: dict[str, Any] = {"Master": __version__}
     for member in MasterClient(ctx.config).ask(ListPresence(), list[Member]):
         if not member.syndic:
-            groups.setdefault(_version_group(member), {})[member.id] = (
-                member.connected and member.version
-            )
+            group = "Minion upgrading" if member.id in upgrading else _version_group(member)
+            groups.setdefault(group, {})[member.id] = member.connected and member.version
+    return groups
+
+
+@runner("manage.upgrade", effect="writes")
+def upgrade(
+    ctx: Context,
+    tgt: Any,
+    source: str,
+    tgt_type: str = "glob",
+    source_hash: str | None = None,
+    batch: Any = "10%",
+    batch_wait: Duration = 0,
+    timeout: Duration = 60,
+    saltenv: str | None = None,
+) -> dict[str, dict[str, Any]]:
+    """Move minions to a bundle from the file tree, `batch` at a time, until one of them fails.
+
+    Each goes back to its old bundle by itself unless the new one links within `timeout` seconds.
+
+    Example: salt-run manage.upgrade 'web*' salt://bundles/saltern-1.0-linux-x86_64.tar.xz batch=5
+    """
+    from saltern.client.jobs import job_for
+    from saltern.modules.saltutil.publishing import Pace, publish
+    from saltern.modules.saltutil.upgrade import find_bundle, require_positive
+
+    require_positive(timeout)
+    _, saltenv, digest = find_bundle(ctx, source, source_hash, saltenv)
+    arguments = {"source_hash": f"sha256={digest}", "timeout": timeout, "saltenv": saltenv}
+    job = job_for(tgt, tgt_type, _UPGRADE, [source], arguments)
+    # A minion is silent while it waits for the new bundle, and then while it goes back.
+    pace = Pace(timeout=3 * timeout + 30, batch=batch, batch_wait=batch_wait, failhard=True)
+    groups: dict[str, dict[str, Any]] = {}
+    for result in publish(ctx, job, pace):
+        said = result.shown()
+        if result.ok:
+            group, said = "Upgraded" if said["changed"] else "Up to date", said["new"]
+        elif result.state in ("unreachable", "expired"):
+            group, said = "Not started", result.cause
+        else:
+            group, said = "Failed", str(said).removeprefix("ERROR: ")
+        groups.setdefault(group, {})[result.minion] = said
+    if not groups:
+        raise CommandError("No minion matches the target")
+    if upgraded := list(groups.get("Upgraded", ())):
+        list(publish(ctx, job_for(upgraded, "list", "saltutil.prune_bundles", [], {}), Pace()))
+    ctx.retcode = int("Failed" in groups or "Not started" in groups)
     return groups
 
 

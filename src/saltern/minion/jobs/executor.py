@@ -164,6 +164,9 @@ class ProcessExecutor:
             for jid in set(os.listdir(self._folder)) - unfinished:
                 self._remove_file(jid)
 
+    def has_process(self, jid: str) -> bool:
+        return jid in self._running and self._running[jid].pid is not None
+
     def describe(self) -> list[dict[str, Any]]:
         jobs = (each for each in self._running.values() if each.job.user)  # not internal ones
         return [
