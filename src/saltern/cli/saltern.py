@@ -12,6 +12,7 @@ _COMMANDS = {
     "check": "compile a state tree with no master, and list what is wrong or missing",
     "demo": "start a small fleet on loopback and apply an example site to it",
     "linked": "tell whether this host's running minion has a link to a master",
+    "diff": "show what a proposed tree would change on each host, from exported grains",
     "store": "move a master's store to PostgreSQL, or back it up",
     "migrate": "tell which of a Salt master's minions can move, or take over its keys",
     "swarm": "emulate thousands of minions in one process, to size a master",

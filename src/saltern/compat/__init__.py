@@ -64,11 +64,11 @@ class UserCode:
 
     def namespace(self) -> dict[str, Any]:
         """The globals for code that runs at once, such as a `#!py` SLS. It can import `salt.*`."""
-        from saltern.render.hosts.grains import plain_grains
+        from saltern.render.inputs.mapping import unwatched
 
         ctx = self._ctx
         current = {
-            "__grains__": plain_grains(ctx.grains),
+            "__grains__": unwatched(ctx.grains),
             "__pillar__": ctx.pillar,
             "__opts__": ctx.opts,
         }

@@ -258,6 +258,7 @@ class MasterConfig(Config, kw_only=True):
     worker_threads: Count = 4
     pillar_trusted_grains: list[str] = []
     pillar_timeout: Annotated[float, Meta(gt=0)] = 60
+    preview_timeout: Annotated[float, Meta(gt=0)] = 60
     max_worker_memory_mb: Count = 768
     max_runner_answer_mb: Count = 32
 

@@ -46,6 +46,7 @@ class Credentials(Struct, frozen=True):
     keys: KeyPair
     trust: Trust
     salt_keys: SaltKeys | None = None
+    settings: bytes = b""  # to report in each Hello
 
 
 class Retry(Struct, frozen=True):
@@ -221,6 +222,7 @@ class Upstream:
             process=_PROCESS,
             serials=greeting.serials,
             retry_within=self._retry.most,
+            settings=self._credentials.settings,
         )
 
     async def _find_master(self) -> tuple[Address, DoorReply, Route]:

@@ -14,6 +14,9 @@ Token = Annotated[str, Meta(max_length=64)]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 MAX_GRAINS_BYTES = 4 * 2**20
 Grains = Annotated[bytes, Meta(max_length=MAX_GRAINS_BYTES)]  # a packed mapping
+MAX_SETTINGS_BYTES = 2**16
+Settings = Annotated[bytes, Meta(max_length=MAX_SETTINGS_BYTES)]  # a packed mapping
+SETTINGS = "settings"  # the stored fact that holds them
 
 
 class NotUnderstood(Message):
@@ -58,6 +61,7 @@ class Hello(Message):
     serials: dict[str, Count] = {}  # by store: the serial of its last Welcome
     retry_within: float = 10.0  # seconds until it tries again, if it is refused
     has_ledger: bool = True  # False for stock Salt, behind the gateway
+    settings: Settings = b""  # a minion's, without their secrets
 
 
 class Heartbeat(Message):

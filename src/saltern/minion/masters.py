@@ -27,6 +27,7 @@ from saltern.logs import Log
 from saltern.messages.base import Message
 from saltern.messages.codec import pack, unpack
 from saltern.messages.link import TREE_SETTINGS, FetchPillar, RenderedPillar, Role
+from saltern.secrecy.settings import report_settings
 from saltern.store.outbox import Outbox
 
 log = Log(__name__)
@@ -222,7 +223,8 @@ def configured_masters(
         len(addresses),
     )
     keys, salt_keys = own_key(config.pki_dir, "minion"), SaltKeys(config.pki_dir, "minion_master")
-    credentials = Credentials(config.id, role, keys, trust, salt_keys)
+    settings = report_settings(config) if role == "minion" else b""
+    credentials = Credentials(config.id, role, keys, trust, salt_keys, settings)
     retry = Retry(config.recon_default / 1000, max(config.recon_default, config.recon_max) / 1000)
 
     def master(name: Address, group: list[Address]) -> Master:

@@ -185,7 +185,7 @@ def _sources(
     """One at a time, so that a setting is found without fetching pillar."""
     if not omit_opts:
         if wants_user:  # only then, as it may cost a query to a directory server
-            yield ctx.shared(_implied_settings)
+            yield ctx.shared(implied_settings)
         yield ctx.opts
     if not omit_grains:
         yield ctx.grains
@@ -196,7 +196,7 @@ def _sources(
     yield _DEFAULTS
 
 
-def _implied_settings(ctx: Context) -> Mapping[str, Any]:
+def implied_settings(ctx: Context) -> dict[str, Any]:
     """With no `user` in the config, it is whoever runs this. Formulas look up that account."""
     return {} if ctx.config.user else {"user": user_name(os.geteuid())}
 

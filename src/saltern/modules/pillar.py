@@ -17,6 +17,7 @@ from saltern.errors import CommandError, MissingKeyError
 from saltern.modules.grains import choose_by
 from saltern.pillar.rendering import is_rendering
 from saltern.registry import ArgumentGroup, Context, execution
+from saltern.render.inputs import Call, through_recorder
 from saltern.secrecy import MASK
 
 _MISSING = object()
@@ -207,7 +208,11 @@ def _fresh(ctx: Context, environment: Environment, override: Any = None) -> dict
     if not isinstance(override or {}, dict):
         raise CommandError("Pillar data must be formatted as a dictionary")
     from_saltenv = environment.saltenv if ctx.config.pillarenv_from_saltenv else None
-    return ctx.node.fresh_pillar(ctx, environment.pillarenv or from_saltenv, override or None)
+    pillarenv = environment.pillarenv or from_saltenv
+    call = Call("reads", "pillar.items", (), {"pillarenv": pillarenv, "pillar": override})
+    return through_recorder(
+        ctx, call, lambda: ctx.node.fresh_pillar(ctx, pillarenv, override or None)
+    )
 
 
 def _select(

@@ -122,7 +122,8 @@ def _add_external(render: Rendering, pillar: Data) -> Data:
 
 
 def _open_roots(render: Rendering) -> SlsTree:
-    return SlsTree(render, Roots(_resolve_roots(render.config), render.config))
+    roots = Roots(_resolve_roots(render.config), render.config)
+    return SlsTree(render, render.choose_tree(roots, ""))
 
 
 def _resolve_roots(config: Config) -> dict[str, list[str]]:

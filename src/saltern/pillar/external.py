@@ -8,6 +8,7 @@ from saltern.dialect.merging import copy_data
 from saltern.errors import ArgumentError, PillarError, did_you_mean
 from saltern.pillar.rendering import Data, Rendering, SetupError
 from saltern.registry.binding import Signature
+from saltern.render.inputs import Call, through_recorder
 
 # Name -> its module in `sources`, which has a function of that name. The function takes the
 # rendering and then the arguments from the config, and finds the pillar so far in `ctx.pillar`.
@@ -20,6 +21,7 @@ BUILT_IN = {
     "nodegroups": "nodegroups",
     "stack": "stack",
 }
+_RUN_PROGRAMS = ("cmd_json", "cmd_yaml")
 
 
 def add_external(render: Rendering, pillar: Data) -> None:
@@ -53,7 +55,9 @@ def _run(render: Rendering, name: str, options: Any) -> Any:
     kwargs = options if isinstance(options, dict) else {}
     args = [] if isinstance(options, dict) else options if isinstance(options, list) else [options]
     if own := ctx.extensions.find("pillar", f"{name}.ext_pillar"):
-        return own.call(ctx, [ctx.config.id, ctx.pillar, *args], kwargs)
+        args = [ctx.config.id, ctx.pillar, *args]
+        call = Call("external", f"the ext_pillar {name}", args, kwargs)
+        return through_recorder(ctx, call, lambda: own.call(ctx, args, kwargs))
     if name not in BUILT_IN:
         hint = did_you_mean(name, BUILT_IN)
         raise SetupError(f"it is neither built in nor synced from a _pillar folder.{hint}")
@@ -62,4 +66,7 @@ def _run(render: Rendering, name: str, options: Any) -> Any:
         args, kwargs = Signature(source).bind(args, kwargs)
     except ArgumentError as error:
         raise ArgumentError(f"{name}: {error}") from None
-    return source(render, *args, **kwargs)
+    call = Call(
+        "external" if name in _RUN_PROGRAMS else "source", f"the ext_pillar {name}", [options]
+    )
+    return through_recorder(ctx, call, lambda: source(render, *args, **kwargs))

@@ -1,6 +1,6 @@
 """What the parts of one render share: how to merge and what went wrong."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from saltern.render.hosts.text import HostTextError, host_text
 
 if TYPE_CHECKING:
     from saltern.render.renderer import Renderer
+    from saltern.tree.backend import Backend
 
 Data = dict[Any, Any]
 
@@ -42,6 +43,8 @@ class Rendering:
         self.trace: list[Contribution] | None = None  # kept only when someone asks
         self.environments: set[str] = set()  # those that some tree turned out to hold
         self.sources: dict[str, bool] = {}  # whether each top file and folder was there
+        # For a preview: given a tree and its git remote's URL ("" for the roots), the one to read.
+        self.choose_tree: Callable[[Backend, str], Backend] = lambda tree, url: tree
         self._given: list[Data] = []  # by each source so far
         self._problems: dict[str, str] = {}  # what the minion may see -> the full text
         ctx.shared(_renders).append(self)

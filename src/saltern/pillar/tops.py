@@ -8,7 +8,7 @@ from saltern.errors import TreeError
 from saltern.logs import Log
 from saltern.pillar.rendering import SetupError, describe_error, plain_id
 from saltern.registry import Context
-from saltern.render.hosts.grains import plain_grains
+from saltern.render.inputs.mapping import unwatched
 from saltern.render.top import Matches, add_master_tops
 
 log = Log(__name__)
@@ -37,7 +37,7 @@ def _ask(ctx: Context, name: str) -> Any:
     if name in ctx.config.disable_tops:
         raise SetupError("disable_tops disables it")
     if own := ctx.extensions.find("tops", f"{name}.top"):
-        grains = plain_grains(ctx.grains)
+        grains = unwatched(ctx.grains)
         opts = copy_data(ctx.opts) | {"id": ctx.config.id, "grains": grains}
         return own.call(ctx, [], {"opts": opts, "grains": grains})
     if name == "ext_nodes":

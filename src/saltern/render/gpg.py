@@ -8,6 +8,7 @@ from typing import Any
 from saltern.config import Config
 from saltern.errors import RenderError, describe_os_error
 from saltern.logs import Log
+from saltern.render.inputs import Call, through_recorder
 from saltern.render.source import Source
 
 log = Log(__name__)
@@ -30,7 +31,7 @@ class Decrypter:
         data = value.encode() if isinstance(value, str) and _BEGIN in value else value
         if not isinstance(data, bytes) or _BEGIN.encode() not in data:
             return value
-        plain, count = _MESSAGE.subn(lambda match: self._open(match[0]), data)
+        plain, count = _MESSAGE.subn(self._open_recorded, data)
         if not count:
             self._fail("its END line is missing", data)
             return value
@@ -38,6 +39,10 @@ class Decrypter:
             return plain.rstrip(b"\n").decode()
         except UnicodeDecodeError:
             return plain.rstrip(b"\n")
+
+    def _open_recorded(self, message: re.Match[bytes]) -> bytes:
+        call = Call("decrypt", "the gpg renderer", [message[0]])
+        return through_recorder(self._source.ctx, call, lambda: self._open(message[0]))
 
     def _open(self, message: bytes) -> bytes:
         command = ["gpg", "--homedir", self._keys, "--batch", "--no-tty", "--status-fd", "2", "-d"]

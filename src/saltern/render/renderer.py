@@ -12,6 +12,7 @@ from saltern.errors import RenderError, SourceError
 from saltern.registry import Context, ReadContext
 from saltern.registry.services import Files
 from saltern.render.hosts.text import host_text
+from saltern.render.inputs import Call, through_recorder
 from saltern.render.pipeline import check_renderer, choose_pipeline
 from saltern.render.source import Source
 from saltern.secrecy.names import values_of
@@ -147,7 +148,8 @@ class Renderer:
         if stage == "py":
             from saltern.render.python import render_python
 
-            return render_python(value, source)
+            call = Call("code", f"the py renderer ({source.file})")
+            return through_recorder(self.ctx, call, lambda: render_python(value, source))
         try:
             return _PARSERS[stage](value, source.file) or {}
         except SourceError as error:

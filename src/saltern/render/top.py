@@ -13,6 +13,7 @@ from saltern.logs import Log
 from saltern.registry import Context
 from saltern.registry.services import Files
 from saltern.render.hosts.text import host_text
+from saltern.render.inputs import note_input
 from saltern.targeting.expression import Minion, Nodegroups, parse_target
 from saltern.targeting.subdict import has_wildcard
 
@@ -49,8 +50,12 @@ class ThisMinion:
     """A context as a `Minion`, which fetches grains and pillar only if a target asks."""
 
     def __init__(self, ctx: Context, minion_id: str | None = None) -> None:
-        self._ctx = ctx
-        self.id = minion_id or ctx.config.id
+        self._ctx, self._id = ctx, minion_id
+
+    @property
+    def id(self) -> str:
+        note_input(self._ctx, "id")
+        return self._id or self._ctx.config.id
 
     @property
     def grains(self) -> Mapping[str, Any]:
@@ -66,6 +71,7 @@ class ThisMinion:
 
     @property
     def labels(self) -> Mapping[str, str]:
+        note_input(self._ctx, "labels")
         return self._ctx.shared(assigned_labels)
 
 

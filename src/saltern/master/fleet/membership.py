@@ -14,7 +14,7 @@ from saltern.master.fleet.session_log import SessionLog
 from saltern.master.fleet.sessions import Session
 from saltern.messages.health import FAULTS
 from saltern.messages.hierarchy import Member
-from saltern.messages.link import GrainsChanged, Hello, Welcome
+from saltern.messages.link import SETTINGS, GrainsChanged, Hello, Welcome
 from saltern.store.jobs import DIRECT
 from saltern.store.master import MasterStore
 
@@ -78,6 +78,8 @@ class Membership:
             member.grains = known.grains  # it could not collect them
         if hello.starting and not is_syndic:  # it reports those that it still has
             self._store.minions.set_fact(session.id, FAULTS, None)
+        if not is_syndic:
+            self._store.minions.set_fact(session.id, SETTINGS, hello.settings or None)
         self._directory.update(replace(member, holder=self._store.holder, epoch=hello.epoch))
         if is_syndic:
             self._directory.set_syndic_linked(session.id, True)

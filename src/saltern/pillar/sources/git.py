@@ -56,7 +56,7 @@ def git(render: Rendering, *entries: Any) -> Data:
     remotes = [parse_remote(entry, config) for entry in entries]
     envs = [remote.place(wanted)[1] for remote in remotes]
     opened = [
-        (remote, env, files)
+        (remote, env, render.choose_tree(files, remote.url))
         for remote, env in zip(remotes, envs, strict=True)
         if config.pillarenv in (None, "", env) and (files := _open(remote, wanted, config))
     ]

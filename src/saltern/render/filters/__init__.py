@@ -3,6 +3,10 @@
 A function has the name that templates use, with an underscore added if Python has taken it.
 """
 
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
 FILTERS = {
     "data": """
         append_dict_key_value avg combinations combinations_with_replacement compare_dicts
@@ -34,3 +38,28 @@ FILTERS = {
 }
 TESTS = {"list": ("data", "is_list"), "match": ("text", "matches")}
 GLOBALS = {name: ("runtime", name) for name in ("ifelse", "odict", "raise", "show_full_context")}
+
+
+def _always(*args: Any, **kwargs: Any) -> bool:
+    return True
+
+
+def _without_seed(position: int) -> Callable[..., bool]:
+    return lambda *args, seed=None, **_: (*args[position:], seed)[0] is None
+
+
+def _without_date(date: Any = None, *args: Any, **kwargs: Any) -> bool:
+    """Text and numbers are read by the host's clock and time zone."""
+    return not isinstance(date, datetime)
+
+
+# The filters and globals, Jinja's own too, that observe the host, the clock, chance or the network.
+# Each has a test of its arguments for whether it does. Those that call a function are not listed.
+OBSERVING: dict[str, Callable[..., bool]] = {
+    **dict.fromkeys(FILTERS["host"].split(), _always),
+    **dict.fromkeys(["dns_check", "file_hashsum", "gen_mac", "lipsum"], _always),
+    **dict.fromkeys(["rand_str", "random", "random_hash", "random_str"], _always),
+    **dict.fromkeys(["date_format", "strftime"], _without_date),
+    "random_sample": _without_seed(2),
+    "random_shuffle": _without_seed(1),
+}

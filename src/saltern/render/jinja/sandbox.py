@@ -1,19 +1,22 @@
 """Jinja's sandbox with Salt's additions, and short cuts for the plain data that templates use."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import import_module
 from types import BuiltinMethodType
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, pass_context
+from jinja2.filters import do_pprint
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
 from saltern.dialect.ordering import AsWritten
 from saltern.errors import did_you_mean
-from saltern.render.filters import FILTERS, GLOBALS, TESTS
+from saltern.render.filters import FILTERS, GLOBALS, OBSERVING, TESTS
 from saltern.render.hosts.grains import RecordedGrains
+from saltern.render.inputs import Call, through_recorder
+from saltern.render.inputs.mapping import WatchedDict, unwatched
 from saltern.render.jinja import operators
 from saltern.render.jinja.functions import BoundFunction
 from saltern.render.jinja.options import Options
@@ -34,7 +37,7 @@ class _Missing(StrictUndefined):
     def _undefined_message(self) -> str:
         message, owner = super()._undefined_message, self._undefined_obj
         if isinstance(owner, Mapping) and not self._undefined_hint:
-            for kind in (AsWritten, RecordedGrains):
+            for kind in (AsWritten, RecordedGrains, WatchedDict):
                 message = message.replace(f"{kind.__module__}.{kind.__name__} ", "dict ")
             keys = (key for key in owner if isinstance(key, str))
             if hint := did_you_mean(str(self._undefined_name), keys):
@@ -65,7 +68,7 @@ class Sandbox(SandboxedEnvironment):
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         kind = type(obj)
-        is_dict = kind is dict or kind is AsWritten or kind is RecordedGrains
+        is_dict = kind is dict or kind is AsWritten or kind is RecordedGrains or kind is WatchedDict
         if is_dict and attribute not in _DICT_ATTRIBUTES and attribute in obj:
             return obj[attribute]
         if attribute in _SAFE_METHODS.get(kind, ()):
@@ -99,7 +102,25 @@ def blank_sandbox(options: Options, allow_undefined: bool) -> Sandbox:
         sandbox.filters |= {name: _on_demand(module, name) for name in names.split()}
     sandbox.tests |= {name: _on_demand(*home) for name, home in TESTS.items()}
     sandbox.globals |= {name: _on_demand(*home) for name, home in GLOBALS.items()}
+    for table in (sandbox.filters, sandbox.globals):
+        table |= {name: _observing(name, table[name]) for name in OBSERVING if name in table}
+    sandbox.filters["pprint"] = lambda value: do_pprint(unwatched(value))
     return sandbox
+
+
+def _observing(name: str, function: Any) -> Callable[..., Any]:
+    """Let a recorder see the calls whose result does not follow from their arguments."""
+
+    @pass_context
+    def call(context: Context, /, *args: Any, **kwargs: Any) -> Any:
+        given = (context, *args) if hasattr(function, "jinja_pass_arg") else args
+        if not OBSERVING[name](*args, **kwargs):
+            return function(*given, **kwargs)
+        render: Any = context.environment
+        observation = Call("filter", f"Jinja's {name}", args, kwargs)
+        return through_recorder(render.source.ctx, observation, partial(function, *given, **kwargs))
+
+    return call
 
 
 def _on_demand(module: str, name: str) -> Callable[..., Any]:

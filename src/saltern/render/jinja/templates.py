@@ -99,7 +99,7 @@ class Render(SecretWatchingSandbox):
         """An absolute path works if it lies in the tree. No other file of this host is read."""
         from saltern.tree.roots import Roots
 
-        files = self.source.files
+        files = getattr(self.source.files, "unrecorded", self.source.files)
         return files.paths_for(name, self.source.saltenv) if isinstance(files, Roots) else []
 
     def _relative_paths(self, name: str, parent: str | None) -> list[str]:

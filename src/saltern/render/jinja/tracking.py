@@ -9,9 +9,9 @@ from jinja2 import Template
 from jinja2.environment import TemplateModule
 from jinja2.runtime import Context
 
-from saltern.render.hosts.grains import plain_grains
 from saltern.render.hosts.operations import follow, mask_quoted, note_printed
 from saltern.render.hosts.text import HostText, mask_all
+from saltern.render.inputs.mapping import unwatched
 from saltern.render.jinja.functions import BoundFunction
 from saltern.render.jinja.options import Options
 from saltern.render.jinja.printing import printable
@@ -83,8 +83,8 @@ class TrackingRender(Render):
         self, context: Context, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         host, name = self._host, function._function.name
-        args = tuple(map(plain_grains, args))
-        kwargs = {key: plain_grains(value) for key, value in kwargs.items()}
+        args = tuple(map(unwatched, args))
+        kwargs = {key: unwatched(value) for key, value in kwargs.items()}
         command = args[0] if args else kwargs.get("cmd")
         if name.startswith("cmd.") and isinstance(command, str) and host.positions(command):
             from saltern.render.hosts.structure import check_command

@@ -1,0 +1,1 @@
+"""Compiling a host's highstate without running it, and comparing two such compiles."""
