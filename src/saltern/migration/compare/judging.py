@@ -22,6 +22,7 @@ from saltern.migration.compare.saltern_side import SalternSide
 from saltern.migration.findings import Finding, lacks_named_in
 from saltern.registry.chunk import Chunk
 
+_SAME_ON_ANY_HOST = ("pillar.", "config.", "cp.", "random.", "pkg.version_cmp")
 _UNSURE_ANSWERS = {
     "held": "{} could change something, so it was not run and gave an empty answer.",
     "failed": "{} does not work on this master, so it gave an empty answer.",
@@ -56,7 +57,7 @@ class Judge:
     def verdict(self) -> Verdict:
         salt, verdict = self._salt, self._verdict
         found = list(self._compare()) if salt.pillar is not None else []
-        lacks = list(self._needs.unmet()) if salt.pillar is not None else []
+        lacks = list(self._needs.unmet())
         if salt.errors:
             part = "pillar" if salt.pillar is None else "states"
             cause = self._safe(salt.errors[0], is_pillar=salt.pillar is None)
@@ -68,6 +69,7 @@ class Judge:
             _UNSURE_ANSWERS[call.how].format(call.name.replace("cmd.shell", "cmd.run"))
             for call in salt.calls
             if call.how in _UNSURE_ANSWERS
+            and not (call.how == "read" and call.name.startswith(_SAME_ON_ANY_HOST))
         ]
         verdict.caveats = sorted(set(verdict.caveats))
         verdict.states = len(set(map(key_of, salt.low or [])))

@@ -24,20 +24,25 @@ def in_processes(
     waiting = list(enumerate(tasks))[::-1]
     running: dict[Any, tuple[int, BaseProcess]] = {}
     results: dict[int, T | SalternError] = {}
-    while waiting or running:
-        while waiting and len(running) < at_once:
-            number, task = waiting.pop()
-            receiver, sender = context.Pipe(duplex=False)
-            process = context.Process(target=_work, args=(task, sender))
-            process.start()
-            sender.close()
-            running[receiver] = number, process
-        for ready in wait(list(running)):
-            number, finished = running.pop(ready)
-            assert isinstance(ready, Connection)
-            results[number] = _collect(ready, finished)
-            if progress:
-                progress(len(results), len(tasks))
+    try:
+        while waiting or running:
+            while waiting and len(running) < at_once:
+                number, task = waiting.pop()
+                receiver, sender = context.Pipe(duplex=False)
+                process = context.Process(target=_work, args=(task, sender))
+                process.start()
+                sender.close()
+                running[receiver] = number, process
+            for ready in wait(list(running)):
+                number, finished = running.pop(ready)
+                assert isinstance(ready, Connection)
+                results[number] = _collect(ready, finished)
+                if progress:
+                    progress(len(results), len(tasks))
+    finally:
+        for _, unfinished in running.values():
+            unfinished.terminate()
+            unfinished.join()
     return [results[number] for number in range(len(tasks))]
 
 

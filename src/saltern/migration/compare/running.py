@@ -47,6 +47,7 @@ _NO_GRAINS = (
 def compare_site(request: Request, progress: Callable[[int, int], None]) -> Outcome:
     sys.dont_write_bytecode = True  # users' modules are loaded from Salt's folders
     logs.configure([logs.Sink("quiet", "", "")], {})  # a render's faults can quote pillar
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that scratch is removed
     python = find_python(request.salt)
     with tempfile.TemporaryDirectory(prefix="saltern-compare-") as scratch:
         site = _Site(request, python, os.path.realpath(scratch))
@@ -93,6 +94,9 @@ class _Site:
         if account := configured_account(self._real):
             os.chown(self._scratch, account.pw_uid, account.pw_gid)
             switch_user(account)
+            for path in (os.__file__, __file__, self._python):
+                if not os.access(path, os.R_OK):
+                    raise ArgumentError(f"The master's user '{self._real.user}' cannot read {path}")
         os.environ["TMPDIR"] = tempfile.tempdir = self._scratch
         return is_confined
 
