@@ -241,3 +241,10 @@ def test_a_masters_config_gives_environments_nodegroups_and_ext_pillar(site, cap
     assert output.endswith("SLS files: 2, errors: 1, warnings: 1\n")
     assert "Pillar does not render" in (output := report()) and "'all'" in output
     assert not (site.root / "master").exists()
+
+
+def test_a_module_that_declines_to_load_here_may_load_on_a_minion(site, run):
+    site.write("states/_states/frob.py", "def __virtual__():\n    return False, 'no frobctl'")
+    site.write("states/a.sls", "a: frob.nicate")
+    status, output = run()
+    assert (status, "no frobctl" in output) == (0, True)

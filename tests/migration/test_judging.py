@@ -28,7 +28,7 @@ def judge(site):
     site.write("conf/master", json.dumps(site.settings))
     site.write("states/top.sls", "base: {'*': [a]}")
     site.write("pillar/top.sls", "base: {'*': [a]}")
-    site.write("salt/states/frob.py", "def nicate(name): ...")
+    site.write("salt/states/frob.py", "def nicate(name): ...\ndef mod_watch(name): ...")
     site.write("salt/states/file.py", "def absent(name, shred=False): ...")
     site.write("salt/modules/frobmod.py", "__virtualname__ = 'frob'\ndef size(): ...")
     library = SaltLibrary({kind: [f"{site.root}/salt/{kind}"] for kind in ("states", "modules")})
@@ -162,3 +162,18 @@ def test_blockers_are_ranked_by_the_hosts_that_they_free():
 def test_a_bad_input_file_is_explained(site, read, text, cause):
     with pytest.raises(ArgumentError, match=cause):
         read(str(site.write("input", text)))
+
+
+def test_a_module_that_needs_the_minions_program_is_not_a_blocker(judge, site):
+    site.write("states/_states/frob.py", "def __virtual__():\n    return False, 'no frobctl'")
+    verdict = judge("a: frob.nicate", Compiled({}, [low("frob.nicate", "a")]))
+    assert verdict.status == "ready"
+    assert verdict.caveats == ["The module frob is installed, but does not load on this master."]
+
+
+def test_watch_is_lacking_only_where_salt_acts_on_it(judge, site):
+    site.write("states/_states/frob.py", "def nicate(name): ...")
+    sls, watch = "{0}: test.nop\nw: {{{1}: [watch: [test: {0}]]}}", {"watch": [{"test": "a"}]}
+    for function, expected in (("host.absent", []), ("frob.nicate", ["state frob.mod_watch"])):
+        states = [low("test.nop", "a"), low(function, "w", order=10001, **watch)]
+        assert causes(judge(sls.format("a", function), Compiled({}, states))) == expected

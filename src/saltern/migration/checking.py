@@ -16,7 +16,7 @@ from saltern.engine.graph import Graph
 from saltern.engine.loading import Address, Loader, list_sls
 from saltern.engine.problems import Problem, Problems
 from saltern.errors import PillarError, SalternError, SourceError, TargetError
-from saltern.migration.findings import lacks_named_in
+from saltern.migration.findings import declines_to_load, lacks_named_in
 from saltern.migration.imports import unserved_names
 from saltern.migration.platforms import missing_providers
 from saltern.migration.samples import Sample, rules_of, sample_for
@@ -146,13 +146,17 @@ class Check:
         self.covered.update(loader.origins)
         self.warnings += map(loader.describe, dict.fromkeys(attempt.warnings))
         for problem in loader.certain_problems():
-            if problem in self._seen:
+            # The name that is suggested for a missing target depends on the run.
+            key = replace(problem, text="") if problem.missing else problem
+            if key in self._seen:
                 continue
-            self._seen.add(problem)
+            self._seen.add(key)
             text = loader.describe(problem)
             is_sure = has_own_pillar and not (alone and "grains" in text)
             if alone and problem.missing:
                 self._loose_ends.append((problem.missing, text))
+            elif declines_to_load(problem.text):
+                self.warnings.append(f"{text}\nNot checked: the module may load on other hosts.")
             elif not is_sure and _MISSING_DATA.search(problem.text.partition("\n")[0]):
                 self.warnings.append(
                     f"{text}\nNot checked: it needs pillar or grains that this host lacks. "

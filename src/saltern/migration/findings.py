@@ -44,3 +44,8 @@ def lacks_named_in(error: str) -> Iterator[Finding]:
             for name in dict.fromkeys(names):
                 yield missing_function(kind, name) if kind == "function" else Finding(kind, name)
             return
+
+
+def declines_to_load(error: str) -> bool:
+    """Such a module is installed, and may well load on a host that has its program."""
+    return "declined to load" in error

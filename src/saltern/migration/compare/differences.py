@@ -1,6 +1,6 @@
 """Where two pillars or two low states differ."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -40,20 +40,19 @@ def key_of(state: Low) -> StateKey:
 
 
 def differing_states(
-    salt: Sequence[Low], saltern: Sequence[Low], is_ordered: bool, has: Callable[[str], bool]
+    salt: Sequence[Low], saltern: Sequence[Low], is_ordered: bool
 ) -> Iterator[Difference]:
     """A path is an SLS, a function and an argument, or fewer: IDs and names can hold secrets.
 
-    `is_ordered` tells whether Salt's list is in the order of the run. `has` tells whether Saltern
-    has a state function.
+    `is_ordered` tells whether Salt's list is in the order of the run.
     """
     theirs, ours = ({key_of(state): state for state in side} for side in (salt, saltern))
     for key in theirs | ours:
         if key not in theirs or key not in ours:
             yield Difference(key[:2], theirs.get(key, ABSENT), ours.get(key, ABSENT))
             continue
-        # Each side turns `watch` into `require` for a module that it cannot load on this host.
-        ignores_watch = "watch" not in theirs[key] or not has(key[1])
+        # Either side may turn `watch` into `require` if it finds no `mod_watch` on this host.
+        ignores_watch = "watch" not in theirs[key] or "watch" not in ours[key]
         left, right = (_comparable(side[key], ignores_watch, is_ordered) for side in (theirs, ours))
         for found in differing(left, right):
             yield Difference((*key[:2], found.path[0]), found.salt, found.saltern)

@@ -69,6 +69,7 @@ class Judge:
             _UNSURE_ANSWERS[call.how].format(call.name.replace("cmd.shell", "cmd.run"))
             for call in salt.calls
             if call.how in _UNSURE_ANSWERS
+            and f"function {call.name}" not in by_cause
             and not (call.how == "read" and call.name.startswith(_SAME_ON_ANY_HOST))
         ]
         verdict.caveats = sorted(set(verdict.caveats))
@@ -111,13 +112,9 @@ class Judge:
                 yield Finding("pillar", f"differs at {path}", self._describe(each))
 
     def _state_findings(self, salt: list[Low], ours: list[Low]) -> Iterator[Finding]:
-        def compare(other: list[Low]) -> list[Difference]:
-            has = lambda name: self._needs.find("states", name) is not None  # noqa: E731
-            return list(differing_states(salt, other, self._is_ordered, has))
-
-        differences = compare(ours)
+        differences = list(differing_states(salt, ours, self._is_ordered))
         again = self._salt_again.low if differences else None
-        varying = {each.path for each in compare(again or salt)}
+        varying = {each.path for each in differing_states(salt, again or salt, self._is_ordered)}
         for each in differences:
             sls, function, *argument = each.path
             place = f"{' of '.join([*map(str, argument), function])} in SLS {sls}"
