@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import takewhile, zip_longest
+from itertools import groupby, takewhile, zip_longest
+from posixpath import normpath
 from typing import Any
 
 from saltern.errors import ErrorList, PillarError, SalternError
@@ -20,6 +21,7 @@ from saltern.migration.compare.records import Compiled, Low, Rendered, Verdict
 from saltern.migration.compare.salt_library import SaltLibrary
 from saltern.migration.compare.saltern_side import SalternSide
 from saltern.migration.findings import Finding, lacks_named_in
+from saltern.preview.contents import Content
 from saltern.registry.chunk import Chunk
 
 _SAME_ON_ANY_HOST = ("pillar.", "config.", "cp.", "random.", "pkg.version_cmp")
@@ -125,34 +127,39 @@ class Judge:
 
     def _file_findings(self, low: list[Low], chunks: list[Chunk]) -> Iterator[Finding]:
         by_key = {key_of(chunk.as_low()): chunk for chunk in chunks}
-        for at, file in enumerate(self._salt.files):
-            state = low[file.state]
-            name = file.source.partition("?")[0] or f"contents in SLS {state.get('__sls__')}"
-            chunk = by_key.get(key_of(state))
-            if not chunk or not chunk.arguments.get("template"):
+        for at, group in groupby(self._salt.files, lambda file: file.state):
+            if not (chunk := by_key.get(key_of(low[at]))):
                 continue
+            files = [(file, _name_of(file, chunk)) for file in group]
+            failed = [name for file, name in files if file.text is None]
             try:
-                text = self._side.render(chunk, chunks, file)
+                ours = {normpath(k): v for k, v in self._side.render(chunk, chunks).items()}
             except (SalternError, ImportError) as error:
-                if file.text is not None:
-                    yield from self._failure("file", error, name)
+                if not failed:
+                    yield from self._failure("file", error, files[0][1])
                     continue
                 yield from (each for each in lacks_named_in(str(error)) if each.kind == "renderer")
-                text = b""
-            if file.text is None and text is not None:
-                self._verdict.caveats.append(f"Salt cannot render {name} here: not compared.")
-            elif file.text is not None:
-                self._verdict.files += 1
-                yield from self._text_findings(name, at, file, text or b"")
+                ours = {}
+            for file, name in files:
+                if file.text is not None and (content := ours.get(normpath(file.name))):
+                    self._verdict.files += 1
+                    yield from self._text_findings(name, file, content)
+                elif file.text is not None and not failed:
+                    self._verdict.caveats.append(f"Saltern does not copy {name}: not compared.")
+            self._verdict.caveats += [f"Salt cannot render {n} here: not compared." for n in failed]
 
-    def _text_findings(self, name: str, at: int, file: Rendered, ours: bytes) -> Iterator[Finding]:
-        differences = _differing_lines(file.text, ours)
-        again = self._salt_again.files[at : at + 1] if differences else []
-        varying = {each.path for other in again for each in _differing_lines(file.text, other.text)}
+    def _text_findings(self, name: str, file: Rendered, ours: Content) -> Iterator[Finding]:
+        if Content.of(file.text or b"").digest == ours.digest:
+            return
+        differences = _differing_lines(file.text, ours.data)
+        again = [each for each in self._salt_again.files if each.source == file.source]
+        texts = [each.text for each in again if each.name == file.name] or [file.text]
+        varying = {each.path for each in _differing_lines(file.text, texts[0])}
         if first := next((each for each in differences if each.path not in varying), None):
             values = f" {self._describe(first)}" if self._show_values else ""
-            yield Finding("file", f"{name} differs", f"First at line {first.path[0]}.{values}")
-        elif differences:
+            line = "" if ours.data is None else f"First at line {first.path[0]}.{values}"
+            yield Finding("file", f"{name} differs", line)
+        else:
             self._note_varying(f"Part of {name}")
 
     def _note_varying(self, what: str) -> None:
@@ -187,6 +194,11 @@ class Judge:
             return place
         cause = without_pillar(cause, self._salt.pillar)
         return self._secrets.redact(f"{place}{colon}{cause}")[:300]
+
+
+def _name_of(file: Rendered, chunk: Chunk) -> str:
+    """Its source, since a destination may have been made from a secret."""
+    return file.source.partition("?")[0] or f"contents in SLS {chunk.sls}"
 
 
 def _differing_lines(salt: bytes | None, saltern: bytes | None) -> list[Difference]:

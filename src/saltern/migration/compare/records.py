@@ -41,7 +41,7 @@ class Call(Struct):
 
 class Rendered(Struct):
     state: int  # its position in the low state
-    name: Any
+    name: str
     source: str  # "" for inline contents
     text: bytes | None  # None if it does not render
 

@@ -25,6 +25,7 @@ import salt.pillar
 import salt.state
 import salt.states.file
 import salt.utils.extmods
+import salt.utils.files
 import salt.utils.minions
 import salt.utils.stringutils
 import salt.utils.templates
@@ -282,7 +283,12 @@ def _states(master: Any, opts: Any, found: Any) -> None:
     found["low"] = plain(low)  # a copy, as a template may change its context
     functions = highstate.state.functions
     found["files"] = [
-        {"state": at, "name": name, "source": source, "text": _text(functions, state, name, source)}
+        {
+            "state": at,
+            "name": str(name),
+            "source": source,
+            "text": _text(functions, state, name, source),
+        }
         for at, state in enumerate(low)
         if state["state"] == "file" and state.get("template")
         for name, source in _templates(functions, state)
@@ -333,7 +339,8 @@ def _templates(functions: Any, state: Any) -> Any:
         folder = path.rstrip("/") + "/"
         below = functions["cp.list_master"](saltenv, folder) if state["fun"] == "recurse" else []
         patterns = state.get("include_pat"), state.get("exclude_pat")
-        for file in below:
+        links = functions["cp.list_master_symlinks"](saltenv, folder) if below else {}
+        for file in (each for each in below if not (state.get("keep_symlinks") and each in links)):
             relative = file[len(folder) :]
             if salt.utils.stringutils.check_include_exclude(relative, *patterns):
                 url = "salt://" + file + "?saltenv=" + saltenv
@@ -348,17 +355,22 @@ def _text(functions: Any, state: Any, name: str, source: str) -> Any:
     stray = {key: value for key, value in state.items() if key not in taken and key[:2] != "__"}
     engine, saltenv = state["template"], state.get("saltenv") or state["__env__"]
     context, defaults = copy.deepcopy([state.get("context"), state.get("defaults")])
+    encoding = state.get("encoding") or "utf-8"
     try:
         if not source:
             render = functions["file.apply_template_on_contents"]
-            text = render(state["contents"], engine, context, defaults, saltenv)
-            return text.encode() if isinstance(text, str) else None
-        access = state.get("user"), state.get("group"), state.get("mode"), None
+            lines = "".join(line + "\n" for line in state["contents"].splitlines())
+            lines = lines if state.get("contents_newline", True) else lines.rstrip("\n")
+            return render(lines, engine, context, defaults, saltenv).encode(encoding)
+        mode = state.get("file_mode" if state["fun"] == "recurse" else "mode")
+        mode = None if str(mode).lower() == "keep" else salt.utils.files.normalize_mode(mode)
+        access = state.get("user"), state.get("group"), mode, None
         path, _, _ = functions["file.get_managed"](
             name, engine, source, "", None, *access, saltenv, context, defaults, **stray
         )
         with open(path, "rb") as file:
-            return file.read() if os.path.basename(path).startswith("__salt.tmp.") else None
+            data = file.read()
+        return data if encoding == "utf-8" else data.decode().encode(encoding)
     except Exception:  # noqa: BLE001 - it may need a file or a program that only the minion has
         return None
 

@@ -1,6 +1,5 @@
 """Compiling one host with Saltern: its pillar as a master would, and its states as a minion."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,21 +11,17 @@ from saltern.engine.session import Options, Session
 from saltern.engine.top import top_matches
 from saltern.master.workers.node import context_for_minion
 from saltern.messages.codec import pack, unpack_value
-from saltern.migration.compare.records import Call, Rendered
+from saltern.migration.compare.records import Call
 from saltern.migration.read_only import ReadOnlyCode, ReadOnlyNode
-from saltern.modules.file.sources import TreeSource
-from saltern.modules.file.sourcetext import Templating
 from saltern.modules.saltutil.copying import sync_kinds
-from saltern.ops.access import Access
 from saltern.pillar.compiling import compile_pillar
 from saltern.pillar.tops import tops_for
+from saltern.preview.compiling import compile_highstate
+from saltern.preview.contents import Content, contents_of
 from saltern.registry import Context
 from saltern.registry.chunk import Chunk, StateInfo, StateRun
 from saltern.registry.services import Files
-from saltern.states.file.content import Encoding, Literal, render_source, render_text
-from saltern.states.file.managed import template_facts
 from saltern.tree.sources import StateTree
-from saltern.tree.urls import missing, parse_salt_url
 
 
 class _Minion(ReadOnlyNode):
@@ -77,28 +72,12 @@ class SalternSide:
     def compile_states(self, pillar: dict[str, Any]) -> Program:
         self._node.given_pillar = pillar
         sync_kinds(self.ctx, None, ["base"])
-        session = Session(self.ctx, Options())
-        matches = top_matches(session)
+        matches = top_matches(Session(self.ctx, Options()))
         sync_kinds(self.ctx, None, list(matches) or ["base"])
-        session.loader.load(matches)
-        return session.compile()
+        return compile_highstate(self.ctx, matches)
 
-    def render(self, chunk: Chunk, chunks: Iterable[Chunk], file: Rendered) -> bytes | None:
-        """Render a template that Salt rendered for the same state. None if it is not text."""
-        ctx, given = self.ctx, copy_data(chunk.arguments)
-        ctx.saltenv = given.get("saltenv") or chunk.saltenv or "base"
-        ctx.state = StateInfo(chunk, StateRun(list(chunks), {}))
-        tables = {key: given[key] for key in ("context", "defaults") if given.get(key)}
-        templating = Templating(template=given["template"], **tables)
-        reading = ctx.read_only
-        if not file.source:
-            facts = {"name": file.name}
-            return render_text(reading, templating, given["contents"], "contents", facts).encode()
-        path, saltenv = parse_salt_url(file.source, ctx.saltenv)
-        if not (info := ctx.files.find(path, saltenv)):
-            raise missing(path, saltenv)
-        source = TreeSource(file.source, ctx.files, path, saltenv, info)
-        facts = template_facts(reading, file.name, Access())
-        facts |= {key: given.get(key) for key in ("user", "group", "mode")}
-        content = render_source(reading, templating, source, Encoding(), facts)
-        return content.data if isinstance(content, Literal) else None
+    def render(self, chunk: Chunk, chunks: list[Chunk]) -> dict[str, Content]:
+        """What a state would write, by path."""
+        self.ctx.saltenv = chunk.controls.saltenv or chunk.saltenv or "base"
+        self.ctx.state = StateInfo(chunk, StateRun(chunks, {}))
+        return contents_of(self.ctx, chunk)
