@@ -93,6 +93,17 @@ def test_failures_name_their_place(review, edits, words):
     assert words in review.diff(edits)["failed"]["web1"]
 
 
+def test_a_failure_that_is_not_new_says_so(review):
+    review.write({"states/app.sls": "{{ broken }}"})
+    assert review.diff({})["failed"]["web1"].endswith("It does not compile today either.")
+
+
+def test_a_pillar_that_stays_the_same_needs_no_compile(review):
+    review.write({"states/app.sls": "{{ salt.pkg.version('a') }}"})
+    result = review.diff({"pillar/app.sls": "port: {{ 81 if grains.id == 'web2' else 80 }}"})
+    assert (result["unchanged"], list(result["uncertain"])) == (["web1"], ["web2"])
+
+
 def test_a_repair_is_a_change(review):
     review.write({"states/app.sls": "{{ broken }}"})
     assert "does not compile today" in only_change(review.diff({"states/app.sls": ""}))["note"]
@@ -145,6 +156,18 @@ def test_what_is_known_of_the_host(review, expression, value):
     review.write({"states/word": "hello"})
     result = review.diff({"states/app.sls": f"idle: {{test.nop: [v: {{{{ {expression} }}}}]}}"})
     assert only_change(result) == {"altered": {"test: idle": {"v": {"new": value}}}}
+
+
+def test_master_tops_and_nodegroups_choose_states(review):
+    review.write({"nodes.sh": "[ $1 = web1 ] && echo 'classes: [extra]'; true"})
+    review.write({"states/extra.sls": "", "states/top.sls": "base: {N@second: [other]}"})
+    review.write({"states/other.sls": ""})
+    review.settings = {
+        "master_tops": {"ext_nodes": f"sh {review.root}/nodes.sh"},
+        "nodegroups": {"second": "L@web2"},
+    }
+    assert review.diff({"states/extra.sls": "a: test.nop"})["unchanged"] == ["web2"]
+    assert review.diff({"states/other.sls": "a: test.nop"})["unchanged"] == ["web1"]
 
 
 def test_changed_python_is_reported(review):

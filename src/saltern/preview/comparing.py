@@ -50,6 +50,8 @@ def judge(real: Pair, compile_masked: Callable[[], Pair], secrets: Secrets) -> V
         is_exact = change and ((new is real[1] and old is real[0]) or change == shown(real))
         return Verdict(kind, change if is_exact else change | {"note": _NOT_ALL_SHOWN})
     reasons = _problems(old, new) if kind == "failed" else _needs(old, new)
+    if kind == "failed" and old.problems:
+        reasons = [*reasons, "It does not compile today either."]
     return Verdict(kind, reasons=for_output(reasons or [_NO_DETAILS], secrets))
 
 

@@ -36,8 +36,8 @@ _VIRTUAL_NAME = re.compile(r"""(?m)^__virtualname__\s*=\s*['"](\w+)""")
 
 class Host(Struct, frozen=True):
     id: str
-    grains: dict[str, Any]
-    settings: dict[str, Any] = {}  # as it reported them; the others have their defaults
+    grains: dict[Any, Any]
+    settings: dict[Any, Any] = {}  # as it reported them; the others have their defaults
     labels: dict[str, str] = {}
 
 

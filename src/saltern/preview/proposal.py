@@ -86,7 +86,7 @@ def _find(
     cause = (
         f"nor a branch, a tag or a full commit id in {places}"
         if places
-        else "and git holds no root"
+        else "and the tree is not in git"
     )
     raise ArgumentError(f"{name}: '{text}' is not a folder, {cause}.{did_you_mean(text, known)}")
 

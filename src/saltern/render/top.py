@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import filter as filter_glob
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
@@ -34,7 +35,13 @@ class Rule(Struct):
     ignore_missing: bool = False
 
     def matches(self, minion: Minion, nodegroups: Nodegroups | None) -> bool:
-        return parse_target(self.target, self.matcher or "compound", nodegroups).matches(minion)
+        kind = self.matcher or "compound"
+        if kind == "nodegroup" or "N@" in self.target:
+            return parse_target(self.target, kind, nodegroups).matches(minion)
+        return _parse_once(self.target, kind).matches(minion)
+
+
+_parse_once = lru_cache(maxsize=1024)(parse_target)  # a master matches the same for every minion
 
 
 Top = dict[str, dict[str, Rule]]  # by environment, then by target

@@ -25,6 +25,8 @@ from saltern.render.inputs.record import Inputs, fingerprint
 from saltern.render.inputs.recorder import Recorder
 from saltern.tree.sources import StateTree
 
+log = logs.Log(__name__)
+
 _GUESSED = "It needs an encrypted value that was not decrypted, for its pillar"
 
 
@@ -88,10 +90,15 @@ class Previewer:
                 verdict = with_modules(self._judge(host, pillars), *self._synced)
         except SalternError as error:  # a tree cannot be read
             return PreviewReply(Verdict("failed", reasons=[str(error)]))
-        is_same = isinstance(pillars.old, bytes) and pillars.old == pillars.new
-        return PreviewReply(verdict, is_same, "saltern.compat.runtime" in sys.modules)
+        except Exception as error:  # its text could quote a secret
+            log.exception("The preview of %s failed unexpectedly", host.id)
+            cause = f"Its compile raised {type(error).__name__}"
+            return PreviewReply(Verdict("failed", reasons=[cause]))
+        return PreviewReply(verdict, pillars.are_same, "saltern.compat.runtime" in sys.modules)
 
     def _judge(self, host: Host, pillars: Pillars) -> Verdict:
+        if not self._proposal.states and pillars.are_same:
+            return Verdict("unchanged")
         old, new = self._open(host, (pillars.old, pillars.new), pillars.tops)
         situation = ascii((old.top, new.top, self._synced, host.grains.get("username")))
         secrets = fingerprint(sorted(pillars.secrets.values))

@@ -47,6 +47,10 @@ class Pillars:
             # What this render calls a secret must not decide what is shown: that would be a signal.
             self.new = self._render(self._as_proposed, Secrets(config))
 
+    @property
+    def are_same(self) -> bool:
+        return isinstance(self.old, bytes) and self.old == self.new
+
     def masked(self) -> tuple[Pillar, Pillar]:
         """Both with stand-ins. A proposal is rendered again, as it may have encoded a secret."""
         if not self._proposal.pillar:
@@ -102,7 +106,9 @@ class Pillars:
             render = begin(ctx, self._pillarenv, host.labels)
             render.choose_tree = choose
             packed = pack(finish(render))
-            if may_run and self._config.master_tops:
+            if self._config.master_tops and self.answers.usual is None:  # once, with today's
+                if not may_run:
+                    raise NeedsHost("master_tops")
                 self.tops = tops_for(ctx)
         except PillarError as error:
             return Compiled(problems=[f"Pillar does not render. {error.detail or error}"])
