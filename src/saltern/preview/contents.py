@@ -18,6 +18,7 @@ from saltern.registry.chunk import Chunk
 from saltern.registry.functions import find_built_in
 from saltern.registry.types import parse_mode
 from saltern.render.inputs import Call, through_recorder
+from saltern.render.pipeline import RENDERERS
 from saltern.secrecy.names import values_of
 from saltern.states.file.accumulated import accumulated, accumulators
 from saltern.states.file.content import Literal, render_source, render_text
@@ -124,7 +125,7 @@ def _any_state(ctx: Context, chunk: Chunk) -> Iterator[tuple[str, Content]]:
             "accumulated",
             Content.of("".join(f"{x}\n" for each in collected for x in each.chunks)),
         )
-    if engine not in ("jinja", "py"):  # a user's state may mean anything by `template`
+    if engine not in RENDERERS:  # a user's state may mean anything by `template`
         return
     is_script = chunk.function.endswith("script")
     sources = given.get("source") or given.get("sources") or (chunk.name if is_script else [])
