@@ -11,6 +11,7 @@ import pytest
 from support import probing
 
 import saltern
+from saltern.host import freebsd
 
 SOURCES = Path(saltern.__file__).parent
 NAMES = "|".join(" ".join(portable_probe.LINUX_ONLY.values()).split())
@@ -64,3 +65,11 @@ print(attributes.read_attributes("file"))
     assert said.splitlines()[:2] == [f"{boot} True", f"['s'] {os.getuid()}"]
     assert "'user.one': b'1'" in said and "'user.empty': b''" in said
     assert (file.read_bytes(), file.stat().st_mode & 0o777) == (b"new", 0o640)
+
+
+@pytest.mark.parametrize(("flags", "appends"), [("wa", True), ("w", False), ("", False)])
+def test_freebsds_fuser_tells_whether_a_file_is_appended_to(tmp_path, monkeypatch, flags, appends):
+    (fuser := tmp_path / "fuser").write_text(f'#!/bin/sh\nprintf "%s:{flags}\\n" "$1" >&2\n')
+    fuser.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert freebsd.is_open_for_appending("/var/log/mail") is appends

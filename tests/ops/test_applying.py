@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from msgspec import msgpack
-from support.acls import rights_of, share_with_one_user
+from support.acls import COPIED_RIGHTS, rights_of, share_with_one_user
 
 import saltern.states
 from saltern.engine.converging import converge
@@ -171,6 +171,7 @@ def test_no_state_opens_a_file_or_takes_the_whole_context():
     assert [path.name for path in sources if forbidden.search(path.read_text())] == []
 
 
+@pytest.mark.linux
 @pytest.mark.parametrize(("how", "keeps_inode"), [("a", True), ("r", False), ("r+", False)])
 def test_only_a_file_that_is_open_for_appending_keeps_its_inode(site, how, keeps_inode):
     path = site.write("work/log", "password\n")
@@ -185,7 +186,7 @@ def test_a_copy_onto_a_file_with_two_names_brings_its_acl(site):
     share_with_one_user(source)
     os.link(path, site.work / "twin")
     assert site.call("file.copy", str(source), str(path))
-    assert ((site.work / "twin").read_text(), rights_of(path)) == ("secret", (0, 4))
+    assert ((site.work / "twin").read_text(), rights_of(path)) == ("secret", COPIED_RIGHTS)
 
 
 def test_a_cache_whose_lock_is_another_users_is_not_used(site, monkeypatch):

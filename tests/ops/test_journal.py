@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 from ops.trees import describe, plant, random_op
-from support.acls import rights_of, share_with_one_user
+from support.acls import COPIED_RIGHTS, rights_of, share_with_one_user
 
 from saltern.ops import Remove, WriteFile
 from saltern.ops.journal import read_journal
@@ -45,7 +45,7 @@ def test_a_removed_file_comes_back_with_its_acl(site):
     share_with_one_user(path)
     ctx.applier.apply(Remove(str(path)))
     undo_all(ctx)
-    assert (path.read_text(), rights_of(path)) == ("secret", (0, 4))
+    assert (path.read_text(), rights_of(path)) == ("secret", COPIED_RIGHTS)
 
 
 def test_a_name_that_is_not_utf_8_is_journalled(site):

@@ -117,6 +117,7 @@ def test_a_program_that_has_a_file_open_keeps_writing_to_it(site):
     assert file.read_text() == "unfinished\nstate\nprogram\nfunction\nprogram\n"
 
 
+@pytest.mark.linux
 @pytest.mark.parametrize(
     "function", ["replace", "line", "blockreplace", "comment", "uncomment", "sed"]
 )

@@ -4,7 +4,7 @@ import os
 import time
 
 import pytest
-from support.acls import rights_of, share_with_one_user
+from support.acls import COPIED_RIGHTS, rights_of, share_with_one_user
 from support.converging import converge, refusal
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="hands files to another account")
@@ -217,7 +217,7 @@ def test_a_backup_or_a_copy_is_no_more_readable_than_the_original(site):
     assert site.call("file.copy", str(original), f"{site.work}/called") is True
     backup = site.call("file.list_backups", str(original))[0]["Location"]
     copies = [original, backup, *(site.work / name for name in ("copy", "folder/key", "called"))]
-    assert [rights_of(path) for path in copies] == [(0, 4)] * 5
+    assert [rights_of(path) for path in copies] == [(0, 4), *[COPIED_RIGHTS] * 4]
 
 
 @pytest.mark.parametrize("zero", [0, "0", "0000"])

@@ -3,7 +3,11 @@
 import os
 import struct
 
+from saltern.host.kernel import IS_LINUX
+
 ACL = "system.posix_acl_access"
+# What `rights_of` gives for a copy of a shared file. On FreeBSD a copy has no ACL.
+COPIED_RIGHTS = (0, 4) if IS_LINUX else (0, 0)
 
 
 def share_with_one_user(path):

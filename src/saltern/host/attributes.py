@@ -30,7 +30,8 @@ def read_attributes(path: int | str) -> dict[str, bytes]:
 
 
 def read_acl(path: str) -> dict[str, bytes]:
-    return {name: value for name, value in read_attributes(path).items() if name == _ACL}
+    found = read_attributes(path)
+    return {name: found[name] for name in (_ACL, _FREEBSD_ACL) if name in found}
 
 
 def has_acl_that_cannot_be_copied(path: str) -> bool:

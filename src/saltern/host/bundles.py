@@ -15,6 +15,8 @@ import psutil
 
 from saltern.errors import CommandError, describe_os_error
 from saltern.host.files import CHUNK_SIZE, remove_path, replace_symlink, sync_path
+from saltern.host.process import which
+from saltern.host.tools import run_tool
 
 MINION = "bin/salt-minion"
 
@@ -68,6 +70,8 @@ class Bundles:
                     _extract(tar, self._scratch, top, digest)
                     os.rename(os.path.join(self._scratch, top), bundle)
                     sync_path(self._folder)
+                if which("restorecon"):  # under SELinux, the labels decide how a service starts
+                    run_tool("restorecon", "-R", bundle, check=False)
                 return bundle
         except (tarfile.TarError, EOFError, lzma.LZMAError, zlib.error) as error:
             problem = str(error).splitlines()[0].rstrip(":")
