@@ -1,24 +1,15 @@
+# ruff: noqa: F811
 """Releases of programs that the tests cannot install. The stand-ins follow their sources."""
 
 import pytest
-from support.stand_ins import put_on_path
+from support.stand_ins import stand_in  # noqa: F401
 
 from saltern.errors import CommandError
-from saltern.modules.pkg.interface import Options
+from saltern.modules.pkg.apt.manager import Apt
+from saltern.modules.pkg.interface import Group, Options
 from saltern.modules.pkg.rpm.dnf import Dnf
+from saltern.modules.pkg.rpm.listings import parse_advisories, parse_group
 from saltern.modules.service.systemd import Systemd
-
-
-@pytest.fixture
-def stand_in(site, monkeypatch):
-    """Install a program, and give the function that lists its command lines."""
-
-    def install(name, script=""):
-        calls = site.write(f"{name}.calls", "")
-        put_on_path(site, monkeypatch, name, f'echo "$@" >> {calls}\n{script}')
-        return lambda: calls.read_text().splitlines()
-
-    return install
 
 
 @pytest.mark.parametrize(
@@ -89,3 +80,82 @@ def test_no_openssh_is_told_to_trust_a_changed_host_key(site, stand_in, version,
         site.call("git.remote_refs", "git@127.0.0.1:app", identity=str(site.write("key", "")))
     prefix = "-oStrictHostKeyChecking="
     assert [word.removeprefix(prefix) for word in calls()[-1].split() if prefix in word] == want
+
+
+def test_yum_3_fails_for_any_missing_name_and_downgrades_by_its_own_verb(stand_in, monkeypatch):
+    calls = stand_in("yum")
+    monkeypatch.setattr("saltern.modules.pkg.rpm.dnf.which", lambda name: name == "yum")
+    Dnf().install({"alpha": "1.0-1"}, [], Options(), downgrade=True)
+    assert [call.split()[-2] for call in calls()] == ["downgrade", "install"]
+    assert "--setopt=skip_missing_names_on_install=False" in calls()[-1]
+
+
+YUM_GROUP = """Loaded plugins: fastestmirror
+ * base: mirror.example.test
+
+Group: Web Server
+ Group-Id: web-server
+ Description: Serves pages: quickly.
+ Mandatory Packages:
+   =httpd
+ Default Packages:
+   +crypto-utils
+    mod_ssl
+"""
+DNF5_GROUP = """Id                   : web-server
+Name                 : Web Server
+Description          : Serves pages: quickly.
+Installed            : no
+Mandatory packages   : httpd
+Default packages     : crypto-utils
+                     : mod_ssl
+"""
+
+
+@pytest.mark.parametrize("text", [YUM_GROUP, DNF5_GROUP], ids=["yum", "dnf5"])
+def test_a_group_is_read_in_each_releases_layout(text):
+    members = {"mandatory": ["httpd"], "default": ["crypto-utils", "mod_ssl"]}
+    want = Group("Web Server", "web-server", description="Serves pages: quickly.", **members)
+    assert parse_group(text) == want
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "i RHSA-2024:1 Important/Sec. bash-4.2-35.el7.x86_64",
+        "  RHSA-2024:1 bugfix bash-4.2-35.el7.x86_64",
+        "RHSA-2024:1 security Important bash-4.2-35.el7.x86_64 2024-05-01 01:02:03",
+    ],
+)
+def test_an_advisory_is_read_in_each_releases_layout(row):
+    text = f"Name Type Severity Package Issued\n{row}\nupdateinfo list done\n"
+    assert parse_advisories(text) == {"RHSA-2024:1": ["bash-4.2-35.el7.x86_64"]}
+
+
+def test_apt_1_does_not_install_what_a_name_matches_as_a_pattern(stand_in):
+    stand_in("apt-cache", r"printf 'libx1:\n  Candidate: 1\nlibx2:\n  Candidate: 1\n'")
+    calls = stand_in("apt-get")
+    with pytest.raises(CommandError, match=r"Unable to locate package libx\."):
+        Apt().install({"libx.": None}, [], Options(), downgrade=False)
+    assert calls() == []
+
+
+def test_chkconfig_learns_of_a_script_before_it_is_switched(site, stand_in):
+    site.configure(providers={"service": "rh_service"})
+    calls = stand_in("chkconfig")
+    assert site.call("service.enable", "widget") is True
+    assert calls() == ["--add widget", "widget on"]
+
+
+@pytest.mark.parametrize(
+    ("family", "program", "said"),
+    [
+        ("Debian", "checkrestart", r"PROCESSES: 2\nSERVICE:openssh-server,sshd,init\n"),
+        ("RedHat", "needs-restarting", r"Updating Subscription Management.\nsshd.service\n"),
+        ("Suse", "zypper", r"sshd\n"),
+    ],
+)
+def test_services_that_need_a_restart(site, stand_in, family, program, said):
+    site.configure(grains={"os_family": family})
+    stand_in(program, f"printf '{said}'")
+    assert site.call("pkg.services_need_restart") == ["sshd"]

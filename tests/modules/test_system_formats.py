@@ -3,14 +3,15 @@
 import pytest
 
 from saltern.errors import ArgumentError, CommandError
-from saltern.modules import kmod, sysctl
 from saltern.modules.alternatives.provider import Choices, parse_display
 from saltern.modules.file.edits.settings import with_setting
+from saltern.modules.kmod.linux import LinuxModules
 from saltern.modules.locale.names import read_locale, with_locale
 from saltern.modules.mount.entries import make_entry
 from saltern.modules.mount.functions import mount_arguments
 from saltern.modules.mount.kernel import holds_device, parse_mountinfo
 from saltern.modules.mount.options import IgnoredDifferences, stale_options
+from saltern.modules.sysctl.linux import path_of
 from saltern.modules.timezone import with_clock
 
 MOUNTS = parse_mountinfo(
@@ -79,13 +80,13 @@ def test_the_password_of_a_share_stays_off_the_command_line():
     "name", ["net.ipv4.conf.eth0/5.rp_filter", "net/ipv4/conf/eth0.5/rp_filter"]
 )
 def test_both_spellings_of_a_sysctl(name):
-    assert sysctl.path_of(name) == "/proc/sys/net/ipv4/conf/eth0.5/rp_filter"
+    assert path_of(name) == "/proc/sys/net/ipv4/conf/eth0.5/rp_filter"
 
 
 @pytest.mark.parametrize("name", ["net/../../x", "net.//.//.x", "/etc/passwd", "-p", "a=1\nb"])
 def test_a_sysctl_stays_among_the_sysctls(name):
     with pytest.raises(ArgumentError):
-        sysctl.path_of(name)
+        path_of(name)
 
 
 def test_a_setting_is_changed_wherever_it_is_set():
@@ -95,6 +96,7 @@ def test_a_setting_is_changed_wherever_it_is_set():
 
 def test_the_list_of_modules_for_boot():
     text = "# at boot\n#br-netfilter\nloop\nloop_x"
+    kmod = LinuxModules(has_systemd=True)
     assert kmod.with_module(text, "br_netfilter") == "# at boot\nbr_netfilter\nloop\nloop_x"
     assert kmod.without_module(text, "loop", True) == "# at boot\n#br-netfilter\n#loop\nloop_x"
     assert kmod.without_module(text, "loop", False) == "# at boot\n#br-netfilter\nloop_x"

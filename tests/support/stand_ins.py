@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from saltern.host.process import which
 
 
@@ -28,3 +30,15 @@ def put_on_path(site, monkeypatch, name, script):
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
     assert which(name) == str(program)
+
+
+@pytest.fixture
+def stand_in(site, monkeypatch):
+    """Install a program, and give the function that lists its command lines."""
+
+    def install(name, script=""):
+        calls = site.write(f"{name}.calls", "")
+        put_on_path(site, monkeypatch, name, f'echo "$@" >> {calls}\n{script}')
+        return lambda: calls.read_text().splitlines()
+
+    return install

@@ -97,3 +97,23 @@ def test_a_repository_with_priority_wins_over_a_newer_version(host):
     assert changes_of(results) == {"latest": change("alpha", "1.0-1", "1.5-1"), "all": {}}
     exact = host.state("pkg.installed", "alpha", version="2.0", refresh=False)
     assert exact["changes"] == change("alpha", "1.5-1", "2.0-1")
+
+
+def test_groups_and_patches(host):
+    host.run(["rpm", "--install", "/srv/rpms/noarch/alpha-1.0-1.noarch.rpm"])
+    results = host.apply("""
+        TEST-1: pkg.patch_installed
+        mandatory: {pkg.group_installed: [name: greek, skip: [alpha]]}
+        Greek Letters: pkg.group_installed
+        latin: pkg.group_installed
+    """)
+    assert "cannot be skipped: alpha" in results.pop("mandatory")["comment"]
+    assert results.pop("latin")["comment"] == "Group 'latin' not found"
+    assert changes_of(results) == {
+        "TEST-1": change("alpha", "1.0-1", "2.0-1"),
+        "Greek Letters": change("beta", "", "1:1.0-1"),
+    }
+    assert host.salt_call("pkg.group_list") == {"installed": [], "available": ["Greek Letters"]}
+    assert host.salt_call("pkg.list_patches") == {
+        "TEST-1": {"installed": True, "summary": ["alpha-1.5-1.noarch"]}
+    }

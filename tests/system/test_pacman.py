@@ -108,3 +108,12 @@ def test_versions_are_ordered_as_pacman_orders_them():
     ]
     for pair in itertools.combinations(versions, 2):
         assert compare_pacman(*pair) == int(subprocess.check_output(["vercmp", *pair])), pair
+
+
+def test_the_functions(host):
+    call = host.salt_call
+    cached = call("pkg.download", "alpha", refresh=True)["alpha"]
+    assert call("lowpkg.bin_pkg_info", cached) == {"name": "alpha", "version": "2.0-1"}
+    assert call("pkg.group_info", "greek")["default"] == ["alpha", "beta"]
+    assert call("pkg.group_install", "greek", skip="beta") == change("alpha", "", "2.0-1")
+    assert call("pkg.group_diff", "greek")["default"]["not installed"] == ["beta"]

@@ -45,7 +45,7 @@ def providers_for(grains: Mapping[str, Any]) -> dict[str, str | None]:
     packages = _PACKAGES_BY_FAMILY.get("FreeBSD" if freebsd else family)
     found = {subject: names[freebsd] if is_known else None for subject, names in _BY_KERNEL.items()}
     if family == "Alpine":
-        found |= dict.fromkeys(("user", "group", "shadow"), "busybox")
+        found["user"] = "busybox"  # which groups and passwords follow
     services = _service_provider(grains) if is_known else None
     return {"pkg": packages, "pkgrepo": packages, "service": services, **found}
 

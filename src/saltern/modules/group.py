@@ -3,7 +3,8 @@
 from typing import Any
 
 from saltern.modules.user import records
-from saltern.modules.user.tools import account_name, run_on, switches, valued
+from saltern.modules.user.provider import open_accounts
+from saltern.modules.user.tools import account_name
 from saltern.registry import Context, execution
 from saltern.registry.types import Names
 
@@ -40,8 +41,8 @@ def add(
 
     Example: salt '*' group.add deploy 1500
     """
-    flags = switches({"-o": non_unique and gid is not None, "-r": system})
-    run_on("groupadd", name, [*valued({"-g": gid}), *flags], root)
+    shares_gid = non_unique and gid is not None
+    open_accounts(ctx, root).add_group(account_name(name), gid, system, shares_gid)
     return True
 
 
@@ -51,7 +52,7 @@ def delete(ctx: Context, name: str, root: str | None = None) -> bool:
 
     Example: salt '*' group.delete deploy
     """
-    run_on("groupdel", name, root=root)
+    open_accounts(ctx, root).delete_group(account_name(name))
     return True
 
 
@@ -63,7 +64,7 @@ def chgid(
 
     Example: salt '*' group.chgid deploy 1600
     """
-    run_on("groupmod", name, ["-g", gid, *switches({"-o": non_unique})], root)
+    open_accounts(ctx, root).set_gid(account_name(name), gid, non_unique)
     return True
 
 
@@ -73,7 +74,7 @@ def adduser(ctx: Context, name: str, username: str, root: str | None = None) -> 
 
     Example: salt '*' group.adduser adm ada
     """
-    run_on("gpasswd", name, ["--add", account_name(username)], root)
+    open_accounts(ctx, root).set_member(account_name(name), account_name(username), True)
     return True
 
 
@@ -84,7 +85,7 @@ def deluser(ctx: Context, name: str, username: str, root: str | None = None) -> 
     Example: salt '*' group.deluser adm ada
     """
     if username in info(ctx, name, root).get("members", ()):
-        run_on("gpasswd", name, ["--delete", account_name(username)], root)
+        open_accounts(ctx, root).set_member(account_name(name), account_name(username), False)
     return True
 
 
@@ -94,5 +95,5 @@ def members(ctx: Context, name: str, members_list: Names, root: str | None = Non
 
     Example: salt '*' group.members adm ada,grace
     """
-    run_on("gpasswd", name, ["--members", ",".join(map(account_name, members_list))], root)
+    open_accounts(ctx, root).set_members(account_name(name), [*map(account_name, members_list)])
     return True

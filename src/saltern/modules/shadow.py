@@ -1,21 +1,28 @@
 """Passwords and their ageing. Days count from 1970, and -1 stands for an empty field."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from saltern.errors import ArgumentError
+from saltern.host.inputs import one_line
+from saltern.host.providers import is_freebsd
+from saltern.modules.user.interface import AGEING
+from saltern.modules.user.provider import open_accounts
+from saltern.modules.user.pw import master_entries
 from saltern.modules.user.records import rows
-from saltern.modules.user.tools import run_on, store_hash
+from saltern.modules.user.tools import account_name
 from saltern.registry import Context, execution
 
-_CHAGE_OPTIONS = {
-    "lstchg": "-d",
-    "min": "-m",
-    "max": "-M",
-    "warn": "-W",
-    "inact": "-I",
-    "expire": "-E",
-}
-_COLUMNS = ("name", "passwd", *_CHAGE_OPTIONS)
+_COLUMNS = ("name", "passwd", *AGEING)
+
+
+def _entries(ctx: Context, root: str | None) -> Iterator[dict[str, Any]]:
+    if is_freebsd(ctx.grains):
+        yield from master_entries(root)
+        return
+    for row in rows("shadow", 9, root):
+        days = (int(field) if field.isdecimal() else -1 for field in row[2:8])
+        yield dict(zip(_COLUMNS, (*row[:2], *days), strict=True))
 
 
 @execution("shadow.info", effect="reads")
@@ -25,11 +32,9 @@ def info(ctx: Context, name: str, root: str | None = None) -> dict[str, Any]:
     Example: salt '*' shadow.info deploy
     """
     try:
-        row = next(row for row in rows("shadow", 9, root) if row[0] == name)
+        return next(entry for entry in _entries(ctx, root) if entry["name"] == name)
     except (StopIteration, FileNotFoundError, PermissionError):
         return dict.fromkeys(_COLUMNS, "")
-    days = (int(field) if field.isdecimal() else -1 for field in row[2:8])
-    return dict(zip(_COLUMNS, (*row[:2], *days), strict=True))
 
 
 @execution("shadow.list_users", effect="reads")
@@ -38,7 +43,7 @@ def list_users(ctx: Context, root: str | None = None) -> list[str]:
 
     Example: salt '*' shadow.list_users
     """
-    return sorted(row[0] for row in rows("shadow", 9, root))
+    return sorted(entry["name"] for entry in _entries(ctx, root))
 
 
 @execution("shadow.default_hash", effect="reads")
@@ -47,7 +52,7 @@ def default_hash(ctx: Context) -> str:
 
     Example: salt '*' shadow.default_hash
     """
-    return "!"
+    return "*" if is_freebsd(ctx.grains) else "!"
 
 
 @execution("shadow.gen_password", effect="reads")
@@ -71,9 +76,8 @@ def set_password(
 
     Example: salt '*' shadow.set_password deploy '$6$pepper$...'
     """
-    if not password:
-        return del_password(ctx, name, root)
-    store_hash(name, password, root)
+    hashed = one_line(password or "", "the password hash", ":")
+    open_accounts(ctx, root).set_hash(account_name(name), hashed)
     return True
 
 
@@ -83,7 +87,7 @@ def del_password(ctx: Context, name: str, root: str | None = None) -> bool:
 
     Example: salt '*' shadow.del_password kiosk
     """
-    run_on("passwd", name, ["-d"], root)
+    open_accounts(ctx, root).set_hash(account_name(name), "")
     return True
 
 
@@ -93,7 +97,8 @@ def lock_password(ctx: Context, name: str, root: str | None = None) -> bool:
 
     Example: salt '*' shadow.lock_password ada
     """
-    run_on("usermod", name, ["--lock"], root)
+    if not info(ctx, name, root)["passwd"].startswith("!"):  # pw and BusyBox refuse a second lock
+        open_accounts(ctx, root).set_locked(account_name(name), True)
     return True
 
 
@@ -107,7 +112,7 @@ def unlock_password(ctx: Context, name: str, root: str | None = None) -> bool:
     if held and not held.strip("!"):
         return False
     for _ in range(len(held) - len(held.lstrip("!"))):  # RHEL's passwd locks with two marks
-        run_on("usermod", name, ["--unlock"], root)
+        open_accounts(ctx, root).set_locked(account_name(name), False)
     return bool(info(ctx, name, root)["name"])
 
 
@@ -117,7 +122,7 @@ def set_date(ctx: Context, name: str, date: str, root: str | None = None) -> boo
 
     Example: salt '*' shadow.set_date ada 0
     """
-    return _set_days(name, "lstchg", day_number(date), root)
+    return _set_days(ctx, name, "lstchg", day_number(date), root)
 
 
 @execution("shadow.set_expire", effect="writes")
@@ -126,7 +131,7 @@ def set_expire(ctx: Context, name: str, expire: str, root: str | None = None) ->
 
     Example: salt '*' shadow.set_expire intern 2031-09-30
     """
-    return _set_days(name, "expire", day_number(expire), root)
+    return _set_days(ctx, name, "expire", day_number(expire), root)
 
 
 @execution("shadow.set_mindays", effect="writes")
@@ -135,7 +140,7 @@ def set_mindays(ctx: Context, name: str, mindays: int, root: str | None = None) 
 
     Example: salt '*' shadow.set_mindays ada 1
     """
-    return _set_days(name, "min", mindays, root)
+    return _set_days(ctx, name, "min", mindays, root)
 
 
 @execution("shadow.set_maxdays", effect="writes")
@@ -144,7 +149,7 @@ def set_maxdays(ctx: Context, name: str, maxdays: int, root: str | None = None) 
 
     Example: salt '*' shadow.set_maxdays ada 365
     """
-    return _set_days(name, "max", maxdays, root)
+    return _set_days(ctx, name, "max", maxdays, root)
 
 
 @execution("shadow.set_warndays", effect="writes")
@@ -153,7 +158,7 @@ def set_warndays(ctx: Context, name: str, warndays: int, root: str | None = None
 
     Example: salt '*' shadow.set_warndays ada 14
     """
-    return _set_days(name, "warn", warndays, root)
+    return _set_days(ctx, name, "warn", warndays, root)
 
 
 @execution("shadow.set_inactdays", effect="writes")
@@ -162,19 +167,19 @@ def set_inactdays(ctx: Context, name: str, inactdays: int, root: str | None = No
 
     Example: salt '*' shadow.set_inactdays ada 30
     """
-    return _set_days(name, "inact", inactdays, root)
+    return _set_days(ctx, name, "inact", inactdays, root)
 
 
-def _set_days(name: str, column: str, days: int, root: str | None) -> bool:
-    run_on("chage", name, [_CHAGE_OPTIONS[column], days], root)
+def _set_days(ctx: Context, name: str, column: str, days: int, root: str | None) -> bool:
+    open_accounts(ctx, root).set_days(account_name(name), column, days)
     return True
 
 
 def day_number(day: object) -> int:
-    """Read a count of days, or a date."""
+    """Read a count of days, or a date. FreeBSD's users give seconds, which are far larger."""
     text = str(day)
     if text.removeprefix("-").isdecimal():
-        return int(text)
+        return int(text) // 86400 if int(text) > 10**8 else int(text)
     from datetime import date
 
     try:

@@ -8,10 +8,11 @@ import os
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.inputs import one_word
+from saltern.host.providers import is_freebsd
 from saltern.host.tools import run_tool, systemd_is_running
 from saltern.modules.file.edits.settings import with_setting
 from saltern.modules.file.systemfile import SystemFile
-from saltern.ops import Link
+from saltern.ops import Link, Remove, WriteFile
 from saltern.registry import Context, execution
 
 _ZONES = "/usr/share/zoneinfo/"
@@ -19,6 +20,8 @@ _LOCALTIME = "/etc/localtime"
 _DEBIAN_NAME = "/etc/timezone"
 _OLD_RHEL_NAME = "/etc/sysconfig/clock"
 _ADJTIME = "/etc/adjtime"
+_FREEBSD_NAME = "/var/db/zoneinfo"
+_FREEBSD_LOCAL_CLOCK = "/etc/wall_cmos_clock"  # it only has to exist
 
 
 def zone_file(timezone: str) -> str:
@@ -32,6 +35,10 @@ def with_clock(adjtime: str, clock: str) -> str:
     lines = adjtime.splitlines()[:2]
     lines += ["0.0 0 0.0", "0"][len(lines) :]
     return "\n".join([*lines, "UTC" if clock == "UTC" else "LOCAL", ""])
+
+
+def _name_file(ctx: Context) -> str:
+    return _FREEBSD_NAME if is_freebsd(ctx.grains) else _DEBIAN_NAME
 
 
 def _linked_zone() -> str | None:
@@ -62,7 +69,7 @@ def get_zone(ctx: Context) -> str:
     from zoneinfo import available_timezones
 
     rules = _rules(_LOCALTIME)  # a copy, which several names may share
-    for name in (*SystemFile(_DEBIAN_NAME).text.split(), *sorted(available_timezones())):
+    for name in (*SystemFile(_name_file(ctx)).text.split(), *sorted(available_timezones())):
         if rules and name != "localtime" and _rules(_ZONES + name) == rules:
             return name
     raise CommandError(f"{_LOCALTIME} matches no zone in {_ZONES}")
@@ -75,7 +82,7 @@ def zone_compare(ctx: Context, timezone: str) -> bool:
     Example: salt '*' timezone.zone_compare Europe/Oslo
     """
     path = zone_file(timezone)
-    if SystemFile(_DEBIAN_NAME).text.strip() not in ("", timezone):
+    if SystemFile(_name_file(ctx)).text.strip() not in ("", timezone):
         return False
     if linked := _linked_zone():
         return linked == timezone
@@ -94,8 +101,8 @@ def set_zone(ctx: Context, timezone: str) -> bool:
     family = ctx.grains.get("os_family")
     with ctx.applier.hold(_LOCALTIME):  # to the end, so that all the files name one zone
         ctx.applier.apply(Link(_LOCALTIME, path))
-        with SystemFile.locked(ctx, _DEBIAN_NAME) as file:
-            if file.exists or family == "Debian":
+        with SystemFile.locked(ctx, _name_file(ctx)) as file:
+            if file.exists or family in ("Debian", "FreeBSD"):
                 file.store(ctx, f"{timezone}\n")
         with SystemFile.locked(ctx, _OLD_RHEL_NAME) as file:
             if file.exists:
@@ -128,6 +135,8 @@ def get_hwclock(ctx: Context) -> str:
 
     Example: salt '*' timezone.get_hwclock
     """
+    if is_freebsd(ctx.grains):
+        return "localtime" if os.path.exists(_FREEBSD_LOCAL_CLOCK) else "UTC"
     return "localtime" if "LOCAL" in SystemFile(_ADJTIME).text.split() else "UTC"
 
 
@@ -139,7 +148,13 @@ def set_hwclock(ctx: Context, clock: str) -> bool:
     """
     if clock not in ("UTC", "localtime"):
         raise ArgumentError(f"The clock keeps 'UTC' or 'localtime', not {clock!r}")
-    if systemd_is_running():  # which also resets the clock; SysV does that at shutdown
+    if is_freebsd(ctx.grains):
+        marker = _FREEBSD_LOCAL_CLOCK
+        with ctx.applier.hold(marker):
+            if get_hwclock(ctx) != clock:
+                empty = WriteFile(marker, ctx.contents.add(b""))
+                ctx.applier.apply(Remove(marker) if clock == "UTC" else empty)
+    elif systemd_is_running():  # which also resets the clock; SysV does that at shutdown
         run_tool("timedatectl", "set-local-rtc", "false" if clock == "UTC" else "true")
     else:
         with SystemFile.locked(ctx, _ADJTIME) as file:

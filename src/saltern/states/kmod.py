@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltern.errors import StateError
-from saltern.modules.kmod import module_name
+from saltern.modules.kmod.names import module_name
 from saltern.ops import Call
 from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
 from saltern.registry.types import Names

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from saltern.modules.sysctl import is_same, read_value
+from saltern.modules.sysctl.functions import is_same, read_value, waits_for_boot
 from saltern.ops import Call
 from saltern.registry import Change, Plan, ReadContext, Step, state
 
@@ -18,7 +18,7 @@ def present(ctx: ReadContext, name: str, value: Any, config: str | None = None) 
     """
     text, config = read_value(value), config or ctx.call("sysctl.default_config")
     running = ctx.call("sysctl.get", name)
-    is_running = is_same(str(running), text)
+    is_running = waits_for_boot(config) or is_same(str(running), text)
     if is_running and is_same((ctx.call("sysctl.show", config_file=config) or {}).get(name), text):
         return Plan(comment=f"Sysctl value {name} = {value} is already set")
     where = " in config file." if is_running else ""

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 WITHOUT_DETAILS = """
     alias.* alternatives.* archive.extracted cron.* file.cached file.copy file.decode file.mknod
     file.rename file.symlink group.* host.absent host.only ini.* kmod.* locale.* mount.*
+    kernelpkg.latest_installed
     netconfig.commit_confirmed npm.removed pip.installed pip.removed pip.uptodate pkg.held
     pkg.unheld pkgrepo.absent ssh_auth.* ssh_known_hosts.* sysctl.present timezone.system user.*
     virtualenv.managed
@@ -52,6 +53,11 @@ def _first_lines(predicted, done):
 def _updated(predicted, done):
     """`PATH: updated` against a diff."""
     return list(predicted.changes.values()) == ["updated"] and done.keys() == {"diff"}
+
+
+def _same_old(predicted, done):
+    """A sentence against the new value."""
+    return predicted.changes.keys() == done.keys() and predicted.changes["old"] == done["old"]
 
 
 def _directory(predicted, done):
@@ -148,6 +154,7 @@ def _debconf(predicted, done):
 
 
 _WORDED = [
+    ("sysrc.*", _same_old),
     ("file.managed file.serialize x509.pem_managed", _new_file),
     ("file.managed", _attributes),
     ("debconf.set debconf.set_file", _debconf),

@@ -5,8 +5,7 @@ from typing import Any
 from msgspec import structs
 
 from saltern.errors import CommandError
-from saltern.host.tools import run_tool, systemd_is_running
-from saltern.modules.file.edits.settings import read_settings, with_setting
+from saltern.host.tools import run_tool
 from saltern.modules.file.systemfile import SystemFile
 from saltern.modules.locale.names import find_locale, read_locale
 from saltern.modules.locale.provider import provider
@@ -49,8 +48,8 @@ def get_locale(ctx: Context) -> str:
 
     Example: salt '*' locale.get_locale
     """
-    settings = read_settings(SystemFile(provider(ctx).settings_file).text)
-    return settings.get("LANG", "").strip("\"'")
+    platform = provider(ctx)
+    return platform.read_lang(SystemFile(platform.settings_file).text)
 
 
 @execution("locale.set_locale", effect="writes")
@@ -59,8 +58,9 @@ def set_locale(ctx: Context, locale: str) -> bool:
 
     Example: salt '*' locale.set_locale en_US.UTF-8
     """
-    name = read_locale(locale).name
-    value = name if systemd_is_running() else f'"{name}"'  # the first is how localectl writes it
-    with SystemFile.locked(ctx, provider(ctx).settings_file) as file:
-        file.store(ctx, with_setting(file.text, "LANG", value))
+    platform, name = provider(ctx), read_locale(locale).name
+    with SystemFile.locked(ctx, platform.settings_file) as file:
+        file.store(ctx, platform.with_lang(file.text, name))
+        if platform.compiler:
+            run_tool(platform.compiler, platform.settings_file)
     return True

@@ -9,10 +9,12 @@ from saltern.errors import CommandError
 from saltern.host.accounts import uid_of
 from saltern.host.files import make_folders
 from saltern.host.inputs import one_word
+from saltern.host.providers import is_freebsd
 from saltern.host.tools import run_tool
 from saltern.modules.file.systemfile import SystemFile
-from saltern.modules.mount import entries, kernel
+from saltern.modules.mount import entries, freebsd, kernel, provider
 from saltern.registry import Context, ReadContext, execution
+from saltern.registry.types import AbsolutePath
 
 FSTAB = "/etc/fstab"
 
@@ -24,7 +26,7 @@ def active(ctx: Context, extended: bool = False) -> dict[str, dict[str, Any]]:
     Example: salt '*' mount.active
     """
     described = {}
-    for point, found in kernel.active_mounts().items():
+    for point, found in provider.active_mounts(ctx).items():
         shared = [each for each in found.superopts if each not in ("rw", *found.opts)]
         brief = {"device": found.device, "fstype": found.fstype, "opts": found.opts + shared}
         facts = structs.asdict(found) if extended else brief
@@ -44,7 +46,29 @@ def is_mounted(ctx: Context, name: str) -> bool:
 
     Example: salt '*' mount.is_mounted /srv
     """
-    return kernel.mount_at(entries.read_point(name)) is not None
+    return provider.mount_at(ctx, entries.read_point(name)) is not None
+
+
+@execution("mount.get_mount_from_path", effect="reads")
+def get_mount_from_path(ctx: Context, path: AbsolutePath) -> str:
+    """Name the mount point of the file system that holds a path.
+
+    Example: salt '*' mount.get_mount_from_path /var/log/syslog
+    """
+    mounts, point = provider.active_mounts(ctx), os.path.realpath(path)
+    while point not in mounts and point != "/":
+        point = os.path.dirname(point)
+    return point
+
+
+@execution("mount.get_device_from_path", effect="reads")
+def get_device_from_path(ctx: Context, path: AbsolutePath) -> str | None:
+    """Name the device of the file system that holds a path.
+
+    Example: salt '*' mount.get_device_from_path /var/log/syslog
+    """
+    found = provider.mount_at(ctx, get_mount_from_path(ctx, path))
+    return found.device if found else None
 
 
 @execution("mount.mount", effect="writes", unsupported=("util",))
@@ -62,6 +86,8 @@ def mount(
     Example: salt '*' mount.mount /mnt/backup /dev/sdb1 mkmnt=True opts=ro
     """
     point = entries.read_point(name)
+    if is_freebsd(ctx.grains):
+        opts = list(freebsd.native_options(entries.read_options(opts), fstype))
     arguments, env = mount_arguments(point, device, fstype, opts)
     if mkmnt:
         _make_mount_point(point, user)
@@ -122,9 +148,11 @@ def umount(
     Example: salt '*' mount.umount /mnt/backup
     """
     point = entries.read_point(name)
-    found = kernel.mount_at(point)
+    found = provider.mount_at(ctx, point)
     if found is None or (device and not _has_device(found, point, device)):
         raise CommandError(f"{name} does not have {device or 'anything'} mounted")
+    if lazy and is_freebsd(ctx.grains):
+        raise CommandError("FreeBSD cannot unmount lazily")
     run_tool("umount", *(["-l"] if lazy else []), "--", point, runas=user)
     return True
 
@@ -203,7 +231,9 @@ def set_fstab(
 
     Example: salt '*' mount.set_fstab /mnt/backup /dev/sdb1 ext4
     """
-    entry = entries.make_entry(name, device, fstype, opts, dump, pass_num)
+    entry = provider.native_entry(
+        ctx, entries.make_entry(name, device, fstype, opts, dump, pass_num)
+    )
     with SystemFile.locked(ctx, config) as file:
         text, status = entries.with_entry(file.text, entry, match_on)
         if not_change and status == "change":
@@ -230,12 +260,12 @@ def swaps(ctx: Context) -> dict[str, dict[str, str]]:
 
     Example: salt '*' mount.swaps
     """
-    return kernel.active_swaps()
+    return provider.active_swaps(ctx)
 
 
-def _swap_in_use(name: str) -> dict[str, str] | None:
+def _swap_in_use(ctx: Context, name: str) -> dict[str, str] | None:
     device = kernel.find_device(entries.read_device(name))
-    return kernel.active_swaps().get(os.path.realpath(device)) if device else None
+    return provider.active_swaps(ctx).get(os.path.realpath(device)) if device else None
 
 
 @execution("mount.swapon", effect="writes")
@@ -244,10 +274,10 @@ def swapon(ctx: Context, name: str, priority: int | None = None) -> dict[str, An
 
     Example: salt '*' mount.swapon /swapfile
     """
-    if is_new := not _swap_in_use(name):
+    if is_new := not _swap_in_use(ctx, name):
         options = [] if priority is None else ["-p", priority]
         run_tool("swapon", *options, "--", entries.read_device(name))
-    return {"stats": _swap_in_use(name) or {}, "new": is_new}
+    return {"stats": _swap_in_use(ctx, name) or {}, "new": is_new}
 
 
 @execution("mount.swapoff", effect="writes")
@@ -256,7 +286,7 @@ def swapoff(ctx: Context, name: str) -> bool | None:
 
     Example: salt '*' mount.swapoff /swapfile
     """
-    if not _swap_in_use(name):
+    if not _swap_in_use(ctx, name):
         return None
     run_tool("swapoff", "--", entries.read_device(name))
     return True

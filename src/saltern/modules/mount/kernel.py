@@ -52,11 +52,6 @@ def active_mounts() -> dict[str, Mount]:
     return parse_mountinfo(_read("/proc/self/mountinfo"))
 
 
-def mount_at(point: str) -> Mount | None:
-    mounts = active_mounts()
-    return mounts.get(point) or mounts.get(os.path.realpath(point))
-
-
 def active_swaps() -> dict[str, dict[str, str]]:
     return parse_swaps(_read("/proc/swaps")) if os.path.exists("/proc/swaps") else {}
 

@@ -53,11 +53,15 @@ class IgnoredDifferences(ArgumentGroup, frozen=True, kw_only=True):
 
 
 def stale_options(
-    wanted: Entry, found: Mount, former: Collection[str], ignored: IgnoredDifferences
+    wanted: Entry,
+    found: Mount,
+    former: Collection[str],
+    ignored: IgnoredDifferences,
+    shows_only_flags: bool = False,
 ) -> list[str]:
     """The options that call for a remount: wanted and not in force, or in force and given up.
 
-    `former` are those of the fstab entry that is being replaced.
+    `former` are those of the fstab entry that is being replaced. FreeBSD `shows_only_flags`.
     """
     synonyms = {**_SYNONYMS, **ignored.extra_mount_translate_options}
     shown = set(map(_canonical, [*found.opts, *found.superopts]))
@@ -69,7 +73,7 @@ def stale_options(
     def is_lacking(option: str) -> bool:
         if option in _OPPOSITES:
             return _OPPOSITES[option] in shown
-        if wanted.is_bind and option not in _FLAGS:
+        if (wanted.is_bind or shows_only_flags) and option not in _FLAGS:
             return False
         option = _canonical(synonyms.get(option, option))
         # NFS 4 shows the minor version that was negotiated.

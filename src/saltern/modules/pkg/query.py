@@ -195,7 +195,7 @@ def file_list(ctx: ReadContext, *names: Any) -> dict[str, list[str]]:
     return {"errors": found["errors"], "files": sorted(paths)}
 
 
-@execution("pkg.refresh_db", effect="writes")
+@execution("pkg.refresh_db", "pkg.update", effect="writes")
 def refresh_db(ctx: ReadContext, *, failhard: bool = False, options: Options) -> Any:
     """Fetch the repositories' package lists.
 

@@ -217,6 +217,16 @@ def get_disabled(ctx: Context) -> list[str]:
     return [name for name in _concrete(services) if services.is_enabled(name) is False]
 
 
+@execution("service.get_static", effect="reads")
+def get_static(ctx: Context) -> list[str]:
+    """List the services that can be neither enabled nor disabled.
+
+    Example: salt '*' service.get_static
+    """
+    services = ctx.shared(open_services)
+    return [name for name in _concrete(services) if services.is_enabled(name) is None]
+
+
 @execution("service.get_running", effect="reads")
 def get_running(ctx: Context) -> list[str]:
     """List the services that run.

@@ -1,1 +1,1 @@
-"""User accounts: reading them, and changing them through shadow-utils."""
+"""User accounts: reading them, and changing them through the platform's tools."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from saltern.modules import shadow
 from saltern.modules.user import records
 from saltern.registry import Context, execution
 
@@ -52,3 +53,12 @@ def primary_group(ctx: Context, name: str) -> str:
     """
     gid = records.require_user(name).pw_gid
     return records.name_of_group(gid) or str(gid)
+
+
+@execution("user.get_loginclass", effect="reads")
+def get_loginclass(ctx: Context, name: str) -> str:
+    """Name a user's login class on FreeBSD; "" for the default, and on other systems.
+
+    Example: salt '*' user.get_loginclass ada
+    """
+    return str(shadow.info(ctx, name).get("loginclass", ""))

@@ -1,8 +1,11 @@
 """The user functions that change accounts. Each returns True, or fails in its tool's words."""
 
 from saltern.errors import CommandError
+from saltern.host.providers import is_freebsd
 from saltern.modules.user import records
-from saltern.modules.user.tools import Gecos, account_name, run_on, switches, valued
+from saltern.modules.user.interface import NewUser, UserChange
+from saltern.modules.user.provider import open_accounts
+from saltern.modules.user.tools import Gecos, account_name
 from saltern.registry import ArgumentGroup, Context, execution
 from saltern.registry.types import Names
 
@@ -17,7 +20,7 @@ class Creation(ArgumentGroup, frozen=True, kw_only=True):
     usergroup: bool | None = None
 
 
-@execution("user.add", effect="writes", unsupported=("local", "loginclass"))
+@execution("user.add", effect="writes", unsupported=("local",))
 def add(
     ctx: Context,
     name: str,
@@ -29,6 +32,7 @@ def add(
     *,
     creation: Creation,
     gecos: Gecos,
+    loginclass: str | None = None,
     root: str | None = None,
 ) -> bool:
     """Create an account. `gid` is a number or a name; `usergroup` makes a group of the same name.
@@ -40,24 +44,21 @@ def add(
         gid = name  # or useradd would refuse to make that group a second time
     if gid and len(wanted) == 1 and _is_group(wanted[0], gid, root):
         wanted = []
-    values = {
-        "-u": uid,
-        "-g": account_name(gid) if gid else None,
-        "-G": ",".join(wanted) or None,
-        "-d": home or None,
-        "-s": shell or None,
-        "-c": gecos.over({}) or None,
-    }
-    flags = {
-        "-U": creation.usergroup and not gid,
-        "-N": creation.usergroup is False,
-        "-m": creation.createhome,
-        "-M": not creation.createhome,
-        "-l": creation.nologinit,
-        "-o": not creation.unique and uid is not None,
-        "-r": creation.system,
-    }
-    run_on("useradd", name, [*valued(values), *switches(flags)], root)
+    user = NewUser(
+        uid=uid,
+        gid=account_name(gid) if gid else None,
+        groups=wanted or None,
+        home=home or None,
+        shell=shell or None,
+        comment=gecos.over({}) or None,
+        loginclass=loginclass,
+        non_unique=not creation.unique and uid is not None,
+        system=creation.system,
+        createhome=creation.createhome,
+        nologinit=creation.nologinit,
+        usergroup=creation.usergroup,
+    )
+    open_accounts(ctx, root).add_user(account_name(name), user)
     return True
 
 
@@ -74,7 +75,7 @@ def delete(
 
     Example: salt '*' user.delete deploy remove=True
     """
-    run_on("userdel", name, switches({"-r": remove, "-f": force}), root)
+    open_accounts(ctx, root).delete_user(account_name(name), remove, force)
     return True
 
 
@@ -86,7 +87,7 @@ def rename(ctx: Context, name: str, new_name: str, root: str | None = None) -> b
     """
     if records.find_user(new_name, root):
         raise CommandError(f"User '{new_name}' already exists")
-    return _modify(name, root, "-l", account_name(new_name))
+    return _modify(ctx, name, root, UserChange(new_name=account_name(new_name)))
 
 
 @execution("user.chuid", effect="writes")
@@ -99,7 +100,7 @@ def chuid(
 
     Example: salt '*' user.chuid deploy 1500
     """
-    return _modify(name, root, "-u", uid, *switches({"-o": non_unique}))
+    return _modify(ctx, name, root, UserChange(uid=uid, non_unique=non_unique))
 
 
 @execution("user.chgid", effect="writes")
@@ -108,7 +109,7 @@ def chgid(ctx: Context, name: str, gid: str, root: str | None = None) -> bool:
 
     Example: salt '*' user.chgid deploy 1500
     """
-    return _modify(name, root, "-g", account_name(gid))
+    return _modify(ctx, name, root, UserChange(gid=account_name(gid)))
 
 
 @execution("user.chshell", effect="writes")
@@ -117,7 +118,7 @@ def chshell(ctx: Context, name: str, shell: str, root: str | None = None) -> boo
 
     Example: salt '*' user.chshell deploy /bin/zsh
     """
-    return _modify(name, root, "-s", shell)
+    return _modify(ctx, name, root, UserChange(shell=shell))
 
 
 @execution("user.chhome", effect="writes")
@@ -128,7 +129,7 @@ def chhome(
 
     Example: salt '*' user.chhome deploy /srv/deploy persist=True
     """
-    return _modify(name, root, "-d", home, *switches({"-m": persist}))
+    return _modify(ctx, name, root, UserChange(home=home, move_home=persist))
 
 
 @execution("user.chgroups", effect="writes")
@@ -139,8 +140,8 @@ def chgroups(
 
     Example: salt '*' user.chgroups deploy adm,www-data append=True
     """
-    listed = ",".join(map(account_name, groups))
-    return _modify(name, root, "-G", listed, *switches({"-a": append}))
+    listed = [account_name(group) for group in groups]
+    return _modify(ctx, name, root, UserChange(groups=listed, append_groups=append))
 
 
 @execution("user.chfullname", effect="writes")
@@ -191,9 +192,20 @@ def chother(ctx: Context, name: str, other: str, root: str | None = None) -> boo
 def _change_gecos(ctx: Context, name: str, root: str | None, gecos: Gecos) -> bool:
     with ctx.applier.hold_named(f"comment field of {name}"):  # its parts are written together
         current = records.split_gecos(records.require_user(name, root).pw_gecos)
-        return _modify(name, root, "-c", gecos.over(current))
+        return _modify(ctx, name, root, UserChange(comment=gecos.over(current)))
 
 
-def _modify(name: str, root: str | None, *options: object) -> bool:
-    run_on("usermod", name, options, root)
+@execution("user.chloginclass", effect="writes")
+def chloginclass(ctx: Context, name: str, loginclass: str, root: str | None = None) -> bool:
+    """Change a user's login class, on FreeBSD.
+
+    Example: salt '*' user.chloginclass ada staff
+    """
+    if not is_freebsd(ctx.grains):
+        raise CommandError("Only FreeBSD has login classes")
+    return _modify(ctx, name, root, UserChange(loginclass=loginclass))
+
+
+def _modify(ctx: Context, name: str, root: str | None, change: UserChange) -> bool:
+    open_accounts(ctx, root).change_user(account_name(name), change)
     return True

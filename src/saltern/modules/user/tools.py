@@ -1,14 +1,15 @@
-"""Changing accounts with shadow-utils, which Debian and the RHEL family share."""
+"""Arguments for the account tools of every platform."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Mapping
 from typing import Any
 
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, CommandError
 from saltern.host.inputs import one_line
 from saltern.host.tools import run_tool
+from saltern.modules.user.interface import UserFields
 from saltern.modules.user.records import GECOS_FIELDS
 from saltern.registry import ArgumentGroup
-from saltern.registry.types import absolute
 
 
 class Gecos(ArgumentGroup, frozen=True, kw_only=True):
@@ -41,9 +42,11 @@ def account_name(name: Any) -> str:
     return text
 
 
-def run_on(tool: str, name: str, options: Iterable[object] = (), root: str | None = None) -> None:
-    """Run one of the tools that take options and then the name of a user or group."""
-    run_tool(tool, *_chroot(root), *options, "--", account_name(name))
+def field_options(fields: UserFields) -> list[object]:
+    """shadow-utils and pw spell these alike."""
+    groups = None if fields.groups is None else ",".join(fields.groups)
+    numbers = {"-u": fields.uid, "-g": fields.gid, "-G": groups}
+    return valued(numbers | {"-d": fields.home, "-s": fields.shell, "-c": fields.comment})
 
 
 def valued(options: Mapping[str, object]) -> list[object]:
@@ -55,11 +58,9 @@ def switches(options: Mapping[str, object]) -> list[object]:
     return [option for option, wanted in options.items() if wanted]
 
 
-def store_hash(name: str, hashed: str, root: str | None = None) -> None:
-    """The hash goes through a pipe: a command line is open to every user."""
-    line = f"{account_name(name)}:{one_line(hashed, 'the password hash', ':')}\n"
-    run_tool("chpasswd", *_chroot(root), "-e", stdin=line)
-
-
-def _chroot(root: str | None) -> list[str]:
-    return ["--root", absolute(root)] if root else []
+def move_home(old: str, new: str) -> None:
+    if old == new or not os.path.isdir(old):
+        return
+    if os.path.lexists(new):
+        raise CommandError(f"The home cannot move to {new}, which exists")
+    run_tool("mv", "--", old, new)

@@ -10,6 +10,7 @@ from saltern.modules.mount import entries
 from saltern.modules.mount.entries import Entry
 from saltern.modules.mount.functions import FSTAB
 from saltern.modules.mount.options import IgnoredDifferences
+from saltern.modules.mount.provider import native_entry
 from saltern.ops import Call
 from saltern.registry import Change, Plan, ReadContext, Step, reporter, state
 from saltern.registry.types import AbsolutePath
@@ -51,7 +52,7 @@ def mounted(
             - opts: noatime
             - mkmnt: True
     """
-    entry = entries.make_entry(name, device, fstype, opts, dump, pass_num)
+    entry = native_entry(ctx, entries.make_entry(name, device, fstype, opts, dump, pass_num))
     point = MountPoint(ctx, entry.name, user, mkmnt)
     fstab = Fstab(ctx, config) if persist else None
     if not mount:
@@ -133,7 +134,10 @@ def swap(ctx: ReadContext, name: str, persist: bool = True, config: AbsolutePath
         )
         steps.append(activation)
     if persist:
-        fstab, entry = Fstab(ctx, config), entries.make_entry("none", name, "swap", "defaults")
+        fstab, entry = (
+            Fstab(ctx, config),
+            native_entry(ctx, entries.make_entry("none", name, "swap", "defaults")),
+        )
         # An entry that is there may have options, such as a priority, which this state cannot give.
         if not any(old.fstype == "swap" for old in entries.counterparts(fstab.entries, entry)):
             steps += _keep_in_fstab(fstab, entry, "auto")
@@ -179,7 +183,9 @@ def fstab_present(
             - mount_by: uuid
     """
     device, fstab = _device_by(ctx, name, mount_by), Fstab(ctx, config)
-    entry = entries.make_entry(fs_file, device, fs_vfstype, fs_mntops, fs_freq, fs_passno)
+    entry = native_entry(
+        ctx, entries.make_entry(fs_file, device, fs_vfstype, fs_mntops, fs_freq, fs_passno)
+    )
     status = entries.entry_status(entries.counterparts(fstab.entries, entry, match_on), entry)
     if status == "present" or (status == "change" and not_change):
         return Plan(comment=f"{entry.name} entry was already in {config}.")
@@ -255,6 +261,6 @@ def mod_watch(
     """
     if sfun != "mounted" or not mount:
         return Plan(comment=f"mount.{sfun} has nothing to do on a watch")
-    entry = entries.make_entry(name, device, fstype, opts)
+    entry = native_entry(ctx, entries.make_entry(name, device, fstype, opts))
     predicted, done = Change(f"{name} would be remounted"), Change(f"{name} remounted")
     return Plan([MountPoint(ctx, entry.name, user).remount_step(entry, predicted, done)])

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from saltern.errors import StateError
 from saltern.host.logins import hide_logins
+from saltern.host.providers import is_freebsd
 from saltern.modules.file.edits.text import compile_pattern
 from saltern.modules.mount.entries import Entry
 from saltern.modules.mount.functions import find_mount
@@ -59,7 +60,9 @@ class MountPoint:
             predicted = Change(f"An umount would have been forced because {reason}")
             done = Change("", {"umount": f"Forced unmount because {reason}"})
             return self._after_unmounting(predicted, done, self.mount(entry))
-        if not (stale := stale_options(entry, found, former, ignored)):
+        if not (
+            stale := stale_options(entry, found, former, ignored, is_freebsd(self._ctx.grains))
+        ):
             return []
         reason = f"because options ({','.join(stale)}) changed"
         predicted = Change(f"Remount would be forced {reason}")

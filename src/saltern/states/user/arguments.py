@@ -5,6 +5,7 @@ from typing import Any
 
 from saltern.errors import StateError
 from saltern.host.inputs import one_line
+from saltern.host.providers import is_freebsd
 from saltern.modules.shadow import day_number
 from saltern.modules.user.tools import account_name
 from saltern.registry import ArgumentGroup, ReadContext
@@ -109,7 +110,7 @@ class Password(ArgumentGroup, frozen=True, kw_only=True):
         if self.empty_password:
             if bare or (held and not self.password_lock):
                 drift["empty_password"], held = True, ""
-        elif self.password and (self.enforce_password or held in NEVER_SET):
+        elif self.password and (self.enforce_password or held in _never_set(ctx)):
             hashed = self._hashed(ctx, bare)
             if hashed not in (held, bare):
                 drift["passwd"] = held = hashed
@@ -131,6 +132,10 @@ class Password(ArgumentGroup, frozen=True, kw_only=True):
             if ctx.call("shadow.gen_password", password, **same_way) == held:
                 return held
         return str(ctx.call("shadow.gen_password", password))
+
+
+def _never_set(ctx: ReadContext) -> tuple[str, ...]:
+    return (*NEVER_SET, "*") if is_freebsd(ctx.grains) else NEVER_SET
 
 
 class Ageing(ArgumentGroup, frozen=True, kw_only=True):

@@ -7,6 +7,7 @@ from msgspec import Struct, convert, structs
 from saltern.errors import StateError
 from saltern.host import paths
 from saltern.host.inputs import one_line
+from saltern.host.providers import is_freebsd
 from saltern.modules.user.changing import Creation
 from saltern.modules.user.records import GECOS_FIELDS
 from saltern.modules.user.tools import Gecos, account_name
@@ -68,6 +69,7 @@ def present(
         creation=creation,
         paths={key: one_line(v, key, ":") for key, v in given(home=home, shell=shell).items()},
         persist_home=persist_home,
+        loginclass=other_systems.loginclass if is_freebsd(ctx.grains) else None,
     )
     missing = ",".join(membership.missing(ctx))
     user = ctx.call("user.info", name)
@@ -97,6 +99,7 @@ class WantedAccount(Struct, frozen=True, kw_only=True):
     creation: Creation
     paths: dict[str, str]  # "home" and "shell", if they are given
     persist_home: bool
+    loginclass: str | None
 
     def drift(self, ctx: ReadContext, user: dict[str, Any]) -> dict[str, Any]:
         drift = self.identity.drift(ctx, user)
@@ -106,6 +109,8 @@ class WantedAccount(Struct, frozen=True, kw_only=True):
         home = self.paths.get("home", user.get("home", ""))
         if self.creation.createhome and paths.isabs(home) and not ctx.host.exists(home):
             drift["homeDoesNotExist"] = home
+        if self.loginclass and ctx.call("user.get_loginclass", self.name) != self.loginclass:
+            drift["loginclass"] = self.loginclass
         entry = ctx.call("shadow.info", self.name)
         return drift | self.password.drift(ctx, entry.get("passwd", "")) | self.ageing.drift(entry)
 
@@ -113,6 +118,7 @@ class WantedAccount(Struct, frozen=True, kw_only=True):
         options = self.creation.given() | self.paths | self.gecos.given()
         groups = self.membership.wanted(ctx) or None
         options |= given(uid=self.identity.uid, gid=self.identity.gid, groups=groups)
+        options |= given(loginclass=self.loginclass)
         adding = Step(
             op=Call.of("user.add", self.name, **options),
             expect=Call.of("user.info", self.name).answering(no_user),
@@ -158,7 +164,7 @@ class WantedAccount(Struct, frozen=True, kw_only=True):
         }
         calls = [
             Call.of(f"user.ch{key}", self.name, drift[key], **options.get(key, {}))
-            for key in ("home", "uid", "gid", "shell", *GECOS_FIELDS)
+            for key in ("home", "uid", "gid", "shell", "loginclass", *GECOS_FIELDS)
             if key in drift
         ]
         if "groups" in drift:

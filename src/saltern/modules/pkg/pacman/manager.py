@@ -146,7 +146,7 @@ class Pacman:
 
     def group(self, name: str, options: Options) -> Group | None:
         members = _ask("-Sgq", "--", name).split()
-        return Group(name, name, default=sorted(members)) if members else None
+        return Group(name, name, default=sorted(set(members))) if members else None
 
 
 def _ask(*arguments: str) -> str:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from functools import cached_property, cmp_to_key
 
 from saltern.modules.pkg.interface import Inventory
-from saltern.modules.pkg.rpm.architectures import family_of
+from saltern.modules.pkg.rpm.architectures import family_of, split_architecture
 from saltern.modules.pkg.tools import run_unattended
 from saltern.modules.pkg.versions import compare_rpm
 
@@ -40,8 +40,8 @@ class RpmDatabase(ABC):
         return bool(_NAME.fullmatch(name))
 
     def normalize(self, name: str) -> str:
-        bare, _, architecture = name.rpartition(".")
-        is_own = bare and family_of(architecture) in ("noarch", family_of(self._facts[1]))
+        bare, suffix = split_architecture(name)
+        is_own = suffix and family_of(suffix[1:]) in ("noarch", family_of(self._facts[1]))
         return bare if is_own else name
 
     def database_files(self) -> list[str]:

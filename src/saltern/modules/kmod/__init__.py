@@ -1,0 +1,1 @@
+"""Kernel modules. In their names, "-" and "_" are the same."""
