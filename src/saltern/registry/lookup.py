@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from saltern.config.disabling import allowed_names, disabled_names
 from saltern.errors import UnknownFunctionError
 from saltern.registry.functions import Function, Kind, built_in_modules, find_built_in
-from saltern.registry.salt_names import PLATFORM_PROVIDERS, module_in_file
+from saltern.registry.salt_names import OTHER_SYSTEMS_PROVIDERS, PLATFORM_PROVIDERS, module_in_file
 
 if TYPE_CHECKING:
     from saltern.registry.context import Context
@@ -40,7 +40,9 @@ def look_up(ctx: "Context", name: str, kind: Kind, internal: bool = False) -> Fu
 
 def built_in_for(provider: str) -> str | None:
     """The built-in execution module that a provider's name stands for."""
-    module = PLATFORM_PROVIDERS.get(provider) or module_in_file("modules", provider)
+    module = (PLATFORM_PROVIDERS | OTHER_SYSTEMS_PROVIDERS).get(provider) or module_in_file(
+        "modules", provider
+    )
     return module if module in built_in_modules("modules") else None
 
 

@@ -19,11 +19,6 @@ _ONLY_PROVIDER = {
         "netmiko_mod": "netmiko",
         "sysmod": "sys",
         "useradd": "user",
-        **dict.fromkeys(("pw_user", "busybox"), "user"),
-        "pw_group": "group",
-        "bsd_shadow": "shadow",
-        "freebsd_sysctl": "sysctl",
-        "freebsdkmod": "kmod",
         "virtualenv_mod": "virtualenv",
         "x509_v2": "x509",
     },
@@ -45,6 +40,15 @@ PLATFORM_PROVIDERS = {
     **dict.fromkeys(
         ("systemd", "systemd_service", "debian_service", "rh_service", "upstart_service"), "service"
     ),
+}
+
+# `providers` may name these. To disable one leaves its module alone, which Linux needs too.
+OTHER_SYSTEMS_PROVIDERS = {
+    **dict.fromkeys(("pw_user", "busybox"), "user"),
+    "pw_group": "group",
+    "bsd_shadow": "shadow",
+    "freebsd_sysctl": "sysctl",
+    "freebsdkmod": "kmod",
 }
 
 
