@@ -38,7 +38,7 @@ class BusyBox:
         old = records.require_user(name)
         if change.new_name:
             raise CommandError(_NEEDS_SHADOW.format("rename a user"))
-        taken = (user.pw_uid for user in records.all_users() if user.pw_name != name)
+        taken = {user.pw_uid for user in records.all_users() if user.pw_name != name}
         if change.uid in taken and not change.non_unique:
             raise CommandError(f"UID {change.uid} is in use")
         if change.groups is not None:
