@@ -1,6 +1,6 @@
 """A node that takes everything from this host's own files. Other nodes extend it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from saltern.compat import UserCode
 from saltern.config import Config
@@ -13,13 +13,20 @@ from saltern.secrecy.known import Secrets
 
 log = Log(__name__)
 
+if TYPE_CHECKING:
+    from saltern.registry.link_guard import LinkGuard
+
 
 class Standalone:
     trusts_override = True  # whether `pillar=` may steer the sources of pillar
+    link_guard: "LinkGuard | None" = None
 
     def __init__(self, config: Config) -> None:
         self.config = config
         self.secrets = Secrets(config)
+
+    def guard_link(self, ctx: Context) -> "LinkGuard | None":
+        return None
 
     def grains(self, ctx: Context, refresh: bool = False) -> dict[str, Any]:
         from saltern.grains import collect_grains

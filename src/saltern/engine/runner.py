@@ -19,6 +19,7 @@ from saltern.engine.listening import as_mod_watch, find_listeners
 from saltern.engine.low import Result
 from saltern.engine.reporting import Reporter
 from saltern.engine.results import result_of, shown_id, shown_tag
+from saltern.engine.reverts import NetworkChanges
 from saltern.engine.verdicts import Verdict, decide
 from saltern.engine.withholding import must_withhold, withhold
 from saltern.errors import SalternError
@@ -52,6 +53,7 @@ class Runner:
         self._caller = Caller(ctx, StateRun(program.chunks, self._results), options.mock)
         total = sum(not node.is_prereq_check for node in program.sequence)
         self._reporter = Reporter(ctx, total, options.state_events)
+        self._network = NetworkChanges(ctx)
         self._halted = False
         self._hidden: dict[str, Chunk] = {}  # the states with `no_log`, by tag
         # Parallel states: those under way, and those that wait for one of them.
@@ -68,6 +70,7 @@ class Runner:
         listeners, missing = find_listeners(self._program, self._results)
         self._halted = False  # what changed before a `failhard` still gets its restart
         self._run_all([Node(chunk) for chunk in listeners])
+        self._network.settle(self._results)
         for module, target in missing:
             chunk = Chunk(f"listen_{target}", f"listen_{module}", "Listen_Error", "Listen_Error")
             comment = f"Referenced state {module}: {target} does not exist"
@@ -108,6 +111,8 @@ class Runner:
     def _start(self, node: Node) -> None:
         if node.tag in self._results:  # its prereq check already found that it will not run
             return
+        if self._network.unsettled and self._handles_network_failure(node):
+            self._network.settle(self._results)
         verdict = Verdict.RUN
         if node.needs:
             verdict = decide((kind, self._result(needed)) for kind, needed in node.requisites())
@@ -119,7 +124,15 @@ class Runner:
         elif self._is_parallel(node):
             self._fork(node, verdict)
         else:
-            self._finish(node.chunk, self._execute(node, verdict, self._options.dry_run))
+            with self._network.noting(node.tag):
+                result = self._execute(node, verdict, self._options.dry_run)
+            self._finish(node.chunk, result)
+
+    def _handles_network_failure(self, node: Node) -> bool:
+        return any(
+            kind.startswith("onfail") and needed.tag in self._network.unsettled
+            for kind, needed in node.requisites()
+        )
 
     def _result(self, node: Node) -> Result:
         return (self._prereq_results if node.is_prereq_check else self._results)[node.tag]
@@ -216,11 +229,18 @@ class Runner:
 
     def _fork(self, node: Node, verdict: Verdict) -> None:
         try:
-            self._children.start(node, lambda: self._execute(node, verdict, self._options.dry_run))
+            self._children.start(node, lambda: self._execute_in_child(node, verdict))
         except OSError as error:
             self._record(node.chunk, result_of(node.chunk, failure(error)))
         else:
             self._running[node] = next(self._numbers)
+
+    def _execute_in_child(self, node: Node, verdict: Verdict) -> Result:
+        network = NetworkChanges(self._ctx)
+        with network.noting(node.tag):
+            result = self._execute(node, verdict, self._options.dry_run)
+        network.settle({node.tag: result})
+        return result
 
     def _collect(self, wait: bool) -> None:
         finished = self._children.collect(wait)

@@ -26,6 +26,7 @@ from saltern.registry.services import Files
 if TYPE_CHECKING:
     from saltern.messages.link import RenderedPillar
     from saltern.minion.collecting import Collected
+    from saltern.registry.link_guard import LinkGuard
 
 log = Log(__name__)
 
@@ -45,6 +46,7 @@ class MinionNode(Standalone):
     ) -> None:
         super().__init__(config)
         self.uses_cached_pillar = grains is not None  # jobs do; salt-call renders its own
+        self.has_link = grains is not None  # a daemon's job has, even with `file_client: local`
         self.allow_stale_pillar = False
         self.precedes_link = False  # the minion links only once this job has ended
         self.pillar_from_order: RenderedPillar | None = None  # valid until the first request
@@ -199,6 +201,15 @@ class MinionNode(Standalone):
 
         expected, self._expected = self._expected, None
         return expected or Mirror(self._mirror_folder(), self._send)
+
+    def guard_link(self, ctx: Context) -> "LinkGuard | None":
+        config = self.config
+        is_wanted = config.network_revert_timeout and config.master_type != "disable"
+        if self.has_link and is_wanted and not self.link_guard:
+            from saltern.minion.link_guard.guard import JobGuard
+
+            self.link_guard = JobGuard(config, ctx.job.jid)
+        return self.link_guard
 
     def ask(self, request: Request) -> Any:
         return self._send(redact_event(request, self.secrets))()

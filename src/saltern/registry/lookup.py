@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from saltern.registry.context import Context
 
 # Their providers have names of Saltern's own, which they check themselves.
-_CHECK_OWN_PROVIDER = ("pkg", "service", "locale", "alternatives")
+_CHECK_OWN_PROVIDER = ("ip", "pkg", "service", "locale", "alternatives")
 
 
 def look_up(ctx: "Context", name: str, kind: Kind, internal: bool = False) -> Function | None:

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.errors import (
+    CommandError,
     ErrorList,
     SalternError,
     UnknownFunctionError,
@@ -32,7 +33,10 @@ def run_function(
 ) -> Returned:
     try:
         function = ctx.function(name, kind)
-        value = function.call(ctx, args, kwargs)
+        try:
+            value = function.call(ctx, args, kwargs)
+        finally:
+            _settle_network_changes(ctx)
     except ErrorList as error:
         outputter = "highstate" if name.startswith("state.") else None
         return Returned(error.problems, error.retcode, outputter, raised=True)
@@ -47,6 +51,13 @@ def run_function(
         return Returned(f"ERROR: {name} raised {type(error).__name__}: {error}", 1, raised=True)
     retcode = ctx.retcode or int(_reports_failure(value))
     return Returned(value, retcode, ctx.outputter or function.outputter, False, ctx.is_history)
+
+
+def _settle_network_changes(ctx: Context) -> None:
+    """A state run has settled its own, so as to fail the states that made them."""
+    guard = ctx.node.link_guard
+    if guard and ctx.state is None and (reverts := guard.settle()):
+        raise CommandError("\n".join(revert.cause for revert in reverts))
 
 
 def _reports_failure(value: Any) -> bool:

@@ -10,6 +10,7 @@ from saltern.registry.functions import Function, Kind
 if TYPE_CHECKING:
     from saltern.messages.base import Request
     from saltern.registry.context import Context
+    from saltern.registry.link_guard import LinkGuard
     from saltern.secrecy.known import Secrets
 
 
@@ -77,6 +78,10 @@ class Node(Protocol):
     """The place where a function runs: a minion's job, `salt-call`, a pillar render, a runner."""
 
     secrets: "Secrets"
+    link_guard: "LinkGuard | None"  # None until `guard_link` has made one
+
+    def guard_link(self, ctx: "Context") -> "LinkGuard | None":
+        """What reverts this job's network changes if need be; None if there is no link to lose."""
 
     def grains(self, ctx: "Context", refresh: bool = False) -> dict[str, Any]:
         """This node's grains. `refresh` computes them again and tells the master."""

@@ -57,6 +57,7 @@ def _attached(config: MinionConfig, job: Job, own_link: bool) -> Iterator[Minion
             connection = stack.enter_context(temporary_link(config))
             attached = connection.start(Attach(), Attached)()
         node = MinionNode(replace(config, **attached.settings), connection)
+        node.has_link = True
         node.secrets.add(attached.secrets)
         if attached.has_custom_grains and not os.path.isdir(f"{config.extension_modules}/grains"):
             _sync_grains(node)

@@ -9,6 +9,8 @@ from saltern.errors import ArgumentError, CommandError
 from saltern.host.inputs import operand
 from saltern.host.process import Finished, run
 from saltern.host.readiness import find_tool
+from saltern.host.undo import Command, Undo
+from saltern.modules._guarding import guarded, guarded_files
 from saltern.ops import Parents, WriteFile
 from saltern.registry import Context, ReadContext
 from saltern.registry.types import absolute
@@ -40,8 +42,18 @@ class Table:
         chains = [] if chain is None else [operand(chain, "chain")]
         return [program(self.family), "--wait", "-t", self.name, action, *chains, *words]
 
-    def change(self, action: str, chain: str | None, words: Sequence[str] = ()) -> None:
-        run(self.command(action, chain, words), check=True)
+    def change(
+        self, ctx: Context, action: str, chain: str | None, words: Sequence[str] = ()
+    ) -> None:
+        command = self.command(action, chain, words)
+        with guarded(ctx, f"the {_PROGRAMS[self.family]} table {self.name}", self._undo):
+            run(command, check=True)
+
+    def _undo(self) -> Undo:
+        """From `-S`, since iptables-save leaves out a table that nothing has used yet."""
+        rules = run(self.command("-S", None), check=True, errors="surrogateescape").stdout
+        restore = [program(self.family, "-restore")]
+        return Undo(load=[Command(restore, os.fsencode(f"*{self.name}\n{rules}COMMIT\n"))])
 
     def has_rule(self, chain: str, words: Sequence[str]) -> bool:
         return self._ask("-C", chain, words) is not None
@@ -60,11 +72,11 @@ class Table:
     def count(self, chain: str | None) -> int:
         return sum(line.startswith("-A ") for line in self.listing(chain) or ())
 
-    def insert(self, chain: str, position: int, words: Sequence[str]) -> None:
+    def insert(self, ctx: Context, chain: str, position: int, words: Sequence[str]) -> None:
         """A negative position counts from the end: -1 is before the last rule, as in Salt."""
         if position < 0:
             position = max(1, self.count(chain) + position + 1)
-        self.change("-I", chain, [str(position), *words])
+        self.change(ctx, "-I", chain, [str(position), *words])
 
     def _ask(self, action: str, chain: str | None, words: Sequence[str] = ()) -> Finished | None:
         finished = run(self.command(action, chain, words), env={"LC_ALL": "C"})
@@ -100,7 +112,8 @@ class SavedRules:
     def write(self, ctx: Context) -> int:
         """Return the number of lines."""
         path = os.path.realpath(self.path)
-        with ctx.applier.hold(path):  # so that an older listing cannot replace a newer one
+        # Held, so that an older listing cannot replace a newer one.
+        with guarded_files(ctx, [path]), ctx.applier.hold(path):
             text = self._running()
             content = ctx.contents.add(text.encode())
             ctx.applier.apply(WriteFile(path, content, parents=Parents(create=True)))

@@ -109,7 +109,7 @@ def set_policy(
 
     Example: salt '*' iptables.set_policy filter FORWARD DROP
     """
-    Table(table, family).change("-P", chain, [operand(policy, "policy")])
+    Table(table, family).change(ctx, "-P", chain, [operand(policy, "policy")])
     return ""
 
 
@@ -158,7 +158,7 @@ def new_chain(ctx: Context, table: str = "filter", chain: str = "", family: str 
 
     Example: salt '*' iptables.new_chain filter SERVICES
     """
-    Table(table, family).change("-N", chain)
+    Table(table, family).change(ctx, "-N", chain)
     return True
 
 
@@ -170,7 +170,7 @@ def delete_chain(
 
     Example: salt '*' iptables.delete_chain filter SERVICES
     """
-    Table(table, family).change("-X", chain)
+    Table(table, family).change(ctx, "-X", chain)
     return True
 
 
@@ -185,7 +185,7 @@ def append(
     with ctx.applier.hold_named("iptables"):  # or two jobs could both add it
         if check(ctx, table, chain, rule, family):
             return False
-        Table(table, family).change("-A", chain, _words(rule))
+        Table(table, family).change(ctx, "-A", chain, _words(rule))
     return True
 
 
@@ -205,7 +205,7 @@ def insert(
     with ctx.applier.hold_named("iptables"):  # or two jobs could both add it
         if check(ctx, table, chain, rule, family):
             return False
-        Table(table, family).insert(chain, position, _words(rule))
+        Table(table, family).insert(ctx, chain, position, _words(rule))
     return ""
 
 
@@ -225,7 +225,7 @@ def delete(
     if position and rule:
         raise ArgumentError("Only specify a position or a rule, not both")
     words = [operand(str(position), "position")] if position else _words(rule)
-    Table(table, family).change("-D", chain, words)
+    Table(table, family).change(ctx, "-D", chain, words)
     return ""
 
 
@@ -251,7 +251,7 @@ def flush(ctx: Context, table: str = "filter", chain: str = "", family: str = "i
 
     Example: salt '*' iptables.flush filter SERVICES
     """
-    Table(table, family).change("-F", chain or None)
+    Table(table, family).change(ctx, "-F", chain or None)
     return ""
 
 
