@@ -102,3 +102,5 @@ def test_saltern_is_not_taken_for_salt(site):
     configure_master(site)
     done = compare(site, "--salt", Path(sys.executable).with_name("salt-call"))
     assert (done.returncode, "There is no Salt at" in done.stderr) == (2, True)
+    done = compare(site, "--grains", site.root / "absent")
+    assert (done.returncode, "Cannot read" in done.stderr) == (2, True)

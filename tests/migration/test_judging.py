@@ -131,6 +131,13 @@ def test_a_host_that_salt_cannot_compile_is_not_called_ready(judge):
     assert verdict.not_judged.endswith("its pillar here: Failed to load ext_pillar vault")
 
 
+def test_an_error_of_salts_shows_no_command_either(judge):
+    error = f"State 'login {SECRET[:12]}' in SLS 'a' is not formed as a list"
+    verdict = judge("", Compiled({"dsn": SECRET}, errors=[error]), pillar=f"dsn: {SECRET}")
+    assert "in SLS 'a' is not formed" in verdict.not_judged
+    assert SECRET[:12] not in verdict.not_judged
+
+
 def test_blockers_are_ranked_by_the_hosts_that_they_free():
     a, b, c = (Finding("state", name) for name in ("a.a", "b.b", "c.c"))
     blockers = {"one": [a, b], "two": [a, b], "three": [c], "four": [a, c], "five": []}

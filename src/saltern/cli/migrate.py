@@ -54,7 +54,10 @@ def run(options: argparse.Namespace) -> int:
     if not os.path.isfile(path) and not os.path.isdir(f"{path}.d"):
         raise ConfigError(f"There is no master's config at {path}")
     if options.compare is not None:
-        return _compare(options, config_dir)
+        try:
+            return _compare(options, config_dir)
+        except SalternError as error:
+            raise UsageError(str(error)) from None  # status 1 would say that a host is blocked
     for name in _ONLY_FOR_COMPARE:
         if getattr(options, name):
             raise UsageError(f"--{name.replace('_', '-')} needs --compare")
@@ -102,10 +105,7 @@ def _compare(options: argparse.Namespace, config_dir: str) -> int:
         jobs=options.jobs or max(1, (os.cpu_count() or 1) // 2),  # the master needs the rest
         timeout=parse_duration("--timeout", options.timeout) or 600,
     )
-    try:
-        outcome = compare_site(request, _show_progress)
-    except SalternError as error:
-        raise UsageError(str(error)) from None  # status 1 would say that a host is blocked
+    outcome = compare_site(request, _show_progress)
     print(report.as_json(outcome) if options.json else report.as_text(outcome))
     return report.exit_status(outcome)
 

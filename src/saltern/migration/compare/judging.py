@@ -1,5 +1,6 @@
 """Deciding whether one host can move, in words that hold none of its secrets."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import groupby, takewhile, zip_longest
@@ -24,6 +25,7 @@ from saltern.migration.findings import Finding, lacks_named_in
 from saltern.preview.contents import Content
 from saltern.registry.chunk import Chunk
 
+_PLACE = re.compile(r"Rendering SLS '\S+' failed: |[\w./-]+(, line \d+[a-z ]*)?: ")
 _SAME_ON_ANY_HOST = ("pillar.", "config.", "cp.", "random.", "pkg.version_cmp")
 _UNSURE_ANSWERS = {
     "held": "{} could change something, so it was not run and gave an empty answer.",
@@ -189,11 +191,12 @@ class Judge:
         """An error's first line, less whatever it may have quoted from pillar."""
         if self._show_values:
             return error
-        place, colon, cause = error.partition("\n")[0].partition(": ")
+        line = error.partition("\n")[0]
         if is_pillar:  # there is no pillar to tell what is secret
-            return place
-        cause = without_pillar(cause, self._salt.pillar)
-        return self._secrets.redact(f"{place}{colon}{cause}")[:300]
+            return line.partition(": ")[0]
+        place = found[0] if (found := _PLACE.match(line)) else ""
+        cause = without_pillar(line.removeprefix(place), self._salt.pillar)
+        return self._secrets.redact(place + cause)[:300]
 
 
 def _name_of(file: Rendered, chunk: Chunk) -> str:

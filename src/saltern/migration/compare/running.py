@@ -133,7 +133,8 @@ class _Site:
     def _job(self, **more: Any) -> dict[str, Any]:
         folder = f"{self._scratch}/salt"
         settings = {"cachedir": folder, "sock_dir": folder, "gpg_keydir": self._master.gpg_keydir}
-        return {"config": self._files.main, "master_settings": settings, **more}
+        hides = {"pillar_safe_render_error": not self._request.show_values}
+        return {"config": self._files.main, "master_settings": settings | hides, **more}
 
     def _minion_settings(self, host: str, folder: str) -> dict[str, Any]:
         shared = {

@@ -63,7 +63,6 @@ class Master:
         self._cache = salt.cache.factory(self._real)
         self.opts = copy.deepcopy(self._real)
         self.opts.update(job["master_settings"], pillar_cache=False, minion_data_cache=False)
-        self.opts["pillar_safe_render_error"] = True
 
     def cached(self, minion: str, bank: str) -> Any:
         """A minion's `grains` or `mine`. Salt 3008 changed where they are kept."""
