@@ -15,7 +15,7 @@ ARCH ?= $(shell uname -m)
 PIP_INSTALL := install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-system test-all test-lowest lint bench chaos soak reference clean
-.PHONY: bundle test-bundle test-portable
+.PHONY: test-ssh bundle test-bundle test-portable
 
 demo: $(VENV)/.runtime
 	$(BIN)/saltern demo
@@ -61,6 +61,7 @@ bench: $(VENV)/salt/bin/salt $(VENV)/peers/bin/pyinfra
 	$(PLAIN)/bin/pip $(PIP_INSTALL) -c requirements-dev.txt .
 	$(PYTHON) benchmarks/speed.py local fleet wan --bin $(PLAIN)/bin --oracle $(VENV)/salt/bin
 	$(PYTHON) benchmarks/peers.py --bin $(PLAIN)/bin --peers $(VENV)/peers/bin
+	$(PYTHON) benchmarks/over_ssh.py --bin $(PLAIN)/bin --peers $(VENV)/peers/bin
 
 # Needs libfaketime. `make chaos SEED=2` deals other faults. OPTIONS=--help lists more.
 chaos: $(VENV)/.runtime
@@ -80,6 +81,14 @@ test-bundle: $(VENV)/.development $(VENV)/glibc-2.17
 	test -f '$(BUNDLE)'
 	SALTERN_TEST_BUNDLE='$(BUNDLE)' SALTERN_TEST_OLD_GLIBC=$(VENV)/glibc-2.17 \
 		$(BIN)/pytest tests/test_bundle.py tests/test_bundle_upgrade.py $(PYTEST_OPTIONS)
+	SALTERN_TEST_BUNDLE='$(BUNDLE)' $(BIN)/pytest -m system tests/ssh/with_bundle.py $(PYTEST_OPTIONS)
+
+# Every conformance case through salt-ssh, and a host with another Python (OTHER_PYTHON), for which
+# pip fetches wheels. Needs root, sshd and ansible-core.
+OTHER_PYTHON ?= python3.13
+test-ssh: $(VENV)/.development $(VENV)/peers/bin/pyinfra
+	PATH="$$PATH:$(abspath $(VENV))/peers/bin" SALTERN_TEST_OTHER_PYTHON=$(OTHER_PYTHON) \
+		$(BIN)/pytest -n $(WORKERS) --dist=load -m system tests/ssh/slow.py $(PYTEST_OPTIONS)
 
 # Tests that change a kernel, in an emulated guest. Needs root, mmdebstrap and qemu-system-x86.
 # tests/vm/machine.py keeps a guest up between runs.

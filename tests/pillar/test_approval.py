@@ -31,7 +31,7 @@ class Master:
 
     def restart(self):
         keyring = SimpleNamespace(accepted={"web1": SimpleNamespace(labels={})})
-        self.approvals = Approvals(self.store, Bus(self.store, []), keyring)
+        self.approvals = Approvals(self.store, Bus(self.store, []), keyring.accepted.__contains__)
         self.pool = PillarPool(
             self.config, keyring, self.store.minions, Mock(), self.approvals, None
         )

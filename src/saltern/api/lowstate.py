@@ -10,8 +10,10 @@ from saltern.errors import ArgumentError
 
 CLIENTS = (
     *("local", "local_async", "local_batch", "local_subset"),
-    *("runner", "runner_async", "wheel", "wheel_async"),
+    *("runner", "runner_async", "wheel", "wheel_async", "ssh"),
 )
+# The roster and OpenSSH's options are the master's to choose, since they can run commands there.
+_SSH_ARGUMENTS = ("tgt", "fun", "arg", "kwarg", "tgt_type", "timeout")
 _NOT_ARGUMENTS = ("client", "eauth", "username", "password", "token_expire", "self")
 
 
@@ -28,6 +30,7 @@ async def run(caller: Caller, chunk: Mapping[str, Any]) -> list[Any]:
     low = {key: value for key, value in chunk.items() if key not in _NOT_ARGUMENTS}
     low["token"] = caller.token  # without one, a client would act as this process's user
     work = _on_minions if str(client).startswith("local") else _on_master
+    work = _over_ssh if client == "ssh" else work
     return await caller.threads.run(lambda: work(caller, str(client), low))
 
 
@@ -38,6 +41,16 @@ def _on_minions(caller: Caller, client: str, low: dict[str, Any]) -> list[Any]:
     if client == "local_async":
         return [local.run_job(**low)]
     return [local.cmd_subset(**low) if client == "local_subset" else local.cmd(**low)]
+
+
+def _over_ssh(caller: Caller, client: str, low: dict[str, Any]) -> list[Any]:
+    """It is the runner `ssh.cmd`, and needs the permission for that."""
+    token = low.pop("token")
+    if refused := sorted(low.keys() - set(_SSH_ARGUMENTS)):
+        raise ArgumentError(f"The ssh client does not take {refused[0]!r:.100}")
+    if not (low.get("tgt") and low.get("fun")):
+        raise ArgumentError("The ssh client needs 'tgt' and 'fun'")
+    return [RunnerClient(caller.config).cmd_sync({"fun": "ssh.cmd", "kwarg": low, "token": token})]
 
 
 def _on_master(caller: Caller, client: str, low: dict[str, Any]) -> list[Any]:

@@ -7,6 +7,7 @@ import gc
 import io
 import optparse
 import os
+import pwd
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -78,6 +79,13 @@ def operator_name() -> str:
     """As Salt records it. The master checks it against what the kernel says."""
     sudo_user = os.environ.get("SUDO_USER")
     return f"sudo_{sudo_user}" if sudo_user else ""
+
+
+def user_name() -> str:
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return str(os.geteuid())
 
 
 def parse_duration(option: str, text: str | None) -> float | None:

@@ -1,7 +1,6 @@
 """salt-call: run one function on this host."""
 
 import os
-import pwd
 from typing import Any
 
 from saltern.cli import command
@@ -62,7 +61,7 @@ def _call() -> int:
     command.start_logging(config, config.log_file if may_log else None)
     printer = Printer(options, config)
     job = Job(words[0], *parse_arguments(words[1:], options.no_parse.split(",")), new_jid())
-    job.user = command.operator_name() or _user_name()
+    job.user = command.operator_name() or command.user_name()
     job.returners = [name for name in options.returners.split(",") if name]
     returned = call(config, job, bool(options.master), not options.no_return_event)
     if returned.raised and isinstance(returned.value, str):
@@ -92,10 +91,3 @@ def _config(options: command.Options) -> MinionConfig:
         folders = (folder for listed in getattr(options, key) or () for folder in listed.split(","))
         setattr(config, key, [*map(os.path.abspath, folders), *getattr(config, key)])
     return config
-
-
-def _user_name() -> str:
-    try:
-        return pwd.getpwuid(os.geteuid()).pw_name
-    except KeyError:
-        return str(os.geteuid())

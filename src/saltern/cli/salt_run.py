@@ -1,8 +1,5 @@
 """salt-run: run a function on the master."""
 
-import os
-import pwd
-
 from saltern.cli import command
 from saltern.cli.printing import Printer, add_output_options
 from saltern.client.master import MasterClient
@@ -36,7 +33,7 @@ def _salt_run() -> int:
     config = load_master(options.config_dir, **command.given(options, "timeout"))
     command.start_logging(config)
     printer = Printer(options, config)
-    user = _user_name()
+    user = command.user_name()
     become_configured_user(config)
     if options.doc or not words:
         if not (found := context_for_runner(config).call("sys.runner_doc", *words)):
@@ -61,10 +58,3 @@ def _start(config: MasterConfig, job: Job) -> int:
     MasterClient(config).ask(RunRunner(job, wait=False))
     print(f"Executed command with job ID: {job.jid}\nIts events begin with {tag_of(job)}")
     return 0
-
-
-def _user_name() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return str(os.getuid())

@@ -39,7 +39,7 @@ class ConfigFiles:
         self._read.add(os.path.realpath(path))
         saved_key = self._saved.get(os.path.basename(path))
         try:
-            settings = _read_settings(path)
+            settings = read_settings(path)
             if saved_key and not _is_section(settings.get(saved_key)):
                 raise ConfigError(f"{path}: expected '{saved_key}:' with a mapping of names below")
         except ConfigError as error:
@@ -52,7 +52,7 @@ class ConfigFiles:
         return settings
 
 
-def _read_settings(path: str) -> dict[str, Any]:
+def read_settings(path: str) -> dict[str, Any]:
     try:
         content = load_yaml_file(path)
     except OSError as error:

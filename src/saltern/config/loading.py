@@ -18,7 +18,7 @@ _ROOTED = ("pki_dir", "cachedir", "sock_dir", "pidfile", "extension_modules", "l
 # Read with `config.get`, where a default would hide what grains or pillar say.
 _LOOKED_UP_KEYS = {"cmd_blacklist_glob", "cmd_whitelist_glob"}
 _LOADER_KEYS = ("include", "default_include")
-_SECRET_KEYS = ("store", "sharedsecret", "_password")
+_SECRET_KEYS = ("store", "sharedsecret", "_password", "_passwd", "roster_defaults")
 _OLD_NAMES = {
     "environment": "saltenv",
     "master_shuffle": "random_master",
@@ -104,7 +104,7 @@ def _loosen(key: str, value: Any) -> Any:
         return str(value)
     if key.startswith("log_level") and isinstance(value, str):
         return {"warn": "warning"}.get(value.lower(), value.lower())
-    if key in ("file_ignore_glob", "file_ignore_regex") and isinstance(value, str):
+    if key in ("file_ignore_glob", "file_ignore_regex", "ssh_options") and isinstance(value, str):
         return [value]
     if key in ("file_roots", "pillar_roots") and isinstance(value, dict):
         return {
@@ -151,6 +151,7 @@ def _place_paths(config: Config, role: str) -> None:
         "syndic_log_file",
         "syndic_pidfile",
         "api_logfile",
+        "ssh_log_file",
         "api_pidfile",
     ):
         if path := getattr(config, key, None):

@@ -287,6 +287,42 @@ class MasterConfig(Config, kw_only=True):
     api_logfile: str = "/var/log/salt/api"
     api_pidfile: str = "/var/run/salt-api.pid"
 
+    roster: str = "flat"
+    roster_file: str = ""
+    roster_defaults: dict[str, Any] = {}
+    ssh_list_nodegroups: dict[str, Any] = {}
+    ssh_config_file: str = ""
+    ssh_scan_ports: Any = 22
+    ssh_scan_timeout: Annotated[float, Meta(gt=0)] = 1
+    ssh_user: str = ""
+    ssh_port: Port | None = None
+    ssh_priv: str = ""
+    ssh_priv_passwd: str | int = ""
+    ssh_passwd: str | int = ""
+    ssh_identities_only: bool = False
+    ssh_key_deploy: bool = False
+    ssh_sudo: bool = False
+    ssh_sudo_user: str = ""
+    ssh_options: list[str] = []
+    ssh_remote_port_forwards: str = ""
+    ignore_host_keys: bool = False
+    no_host_keys: bool = False
+    ssh_timeout: Annotated[float, Meta(gt=0)] = 60
+    ssh_keepalive: bool = True
+    ssh_keepalive_interval: int = 60
+    ssh_keepalive_count_max: int = 3
+    ssh_max_procs: Count = 25
+    ssh_minion_opts: dict[str, Any] = {}
+    ssh_log_file: str = "/var/log/salt/ssh"
+    ssh_python: str = ""
+    ssh_bundle: str = ""
+    ssh_run_pre_flight: bool = False
+    ssh_approve: bool = False
+    ssh_wipe: bool = False
+    thin_dir: str = ""
+    rand_thin_dir: bool = False
+    regen_thin: bool = False
+
     order_masters: bool = False
     syndic_master: str | list[str] = []
     syndic_master_port: Port = 4506

@@ -1,5 +1,7 @@
 """Salt settings that restrict access and that Saltern lacks. Ignoring one would be unsafe."""
 
+from typing import Any
+
 from saltern.config.files import ConfigFiles
 from saltern.errors import ConfigError
 
@@ -43,10 +45,14 @@ _RESTRICTIONS = {
 }
 
 
+def unsupported_restriction(values: dict[str, Any], role: str) -> str | None:
+    keys = _RESTRICTIONS["minion" if role == "proxy" else role]
+    return next((key for key in keys if values.get(key)), None)
+
+
 def refuse_unsupported_restrictions(files: ConfigFiles, role: str) -> None:
-    for key in _RESTRICTIONS["minion" if role == "proxy" else role]:
-        if files.values.get(key):
-            raise ConfigError(
-                f"{files.origins[key]}: {key}: this setting restricts access and Saltern does "
-                "not support it. Remove it if you can do without it."
-            )
+    if key := unsupported_restriction(files.values, role):
+        raise ConfigError(
+            f"{files.origins[key]}: {key}: this setting restricts access and Saltern does "
+            "not support it. Remove it if you can do without it."
+        )

@@ -124,7 +124,7 @@ class Master:
             from saltern.master.features.git_remotes import keep_fetching
 
             self.tasks.start(keep_fetching(config))
-        approvals = Approvals(self.store, self.bus, self.keyring)
+        approvals = Approvals(self.store, self.bus, lambda minion: minion in self.keyring.accepted)
         approvals.approve_stored_grains(self.directory.own_members())
         self.dispatcher.observers.append(approvals.note_job)
         pillar = PillarPool(

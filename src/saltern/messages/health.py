@@ -7,6 +7,7 @@ from msgspec import Struct
 from saltern.messages.schedule import Report
 
 HIGHSTATE, SCHEDULES, DEVICE, PILLAR_ERROR = "highstate", "schedules", "device", "pillar_error"
+SSH_CONTACT = "ssh_contact"
 THE_MASTER = ""  # in place of a minion's id, for the master's own schedules
 
 # A minion's own faults: an event whose data, like the fact, lists the causes of each kind.
@@ -42,6 +43,15 @@ class KnownSchedules(Struct, omit_defaults=True):
             for name, standing in self.report.schedules.items()
             if standing.report_by is not None
         }
+
+
+class SshContact(Struct, omit_defaults=True):
+    """The last run of `salt-ssh` on a host."""
+
+    time: float | None = None
+    problem: str = ""  # why it got no result
+    grains: bytes = b""  # from the last run that needed pillar
+    mine_asked: float = 0
 
 
 class Device(Struct, omit_defaults=True):

@@ -16,6 +16,9 @@ from saltern.secrecy.shapes import evident_secrets
 from saltern.tree.roots import ANY_ENV, Roots
 from saltern.tree.urls import normalize
 
+# Whoever can log in to a cluster's database, or to the roster's hosts, has root on other hosts.
+_LOGINS = ("store", "ssh_passwd", "ssh_priv_passwd", "roster_defaults")
+
 
 class Pillar(Struct):
     data: dict[str, Any]
@@ -107,8 +110,7 @@ def _from_all_sources(render: Rendering, override: Data) -> Data:
         pillar = render.merge(tree.compile(copy_data(override)), override)
         _add_external(render, pillar)
     if render.config.pillar_opts:
-        # Whoever can log in to a cluster's database has root on every minion.
-        pillar["master"] = {key: value for key, value in ctx.opts.items() if key != "store"}
+        pillar["master"] = {key: value for key, value in ctx.opts.items() if key not in _LOGINS}
         render.record("pillar_opts", {"master": pillar["master"]})
     return pillar
 

@@ -99,7 +99,7 @@ class VisibleFacts:
 
     def shows(self, minion: str, name: str) -> bool:
         """Whether the user would see all of this fact about a minion that they see."""
-        if name == health.DEVICE or self._scope.sees_all_of(minion):
+        if name in (health.DEVICE, health.SSH_CONTACT) or self._scope.sees_all_of(minion):
             return True
         return any(self._scope.sees_result(each, minion) for each in _REVEALED_BY.get(name, ()))
 

@@ -35,6 +35,14 @@ class _ReturnEvent(msgspec.Struct, rename={"value": "return", "stamp": "_stamp"}
     stamp: datetime
 
 
+def record_highstate(facts: MinionStore, job: Job, result: Result) -> None:
+    if result.state in _RAN and is_real_highstate(job):
+        stored = facts.fact(result.minion, HIGHSTATE)
+        before = unpack(stored, Highstate) if stored else None
+        if summary := after_highstate(before, job, result, time.time()):
+            facts.set_fact(result.minion, HIGHSTATE, pack(summary))
+
+
 class HealthRecorder:
     def __init__(self, facts: MinionStore, directory: Directory) -> None:
         self._facts, self._directory = facts, directory
@@ -47,14 +55,7 @@ class HealthRecorder:
             yield "syndic/*/salt/pillar/*/approval", self._record_site_refusal
 
     def target_changed(self, record: JobRecord, result: Result) -> None:
-        self._record_highstate(record.job, result)
-
-    def _record_highstate(self, job: Job, result: Result) -> None:
-        if result.state in _RAN and is_real_highstate(job):
-            stored = self._facts.fact(result.minion, HIGHSTATE)
-            before = unpack(stored, Highstate) if stored else None
-            if summary := after_highstate(before, job, result, time.time()):
-                self._facts.set_fact(result.minion, HIGHSTATE, pack(summary))
+        record_highstate(self._facts, record.job, result)
 
     def _record_site_job(self, event: BusEvent) -> None:
         """A job that a lower master published arrives here only as its return event."""
@@ -74,7 +75,8 @@ class HealthRecorder:
         result = Result(ret.jid, state, ret.id, pack(ret.value), ret.retcode, "highstate")
         result.finished = ret.stamp.timestamp()
         with contextlib.suppress(StoreError):  # logged by the store
-            self._record_highstate(Job(function, args, keywords[0] if keywords else {}), result)
+            job = Job(function, args, keywords[0] if keywords else {})
+            record_highstate(self._facts, job, result)
 
     def _record_faults(self, event: BusEvent) -> None:
         if not (minion := sender_of(event, health.FAULTS_TAG)):

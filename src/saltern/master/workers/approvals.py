@@ -6,7 +6,7 @@ the approved one, so each small step is measured against the one before.
 
 import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -22,7 +22,6 @@ from saltern.master.fleet.grants import (
     save_approved,
     use_grants,
 )
-from saltern.master.fleet.keyring import KeyRing
 from saltern.master.workers.claims import claim_of, differences
 from saltern.master.workers.messages import Baseline, PillarReply
 from saltern.messages.approval import APPROVED, UNAPPROVED, Approved, Claim, Unapproved
@@ -40,8 +39,8 @@ _KEEP_REFUSAL = 3600  # seconds for which success in another environment leaves 
 
 
 class Approvals:
-    def __init__(self, store: MasterStore, bus: Bus, keyring: KeyRing) -> None:
-        self._keyring = keyring
+    def __init__(self, store: MasterStore, bus: Bus, is_known: Callable[[str], bool]) -> None:
+        self._is_known = is_known
         self._store, self._facts, self._bus = store, store.minions, bus
         # By minion: the hash of an approved claim, and the digest of the secrets that it gave.
         # They are not stored, since a weak password could be guessed from its digest.
@@ -57,7 +56,7 @@ class Approvals:
 
     def note_job(self, record: JobRecord, result: Result) -> None:
         """An operator's `grains.*` job approves the values that it names."""
-        if result.state not in ("sent", "queued") or result.minion not in self._keyring.accepted:
+        if result.state not in ("sent", "queued") or not self._is_known(result.minion):
             return
         if is_operators(record) and (grants := list(grants_of(record.job))):
             approved = load_approved(self._facts, result.minion)

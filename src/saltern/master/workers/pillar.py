@@ -24,9 +24,9 @@ from saltern.secrecy.redaction import redact
 _ORPHAN_GRACE = 5.0
 
 
-def render(config: MasterConfig, task: PillarTask) -> PillarReply:
+def render(config: MasterConfig, task: PillarTask, grace: float = _ORPHAN_GRACE) -> PillarReply:
     # The master enforces the limit. The alarm ends an endless template whose master was killed.
-    signal.setitimer(signal.ITIMER_REAL, min(config.pillar_timeout, 86_400) + _ORPHAN_GRACE)
+    signal.setitimer(signal.ITIMER_REAL, min(config.pillar_timeout, 86_400) + grace)
     try:
         return _render(config, task)
     finally:

@@ -10,7 +10,7 @@ from saltern.client.jobs import UNSUPPORTED, describe, job_for, read_arguments, 
 from saltern.config import MasterConfig, load_master
 from saltern.errors import CommandError
 from saltern.messages.automation import CAUSED_BY
-from saltern.messages.jobs import Job, Result
+from saltern.messages.jobs import Job, Result, new_jid
 from saltern.registry import ArgumentGroup, Context, execution
 
 
@@ -59,6 +59,22 @@ def publish(ctx: Context, job: Job, pace: Pace) -> Iterator[Result]:
     config = local_master(ctx)
     pace = replace(pace, timeout=pace.timeout or config.timeout)
     for result in run_paced(MasterClient(config), sign(ctx, job), **asdict(pace)):
+        ctx.secrets.learn_from(result)
+        yield result
+
+
+def publish_over_ssh(ctx: Context, job: Job, pace: Pace, roster: str = "") -> Iterator[Result]:
+    """As `publish`, for the hosts of a roster. No master need be running."""
+    from saltern.client.ssh import SshRun, run_over_ssh
+
+    config = local_master(ctx)
+    config = replace(
+        config, roster=roster or config.roster, ssh_timeout=pace.timeout or config.ssh_timeout
+    )
+    batch = None if pace.batch is None else str(pace.batch)
+    job = replace(sign(ctx, job), jid=new_jid())
+    run = SshRun(config, job, batch, pace.batch_wait, pace.subset, pace.failhard and bool(batch))
+    for result in run_over_ssh(run):
         ctx.secrets.learn_from(result)
         yield result
 

@@ -5,21 +5,25 @@ from typing import Any
 
 from msgspec import Struct
 
-from saltern.client.jobs import UNSUPPORTED, job_for, read_arguments
+from saltern.client.jobs import job_for, read_arguments
 from saltern.config import MinionConfig
 from saltern.errors import ArgumentError
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Result
-from saltern.modules.saltutil.publishing import Pace, publish
+from saltern.modules.saltutil.publishing import Pace, publish, publish_over_ssh
 from saltern.registry import ArgumentGroup, Context, Opaque, Outcome, ReadContext, state
 from saltern.registry.running import run_function
 from saltern.registry.types import Names
+
+_UNSUPPORTED = ("ret_config", "ret_kwargs")
 
 
 class Targets(ArgumentGroup, frozen=True, kw_only=True):
     tgt: Any
     tgt_type: str = "glob"
     ret: Any = ""
+    ssh: bool = False  # they are hosts of a roster
+    roster: str = ""
     expect_minions: bool = True  # False passes over those that are not connected
     fail_minions: Names = ()  # these may fail
     allow_fail: int = 0  # and this many others
@@ -44,7 +48,7 @@ class Summary(Struct):
     jid: str
 
 
-@state("salt.state", unsupported=UNSUPPORTED)
+@state("salt.state", unsupported=_UNSUPPORTED)
 def state_(
     ctx: ReadContext,
     name: str,
@@ -59,7 +63,8 @@ def state_(
     """Run a highstate, some SLS or a top file on minions. A dry run is one on them too.
 
     A target that fails, or is not connected, fails the step; see `fail_minions`, `allow_fail` and
-    `expect_minions`. `batch` and `subset` limit how many run it at once, and at all.
+    `expect_minions`. `batch` and `subset` limit how many run it at once, and at all. With `ssh`
+    the targets are hosts of the roster.
 
     Example:
         web-servers:
@@ -90,7 +95,7 @@ def state_(
     return Opaque(run)
 
 
-@state("salt.function", unsupported=UNSUPPORTED)
+@state("salt.function", unsupported=_UNSUPPORTED)
 def function(
     ctx: ReadContext,
     name: str,
@@ -143,7 +148,10 @@ def _run_on_minions(
     from msgspec.structs import replace
 
     job = job_for(targets.tgt, targets.tgt_type, name, args, kwargs, targets.ret)
-    return list(publish(ctx, job, replace(pace, failhard=pace.failhard or ctx.config.failhard)))
+    pace = replace(pace, failhard=pace.failhard or ctx.config.failhard)
+    if targets.ssh:
+        return list(publish_over_ssh(ctx, job, pace, targets.roster))
+    return list(publish(ctx, job, pace))
 
 
 def _run_locally(ctx: Context, function: str, args: list[Any], kwargs: dict[str, Any]) -> Result:

@@ -7,17 +7,21 @@ from typing import Any
 
 from msgspec import Struct
 
+from saltern.client.master import MasterDownError
 from saltern.master.access.stores import VisibleFacts
 from saltern.master.features.git_remotes import git_problems
+from saltern.master.fleet.ssh_hosts import matches_contact
 from saltern.master.runners._summaries import minions, summaries, utc
-from saltern.master.workers.node import open_store
+from saltern.master.workers.node import master_config, open_store
 from saltern.messages import health
 from saltern.messages.approval import UNAPPROVED, Unapproved
-from saltern.messages.health import Device, Highstate, KnownSchedules
+from saltern.messages.health import Device, Highstate, KnownSchedules, SshContact
 from saltern.messages.hierarchy import Member
 from saltern.registry import Context, runner
 from saltern.schedule.convergence import always_changing_states
 from saltern.schedule.problems import find_problems
+from saltern.store.master import MasterStore
+from saltern.targeting.expression import parse_target
 
 _DEVICE_FAULTS = ("down", "auth_failed", "misconfigured")
 
@@ -31,6 +35,7 @@ class _Host(Struct):
     faults: dict[str, list[str]] = {}
     refusal: Unapproved | None = None
     lacks_highstate: bool = False
+    contact: SshContact | None = None  # for a host that only `salt-ssh` reaches
 
 
 @runner("fleet.status", effect="reads", outputter="health")
@@ -48,7 +53,9 @@ def status(
 
     Example: salt-run fleet.status unwell=True max_age=86400
     """
-    members, now = minions(ctx, tgt, tgt_type), time.time()
+    contacts = summaries(ctx, health.SSH_CONTACT, SshContact)
+    members, over_ssh = _members(ctx, tgt, tgt_type, contacts)
+    now = time.time()
     highstate = summaries(ctx, health.HIGHSTATE, Highstate).get
     schedules = summaries(ctx, health.SCHEDULES, KnownSchedules).get
     device = summaries(ctx, health.DEVICE, Device).get
@@ -62,6 +69,7 @@ def status(
         host = _Host(member, highstate(name), schedules(name), device(name), pillar_error(name))
         host.faults, host.refusal = faults(name, {}), refusal(name)
         host.lacks_highstate = name in unconverged
+        host.contact = contacts[name] if name in over_ssh else None
         hosts[name] = _describe(host, now, max_age)
     with_problems = {name: host for name, host in hosts.items() if host["problems"]}
     kinds = Counter(
@@ -75,6 +83,28 @@ def status(
     if not is_limited and (remotes := git_problems(ctx.config)):
         answer["git_remotes"] = remotes
     return answer
+
+
+def _members(
+    ctx: Context, tgt: Any, tgt_type: str, contacts: dict[str, SshContact]
+) -> tuple[list[Member], set[str]]:
+    """The matching minions and hosts of `salt-ssh`, and the ids of the latter."""
+    if not contacts:
+        return minions(ctx, tgt, tgt_type), set()
+    try:
+        members = minions(ctx, tgt, tgt_type)
+        linked = {member.id for member in minions(ctx, "*", "glob")}
+    except MasterDownError:
+        if MasterStore.of(master_config(ctx)).minions.members():
+            raise
+        members, linked = [], set()  # a controller that has never been a master
+    target = parse_target(tgt, tgt_type, ctx.config.nodegroups)
+    hosts = [
+        Member(name, connected=not contact.problem, since=contact.time, grains=contact.grains)
+        for name, contact in sorted(contacts.items())
+        if name not in linked and contact.time and matches_contact(target, name, contact)
+    ]
+    return members + hosts, {host.id for host in hosts}
 
 
 def _covered(ctx: Context, members: list[Member]) -> set[str]:
@@ -95,6 +125,8 @@ def _describe(host: _Host, now: float, max_age: float | None) -> dict[str, Any]:
         "highstate": host.highstate and _highstate(host.highstate),
         "problems": [{"kind": k, "cause": cause} for k, cause in _problems(host, now, max_age)],
     }
+    if host.contact:
+        described["ssh"] = True
     if host.member.contested:
         described["contested"] = host.member.contested
     if device := host.device:
@@ -116,7 +148,9 @@ def _highstate(last: Highstate) -> dict[str, Any]:
 
 def _problems(host: _Host, now: float, max_age: float | None) -> Iterator[tuple[str, str]]:
     member, last = host.member, host.highstate
-    if not member.connected:
+    if host.contact and host.contact.problem:
+        yield "ssh", host.contact.problem
+    elif not member.connected:
         since = utc(member.since)
         yield (
             "disconnected",

@@ -1,0 +1,41 @@
+"""For `make test-ssh`."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from conformance.over_ssh import check_over_ssh
+from support.fleet import write
+
+pytestmark = pytest.mark.system
+
+CASES = sorted((Path(__file__).parents[1] / "conformance/cases").glob("*.yaml"))
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
+def test_a_host_answers_as_salt_call_does(controller, case):
+    assert check_over_ssh(case, controller) == []
+
+
+def test_a_host_with_another_python_gets_wheels(controller):
+    python = shutil.which(os.environ["SALTERN_TEST_OTHER_PYTHON"])
+    version = subprocess.check_output([python, "-V"], text=True).split()[1]
+    controller.roster(other={"python": python})
+    answer = controller.ssh("other", "grains.get", "pythonversion").data["other"]
+    assert ".".join(map(str, answer[:3])) == version
+    assert controller.ssh("other", "state.single", "test.nop", "x").returncode == 0
+
+
+def test_a_real_ansible_inventory(controller, tmp_path):
+    entry = controller.sshd.entry()
+    inventory = write(
+        tmp_path / "hosts",
+        f"[web]\nweb[1:2] ansible_host={entry['host']} ansible_port={entry['port']}\n[db]\ndb1\n"
+        f"[web:vars]\nansible_user=root\nansible_ssh_private_key_file={entry['priv']}\n",
+    )
+    options = [f"--ssh-option={option}" for option in entry["ssh_options"]]
+    roster = "--roster=ansible", f"--roster-file={inventory}"
+    answers = controller.ssh(*roster, *options, "-N", "web", "-r", "echo hi").data
+    assert {name: answers[name]["stdout"] for name in answers} == {"web1": "hi\n", "web2": "hi\n"}
