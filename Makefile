@@ -15,7 +15,7 @@ ARCH ?= $(shell uname -m)
 PIP_INSTALL := install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-system test-all test-lowest lint bench chaos soak reference clean
-.PHONY: test-ssh bundle test-bundle test-portable
+.PHONY: test-ssh bundle test-bundle packages test-packages test-portable
 
 demo: $(VENV)/.runtime
 	$(BIN)/saltern demo
@@ -102,6 +102,17 @@ test-vm: $(VM_DIR)/disk.img
 $(VM_DIR)/disk.img: $(wildcard tests/vm/guest/*.*) requirements-dev.txt | $(VENV)/.runtime
 	sh tests/vm/guest/build.sh $(VM_DIR) $(BIN)/python
 
+# Wraps the archive that BUNDLE names, or else builds one. Needs dpkg-deb and rpmbuild.
+packages:
+	test -n '$(BUNDLE)' || $(MAKE) bundle
+	$(PYTHON) packaging/packages/build.py $(or $(BUNDLE),dist/saltern-*-linux-$(ARCH).tar.xz)
+
+# Needs root, what `make test-system` needs, lintian, logrotate, openrc, rpmlint and shellcheck.
+test-packages: $(VENV)/.development $(VENV)/salt-3000/bin/salt
+	test -f '$(BUNDLE)'
+	SALTERN_TEST_BUNDLE='$(BUNDLE)' SALTERN_TEST_OLD_SALT=$(VENV)/salt-3000/bin \
+		$(BIN)/pytest -m system tests/installing $(PYTEST_OPTIONS)
+
 reference: $(VENV)/.development
 	$(BIN)/python docs/make_reference.py
 
@@ -151,6 +162,12 @@ $(VENV)/peers/bin/pyinfra:
 $(VENV)/extensions/.installed: tests/system/extensions.txt $(VENV)/.runtime
 	$(BIN)/pip $(PIP_INSTALL) --upgrade --no-deps --target $(VENV)/extensions -r $<
 	touch $@
+
+$(VENV)/salt-3000/bin/salt: | $(VENV)/.runtime
+	micromamba create -q -y -p $(abspath $(VENV))/salt-3000 --override-channels -c conda-forge \
+		python=2.7 pip wheel futures 'jinja2<3' 'msgpack-python<1' psutil pycrypto pyyaml pyzmq requests
+	$(@D)/pip $(PIP_INSTALL) setuptools==44.1.1 singledispatch backports_abc
+	$(@D)/pip $(PIP_INSTALL) --no-deps salt==3000
 
 $(VENV)/glibc-2.17: | $(VENV)/.runtime
 	micromamba create -q -y -p $(abspath $@) --override-channels -c conda-forge \
