@@ -13,7 +13,7 @@ Group: System/Management
 Packager: @MAINTAINER@
 AutoReqProv: no
 Requires: glibc >= 2.17
-Requires(post): coreutils, grep, tar, xz
+Requires(post): coreutils, grep, tar, util-linux, xz
 Requires(preun): coreutils, grep
 
 %description

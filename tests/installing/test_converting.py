@@ -1,5 +1,6 @@
 """An old Salt master converts its minion. `make test-packages` runs these, with Salt 3000."""
 
+import hashlib
 import json
 import os
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 from support.fleet import poll
 from support.installing import PROJECT, host, service, shell
+
+from saltern.host.bundles import digest_of
 
 ARCHIVE = os.environ.get("SALTERN_TEST_BUNDLE")
 OLD_SALT = os.environ.get("SALTERN_TEST_OLD_SALT")
@@ -118,6 +121,9 @@ def test_a_minion_converts_with_its_identity_and_reverts(init):
         assert "Converted" in site.outcome()
         assert site.new("grains.get", "pythonexecutable").startswith("/opt/saltern-")
         assert shell(site.root, f"pgrep -fc '{site.old_bin}/salt-[m]inion' || :") == "0"
+        digest = hashlib.sha256(Path(ARCHIVE).read_bytes()).hexdigest()
+        unpacked = shell(site.root, "readlink -f /opt/saltern")
+        assert digest_of(site.root.from_outside(unpacked)) == digest
         [again] = site.new("state.apply", "saltern.convert").values()
         assert (again["result"], again["changes"]) == (True, {})
 
