@@ -146,6 +146,17 @@ def test_a_minion_that_does_not_link_goes_back_even_after_a_reboot(init):
         assert shell(site.root, "pgrep -fc '^/opt/saltern' || :") == "0"
 
 
+def test_a_minion_that_is_down_can_be_reverted_by_hand():
+    with salt_site("systemd") as site:
+        site.start_new_master()
+        assert failures(site.convert(master=[NEW_MASTER])) == ""
+        assert "Converted" in site.outcome()
+        service(site.root, "salt-minion", "stop")
+        site.root.run(["sh", f"{WORK}/switch-service", "revert"])
+        assert "Switched back to Salt" in site.outcome()
+        assert poll(lambda: site.old("test.ping") is True, 120)
+
+
 def test_a_host_stays_on_salt_and_says_why():
     with salt_site("sysv") as site:
         root, pid = site.root, site.root.read("/var/run/salt-minion.pid")
