@@ -71,7 +71,7 @@ def test_a_disk_by_its_uuid(root):
 def test_swap():
     with throwaway() as root:
         # A folder stands in for /proc, which may have no list of swap to put a file over.
-        script = "mkdir /p; mount -t proc p /p; mount -t tmpfs p /proc; ln -s /p/self /proc"
+        script = "mkdir /p; mount --rbind /proc /p; mount -t tmpfs p /proc; ln -s /p/self /proc"
         root.run(["sh", "-ec", script])
         root.write("/proc/swaps", "Filename Type Size Used Priority\n")
         install_recording(root, "swapon", 'echo "$4 file 1020 0 $2" >> /proc/swaps')

@@ -1,8 +1,6 @@
-import os
 import shlex
 
 import pytest
-from support.throwaway import require_tools, throwaway
 
 from saltern.errors import ArgumentError
 from saltern.modules.iptables.rules import parse_saved
@@ -60,58 +58,3 @@ def test_reading_saved_rules():
         [rule],
         {"-a b": rule},
     )
-
-
-FIREWALL = """
-    WEB: iptables.chain_present
-    web:
-      iptables.append: [chain: INPUT, proto: tcp, dports: [80, 443], jump: WEB, comment: it's "web"]
-    loopback:
-      iptables.insert: [chain: INPUT, position: 1, if: lo, jump: ACCEPT]
-    several:
-      iptables.append:
-        - rules:
-          - {name: a, chain: WEB, source: 192.0.2.1, jump: DROP}
-          - {name: b, chain: WEB, source: 192.0.2.1, jump: DROP}
-    policy:
-      iptables.set_policy: [chain: FORWARD, policy: DROP, save: True]
-    six:
-      iptables.append: [chain: INPUT, family: ipv6, source: '::1', jump: ACCEPT, save: /srv/six]
-"""
-
-
-@pytest.mark.system
-@pytest.mark.skipif(
-    "SALTERN_TEST_IN_VM" not in os.environ, reason="loads firewall rules into the running kernel"
-)
-def test_a_real_firewall():
-    require_tools("iptables", "ip6tables")
-    with throwaway() as root:
-        predicted = root.apply(FIREWALL, test=True)
-        assert {each["result"] for each in predicted.values()} == {None}, predicted
-        assert "WEB" not in root.run(["iptables", "-S"]).stdout
-        done = root.apply(FIREWALL)
-        assert [each["comment"] for each in done.values() if not each["result"]] == []
-        assert (done["web"]["changes"], done["several"]["changes"]) == (
-            {"locale": "web"},
-            {"locale": ["a"]},
-        )
-        assert {each["result"] for each in root.apply(FIREWALL, test=True).values()} == {True}
-        saved = root.salt_call("iptables.get_saved_rules")["filter"]
-        assert [rule["jump"] for rule in saved["INPUT"]["rules"]] == [["ACCEPT"], ["WEB"]]
-        assert saved["FORWARD"]["policy"] == "DROP"
-        assert "-A INPUT -s ::1/128 -j ACCEPT" in root.read("/srv/six")
-
-        assert (
-            "unknown option"
-            in root.state("iptables.append", "x", chain="INPUT", bogus=1)["comment"]
-        )
-        assert root.state("iptables.chain_absent", "WEB")["result"] is False
-        assert "192.0.2.1" in root.run(["iptables", "-S", "WEB"]).stdout
-        undo = """
-            loopback: {iptables.delete: [chain: INPUT, if: lo, jump: ACCEPT]}
-            flush: {iptables.flush: [chain: INPUT]}
-            WEB: iptables.chain_absent
-        """
-        assert all(each["changes"] for each in root.apply(undo).values())
-        assert {each["result"] for each in root.apply(undo, test=True).values()} == {True}

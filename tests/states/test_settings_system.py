@@ -131,7 +131,7 @@ def test_swap():
             [
                 "sh",
                 "-ec",
-                "mkdir /p; mount -t proc p /p; mount -t tmpfs p /proc; ln -s /p/self /proc",
+                "mkdir /p; mount --rbind /proc /p; mount -t tmpfs p /proc; ln -s /p/self /proc",
             ]
         )
         root.write("/proc/swaps", "Filename Type Size Used Priority\n")

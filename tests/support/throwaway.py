@@ -1,7 +1,8 @@
 """A disposable copy of this machine, in which real tools can run as root.
 
-It is an overlay of `/` whose changes go to memory, in private mount, PID, network, UTS, IPC and
-cgroup namespaces. Only loopback is up, the kernel's settings are read-only, and there are no disks.
+It is an overlay of `/` whose changes go to memory, in private user, mount, PID, network, UTS, IPC
+and cgroup namespaces. Only loopback is up, the kernel's settings are read-only, there are no disks,
+and root inside can change none of that. The kernel may still load a module that a program needs.
 Test files take a fixture with `from support.throwaway import root`, and are marked `system`.
 """
 
@@ -158,7 +159,7 @@ class ThrowawayRoot:
     def _inside(self, argv, env):
         variables = {"PATH": _SYSTEM_PATH, "HOME": "/root", "LANG": "C.UTF-8"}
         variables |= probing.environment(PROBE_SCRATCH=_WATCHED) | (env or {})
-        spaces = ["--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup"]
+        spaces = ["--user", "--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup"]
         return [
             *(_which("nsenter"), f"--target={self._pid}", *spaces),
             *(_which("setpriv"), f"--bounding-set={_DENIED}", "--inh-caps=-all"),

@@ -86,22 +86,47 @@ build() {
     make_dev
     for mount_point; do overlay "$mount_point"; done
     mount -n -t proc proc proc
-    for part in sys sysrq-trigger irq bus fs; do
+    for part in sys sysrq-trigger irq bus fs acpi driver scsi; do
         if [ -e "proc/$part" ]; then read_only "proc/$part" "proc/$part"; fi
     done
     mount -n -t sysfs -o ro sysfs sys
     if [ "$init" = systemd ]; then prepare_systemd; fi
-    ip link set lo up
     rm -rf etc/salt srv/salt srv/pillar var/cache/salt
     exec 3>"$scratch/pid"
     pivot_root . .
     umount -n -l .
     cd /
     echo "$pid" >&3
-    echo "ready $pid"
-    exec >/dev/null 2>&1 3>&-
+    exec 3>&-
+    # In a user namespace, root has power only over the namespaces that are made with it. It cannot
+    # undo what is read-only here, nor mount /proc, cgroups or devices anew.
+    outer=$(readlink /proc/1/ns/user)
+    map_accounts "$outer" &
+    exec unshare --user --mount --net --uts --ipc sh -c \
+        'until grep -q . /proc/self/gid_map; do sleep 0.01; done; exec sh "$@"' \
+        sh "$0" start "$scratch" "$init" "$denied" "$pid"
+}
+
+# Gives each user and group its own number in the user namespace that process 1 is about to make.
+map_accounts() {
+    while [ "$(readlink /proc/1/ns/user)" = "$1" ]; do sleep 0.01; done
+    for map in uid_map gid_map; do
+        awk '{ print $1, $1, $3 }' "/proc/self/$map" >"/proc/1/$map" || { echo failed; exit 1; }
+    done
+}
+
+# Still process 1, now in the user namespace.
+start() {
+    ip link set lo up
+    # A sysfs shows the network of whoever mounted it.
+    mount -n --mkdir -t sysfs -o ro sysfs /run/sys
+    mount -n --rbind /sys/fs/cgroup /run/sys/fs/cgroup
+    mount -n --move /run/sys /sys
+    rmdir /run/sys
+    echo "ready $1"
+    exec >/dev/null 2>&1
     if [ "$init" = systemd ]; then
-        # Without sys_admin it cannot mount the host's cgroups.
+        # Without sys_admin it leaves mounts alone, as in an unprivileged container.
         exec setpriv --bounding-set="$denied,-sys_admin" --inh-caps=-all \
             env container=throwaway /lib/systemd/systemd --unit=throwaway.target
     fi
