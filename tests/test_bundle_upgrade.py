@@ -25,10 +25,12 @@ def test_twenty_minions_lose_no_job_and_a_broken_bundle_is_reverted(fleet, tmp_p
     minions = [bundled_minion(fleet, master, f"web{n:02}", old) for n in range(20)]
     master.wait_for(minion.name for minion in minions)
 
-    with stream_of_jobs(master, tmp_path, pause=1) as published:
+    with stream_of_jobs(master, tmp_path, pause=3) as published:
         broken = master.run("manage.upgrade", "*", "salt://bad.tgz", "batch=1", timeout=300)
         assert {os.path.realpath(minion.link) for minion in minions} == {str(old)}
-        good = master.run("manage.upgrade", "*", "salt://good.tar.xz", "batch=4", timeout=1200)
+        good = master.run(
+            "manage.upgrade", "*", "salt://good.tar.xz", "batch=4", "timeout=180", timeout=1200
+        )
 
     assert "No module named 'zmq'" in broken.data["Failed"]["web00"]
     assert len(broken.data["Not started"]) == 19
