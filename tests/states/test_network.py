@@ -111,6 +111,19 @@ def test_ifcfg_files(site, etc):
     assert site.call("ip.get_interface", "bond0") == []
 
 
+def test_a_vlan_that_uses_its_bonds_settings_does_not_take_its_members(site, etc):
+    site.configure(providers={"ip": "nm_ip"})
+    results = site.apply("""
+        bond0:
+          network.managed: [type: bond, mode: 802.3ad, slaves: eth2, hashing-algorithm: layer2]
+        bond0.2:
+          network.managed: [type: vlan, ipaddr: 10.1.0.2/24, use: [network: bond0]]
+    """)
+    assert [result["result"] for result in results.values()] == [True, True]
+    assert "xmit_hash_policy=layer2" in site.call("ip.get_interface", "bond0")
+    assert "master=bond0" in site.call("ip.get_interface", "eth2")
+
+
 def test_netplan_defines_what_an_interface_names(site, etc):
     site.configure(providers={"ip": "netplan_ip"})
     site.state("network.managed", "uplink", **BOND)

@@ -70,7 +70,7 @@ def test_firewalls_are_reverted_together(minion):
         banned: {{ipset.set_present: [set_type: "hash:ip"]}}
         old: ipset.flush
         ban: {{ipset.present: [set_name: banned, entry: {MASTER}]}}
-        drop: {{iptables.append: [chain: INPUT, match: set, match-set: banned src, jump: DROP]}}
+        drop: {{iptables.append: [chain: INPUT, match-set: banned src, jump: DROP]}}
         close: {{nftables.set_policy: [table: lab, family: inet, chain: out, policy: drop]}}
         new: {{nftables.table_present: [save: @WORK@/saved]}}
     """)

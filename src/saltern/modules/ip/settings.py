@@ -25,6 +25,7 @@ _SYNONYMS = {
     "dns_nameservers": "dns",
     "id": "vlan_id",
     "addr": "hwaddr",
+    "hashing_algorithm": "xmit_hash_policy",
 }
 _BOND_MODES = (
     *("balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb"),
@@ -38,7 +39,8 @@ _BRIDGE_OPTIONS = ("stp", "fd", "ageing", "maxage", "hello", "priority")
 # States that serve several systems give these to all, and where they mean nothing, nothing is lost.
 _HARMLESS = (
     *("userctl", "nm_controlled", "onboot", "onparent", "hotplug", "peerdns", "nickname", "uuid"),
-    *("vlan", "slave", "bypassfirewall", "require_reboot", "hwaddr", "enable_ipv4"),
+    *("vlan", "slave", "bypassfirewall", "require_reboot", "hwaddr", "enable_ipv4", "max_bonds"),
+    *(*_BOND_OPTIONS, *_BRIDGE_OPTIONS),  # a VLAN gets them when it has `use` of its parent
 )
 _PROTOCOLS = ("static", "dhcp", "bootp", "manual", "none", "loopback", "auto")
 _ROUTE_KEYS = {"name", "ipaddr", "destination", "netmask", "gateway", "metric"}
@@ -80,7 +82,8 @@ class Interface:
         self.ipv4, self.ipv6 = self._addressing("", 4), self._addressing("ipv6", 6)
         self.dns = [_address(each) for each in self.words("dns")]
         self.search, self.mtu = self.words("search"), self.number("mtu")
-        self.members = [interface_name(each) for each in self.words("members") if each != "none"]
+        members = [interface_name(each) for each in self.words("members") if each != "none"]
+        self.members = members if self.kind in ("bond", "bridge") else []
         self.master = self.take("master")
         bridge = self.take("bridge")
         self.bridge = "" if self.kind == "bridge" else bridge
