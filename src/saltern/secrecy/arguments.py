@@ -26,12 +26,14 @@ PARAMETERS = {
     "random.shadow_hash": "crypt_salt password",
     "shadow.gen_password": "password",
     "shadow.set_password": "name password",
+    "x509.create_crl": "signing_private_key revoked signing_cert signing_private_key_passphrase",
     "x509.create_csr": "private_key private_key_passphrase",
     "x509.create_private_key": "algo keysize passphrase",
     "x509.encode_private_key": "private_key encoding passphrase private_key_passphrase",
     "x509.get_private_key_size": "private_key passphrase",
     "x509.get_public_key": "key passphrase",
     "x509.verify_private_key": "private_key public_key passphrase",
+    "x509.verify_signature": "certificate signing_pub_key signing_pub_key_passphrase",
 }
 _CALLS_ANOTHER = ("salt.cmd",)  # its first argument names a function, which gets the others
 _LONGEST_COMMAND = 2**16

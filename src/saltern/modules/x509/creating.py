@@ -1,12 +1,12 @@
-"""The functions that make keys, signing requests and certificates."""
+"""The functions that make keys, signing requests, certificates and revocation lists."""
 
 import os
 from typing import Any
 
 from saltern.modules.x509.drafting import CSR_CONTENT, build_csr, parse_request
 from saltern.modules.x509.encoding import (
-    CSR_ENCODINGS,
     KEY_ENCODINGS,
+    PLAIN_ENCODINGS,
     Delivery,
     KeyKind,
     Packaging,
@@ -15,9 +15,16 @@ from saltern.modules.x509.encoding import (
     form_of,
 )
 from saltern.modules.x509.issuing import Authority, Order
-from saltern.modules.x509.loading import load_certificate, load_chain, load_private_key
+from saltern.modules.x509.loading import (
+    load_certificate,
+    load_chain,
+    load_crl,
+    load_csr,
+    load_private_key,
+)
+from saltern.modules.x509.revoking import CrlOrder
 from saltern.registry import Context, execution
-from saltern.registry.types import Items
+from saltern.registry.types import Items, Table
 
 
 @execution("x509.create_private_key", effect="writes")
@@ -59,7 +66,7 @@ def create_csr(
 
     Example: salt-call x509.create_csr /etc/pki/web.key CN=web.example.test
     """
-    check_choice("encoding", encoding, CSR_ENCODINGS)
+    check_choice("encoding", encoding, PLAIN_ENCODINGS)
     request = parse_request({"digest": digest} | content, CSR_CONTENT, "A signing request")
     csr = build_csr(request, load_private_key(private_key, private_key_passphrase))
     return delivery.of(ctx, csr.public_bytes(form_of(encoding)), encoding, "CSR")
@@ -88,6 +95,61 @@ def create_certificate(
         return f"The file at {delivery.path} exists and overwrite was set to false"
     data, encoding = order.package(order.issue(ctx)), packaging.encoding
     return delivery.of(ctx, data, encoding, "Certificate", is_secret=encoding == "pkcs12")
+
+
+@execution("x509.create_crl", effect="writes")
+def create_crl(
+    ctx: Context,
+    signing_private_key: Any,
+    revoked: Items,
+    signing_cert: Any = None,
+    signing_private_key_passphrase: Any = None,
+    include_expired: bool = False,
+    days_valid: float | None = None,
+    digest: str = "sha256",
+    encoding: str = "pem",
+    extensions: Table | None = None,
+    *,
+    delivery: Delivery,
+) -> str | bytes:
+    """Make a certificate revocation list, and return it or write it to `path`.
+
+    The arguments are those of the state `x509.crl_managed`.
+
+    Example: salt-call x509.create_crl ca.key '[{certificate: web.crt}]' signing_cert=ca.crt
+    """
+    check_choice("encoding", encoding, PLAIN_ENCODINGS)
+    order = CrlOrder(
+        signing_private_key=signing_private_key,
+        signing_private_key_passphrase=signing_private_key_passphrase,
+        signing_cert=signing_cert,
+        revoked=revoked,
+        include_expired=include_expired,
+        days_valid=days_valid,
+        digest=digest,
+        extensions=extensions or {},
+    )
+    return delivery.of(ctx, order.sign().public_bytes(form_of(encoding)), encoding, "CRL")
+
+
+@execution("x509.encode_crl", effect="reads")
+def encode_crl(ctx: Context, crl: Any, encoding: str = "pem", raw: bool = False) -> str | bytes:
+    """Give a revocation list as `pem` or `der`.
+
+    Example: salt-call x509.encode_crl /etc/pki/ca.crl der
+    """
+    check_choice("encoding", encoding, PLAIN_ENCODINGS)
+    return Delivery(raw=raw).of(ctx, load_crl(crl).public_bytes(form_of(encoding)), encoding, "CRL")
+
+
+@execution("x509.encode_csr", effect="reads")
+def encode_csr(ctx: Context, csr: Any, encoding: str = "pem", raw: bool = False) -> str | bytes:
+    """Give a certificate signing request as `pem` or `der`.
+
+    Example: salt-call x509.encode_csr /etc/pki/web.csr der
+    """
+    check_choice("encoding", encoding, PLAIN_ENCODINGS)
+    return Delivery(raw=raw).of(ctx, load_csr(csr).public_bytes(form_of(encoding)), encoding, "CSR")
 
 
 @execution("x509.encode_private_key", effect="reads")

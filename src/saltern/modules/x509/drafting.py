@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from cryptography import x509
@@ -20,6 +20,7 @@ from saltern.modules.x509.extensions import (
     Extension,
     Parties,
     build_extension,
+    parse_moment,
 )
 from saltern.modules.x509.loading import (
     PrivateKey,
@@ -110,13 +111,11 @@ def draft_certificate(request: Request) -> Draft:
         with blaming("csr"):
             extensions += [extension for extension in csr.extensions if extension.oid in open_]
     start, end = _validity(request)
-    return Draft(subject, parties, extensions, _digest(request), start, end, _serial(request))
+    return Draft(subject, parties, extensions, digest_of(request), start, end, serial_of(request))
 
 
 def sign(draft: Draft, request: Request) -> x509.Certificate:
-    key, issuer = _signing_key(request), draft.parties.issuer
-    if issuer and issuer.public_key() != key.public_key():
-        raise ArgumentError("signing_private_key is not the key of signing_cert")
+    key = issuers_key(request, draft.parties.issuer)
     with blaming("the certificate"):
         builder = (
             x509.CertificateBuilder(draft.issuer, draft.subject, draft.parties.key)
@@ -145,7 +144,14 @@ def build_csr(request: Request, key: PrivateKey) -> x509.CertificateSigningReque
     with blaming("the signing request"):
         for extension in _extensions(request, Parties(key.public_key())):
             builder = builder.add_extension(extension.value, extension.critical)
-        return builder.sign(key, _digest(request) if key_size(key) else None)
+        return builder.sign(key, digest_of(request) if key_size(key) else None)
+
+
+def issuers_key(request: Request, issuer: x509.Certificate | None) -> PrivateKey:
+    key = _signing_key(request)
+    if issuer and issuer.public_key() != key.public_key():
+        raise ArgumentError("signing_private_key is not the key of signing_cert")
+    return key
 
 
 def _signing_key(request: Request) -> PrivateKey:
@@ -181,7 +187,7 @@ def _extensions(request: Request, parties: Parties) -> list[Extension]:
     ]
 
 
-def _digest(request: Request) -> Any:
+def digest_of(request: Request) -> Any:
     name = str(request.get("digest") or "sha256").lower()
     check_choice("digest", name, _DIGESTS)
     return getattr(hashes, name.upper())()
@@ -191,21 +197,21 @@ def _validity(request: Request) -> tuple[datetime, datetime]:
     now, days = datetime.now(UTC), request.get("days_valid")
     with blaming("days_valid"):
         usual_end = now + timedelta(days=float(_DEFAULT_DAYS_VALID if days is None else days))
-    start, end = _moment(request, "not_before") or now, _moment(request, "not_after") or usual_end
+    start = moment_of(request, "not_before") or now
+    end = moment_of(request, "not_after") or usual_end
     if end < start:
         raise ArgumentError("The certificate would expire before it becomes valid")
     return start, end
 
 
-def _moment(request: Request, name: str) -> datetime | None:
+def moment_of(request: Request, name: str) -> datetime | None:
     if not (written := request.get(name)):
         return None
     with blaming(name):
-        moment = datetime.fromisoformat(str(written) if isinstance(written, date) else written)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return parse_moment(written)
 
 
-def _serial(request: Request) -> int | None:
+def serial_of(request: Request) -> int | None:
     written = request.get("serial_number")
     if written is None or isinstance(written, int):
         return written

@@ -17,7 +17,7 @@ from saltern.registry import ArgumentGroup, Context
 from saltern.registry.types import Items
 
 KEY_ENCODINGS = ("der", "pem", "pkcs12")
-CSR_ENCODINGS = ("der", "pem")
+PLAIN_ENCODINGS = ("der", "pem")  # of signing requests and revocation lists
 _CERTIFICATE_ENCODINGS = ("der", "pem", "pkcs7_der", "pkcs7_pem", "pkcs12")
 _CURVES = {256: ec.SECP256R1(), 384: ec.SECP384R1(), 521: ec.SECP521R1()}
 _DEFAULT_SIZES = {"rsa": 2048, "ec": 256, "ed25519": None, "ed448": None}

@@ -1,6 +1,7 @@
 """X.509 extensions, from OpenSSL's one-line notation or from lists and mappings."""
 
 from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime
 from typing import Any
 
 from cryptography import x509
@@ -58,8 +59,14 @@ def build_extension(name: str, written: Any, parties: Parties) -> Extension:
         items, is_critical = _split(written)
         if not items and name != "noCheck":
             raise ValueError("it is empty")
-        value = EXTENSIONS[name][1](items, parties)
+        value = ALL_EXTENSIONS[name][1](items, parties)
     return x509.Extension(value.oid, is_critical, value)
+
+
+def parse_moment(written: Any) -> datetime:
+    """A time without a zone is in UTC."""
+    moment = datetime.fromisoformat(str(written) if isinstance(written, date) else written)
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _split(written: Any) -> tuple[Items, bool]:
@@ -139,13 +146,13 @@ def _authority_key(items: Items, parties: Parties) -> x509.ExtensionType:
     return x509.AuthorityKeyIdentifier(key_id, names, issuer.serial_number)
 
 
-def _issuer_names(items: Items, parties: Parties) -> x509.ExtensionType:
+def _issuer_names(items: Items, parties: Parties) -> list[x509.GeneralName]:
     own = [{kind: value} for kind, value in _pairs(items) if (kind, value) != ("issuer", "copy")]
     wants_copy = len(own) < len(_pairs(items))
     copied = _find(parties.issuer, x509.SubjectAlternativeName) if wants_copy else []
     if copied is None:
         raise ValueError("'issuer:copy' needs a signing_cert that has a subjectAltName")
-    return x509.IssuerAlternativeName([*copied, *parse_general_names(own)])
+    return [*copied, *parse_general_names(own)]
 
 
 def _find(certificate: x509.Certificate | None, kind: type) -> Any:
@@ -170,6 +177,31 @@ def _distribution_point(item: Any) -> x509.DistributionPoint:
         frozenset(map(x509.ReasonFlags, _listed(point.get("reasons")))) or None,
         parse_general_names(_listed(point.get("crlissuer"))) or None,
     )
+
+
+def _issuing_point(items: Items, _: Parties) -> x509.ExtensionType:
+    flags = ("onlyuser", "onlyCA", "indirectCRL", "onlyAA")
+    point = _options(items, "fullname", "relativename", "onlysomereasons", *flags)
+    users, cas, indirect, attributes = (
+        str(point.get(flag)).lower() in ("true", "") for flag in flags
+    )
+    relative = point.get("relativename")
+    return x509.IssuingDistributionPoint(
+        full_name=parse_general_names(_listed(point.get("fullname"))) or None,
+        relative_name=parse_name(relative).rdns[0] if relative else None,
+        only_contains_user_certs=users,
+        only_contains_ca_certs=cas,
+        only_some_reasons=frozenset(map(x509.ReasonFlags, _listed(point.get("onlysomereasons"))))
+        or None,
+        indirect_crl=indirect,
+        only_contains_attribute_certs=attributes,
+    )
+
+
+def _only(items: Items) -> Any:
+    if len(items) != 1:
+        raise ValueError("it takes one value")
+    return items[0]
 
 
 def _policies(items: Items, _: Parties) -> x509.ExtensionType:
@@ -214,7 +246,10 @@ def _tls_features(items: Items, _: Parties) -> x509.ExtensionType:
 
 Builder = Callable[[Items, Parties], x509.ExtensionType]
 
-EXTENSIONS: dict[str, tuple[type[x509.ExtensionType], Builder]] = {
+Known = dict[str, tuple[type[x509.ExtensionType], Builder]]
+
+# Of certificates and signing requests.
+EXTENSIONS: Known = {
     "basicConstraints": (x509.BasicConstraints, _basic_constraints),
     "keyUsage": (x509.KeyUsage, _key_usage),
     "extendedKeyUsage": (
@@ -223,7 +258,10 @@ EXTENSIONS: dict[str, tuple[type[x509.ExtensionType], Builder]] = {
     ),
     "subjectKeyIdentifier": (x509.SubjectKeyIdentifier, _subject_key),
     "authorityKeyIdentifier": (x509.AuthorityKeyIdentifier, _authority_key),
-    "issuerAltName": (x509.IssuerAlternativeName, _issuer_names),
+    "issuerAltName": (
+        x509.IssuerAlternativeName,
+        lambda items, parties: x509.IssuerAlternativeName(_issuer_names(items, parties)),
+    ),
     "authorityInfoAccess": (x509.AuthorityInformationAccess, _information_access),
     "subjectAltName": (
         x509.SubjectAlternativeName,
@@ -240,6 +278,38 @@ EXTENSIONS: dict[str, tuple[type[x509.ExtensionType], Builder]] = {
     "noCheck": (x509.OCSPNoCheck, lambda *_: x509.OCSPNoCheck()),
     "tlsfeature": (x509.TLSFeature, _tls_features),
 }
+
+CRL_EXTENSIONS: Known = {
+    "authorityKeyIdentifier": EXTENSIONS["authorityKeyIdentifier"],
+    "authorityInfoAccess": EXTENSIONS["authorityInfoAccess"],
+    "issuerAltName": EXTENSIONS["issuerAltName"],
+    "cRLNumber": (x509.CRLNumber, lambda items, _: x509.CRLNumber(int(_only(items)))),
+    "deltaCRLIndicator": (
+        x509.DeltaCRLIndicator,
+        lambda items, _: x509.DeltaCRLIndicator(int(_only(items))),
+    ),
+    "freshestCRL": (
+        x509.FreshestCRL,
+        lambda items, _: x509.FreshestCRL(map(_distribution_point, items)),
+    ),
+    "issuingDistributionPoint": (x509.IssuingDistributionPoint, _issuing_point),
+}
+
+CRL_ENTRY_EXTENSIONS: Known = {
+    "certificateIssuer": (
+        x509.CertificateIssuer,
+        lambda items, parties: x509.CertificateIssuer(_issuer_names(items, parties)),
+    ),
+    "CRLReason": (x509.CRLReason, lambda items, _: x509.CRLReason(x509.ReasonFlags(_only(items)))),
+    "invalidityDate": (
+        x509.InvalidityDate,
+        lambda items, _: x509.InvalidityDate(
+            parse_moment(_only(items)).replace(tzinfo=None, microsecond=0)  # as it is read back
+        ),
+    ),
+}
+
+ALL_EXTENSIONS = EXTENSIONS | CRL_EXTENSIONS | CRL_ENTRY_EXTENSIONS
 
 # These describe the issuer, so a signing request has no say in them.
 ISSUERS_OWN = (

@@ -190,6 +190,18 @@ def load_csr(value: Any) -> x509.CertificateSigningRequest:
     return csr
 
 
+def load_crl(value: Any) -> x509.CertificateRevocationList:
+    data = read_bytes(value)
+    crl = _first(lambda: x509.load_pem_x509_crl(data), lambda: x509.load_der_x509_crl(data))
+    if crl is None:
+        raise UnreadableError(f"{_name(value)} is not a certificate revocation list")
+    return crl
+
+
+def pem_or_der(data: bytes) -> str:
+    return "pem" if _PEM in data else "der"
+
+
 def key_type(key: Any) -> str | None:
     return next((name for name, kind in _KEY_TYPES.items() if isinstance(key, kind)), None)
 

@@ -1,22 +1,28 @@
-"""The functions that describe keys, signing requests and certificates."""
+"""The functions that describe keys, signing requests, certificates and revocation lists."""
 
+import contextlib
+import glob
 import hashlib
 import os
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from saltern.modules.x509.drafting import TIME_FORMAT
 from saltern.modules.x509.encoding import public_pem
-from saltern.modules.x509.extensions import EXTENSIONS, KEY_USAGES
+from saltern.modules.x509.extensions import ALL_EXTENSIONS, KEY_USAGES
 from saltern.modules.x509.loading import (
+    UnreadableError,
     blaming,
     key_size,
     key_type,
     load_certificate,
+    load_crl,
     load_csr,
     load_private_key,
     load_public_key,
@@ -35,8 +41,8 @@ def read_certificate(ctx: Context, certificate: Any) -> dict[str, Any]:
     der = found.public_bytes(Encoding.DER)
     return {
         "version": found.version.value + 1,
-        "serial_number": _hex(found.serial_number),
-        "fingerprints": {name: _hex(_digest(name, der)) for name in ("md5", "sha1", "sha256")},
+        "serial_number": show_hex(found.serial_number),
+        "fingerprints": {name: show_hex(_digest(name, der)) for name in ("md5", "sha1", "sha256")},
         "not_before": found.not_valid_before_utc.strftime(TIME_FORMAT),
         "not_after": found.not_valid_after_utc.strftime(TIME_FORMAT),
         "public_key": public_pem(found.public_key()),
@@ -54,7 +60,80 @@ def read_csr(ctx: Context, csr: Any) -> dict[str, Any]:
     """
     found = load_csr(csr)
     identifier = x509.SubjectKeyIdentifier.from_public_key(found.public_key())
-    return {"public_key_hash": _hex(identifier.digest), **_describe(found)}
+    return {"public_key_hash": show_hex(identifier.digest), **_describe(found)}
+
+
+@execution("x509.read_certificates", effect="reads")
+def read_certificates(ctx: Context, glob_path: str) -> dict[str, dict[str, Any]]:
+    """Describe each certificate whose path a glob matches. Other files are passed over.
+
+    Example: salt '*' x509.read_certificates '/etc/pki/*.crt'
+    """
+    described = {}
+    for path in filter(os.path.isfile, sorted(glob.glob(glob_path))):
+        with contextlib.suppress(UnreadableError):
+            described[path] = read_certificate(ctx, path)
+    return described
+
+
+@execution("x509.read_crl", effect="reads")
+def read_crl(ctx: Context, crl: Any) -> dict[str, Any]:
+    """Describe a certificate revocation list, with its entries by serial number.
+
+    Example: salt '*' x509.read_crl /etc/pki/ca.crl
+    """
+    found = load_crl(crl)
+    with blaming("crl"):
+        return {
+            "issuer": show_name(found.issuer),
+            "last_update": found.last_update_utc.strftime(TIME_FORMAT),
+            "next_update": found.next_update_utc and found.next_update_utc.strftime(TIME_FORMAT),
+            "signature_algorithm": show_oid(found.signature_algorithm_oid),
+            "extensions": _show_extensions(found.extensions),
+            "revoked_certificates": {
+                str(show_hex(entry.serial_number)).replace(":", ""): {
+                    "revocation_date": entry.revocation_date_utc.strftime(TIME_FORMAT),
+                    "extensions": _show_extensions(entry.extensions),
+                }
+                for entry in found
+            },
+        }
+
+
+@execution("x509.verify_crl", effect="reads")
+def verify_crl(ctx: Context, crl: Any, cert: Any) -> bool:
+    """Tell whether a revocation list was signed by the key of `cert`.
+
+    Example: salt '*' x509.verify_crl /etc/pki/ca.crl /etc/pki/ca.crt
+    """
+    return load_crl(crl).is_signature_valid(load_public_key(cert))
+
+
+@execution("x509.verify_signature", effect="reads")
+def verify_signature(
+    ctx: Context,
+    certificate: Any,
+    signing_pub_key: Any = None,
+    signing_pub_key_passphrase: Any = None,
+) -> bool:
+    """Tell whether a certificate was signed by a key: by default, by its own.
+
+    Nothing else is checked: not its dates, its issuer's name or its chain.
+
+    Example: salt '*' x509.verify_signature /etc/pki/web.crt /etc/pki/ca.crt
+    """
+    found = load_certificate(certificate)
+    key = load_public_key(signing_pub_key or certificate, signing_pub_key_passphrase)
+    scheme: list[Any] = []
+    if isinstance(key, rsa.RSAPublicKey):
+        scheme = [found.signature_algorithm_parameters, found.signature_hash_algorithm]
+    elif isinstance(key, ec.EllipticCurvePublicKey):
+        scheme = [found.signature_algorithm_parameters]
+    try:
+        cast(Any, key).verify(found.signature, found.tbs_certificate_bytes, *scheme)
+    except (InvalidSignature, TypeError, UnsupportedAlgorithm):  # the last two: another kind of key
+        return False
+    return True
 
 
 @execution("x509.expires", effect="reads")
@@ -124,14 +203,17 @@ def _identify(certificate: Any) -> dict[str, Any]:
     return ({"path": certificate} if is_file else {}) | ({"cn": name["CN"]} if "CN" in name else {})
 
 
+def _show_extensions(extensions: x509.Extensions) -> dict[str, Any]:
+    return {
+        name: {"critical": each.critical} | _SHOWN[name](each.value)
+        for each in extensions
+        if (name := _NAMES.get(each.oid))
+    }
+
+
 def _describe(found: x509.Certificate | x509.CertificateSigningRequest) -> dict[str, Any]:
-    names = {kind.oid: name for name, (kind, _) in EXTENSIONS.items()}
     with blaming("extensions"):
-        extensions = {
-            names[each.oid]: {"critical": each.critical} | _SHOWN[names[each.oid]](each.value)
-            for each in found.extensions
-            if each.oid in names
-        }
+        extensions = _show_extensions(found.extensions)
     key = found.public_key()
     facts = {"key_size": key_size(key), "key_type": key_type(key), "extensions": extensions}
     return facts | _describe_name("subject", found.subject)
@@ -140,7 +222,7 @@ def _describe(found: x509.Certificate | x509.CertificateSigningRequest) -> dict[
 def _describe_name(role: str, name: x509.Name) -> dict[str, Any]:
     return {
         role: show_name(name),
-        f"{role}_hash": _hex(_digest("sha1", name.public_bytes())[3::-1]),
+        f"{role}_hash": show_hex(_digest("sha1", name.public_bytes())[3::-1]),
         f"{role}_str": name.rfc4514_string(),
     }
 
@@ -149,7 +231,7 @@ def _digest(algorithm: str, data: bytes) -> bytes:
     return hashlib.new(algorithm, data, usedforsecurity=False).digest()
 
 
-def _hex(value: bytes | int | None) -> str | None:
+def show_hex(value: bytes | int | None) -> str | None:
     if isinstance(value, int):
         value = abs(value).to_bytes((value.bit_length() + 7) // 8 or 1)
     return None if value is None else value.hex(":").upper()
@@ -171,6 +253,19 @@ def _show_point(point: x509.DistributionPoint) -> dict[str, Any]:
     }
 
 
+def _show_issuing_point(point: x509.IssuingDistributionPoint) -> dict[str, Any]:
+    return {
+        "fullname": show_general_names(point.full_name),
+        # Salt's spelling.
+        "onysomereasons": sorted(reason.value for reason in point.only_some_reasons or ()),
+        "relativename": point.relative_name.rfc4514_string() if point.relative_name else None,
+        "onlyuser": point.only_contains_user_certs,
+        "onlyCA": point.only_contains_ca_certs,
+        "onlyAA": point.only_contains_attribute_certs,
+        "indirectCRL": point.indirect_crl,
+    }
+
+
 def _show_policy(policy: x509.PolicyInformation) -> dict[str, Any]:
     def show(note: str | x509.UserNotice) -> dict[str, Any]:
         if isinstance(note, str):
@@ -185,15 +280,16 @@ def _show_policy(policy: x509.PolicyInformation) -> dict[str, Any]:
     return {show_oid(policy.policy_identifier): [*map(show, policy.policy_qualifiers or ())]}
 
 
+_NAMES = {kind.oid: name for name, (kind, _) in ALL_EXTENSIONS.items()}
 _SHOWN: dict[str, Callable[[Any], dict[str, Any]]] = {
     "basicConstraints": lambda value: {"ca": value.ca, "pathlen": value.path_length},
     "keyUsage": _show_usage,
     "extendedKeyUsage": lambda value: {"value": [*map(show_oid, value)]},
-    "subjectKeyIdentifier": lambda value: {"value": _hex(value.digest)},
+    "subjectKeyIdentifier": lambda value: {"value": show_hex(value.digest)},
     "authorityKeyIdentifier": lambda value: {
-        "keyid": _hex(value.key_identifier),
+        "keyid": show_hex(value.key_identifier),
         "issuer": show_general_names(value.authority_cert_issuer) or None,
-        "issuer_sn": _hex(value.authority_cert_serial_number),
+        "issuer_sn": show_hex(value.authority_cert_serial_number),
     },
     "issuerAltName": lambda value: {"value": show_general_names(value)},
     "authorityInfoAccess": lambda value: {
@@ -213,4 +309,11 @@ _SHOWN: dict[str, Callable[[Any], dict[str, Any]]] = {
     },
     "noCheck": lambda _: {"value": True},
     "tlsfeature": lambda value: {"value": [feature.name for feature in value]},
+    "cRLNumber": lambda value: {"value": value.crl_number},
+    "deltaCRLIndicator": lambda value: {"value": value.crl_number},
+    "freshestCRL": lambda value: {"value": [*map(_show_point, value)]},
+    "issuingDistributionPoint": _show_issuing_point,
+    "certificateIssuer": lambda value: {"value": show_general_names(value)},
+    "CRLReason": lambda value: {"value": value.reason.value},
+    "invalidityDate": lambda value: {"value": value.invalidity_date.strftime(TIME_FORMAT)},
 }

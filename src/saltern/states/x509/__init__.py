@@ -1,1 +1,1 @@
-"""States for keys, signing requests and certificates."""
+"""States for keys, signing requests, certificates and revocation lists."""

@@ -1,6 +1,6 @@
-"""How a certificate or a signing request falls short, in the form of Salt's `changes`."""
+"""How a certificate, a request or a revocation list differs, as Salt's `changes`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cryptography import x509
@@ -9,10 +9,12 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from saltern.modules.x509.drafting import TIME_FORMAT, Draft, Request
 from saltern.modules.x509.encoding import Packaging
 from saltern.modules.x509.extensions import Extension
-from saltern.modules.x509.loading import Bundle, load_chain, secret
+from saltern.modules.x509.loading import Bundle, PublicKey, load_chain, secret
 from saltern.modules.x509.names import show_oid
+from saltern.modules.x509.reading import show_hex
 
 Changes = dict[str, Any]
+Crl = x509.CertificateRevocationList
 Signed = x509.Certificate | x509.CertificateSigningRequest
 
 
@@ -43,15 +45,44 @@ def compare_content(
         changes["private_key"] = True
     if found.subject != subject:
         changes["subject_name"] = subject.rfc4514_string()
+    return changes | _compare_digest(found, digest) | _compare_extensions(found, extensions)
+
+
+def compare_crl(found: Crl, wanted: Crl, issuer: PublicKey) -> Changes:
+    changes = _compare_digest(found, wanted.signature_hash_algorithm)
+    if found.issuer != wanted.issuer:
+        changes["issuer_name"] = wanted.issuer.rfc4514_string()
+    if not found.is_signature_valid(issuer):
+        changes["public_key"] = True
+    old, new = (
+        {
+            show_hex(entry.serial_number): (entry.revocation_date_utc, set(entry.extensions))
+            for entry in crl
+        }
+        for crl in (found, wanted)
+    )
+    changes |= _differences("revocations", old, new)
+    return changes | _compare_extensions(found, wanted.extensions)
+
+
+def _compare_digest(found: Signed | Crl, digest: Any) -> Changes:
     if digest and (used := found.signature_hash_algorithm) and used.name != digest.name:
-        changes["digest"] = digest.name.replace("-", "_")
-    old, new = ({each.oid: each for each in listed} for listed in (found.extensions, extensions))
+        return {"digest": digest.name.replace("-", "_")}
+    return {}
+
+
+def _compare_extensions(found: Signed | Crl, wanted: Iterable[Extension]) -> Changes:
+    old, new = ({show_oid(e.oid): e for e in listed} for listed in (found.extensions, wanted))
+    return _differences("extensions", old, new)
+
+
+def _differences(subject: str, old: Mapping[Any, Any], new: Mapping[Any, Any]) -> Changes:
     differences = {
-        "added": [show_oid(oid) for oid in new if oid not in old],
-        "changed": [show_oid(oid) for oid in new if oid in old and new[oid] != old[oid]],
-        "removed": [show_oid(oid) for oid in old if oid not in new],
+        "added": [name for name in new if name not in old],
+        "changed": [name for name in new if name in old and new[name] != old[name]],
+        "removed": [name for name in old if name not in new],
     }
-    return changes | ({"extensions": differences} if any(differences.values()) else {})
+    return {subject: differences} if any(differences.values()) else {}
 
 
 def compare_packaging(found: Bundle, wanted: Packaging) -> Changes:

@@ -6,12 +6,13 @@ from typing import Any
 from cryptography import x509
 
 from saltern.modules.x509.drafting import CSR_CONTENT, build_csr, parse_request
-from saltern.modules.x509.encoding import CSR_ENCODINGS, check_choice
+from saltern.modules.x509.encoding import PLAIN_ENCODINGS, check_choice
 from saltern.modules.x509.loading import (
     MissingFileError,
     UnreadableError,
     load_csr,
     load_private_key,
+    pem_or_der,
     read_bytes,
 )
 from saltern.registry import Plan, ReadContext, state
@@ -42,7 +43,7 @@ def csr_managed(
             - private_key: /etc/pki/web.key
             - CN: web.example.test
     """
-    check_choice("encoding", encoding, CSR_ENCODINGS)
+    check_choice("encoding", encoding, PLAIN_ENCODINGS)
     request = parse_request(content, CSR_CONTENT, "A signing request")
     place = Place(ctx, name, file, ownership)
     changes: Changes = {"replaced" if place.exists else "created": name}
@@ -68,5 +69,4 @@ def _compare(path: str, wanted: x509.CertificateSigningRequest, encoding: str) -
         wanted.extensions,
         wanted.signature_hash_algorithm,
     )
-    found_encoding = "pem" if b"-----BEGIN " in data else "der"
-    return changes | ({} if found_encoding == encoding else {"encoding": encoding})
+    return changes | ({} if pem_or_der(data) == encoding else {"encoding": encoding})

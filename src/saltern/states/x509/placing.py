@@ -16,7 +16,7 @@ from saltern.states.file.writing import WantedFile, Writing, plan_file
 UNSUPPORTED = ("attrs", "selinux", "file_encoding")
 
 # Arguments that hold a passphrase, or may hold PEM text with a private key in it.
-_SECRET_ENDINGS = ("_key", "passphrase", "csr", "_cert", "_certs")
+_SECRET_ENDINGS = ("_key", "passphrase", "csr", "_cert", "_certs", "revoked")
 
 
 class FileArguments(Writing, frozen=True, kw_only=True):
