@@ -11,7 +11,7 @@ from saltern.errors import CommandError, describe_os_error
 from saltern.host.files import look_at, remove_path, replace_file
 from saltern.host.tools import run_tool
 
-_COMMAND_TIMEOUT = 120
+_COMMAND_TIMEOUT = 300
 
 
 class Command(Struct, frozen=True):
