@@ -2,15 +2,19 @@
 
 import json
 import shlex
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from unittest.mock import patch
 
 from conformance import run
 
-from saltern.client.ssh import SshRun, run_over_ssh
+from saltern.client.ssh import SshRun
 from saltern.config import load_master
 from saltern.config.files import ConfigFiles
 from saltern.dialect.arguments import parse_arguments
 from saltern.messages.jobs import Job, new_jid
+from saltern.ssh.fanout import run_on
+from saltern.ssh.visit import prepare
 
 
 def check_over_ssh(path, controller):
@@ -41,7 +45,13 @@ def _call(scratch, controller, words):
     environment = f"{root}/home TMPDIR={root}/tmp LANG=C.UTF-8 SHELL=/bin/sh TZ=UTC"
     options = controller.sshd.options(home=environment)
     entry = controller.sshd.entry(minion_opts=settings, ssh_options=options, cmd_umask=22)
-    (root / "conf/roster").write_text(f"#!json\n{json.dumps({settings['id']: entry})}")
     job = Job(words[0], *parse_arguments(words[1:]), new_jid(), target="*")
-    [result] = run_over_ssh(SshRun(config, job))
-    return result
+    prepare(SshRun(config, job))
+    # A fork starts quicker than a command, and users' Python still runs in a process of its own.
+    with ProcessPoolExecutor(1, get_context("fork")) as process:
+        return process.submit(_run, SshRun(config, job), settings["id"], entry).result()
+
+
+def _run(request, minion, entry):
+    [outcome] = run_on(request, {minion: entry})
+    return outcome.shown

@@ -6,6 +6,7 @@ The master's modules load only once `ssh` has been started, while it is busy log
 import contextlib
 import random
 import time
+from importlib import import_module
 from shlex import quote
 from typing import TYPE_CHECKING, Any
 
@@ -22,19 +23,26 @@ from saltern.ssh.shell import Shell, connect
 if TYPE_CHECKING:
     from saltern.ssh.records import Records
 
+_FOR_PILLAR = (
+    "saltern.dialect.building",
+    "saltern.render.jinja.rendering",
+    "saltern.render.jinja.templates",
+    "saltern.render.jinja.tracking",
+)
 _ATTEMPTS = 5  # to get as far as a session, after failures that may pass
 
 
 def prepare(run: SshRun) -> None:
     """Do the slow work that is the same for all hosts. Calling it again costs nothing."""
-    from importlib import import_module
-
     from saltern.ssh.runtimes import own_code, own_libraries
 
     import_module("saltern.ssh.serving")
-    if run.job.function != RAW:
-        own_code(run.config)
-        own_libraries(run.config)
+    if run.job.function == RAW:
+        return
+    own_code(run.config)
+    own_libraries(run.config)
+    for module in () if run.job.function.startswith("test.") else _FOR_PILLAR:
+        import_module(module)
 
 
 class Visit:

@@ -69,6 +69,8 @@ def _serve(stdio: Stdio, folder: Folder, start: Start) -> None:
         job_files.forget(jobs, receipt.jids)
     else:
         file.sync()
+    with contextlib.suppress(ChildProcessError):  # a container's process 1 may not reap it
+        os.waitpid(pid, os.WNOHANG)
 
 
 def _run_job(
