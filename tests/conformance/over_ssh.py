@@ -45,6 +45,8 @@ def _call(scratch, controller, words):
     environment = f"{root}/home TMPDIR={root}/tmp LANG=C.UTF-8 SHELL=/bin/sh TZ=UTC"
     options = controller.sshd.options(home=environment)
     entry = controller.sshd.entry(minion_opts=settings, ssh_options=options, cmd_umask=22)
+    if "--" in words:  # the end of the options
+        words.remove("--")
     job = Job(words[0], *parse_arguments(words[1:]), new_jid(), target="*")
     prepare(SshRun(config, job))
     # A fork starts quicker than a command, and users' Python still runs in a process of its own.

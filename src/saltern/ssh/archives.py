@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import stat
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import IO, TYPE_CHECKING, cast
@@ -25,7 +26,7 @@ class Archive(Struct, frozen=True):
 def archive_of(cache: str, kind: str, members: Mapping[str, str], whole: bool = False) -> Archive:
     """`members` are files and folders, by their names in the archive.
 
-    Unless `whole`, links are followed, and tests and bytecode are left out.
+    Unless `whole`, links are followed, and tests, bytecode and hidden files are left out.
     """
     files = [each for name in sorted(members) for each in _walk(name, members[name], whole)]
 
@@ -33,10 +34,10 @@ def archive_of(cache: str, kind: str, members: Mapping[str, str], whole: bool = 
         import tarfile
 
         with tarfile.open(fileobj=output, mode="w|", dereference=not whole) as tar:
-            for name, path in files:
+            for name, path, _ in files:
                 tar.add(path, name, recursive=False, filter=as_roots)
 
-    return cached(cache, kind, [(name, stamp_of(path)) for name, path in files], write)
+    return cached(cache, kind, files, write)
 
 
 def cached(cache: str, kind: str, inputs: object, write: Callable[[IO[bytes]], None]) -> Archive:
@@ -53,17 +54,17 @@ def cached(cache: str, kind: str, inputs: object, write: Callable[[IO[bytes]], N
     return Archive(os.readlink(link).removesuffix(".tar.gz"), link)
 
 
-def stamp_of(path: str) -> tuple[str, int, int]:
-    found = os.stat(path) if os.path.exists(path) else os.lstat(path)
-    return path, found.st_size, found.st_mtime_ns
+def stamp_of(found: os.stat_result) -> tuple[int, int]:
+    return found.st_size, found.st_mtime_ns
 
 
-def _walk(name: str, path: str, whole: bool) -> Iterator[tuple[str, str]]:
-    if not os.path.isdir(path) or (whole and os.path.islink(path)):
-        yield name, path
+def _walk(name: str, path: str, whole: bool) -> Iterator[tuple[str, str, object]]:
+    found = os.stat(path, follow_symlinks=not whole)
+    if not stat.S_ISDIR(found.st_mode):
+        yield name, path, stamp_of(found)
         return
     for child in sorted(os.listdir(path)):
-        if whole or child not in _LEFT_OUT:
+        if whole or not (child in _LEFT_OUT or child.startswith(".")):
             yield from _walk(f"{name}/{child}", f"{path}/{child}", whole)
 
 

@@ -8,16 +8,17 @@ from shlex import quote
 from saltern.config import MasterConfig
 from saltern.ssh.archives import Archive
 from saltern.ssh.causes import HostError
+from saltern.ssh.keys import deploy_key
 from saltern.ssh.roster.entry import Host
 from saltern.ssh.runtimes import Runtime, own_code, remedy, runtimes_for
 from saltern.ssh.shell import Shell
 from saltern.ssh.survey import Survey, survey
 
-_PATHS = "import sys; sys.path[:0] = sys.argv[1:3]\n"
+_PATHS = "import gc, sys; gc.set_threshold(100_000); sys.path[:0] = sys.argv[1:3]\n"
 _LAUNCH = _PATHS + "from saltern.ssh.remote.session import main; main(*sys.argv[1:])"
 _TRY_IMPORTS = _PATHS + (
     "import cryptography.x509, jinja2, json, msgspec, psutil, regex, subprocess, yaml\n"
-    "import saltern.ssh.remote.session"
+    "import saltern.ssh.remote.job, saltern.ssh.remote.session"
 )
 _UNPACK = """import sys, tarfile, warnings
 warnings.simplefilter("ignore")
@@ -26,7 +27,26 @@ _CHECK_NOT_WIPED = '[ -d "$scratch" ] || { echo saltern-wiped; exit 1; }'
 _SLOW_STEP = 300.0  # seconds, at least, that unpacking may take on a small machine
 
 
-def start_session(shell: Shell, host: Host, config: MasterConfig) -> None:
+def get_ready(shell: Shell, host: Host, config: MasterConfig, needs_session: bool) -> None:
+    shell.await_login()
+    if config.ssh_key_deploy:
+        deploy_key(shell, host, config)
+    if host.sudo and needs_session:  # as in Salt, a raw command runs as the user who logs in
+        shell.sudo(host.sudo_user, host.sudo_passwd or host.passwd)
+    _set_environment(shell, host)
+    if needs_session:
+        _start_session(shell, host, config)
+
+
+def _set_environment(shell: Shell, host: Host) -> None:
+    if host.set_path:
+        parts = ('"$PATH"' if part == "$PATH" else quote(part) for part in host.set_path.split(":"))
+        shell.send(f"export PATH={':'.join(parts)}")
+    if host.cmd_umask is not None:
+        shell.send(f"umask {host.cmd_umask:03}")
+
+
+def _start_session(shell: Shell, host: Host, config: MasterConfig) -> None:
     """Afterwards the connection carries frames, of which the first is `Ready`."""
     found = survey(shell, host, config.rand_thin_dir)
     folder = _Folder(shell, found, config)

@@ -4,7 +4,6 @@ import contextlib
 import math
 import os
 import subprocess
-import tempfile
 from collections.abc import Iterator
 
 from saltern.config import MasterConfig
@@ -69,6 +68,8 @@ def _user_by_default(host: Host, words: list[str], file: str) -> str:
     """Salt logs in as root, but a `User` in OpenSSH's config should still count."""
     if not host.default_user or "@" in host.host or (host.default_user, os.getuid()) == ("root", 0):
         return ""
+    import tempfile
+
     files = [os.path.abspath(file)] if file else ["~/.ssh/config", "/etc/ssh/ssh_config"]
     with tempfile.NamedTemporaryFile("w") as wrapper:
         wrapper.writelines(f"Include {_quoted(each)}\n" for each in files)
@@ -90,6 +91,8 @@ def password_environment(host: Host, folder: str) -> Iterator[dict[str, str]]:
     if not (host.passwd or host.priv_passwd):
         yield {}
         return
+    import tempfile
+
     os.makedirs(folder, 0o700, exist_ok=True)
     with contextlib.ExitStack() as stack:
         private = stack.enter_context(tempfile.TemporaryDirectory(dir=folder))

@@ -101,7 +101,8 @@ def _bundle(config: MasterConfig, machine: str) -> Archive | None:
     if config.ssh_bundle:
         path = _bundle_file(os.path.expanduser(config.ssh_bundle), machine)
         if path:
-            return cached(_cache_of(config), "bundle", stamp_of(path), lambda to: _repack(path, to))
+            inputs = path, stamp_of(os.stat(path))
+            return cached(_cache_of(config), "bundle", inputs, lambda to: _repack(path, to))
     home = os.path.dirname(sys.base_prefix)
     if machine == os.uname().machine and os.path.exists(os.path.join(home, _BUNDLES_PYTHON)):
         members = {name: os.path.join(home, name) for name in os.listdir(home)}

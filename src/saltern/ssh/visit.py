@@ -1,13 +1,12 @@
 """One job on one host: connect, run it at most once, and record how it ended.
 
-The master's modules load only once `ssh` has been started, while it is busy logging in.
+The master's modules load only once `ssh` has been started, while it logs in and the host starts.
 """
 
 import contextlib
-import random
+import threading
 import time
 from importlib import import_module
-from shlex import quote
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -34,14 +33,21 @@ _ATTEMPTS = 5  # to get as far as a session, after failures that may pass
 
 def prepare(run: SshRun) -> None:
     """Do the slow work that is the same for all hosts. Calling it again costs nothing."""
+    _make_archives(run)
+    _load_modules(run)
+
+
+def _make_archives(run: SshRun) -> None:
     from saltern.ssh.runtimes import own_code, own_libraries
 
+    if run.job.function != RAW:
+        own_code(run.config)
+        own_libraries(run.config)
+
+
+def _load_modules(run: SshRun) -> None:
     import_module("saltern.ssh.serving")
-    if run.job.function == RAW:
-        return
-    own_code(run.config)
-    own_libraries(run.config)
-    for module in () if run.job.function.startswith("test.") else _FOR_PILLAR:
+    for module in () if run.job.function.startswith(("test.", RAW)) else _FOR_PILLAR:
         import_module(module)
 
 
@@ -77,33 +83,34 @@ class Visit:
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 with connect(host, self._run.config) as shell:
-                    prepare(self._run)
-                    self._run_in(shell, host, self._records())
+                    self._run_in(shell, host)
                 return
             except HostError as error:
                 if self._may_have_started or not error.may_pass or attempt == _ATTEMPTS:
                     raise
+                import random
+
                 time.sleep(random.uniform(0.1, 0.5) * attempt)
 
-    def _run_in(self, shell: Shell, host: Host, records: "Records") -> None:
-        from saltern.ssh.bootstrap import start_session
-        from saltern.ssh.keys import deploy_key
-        from saltern.ssh.serving import Session, run_raw
+    def _run_in(self, shell: Shell, host: Host) -> None:
+        from saltern.ssh.bootstrap import get_ready
 
         run = self._run
-        shell.await_login()
-        if run.config.ssh_key_deploy:
-            deploy_key(shell, host, run.config)
+        _make_archives(run)
+        loading = threading.Thread(target=_load_modules, args=[run])
+        loading.start()
+        try:
+            get_ready(shell, host, run.config, needs_session=run.job.function != RAW)
+        finally:
+            loading.join()
+        from saltern.ssh.serving import Session, run_raw
+
+        records = self._records()
         if run.job.function == RAW:
-            _set_environment(shell, host)
             self._may_have_started = True
             self._outcome.result, self._outcome.revealed = run_raw(shell, host, run)
             self._record()
             return
-        if host.sudo:
-            shell.sudo(host.sudo_user, host.sudo_passwd or host.passwd)
-        _set_environment(shell, host)
-        start_session(shell, host, run.config)
         session = Session(shell, host, run, records)
         session.await_ready()
         self._may_have_started = True
@@ -136,11 +143,3 @@ class Visit:
         self._outcome.result = replace(self._outcome.result, state=state, cause=cause)
         with contextlib.suppress(SalternError):  # the store's fault may be the very cause
             self._record(is_hosts_fault)
-
-
-def _set_environment(shell: Shell, host: Host) -> None:
-    if host.set_path:
-        parts = ('"$PATH"' if part == "$PATH" else quote(part) for part in host.set_path.split(":"))
-        shell.send(f"export PATH={':'.join(parts)}")
-    if host.cmd_umask is not None:
-        shell.send(f"umask {host.cmd_umask:03}")

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 from saltern import logs
@@ -12,6 +13,7 @@ from saltern.daemon.results import make_result
 from saltern.errors import PillarError, SalternError, describe_os_error
 from saltern.messages import local
 from saltern.messages.base import Request
+from saltern.messages.link import FetchPillar
 from saltern.minion.connection import MinionConnection
 from saltern.minion.jobs.execution import execute
 from saltern.minion.node import MinionNode
@@ -25,12 +27,13 @@ log = logs.Log(__name__)
 
 # These ask a daemon to keep something for later jobs, and here each job starts afresh.
 _NEEDLESS = (local.RefreshPillar, local.SetGrains, local.GrainsFailed, local.SetEnvironment)
+_FOR_STATES = ("saltern.engine.runner", "saltern.render.jinja.templates")
 
 
 class _SessionConnection(MinionConnection):
-    def __init__(self, config: MinionConfig, folder: Folder) -> None:
+    def __init__(self, config: MinionConfig, folder: Folder, applies_states: bool) -> None:
         super().__init__(config, path=folder.socket)
-        self._jobs = folder.jobs_of(config.id)
+        self._jobs, self._applies_states = folder.jobs_of(config.id), applies_states
 
     def start(self, request: Request, kind: Any = Any) -> Callable[[], Any]:
         if isinstance(request, _NEEDLESS):
@@ -39,7 +42,11 @@ class _SessionConnection(MinionConnection):
             return self._running
         if isinstance(request, local.SignalJob):
             return lambda: self._signal(request.jid, request.signal)
-        return super().start(request, kind)
+        answer = super().start(request, kind)
+        if isinstance(request, FetchPillar) and self._applies_states:
+            for module in _FOR_STATES:  # while the controller renders
+                import_module(module)
+        return answer
 
     def _running(self) -> list[dict[str, Any]]:
         return [
@@ -60,7 +67,8 @@ def run(start: Start, folder: Folder) -> Finished:
     try:
         config = _config(start, folder)
         logs.configure([logs.Sink(config.log_level, config.log_fmt_console, config.log_datefmt)])
-        node = MinionNode(config, _SessionConnection(config, folder))
+        applies_states = start.job.function.startswith("state.")
+        node = MinionNode(config, _SessionConnection(config, folder, applies_states))
         if start.job.function == ENROLL:
             from saltern.ssh.remote.enrolment import enroll
 

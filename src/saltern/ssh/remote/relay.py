@@ -49,6 +49,10 @@ class Stdio:
             return message
         return None
 
+    def hang_up(self) -> None:
+        for descriptor in (self._output, 2):
+            os.dup2(1, descriptor)
+
     def close(self) -> None:
         os.close(self._input)
         os.close(self._output)

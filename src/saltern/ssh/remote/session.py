@@ -1,12 +1,12 @@
 """One session on a host. It runs one job, in a process that outlives the connection."""
 
 import contextlib
-import gc
 import os
 import signal
 import socket
 import sys
 import time
+from importlib import import_module
 from typing import NoReturn
 
 from saltern import logs
@@ -23,16 +23,19 @@ _LONGEST_LINE = 2**14
 
 
 def main(code: str, libraries: str, session: str, nonce: str) -> NoReturn:
-    gc.set_threshold(100_000)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     sys.argv = ["salt-call"]
     stdio, folder = Stdio(nonce), Folder(code, libraries, session)
+    is_temporary = folder.path.endswith(nonce)
     stdio.send(Ready())
+    import_module("saltern.ssh.remote.job")  # while the controller answers
     if not isinstance(start := stdio.read(), Start):
-        folder.leave(wipe=False, is_temporary=folder.path.endswith(nonce))
+        folder.leave(wipe=False, is_temporary=is_temporary)
         os._exit(1)
     _serve(stdio, folder, start)
-    folder.leave(start.wipe, is_temporary=folder.path.endswith(nonce))
+    if not (start.wipe or is_temporary):
+        stdio.hang_up()  # the controller need not wait for the rest
+    folder.leave(start.wipe, is_temporary)
     os._exit(0)
 
 
