@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from conformance.over_ssh import check_over_ssh
 from support.fleet import write
+from support.sshd_inside import Machine
+from support.throwaway import throwaway
 
 pytestmark = pytest.mark.system
 
@@ -26,6 +28,15 @@ def test_a_host_with_another_python_gets_wheels(controller):
     answer = controller.ssh("other", "grains.get", "pythonversion").data["other"]
     assert ".".join(map(str, answer[:3])) == version
     assert controller.ssh("other", "state.single", "test.nop", "x").returncode == 0
+
+
+def test_enrolment_under_systemd():
+    with throwaway(systemd=True) as root:
+        machine = Machine(root)
+        machine.roster(web1={"user": "ada", "sudo": True})
+        machine.start_master()
+        assert "systemd runs" in machine.ssh("web1", "--enroll=127.0.0.1")["web1"]["service"]
+        assert machine.ask_minion("web1", "service.enabled", "salt-minion") is True
 
 
 def test_a_real_ansible_inventory(controller, tmp_path):

@@ -227,8 +227,8 @@ def test_another_users_saltfile_must_be_named(with_saltfile, tmp_path, monkeypat
 
 
 def survey_of(own, above):
-    lines = [f"{own} 4096 Jan 1 00:00 /my tmp/s", f"{above} 4096 Jan 1 00:00 /my tmp"]
-    return read_survey("\n".join(["folder /my tmp/s", "ids 5 6 7", "modes", *lines, "end", ""]))
+    lines = [f"mode {own} 4096 Jan 1 00:00 /my tmp/s", f"mode {above} 4096 Jan 1 00:00 /my tmp"]
+    return read_survey("\n".join(["folder /my tmp/s", "ids 5 6 7", "You have mail", *lines]))
 
 
 @pytest.mark.parametrize(
@@ -256,10 +256,15 @@ def test_a_folder_that_others_could_change_is_refused(own, above):
 
 def test_a_cause_quotes_only_printable_text():
     said = "ssh: Could not resolve hostname a: Name or\x1b[2J service not known\r\n"
-    assert str(explain(said, "Other.")) == (
+    assert str(explain("Other.", ssh_said=said)) == (
         "Its name was not found. (ssh: Could not resolve hostname a: Name or [2J service not known)"
     )
-    assert explain("kex_exchange_identification: Connection closed", "Other.").may_pass
+    assert explain("Other.", ssh_said="kex_exchange_identification: Connection closed").may_pass
+
+
+def test_a_scripts_own_network_fault_is_not_taken_for_the_connections():
+    said = "curl: Connection refused"
+    assert str(explain("It failed.", host_said=said)) == f"It failed. ({said})"
 
 
 def test_an_archive_is_named_by_its_content(tmp_path):

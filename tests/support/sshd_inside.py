@@ -8,6 +8,7 @@ from support.sshd import BARE_PYTHON, SSHD
 PASSWORD = "it's a $ecret"
 _SETUP = """
 chmod go+rx /root /tmp
+rm -f /run/nologin
 mkdir -p /run/sshd /srv/ssh /etc/sudoers.d
 cd /srv/ssh
 for key in host login; do ssh-keygen -q -t ed25519 -N '' -f $key; done

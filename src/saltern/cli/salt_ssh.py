@@ -149,7 +149,8 @@ def _config(options: command.Options, settings: dict[str, Any]) -> MasterConfig:
     names = [
         name for name in MasterConfig.__struct_fields__ if name not in ("output", "state_verbose")
     ]
-    config = load_master(options.config_dir, **settings | command.given(options, *names))
+    folder = options.config_dir and os.path.expanduser(options.config_dir)
+    config = load_master(folder, **settings | command.given(options, *names))
     config.raw = config.raw | settings
     if config.user not in (None, "root"):
         from saltern.daemon.lifecycle import become_configured_user

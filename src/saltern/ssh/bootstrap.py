@@ -7,7 +7,7 @@ from shlex import quote
 
 from saltern.config import MasterConfig
 from saltern.ssh.archives import Archive
-from saltern.ssh.causes import HostError
+from saltern.ssh.causes import WIPED, HostError
 from saltern.ssh.keys import deploy_key
 from saltern.ssh.roster.entry import Host
 from saltern.ssh.runtimes import Runtime, own_code, remedy, runtimes_for
@@ -23,7 +23,7 @@ _TRY_IMPORTS = _PATHS + (
 _UNPACK = """import sys, tarfile, warnings
 warnings.simplefilter("ignore")
 tarfile.open(sys.argv[1]).extractall(sys.argv[2])"""
-_CHECK_NOT_WIPED = '[ -d "$scratch" ] || { echo saltern-wiped; exit 1; }'
+_CHECK_NOT_WIPED = f'[ -d "$scratch" ] || {{ echo {WIPED}; exit 1; }}'
 _SLOW_STEP = 300.0  # seconds, at least, that unpacking may take on a small machine
 
 
@@ -75,7 +75,7 @@ class _Folder:
         shell.send(
             f"scratch={self._path}/session-$$-$m; trap {quote(f'rm -rf {doomed}')} EXIT; "
             'trap exit HUP PIPE; mkdir -m 700 "$scratch" 2>&1 || '
-            f"{{ [ -d {self._path} ] || echo saltern-wiped; exit; }}"
+            f"{{ [ -d {self._path} ] || echo {WIPED}; exit; }}"
         )
         if config.regen_thin:
             found.present.clear()

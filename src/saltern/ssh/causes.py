@@ -2,8 +2,8 @@
 
 from saltern.errors import SalternError
 
-# By a part of what OpenSSH, sudo or the host's tools print. The first that fits counts.
-_CAUSES = {
+# By a part of what is printed. The first that fits counts.
+_FROM_OPENSSH = {
     "Could not resolve hostname": "Its name was not found.",
     "Connection refused": "The connection was refused.",
     "HOST IDENTIFICATION HAS CHANGED": (
@@ -17,13 +17,15 @@ _CAUSES = {
     "Permission denied (": "The login was denied. Give it a key or a password, or --key-deploy.",
     "Too many authentication failures": "The login was denied. Try --identities-only.",
     "timed out": "The connection timed out.",
+}
+_FROM_THE_HOST = {
     "password is required": "sudo wants a password. Set the roster's 'passwd', or use --askpass.",
     "must have a tty": "sudo wants a terminal. Set the roster's 'tty'.",
     "No space left on device": "The disk is full.",
     "quota exceeded": "The disk is full.",
 }
-# sshd turns connections away when many come at once; another run's -w removes the folder.
-_MAY_PASS = ("exchange_identification", "saltern-wiped")
+_TURNED_AWAY = "exchange_identification"  # by sshd's MaxStartups, when many log in at once
+WIPED = "saltern-wiped"  # the shell says so if another run's -w has removed the folder
 
 
 class HostError(SalternError):
@@ -34,10 +36,13 @@ class HostError(SalternError):
         self.may_pass = may_pass
 
 
-def explain(said: str, otherwise: str) -> HostError:
-    """Name the cause, and quote the last line of what the programs said."""
-    cause = next((cause for part, cause in _CAUSES.items() if part in said), otherwise)
-    last = said.strip().splitlines()[-1:]
+def explain(otherwise: str, host_said: str = "", ssh_said: str = "") -> HostError:
+    """Name the cause, and quote the line that best shows it."""
+    found = [cause for part, cause in _FROM_THE_HOST.items() if part in host_said]
+    said = host_said if found else ssh_said
+    found += [cause for part, cause in _FROM_OPENSSH.items() if part in ssh_said]
+    cause = found[0] if found else otherwise
+    last = (said if found else host_said.strip() or ssh_said).strip().splitlines()[-1:]
     quoted = "".join(char if char.isprintable() else " " for char in "".join(last))[:300]
-    may_pass = cause == otherwise and any(part in said for part in _MAY_PASS)
+    may_pass = not found and (_TURNED_AWAY in ssh_said or WIPED in host_said)
     return HostError(f"{cause} ({quoted})" if quoted else cause, may_pass)

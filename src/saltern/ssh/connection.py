@@ -27,6 +27,7 @@ class Connection:
         self.timeout: float | None = timeout
         self.when_closed = "The connection was closed."  # the cause, unless a better one is found
         self.has_timed_out = False
+        self.carries_job = False  # what comes may then hold secrets, so no cause quotes it
         self._errors = b""
         try:
             self._ssh = subprocess.Popen(
@@ -91,7 +92,7 @@ class Connection:
             poll.register(self._input, select.POLLOUT)
         if not (ready := dict(poll.poll(timeout and timeout * 1000))):
             self.has_timed_out = True
-            raise explain(self._said(), f"It did not answer within {timeout:g} s.")
+            raise self._explain(f"It did not answer within {timeout:g} s.")
         for descriptor in self._open & ready.keys():
             if not (data := os.read(descriptor, 2**20)):
                 self._open.remove(descriptor)
@@ -109,10 +110,13 @@ class Connection:
             self._ssh.wait(1)
         with contextlib.suppress(BlockingIOError):
             self._errors += os.read(self._error_output, 2**16)
-        return explain(self._said(), self.when_closed)
+        return self._explain(self.when_closed)
 
-    def _said(self) -> str:
-        return (self.received[-_ERRORS_KEPT:] + b"\n" + self._errors).decode(errors="replace")
+    def _explain(self, otherwise: str) -> HostError:
+        output = b"" if self.carries_job else self.received[-_ERRORS_KEPT:]
+        return explain(
+            otherwise, output.decode(errors="replace"), self._errors.decode(errors="replace")
+        )
 
     def forget_errors(self) -> None:
         """A banner or a warning from the login explains nothing that happens later."""

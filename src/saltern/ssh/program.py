@@ -13,6 +13,8 @@ from saltern.messages.base import Failure
 from saltern.ssh.fanout import run_on
 from saltern.ssh.roster import select
 
+log = logs.Log("saltern.ssh")
+
 
 def _serve(caller: Channel) -> None:
     run: SshRun = caller.read(SshRun)
@@ -20,6 +22,9 @@ def _serve(caller: Channel) -> None:
     logs.configure([logs.Sink(config.log_level, config.log_fmt_console, config.log_datefmt)])
     try:
         for outcome in run_on(run, _choose_hosts(run)):
+            for function, result in outcome.earlier:
+                text = "%s: the earlier job %s (%s) is '%s'"
+                log.warning(text, result.minion, result.jid, function, result.state)
             caller.write(outcome.shown)
     except SalternError as error:
         caller.write(Ended(Failure.of(error)))

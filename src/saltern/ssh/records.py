@@ -59,7 +59,10 @@ class Records:
     def end(self, result: Result, was_tried: bool = True) -> None:
         """With `was_tried`, the result also tells `fleet.status` whether the host answers."""
         with self.transaction():
-            if record := self.store.jobs.job(result.jid):
+            record = self.store.jobs.job(result.jid)
+            target = self.store.jobs.target(result.jid, result.minion)
+            # Another run on that host may have collected it a moment ago.
+            if record and target and target.state not in LEDGER_STATES:
                 self._finish(record.job, result)
             if was_tried:
                 problem = "" if result.state in LEDGER_STATES else result.cause

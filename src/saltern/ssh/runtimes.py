@@ -139,16 +139,14 @@ def _repack(path: str, output: IO[bytes]) -> None:
 
 
 def _wheels(folder: str, machine: str, python: Python) -> Archive:
-    """No newer than the controller's own, which is what this release is known to work with."""
+    """What `pip install` would choose on the host."""
     from importlib import metadata
 
     from packaging.requirements import Requirement
 
     needed = (Requirement(line) for line in metadata.requires("saltern") or ())
     wanted = [
-        f"{each},<={metadata.version(each.name)}"
-        for each in needed
-        if not each.marker and each.name not in _ONLY_ON_CONTROLLERS
+        str(each) for each in needed if not (each.marker or each.name in _ONLY_ON_CONTROLLERS)
     ]
     options = [f"--python-version={python.version}", "--only-binary=:all:", "--no-compile"]
     options += [f"--platform={platform}_{machine}" for platform in _platforms(python)]

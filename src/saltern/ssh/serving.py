@@ -39,6 +39,7 @@ class Session:
     def await_ready(self) -> None:
         self._read(protocol.Ready)
         self._connection.when_closed = "The connection was lost."
+        self._connection.carries_job = True
 
     def serve(self, outcome: Outcome) -> None:
         """Start the job, and answer it until its result is in `outcome`."""

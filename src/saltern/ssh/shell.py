@@ -84,6 +84,7 @@ class Shell:
             f'say started; {{ e=$({run}; echo " $?"); }} 3>&1; say stdout; '
             'printf %s "${e% *}"; say "${e##* }"'
         )
+        self.connection.carries_job = True
         self._next()
         stdout, end = self._next().text, self._next()
         return int(end.word) if end.word.isdecimal() else 1, stdout, end.text
@@ -106,7 +107,7 @@ class Shell:
     def _checked(self, failure: str) -> str:
         said = self._next()
         if said.word != "0":
-            raise explain(said.text, failure)
+            raise explain(failure, said.text)
         return said.text
 
     def _next(self) -> Said:

@@ -28,20 +28,19 @@ ids=$(id -u)
 [ -d "$top" ] || mkdir -p -- "$top"
 cd -P -- "$top"
 folder=${{PWD%/}}/saltern-ssh-{layout}-$ids{random}
-echo "folder $folder"
+printf 'folder %s\\n' "$folder"
 echo "ids $ids $(id -g) ${{SUDO_UID:-0}}"
 echo "machine $(uname -m)"
 [ -e "$folder" ] || [ -L "$folder" ] || mkdir -p "$folder"
 set -- "$folder"
 above=$folder
 while above=${{above%/*}}; [ -n "$above" ]; do set -- "$@" "$above"; done
-echo modes
-ls -ldn "$@"
-echo end
+(unset TIME_STYLE QUOTING_STYLE; LC_ALL=C ls -ldn "$@") |
+    while IFS= read -r line; do printf 'mode %s\\n' "$line"; done
 for each in "$folder"/* "$folder"/*/works-*; do echo "has ${{each#"$folder"/}}"; done
 for each in {pythons}; do
     found=$("$each" -IS -c {describe} 2>/dev/null) || continue
-    echo "$found"
+    printf '%s\\n' "$found"
     case $found in *{suffix}*) break ;; esac
 done
 """
@@ -67,7 +66,7 @@ def survey(shell: Shell, host: Host, is_temporary: bool) -> Survey:
 
 
 def read_survey(text: str) -> Survey:
-    found, ids = Survey(), []
+    found, ids, modes = Survey(), [], []
     for line in text.split("\n"):
         match line.split(" ", 1):
             case ["folder", path]:
@@ -76,12 +75,12 @@ def read_survey(text: str) -> Survey:
                 ids = numbers.split()
             case ["machine", name]:
                 found.machine = {"amd64": "x86_64", "arm64": "aarch64"}.get(name, name)
+            case ["mode", rest] if len(fields := rest.split(None, 8)) == 9:
+                modes.append(fields)
             case ["has", name]:
                 found.present.add(name)
             case ["python", rest] if len(fields := rest.split(" ", 3)) == 4:
                 found.pythons += [Python(*fields)] * (Python(*fields) not in found.pythons)
-    listed = text.partition("\nmodes\n")[2].partition("\nend\n")[0].split("\n")
-    modes = [fields for line in listed if len(fields := line.split(None, 8)) == 9]
     if len(ids) != 3 or len(modes) != found.folder.count("/") or not modes:
         raise HostError("Its shell gave an answer that cannot be read.")
     for mode, _, owner, group, *_, path in modes:

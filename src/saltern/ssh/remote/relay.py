@@ -18,6 +18,7 @@ from saltern.messages.base import Answer, Call, Failure, Message
 from saltern.messages.codec import pack
 from saltern.ssh.protocol import Framing, FromController, Received, marker_of
 
+_RECEIPT_PATIENCE = 600.0
 _LOST = Failure("LinkError", ["The SSH connection to the controller was lost"])
 
 
@@ -65,12 +66,19 @@ class Relay:
     """
 
     def __init__(self, stdio: Stdio, listener: socket.socket) -> None:
-        self.receipts: queue.SimpleQueue[Received | None] = queue.SimpleQueue()
+        self._receipts: queue.SimpleQueue[Received | None] = queue.SimpleQueue()
         self._stdio, self._numbers = stdio, itertools.count(1)
         self._waiting: dict[int, tuple[int, queue.SimpleQueue[Answer | None]]] = {}
         self._is_lost = False
         in_thread(self._accept, listener)
         in_thread(self._read_controller)
+
+    def await_receipt(self) -> Received | None:
+        """None if the connection is lost, or has gone silent."""
+        try:
+            return self._receipts.get(timeout=_RECEIPT_PATIENCE)
+        except queue.Empty:
+            return None
 
     def _accept(self, listener: socket.socket) -> None:
         while True:
@@ -94,10 +102,10 @@ class Relay:
             if isinstance(message, Answer):
                 self._pass_on(message)
             elif isinstance(message, Received):
-                self.receipts.put(message)
+                self._receipts.put(message)
         self._is_lost = True
         self._fail_waiting()
-        self.receipts.put(None)
+        self._receipts.put(None)
 
     def _pass_on(self, answer: Answer) -> None:
         if waiting := self._waiting.pop(answer.number, None):

@@ -68,7 +68,7 @@ def _serve(stdio: Stdio, folder: Folder, start: Start) -> None:
         file.note_result(finished.result)
     printer.join(0.05)  # no longer, as a program that the job left running may hold the pipe
     stdio.send(finished)
-    if receipt := relay.receipts.get():
+    if receipt := relay.await_receipt():
         job_files.forget(jobs, receipt.jids)
     else:
         file.sync()
