@@ -100,7 +100,7 @@ def test_a_pipe_is_not_replaced(site):
         ({"contents": "x", "template": "jinja", "context": "a"}, "'context' must be a mapping"),
         ({"contents": "{{ nope }}", "template": "jinja"}, "nope"),
         ({"contents": "x", "check_cmd": "'"}, "malformed"),
-        ({"contents": "x", "selinux": {"setype": "etc_t"}}, "selinux"),
+        ({"contents": "x", "selinux": {"type": "etc_t"}}, "'selinux' takes seuser"),
         ({"contents": "x", "attrs": "?"}, "cannot be set"),
         ({"source": "salt://../conf/minion"}, "not found"),
         ({"source": ["salt://a", "/no/such/file"]}, "none of the specified sources"),

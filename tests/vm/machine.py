@@ -1,11 +1,12 @@
 """A Debian guest in QEMU, for the tests that change a kernel. `guest/build.sh` builds its disk.
 
     machine.py test [PYTEST-ARGUMENT...]   copy this tree in, and run its tests marked `vm`
+    machine.py record [PYTEST-ARGUMENT...] the same, and if they pass update tests/vm/recorded
     machine.py run COMMAND                 copy this tree in, and run a shell command in it
     machine.py stop                        end the guest, and drop all that it has changed
 
-`test` and `run` start a guest unless this tree has one, and leave it up. VM_DIR names the folder
-that holds the disk, which several trees can share.
+A guest is started unless this tree has one, and is left up. VM_DIR names the folder that holds the
+disk, which several trees can share.
 
 The guest has SELinux enforcing, four empty disks (/dev/vdb to /dev/vde), and two network cards
 (eth0 and eth1) that are wired to each other and to nothing else.
@@ -88,8 +89,8 @@ def stop():
     shutil.rmtree(STATE)
 
 
-def run(agent, command, stdin=b""):
-    """Print a command's output as it comes, and return its exit status."""
+def run(agent, command, stdin=b"", stdout=sys.stdout.buffer):
+    """Pass on a command's output as it comes, and return its exit status."""
     request = {"id": uuid.uuid4().hex, "command": command, "stdin": b64encode(stdin).decode()}
     agent.sendall(f"{json.dumps(request)}\n".encode())
     for line in agent.makefile():
@@ -98,8 +99,8 @@ def run(agent, command, stdin=b""):
         answer = json.loads(line)
         if "status" in answer:
             return answer["status"]
-        sys.stdout.buffer.write(b64decode(answer["output"]))
-        sys.stdout.flush()
+        stdout.write(b64decode(answer["output"]))
+        stdout.flush()
     sys.exit(f"The guest has stopped; see {STATE}/console.log")
 
 
@@ -121,8 +122,14 @@ def copy_tree(agent):
     (STATE / "copied.json").write_text(json.dumps(files))
 
 
+def fetch_recordings(agent):
+    packed = io.BytesIO()
+    run(agent, "tar -C /opt/tree/tests/vm -c recorded", stdout=packed)
+    subprocess.run(["tar", "-C", TREE / "tests/vm", "-xom"], input=packed.getvalue(), check=True)
+
+
 def main(action="", *arguments):
-    if action not in ("test", "run", "stop"):
+    if action not in ("test", "record", "run", "stop"):
         return __doc__
     STATE.mkdir(mode=0o700, exist_ok=True)
     if STATE.lstat().st_uid != os.geteuid():
@@ -130,13 +137,16 @@ def main(action="", *arguments):
     if action == "stop":
         return stop()
     command = " ".join(arguments)
-    if action == "test":
+    if action != "run":
         command = shlex.join(["pytest", "-m", "vm", "--timeout=1500", *(arguments or ["tests/vm"])])
     with open(STATE / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # the agent serves one caller at a time
         with connect("agent") or start() or connect("agent") as agent:
             copy_tree(agent)
-            return run(agent, f"cd /opt/tree; {command}")
+            status = run(agent, f"cd /opt/tree; {command}")
+            if action == "record" and status == 0:
+                fetch_recordings(agent)
+            return status
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from typing import Any
 
 from saltern.errors import ConflictError
 from saltern.host.found import Found, inspect
+from saltern.host.labels import labelling
 from saltern.host.paths import is_below
 from saltern.logs import Log
 from saltern.ops import Answer, AppendFile, Contents, Expectation, Op
@@ -43,7 +44,8 @@ class Applier:
                 raise ConflictError(f"{found.path} was changed meanwhile by something else")
             if not all(self._is_own(path) for path in op.paths()):
                 self.journal.record(op)
-            return op.apply(self, found)
+            with labelling(path for path in op.new_paths() if not self._is_own(path)):
+                return op.apply(self, found)
 
     @contextmanager
     def hold(self, *subjects: str | Expectation) -> Iterator[None]:

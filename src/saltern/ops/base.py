@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from saltern.errors import ConflictError
 from saltern.host.found import Found, inspect
+from saltern.host.labels import LABEL
 from saltern.ops.contents import Contents
 
 if TYPE_CHECKING:
@@ -33,6 +34,10 @@ class Operation(Struct, frozen=True, tag=True, omit_defaults=True):
         """The paths that it changes, which are locked and journalled."""
         return ()
 
+    def new_paths(self) -> Sequence[str]:
+        """Where it may make something that needs an SELinux label."""
+        return ()
+
     def apply(self, context: OpContext, expected: Found | None) -> Any:
         """Do it. `expected` is what planning saw, which has just been checked."""
         raise NotImplementedError
@@ -49,6 +54,10 @@ class PathOperation(Operation, frozen=True):
 
     def paths(self) -> Sequence[str]:
         return (self.path,)
+
+    def new_paths(self) -> Sequence[str]:
+        # An operation that puts an old file back brings that file's label.
+        return () if LABEL in (getattr(self, "attributes", None) or ()) else (self.path,)
 
     def inverse(self, snapshot: Snapshot) -> list[Operation] | None:
         return snapshot(self.path)

@@ -1,6 +1,7 @@
 """Moving what was prepared in a private folder into place."""
 
 import os
+from collections.abc import Sequence
 
 from saltern.host.found import Found, inspect
 from saltern.host.merging import Merge, apply_merge
@@ -16,6 +17,9 @@ class MergeFolder(PathOperation, frozen=True, kw_only=True):
     source: str
     merge: Merge
     new_folders: list[str] = []  # `path` and its parents, where they were made to hold `source`
+
+    def new_paths(self) -> Sequence[str]:
+        return [os.path.join(self.path, path) for path in self.merge.moved]
 
     def apply(self, context: OpContext, expected: Found | None) -> None:
         apply_merge(self.merge, self.source, self.path)

@@ -18,6 +18,9 @@ class Move(PathOperation, frozen=True, kw_only=True):
     def paths(self) -> Sequence[str]:
         return self.path, self.source
 
+    def new_paths(self) -> Sequence[str]:
+        return ()  # what is moved keeps its label, as with `mv`
+
     def apply(self, context: OpContext, expected: Found | None) -> None:
         self.parents.ensure(self.path)
         move_over(self.source, self.path, self.may_copy)

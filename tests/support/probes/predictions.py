@@ -12,7 +12,7 @@ WITHOUT_DETAILS = """
     kernelpkg.latest_installed
     netconfig.commit_confirmed npm.removed pip.installed pip.removed pip.uptodate pkg.held
     pkg.unheld pkgrepo.absent ssh_auth.* ssh_known_hosts.* sysctl.present timezone.system user.*
-    virtualenv.managed
+    virtualenv.managed lvm.* raid.present selinux.fcontext_policy_applied selinux.port_*
 """
 _ACCESS = ("mode", "user", "group")
 

@@ -18,6 +18,7 @@ from saltern.host.files import (
     set_access,
 )
 from saltern.host.folders import staging_area
+from saltern.host.labels import labelling
 from saltern.host.merging import entry_of, names_needed_by, plan_merge, sparing
 from saltern.host.process import run
 from saltern.modules.archive.contents import Containment, inner_path
@@ -81,7 +82,8 @@ class Staging(Struct, frozen=True):
     @contextmanager
     def inside(cls, target: str, uid: int | None = None) -> Iterator["Staging"]:
         """A failure takes back the folders that were made."""
-        created = make_folders(target, uid=uid)
+        with labelling([target]):
+            created = make_folders(target, uid=uid)
         try:
             with staging_area(target) as private:
                 # One level down: an archive's "." member may open up the folder that it lands in.

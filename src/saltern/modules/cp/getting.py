@@ -6,6 +6,7 @@ from typing import Any
 
 from saltern.errors import CommandError
 from saltern.host.files import make_folders
+from saltern.host.labels import labelling
 from saltern.modules.cp.caching import keep
 from saltern.modules.cp.places import empty_folders, open_folder, open_source
 from saltern.modules.file.placing import write_file
@@ -63,7 +64,8 @@ def get_dir(
         if source := open_source(ctx, f"salt://{file}", saltenv):
             copied.append(write_file(ctx, target(file), source.local_path(), makedirs=True))
     for folder in map(target, empty_folders(listing)):
-        make_folders(folder)
+        with labelling([folder]):
+            make_folders(folder)
         copied.append(folder)
     return sorted(copied)
 

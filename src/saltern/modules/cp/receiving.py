@@ -7,6 +7,7 @@ from typing import Any
 
 from saltern.errors import ArgumentError, CommandError, describe_os_error
 from saltern.host.files import digest_of, file_digest, make_folders
+from saltern.host.labels import labelling
 from saltern.logs import Log
 from saltern.modules.file.placing import write_file
 from saltern.registry import Context, execution
@@ -61,7 +62,8 @@ def recv_chunked(
     Example: salt '*' cp.recv_chunked /etc/motd Welcome
     """
     if chunk is None:
-        make_folders(dest)
+        with labelling([dest]):
+            make_folders(dest)
         return True
     if name and os.path.isdir(dest):
         dest = os.path.join(dest, os.path.basename(name))

@@ -12,6 +12,7 @@ from saltern.host.files import (
     set_access,
 )
 from saltern.host.folders import check_replaceable, copy_over, is_within
+from saltern.host.labels import labelling
 from saltern.ops import Access, Link, Move, Remove, Touch, WriteFile
 from saltern.registry import Context, execution
 from saltern.registry.types import (
@@ -61,7 +62,9 @@ def mkdir(
     Example: salt '*' file.mkdir /srv/app/logs user=app mode=750
     """
     access = Access(user=user, group=group, mode=mode)
-    make_folders(os.path.expanduser(dir_path), **access.resolve())
+    dir_path = os.path.expanduser(dir_path)
+    with labelling([dir_path]):
+        make_folders(dir_path, **access.resolve())
     return True
 
 
@@ -197,7 +200,7 @@ def copy(
     elif is_within(dst, src):
         raise CommandError(f"Cannot copy {src} into itself")
     else:
-        make_folders(os.path.dirname(dst))
+        mkdir(ctx, os.path.dirname(dst))
         _copy_folder(src, dst, merge=not remove_existing)
     return True
 
@@ -209,7 +212,8 @@ def _copy_folder(source: str, target: str, merge: bool) -> None:
     elif merge and os.path.isdir(target) and not os.path.islink(target):
         raise CommandError(f"Cannot overwrite the directory {target} with {source}")
     else:
-        copy_over(source, target, keep_owners=os.geteuid() == 0)
+        with labelling([target]):
+            copy_over(source, target, keep_owners=os.geteuid() == 0)
 
 
 @execution("file.symlink", effect="writes")

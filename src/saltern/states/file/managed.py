@@ -13,7 +13,7 @@ from saltern.modules.file.sources import (
 from saltern.modules.file.sourcetext import Templating
 from saltern.ops import Access, Parents
 from saltern.registry import Plan, ReadContext, state
-from saltern.registry.types import AbsolutePath, Mode, parse_mode, show_mode
+from saltern.registry.types import AbsolutePath, Mode, Table, parse_mode, show_mode
 from saltern.states.file.access import Ownership, WindowsAccess, folder_mode_for
 from saltern.states.file.content import (
     Content,
@@ -28,7 +28,7 @@ from saltern.states.file.cosmetic import UNNOTICED, Cosmetic
 from saltern.states.file.writing import WantedFile, Writing, plan_file
 
 
-@state("file.managed", unsupported=("selinux",))
+@state("file.managed")
 def managed(
     ctx: ReadContext,
     name: AbsolutePath,
@@ -45,6 +45,7 @@ def managed(
     mode: Any = None,
     dir_mode: Mode = None,
     attrs: str | None = None,
+    selinux: Table | None = None,
     makedirs: bool = False,
     replace: bool = True,
     create: bool = True,
@@ -60,6 +61,7 @@ def managed(
     succeed before the file is replaced. `replace: False` leaves existing content alone, and
     `create: False` a missing file. With `ignore_ordering`, `ignore_whitespace` or
     `ignore_comment_characters`, a change of only that kind is made but sets off no requisite.
+    `selinux` sets any of `seuser`, `serole`, `setype` and `serange`, with a rule that keeps them.
 
     `signature` is the URL of the source's OpenPGP signature, or True if it is inside the source;
     `source_hash_sig` is the same for a file of digests. The key must be in `keyring` or
@@ -112,6 +114,10 @@ def managed(
         from_source=bool(source),
     )
     steps = plan_file(ctx, wanted)
+    if selinux:
+        from saltern.states.file.label import plan_label
+
+        steps = [*steps, *plan_label(ctx, name, selinux)]
     if attrs is not None:
         from saltern.states.file.attributes import plan_attributes
 

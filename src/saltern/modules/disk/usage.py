@@ -1,4 +1,4 @@
-"""File systems and the devices under them."""
+"""How full file systems are, and of which type."""
 
 import os
 from contextlib import suppress

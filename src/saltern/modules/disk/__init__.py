@@ -1,0 +1,1 @@
+"""File systems and the devices under them."""

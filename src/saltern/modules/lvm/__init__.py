@@ -1,0 +1,1 @@
+"""LVM: physical volumes, volume groups and logical volumes."""
