@@ -65,6 +65,8 @@ def test_the_functions(site, tools, disks, config):
     assert "started" in site.call("raid.create", "/dev/md78", 0, second)
     mixed = refusal(site, "raid.present", ARRAY, level=0, devices=list(disks[1:3]))
     assert "multiple MD_UUIDs" in mixed
+    (alias := site.work / "data").symlink_to(ARRAY)  # as /dev/md/data is
+    assert "already present" in site.state("raid.present", alias, level=0, devices=first)["comment"]
     assert "differs" in refusal(site, "raid.present", ARRAY, level=0, devices=second)
     assert site.call("raid.save_config") == site.call("raid.save_config") == "built -u"
     assert config.read_text().count("ARRAY") == 3
@@ -74,11 +76,3 @@ def test_the_functions(site, tools, disks, config):
     tools.by_hand("udevadm settle")
     assert site.call("raid.destroy", ARRAY) is True
     assert list(site.call("raid.list")) == ["/dev/md78"]
-
-
-@pytest.mark.vm
-def test_an_array_is_known_by_any_of_its_names(site, disks):
-    converge(site, "raid.present", "/dev/md/data", level=0, devices=list(disks[:2]))
-    assert (
-        site.state("raid.present", "/dev/md127", level=0, devices=list(disks[:2]))["changes"] == {}
-    )
