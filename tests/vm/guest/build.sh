@@ -21,7 +21,7 @@ rm -r "$libraries/saltern"
 mv "$libraries/bin" "$root/opt/venv/bin"
 sed -i '1s|^#!.*|#!/opt/venv/bin/python|' "$root"/opt/venv/bin/*
 
-cp "$here/agent.py" "$here/policy-modules.txt" "$root/opt"
+cp "$here/agent.py" "$here/local.cil" "$here/policy-modules.txt" "$root/opt"
 cp "$here/agent.service" "$root/etc/systemd/system"
 isolated --net --root="$root" env -i PATH=/usr/sbin:/usr/bin sh -c "$(cat "$here/configure.sh")"
 

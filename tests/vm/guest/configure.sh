@@ -20,7 +20,7 @@ store=/var/lib/selinux/default/active/modules
 for module in $(ls $store/100); do
     grep -qx "$module" /opt/policy-modules.txt || rm -rf "$store/100/$module" "$store/disabled/$module"
 done
-semodule --noreload --store default --build
+semodule --noreload --store default --install /opt/local.cil
 sed -i 's/^SELINUX=.*/SELINUX=enforcing/' /etc/selinux/config
 
 python3 -m venv --without-pip /opt/venv
