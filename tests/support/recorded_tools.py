@@ -43,7 +43,8 @@ class Tools:
 
     def __init__(self, path, work):
         self._path, self._run = path, host_tools.run
-        self._names = {str(work): "@WORK@", _DISKS: "@DISK@"}
+        as_pattern = str(work).replace(".", r"\.")
+        self._names = {str(work): "@WORK@", as_pattern: "@WORK@", _DISKS: "@DISK@"}
         # Each stage has the answers to questions, and then one change.
         self._stages = [{}] if IN_GUEST else json.loads(path.read_text())
         self._stage = 0

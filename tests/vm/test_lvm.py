@@ -36,9 +36,11 @@ def test_from_empty_disks_to_a_volume_and_back(site, disks):
     assert list(site.call("lvm.pvdisplay")) == [second]
 
 
-def test_a_volume_grows_freely_and_shrinks_only_by_force(site, tools, disks):
+def test_a_volume_grows_freely_and_shrinks_only_by_force(site, tools, disks, monkeypatch):
+    # Under Debian's policy a confined LVM cannot resize, and udev cannot answer an unconfined one.
+    monkeypatch.setenv("DM_DISABLE_UDEV", "1")
     tools.by_hand(f"""
-        chcon -t bin_t /sbin/lvm  # Debian's policy does not let a confined LVM resize file systems
+        chcon -t bin_t /sbin/lvm
         vgcreate scratch /dev/vdb; lvcreate -n logs -L 40m scratch
         mkfs.ext4 -q {LOGS}; mount {LOGS} /mnt; echo kept >/mnt/file
     """)
@@ -56,9 +58,10 @@ def test_a_volume_grows_freely_and_shrinks_only_by_force(site, tools, disks):
     tools.by_hand(f"lvchange -ay {LOGS}")
     converge(site, "lvm.lv_present", "logs", vgname="scratch", size=64, force=True, resizefs=True)
     assert extents_of(site) == 16
-    tools.by_hand(f"mount {LOGS} /mnt; grep kept /mnt/file; umount /mnt; restorecon /sbin/lvm")
+    tools.by_hand(f"mount {LOGS} /mnt; grep kept /mnt/file; umount /mnt")
     converge(site, "lvm.lv_present", "logs", vgname="scratch", size=8, snapshot="before")
     assert "/dev/scratch/before" in site.call("lvm.lvdisplay")
+    tools.by_hand("vgremove -qq --yes scratch; restorecon /sbin/lvm")
 
 
 def test_thin_volumes(site, tools, disks):

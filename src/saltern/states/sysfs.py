@@ -8,7 +8,6 @@ from saltern.modules.sysfs import as_text
 from saltern.ops import Call
 from saltern.registry import Change, Plan, ReadContext, Step, blocked, state
 
-
 # The kernel takes any of these for a switch, and shows the first.
 _SPELLINGS = {"Y": ["Y", "y", "1"], "N": ["N", "n", "0"]}
 

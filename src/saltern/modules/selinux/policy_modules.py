@@ -8,6 +8,7 @@ from saltern.errors import ArgumentError, CommandError
 from saltern.host.inputs import one_word
 from saltern.host.readiness import NotReadyError, find_tool
 from saltern.host.tools import run_tool
+from saltern.modules.cp.places import open_source
 from saltern.modules.selinux.mode import configured
 from saltern.registry import Context, ReadContext, execution
 
@@ -57,22 +58,24 @@ def install_semod(ctx: Context, module_path: str) -> bool:
 
     Example: salt '*' selinux.install_semod salt://selinux/app.pp
     """
-    run_tool("semodule", "--install", _local_file(ctx, module_path))
+    path = _local_file(ctx, module_path)
+    if module_path.startswith("salt://"):  # `semodule` needs the file under its own name
+        path = ctx.call("cp.cache_file", module_path, ctx.saltenv)
+    run_tool("semodule", "--install", path)
     return True
 
 
 @execution("selinux.semod_is_installed", effect="reads")
-def semod_is_installed(ctx: ReadContext, module_path: str) -> bool:
+def semod_is_installed(ctx: Context, module_path: str) -> bool:
     """Tell whether a module has been installed from a file with just this content.
 
     Example: salt '*' selinux.semod_is_installed salt://selinux/app.pp
     """
     import bz2
 
-    path = _local_file(ctx, module_path)
-    wanted = ctx.host.read_bytes(path)
+    wanted = ctx.host.read_bytes(_local_file(ctx, module_path))
     # A CIL module is named after its file, and a compiled one names itself.
-    stem, extension = os.path.splitext(os.path.basename(path))
+    stem, extension = os.path.splitext(os.path.basename(module_path.partition("?")[0]))
     stored = f"{glob.escape(stem)}/cil" if extension == ".cil" else "*/hll"
     pattern = f"{configured('SELINUXTYPE')}/active/modules/{_LOCAL_PRIORITY}/{stored}"
     copies = (ctx.host.read_bytes(p) for store in _STORES for p in glob.glob(f"{store}/{pattern}"))
@@ -100,11 +103,11 @@ def parse_state(module: str, state: Any) -> str:
     raise ArgumentError(f"{state} is not a valid state for the {module} module.")
 
 
-def _local_file(ctx: ReadContext, source: str) -> str:
+def _local_file(ctx: Context, source: str) -> str:
     if source.startswith("salt://"):
-        if not (cached := ctx.call("cp.cache_file", source, ctx.saltenv)):
+        if not (found := open_source(ctx, source, ctx.saltenv)):
             raise CommandError(f"Source file {source} not found")
-        return str(cached)
+        return found.local_path()
     if not os.path.isfile(source):
         raise NotReadyError(f"{source} does not exist")
     return os.path.abspath(source)
