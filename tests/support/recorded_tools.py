@@ -111,7 +111,7 @@ def tools(request, site, monkeypatch):
     for program in [] if IN_GUEST else _PROGRAMS.split():
         put_on_path(site, monkeypatch, program, "exit 99")  # only to be found
     yield tools
-    if IN_GUEST:
+    if IN_GUEST and request.node.get_closest_marker("vm").kwargs.get("recorded"):
         tools.save()
 
 
