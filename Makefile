@@ -23,10 +23,10 @@ demo: $(VENV)/.runtime
 test: lint
 	$(BIN)/pytest -n $(WORKERS) $(PYTEST_OPTIONS)
 
-# Needs root and the packages in .ci/debian-packages.txt. It changes only throwaway roots.
+# Needs root, micromamba and the packages in .ci/debian-packages.txt. It changes only throwaway roots.
 test-system: $(VENV)/.development $(VENV)/stock/bin/salt $(VENV)/extensions/.installed \
-		$(VENV)/release/bin/salt
-	RELEASE_BIN=$(abspath $(VENV))/release/bin \
+		$(VENV)/release/bin/salt $(VENV)/vault/bin/vault
+	RELEASE_BIN=$(abspath $(VENV))/release/bin VAULT_BIN=$(abspath $(VENV))/vault/bin \
 	SALT_BIN=$(abspath $(VENV))/stock/bin SALTERN_TEST_EXTENSIONS=$(abspath $(VENV))/extensions \
 		$(BIN)/pytest -n $(WORKERS) -m system $(PYTEST_OPTIONS)
 
@@ -168,6 +168,9 @@ $(VENV)/salt-3000/bin/salt: | $(VENV)/.runtime
 		python=2.7 pip wheel futures 'jinja2<3' 'msgpack-python<1' psutil pycrypto pyyaml pyzmq requests
 	$(@D)/pip $(PIP_INSTALL) setuptools==44.1.1 singledispatch backports_abc
 	$(@D)/pip $(PIP_INSTALL) --no-deps salt==3000
+
+$(VENV)/vault/bin/vault: | $(VENV)/.runtime
+	micromamba create -q -y -p $(abspath $(VENV))/vault --override-channels -c conda-forge vault=2.0.1
 
 $(VENV)/glibc-2.17: | $(VENV)/.runtime
 	micromamba create -q -y -p $(abspath $@) --override-channels -c conda-forge \

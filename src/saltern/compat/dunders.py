@@ -60,6 +60,16 @@ class Opts(Live):
         return dict(self.value())
 
 
+class MasterOpts(Opts):
+    """Code asks whether `grains` is in them to learn if it acts for a minion. Here it does not."""
+
+    def __init__(self, opts: Opts) -> None:
+        super().__init__(opts.value, **opts._extras)
+
+    def __contains__(self, key: object) -> bool:
+        return key not in self._extras and key in self.value()
+
+
 def unwrap(value: Any) -> Any:
     return value.value() if isinstance(value, Live) else value
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, wraps
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +41,7 @@ class UserFunction:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run it. Whatever it raises becomes a UserCodeError."""
         with self._runtime.running(self._path):
-            return plain(self.code(*args, **kwargs))
+            return plain(self._noting_secrets(self.code(*args, **kwargs)))
 
     def call(self, ctx: Context, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         self._check(args, kwargs)
@@ -68,7 +68,17 @@ class UserFunction:
     @cached_property
     def unguarded(self) -> Callable[..., Any]:
         """For other users' code, which catches the very exceptions that this raises."""
-        return self._runtime.importer.active()(self.code)
+
+        @wraps(self.code)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with self._runtime.importer.active():
+                return self._noting_secrets(self.code(*args, **kwargs))
+
+        return call
+
+    def _noting_secrets(self, answer: Any) -> Any:
+        """Other kinds have no secret answers, or their callers take note of them."""
+        return answer
 
     @cached_property
     def _signature(self) -> "Signature":
@@ -92,6 +102,17 @@ class UserFunction:
             self._signature.bind(*args, **kwargs)
         except TypeError as error:
             raise ArgumentError(f"{self.name}: {error}") from None
+
+
+class UserExecution(UserFunction):
+    def _noting_secrets(self, answer: Any) -> Any:
+        """A secret store's module gives only secrets. Its kin, such as `vault_db`, name theirs."""
+        ctx, module = self._runtime.ctx, self.name.partition(".")[0]
+        if module in ctx.config.secret_stores:
+            ctx.secrets.add_fetched(plain(answer))
+        elif module.partition("_")[0] in ctx.config.secret_stores:
+            ctx.secrets.add_named(plain(answer))
+        return answer
 
 
 class UserState(UserFunction):

@@ -8,7 +8,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from saltern.compat.faults import UserCodeError
-from saltern.compat.functions import UserFunction, UserState
+from saltern.compat.functions import UserExecution, UserFunction, UserState
 from saltern.compat.runtime import Runtime
 from saltern.errors import UnknownFunctionError
 from saltern.logs import Log
@@ -16,6 +16,8 @@ from saltern.registry.functions import built_in_modules, find_built_in
 from saltern.registry.lookup import built_in_for
 
 log = Log(__name__)
+
+_CLASSES = {"modules": UserExecution, "states": UserState}
 
 
 class Library:
@@ -128,7 +130,7 @@ class Library:
         own = vars(module)
         if isinstance(own.get("__init__"), FunctionType):
             own["__init__"](own["__opts__"])
-        kind = UserState if self._kind == "states" else UserFunction
+        kind = _CLASSES.get(self._kind, UserFunction)
         aliases = own.get("__func_alias__", {})
         for attribute in own.get("__load__") or sorted(own):
             code: Any = own.get(attribute)

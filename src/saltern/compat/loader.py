@@ -7,11 +7,12 @@ from typing import Any
 from saltern import logs
 from saltern.compat import served
 from saltern.compat.callables import as_callable
-from saltern.compat.dunders import Functions, Live, Opts
+from saltern.compat.dunders import Functions, Live, MasterOpts, Opts
 from saltern.compat.faults import MARKER
 from saltern.compat.importing import Importer
 from saltern.compat.library import Library
 from saltern.compat.runtime import Runtime
+from saltern.config import MasterConfig
 from saltern.errors import UnknownFunctionError
 from saltern.registry import Context
 from saltern.registry.functions import Kind
@@ -51,10 +52,15 @@ class Loader:
         """The globals for code that is about to run, which may log and import `salt.*`."""
         logs.activate()
         served.install()
-        own = {"__builtins__": self._runtime.importer.builtins_for(kind)}
+        own: dict[str, Any] = {"__builtins__": self._runtime.importer.builtins_for(kind)}
         if kind == "runners":
             own["__salt__"] = self._dunders["__runner__"]
+        if kind == "runners" or (kind == "sdb" and self._is_sdb_runner()):
+            own["__opts__"] = MasterOpts(self._dunders["__opts__"])
         return self._dunders | self._runtime.state_dunders() | own
+
+    def _is_sdb_runner(self) -> bool:
+        return isinstance(self.ctx.config, MasterConfig) and self.ctx.job.function[:4] == "sdb."
 
     def _functions(self, kind: Kind) -> Functions:
         return Functions(

@@ -5,13 +5,16 @@ Each Salt module maps the modules that supply it to their names. One that starts
 """
 
 _FILTERS = "saltern.render.filters"
+_SERIALIZER_ERRORS = "DeserializationError SerializationError"
 
 NAMES: dict[str, dict[str, str]] = {
     "salt": {".versions": "__version__=VERSION"},
     "salt._compat": {"ipaddress": "ipaddress=*"},
+    "salt.cache": {".cache": "Cache factory=Cache"},
     "salt.client": {".calling": "Caller", ".clients": "LocalClient get_local_client=LocalClient"},
     "salt.config": {".clients": "client_config=master_config master_config"},
-    "salt.defaults": {".data": "DEFAULT_TARGET_DELIM"},
+    "salt.crypt": {".signatures": "sign_message verify_signature"},
+    "salt.defaults": {".data": "DEFAULT_TARGET_DELIM NOT_SET"},
     "salt.exceptions": {
         ".exceptions": """
             ArgumentValueError AuthenticationError AuthorizationError CheckError
@@ -19,22 +22,36 @@ NAMES: dict[str, dict[str, str]] = {
             MinionError SaltCacheError SaltClientError SaltCloudConfigError SaltCloudException
             SaltCloudSystemExit SaltConfigurationError SaltException SaltInvocationError
             SaltMasterError SaltRenderError SaltReqTimeoutError SaltRunnerError SaltSystemExit
-            TimedProcTimeoutError TimeoutError=SaltTimeoutError
+            TimedProcTimeoutError TimeoutError=SaltTimeoutError get_error_message
         """
     },
+    "salt.fileclient": {".services": "get_file_client=FileClient"},
     "salt.loader": {".calling": "grains matchers minion_mods utils"},
+    "salt.loader.dunder": {".services": "__file_client__=NO_FILE_CLIENT"},
+    "salt.modules.saltutil": {".clients": "runner=run_runner"},
+    "salt.payload": {".cache": "dumps loads"},
+    "salt.pillar": {".minions": "Pillar get_pillar=Pillar"},
     "salt.pillar.sql_base": {".sql": "SqlBaseExtPillar"},
     "salt.returners": {".returners": "get_returner_options"},
     "salt.runner": {".clients": "Runner=RunnerClient RunnerClient"},
-    "salt.serializers": {".exceptions": "DeserializationError SerializationError"},
-    "salt.serializers.json": {".formats": "deserialize=from_json serialize=to_json"},
-    "salt.serializers.yaml": {".formats": "deserialize=from_yaml serialize=to_yaml"},
+    "salt.serializers": {".exceptions": _SERIALIZER_ERRORS},
+    "salt.serializers.json": {
+        ".formats": "deserialize=from_json serialize=to_json",
+        ".exceptions": _SERIALIZER_ERRORS,
+    },
+    "salt.serializers.yaml": {
+        ".formats": "deserialize=from_yaml serialize=to_yaml",
+        ".exceptions": _SERIALIZER_ERRORS,
+    },
+    "salt.state": {".states": "HighState STATE_INTERNAL_KEYWORDS"},
     "salt.utils.args": {
         ".calling": "clean_kwargs get_function_argspec invalid_kwargs split_input",
         "saltern.dialect.arguments": "yamlify_arg=parse_value",
         "shlex": "shlex_split=split",
     },
-    "salt.utils.atomicfile": {".files": "atomic_open"},
+    "salt.utils.atomicfile": {".files": "atomic_open safe_atomic_write"},
+    "salt.utils.beacons": {".data": "list_to_dict"},
+    "salt.utils.context": {".decorators": "func_globals_inject"},
     "salt.utils.data": {
         ".data": """
             decode decode_dict=decode decode_list=decode encode encode_dict=encode
@@ -46,6 +63,7 @@ NAMES: dict[str, dict[str, str]] = {
             flatten is_iter is_list json_query sorted_ignorecase substr_in_list=substring_in_list
         """,
     },
+    "salt.utils.dateutils": {f"{_FILTERS}.text": "strftime"},
     "salt.utils.decorators": {".decorators": "depends memoize"},
     "salt.utils.decorators.path": {".decorators": "which which_bin"},
     "salt.utils.dictdiffer": {
@@ -60,11 +78,18 @@ NAMES: dict[str, dict[str, str]] = {
             append_dict_key_value extend_dict_key_value set_dict_key_value update_dict_key_value
         """,
     },
+    "salt.utils.event": {".services": "get_event=Events get_master_event=Events tagify"},
     "salt.utils.files": {
-        ".files": "flopen fopen mkstemp normalize_mode remove safe_rm set_umask",
+        ".files": "flopen fopen mkstemp normalize_mode remove safe_rm set_umask wait_lock",
         "os": "rename=replace",
         "saltern.host.files": "rm_rf=remove_path",
         f"{_FILTERS}.host": "is_binary=is_bin_file is_empty list_files",
+    },
+    "salt.utils.fsutils": {
+        ".filesystems": """
+            _blkid_output=blkid_output _get_mounts=get_mounts _is_device=is_device
+            _verify_run=verify_run
+        """
     },
     "salt.utils.functools": {".decorators": "alias_function namespaced_function"},
     "salt.utils.hashutils": {
@@ -76,11 +101,14 @@ NAMES: dict[str, dict[str, str]] = {
         """,
     },
     "salt.utils.http": {".web": "query"},
-    "salt.utils.jid": {".returners": "gen_jid"},
+    "salt.utils.immutabletypes": {".containers": "ImmutableDict ImmutableList freeze"},
+    "salt.utils.itertools": {".data": "split"},
+    "salt.utils.jid": {".returners": "format_jid_instance format_jid_instance_ext gen_jid"},
     "salt.utils.job": {".returners": "get_keep_jobs_seconds"},
     "salt.utils.json": {".formats": "dump dumps find_json", "json": "load loads"},
+    "salt.utils.minions": {".minions": "CkMinions get_minion_data"},
     "salt.utils.network": {
-        ".host": "get_fqhostname in_subnet ip_addrs ip_addrs6 mac2eui64",
+        ".host": "get_fqhostname in_subnet ip_addrs ip_addrs6 is_subnet mac2eui64",
         "saltern.grains.interfaces": "interfaces=read_interfaces",
         f"{_FILTERS}.network": "gen_mac is_ip is_ipv4 is_ipv6 mac_str_to_bytes",
     },
@@ -91,6 +119,7 @@ NAMES: dict[str, dict[str, str]] = {
         """
     },
     "salt.utils.odict": {"collections": "OrderedDict DefaultOrderedDict=defaultdict"},
+    "salt.utils.oset": {".containers": "OrderedSet"},
     "salt.utils.path": {
         ".files": "check_or_die which_bin",
         "os": "os_walk=walk readlink",
@@ -104,6 +133,9 @@ NAMES: dict[str, dict[str, str]] = {
             is_proxy is_smartos=never is_sunos is_windows=never spawning_platform=never
         """
     },
+    "salt.utils.resources": {".services": "pillar_resources_tree"},
+    "salt.utils.sdb": {".services": "sdb_get sdb_set"},
+    "salt.utils.state": {".states": "check_result"},
     "salt.utils.stringutils": {
         ".data": "dequote expr_match is_quoted to_none to_str to_unicode=to_str",
         "saltern.modules.file.diffs": "is_binary=looks_binary",
@@ -113,9 +145,10 @@ NAMES: dict[str, dict[str, str]] = {
             human_to_bytes is_hex snake_to_camel_case=to_camelcase to_bytes to_num
         """,
     },
+    "salt.utils.templates": {".services": "TEMPLATE_REGISTRY"},
     "salt.utils.url": {".web": "create parse redact_http_basic_auth strip_proto validate"},
     "salt.utils.user": {
-        ".host": "get_default_group get_gid get_group_list get_user",
+        ".host": "chugid_and_umask get_default_group get_gid get_group_list get_user",
         f"{_FILTERS}.host": "get_uid",
     },
     "salt.utils.versions": {
@@ -124,9 +157,19 @@ NAMES: dict[str, dict[str, str]] = {
             warn_until warn_until_date=warn_until
         """
     },
+    "salt.utils.x509": {
+        ".certificates": "is_pair load_cert load_privkey load_pubkey verify_signature",
+        "cryptography.exceptions": "InvalidSignature",
+        "cryptography.x509": "cx509=*",
+        "saltern.modules.x509.names": "NAME_ATTRS_OID=FIELDS",
+    },
     "salt.utils.yaml": {
         ".formats": "dump=safe_dump load=safe_load safe_dump safe_load",
-        "yaml": "YAMLError parser scanner",
+        "yaml": "SaltYamlSafeLoader=SafeLoader YAMLError parser scanner",
+    },
+    "salt.utils.yamlloader": {
+        ".formats": "load=safe_load safe_load",
+        "yaml": "SaltYamlSafeLoader=SafeLoader",
     },
     "salt.version": {
         ".versions": "__version__=VERSION",
@@ -134,3 +177,17 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "salt.wheel": {".clients": "Wheel=WheelClient WheelClient"},
 }
+
+# Modules that have moved from Salt to an extension, which still imports them by the old name.
+_DOCKER = "saltext.dockermod.utils.dockermod"
+MOVED = {
+    "salt.utils.dockermod": _DOCKER,
+    "salt.utils.dockermod.__init__": _DOCKER,
+    "salt.utils.dockermod.translate.container": f"{_DOCKER}.translate.container",
+    "salt.utils.dockermod.translate.helpers": f"{_DOCKER}.translate.helpers",
+    "salt.utils.dockermod.translate.network": f"{_DOCKER}.translate.network",
+}
+
+# These import, and have no names. Extensions need them only for a few functions, such as those
+# that run Salt itself inside a container.
+EMPTY = ("salt.client.ssh.state", "salt.utils.thin", "salt.utils.vt")

@@ -4,6 +4,7 @@ Each module that it makes is empty, and fetches a name on first use, so importin
 `salt.utils.files` loads nothing that the caller does not call.
 """
 
+import logging
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -12,7 +13,8 @@ from types import ModuleType
 from typing import Any
 
 from saltern.compat.callables import as_callable
-from saltern.compat.names import NAMES
+from saltern.compat.logger import Logger
+from saltern.compat.names import EMPTY, MOVED, NAMES
 from saltern.compat.runtime import calling_runtime
 from saltern.errors import did_you_mean
 from saltern.registry.functions import Kind, built_in_modules, find_built_in
@@ -27,6 +29,7 @@ _QUIET = {"_run_quiet": "shell", "_run_all_quiet": "run_all", "_retcode_quiet": 
 def install() -> None:
     if _HOOK not in sys.meta_path:
         sys.meta_path.insert(0, _HOOK)  # ahead of a real Salt, whose code cannot run here
+        logging.setLoggerClass(Logger)
 
 
 def utility(name: str) -> Callable[..., Any] | None:
@@ -55,7 +58,8 @@ def _is_served(module: str) -> bool:
     if parent in _LIBRARIES:
         kind = _LIBRARIES[parent]
         return module_in_file(kind, name) in built_in_modules(kind)
-    return any(f"{known}.".startswith(f"{module}.") for known in (*NAMES, *_LIBRARIES))
+    known = (*NAMES, *MOVED, *EMPTY, *_LIBRARIES)
+    return any(f"{each}.".startswith(f"{module}.") for each in known)
 
 
 def _refusal(name: str) -> str:
@@ -78,6 +82,8 @@ class _LazyModule(ModuleType):
             raise AttributeError(name)
         if _is_served(f"{module}.{name}"):  # in Salt, something else has imported it already
             return import_module(f"{module}.{name}")
+        if module in MOVED:
+            return getattr(import_module(MOVED[module]), name)
         if function := _built_in(module, name):
             return function
         raise AttributeError(_refusal(f"{module}.{name}"))

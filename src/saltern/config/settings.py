@@ -48,6 +48,7 @@ class Config(Struct, kw_only=True):
     top_dirs: list[str] = []
     beacons_dirs: list[str] = []
     proxy_dirs: list[str] = []
+    sdb_dirs: list[str] = []
     providers: dict[str, str] = {}
     disable_states: list[str] = []
     whitelist_state_modules: list[str] = []

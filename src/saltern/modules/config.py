@@ -13,7 +13,17 @@ from saltern.host.accounts import user_name
 from saltern.registry import Context, execution
 
 _MISSING = object()
-_DEFAULTS = {"hosts.file": "/etc/hosts", "aliases.file": "/etc/aliases", "test.foo": "unconfigured"}
+_DEFAULTS = {
+    "hosts.file": "/etc/hosts",
+    "aliases.file": "/etc/aliases",
+    "test.foo": "unconfigured",
+    # saltext-dockermod leaves these to Salt.
+    "docker.exec_driver": "docker-exec",
+    "docker.compare_container_networks": {
+        "static": ["Aliases", "Links", "IPAMConfig"],
+        "automatic": ["IPAddress", "Gateway", "GlobalIPv6Address", "IPv6Gateway"],
+    },
+}
 _FILE_SCHEMES = ("salt", "file", "http", "https", "ftp", "swift", "s3")
 
 

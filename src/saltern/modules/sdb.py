@@ -1,14 +1,15 @@
 """Values that live outside the config and pillar, at addresses like `sdb://PROFILE/KEY`.
 
 A profile is a mapping in the config or in pillar, with a `driver`: `env` reads the environment,
-and `yaml` reads the profile's `files`, decrypting them if it has `gpg: True`.
+and `yaml` reads the profile's `files`, decrypting them if it has `gpg: True`. Any other
+driver comes from an `_sdb` folder or an extension.
 """
 
 import os
 from typing import Any
 
 from saltern.dialect.keypath import traverse
-from saltern.dialect.merging import merge
+from saltern.dialect.merging import copy_data, merge
 from saltern.errors import ArgumentError, CommandError
 from saltern.logs import Log
 from saltern.registry import Context, execution
@@ -16,6 +17,9 @@ from saltern.registry import Context, execution
 log = Log(__name__)
 
 Profile = dict[str, Any]
+
+CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789!@#$%^&*(-_=+)"
+_BUILT_IN = ("env", "yaml")
 
 
 class _NoProfileError(CommandError):
@@ -37,41 +41,59 @@ def get(ctx: Context, uri: Any, strict: bool = False) -> Any:
     if profile["driver"] == "env":
         ctx.secrets.add_named({key: os.environ.get(key)})  # most of the environment is public
         return os.environ.get(key)
-    value = traverse(_read_files(profile), key)
-    value = _decrypt(ctx, uri, value) if profile.get("gpg") else value
+    if profile["driver"] == "yaml":
+        value = traverse(_read_files(profile), key)
+        value = _decrypt(ctx, uri, value) if profile.get("gpg") else value
+    else:
+        value = _ask_driver(ctx, profile, "get", key)
     ctx.secrets.add_fetched(value)
     return value
 
 
 @execution("sdb.set", effect="writes")
-def set_(ctx: Context, uri: str, value: str) -> str:
-    """Give a variable of an `env` profile a value for this job, unless it has one; return it.
+def set_(ctx: Context, uri: str, value: Any) -> Any:
+    """Store a value at an address, and give the driver's answer.
+
+    The `env` driver gives a variable a value for this job, unless it has one, and returns it.
 
     Example: salt '*' sdb.set sdb://osenv/STAGE production
     """
     profile, key = _locate(ctx, uri)
-    if profile["driver"] != "env":
+    if profile["driver"] not in _BUILT_IN:
+        ctx.secrets.add_fetched(value)
+        return _ask_driver(ctx, profile, "set", key, value)
+    if profile["driver"] == "yaml":
         raise CommandError(f"Cannot set {uri}: the yaml driver only reads")
     try:
-        return os.environ.setdefault(key, value)
+        return os.environ.setdefault(key, str(value))
     except ValueError as error:
         raise ArgumentError(f"Cannot set {uri}: {error}") from None
 
 
+@execution("sdb.delete", effect="writes")
+def delete(ctx: Context, uri: str) -> Any:
+    """Delete the value at an address, if its driver can.
+
+    Example: salt '*' sdb.delete sdb://redis/old
+    """
+    profile, key = _locate(ctx, uri)
+    if profile["driver"] in _BUILT_IN:
+        raise CommandError(f"Cannot delete {uri}: the {profile['driver']} driver does not delete")
+    return _ask_driver(ctx, profile, "delete", key)
+
+
 @execution("sdb.get_or_set_hash", effect="writes")
-def get_or_set_hash(
-    ctx: Context,
-    uri: str,
-    length: int = 8,
-    chars: str = "abcdefghijklmnopqrstuvwxyz0123456789!@#$%^&*(-_=+)",
-) -> Any:
+def get_or_set_hash(ctx: Context, uri: str, length: int = 8, chars: str = CHARACTERS) -> Any:
     """Give the value at an address, first setting it to random text if there is none.
 
     Example: salt '*' sdb.get_or_set_hash sdb://osenv/NONCE 32
     """
     if (value := get(ctx, uri, strict=True)) is not None:
         return value
-    return set_(ctx, uri, ctx.call("random.get_str", length, chars=chars))
+    value = ctx.call("random.get_str", length, chars=chars)
+    if set_(ctx, uri, value) is False:
+        raise CommandError(f"Cannot set {uri}: its driver refused")
+    return value
 
 
 def _locate(ctx: Context, uri: Any) -> tuple[Profile, str]:
@@ -81,12 +103,19 @@ def _locate(ctx: Context, uri: Any) -> tuple[Profile, str]:
     profile = ctx.opts.get(name) or ctx.pillar.get(name)
     if not isinstance(profile, dict) or "driver" not in profile:
         raise _NoProfileError(f"Neither the config nor pillar has the SDB profile '{name}'")
-    if profile["driver"] not in ("env", "yaml"):
+    if profile["driver"] not in (*_BUILT_IN, *ctx.extensions.sources("sdb")) and not any(
+        each.startswith(f"{profile['driver']}.") for each in ctx.extensions.names("sdb")
+    ):
         raise CommandError(
             f"The SDB profile '{name}' needs the driver '{profile['driver']}'; "
-            "Saltern has 'env' and 'yaml'"
+            "Saltern has 'env' and 'yaml', and loads others from _sdb folders and extensions"
         )
     return profile, key
+
+
+def _ask_driver(ctx: Context, profile: Profile, action: str, *args: Any) -> Any:
+    function = ctx.function(f"{profile['driver']}.{action}", "sdb")
+    return function.call(ctx, args, {"profile": copy_data(profile)})
 
 
 def _read_files(profile: Profile) -> dict[str, Any]:

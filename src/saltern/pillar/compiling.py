@@ -68,7 +68,8 @@ def begin(ctx: Context, pillarenv: str | None, labels: dict[str, str] | None) ->
     pillarenv = pillarenv or from_saltenv or config.pillarenv
     ctx.config = structs.replace(config, pillarenv=pillarenv)
     # A template can change what it is given, and the config outlives this render.
-    ctx.opts = copy_data(ctx.opts) | {"pillarenv": pillarenv, "id": config.id}
+    facts = {"pillarenv": pillarenv, "id": config.id, "minion_id": config.id}
+    ctx.opts = copy_data(ctx.opts) | facts
     ctx.pillar = {}
     if labels:
         ctx.shared(assigned_labels).update(labels)

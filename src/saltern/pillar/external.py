@@ -21,6 +21,7 @@ BUILT_IN = {
     "nodegroups": "nodegroups",
     "stack": "stack",
 }
+EXTRA_DATA = "extra_minion_data"  # in `opts`, for the sources that have such a parameter
 _RUN_PROGRAMS = ("cmd_json", "cmd_yaml")
 
 
@@ -56,6 +57,8 @@ def _run(render: Rendering, name: str, options: Any) -> Any:
     args = [] if isinstance(options, dict) else options if isinstance(options, list) else [options]
     if own := ctx.extensions.find("pillar", f"{name}.ext_pillar"):
         args = [ctx.config.id, ctx.pillar, *args]
+        if EXTRA_DATA in ctx.config.raw and EXTRA_DATA in own.keywords():
+            kwargs[EXTRA_DATA] = ctx.config.raw[EXTRA_DATA]
         call = Call("external", f"the ext_pillar {name}", args, kwargs)
         return through_recorder(ctx, call, lambda: own.call(ctx, args, kwargs))
     if name not in BUILT_IN:

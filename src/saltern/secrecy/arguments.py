@@ -35,6 +35,14 @@ PARAMETERS = {
     "x509.verify_private_key": "private_key public_key passphrase",
     "x509.verify_signature": "certificate signing_pub_key signing_pub_key_passphrase",
 }
+# Whatever these are given after their first argument goes to a secret store.
+_STORING = (
+    "sdb.set",
+    "vault.patch_raw",
+    "vault.patch_secret",
+    "vault.write_raw",
+    "vault.write_secret",
+)
 _CALLS_ANOTHER = ("salt.cmd",)  # its first argument names a function, which gets the others
 _LONGEST_COMMAND = 2**16
 
@@ -49,6 +57,8 @@ def add_arguments(secrets: Secrets, job: Job, parameters: Iterable[str] = ()) ->
     secrets.add(_assigned_in(everything, names))
     for position in _secret_positions(job.function, job.args, names):
         secrets.add(secret_values_of(job.args[position]))
+    if job.function in _STORING:
+        secrets.add(values_of(_stored_keywords(job)))
     if _is_setter(job.function) and any(arg in names for arg in [*job.args, job.kwargs.get("key")]):
         secrets.add(values_of([job.kwargs.get("val"), job.kwargs.get("value")]))
 
@@ -63,6 +73,8 @@ def redact_job(job: Job, secrets: Secrets) -> Job:
         args[4] = _masked(args[4])  # `pillar`, as the runners take it by position
     if job.function == "state.single" and kwargs.get("no_log"):
         args[1:], kwargs = _masked(args[1:]), _masked(kwargs)
+    if job.function in _STORING:
+        kwargs = kwargs | _masked(_stored_keywords(job))
     given = [job.args, job.kwargs, job.metadata]
     kept = secrets.redact(_without_pillar([args, kwargs, job.metadata]))
     if kept == given and not job.secrets:
@@ -83,11 +95,17 @@ def _secret_positions(function: str, args: list[Any], names: SecretNames) -> lis
         return [
             n for n, name in enumerate(PARAMETERS[function].split()[: len(args)]) if name in names
         ]
-    if function.partition(".")[2] in names:  # a user's `db.set_password NAME VALUE`
+    if (
+        function in _STORING or function.partition(".")[2] in names
+    ):  # a user's `db.set_password NAME VALUE`
         return list(range(1, len(args)))
     if _is_setter(function) and any(_is_key(arg, names) for arg in args[:-1]):
         return [len(args) - 1]  # `environ.setval DB_PASSWORD VALUE`
     return []
+
+
+def _stored_keywords(job: Job) -> dict[str, Any]:
+    return {key: value for key, value in job.kwargs.items() if key not in ("path", "uri")}
 
 
 def _is_setter(function: str) -> bool:

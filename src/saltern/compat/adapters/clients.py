@@ -5,13 +5,16 @@ from typing import Any
 
 from saltern.client import public
 from saltern.client.jobs import check_wheel
+from saltern.compat.adapters.calling import clean_kwargs
 from saltern.compat.dunders import plain
 from saltern.compat.faults import as_salt_errors
 from saltern.compat.runtime import calling_runtime
+from saltern.config import MasterConfig
 from saltern.messages.jobs import Job, Result
 from saltern.modules.saltutil import runner
 from saltern.modules.saltutil.publishing import local_master, sign
 from saltern.registry import Context
+from saltern.secrecy.known import Secrets
 
 
 def master_config(path: str | None = None, **_: Any) -> dict[str, Any]:
@@ -70,3 +73,26 @@ class WheelClient(RunnerClient, public.WheelClient):
         with as_salt_errors():
             check_wheel(fun)
         return super().cmd(fun, *args, **kwargs)
+
+
+def run_runner(name: str, *args: Any, **kwargs: Any) -> Any:
+    """`saltutil.runner`, as extensions call it.
+
+    A secret store's runner answers with its settings and a new token. They are hidden in the log,
+    but are not among the secrets of the pillar that is being rendered, which go to the minion.
+    """
+    ctx = calling_runtime().ctx
+    node: Any = ctx.node
+    own = ctx.secrets
+    if name.partition(".")[0] in ctx.config.secret_stores and isinstance(ctx.config, MasterConfig):
+        node.secrets = ctx.shared(_credentials)
+    try:
+        with as_salt_errors():
+            given = clean_kwargs(**plain(kwargs))
+            return runner.runner(ctx, name, *plain(list(args)), **given)
+    finally:
+        node.secrets = own
+
+
+def _credentials(ctx: Context) -> Secrets:
+    return Secrets(ctx.config)

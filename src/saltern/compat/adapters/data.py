@@ -1,12 +1,24 @@
 """Plain data and text: `salt.utils.data`, `dictupdate` and `stringutils`."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from enum import Enum
 from typing import Any
 
 from saltern.compat.dunders import unwrap
 from saltern.dialect import merging
 
 DEFAULT_TARGET_DELIM = ":"
+
+
+class _Constant(Enum):
+    NOT_SET = "NOT_SET"  # an enum's member is still itself after a deep copy
+
+    def __bool__(self) -> bool:
+        return False
+
+
+NOT_SET = _Constant.NOT_SET
 
 
 def update(dest: Any, upd: Any, recursive_update: bool = True, merge_lists: bool = False) -> Any:
@@ -143,3 +155,15 @@ def expr_match(line: str, expr: str) -> bool:
     from saltern.render.filters.text import check_whitelist_blacklist
 
     return check_whitelist_blacklist(line, [expr])
+
+
+def list_to_dict(config: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """A beacon's config as one mapping."""
+    return {key: value for item in config for key, value in item.items()}
+
+
+def split(orig: str, sep: str | None = None) -> Iterator[str]:
+    """As `str.split` with a regular expression, but with no empty text at either end."""
+    parts = re.split(sep or r"\s+", orig)
+    last = len(parts) - 1
+    return (part for number, part in enumerate(parts) if part or 0 < number < last)

@@ -98,3 +98,7 @@ class DeserializationError(SaltRenderError): ...
 
 
 class SerializationError(SaltException): ...
+
+
+def get_error_message(error: BaseException) -> Any:
+    return error.args[0] if error.args else ""

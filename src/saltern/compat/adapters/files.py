@@ -2,11 +2,17 @@
 
 import io
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
-from saltern.compat.adapters.exceptions import CommandNotFoundError
+from saltern.compat.adapters.exceptions import (
+    CommandNotFoundError,
+    FileLockError,
+    SaltInvocationError,
+)
+from saltern.errors import describe_os_error
 from saltern.host import files, process
 
 
@@ -109,3 +115,33 @@ def which_bin(exes: Iterable[str]) -> str | None:
 def check_or_die(command: str) -> None:
     if not process.which(command):
         raise CommandNotFoundError(f"'{command}' is not in the path")
+
+
+def safe_atomic_write(
+    dst: str, data: str | bytes, backup_mode: str = "", cachedir: str = ""
+) -> None:
+    """Replace a file in one step. A new one is readable by its owner alone."""
+    if backup_mode:
+        raise SaltInvocationError("Saltern's safe_atomic_write does not support 'backup_mode'")
+    content, path = data.encode() if isinstance(data, str) else data, os.path.realpath(dst)
+    files.replace_file(path, content, mode=None if os.path.exists(path) else 0o600)
+
+
+@contextmanager
+def wait_lock(
+    path: str, lock_fn: str | None = None, timeout: float = 5, sleep: float = 0.1
+) -> Iterator[None]:
+    """Hold a lock, which is a file that exists for as long as it is held."""
+    lock, deadline = lock_fn or f"{path}.w", time.monotonic() + timeout
+    while True:
+        try:
+            os.close(os.open(lock, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+            break
+        except OSError as error:
+            if not isinstance(error, FileExistsError) or time.monotonic() > deadline:
+                raise FileLockError(f"Cannot take the lock {describe_os_error(error)}") from None
+            time.sleep(sleep)
+    try:
+        yield
+    finally:
+        remove(lock)

@@ -1,5 +1,6 @@
 """This host: `salt.utils.platform`, `user` and `network`."""
 
+import grp
 import os
 import pwd
 import sys
@@ -85,3 +86,22 @@ def mac2eui64(mac: str, prefix: str | None = None) -> str | None:
 
 def _call(function: str, *args: Any) -> Any:
     return calling_runtime().ctx.call(function, *args)
+
+
+def is_subnet(cidr: Any) -> bool:
+    import ipaddress
+
+    try:
+        return "/" in cidr and bool(ipaddress.ip_network(cidr))
+    except (TypeError, ValueError):
+        return False
+
+
+def chugid_and_umask(runas: str | None, umask: int | None, group: str | None = None) -> None:
+    """Become a user, in a child process that is about to run a program."""
+    if runas and (account := pwd.getpwnam(runas)).pw_uid != os.geteuid():
+        os.initgroups(runas, account.pw_gid)
+        os.setgid(grp.getgrnam(group).gr_gid if group else account.pw_gid)
+        os.setuid(account.pw_uid)
+    if umask is not None:
+        os.umask(umask)

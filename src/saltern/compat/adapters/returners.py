@@ -51,3 +51,21 @@ def gen_jid(opts: Any = None) -> str:
 
 def get_keep_jobs_seconds(opts: Mapping[str, Any]) -> int:
     return int(opts.get("keep_jobs_seconds", 86400))
+
+
+def format_jid_instance(jid: str, job: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored job, as `jobs.list_jobs` shows it."""
+    started = datetime.strptime(jid[:20], "%Y%m%d%H%M%S%f")
+    return {
+        "Function": job.get("fun", "unknown-function"),
+        "Arguments": list(job.get("arg", [])),
+        "Target": job.get("tgt", "unknown-target"),
+        "Target-type": job.get("tgt_type", "list"),
+        "User": job.get("user", "root"),
+        **({"Metadata": job["metadata"]} if "metadata" in job else {}),
+        "StartTime": f"{started:%Y, %b %d %H:%M:%S.%f}",
+    }
+
+
+def format_jid_instance_ext(jid: str, job: Mapping[str, Any]) -> dict[str, Any]:
+    return format_jid_instance(jid, job) | {"JID": jid}
