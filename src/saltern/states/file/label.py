@@ -22,11 +22,11 @@ def plan_label(ctx: ReadContext, name: str, selinux: Table) -> list[Step]:
     old = dict(zip(_PARTS.values(), label.split(":", 3), strict=False)) if ":" in label else {}
     if not (drift := [part for part in wanted if wanted[part] != old.get(part)]):
         return []
-    changes = {"selinux": {"Old": _show(old, drift), "New": _show(wanted, drift)}}
+    changes = {"selinux": {"Old": _show(old, drift), "New": _show(wanted, drift)}} if exists else {}
     step = Step(
         op=Call.of("file.set_selinux_context", path, **wanted, persist=True),
         expect=Call.of("file.get_selinux_context", path).answering(label) if exists else None,
-        predicted=Change(f"The file {name} is set to be changed", changes if exists else {}),
+        predicted=Change(f"The file {name} is set to be changed", changes),
         done=Change(f"File {name} updated", changes),
         failed="Failed to set selinux attributes",
     )
