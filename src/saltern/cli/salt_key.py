@@ -15,7 +15,7 @@ from saltern.errors import ArgumentError, SalternError
 from saltern.link.keys import KeyPair, create_key_file, fingerprint, own_key, to_pem
 from saltern.master.fleet import keys as actions
 from saltern.messages.operator import ReloadKeys
-from saltern.store.keys import KeyRecord, KeyStore, Standing
+from saltern.store.keys import SECTIONS, KeyRecord, KeyStore, Standing
 
 _LISTS: dict[str, Standing] = {
     "acc": "accepted",
@@ -120,7 +120,7 @@ def _show(
     ]
     if not wanted and options.list not in (None, "all"):
         raise ArgumentError("--list takes accepted, unaccepted, rejected, denied or all")
-    printer.show(actions.listed(store.all(), wanted or actions.SECTIONS), "key")
+    printer.show(actions.listed(store.all(), wanted or SECTIONS), "key")
 
 
 def _change_standing(store: KeyStore, options: command.Options, printer: Printer) -> None:
@@ -151,8 +151,8 @@ def _change_standing(store: KeyStore, options: command.Options, printer: Printer
 
 def _included(options: command.Options) -> list[Standing]:
     if options.include_all:
-        return list(actions.SECTIONS)
-    return [each for each in actions.SECTIONS if getattr(options, f"include_{each}", False)]
+        return list(SECTIONS)
+    return [each for each in SECTIONS if getattr(options, f"include_{each}", False)]
 
 
 def _as_they_are(store: KeyStore, records: list[KeyRecord]) -> list[KeyRecord]:

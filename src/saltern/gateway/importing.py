@@ -11,8 +11,7 @@ from saltern.config.identity import ID_RULE, is_valid_id
 from saltern.errors import LinkError
 from saltern.link.keys import fingerprint, read_der, read_pem
 from saltern.link.rsa import load_public, public_der
-from saltern.master.fleet.keys import SECTIONS
-from saltern.store.keys import KeyRecord, KeyStore
+from saltern.store.keys import SECTIONS, KeyRecord, KeyStore
 
 
 class Import(Struct):

@@ -41,6 +41,13 @@ MIGRATIONS = [
 ]
 
 Standing = Literal["accepted", "pending", "rejected", "denied"]
+# Salt's name for each standing, in listings.
+SECTIONS: dict[Standing, str] = {
+    "accepted": "minions",
+    "pending": "minions_pre",
+    "rejected": "minions_rejected",
+    "denied": "minions_denied",
+}
 
 
 class KeyRecord(Struct, frozen=True):

@@ -6,15 +6,8 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from saltern.errors import ArgumentError
-from saltern.store.keys import KeyRecord, KeyStore, Standing
+from saltern.store.keys import SECTIONS, KeyRecord, KeyStore, Standing
 
-# Salt's name for each standing, in listings.
-SECTIONS: dict[Standing, str] = {
-    "accepted": "minions",
-    "pending": "minions_pre",
-    "rejected": "minions_rejected",
-    "denied": "minions_denied",
-}
 _OUTCOMES: dict[str, Standing] = {"accept": "accepted", "reject": "rejected"}
 
 

@@ -14,7 +14,7 @@ from saltern.link.keys import KeyPair, fingerprint, own_key, to_pem
 from saltern.master.fleet import keys
 from saltern.messages.operator import ReloadKeys
 from saltern.registry import Context, runner
-from saltern.store.keys import KeyRecord, KeyStore, Standing
+from saltern.store.keys import SECTIONS, KeyRecord, KeyStore, Standing
 
 Listing = dict[str, list[str]]
 
@@ -34,7 +34,7 @@ def list_all(ctx: Context) -> Listing:
 
     Example: salt-run key.list_all
     """
-    return {"local": ["master.pub"]} | keys.listed(ctx.shared(_open).all(), keys.SECTIONS)
+    return {"local": ["master.pub"]} | keys.listed(ctx.shared(_open).all(), SECTIONS)
 
 
 @runner("key.list", effect="reads", outputter="key")
@@ -165,10 +165,10 @@ def _as_pem(ctx: Context, pair: KeyPair) -> dict[str, str]:
 
 def _change(ctx: Context, verb: str, match: Any, **include: bool) -> Listing:
     store = ctx.shared(_open)
-    also: list[Standing] = [each for each in keys.SECTIONS if include.get(each)]
+    also: list[Standing] = [each for each in SECTIONS if include.get(each)]
     records = keys.candidates(store, verb, _globs(match), also)
     if isinstance(match, dict):  # a listing names exact ids, each under the standing it means
-        records = [r for r in records if r.id in _names(match.get(keys.SECTIONS[r.standing]))]
+        records = [r for r in records if r.id in _names(match.get(SECTIONS[r.standing]))]
     keys.apply(store, verb, records)
     if records:
         _tell_master(ctx)
