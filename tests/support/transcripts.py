@@ -19,7 +19,7 @@ from saltern.host import readiness, tools
 from saltern.host.process import Finished, run
 
 _RECORDED = Path(__file__).with_name("recorded_programs")
-_ONLY_READS = re.compile(r"\b(list|test|save|version)\b|--get-")
+_ONLY_READS = re.compile(r"\b(list\w*|test|save|version|authenticate_user|\w*status)\b|--get-")
 
 
 def _stand_in(monkeypatch, answer):

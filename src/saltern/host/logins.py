@@ -3,7 +3,7 @@
 import re
 
 # The second form is a password with an unescaped "/", which the digits of a port are not.
-_LOGIN = r"(?i)((?:http|ftp)s?://)([^/\s]*|[^/\s:@\[]*:(?!\d+/)\S*)@"
+_LOGIN = r"(?i)((?:http|ftp|amqp)s?://)([^/\s]*|[^/\s:@\[]*:(?!\d+/)\S*)@"
 
 
 def find_logins(text: str) -> list[str]:
@@ -12,5 +12,5 @@ def find_logins(text: str) -> list[str]:
 
 
 def hide_logins(text: str) -> str:
-    """Hide the user and password of every HTTP or FTP address in a text."""
+    """Hide the user and password of every HTTP, FTP or AMQP address in a text."""
     return re.sub(_LOGIN, r"\1<redacted>@", text)

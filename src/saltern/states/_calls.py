@@ -6,7 +6,7 @@ from typing import Any
 from saltern.errors import StateError
 from saltern.host.logins import find_logins
 from saltern.ops import Answer, Call
-from saltern.registry import Change, ReadContext, reporter
+from saltern.registry import Change, Plan, ReadContext, Step, reporter
 
 
 def private_call(
@@ -26,6 +26,12 @@ def ask(ctx: ReadContext, call: Call) -> Any:
 def same_answer(ctx: ReadContext, call: Call) -> Answer:
     """The expectation that a call goes on answering as it does now."""
     return call.answering(ask(ctx, call))
+
+
+def one_step(call: Call, seen: Answer, predicted: str, done: str, changes: dict[str, Any]) -> Plan:
+    """Where Salt's dry run gives no changes, this one gives those of the real run."""
+    before, after = Change(predicted, changes), Change(done, changes)
+    return Plan([Step(op=call, expect=seen, predicted=before, done=after)])
 
 
 def set_only(**keywords: Any) -> dict[str, Any]:

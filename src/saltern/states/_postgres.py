@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from saltern.modules.postgres.server import Connection, Login, NoDatabaseError
 from saltern.ops import Answer, Call
-from saltern.registry import Change, Plan, ReadContext, Step
+from saltern.registry import Plan, ReadContext
+from saltern.states._calls import one_step
 from saltern.states._readiness import once_ready
 
 _SECRET_KEYWORDS = ("password", "db_password", "rolepassword")
@@ -40,12 +41,6 @@ class Client(Struct, frozen=True):
 def answer_to(ctx: ReadContext, question: Call) -> Any:
     secrets = ctx.contents.unseal(question.sealed)
     return ctx.call(question.function, *question.args, **question.kwargs, **secrets)
-
-
-def one_step(call: Call, seen: Answer, predicted: str, done: str, changes: dict[str, Any]) -> Plan:
-    """Where Salt's dry run gives no changes, this one gives those of the real run."""
-    before, after = Change(predicted, changes), Change(done, changes)
-    return Plan([Step(op=call, expect=seen, predicted=before, done=after)])
 
 
 def plan_creation(kind: str, name: str, call: Call, seen: Answer) -> Plan:

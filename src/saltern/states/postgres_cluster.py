@@ -6,7 +6,8 @@ from saltern.host.readiness import NotReadyError
 from saltern.modules.postgres.clusters import Settings
 from saltern.ops import Call
 from saltern.registry import Plan, ReadContext, state
-from saltern.states._postgres import one_step, plan_creation
+from saltern.states._calls import one_step
+from saltern.states._postgres import plan_creation
 from saltern.states._readiness import once_ready
 
 

@@ -2,7 +2,8 @@
 
 from saltern.modules.postgres.extensions import extension_statements
 from saltern.registry import Plan, ReadContext, state
-from saltern.states._postgres import Server, one_step, plan_removal
+from saltern.states._calls import one_step
+from saltern.states._postgres import Server, plan_removal
 from saltern.states._readiness import once_ready
 
 

@@ -2,7 +2,8 @@
 
 from saltern.modules.postgres.server import Login
 from saltern.registry import Plan, ReadContext, state
-from saltern.states._postgres import Client, is_in_database, one_step
+from saltern.states._calls import one_step
+from saltern.states._postgres import Client, is_in_database
 from saltern.states._readiness import once_ready
 
 

@@ -4,7 +4,8 @@ from saltern.errors import StateError
 from saltern.host import paths
 from saltern.registry import Plan, ReadContext, state
 from saltern.registry.types import Table
-from saltern.states._postgres import Server, one_step, plan_creation, plan_removal
+from saltern.states._calls import one_step
+from saltern.states._postgres import Server, plan_creation, plan_removal
 from saltern.states._readiness import once_ready
 
 

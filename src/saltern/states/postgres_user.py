@@ -6,7 +6,8 @@ from saltern.modules.postgres.passwords import is_stored_as
 from saltern.modules.postgres.roles import ABILITIES, Traits
 from saltern.modules.postgres.server import identifier
 from saltern.registry import ArgumentGroup, Plan, ReadContext, state
-from saltern.states._postgres import Client, Server, one_step, plan_creation, plan_removal
+from saltern.states._calls import one_step
+from saltern.states._postgres import Client, Server, plan_creation, plan_removal
 from saltern.states._readiness import once_ready
 
 
