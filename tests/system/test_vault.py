@@ -21,6 +21,15 @@ SECRETS = {
     "minions/db": {"colour": "own-value-of-db"},
     "roles/front": {"phrase": "value-of-the-role"},
 }
+KNOWN = """
+import salt.cache, salt.utils.minions
+
+def show():
+    fetch, minions = salt.cache.factory(__opts__).fetch, salt.utils.minions.CkMinions(__opts__)
+    data = fetch("grains", "web")["id"], fetch("minions/web", "data")["pillar"]["role"]
+    matched = minions.check_minions("web,gone", "list")
+    return *data, fetch("pillar", "gone"), matched, sorted(minions.connected_ids())
+"""
 
 
 class Vault:
@@ -177,6 +186,25 @@ def test_the_settings_that_come_with_a_token_are_no_secrets(master, web, vault):
     assert answer(master, "test.echo", text) == text
     (jid,) = master.run("jobs.list_jobs", "search_function=test.echo").data
     assert master.run("jobs.lookup_jid", jid).data == {"web": text}
+
+
+def test_its_settings_get_no_warning(master, web):
+    assert "has no effect" not in master.log() + web.log()
+
+
+def test_a_runner_reads_what_the_master_knows_of_minions(master, web):
+    master.write_state("_runners/known.py", KNOWN)
+    assert master.run("saltutil.sync_runners").documents == [["runners.known"]]
+    assert answer(master, "saltutil.refresh_pillar", "wait=True") is True
+    found = {"minions": ["web"], "missing": ["gone"]}
+    assert master.run("known.show").documents == [["web", "front", {}, found, ["web"]]]
+
+
+def test_pillar_that_needs_itself_for_a_token_fails(fleet, vault):
+    master = start_master(fleet, vault, "circular", "token")
+    master.write_pillar("role.sls", "role: {{ salt.vault.read_secret('secret/roles/front') }}")
+    master.wait_listening()
+    assert "Cyclic dependency" in master.run("pillar.show_pillar", "web").text
 
 
 def test_a_minion_gets_an_approle(fleet, vault):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from saltern import logs
 from saltern.cli import command
+from saltern.compat.installed import extension_names
 from saltern.config import Config
 from saltern.config.loading import ignored_key_warnings
 from saltern.daemon import lifecycle
@@ -63,7 +64,7 @@ def as_daemon(
     try:
         with lifecycle.only_instance(role, config.cachedir, config.pidfile):
             release.pin(config.cachedir, libraries)
-            for warning in ignored_key_warnings(config):
+            for warning in ignored_key_warnings(config, extension_names()):
                 log.warning("%s", warning)
             yield ready
     except RestartError as error:

@@ -23,6 +23,12 @@ def extension_folders() -> Folders:
     return _cached_folders(stamps) if _have_settled(stamps) else _locate(_scan.__wrapped__(stamps))
 
 
+def extension_names() -> list[str]:
+    """What their settings begin with: "docker" for saltext.dockermod. It imports no extension."""
+    points = _scan.__wrapped__(tuple(_stamps()))
+    return [name.rpartition(".")[2].removesuffix("mod") for name, _ in points]
+
+
 def scan_ahead() -> None:
     """Search now, so that processes forked from this one need not. It imports no extension."""
     if _have_settled(stamps := tuple(_stamps())):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -58,15 +59,17 @@ def load_minion(config_dir: str | None = None, **overrides: Any) -> MinionConfig
     return config
 
 
-def ignored_key_warnings(config: Config) -> list[str]:
-    """One line for each key in the files that Saltern does not act on."""
+def ignored_key_warnings(config: Config, extensions: Sequence[str] = ()) -> list[str]:
+    """One line for each key in the files that neither Saltern nor an extension acts on."""
     known = {*config.__struct_encode_fields__, *_LOADER_KEYS, *_OLD_NAMES} - {"raw", "conf_file"}
     known |= _LOOKED_UP_KEYS
     return [
         f"The setting '{key}' has no effect on Saltern, though templates can read it."
         + did_you_mean(key, known)
-        for key in config.raw
+        for key, value in config.raw.items()
         if key not in known
+        and str(key).partition(".")[0] not in extensions
+        and not (isinstance(value, dict) and "driver" in value)  # an SDB profile
     ]
 
 

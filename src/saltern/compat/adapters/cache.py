@@ -42,8 +42,9 @@ class Cache:
 
     def fetch(self, bank: str, key: str) -> Any:
         """The value, or `{}` if there is none."""
-        entry = self._read(bank, key)
-        return entry["data"] if entry else {}
+        if entry := self._read(bank, key):
+            return entry["data"]
+        return _minion_data(bank, key) if self.opts.get("__role") == "master" else {}
 
     def contains(self, bank: str, key: str | None = None) -> bool:
         return os.path.isdir(self._path(bank)) if key is None else bool(self._read(bank, key))
@@ -96,3 +97,15 @@ class Cache:
         if ".." in name.split("/") or "\0" in name:
             raise SaltCacheError(f"{name!r} is not a valid name in the cache")
         return f"{self._root}/{name}"
+
+
+def _minion_data(bank: str, key: str) -> Any:
+    """Salt's master keeps each minion's grains and pillar in its cache, where runners read them."""
+    is_old_layout = os.path.dirname(bank) == "minions" and key == "data"
+    if not is_old_layout and bank not in ("grains", "pillar"):
+        return {}
+    from saltern.compat.adapters.minions import get_minion_data
+
+    _, grains, pillar = get_minion_data(os.path.basename(bank) if is_old_layout else key, {})
+    found = {name: data for name, data in (("grains", grains), ("pillar", pillar)) if data}
+    return found if is_old_layout else found.get(bank, {})
