@@ -51,7 +51,7 @@ def test_root_in_a_throwaway_root_cannot_change_the_kernel():
         "mount -t devtmpfs dev /mnt",
         "mount -t cgroup2 cgroup /mnt",
         "mknod /disk b 254 16",
-        "modprobe crc-itu-t",
+        "cp /bin/kmod /modprobe && /modprobe crc-itu-t",  # a copy, which SELinux does not confine
         "date -s now",
         "ip link set eth0 up",
     ]
