@@ -15,6 +15,7 @@ from saltern.secrecy.names import SecretNames, secret_values_of, values_of
 # The leading parameters of each built-in function that takes a secret by position. A daemon
 # cannot afford to import a function to learn them, so a test keeps this table complete.
 PARAMETERS = {
+    "asymmetric.sign": "privkey passphrase",
     "disk.blkid": "device token",
     "hashutil.github_signature": "string shared_secret",
     "hashutil.hmac_compute": "string shared_secret",

@@ -1,11 +1,12 @@
-"""OpenPGP signatures on a source or on its file of digests, checked by `gpg`."""
+"""Signatures on a source or on its file of digests, checked by `gpg` or by another module."""
 
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
-from saltern.errors import ArgumentError, CommandError
-from saltern.registry import ArgumentGroup
+from saltern.errors import CommandError
+from saltern.registry import ArgumentGroup, ReadContext
 from saltern.registry.types import Texts
 
 _TIME_LIMIT = 600
@@ -34,8 +35,6 @@ def verify(files: Sequence[str], trusted: Signers, wants_text: bool = False) -> 
 
     from saltern.host.tools import run_tool
 
-    if trusted.sig_backend != "gpg":
-        raise ArgumentError(f"Saltern does not support the sig_backend '{trusted.sig_backend}'")
     with TemporaryDirectory() as scratch:
         # A file of its own keeps the verdict apart from messages that quote the signature.
         status, text = os.path.join(scratch, "status"), os.path.join(scratch, "text")
@@ -56,6 +55,19 @@ def verify(files: Sequence[str], trusted: Signers, wants_text: bool = False) -> 
             return b""
         with open(text, "rb") as signed:
             return signed.read()
+
+
+def verify_by_module(ctx: ReadContext, path: str, signatures: list[Any], trusted: Signers) -> None:
+    """Ask the module that `sig_backend` names, such as `asymmetric`."""
+    verdict = ctx.call(
+        f"{trusted.sig_backend}.verify",
+        filename=path,
+        signature=signatures,
+        signed_by_any=list(trusted.signed_by_any),
+        signed_by_all=list(trusted.signed_by_all),
+    )
+    if verdict["res"] is not True:
+        raise SignatureError(verdict["message"])
 
 
 def _signers(status: str) -> set[str]:

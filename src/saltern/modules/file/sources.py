@@ -11,9 +11,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from saltern.config import Config
+from saltern.dialect.values import as_list
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.files import digest_of, file_digest, read_chunks
-from saltern.modules.file.signatures import SignatureError, Signers, verify
+from saltern.modules.file.signatures import SignatureError, Signers, verify, verify_by_module
 from saltern.ops import Digest
 from saltern.registry import ReadContext
 from saltern.registry.services import FileInfo, Files
@@ -239,14 +240,24 @@ def _verify(
     ctx: ReadContext, source: Source, signature: Any, how: Verification, wants_text: bool = False
 ) -> bytes:
     """`signature` is the URL of a detached one, or True if the source carries its own."""
-    parts = [source]
-    if signature is not True:
-        parts.insert(0, fetch_source(ctx, signature, skip_verify=True, verify_ssl=how.verify_ssl))
+    parts: list[Source] = []
+
+    def fetch(url: Any) -> str:
+        parts.append(fetch_source(ctx, url, skip_verify=True, verify_ssl=how.verify_ssl))
+        return parts[-1].local_path()
+
     try:
-        files = [part.local_path() for part in parts]
-        text = verify(files, how, wants_text and signature is True)
+        if how.sig_backend == "gpg":
+            detached = [] if signature is True else [fetch(signature)]
+            text = verify([*detached, source.local_path()], how, wants_text and signature is True)
+        elif signature is True:
+            raise ArgumentError(f"The sig_backend '{how.sig_backend}' needs a detached signature")
+        else:
+            given = [fetch(each) if "://" in str(each) else each for each in as_list(signature)]
+            text = b""
+            verify_by_module(ctx, source.local_path(), given, how)
     except SignatureError as error:
-        for part in parts:
+        for part in (source, *parts):
             part.discard()
         raise CommandError(
             f"The signature of {source.url} could not be verified: {error}"
