@@ -225,3 +225,22 @@ def test_a_key_ends_up_set_exactly_once(text, uncomment):
     rules = KeyValueRules(append_if_not_found=True, uncomment=uncomment)
     edited = KeyValueEdit(text, {"a": "1"}, rules).text
     assert [line for line in edited.split("\n") if line.startswith("a=")] == ["a=1"]
+
+
+def test_a_comment_mark_may_have_a_note_above_it(site):
+    file = site.write("work/config", "a\nRoot yes\n")
+    for _ in range(2):
+        assert site.state("file.comment", file, regex="^Root", char="# Too risky\n# ")["result"]
+    assert file.read_text() == "a\n# Too risky\n# Root yes\n"
+
+
+def test_options_for_reading_are_pointless_without_a_merge(site):
+    arguments = {
+        "dataset": {"a": 1},
+        "serializer": "json",
+        "deserializer_opts": [{"strict": False}],
+    }
+    assert (
+        "merge_if_exists"
+        in site.state("file.serialize", site.work / "a", **arguments)["warnings"][0]
+    )

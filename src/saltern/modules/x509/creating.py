@@ -9,6 +9,7 @@ from saltern.modules.x509.encoding import (
     PLAIN_ENCODINGS,
     Delivery,
     KeyKind,
+    ObsoleteKeyOptions,
     Packaging,
     check_choice,
     encode_private_key,
@@ -38,6 +39,7 @@ def create_private_key(
     *,
     bits: int | None = None,
     delivery: Delivery,
+    obsolete: ObsoleteKeyOptions,
 ) -> str | bytes:
     """Make a private key, and return it or write it to `path` with mode 0600.
 

@@ -66,7 +66,7 @@ _OLD_NAMES = {
     "X509v3 Authority Key Identifier": "authorityKeyIdentifier",
     "X509v3 Subject Alternative Name": "subjectAltName",
 }
-_OBSOLETE = ("text", "version", "serial_bits")
+_OBSOLETE = ("text", "version", "serial_bits", "pkcs12_embed_private_key")
 
 
 def parse_request(written: Mapping[str, Any], known: tuple[str, ...], whose: str) -> Request:

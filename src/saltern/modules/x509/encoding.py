@@ -54,6 +54,14 @@ class KeyKind(Struct, frozen=True):
         return rsa.generate_private_key(65537, self.size)
 
 
+class ObsoleteKeyOptions(ArgumentGroup, frozen=True, kw_only=True):
+    """Arguments of Salt's older x509 module, which have no effect."""
+
+    cipher: Any = None
+    verbose: Any = None
+    text: Any = None
+
+
 class Packaging(ArgumentGroup, frozen=True, kw_only=True):
     """How a certificate is laid out in its file."""
 

@@ -122,18 +122,8 @@ def verify_signature(
 
     Example: salt '*' x509.verify_signature /etc/pki/web.crt /etc/pki/ca.crt
     """
-    found = load_certificate(certificate)
     key = load_public_key(signing_pub_key or certificate, signing_pub_key_passphrase)
-    scheme: list[Any] = []
-    if isinstance(key, rsa.RSAPublicKey):
-        scheme = [found.signature_algorithm_parameters, found.signature_hash_algorithm]
-    elif isinstance(key, ec.EllipticCurvePublicKey):
-        scheme = [found.signature_algorithm_parameters]
-    try:
-        cast(Any, key).verify(found.signature, found.tbs_certificate_bytes, *scheme)
-    except (InvalidSignature, TypeError, UnsupportedAlgorithm):  # the last two: another kind of key
-        return False
-    return True
+    return is_signed_by(load_certificate(certificate), key)
 
 
 @execution("x509.expires", effect="reads")
@@ -165,8 +155,10 @@ def will_expire(ctx: Context, certificate: Any, days: int) -> dict[str, Any]:
 
 
 @execution("x509.get_public_key", effect="reads")
-def get_public_key(ctx: Context, key: Any, passphrase: Any = None) -> str:
+def get_public_key(ctx: Context, key: Any, passphrase: Any = None, *, asObj: Any = None) -> str:
     """Give, as PEM, the public key of a key, a certificate or a signing request.
+
+    `asObj`, of Salt's older module, has no effect.
 
     Example: salt '*' x509.get_public_key /etc/pki/web.key
     """
@@ -191,6 +183,20 @@ def verify_private_key(
     Example: salt '*' x509.verify_private_key /etc/pki/web.key /etc/pki/web.crt
     """
     return load_private_key(private_key, passphrase).public_key() == load_public_key(public_key)
+
+
+def is_signed_by(certificate: x509.Certificate, key: Any) -> bool:
+    scheme: list[Any] = []
+    try:
+        if isinstance(key, rsa.RSAPublicKey):
+            digest = certificate.signature_hash_algorithm
+            scheme = [certificate.signature_algorithm_parameters, digest]
+        elif isinstance(key, ec.EllipticCurvePublicKey):
+            scheme = [certificate.signature_algorithm_parameters]
+        cast(Any, key).verify(certificate.signature, certificate.tbs_certificate_bytes, *scheme)
+    except (InvalidSignature, TypeError, UnsupportedAlgorithm):  # the last two: another kind of key
+        return False
+    return True
 
 
 def days_left(certificate: x509.Certificate) -> float:

@@ -81,6 +81,7 @@ def find_folders(
 
 def lay_out(root: str, sources: list[SourceFolder], selection: Selection) -> Layout:
     layout = Layout()
+    link_ends: dict[str, tuple[str, bool]] = {}  # where each leads, and whether that is to a file
     for source in sources:
         links = source.listing.links if selection.keep_symlinks else {}
         files = set(source.listing.files)
@@ -100,18 +101,33 @@ def lay_out(root: str, sources: list[SourceFolder], selection: Selection) -> Lay
                 continue
             if path in links:
                 layout.links[target] = links[path]
+                if (end := _end_of(source, path)) in files or end in source.listing.folders:
+                    place = paths.join(root, paths.relpath(f"/{end}", f"/{source.path}"))
+                    link_ends[target] = paths.normpath(place), end in files
             elif path in files:
                 layout.files[target] = (path, source.saltenv)
                 layout.folders.add(paths.dirname(target))
             else:
                 layout.folders.add(target)
+    for link, (end, is_file) in link_ends.items():
+        is_folder_now = end in layout.ancestors or end in layout.folders
+        if is_folder_now if is_file else end in layout.files:  # an earlier source has replaced it
+            del layout.links[link]
     return layout
+
+
+def _end_of(source: SourceFolder, link: str) -> str:
+    """Where a link leads in the tree, through any further links."""
+    links, seen = source.listing.links, set()
+    while link in links and link not in seen:
+        seen.add(link)
+        link = paths.normpath(paths.join(paths.dirname(link), links[link]))
+    return link
 
 
 def _leads_to_nothing_copied(source: SourceFolder, link: str) -> bool:
     """Whether a link points at an empty folder, which only `include_empty` would create."""
-    target = paths.normpath(paths.join(paths.dirname(link), source.listing.links[link]))
-    listing = source.listing
+    target, listing = _end_of(source, link), source.listing
     return target in listing.folders and not any(
         paths.is_below(each, target) for each in (*listing.files, *listing.links)
     )

@@ -99,7 +99,10 @@ def serialize(
     steps = plan_file(ctx, wanted)
     if old:
         steps = [_merging(step, old, difference if writing.shows_diff else {}) for step in steps]
-    return Plan(steps, f"File {name} is in the correct state", ownership.warnings)
+    warnings = ownership.warnings
+    if form.deserializer_opts and not merge_if_exists:
+        warnings = [*warnings, "'deserializer_opts' has no effect without 'merge_if_exists'."]
+    return Plan(steps, f"File {name} is in the correct state", warnings)
 
 
 def _merging(step: Step, old: TextFile, difference: dict[Any, Any]) -> Step:

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 
 from saltern.modules.x509.drafting import TIME_FORMAT, Draft, Request
 from saltern.modules.x509.encoding import Packaging
 from saltern.modules.x509.extensions import Extension
 from saltern.modules.x509.loading import Bundle, PublicKey, load_chain, secret
 from saltern.modules.x509.names import show_oid
-from saltern.modules.x509.reading import show_hex
+from saltern.modules.x509.reading import is_signed_by, show_hex
 
 Changes = dict[str, Any]
 Crl = x509.CertificateRevocationList
@@ -26,7 +25,7 @@ def compare_certificate(found: x509.Certificate, draft: Draft, request: Request)
         changes["serial_number"] = request["serial_number"]
     if found.issuer != draft.issuer:
         changes["issuer_name"] = draft.issuer.rfc4514_string()
-    elif draft.parties.issuer and not _is_signed_by(found, draft.parties.issuer):
+    if draft.parties.issuer and not is_signed_by(found, draft.parties.issuer.public_key()):
         changes["signing_private_key"] = True
     for name, stated, wanted in (
         ("not_before", found.not_valid_before_utc, draft.not_before),
@@ -95,11 +94,3 @@ def compare_packaging(found: Bundle, wanted: Packaging) -> Changes:
     if arrange(found.chain) != arrange(load_chain(wanted.append_certs)):
         changes["additional_certs"] = True
     return changes
-
-
-def _is_signed_by(certificate: x509.Certificate, issuer: x509.Certificate) -> bool:
-    try:
-        certificate.verify_directly_issued_by(issuer)
-    except (InvalidSignature, UnsupportedAlgorithm, TypeError, ValueError):
-        return False
-    return True

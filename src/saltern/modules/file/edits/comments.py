@@ -9,18 +9,20 @@ from saltern.modules.file.edits.text import compile_pattern, indentation, split_
 class Commenter:
     """The lines that start with `regex`, and the mark that comments them out.
 
-    The mark is plain text of any length. A line may be indented, unless `regex` has a `^`.
+    The mark is plain text of any length. If it has several lines, the last is the mark, and the
+    others go above each line that gets it. A line may be indented, unless `regex` has a `^`.
     """
 
     def __init__(self, regex: str, mark: str) -> None:
-        if not mark.strip() or "\n" in mark:
-            raise ArgumentError("'char' must be the text that starts a comment, on one line")
+        self._prefix, mark = mark, mark.rpartition("\n")[2]
+        if not mark.strip():
+            raise ArgumentError("'char' must end with the text that starts a comment")
         self._regex, self._mark = compile_pattern(regex), mark
         self._open_ended = compile_pattern(re.sub(r"(?<!\\)\$\Z", "", regex))
 
     def comment(self, text: str) -> str:
         lines = split_lines(text)
-        return "".join(self._mark + ln if self._needs_mark(ln) else ln for ln in lines)
+        return "".join(self._prefix + ln if self._needs_mark(ln) else ln for ln in lines)
 
     def uncomment(self, text: str) -> str:
         lines = split_lines(text)
