@@ -1,3 +1,4 @@
+import os
 import time
 
 import pytest
@@ -141,3 +142,12 @@ def test_each_function_gives_its_part_of_the_outcome(site):
 def test_shells_are_listed_without_comments(site):
     shells = site.call("cmd.shells")
     assert "/bin/sh" in shells and all(shell.startswith("/") for shell in shells)
+
+
+def test_a_text_goes_to_a_terminal_and_nowhere_else(site):
+    controller, terminal = os.openpty()
+    with open(controller, "rb", buffering=0) as screen, open(terminal, "wb"):
+        device = os.ttyname(terminal).removeprefix("/dev/").replace("/", "")
+        assert "Success" in site.call("cmd.tty", device, "hello")
+        assert screen.read(5) == b"hello"
+    assert "not a valid TTY" in site.call("cmd.tty", "tty/../null", "hello")["Error"]

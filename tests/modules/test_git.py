@@ -99,3 +99,45 @@ def test_settings(site, repo):
         site.call("git.config_unset", "a.b", **where)
     assert site.call("git.config_unset", "a.b", "x", **where) is True
     assert site.call("git.config_get", "a.b", all=True, **where) == ["y"]
+
+
+def test_working_trees(site, repo):
+    where, head = str(repo), git(repo, "rev-parse", "HEAD")
+    side, bare = site.work / "side", site.work / "detached"
+    git(repo, "tag", "v1")
+    assert "side" in site.call("git.worktree_add", where, str(side))
+    site.call("git.worktree_add", where, str(bare), "v1", detach=True)
+    found = site.call("git.list_worktrees", where)
+    assert found[str(side)] == {"stale": False, "HEAD": head, "detached": False, "branch": "side"}
+    assert (found[str(bare)]["branch"], found[str(bare)]["tags"]) == (None, ["v1"])
+    (side / "inner").mkdir()
+    for other in (repo, side / "inner"):
+        with pytest.raises(CommandError, match="not a git worktree"):
+            site.call("git.worktree_rm", str(other))
+    assert site.call("git.worktree_rm", str(side)) is True
+    assert list(site.call("git.list_worktrees", where, stale=True)) == [str(side)]
+    assert "side" in site.call("git.worktree_prune", where)
+    assert site.call("git.list_worktrees", where, all=True).keys() == {where, str(bare)}
+
+
+def test_an_archive_of_a_revision(site, repo):
+    output = site.work / "out.tar.gz"
+    assert site.call("git.archive", str(repo), str(output)) is True
+    with pytest.raises(CommandError):
+        site.call("git.archive", str(repo), str(output), "no-such-tag")
+    assert site.call("archive.list", str(output)) == ["repo/", "repo/file"]
+
+
+def test_comparing_branches_and_files(site, repo):
+    where, first = str(repo), git(repo, "rev-parse", "HEAD")
+    git(repo, "checkout", "-qb", "side")
+    commit(repo, "file", "two")
+    assert "+two" in site.call("git.merge_tree", where, "main", "side")
+    assert site.call("git.merge_base", where, "main,side", octopus=True, all=True) == [first]
+    assert site.call("git.merge_base", where, "side", fork_point="main") == first
+    other = str(site.write("work/other", "three"))
+    assert "+three" in site.call("git.diff", where, "file", other, no_index=True)
+    with pytest.raises(CommandError):
+        site.call("git.diff", where, "file", "none", no_index=True)
+    assert site.call("git.symbolic_ref", where, "HEAD", "refs/heads/main") == ""
+    assert site.call("git.symbolic_ref", where, "HEAD", opts="--short") == "main"

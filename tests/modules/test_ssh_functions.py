@@ -2,11 +2,13 @@
 
 import os
 import pwd
+import subprocess
 from base64 import b64encode
 from hashlib import sha256
 
 import pytest
 
+from saltern.errors import CommandError
 from saltern.ops import WriteFile
 from saltern.ops.journal import read_journal
 
@@ -86,3 +88,14 @@ def test_an_edit_is_journalled_and_keeps_other_names_and_attributes(site, has_tw
     _, (entry,) = read_journal(*ctx.applier.journal.files())
     assert [(type(op), op.path) for op in entry.undo] == [(WriteFile, str(file))]
     assert list(entry.contents.values()) == [b"# old\n"]
+
+
+@pytest.mark.parametrize("form", ["RFC4716", "PEM", "PKCS8"])
+@pytest.mark.parametrize("passphrase", ["", "a secret"])
+def test_whether_a_key_is_encrypted(site, form, passphrase):
+    key = str(site.work / "key")
+    options = ["-q", "-t", "ecdsa", "-a", "1", "-m", form, "-N", passphrase, "-f", key]
+    subprocess.run(["ssh-keygen", *options], check=True)
+    assert site.call("ssh.key_is_encrypted", key) is bool(passphrase)
+    with pytest.raises(CommandError, match="not a private key"):
+        site.call("ssh.key_is_encrypted", f"{key}.pub")

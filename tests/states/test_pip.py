@@ -59,6 +59,7 @@ def test_the_life_of_an_environment(site, wheels):
     assert installed(wheel)["changes"] == {"other==0.1": "Installed"}
     assert installed(wheel, test=True)["result"] is True
     assert site.call("pip.list", "MY", bin_env=venv) == {"my-tool": "2.0"}
+    assert site.call("pip.list_freeze_parse", "my", bin_env=venv) == {"my-tool": "2.0"}
     assert site.call("virtualenv.get_resource_content", venv, "other", "__init__.py") == ""
     assert site.state("pip.removed", "my_tool", bin_env=venv)["changes"] == {"my_tool": "Removed"}
     assert site.state("pip.removed", "my_tool", bin_env=venv)["changes"] == {}
@@ -182,3 +183,11 @@ def test_a_place_with_a_login_stays_off_the_command_line(site):
     ran = site.call("pip.install", "app", extra_index_url=urls, bin_env=str(pip))
     assert ran["stdout"].count("--extra-index-url=") == 2
     assert "127.0.0.1" not in (site.work / "argv").read_text()
+
+
+def test_the_version_of_a_virtualenv_program(site):
+    program = site.write(
+        "work/virtualenv", "#!/bin/sh\necho virtualenv 20.17.1+ds from /lib/3.11\n"
+    )
+    program.chmod(0o755)
+    assert site.call("virtualenv.virtualenv_ver", str(program)) == [20, 17, 1]

@@ -16,7 +16,6 @@ log = Log(__name__)
 # A guard's commands share these arguments with the state, unless `cmd_opts_exclude` names them.
 COMMAND_OPTIONS = (
     "cwd",
-    "root",
     "runas",
     "env",
     "prepend_path",

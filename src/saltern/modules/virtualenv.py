@@ -1,6 +1,7 @@
 """Python's virtual environments."""
 
 import os
+import re
 import sys
 from typing import Any
 
@@ -76,6 +77,18 @@ def create(
     ctx.retcode = done.retcode
     output = {"stdout": done.stdout.rstrip(), "stderr": done.stderr.rstrip()}
     return {"pid": done.pid, "retcode": done.retcode, **output}
+
+
+@execution("virtualenv.virtualenv_ver", effect="writes")
+def virtualenv_ver(ctx: Context, venv_bin: str, user: str | None = None) -> list[int]:
+    """Run a virtualenv program to learn its version, and give that as numbers.
+
+    Example: salt '*' virtualenv.virtualenv_ver virtualenv
+    """
+    said = run([find_tool(venv_bin), "--version"], runas=user, merge_stderr=True, check=True).stdout
+    if not (found := re.search(r"\d+(\.\d+)+", said)):
+        raise CommandError(f"{venv_bin} did not tell its version")
+    return [int(part) for part in found[0].split(".")]
 
 
 @execution("virtualenv.get_site_packages", effect="reads")

@@ -1,18 +1,23 @@
 """The `archive.*` execution functions."""
 
 import os
+import re
 from typing import Any
 
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, CommandError
 from saltern.host.folders import staging_area
+from saltern.host.inputs import operand
 from saltern.host.process import run
 from saltern.modules.archive import reading
 from saltern.modules.archive.contents import summarize
 from saltern.modules.archive.reading import Archive
 from saltern.modules.archive.unpacking import Staging, trimmed, unpack
+from saltern.modules.cmd.executing import split_words
 from saltern.modules.file.sources import fetch_source
 from saltern.registry import Context, execution
 from saltern.registry.types import Names, absolute
+
+_ENCRYPTED = 0x1  # among the flags of a zip archive's member
 
 
 @execution("archive.list", effect="writes")
@@ -104,6 +109,70 @@ def make_zip(
                 zipped.write(path, os.path.relpath(path, base if inside else "/"))
         os.replace(draft, zip_file)
     return zipped.namelist()
+
+
+@execution("archive.is_encrypted", effect="writes")
+def is_encrypted(
+    ctx: Context,
+    name: str,
+    clean: bool = False,
+    saltenv: str | None = None,
+    source_hash: str | None = None,
+    use_etag: bool = False,
+) -> bool:
+    """Tell whether a zip archive, at a path or a URL, needs a password.
+
+    Example: salt '*' archive.is_encrypted salt://app/app.zip
+    """
+    import zipfile
+
+    source = fetch_source(
+        ctx, name, source_hash, skip_verify=not source_hash, use_etag=use_etag, saltenv=saltenv
+    )
+    try:
+        with zipfile.ZipFile(source.local_path()) as zipped:
+            return any(member.flag_bits & _ENCRYPTED for member in zipped.infolist())
+    except zipfile.BadZipFile:
+        raise CommandError(f"{source.url} is not a ZIP file") from None
+    finally:
+        if clean:
+            source.discard()
+
+
+@execution("archive.cmd_zip", effect="writes", unsupported=("template",))
+def cmd_zip(
+    ctx: Context, zip_file: str, sources: Names, *, cwd: str | None = None, runas: str | None = None
+) -> list[str]:
+    """Pack files and folders with the `zip` program, and give its output by lines.
+
+    Example: salt '*' archive.cmd_zip /tmp/logs.zip 'nginx,syslog*' cwd=/var/log
+    """
+    command = ["zip", "-r", operand(zip_file, "file"), "--", *_expand(sources, cwd)]
+    return _output(command, runas, cwd)
+
+
+@execution("archive.cmd_unzip", effect="writes", unsupported=("template",))
+def cmd_unzip(
+    ctx: Context,
+    zip_file: str,
+    dest: str,
+    excludes: Names = (),
+    options: str | None = None,
+    *,
+    runas: str | None = None,
+    trim_output: Any = False,
+    password: str | None = None,
+) -> list[str]:
+    """Unpack with the `unzip` program, and give its output by lines. `options=-o` overwrites.
+
+    Example: salt '*' archive.cmd_unzip /tmp/site.zip /srv/www excludes=README
+    """
+    command = ["unzip", *split_words(options), operand(zip_file, "file"), "-d", dest]
+    command += ["-x", *excludes] if excludes else []
+    # Unlike a command line, the environment is closed to other users.
+    env = {"UNZIP": '-P "{}"'.format(re.sub(r'["\\]', r"\\\g<0>", password))} if password else {}
+    done = run(command, env=env, runas=runas, merge_stderr=True, check=True)
+    return trimmed(done.stdout.splitlines(), trim_output, with_note=True)
 
 
 @execution("archive.tar", effect="writes", unsupported=("template",))

@@ -1,6 +1,7 @@
 """Running one command by Salt's rules, for all `cmd.*` functions."""
 
 import os
+from collections.abc import Callable
 from typing import Any, TypedDict
 
 from msgspec.structs import replace
@@ -111,11 +112,18 @@ def acting_user(ctx: Context, options: Options) -> str | None:
     return None if "runas" in controls.cmd_opts_exclude else controls.runas
 
 
-def execute(ctx: Context, command: Command, cwd: str | None, options: Options) -> Ran:
+def execute(
+    ctx: Context,
+    command: Command,
+    cwd: str | None,
+    options: Options,
+    wrap: Callable[[list[str]], list[str]] = list,
+) -> Ran:
+    """`wrap` may put a program in front of the command, once that has been permitted."""
     has_shell = bool(options.python_shell) and isinstance(command, str)
     require_permission(ctx, _as_line(command), has_shell, bool(options.forwarded_jid))
     shell, user, good = options.shell_path(), acting_user(ctx, options), options.good_statuses()
-    argv = _argv(command, shell if options.python_shell else None)
+    argv = wrap(_argv(command, shell if options.python_shell else None))
     launch: dict[str, Any] = {
         "cwd": working_folder(cwd, user),
         "env": options.environment(),

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 from typing import Any
 
 from saltern.errors import ArgumentError, CommandError
@@ -51,11 +52,18 @@ def path_exists_glob(ctx: Context, path: str) -> bool:
 
 
 @execution("file.is_link", effect="reads")
-def is_link(ctx: Context, path: str) -> bool:
+def is_link(ctx: Context, path: str, nostat: bool = False) -> bool:
     """Tell whether a path is a symbolic link.
+
+    `nostat` asks the folder above it, so that a mount whose server is gone cannot block the call.
 
     Example: salt '*' file.is_link /etc/localtime
     """
+    if nostat:
+        folder, name = os.path.split(os.path.abspath(os.path.expanduser(path)))
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+            return any(entry.name == name and entry.is_symlink() for entry in entries)
+        return False
     return os.path.islink(os.path.expanduser(path))
 
 
@@ -106,6 +114,15 @@ def normpath(ctx: Context, path: str) -> str:
     Example: salt '*' file.normpath /etc/ssh/../hosts
     """
     return os.path.normpath(path)
+
+
+@execution("file.pardir", effect="data")
+def pardir(ctx: Context) -> str:
+    """Give the name that means the parent folder.
+
+    Example: salt '*' file.pardir
+    """
+    return os.pardir
 
 
 @execution("file.join", effect="data")

@@ -51,6 +51,22 @@ def list_backups(ctx: Context, path: str, limit: int | None = None) -> dict[int,
     }
 
 
+@execution("file.list_backups_dir", effect="reads")
+def list_backups_dir(ctx: Context, path: str, limit: int | None = None) -> dict[str, Any]:
+    """Do as `file.list_backups` for each file of a folder, by name.
+
+    As in Salt, the folder is all of `path` up to its last slash.
+
+    Example: salt '*' file.list_backups_dir /etc/app/
+    """
+    folder = os.path.dirname(absolute(path))
+    saved = os.path.dirname(_stem(ctx.config, os.path.join(folder, "any")))
+    entries = os.listdir(saved) if os.path.isdir(saved) else []
+    names = sorted({entry.rsplit("_", _STAMP.count("_") + 1)[0] for entry in entries})
+    copies = {name: list_backups(ctx, os.path.join(folder, name), limit) for name in names}
+    return {name: found for name, found in copies.items() if found}
+
+
 @execution("file.restore_backup", effect="writes")
 def restore_backup(ctx: Context, path: AbsolutePath, backup_id: int) -> dict[str, Any]:
     """Put back a copy that `file.list_backups` numbers, with the owner and mode that it had.

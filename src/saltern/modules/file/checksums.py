@@ -40,9 +40,10 @@ def parse_checksum(text: str) -> Checksum:
     return Checksum(algorithm, value)
 
 
-def find_checksum(listing: str, names: list[str]) -> Checksum | None:
+def find_checksum(listing: str, names: list[str], algorithm: str | None = None) -> Checksum | None:
     """The digest listed for the first of `names` that has one, else the first digest of all."""
-    lengths = "|".join(f"[0-9a-f]{{{length}}}" for length in ALGORITHMS)
+    wanted = [length for length, name in ALGORITHMS.items() if name == algorithm] or ALGORITHMS
+    lengths = "|".join(f"[0-9a-f]{{{length}}}" for length in wanted)
     digest = re.compile(rf"(?<![0-9a-z])({lengths})(?![0-9a-z])", re.IGNORECASE)
     entries = [
         (line.strip(), found[1]) for line in listing.splitlines() if (found := digest.search(line))

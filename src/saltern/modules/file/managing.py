@@ -13,6 +13,7 @@ from saltern.engine.converging import converge
 from saltern.errors import ArgumentError, SalternError
 from saltern.host.accounts import group_name, user_name
 from saltern.host.files import file_digest
+from saltern.modules.file.checksums import find_checksum
 from saltern.modules.file.sources import (
     Verification,
     expected_checksum,
@@ -66,6 +67,27 @@ def get_source_sum(
     if checksum := expected_checksum(ctx, source, how, file_name):
         return {"hash_type": checksum.algorithm, "hsum": checksum.value}
     raise ArgumentError("file.get_source_sum: give a 'source_hash'")
+
+
+@execution("file.extract_hash", effect="reads")
+def extract_hash(
+    ctx: Context,
+    hash_fn: str,
+    hash_type: str | None = "sha256",
+    file_name: str = "",
+    source: str = "",
+    source_hash_name: str | None = None,
+) -> dict[str, str] | None:
+    """Find a file's digest in a local file of digests. An empty `hash_type` admits any type.
+
+    It looks for `source_hash_name`, `file_name` and `source` in turn, and else takes the first.
+
+    Example: salt '*' file.extract_hash /tmp/SHA256SUMS sha256 app.tar.gz
+    """
+    listing = ctx.host.read_bytes(hash_fn).decode(errors="replace")
+    names = [source_hash_name or "", file_name, source.partition("?")[0]]
+    checksum = find_checksum(listing, names, hash_type)
+    return {"hash_type": checksum.algorithm, "hsum": checksum.value} if checksum else None
 
 
 @execution("file.apply_template_on_contents", effect="writes", on="minion", only_renders=True)
@@ -165,19 +187,11 @@ def manage_file(
     arguments |= {"attrs": attrs or None, "backup": backup, "makedirs": makedirs}
     arguments |= {"dir_mode": dir_mode, "follow_symlinks": follow_symlinks}
     arguments |= {"show_changes": show_changes, "skip_verify": skip_verify}
-    if sfn:
-        arguments["source"] = sfn
-    elif source:
-        arguments["source"] = _in_environment(source, saltenv)
-        arguments["source_hash"] = (source_sum or {}).get("hsum")
-    elif contents is not None:
-        ends_line = contents[-1:] in ("\n", b"\n") if isinstance(contents, str | bytes) else True
-        arguments |= {"contents": contents, "contents_newline": ends_line}
+    arguments |= content_arguments(sfn, source, source_sum, contents, saltenv)
     try:
-        return _report(ret, name, _run(ctx, "file.managed", name, more | arguments))
+        return _report(ret, name, run_state(ctx, "file.managed", name, more | arguments))
     finally:
-        if sfn and os.path.basename(sfn).startswith(_RENDERED):
-            os.unlink(sfn)
+        discard_rendered(sfn)
 
 
 @execution(
@@ -203,15 +217,35 @@ def check_perms(
     before["lmode"] = show_mode(found.st_mode)
     arguments = {"user": user, "group": group, "mode": mode}
     if stat.S_ISLNK(found.st_mode):
-        outcome = _run(ctx, "file.symlink", path, arguments | {"target": os.readlink(path)})
+        outcome = run_state(ctx, "file.symlink", path, arguments | {"target": os.readlink(path)})
     elif stat.S_ISDIR(found.st_mode):
-        outcome = _run(ctx, "file.directory", path, arguments | {"follow_symlinks": True})
+        outcome = run_state(ctx, "file.directory", path, arguments | {"follow_symlinks": True})
         outcome.changes = outcome.changes.get(path, outcome.changes)
     else:
-        outcome = _run(ctx, "file.managed", path, arguments | {"attrs": attrs or None})
+        outcome = run_state(ctx, "file.managed", path, arguments | {"attrs": attrs or None})
     if outcome.result is not False:
         outcome.comment = (ret or {}).get("comment", "")
     return [_report(ret, name, outcome), before]
+
+
+def content_arguments(
+    sfn: str | None, source: str | None, source_sum: Any, contents: Any, saltenv: str
+) -> dict[str, Any]:
+    """The arguments of the state for the first of these that is given."""
+    if sfn:
+        return {"source": sfn}
+    if source:
+        digest = (source_sum or {}).get("hsum")
+        return {"source": _in_environment(source, saltenv), "source_hash": digest}
+    if contents is None:
+        return {}
+    ends_line = contents[-1:] in ("\n", b"\n") if isinstance(contents, str | bytes) else True
+    return {"contents": contents, "contents_newline": ends_line}
+
+
+def discard_rendered(sfn: str | None) -> None:
+    if sfn and os.path.basename(sfn).startswith(_RENDERED):
+        os.unlink(sfn)
 
 
 def _in_environment(url: str, saltenv: str | None) -> str:
@@ -219,12 +253,16 @@ def _in_environment(url: str, saltenv: str | None) -> str:
     return f"{url}?saltenv={saltenv}" if saltenv and is_bare else url
 
 
-def _run(ctx: Context, function: str, name: str, arguments: dict[str, Any]) -> Outcome:
+def run_state(
+    ctx: Context, function: str, name: str, arguments: dict[str, Any], dry_run: bool = False
+) -> Outcome:
     # Not `ctx.function`: the caller may be a user's own `file.managed`.
     state = find_built_in("states", function)
     assert state
     arguments = {key: value for key, value in arguments.items() if state.accepts(key)}
-    return converge(ctx, lambda: state.call(ctx, (name,), arguments), bool(ctx.opts["test"]))
+    return converge(
+        ctx, lambda: state.call(ctx, (name,), arguments), dry_run or bool(ctx.opts["test"])
+    )
 
 
 def _report(ret: Any, name: str, outcome: Outcome) -> dict[str, Any]:

@@ -68,6 +68,27 @@ def contains_glob(ctx: ReadContext, path: str, glob_expr: str) -> bool:
     return bool(content) and fnmatchcase(content or "", glob_expr)
 
 
+@execution("file.sed_contains", effect="reads")
+def sed_contains(ctx: ReadContext, path: str, text: str, limit: str = "", flags: str = "g") -> bool:
+    """Tell whether a line, among those that match `limit`, matches an extended POSIX expression.
+
+    An `i` in `flags` ignores case.
+
+    Example: salt '*' file.sed_contains /etc/crontab 'backup|restore'
+    """
+    from saltern.host.tools import run_tool
+
+    def matching(pattern: str, lines: str, *options: str) -> str:
+        # Not sed itself: a pattern could end its expression, and go on with a command.
+        done = run_tool("grep", "-aE", *options, "-e", pattern, stdin=lines, check=False)
+        if done.retcode > 1:
+            raise CommandError(f"Cannot search for '{pattern}': {done.stderr.strip()}")
+        return done.stdout
+
+    lines = matching(limit, _text_if_readable(path) or "")
+    return bool(matching(text, lines, *(["-i"] if "i" in flags.lower() else [])))
+
+
 @execution("file.grep", effect="reads")
 def grep(ctx: Context, path: str, pattern: str, *opts: Any) -> Any:
     """Run grep on a file or a glob, and return what cmd.run_all would.

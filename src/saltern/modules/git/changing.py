@@ -3,13 +3,14 @@
 import os
 from typing import Any
 
+from saltern.errors import ArgumentError
 from saltern.host.inputs import operand
 from saltern.host.logins import hide_logins
 from saltern.modules.cmd.executing import split_words
 from saltern.modules.git.reading import operands, remote_get, run_command
 from saltern.modules.git.running import Caller, Git, Options
 from saltern.registry import ArgumentGroup, Context, execution
-from saltern.registry.types import Names, Texts, absolute
+from saltern.registry.types import AbsolutePath, Names, Texts, absolute
 
 
 class Setup(ArgumentGroup, frozen=True, kw_only=True):
@@ -219,6 +220,46 @@ def tag(
     deletes = {"-d", "--delete"} & set(split_words(options.opts))
     words = [f"--message={message}"] if message else []
     return run_command(ctx, cwd, options, "tag", *words, *operands(name, None if deletes else ref))
+
+
+@execution("git.symbolic_ref", effect="writes")
+def symbolic_ref(
+    ctx: Context, cwd: str, ref: str, value: str | None = None, *, options: Options
+) -> str:
+    """Give the ref that a symbolic ref points to, or point it to `value`.
+
+    Example: salt '*' git.symbolic_ref /srv/git/app.git HEAD refs/heads/main
+    """
+    return run_command(ctx, cwd, options, "symbolic-ref", *operands(ref, value))
+
+
+@execution("git.archive", effect="writes")
+def archive(
+    ctx: Context,
+    cwd: str,
+    output: AbsolutePath,
+    rev: str = "HEAD",
+    prefix: str | None = None,
+    *,
+    options: Options,
+    format: str | None = None,
+) -> bool:
+    """Write a revision's files to a tar or zip archive, as the ending of `output` says.
+
+    Their names start with `prefix`: by default, the name of the repository's folder.
+
+    Example: salt '*' git.archive /srv/app /tmp/app.tar.gz v2.1
+    """
+    git = Git(ctx, cwd, options)
+    if prefix is None:
+        prefix = os.path.basename(git.folder.rstrip("/")) + "/"
+    # Git empties `output` before it reads its other arguments, so try those first.
+    words = [f"--prefix={prefix}", *([f"--format={format}"] if format else []), *operands(rev)]
+    git("rev-parse", "--verify", f"{rev}^{{tree}}")
+    if format and format not in git("archive", "--list").split():
+        raise ArgumentError(f"Git has no archive format '{format}'")
+    run_command(ctx, cwd, options, "archive", f"--output={output}", *words)
+    return True
 
 
 @execution("git.remote_set", effect="writes", unsupported=("push_https_user", "push_https_pass"))

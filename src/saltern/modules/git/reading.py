@@ -96,23 +96,53 @@ def has_stale_submodules(ctx: Context, cwd: str, options: Options) -> bool:
     return any(line.startswith(("-", "+")) for line in listing.splitlines())
 
 
-@execution("git.merge_base", effect="reads", unsupported=("octopus", "independent", "fork_point"))
+@execution("git.merge_base", effect="reads")
 def merge_base(
-    ctx: Context, cwd: str, refs: Names = (), *, options: Options, is_ancestor: bool = False
-) -> str | bool:
+    ctx: Context,
+    cwd: str,
+    refs: Names = (),
+    *,
+    options: Options,
+    octopus: bool = False,
+    is_ancestor: bool = False,
+    independent: bool = False,
+    fork_point: str | None = None,
+    all: bool = False,
+) -> str | bool | list[str]:
     """Give the best common ancestor of `refs`; with `is_ancestor`, whether the first of two is.
+
+    `all` lists every such ancestor. The other arguments are the options of `git merge-base`.
 
     Example: salt '*' git.merge_base /srv/app refs=HEAD,origin/main is_ancestor=True
     """
     git = Git(ctx, cwd, options)
+    flags = {"--octopus": octopus, "--independent": independent, "--fork-point": fork_point}
+    words = [flag for flag, is_set in (flags | {"--all": all}).items() if is_set]
+    words += operands(fork_point, *refs)
     if not is_ancestor:
-        return git("merge-base", *operands(*refs))
+        bases = git("merge-base", *words).splitlines()
+        return bases if all else bases[0]
     if len(refs) != 2:
         raise ArgumentError("Two refs/commits are required if 'is_ancestor' is True")
-    return git.ask("merge-base", "--is-ancestor", *operands(*refs)) is not None
+    return git.ask("merge-base", "--is-ancestor", *words) is not None
 
 
-@execution("git.diff", effect="writes", unsupported=("no_index",))
+@execution("git.merge_tree", effect="reads")
+def merge_tree(
+    ctx: Context, cwd: str, ref1: str, ref2: str, base: str | None = None, *, options: Options
+) -> str:
+    """Show what merging two revisions would give, without touching the index or the files.
+
+    Example: salt '*' git.merge_tree /srv/app HEAD origin/main
+    """
+    git = Git(ctx, cwd, options)
+    base = base or git.ask("merge-base", *operands(ref1, ref2))
+    if not base:
+        raise CommandError(f"Unable to determine merge base for {ref1} and {ref2}")
+    return git("merge-tree", *operands(base, ref1, ref2))
+
+
+@execution("git.diff", effect="writes")
 def diff(
     ctx: Context,
     cwd: str,
@@ -120,13 +150,20 @@ def diff(
     item2: str | None = None,
     *,
     options: Options,
+    no_index: bool = False,
     cached: bool = False,
     paths: Names = (),
 ) -> str:
-    """Run `git diff`, on all files or on `paths`.
+    """Run `git diff`, on all files or on `paths`. With `no_index`, the items are any two files.
 
     Example: salt '*' git.diff /srv/app HEAD
     """
+    if no_index:
+        words = ["diff", *split_words(options.opts), "--no-index", "--", *operands(item1, item2)]
+        done = Git(ctx, cwd, options).attempt(words)
+        if done.retcode and not done.stdout:  # its status is also 1 if they differ
+            raise CommandError(f"git diff failed: {done.stderr.strip()}")
+        return done.stdout.rstrip("\n")
     staged = ["--cached"] if cached else []
     return run_command(ctx, cwd, options, "diff", *staged, *operands(item1, item2), "--", *paths)
 

@@ -68,7 +68,7 @@ def uninstall(
     return _report(ctx, Installer(ctx, environment, index).run(words, wanted))
 
 
-@execution("pip.list", effect="reads")
+@execution("pip.list", "pip.list_freeze_parse", effect="reads")
 def list_(ctx: Context, prefix: str = "", *, environment: Environment) -> dict[str, str]:
     """Give the version of each package, or of those whose names start with `prefix`.
 

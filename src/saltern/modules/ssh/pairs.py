@@ -5,12 +5,14 @@ import re
 from typing import Any
 
 from saltern.dialect.values import as_list
+from saltern.errors import CommandError
 from saltern.modules.ssh.keys import KeyFile
 from saltern.modules.user.asking import list_users
 from saltern.registry import Context, execution
 from saltern.registry.types import absolute
 
 _USUAL_NAMES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+_OPENSSH_WITHOUT_CIPHER = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"  # "openssh-key-v1", "none" in base64
 
 
 @execution("ssh.host_keys", effect="reads")
@@ -45,6 +47,20 @@ def user_keys(
             if text := KeyFile(owner, os.path.join(".ssh", name)).read():
                 keys.setdefault(owner, {})[os.path.basename(name)] = text.strip()
     return keys
+
+
+@execution("ssh.key_is_encrypted", effect="reads")
+def key_is_encrypted(ctx: Context, key: str) -> bool:
+    """Tell whether a private key's file needs a passphrase.
+
+    Example: salt '*' ssh.key_is_encrypted /root/.ssh/id_ed25519
+    """
+    text = ctx.host.read_bytes(absolute(key)).decode(errors="replace")
+    if not (found := re.search(r"-----BEGIN ([\w ]*)PRIVATE KEY-----(.*)", text, re.DOTALL)):
+        raise CommandError(f"{key} is not a private key")
+    if found[1] == "OPENSSH ":
+        return not "".join(found[2].split()).startswith(_OPENSSH_WITHOUT_CIPHER)
+    return "ENCRYPTED" in found[1] or "Proc-Type: 4,ENCRYPTED" in found[2]
 
 
 def _choose(choice: Any, suffix: str) -> list[str]:

@@ -6,11 +6,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from saltern.dialect.values import as_list
+from saltern.errors import ArgumentError
 from saltern.host.logins import hide_logins
 from saltern.modules.cmd.options import UNSUPPORTED, Options
 from saltern.modules.file.sourcetext import Templating
 from saltern.ops import Call
 from saltern.registry import ArgumentGroup, Change, Opaque, Plan, ReadContext, Step, state
+from saltern.registry.types import AbsolutePath
 from saltern.states.cmd.call import call
 from saltern.states.cmd.results import command_result
 
@@ -43,8 +45,10 @@ class Script(Templating, frozen=True, kw_only=True):
     args: Any = None
 
 
-@state("cmd.run", unsupported=UNSUPPORTED)
-def run(ctx: ReadContext, name: str, how: Running, options: Options) -> Plan:
+@state("cmd.run")
+def run(
+    ctx: ReadContext, name: str, how: Running, options: Options, root: AbsolutePath | None = None
+) -> Plan:
     """Run a command line in a shell. Guard it with `creates`, `unless` or `onchanges`.
 
     It takes the arguments of the `cmd.run` function (cwd, runas, env, umask, timeout, ...), and:
@@ -52,6 +56,7 @@ def run(ctx: ReadContext, name: str, how: Running, options: Options) -> Plan:
         line like `changed=yes comment='did it'`. As `[{test_name: COMMAND}]`, a dry run
         runs that command instead.
     ignore_timeout: a command that times out has succeeded.
+    root: run it in this folder by `cmd.run_chroot`. Its guards still run outside.
 
     Example:
         make install:
@@ -62,14 +67,15 @@ def run(ctx: ReadContext, name: str, how: Running, options: Options) -> Plan:
     keywords = _keywords(how, options)
 
     def call_for(line: str) -> Call:
-        return _with_keywords(ctx, Call.of("cmd.run_all", line), keywords)
+        bare = Call.of("cmd.run_chroot", root, line) if root else Call.of("cmd.run_all", line)
+        return _with_keywords(ctx, bare, keywords)
 
     changes = {} if how.stateful else {"cmd": name}
     predicted = Change(f'Command "{name}" would have been executed', changes)
     done = command_result(f'Command "{name}" run', bool(how.stateful), "")
     step = Step(op=call_for(name), predicted=predicted, done=done)
-    # With `template`, the folder is known only once the function has rendered it.
-    return _plan(ctx, step, replace(how, cwd=None) if options.template else how, call_for)
+    # With `template` or `root`, only the function can tell which folder is meant.
+    return _plan(ctx, step, replace(how, cwd=None) if options.template or root else how, call_for)
 
 
 @state("cmd.script", unsupported=UNSUPPORTED)
@@ -104,8 +110,10 @@ def script(ctx: ReadContext, name: str, what: Script, how: Running, options: Opt
     return _plan(ctx, Step(op=call_for(name), predicted=predicted, done=done), how, call_for)
 
 
-@state("cmd.wait", "cmd.watch", unsupported=UNSUPPORTED)
-def wait(ctx: ReadContext, name: str, how: Running, options: Options) -> Plan:
+@state("cmd.wait", "cmd.watch")
+def wait(
+    ctx: ReadContext, name: str, how: Running, options: Options, root: AbsolutePath | None = None
+) -> Plan:
     """As cmd.run, but only when a state that it watches has changed.
 
     Example:
@@ -130,7 +138,7 @@ def wait_script(ctx: ReadContext, name: str, what: Script, how: Running, options
     return Plan()
 
 
-@state("cmd.mod_watch", unsupported=UNSUPPORTED)
+@state("cmd.mod_watch")
 def mod_watch(
     ctx: ReadContext,
     name: str,
@@ -138,6 +146,7 @@ def mod_watch(
     what: Script,
     how: Running,
     options: Options,
+    root: AbsolutePath | None = None,
     **others: Any,
 ) -> Plan | Opaque:
     """Run a state's command or script, when `watch` or `listen` calls for it.
@@ -151,8 +160,10 @@ def mod_watch(
     if sfun in ("call", "wait_call"):
         return call(ctx, name, others.get("func"), as_list(what.args), others.get("kws") or {})
     if sfun in ("script", "wait_script"):
+        if root:
+            raise ArgumentError(f"cmd.{sfun}: Saltern does not support 'root'")
         return script(ctx, name, what, how, options)
-    return run(ctx, name, how, options)
+    return run(ctx, name, how, options, root)
 
 
 def _keywords(how: Running, options: Options) -> dict[str, Any]:

@@ -3,21 +3,21 @@
 from msgspec.structs import replace
 
 from saltern.errors import ArgumentError
+from saltern.modules.file.filesystem import SETTABLE_FLAGS
 from saltern.ops import Run
 from saltern.registry import Change, ReadContext, Step
 
-_SETTABLE = set("aAcCdDeijmPsStTux")
 _LOCKS = set("ai")  # these forbid replacing the file, or changing its owner or mode
 
 
 def plan_attributes(ctx: ReadContext, name: str, attrs: str, steps: list[Step]) -> list[Step]:
     """Extend the `steps` that manage a file, so that it ends with just these flags."""
-    if unknown := set(attrs) - _SETTABLE:
+    if unknown := set(attrs) - SETTABLE_FLAGS:
         raise ArgumentError(f"'attrs' has flags that cannot be set: {''.join(sorted(unknown))}")
     found = ctx.host.inspect(name, follow_symlinks=True)
     old = ctx.host.flags(found.path) if found.kind == "file" else ""
     # The file system sets "e" by itself, so that one stays.
-    added, removed = set(attrs) - set(old) - {"e"}, set(old) & _SETTABLE - set(attrs) - {"e"}
+    added, removed = set(attrs) - set(old) - {"e"}, set(old) & SETTABLE_FLAGS - set(attrs) - {"e"}
     if not (steps or added or removed):
         return []
     # A file that was replaced has lost its flags, so all are set again.

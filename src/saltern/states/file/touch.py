@@ -1,17 +1,11 @@
 """States that make a file with no content: file.touch and file.mknod."""
 
-from saltern.errors import ArgumentError, StateError
-from saltern.host.found import Kind
+from saltern.errors import StateError
+from saltern.modules.file.nodes import node_type
 from saltern.ops import MakeNode, Parents, SetAccess, Touch
 from saltern.registry import Change, Plan, ReadContext, Step, state
 from saltern.registry.types import AbsolutePath, Mode
 from saltern.states.file.access import Ownership
-
-_NODE_TYPES: dict[str, tuple[Kind, str]] = {
-    "c": ("character", "Character device"),
-    "b": ("block", "Block device"),
-    "p": ("pipe", "Fifo pipe"),
-}
 
 
 @state("file.touch")
@@ -60,9 +54,7 @@ def mknod(
           file.mknod:
             - ntype: p
     """
-    if ntype not in _NODE_TYPES:
-        raise ArgumentError(f"Node type unavailable: '{ntype}'. Give 'c', 'b' or 'p'")
-    kind, title = _NODE_TYPES[ntype]
+    kind, title = node_type(ntype)
     access, device = ownership.access(mode), (0, 0) if kind == "pipe" else (major, minor)
     found = ctx.host.inspect(name, follow_symlinks=True)
     if not found.exists:
