@@ -244,3 +244,10 @@ def test_options_for_reading_are_pointless_without_a_merge(site):
         "merge_if_exists"
         in site.state("file.serialize", site.work / "a", **arguments)["warnings"][0]
     )
+
+
+def test_defaults_for_an_ini_merge_add_no_section(site):
+    file = site.write("work/a.ini", "[a]\nb = 1\n")
+    merging = {"serializer": "configparser", "merge_if_exists": True, "dataset": {"a": {"c": 2}}}
+    site.state("file.serialize", file, deserializer_opts=[{"defaults": {"x": "0"}}], **merging)
+    assert file.read_text().strip() == "[a]\nb = 1\nc = 2"

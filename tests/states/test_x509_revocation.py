@@ -187,6 +187,19 @@ def test_reading_many_files_passes_over_keys(site, ca):
     }
 
 
+def test_a_new_issuer_is_reported_with_its_key(site, ca):
+    leaf, how = site.work / "leaf.crt", {"private_key": ca["signing_private_key"], "CN": "leaf"}
+    converge(site, "x509.certificate_managed", leaf, **how, **ca)
+    done = converge(site, "x509.certificate_managed", leaf, **how, **make_ca(site, "next"))
+    assert done["changes"] == {"issuer_name": "CN=next", "signing_private_key": True}
+
+
+def test_arguments_of_the_older_module_have_no_effect(site, ca, path):
+    key = site.call("x509.create_private_key", "ec", cipher="aes_128_cbc", verbose=True)
+    assert site.call("x509.get_public_key", key, asObj=False).startswith("-----BEGIN PUBLIC KEY")
+    assert "warnings" not in converge(site, MANAGED, path, revoked=[], text=False, **ca)
+
+
 def test_a_request_survives_both_encodings(site, ca):
     pem = site.call("x509.create_csr", ca["signing_private_key"], CN="web")
     der = site.call("x509.encode_csr", pem, "der", raw=True)

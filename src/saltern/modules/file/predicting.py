@@ -84,7 +84,7 @@ def check_managed_changes(
             return [False, problem]
         if keep_mode and source:
             mode = ctx.call("cp.stat_file", source, saltenv)
-    more = {"follow_symlinks": follow_symlinks, "new_file_diff": new_file_diff}
+    more: dict[str, Any] = {"follow_symlinks": follow_symlinks, "new_file_diff": new_file_diff}
     try:
         wanted = (user, group, mode, attrs, saltenv, contents)
         return check_file_meta(ctx, name, sfn, None, None, *wanted, **more)

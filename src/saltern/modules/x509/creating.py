@@ -9,7 +9,7 @@ from saltern.modules.x509.encoding import (
     PLAIN_ENCODINGS,
     Delivery,
     KeyKind,
-    ObsoleteKeyOptions,
+    ObsoleteOptions,
     Packaging,
     check_choice,
     encode_private_key,
@@ -39,7 +39,7 @@ def create_private_key(
     *,
     bits: int | None = None,
     delivery: Delivery,
-    obsolete: ObsoleteKeyOptions,
+    obsolete: ObsoleteOptions,
 ) -> str | bytes:
     """Make a private key, and return it or write it to `path` with mode 0600.
 
@@ -113,6 +113,7 @@ def create_crl(
     extensions: Table | None = None,
     *,
     delivery: Delivery,
+    obsolete: ObsoleteOptions,
 ) -> str | bytes:
     """Make a certificate revocation list, and return it or write it to `path`.
 

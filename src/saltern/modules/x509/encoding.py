@@ -54,7 +54,7 @@ class KeyKind(Struct, frozen=True):
         return rsa.generate_private_key(65537, self.size)
 
 
-class ObsoleteKeyOptions(ArgumentGroup, frozen=True, kw_only=True):
+class ObsoleteOptions(ArgumentGroup, frozen=True, kw_only=True):
     """Arguments of Salt's older x509 module, which have no effect."""
 
     cipher: Any = None

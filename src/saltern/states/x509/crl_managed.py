@@ -8,7 +8,7 @@ from cryptography import x509
 from msgspec import structs
 
 from saltern.modules.x509.drafting import TIME_FORMAT
-from saltern.modules.x509.encoding import PLAIN_ENCODINGS, check_choice
+from saltern.modules.x509.encoding import PLAIN_ENCODINGS, ObsoleteOptions, check_choice
 from saltern.modules.x509.loading import (
     MissingFileError,
     UnreadableError,
@@ -43,6 +43,7 @@ def crl_managed(
     encoding: str = "pem",
     extensions: Table | None = None,
     *,
+    obsolete: ObsoleteOptions,
     file: FileArguments,
     ownership: Ownership,
     windows: WindowsAccess,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltern.errors import StateError
-from saltern.modules.x509.encoding import KEY_ENCODINGS, KeyKind, ObsoleteKeyOptions, check_choice
+from saltern.modules.x509.encoding import KEY_ENCODINGS, KeyKind, ObsoleteOptions, check_choice
 from saltern.modules.x509.loading import (
     PassphraseError,
     UnreadableError,
@@ -31,7 +31,7 @@ def private_key_managed(
     pkcs12_encryption_compat: bool = False,
     *,
     bits: int | None = None,
-    obsolete: ObsoleteKeyOptions,
+    obsolete: ObsoleteOptions,
     file: FileArguments,
     ownership: Ownership,
     windows: WindowsAccess,

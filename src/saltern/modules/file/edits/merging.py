@@ -184,12 +184,14 @@ def _merge_ini(text: str, changes: Data, writing: Options, reading: Options) -> 
         def optionxform(self, optionstr: str) -> str:
             return optionstr
 
-    parser, out = CaseKeepingParser(**writing | reading), StringIO()
+    # `changes` has the defaults already. Here they would be written as a section of their own.
+    options = {key: value for key, value in (writing | reading).items() if key != "defaults"}
+    parser, out = CaseKeepingParser(**options), StringIO()
     parser.read_string(text)
-    for section, options in changes.items():
+    for section, values in changes.items():
         old = parser[section] if parser.has_section(section) else ()
         spelling = {key.lower(): key for key in old}
-        parser.read_dict({section: {spelling.get(k, k): value for k, value in options.items()}})
+        parser.read_dict({section: {spelling.get(k, k): value for k, value in values.items()}})
     parser.write(out)
     return out.getvalue() + "\n"
 
