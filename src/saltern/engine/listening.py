@@ -23,7 +23,7 @@ def find_listeners(
     """The calls that are due, each once, and the references that name no state."""
     due: dict[str, Chunk] = {}
     missing: dict[Reference, None] = {}
-    for reference, listeners, sources in _subscriptions(program):
+    for reference, listeners, sources in subscriptions(program):
         changed = any(results.get(source.tag, {}).get("changes") for source in sources)
         if (not sources or (changed and not listeners)) and reference.module != "id":
             missing[reference] = None
@@ -38,7 +38,7 @@ def _as_listener(chunk: Chunk) -> Chunk:
     return as_mod_watch(chunk, id=f"listener_{chunk.id}", arguments=arguments, requisites={})
 
 
-def _subscriptions(program: Program) -> Iterator[tuple[Reference, list[Node], list[Node]]]:
+def subscriptions(program: Program) -> Iterator[tuple[Reference, list[Node], list[Node]]]:
     """Each reference, with the states that listen and those that they listen to."""
     for node in program.sequence:
         for reference in node.chunk.requisites.get("listen", ()):

@@ -15,6 +15,7 @@ from saltern.engine.chunks import read_chunk
 from saltern.engine.compiler import Program
 from saltern.engine.converging import failure
 from saltern.engine.graph import Node
+from saltern.engine.journalling import StateNotes
 from saltern.engine.listening import as_mod_watch, find_listeners
 from saltern.engine.low import Result
 from saltern.engine.reporting import Reporter
@@ -54,6 +55,7 @@ class Runner:
         total = sum(not node.is_prereq_check for node in program.sequence)
         self._reporter = Reporter(ctx, total, options.state_events)
         self._network = NetworkChanges(ctx)
+        self._notes = StateNotes(ctx, program)
         self._halted = False
         self._hidden: dict[str, Chunk] = {}  # the states with `no_log`, by tag
         # Parallel states: those under way, and those that wait for one of them.
@@ -148,6 +150,14 @@ class Runner:
         )
 
     def _execute(self, node: Node, verdict: Verdict, dry_run: bool) -> Result:
+        if dry_run or self._options.mock:
+            return self._work_out(node, verdict, dry_run)
+        result: Result = {}
+        with self._notes.noting(node, result):
+            result |= self._work_out(node, verdict, dry_run)
+        return result
+
+    def _work_out(self, node: Node, verdict: Verdict, dry_run: bool) -> Result:
         ctx, chunk = self._ctx, node.chunk
         started, uses = time.time(), ctx.secrets.uses
         if chunk.controls.no_log:

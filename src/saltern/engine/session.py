@@ -1,7 +1,7 @@
 """One `state.*` call: its options, its pillar, and its lock on the host."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 from saltern.dialect.values import as_list, as_names
@@ -80,8 +80,6 @@ class Session:
             ctx.applier.recover()
         runner = Runner(ctx, program, run_options)
         results = runner.run()
-        if "applier" in vars(ctx):
-            ctx.applier.journal.sync()
         # As in Salt, a run without a single state is not a success.
         ctx.retcode = 0 if results and runner.succeeded() else STATE_FAILED
         if options.terse:
@@ -98,7 +96,12 @@ def open_session(ctx: Context, options: Options, lock: bool = False) -> Iterator
     """
     session = Session(ctx, options)
     outer = ctx.shared(_open_sessions)
-    with _host_lock(ctx, options) if lock else nullcontext(), _restoring(ctx):
+    with ExitStack() as stack:
+        if lock:
+            stack.enter_context(host_lock(ctx, options))
+        if lock and not outer and not (options.test or options.mock):
+            stack.callback(lambda: ctx.applier.journal.finish())
+        stack.enter_context(_restoring(ctx))
         ctx.saltenv = session.saltenv
         ctx.opts.update(saltenv=session.chosen_saltenv, pillarenv=session.pillarenv)
         if not outer:
@@ -124,7 +127,7 @@ def _open_sessions(ctx: Context) -> list[Session]:
     return []
 
 
-def _host_lock(ctx: Context, options: Options) -> AbstractContextManager[None]:
+def host_lock(ctx: Context, options: Options) -> AbstractContextManager[None]:
     if options.concurrent:
         return nullcontext()
     queue = ctx.config.state_queue if options.queue is None else options.queue

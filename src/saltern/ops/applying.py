@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 from saltern.errors import ConflictError
@@ -10,7 +10,7 @@ from saltern.host.found import Found, inspect
 from saltern.host.labels import labelling
 from saltern.host.paths import is_below
 from saltern.logs import Log
-from saltern.ops import Answer, AppendFile, Contents, Expectation, Op
+from saltern.ops import Answer, AppendFile, Call, Contents, Expectation, Op, Run
 from saltern.ops.in_place import InPlaceWriter
 from saltern.ops.journal import Journal, Limits
 from saltern.ops.locks import Locks, locks_in
@@ -42,9 +42,15 @@ class Applier:
             found = expect if isinstance(expect, Found) else None
             if found and not found.still_holds(content_matters=not may_grow):
                 raise ConflictError(f"{found.path} was changed meanwhile by something else")
-            if not all(self._is_own(path) for path in op.paths()):
-                self.journal.record(op)
-            with labelling(path for path in op.new_paths() if not self._is_own(path)):
+            if isinstance(op, Call | Run):
+                self.journal.irreversible.append(
+                    op.function if isinstance(op, Call) else op.argv[0]
+                )
+            is_journalled = not all(self._is_own(path) for path in op.paths())
+            with (
+                self.journal.recording(op) if is_journalled else nullcontext(),
+                labelling(path for path in op.new_paths() if not self._is_own(path)),
+            ):
                 return op.apply(self, found)
 
     @contextmanager

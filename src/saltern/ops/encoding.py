@@ -1,6 +1,7 @@
 """Values as plans and journals hold them."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct, to_builtins
@@ -28,7 +29,7 @@ def pack(value: Any) -> bytes:
     return bytes(msgpack.packb(plain(value), unicode_errors="surrogateescape"))
 
 
-def unpack_all(data: bytes) -> list[Any]:
+def unpack_all(data: bytes, most: int | None = None) -> list[Any]:
     """The values that were packed one after another, without a last one that was cut short."""
     import msgpack
 
@@ -36,4 +37,4 @@ def unpack_all(data: bytes) -> list[Any]:
         unicode_errors="surrogateescape", strict_map_key=False, max_buffer_size=0
     )
     unpacker.feed(data)
-    return list(unpacker)
+    return list(islice(unpacker, most))

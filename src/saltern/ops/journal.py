@@ -1,15 +1,17 @@
 """A private, bounded record of what each operation on a path replaced.
 
-Each process writes one file: a `Header`, then an `Entry` for each operation, as MessagePack. An
-entry is written before its operation is applied. One that holds old bytes is synced at once, and
-the others when the run ends.
+Each process writes one file of MessagePack records: a `Header`, then an `Entry` before each
+operation and an `Ending` after it, and a `StateNote` after each state that changed something. An
+entry that holds old bytes is synced at once, and the rest when the run ends.
 """
 
 import errno
 import os
 import time
-from contextlib import suppress
-from typing import cast
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import groupby
+from typing import Any, cast
 
 import msgspec
 
@@ -19,6 +21,7 @@ from saltern.logs import Log
 from saltern.ops import Op
 from saltern.ops.contents import Digest
 from saltern.ops.encoding import pack, unpack_all
+from saltern.ops.marks import Marks, scope_of, take_marks
 from saltern.ops.snapshots import Snapshots, TooLargeError
 
 log = Log(__name__)
@@ -26,6 +29,8 @@ log = Log(__name__)
 FORMAT = 1
 _MOST_FILES = 1000
 _ENTRY_ROOM = 8192  # for an entry that saves no content
+_HEADER_ROOM = 4096
+_MOST_UNCHANGED_BYTES = 256 * 1024  # about 8,000 job ids
 
 
 class Limits(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,74 +45,146 @@ class Header(msgspec.Struct, frozen=True):
     jid: str
 
 
-class Entry(msgspec.Struct, frozen=True):
+class Ending(msgspec.Struct, frozen=True):
+    left: Marks
+    failed: bool = False
+
+
+class Entry(msgspec.Struct):
     time: float
     op: Op | None  # None: the job has used its share, and what it did after this is not recorded
     undo: list[Op] | None  # None if the old state was too large to keep, or could not be read
     contents: dict[Digest, bytes] = {}
+    state: str = ""  # the tag of the state that it was for
+    found: Marks = {}
+    ending: Ending | None = None  # filled in on reading; None if the job died in the operation
+
+
+class StateNote(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What undoing a state needs besides its entries."""
+
+    time: float
+    state: str  # its tag
+    label: str  # its ID, without secrets
+    is_hidden: bool = False  # by `no_log`
+    watchers: list[dict[str, Any]] = []  # the services that watch it, as low chunks
+    irreversible: list[str] = []  # the functions and programs that it ran
+    packages: dict[str, tuple[str, str]] = {}  # the old and the new version of each
+
+
+Record = Entry | StateNote
 
 
 class Journal:
     def __init__(self, folder: str, jid: str, limits: Limits) -> None:
         self._folder, self._jid, self._limits = folder, jid, limits
+        self._unchanged = f"{folder}.unchanged"
         self._path, self._pid = "", 0
         self._room = limits.size // 2
         self._name_is_synced = False
-        self._started = f"{time.time_ns():020}"
+        self._started = f"{time.time_ns():020}"  # all of a job's files begin with this
+        self.state = ""  # the tag of the state under way
+        self.count = 0  # of this process's entries
+        self.irreversible: list[str] = []  # for the engine to collect after each state
 
-    def record(self, op: Op) -> None:
-        """A journal that cannot be written stops nothing: the change may be what frees the disk."""
-        if self._room <= 0:
-            return
+    @contextmanager
+    def recording(self, op: Op) -> Iterator[None]:
+        """Apply `op` inside."""
+        undo = None
+        if self._room > 0:
+            with _best_effort():
+                entry = self._entry_for(op)
+                self._append(pack(entry), sync=bool(entry.contents))
+                self.count, undo = self.count + 1, entry.undo
+        failed = True
         try:
-            entry = self._entry_for(op)
-            self._append(pack(entry), sync=bool(entry.contents))
-        except OSError as error:
-            log.warning("The old state was not journalled: %s", describe_os_error(error))
+            yield
+            failed = False
+        finally:
+            if undo:
+                with _best_effort():
+                    self._append_if_room(Ending(take_marks(scope_of(undo)), failed))
 
-    def sync(self) -> None:
-        """Sync what this job has written, in its parallel states too."""
-        written = [path for path in self.files() if os.path.basename(path) >= self._started]
+    def note(self, note: StateNote) -> None:
+        with _best_effort():
+            self._append_if_room(note)
+
+    def finish(self) -> None:
+        """Sync what this job has written, in its parallel states too, or note that it wrote none.
+
+        Jobs that change nothing share one small file, so that they push no other job out.
+        """
+        written = [path for path in self.files() if _start_of(path) == self._started]
         for path in [*written, self._folder] if written else ():
             with suppress(OSError):
                 sync_path(path)
+        if self._jid and not written and not self._pid:
+            with suppress(OSError), open(self._unchanged, "a", opener=_private) as file:
+                file.write(f"{self._jid}\n")
+                if file.tell() > _MOST_UNCHANGED_BYTES:
+                    os.replace(self._unchanged, f"{self._unchanged}.old")
 
     def prune(self, keep_size: int | None = None) -> None:
-        """Remove what is too old and, oldest first, what is beyond `keep_size`."""
-        oldest, used = f"{int((time.time() - self._limits.age) * 1e9):020}", 0
-        for number, path in enumerate(reversed(self.files()), 1):
+        """Remove the jobs that are too old and, oldest first, those beyond `keep_size`."""
+        oldest, used, number = f"{int((time.time() - self._limits.age) * 1e9):020}", 0, 0
+        for started, group in groupby(reversed(self.files()), _start_of):
+            paths = list(group)
             with suppress(FileNotFoundError):  # another process is pruning too
-                used += 0 if keep_size is None else os.path.getsize(path)
-                is_surplus = number >= _MOST_FILES or (keep_size is not None and used > keep_size)
-                if is_surplus or os.path.basename(path) < oldest:
-                    os.unlink(path)
+                used += 0 if keep_size is None else sum(map(os.path.getsize, paths))
+            number += len(paths)
+            is_surplus = number >= _MOST_FILES or (keep_size is not None and used > keep_size)
+            if started != self._started and (is_surplus or started < oldest):
+                for path in paths:
+                    with suppress(FileNotFoundError):
+                        os.unlink(path)
 
     def files(self) -> list[str]:
         """Oldest first."""
         names = os.listdir(self._folder) if os.path.isdir(self._folder) else []
         return [os.path.join(self._folder, name) for name in sorted(names)]
 
+    def jobs(self) -> dict[str, list[str]]:
+        """The files of each job, oldest first."""
+        jobs: dict[str, list[str]] = {}
+        for path in self.files():
+            with suppress(OSError, ValueError, LookupError, TypeError), open(path, "rb") as file:
+                jobs.setdefault(unpack_all(file.read(_HEADER_ROOM), 1)[0]["jid"], []).append(path)
+        return jobs
+
+    def unchanged_jobs(self) -> list[str]:
+        jids = []
+        for path in (f"{self._unchanged}.old", self._unchanged):
+            with suppress(FileNotFoundError), open(path, errors="replace") as file:
+                jids += file.read().split()
+        return jids
+
     def _entry_for(self, op: Op) -> Entry:
+        self._pid = self._pid or -1  # the job has changed something, even if no entry is written
         if self._room < _ENTRY_ROOM:
             self._room = 0
             return Entry(time.time(), None, None)
-        if not os.path.isdir(self._folder):
-            os.makedirs(self._folder, 0o700, exist_ok=True)
+        os.makedirs(self._folder, 0o700, exist_ok=True)
         disk = os.statvfs(self._folder)
         free = disk.f_bavail * disk.f_frsize
         snapshots = Snapshots(min(self._limits.size // 8, self._room - _ENTRY_ROOM, free // 4))
         try:
-            undo = op.inverse(snapshots.take)
+            undo = cast("list[Op] | None", op.inverse(snapshots.take))
+            found = take_marks(scope_of(undo or ()))
         except (TooLargeError, OSError):
-            return Entry(time.time(), op, None)
-        return Entry(time.time(), op, cast("list[Op] | None", undo), snapshots.contents)
+            return Entry(time.time(), op, None, state=self.state)
+        return Entry(time.time(), op, undo, snapshots.contents, self.state, found)
+
+    def _append_if_room(self, record: Ending | StateNote) -> None:
+        if len(data := pack(record)) < self._room:
+            self._append(data, sync=False)
 
     def _append(self, data: bytes, sync: bool) -> None:
-        if self._pid != os.getpid():  # the first entry, or the first of a parallel state
+        if self._pid != os.getpid():  # the first record, or the first of a parallel state
+            os.makedirs(self._folder, 0o700, exist_ok=True)
             self.prune(keep_size=self._limits.size // 2)
             self._pid, self._name_is_synced = os.getpid(), False
-            self._path = os.path.join(self._folder, f"{time.time_ns():020}-{self._pid}")
-        with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600), "ab", 0) as file:
+            self._path = os.path.join(self._folder, f"{self._started}-{self._pid}")
+        with open(self._path, "ab", 0, opener=_private) as file:
             size = file.seek(0, os.SEEK_END)
             data = data if size else pack(Header(FORMAT, self._jid)) + data
             if file.write(data) != len(data):
@@ -121,9 +198,42 @@ class Journal:
             self._name_is_synced = True
 
 
+def read_records(path: str) -> tuple[Header, list[Record]]:
+    records: list[Record] = []
+    try:
+        with open(path, "rb") as file:
+            first, *rest = unpack_all(file.read())
+        if first["format"] > FORMAT:
+            raise StoreError(f"{path} was written by a newer release of Saltern")
+        for each in rest:
+            if "label" in each:
+                records.append(msgspec.convert(each, StateNote))
+            elif "left" not in each:
+                records.append(msgspec.convert(each, Entry))
+            elif isinstance(entry := records[-1], Entry):
+                entry.ending = msgspec.convert(each, Ending)
+        return msgspec.convert(first, Header), records
+    except (ValueError, LookupError, TypeError, msgspec.ValidationError) as error:
+        raise StoreError(f"{path} is damaged: {error}") from None
+
+
 def read_journal(path: str) -> tuple[Header, list[Entry]]:
-    with open(path, "rb") as file:
-        first, *entries = unpack_all(file.read())
-    if first["format"] > FORMAT:
-        raise StoreError(f"{path} was written by a newer release of Saltern")
-    return msgspec.convert(first, Header), msgspec.convert(entries, list[Entry])
+    header, records = read_records(path)
+    return header, [each for each in records if isinstance(each, Entry)]
+
+
+@contextmanager
+def _best_effort() -> Iterator[None]:
+    """A journal that cannot be written stops nothing: the change may be what frees the disk."""
+    try:
+        yield
+    except OSError as error:
+        log.warning("The old state was not journalled: %s", describe_os_error(error))
+
+
+def _start_of(path: str) -> str:
+    return os.path.basename(path).partition("-")[0]
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
