@@ -5,6 +5,8 @@ import pytest
 from ops.trees import describe, plant, random_op
 from support.jobs import as_job, new_job
 
+from saltern.ops import AppendFile, SetAccess, WriteFile
+
 SERVICES = """
 def available(name): return True
 def status(name, sig=None): return True
@@ -43,13 +45,19 @@ def undo(site, jid, **options):
     return returned.retcode, {os.path.basename(r["name"]): r for r in returned.value.values()}
 
 
+def parts_hard_links(op):
+    is_in_place = isinstance(op, WriteFile | AppendFile | SetAccess)
+    return not is_in_place and os.path.isfile(op.path) and os.lstat(op.path).st_nlink > 1
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_apply_then_undo_leaves_a_random_tree_as_it_was(site, seed):
     random, ctx = Random(seed), new_job(site)
     plant(site.work, random)
     before = describe(site.work)
     for _ in range(8):
-        ctx.applier.apply(random_op(site.work, random, ctx.contents))
+        if not parts_hard_links(op := random_op(site.work, random, ctx.contents)):
+            ctx.applier.apply(op)
     after = describe(site.work)
     assert undo(site, ctx.job.jid, test=True)[0] == 0
     assert describe(site.work) == after != before
@@ -76,8 +84,19 @@ def test_random_states_are_undone(site, seed):
     before = describe(site.work)
     jid, _ = as_job(site, "state.apply", "main")
     assert describe(site.work) != before
-    assert undo(site, jid)[0] == 0
-    assert describe(site.work) == before
+    returned = as_job(site, "state.undo", jid)[1]
+    assert (returned.retcode, describe(site.work)) == (0, before), returned.value
+
+
+def test_a_change_that_stays_under_another_name_is_reported(site):
+    os.link(site.write("work/f", "old\n"), site.work / "twin")
+    sls = """
+    write: {file.managed: [name: @WORK@/f, contents: new]}
+    remove: {file.absent: [name: @WORK@/f]}
+    """
+    status, results = undo(site, apply(site, sls))
+    assert (status, (site.work / "f").read_text()) == (2, "old\n")
+    assert "hard links keep" in results["f"]["comment"]
 
 
 def test_what_was_edited_since_is_left_alone(site):

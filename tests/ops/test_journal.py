@@ -103,7 +103,8 @@ def test_a_journal_that_cannot_be_written_stops_no_change(site, caplog):
 def test_an_entry_that_was_cut_short_loses_only_itself(site):
     ctx, path = site.context(), site.write("work/f", "one")
     overwrite(ctx, path, b"two")
-    overwrite(ctx, path, b"three")
     (file,) = ctx.applier.journal.files()
-    os.truncate(file, os.path.getsize(file) - 2)
+    size = os.path.getsize(file)
+    overwrite(ctx, path, b"three")
+    os.truncate(file, size + 20)
     assert [list(entry.contents.values()) for entry in entries_of(ctx)] == [[b"one"]]

@@ -17,8 +17,9 @@ import msgspec
 
 from saltern.errors import StoreError, describe_os_error
 from saltern.host.files import sync_path
+from saltern.host.found import inspect
 from saltern.logs import Log
-from saltern.ops import Op
+from saltern.ops import AppendFile, Op, SetAccess, WriteFile
 from saltern.ops.contents import Digest
 from saltern.ops.encoding import pack, unpack_all
 from saltern.ops.marks import Marks, scope_of, take_marks
@@ -57,6 +58,7 @@ class Entry(msgspec.Struct):
     contents: dict[Digest, bytes] = {}
     state: str = ""  # the tag of the state that it was for
     found: Marks = {}
+    shared: dict[str, tuple[int, int]] = {}  # the inode of a file whose other names change with it
     ending: Ending | None = None  # filled in on reading; None if the job died in the operation
 
 
@@ -172,7 +174,7 @@ class Journal:
             found = take_marks(scope_of(undo or ()))
         except (TooLargeError, OSError):
             return Entry(time.time(), op, None, state=self.state)
-        return Entry(time.time(), op, undo, snapshots.contents, self.state, found)
+        return Entry(time.time(), op, undo, snapshots.contents, self.state, found, _shared(op))
 
     def _append_if_room(self, record: Ending | StateNote) -> None:
         if len(data := pack(record)) < self._room:
@@ -229,6 +231,14 @@ def _best_effort() -> Iterator[None]:
         yield
     except OSError as error:
         log.warning("The old state was not journalled: %s", describe_os_error(error))
+
+
+def _shared(op: Op) -> dict[str, tuple[int, int]]:
+    if isinstance(op, WriteFile | AppendFile | SetAccess):
+        found = inspect(op.path)
+        if found.kind == "file" and found.link_count > 1:
+            return {op.path: found.identity}
+    return {}
 
 
 def _start_of(path: str) -> str:

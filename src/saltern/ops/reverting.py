@@ -45,22 +45,26 @@ class Reverter:
                 raise ConflictError(_describe(edited))
             for digest, data in entry.contents.items():
                 applier.contents.add(data, digest)
-            self._reverted.add(scope)
+            self._reverted.add(entry)
             try:
                 for op in entry.undo or ():
                     self._apply(op)
             except Exception:
                 self._edited.update(scope)  # the entries before it no longer fit
                 raise
-            self._reverted.add(scope)
+            self._reverted.add(entry)
+        if any(inspect(path).identity != inode for path, inode in entry.shared.items()):
+            raise ConflictError("It was restored, but its former hard links keep the job's change")
         return True
 
     def _apply(self, op: Op) -> None:
+        # A parent that the job made stays if something else has been put in it, or in its place.
+        if (parent := _made_parent(op)) and inspect(parent).kind != "folder":
+            return
         try:
             self._applier.apply(op)
         except OSError as error:
-            # A parent that the job made stays if something else has been put in it.
-            if not isinstance(op, Remove) or op.recursive or error.errno != errno.ENOTEMPTY:
+            if not parent or error.errno != errno.ENOTEMPTY:
                 raise
 
     def _find_edits(self) -> bool:
@@ -73,7 +77,7 @@ class Reverter:
             if edited := reverted.unexplained(entry):
                 self._edited.update(edited)
             else:
-                reverted.add(scope)
+                reverted.add(entry)
         return len(self._edited) > known
 
     def _edits_in(self, scope: Scope) -> list[str]:
@@ -87,7 +91,7 @@ class Reverter:
                 later = next(e for e in self._entries if covers_content(_scope(e), path))
                 if any(in_content for _, in_content in differences({path: True}, later.found)):
                     return False
-                deep = False  # noqa: PLW2901
+                deep = False
             if any(differences({path: deep}, first.found)):
                 return False
         return True
@@ -99,9 +103,11 @@ class _Reverted:
     def __init__(self) -> None:
         self._scope: Scope = {}
         self._inodes: dict[tuple[int, int], bool] = {}  # of files that have further names
+        self._parents: set[str] = set()  # what else is in one is still judged by itself
 
-    def add(self, scope: Scope) -> None:
-        for path, deep in scope.items():
+    def add(self, entry: Entry) -> None:
+        self._parents.update(filter(None, map(_made_parent, entry.undo or ())))
+        for path, deep in _scope(entry).items():
             self._scope[path] = deep or self._scope.get(path, False)
             if (found := inspect(path)).kind == "file" and found.link_count > 1:
                 self._inodes[found.identity] = deep or self._inodes.get(found.identity, False)
@@ -112,7 +118,7 @@ class _Reverted:
         return [path for path, in_content in found if not self._explains(path, in_content)]
 
     def _explains(self, path: str, in_content: bool) -> bool:
-        if (covers_content if in_content else covers)(self._scope, path):
+        if path in self._parents or (covers_content if in_content else covers)(self._scope, path):
             return True
         deep = self._inodes.get(inspect(path).identity)
         return deep is not None and (deep or not in_content)
@@ -120,6 +126,10 @@ class _Reverted:
 
 def _scope(entry: Entry) -> Scope:
     return scope_of(entry.undo or ())
+
+
+def _made_parent(op: Op) -> str | None:
+    return op.path if isinstance(op, Remove) and not op.recursive else None
 
 
 def _describe(edited: Sequence[str]) -> str:
