@@ -113,7 +113,8 @@ def test_what_was_edited_since_is_left_alone(site):
     for options, done in (({"test": True}, None), ({}, True)):
         status, results = undo(site, jid, **options)
         outcomes = {name: result["result"] for name, result in results.items()}
-        assert (status, outcomes) == (2, dict(conf=done, data=False, edited=False, other=done))
+        assert status == 2
+        assert outcomes == {"conf": done, "data": False, "edited": False, "other": done}
     assert (edited.read_text(), edited.stat().st_mode & 0o777) == ("mine\n", 0o600)
     assert other.read_text() == "old\n"
     assert all(path.exists() for path in theirs)

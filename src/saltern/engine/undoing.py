@@ -41,7 +41,7 @@ class Undo:
                 self._revert(record)
             else:
                 self._revert_the_rest(record)
-        watchers = {}
+        watchers: dict[str, Chunk] = {}
         for note in self._restored.values():
             watchers |= {chunk.tag: chunk for chunk in map(read_chunk, note.watchers)}
             if not self._dry_run:  # so that undoing this undo triggers them too

@@ -53,8 +53,8 @@ class UserFile:
             ctx.applier.hold_named("folders of ssh keys"),
             self._place(create=True) as (folder, name),
             self._open(folder, name) as old,
+            ctx.applier.journal.recording(WriteFile(real_path, ctx.contents.add(data))),
         ):
-            ctx.applier.journal.record(WriteFile(real_path, ctx.contents.add(data)))
             if old is None:
                 self._replace(folder, name, data, None)
             elif os.fstat(old.fileno()).st_nlink > 1:
