@@ -25,7 +25,8 @@ test: lint
 
 # Needs root, micromamba and the packages in .ci/debian-packages.txt. It changes only throwaway roots.
 test-system: $(VENV)/.development $(VENV)/stock/bin/salt $(VENV)/extensions/.installed \
-		$(VENV)/release/bin/salt $(VENV)/vault/bin/vault
+		$(VENV)/release/bin/salt $(VENV)/vault/bin/vault $(VENV)/zypper
+	ZYPPER_BIN=$(abspath $(VENV))/zypper/usr/bin \
 	RELEASE_BIN=$(abspath $(VENV))/release/bin VAULT_BIN=$(abspath $(VENV))/vault/bin \
 	SALT_BIN=$(abspath $(VENV))/stock/bin SALTERN_TEST_EXTENSIONS=$(abspath $(VENV))/extensions \
 		$(BIN)/pytest -n $(WORKERS) -m system $(PYTEST_OPTIONS)
@@ -171,6 +172,10 @@ $(VENV)/salt-3000/bin/salt: | $(VENV)/.runtime
 
 $(VENV)/vault/bin/vault: | $(VENV)/.runtime
 	micromamba create -q -y -p $(abspath $(VENV))/vault --override-channels -c conda-forge vault=2.0.1
+
+# Debian cannot install it beside dnf's plugins: both have a `needs-restarting`.
+$(VENV)/zypper: | $(VENV)/.runtime
+	cd $(VENV) && apt-get download -qq zypper && dpkg-deb --extract zypper_*.deb zypper && rm zypper_*.deb
 
 $(VENV)/glibc-2.17: | $(VENV)/.runtime
 	micromamba create -q -y -p $(abspath $@) --override-channels -c conda-forge \

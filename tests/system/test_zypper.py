@@ -1,22 +1,27 @@
-"""pkg and pkgrepo with the real zypper and rpm."""
+"""pkg and pkgrepo with the real zypper and rpm. ZYPPER_BIN is the folder of `zypper`."""
+
+import os
 
 import pytest
 from support.packages import build_rpms, change, changes_of
 from support.stand_ins import install_recording, take_calls
-from support.throwaway import require_tools, root  # noqa: F401
+from support.throwaway import require_tools, root, unavailable  # noqa: F401
 
 pytestmark = pytest.mark.system
 
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    require_tools("zypper", "rpmbuild", "createrepo_c")
+    if not os.environ.get("ZYPPER_BIN"):
+        unavailable("needs ZYPPER_BIN")
+    require_tools("rpmbuild", "createrepo_c")
     return build_rpms(tmp_path_factory.mktemp("rpms"))
 
 
 @pytest.fixture
 def host(root, repository):  # noqa: F811
     root.copy_in(repository, "/srv/rpms")
+    root.copy_in(os.environ["ZYPPER_BIN"], "/usr/bin")
     root.configure(grains={"os_family": "Suse"})
     root.write("/root/.rpmmacros", "%_dbpath /var/lib/rpm\n")  # Debian's rpm has another place
     root.run(["rpm", "--install", "/srv/rpms/noarch/base-1.0-1.noarch.rpm"])  # never empty
