@@ -20,7 +20,10 @@ from saltern.ssh.visit import prepare
 def check_over_ssh(path, controller):
     def call(scratch, _, args):
         result = _call(scratch, controller, [scratch.expand(word) for word in shlex.split(args)])
-        printed = json.dumps({"local": result.shown()}, ensure_ascii=False, default=str)
+        value = result.shown()
+        if args.startswith("saltutil.sync_all"):  # which has more kinds where there is no master
+            value = {"pillar": [], "tops": [], "wrapper": []} | value
+        printed = json.dumps({"local": value}, ensure_ascii=False, default=str)
         return run.Output(result.retcode or int(not result.ok), scratch.contract(printed), "")
 
     with patch.object(run.Scratch, "call", call):

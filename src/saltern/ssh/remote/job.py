@@ -13,6 +13,7 @@ from saltern.daemon.results import make_result
 from saltern.errors import PillarError, SalternError, describe_os_error
 from saltern.messages import local
 from saltern.messages.base import Request
+from saltern.messages.jobs import Job
 from saltern.messages.link import FetchPillar
 from saltern.minion.connection import MinionConnection
 from saltern.minion.jobs.execution import execute
@@ -75,7 +76,7 @@ def run(start: Start, folder: Folder) -> Finished:
             returned = Returned(enroll(node, folder, start.job.kwargs), 0)
             return Finished(make_result(start.job, returned, began))
         may_differ = start.has_extensions or os.path.isdir(config.extension_modules)
-        if may_differ and not start.job.function.startswith("saltutil.sync_"):
+        if may_differ and not _is_sync(start.job):
             _sync_extensions(Context(config, node), start.job.kwargs.get("saltenv"))
     except (SalternError, OSError) as error:
         problem = describe_os_error(error) if isinstance(error, OSError) else str(error)
@@ -94,6 +95,12 @@ def _config(start: Start, folder: Folder) -> MinionConfig:
     config.raw = start.settings
     config.conf_file = os.path.join(own, "roster")  # so that no file's grains replace the roster's
     return config
+
+
+def _is_sync(job: Job) -> bool:
+    """Such a job reports what it has copied, so nothing is copied before it."""
+    called = job.args[0] if job.function == "state.single" and job.args else job.function
+    return str(called).startswith("saltutil.sync_")
 
 
 def _sync_extensions(ctx: Context, chosen: object) -> None:
