@@ -151,3 +151,10 @@ def test_a_rule_for_a_runner_admits_no_further_arguments():
     may = scope({"@key": [{"accept": {"args": ["web.*"]}}]}).may_run_on_master
     assert may(Job("key.accept", ["web1"]))
     assert not may(Job("key.accept", ["web1"], {"include_denied": True}))
+
+
+def test_a_live_preview_needs_the_right_to_run_anything():
+    live = Job("fleet.diff", ["*"], {"states": "review", "live": True})
+    assert scope("@fleet").may_run_on_master(Job("fleet.diff", ["*"], {"states": "review"}))
+    assert not scope("@fleet", {"web*": [".*"]}).may_run_on_master(live)
+    assert scope("@fleet", ".*").may_run_on_master(live)

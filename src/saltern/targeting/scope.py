@@ -32,6 +32,8 @@ class Scope:
 
     def may_run_on_master(self, job: Job) -> bool:
         """`@runner`, `@wheel` and `@MODULE`, each alone or with a list of functions."""
+        if job.function == "fleet.diff" and job.kwargs.get("live") and not self.has_every_minion:
+            return False  # the proposal's templates would run as root on the hosts
         kind = "wheel" if is_wheel(job.function) else "runner"
         module, _, short_name = job.function.partition(".")
         names = {f"@{module}": short_name, f"@{kind}": job.function, f"@{kind}s": job.function}
