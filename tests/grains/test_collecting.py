@@ -36,7 +36,7 @@ def test_core_grains(site):
     assert grains["salternversion"] == saltern.__version__
     assert (grains["pid"], grains["nodename"]) == (os.getpid(), socket.gethostname())
     assert "127.0.0.1" in grains["ipv4"]
-    assert grains["fqdns"] == []
+    assert (grains["fqdns"], grains["package"]) == ([], "pip")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems need their tools")

@@ -31,3 +31,21 @@ def test_an_archive_with_a_password(site, password):
 def test_what_is_no_zip_archive(site):
     with pytest.raises(CommandError, match="not a ZIP file"):
         site.call("archive.is_encrypted", str(site.write("work/a.zip", "text")))
+
+
+def test_paths_can_be_templates(site):
+    site.configure(id="box")
+    file, named = site.write("work/box", "text"), f"{site.work}/{{{{ opts.id }}}}"
+
+    def call(function, *arguments, **more):
+        return site.call(f"archive.{function}", *arguments, template="jinja", **more)
+
+    for pack, unpack in (("zip", "unzip"), ("cmd_zip", "cmd_unzip")):
+        call(pack, f"{named}.{pack}.zip", "{{ opts.id }}", cwd=str(site.work))
+        call(unpack, f"{named}.{pack}.zip", f"{named}.{unpack}")
+        assert (site.work / f"box.{unpack}/box").read_text() == "text"
+    assert call("tar", "cvf", f"{named}.tar", "{{ opts.id }}", cwd=str(site.work)) == ["box"]
+    call("gzip", named)
+    assert not file.exists()
+    call("gunzip", f"{named}.gz")
+    assert file.read_text() == "text"

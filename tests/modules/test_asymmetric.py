@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from support.converging import converge, refusal
 
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, CommandError
 
 
 def key_pair(site, name, algo="ec"):
@@ -43,7 +43,6 @@ def test_openssl_accepts_a_signature(site, algo, more):
     [
         {"text": "a", "signature": "AAAA"},
         {"text": "a", "pubkey": "/a.pub"},
-        {"text": "a", "pubkey": "/a.pub", "signature": "/no/such.sig"},
         {"text": "a", "filename": "/a", "pubkey": "/a.pub", "signature": "AAAA"},
     ],
 )
@@ -77,3 +76,40 @@ def test_a_file_of_digests_can_be_signed(site):
     target = site.work / "app"
     assert "not be verified" in refusal(site, "file.managed", target, source_hash_sig=wrong, **how)
     converge(site, "file.managed", target, source_hash_sig=[wrong, right], **how)
+
+
+def test_what_cannot_be_read_counts_for_nothing_and_is_named(site):
+    private, public = key_pair(site, "own")
+    good, lost = site.call("asymmetric.sign", private, text="body"), "salt://lost"
+
+    def verdict(**given):
+        said = site.call("asymmetric.verify", "body", **given)
+        assert lost in said["message"]
+        return said["res"]
+
+    assert verdict(signature=[lost, "no signature!", good], signed_by_all=public) is True
+    assert verdict(signature=good, signed_by_any=[lost, public]) is True
+    assert verdict(signature=good, signed_by_all=[lost, public]) is False
+    assert verdict(signature=good, signed_by_any=lost) is False
+    assert verdict(signature=good, pubkey=lost) is False
+    assert verdict(signature=lost, pubkey=public) is False
+
+
+def test_the_parts_of_file_managed_check_signatures(site):
+    (private, public), source = key_pair(site, "own"), str(site.write("work/source", "body"))
+    digest = hashlib.sha256(b"body").hexdigest()
+    sums = str(site.write("work/SUMS", digest))
+    of_body, of_sums = (site.call("asymmetric.sign", private, text=t) for t in ("body", digest))
+    trust = {"sig_backend": "asymmetric", "signed_by_any": public}
+
+    def problem(**signed):
+        leading = (str(site.work / "app"), None, source, sums, *[None] * 5, "base", {}, {})
+        return site.call("file.get_managed", *leading, **signed, **trust)[2]
+
+    assert problem(signature=of_body, source_hash_sig=of_sums) == ""
+    assert "not be verified" in problem(signature=of_sums)
+    assert "not be verified" in problem(source_hash_sig=of_body)
+    how = {"source": source, "source_hash": sums, **trust}
+    assert site.call("file.get_source_sum", source_hash_sig=of_sums, **how)["hsum"] == digest
+    with pytest.raises(CommandError, match="not be verified"):
+        site.call("file.get_source_sum", source_hash_sig=of_body, **how)

@@ -119,3 +119,35 @@ def test_predictions_change_nothing(site):
     new, unset = str(site.work / "new"), [None] * 7
     assert site.call("file.check_file_meta", new, *unset, "base", "text") == {"newfile": new}
     assert (os.listdir(site.work), file.read_text()) == (["motd"], "port 1\n")
+
+
+@pytest.mark.parametrize(("new", "matters"), [("b\na\n", False), ("a\nc\n", True)])
+def test_the_parts_of_file_managed_tell_whether_a_change_matters(site, new, matters):
+    file, source = str(site.write("work/old", "a\nb\n")), str(site.write("work/new", new))
+    diff = site.call("file.get_diff", file, source)
+    assert site.call("file.get_diff", file, source, ignore_ordering=True) == [matters, diff]
+    leading = (file, source, "", *[None] * 6, {}, {}, "base")
+    changes = site.call("file.check_managed_changes", *leading)
+    said = site.call("file.check_managed_changes", *leading, ignore_ordering=True)
+    assert said == [matters, changes]
+    assert site.call("file.check_managed", *leading, ignore_ordering=True)[0] is None
+    leading = (file, source, {}, *[None] * 6, "base", "")
+    done = site.call("file.manage_file", *leading, ignore_ordering=True)
+    assert done.get("skip_req", False) is not matters
+
+
+def test_a_diff_of_a_template_can_be_hidden(site):
+    site.configure(obfuscate_templates=True)
+    files = [str(site.write(f"work/{name}", name)) for name in "ab"]
+    assert site.call("file.get_diff", *files, template="jinja") == "<Obfuscated Template>"
+    assert "+b" in site.call("file.get_diff", *files)
+
+
+def test_a_prediction_includes_the_selinux_label(site):
+    site.write("states/_modules/selinux.py", "def getenforce(): return 'Enforcing'")
+    site.call("saltutil.sync_modules")
+    leading = (str(site.write("work/conf", "")), *[None] * 7, "base")
+    changes = site.call("file.check_file_meta", *leading, setype="made_up_t")
+    assert changes["selinux"]["New"] == "Type: made_up_t"
+    with pytest.raises(ArgumentError, match="no plain file"):
+        site.call("file.check_perms", str(site.work), {}, None, None, None, setype="made_up_t")

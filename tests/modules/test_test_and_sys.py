@@ -137,6 +137,7 @@ def test_every_function_has_an_example(site):
 def test_argspec(site):
     want = {"args": ["ip_addr", "netmask"], "defaults": [None], "varargs": None, "kwargs": None}
     assert site.call("sys.argspec", "network.calc_net") == {"network.calc_net": want}
+    assert site.call("sys.argspec", "pillar.get")["pillar.get"]["defaults"][:2] == [None, False]
 
 
 def test_providers_have_the_names_of_salts_files(site):

@@ -181,7 +181,8 @@ def test_a_patch_that_half_applies_changes_nothing_but_the_reject_file(site):
     arguments = {"source": "salt://p", "reject_file": str(rejects)}
     assert site.state("file.patch", site.work, test=True, **arguments)["result"] is False
     assert not rejects.exists()
-    assert "not apply cleanly" in site.state("file.patch", site.work, **arguments)["comment"]
+    comment = site.state("file.patch", site.work, **arguments)["comment"]
+    assert "not apply cleanly" in comment and str(rejects) in comment
     assert "+y" in rejects.read_text()
     assert sorted(site.work.iterdir()) == files
     assert {file.read_text() for file in files} == {"1\n"}

@@ -52,3 +52,17 @@ def test_a_faulty_retention_rule_removes_nothing(site, retain):
     backup = site.write("work/backup", "")
     assert site.state("file.retention_schedule", site.work, retain=retain)["result"] is False
     assert backup.exists()
+
+
+@pytest.mark.parametrize(("zone", "kept"), [("UTC", ["eve", "night"]), ("Asia/Tokyo", ["eve"])])
+def test_a_day_of_backups_begins_in_the_given_zone(site, zone, kept):
+    for name, hour in (("eve", 23), ("night", 25)):
+        os.utime(site.write(f"work/{name}", ""), (0, hour * 3600))
+    site.state("file.retention_schedule", site.work, retain={"first_of_day": 9}, timezone=zone)
+    assert sorted(os.listdir(site.work)) == kept
+
+
+def test_an_unknown_zone_removes_nothing(site):
+    backup, retain = site.write("work/backup", ""), {"most_recent": 0}
+    done = site.state("file.retention_schedule", site.work, retain=retain, timezone="Mars/Base")
+    assert (done["result"], "Mars/Base" in done["comment"], backup.exists()) == (False, True, True)

@@ -122,6 +122,7 @@ def _software() -> dict[str, Any]:
         "saltversion": ".".join(map(str, saltern.SALT_VERSION)),
         "saltversioninfo": list(saltern.SALT_VERSION),
         "salternversion": saltern.__version__,
+        "package": "pip",  # a bundle too: trees take "onedir" to mean Salt's own paths
         "saltpath": os.path.dirname(saltern.__file__),
         "pythonexecutable": sys.executable,
         "pythonpath": list(sys.path),

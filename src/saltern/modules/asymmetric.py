@@ -3,12 +3,13 @@
 import base64
 import binascii
 import os
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import ec, padding, utils
 
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, SalternError
 from saltern.host.files import file_digest, read_chunks
 from saltern.modules.file.placing import write_file
 from saltern.modules.file.sources import fetch_source
@@ -81,7 +82,7 @@ def verify(
     """Check one or more signatures of a text or a file. The verdict is `res`.
 
     Give one `pubkey`, or lists of keys of which any or all must have signed. A key or a signature
-    is a path, a URL or the thing itself.
+    is a path, a URL or the thing itself. One that cannot be read counts for nothing.
 
     Example: salt '*' asymmetric.verify filename=/srv/app.tar.gz pubkey=/a.pub signature=/a.sig
     """
@@ -90,21 +91,36 @@ def verify(
         raise ArgumentError("Give the 'signature' to check")
     if bool(pubkey) == bool(signed_by_any or signed_by_all):
         raise ArgumentError("Give either 'pubkey', or 'signed_by_any' or 'signed_by_all'")
-    signatures = [_read_signature(_fetched(ctx, each)) for each in signature]
+    unread: list[str] = []
+
+    def readable(values: Sequence[Any], read: Callable[[Any], Any]) -> list[Any]:
+        found = []
+        for value in values:
+            try:
+                found.append(read(_fetched(ctx, value)))
+            except SalternError as error:
+                unread.append(str(error))
+        return found
+
+    signatures = readable(signature, _read_signature)
 
     def has_signed(signer: Any) -> bool:
-        key = load_public_key(_fetched(ctx, signer))
-        arguments = message.arguments(key_type(key), padding.PSS.AUTO)
-        return any(_is_valid(key, each, arguments) for each in signatures)
+        if not (keys := readable([signer], load_public_key)):
+            return False
+        arguments = message.arguments(key_type(keys[0]), padding.PSS.AUTO)
+        return any(_is_valid(keys[0], each, arguments) for each in signatures)
+
+    def verdict(is_good: bool, summary: str) -> dict[str, Any]:
+        return {"res": is_good, "message": "\n".join([summary, *unread])}
 
     if pubkey:
         is_valid = has_signed(pubkey)
-        return {"res": is_valid, "message": f"The signature is {'' if is_valid else 'not '}valid"}
+        return verdict(is_valid, "The signature is valid" if is_valid else "Invalid signature")
     if signed_by_any and not any(map(has_signed, signed_by_any)):
-        return {"res": False, "message": "None of the keys in 'signed_by_any' has signed it"}
+        return verdict(False, "None of the keys in 'signed_by_any' has signed it")
     if not all(map(has_signed, signed_by_all)):
-        return {"res": False, "message": "A key in 'signed_by_all' has not signed it"}
-    return {"res": True, "message": "All required keys have provided a signature"}
+        return verdict(False, "A key in 'signed_by_all' has not signed it")
+    return verdict(True, "All required keys have provided a signature")
 
 
 def _is_valid(key: Any, signature: bytes, arguments: list[Any]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from msgspec import NODEFAULT
+from msgspec import NODEFAULT, UNSET
 
 from saltern.registry import Context, execution
 from saltern.registry.functions import BuiltIn, Function, Kind
@@ -193,7 +193,7 @@ def _argspecs(ctx: Context, kind: Kind, pattern: str) -> dict[str, dict[str, Any
 
 def _argspec(function: Function) -> dict[str, Any]:
     defaults, more_args, more_keywords = _parameters(function)
-    optional = {name: value for name, value in defaults.items() if value is not NODEFAULT}
+    optional = {k: None if v is UNSET else v for k, v in defaults.items() if v is not NODEFAULT}
     return {
         "args": [*(name for name in defaults if name not in optional), *optional] or None,
         "defaults": list(optional.values()) or None,

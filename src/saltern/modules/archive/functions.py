@@ -1,7 +1,8 @@
-"""The `archive.*` execution functions."""
+"""The `archive.*` execution functions. `template` names an engine that renders the paths."""
 
 import os
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from saltern.errors import ArgumentError, CommandError
@@ -14,6 +15,7 @@ from saltern.modules.archive.reading import Archive
 from saltern.modules.archive.unpacking import Staging, trimmed, unpack
 from saltern.modules.cmd.executing import split_words
 from saltern.modules.file.sources import fetch_source
+from saltern.modules.file.sourcetext import render_template
 from saltern.registry import Context, execution
 from saltern.registry.types import Names, absolute
 
@@ -56,7 +58,7 @@ def list_members(
     return {group: getattr(contents, group) for group in groups}
 
 
-@execution("archive.unzip", effect="writes", unsupported=("template", "runas"))
+@execution("archive.unzip", effect="writes", unsupported=("runas",))
 def unzip(
     ctx: Context,
     zip_file: str,
@@ -67,11 +69,13 @@ def unzip(
     trim_output: Any = False,
     password: str | None = None,
     extract_perms: bool = True,
+    template: str | None = None,
 ) -> list[str]:
     """Unpack a zip archive into `dest`, except for `excludes`, and name what it held.
 
     Example: salt '*' archive.unzip /tmp/site.zip /srv/www excludes=README
     """
+    zip_file, dest = _rendered(ctx, template, zip_file, dest)
     target = os.path.abspath(dest)
     archive = Archive(zip_file, "zip", zip_file, password)
     with ctx.applier.hold(target), Staging.inside(target) as staging:
@@ -81,9 +85,15 @@ def unzip(
     return report
 
 
-@execution("archive.zip", effect="writes", unsupported=("template", "runas"))
+@execution("archive.zip", effect="writes", unsupported=("runas",))
 def make_zip(
-    ctx: Context, zip_file: str, sources: Names, *, cwd: str | None = None, zip64: bool = True
+    ctx: Context,
+    zip_file: str,
+    sources: Names,
+    *,
+    cwd: str | None = None,
+    zip64: bool = True,
+    template: str | None = None,
 ) -> list[str]:
     """Pack files and folders (a list or comma-separated, with globs) into a zip archive.
 
@@ -93,6 +103,7 @@ def make_zip(
     """
     import zipfile
 
+    zip_file, sources = _rendered(ctx, template, zip_file)[0], _rendered(ctx, template, *sources)
     base = absolute(cwd) if cwd else "/"
     if not cwd and not all(map(os.path.isabs, sources)):
         raise ArgumentError("Relative paths require the 'cwd' parameter")
@@ -139,19 +150,26 @@ def is_encrypted(
             source.discard()
 
 
-@execution("archive.cmd_zip", effect="writes", unsupported=("template",))
+@execution("archive.cmd_zip", effect="writes")
 def cmd_zip(
-    ctx: Context, zip_file: str, sources: Names, *, cwd: str | None = None, runas: str | None = None
+    ctx: Context,
+    zip_file: str,
+    sources: Names,
+    *,
+    cwd: str | None = None,
+    runas: str | None = None,
+    template: str | None = None,
 ) -> list[str]:
     """Pack files and folders with the `zip` program, and give its output by lines.
 
     Example: salt '*' archive.cmd_zip /tmp/logs.zip 'nginx,syslog*' cwd=/var/log
     """
-    command = ["zip", "-r", operand(zip_file, "file"), "--", *_expand(sources, cwd)]
+    zip_file, *paths = _rendered(ctx, template, zip_file, *sources)
+    command = ["zip", "-r", operand(zip_file, "file"), "--", *_expand(paths, cwd)]
     return _output(command, runas, cwd)
 
 
-@execution("archive.cmd_unzip", effect="writes", unsupported=("template",))
+@execution("archive.cmd_unzip", effect="writes")
 def cmd_unzip(
     ctx: Context,
     zip_file: str,
@@ -162,11 +180,13 @@ def cmd_unzip(
     runas: str | None = None,
     trim_output: Any = False,
     password: str | None = None,
+    template: str | None = None,
 ) -> list[str]:
     """Unpack with the `unzip` program, and give its output by lines. `options=-o` overwrites.
 
     Example: salt '*' archive.cmd_unzip /tmp/site.zip /srv/www excludes=README
     """
+    zip_file, dest = _rendered(ctx, template, zip_file, dest)
     command = ["unzip", *split_words(options), operand(zip_file, "file"), "-d", dest]
     command += ["-x", *excludes] if excludes else []
     # Unlike a command line, the environment is closed to other users.
@@ -175,7 +195,7 @@ def cmd_unzip(
     return trimmed(done.stdout.splitlines(), trim_output, with_note=True)
 
 
-@execution("archive.tar", effect="writes", unsupported=("template",))
+@execution("archive.tar", effect="writes")
 def tar(
     ctx: Context,
     options: str,
@@ -185,6 +205,7 @@ def tar(
     cwd: str | None = None,
     *,
     runas: str | None = None,
+    template: str | None = None,
 ) -> list[str]:
     """Run `tar OPTIONS TARFILE [-C DEST] SOURCES`, and give its output by lines.
 
@@ -192,37 +213,56 @@ def tar(
     """
     if not options:
         raise ArgumentError("Tar options can not be empty")
+    tarfile, dest, *paths = _rendered(ctx, template, tarfile, dest or "", *sources)
     place = ["-C", dest] if dest else []
-    return _output(["tar", *options.split(), tarfile, *place, *_expand(sources, cwd)], runas, cwd)
+    return _output(["tar", *options.split(), tarfile, *place, *_expand(paths, cwd)], runas, cwd)
 
 
-@execution("archive.gzip", effect="writes", unsupported=("template",))
+@execution("archive.gzip", effect="writes")
 def gzip(
-    ctx: Context, sourcefile: str, *, runas: str | None = None, options: str | None = None
+    ctx: Context,
+    sourcefile: str,
+    *,
+    runas: str | None = None,
+    options: str | None = None,
+    template: str | None = None,
 ) -> list[str]:
     """Compress a file in place with `gzip`.
 
     Example: salt '*' archive.gzip /var/log/app.log.1 options=-9
     """
+    [sourcefile] = _rendered(ctx, template, sourcefile)
     return _output(["gzip", *(options or "").split(), "--", sourcefile], runas)
 
 
-@execution("archive.gunzip", effect="writes", unsupported=("template",))
+@execution("archive.gunzip", effect="writes")
 def gunzip(
-    ctx: Context, gzipfile: str, *, runas: str | None = None, options: str | None = None
+    ctx: Context,
+    gzipfile: str,
+    *,
+    runas: str | None = None,
+    options: str | None = None,
+    template: str | None = None,
 ) -> list[str]:
     """Decompress a file in place with `gunzip`.
 
     Example: salt '*' archive.gunzip /var/log/app.log.1.gz
     """
+    [gzipfile] = _rendered(ctx, template, gzipfile)
     return _output(["gunzip", *(options or "").split(), "--", gzipfile], runas)
+
+
+def _rendered(ctx: Context, engine: str | None, *paths: str) -> tuple[str, ...]:
+    if not engine:
+        return paths
+    return tuple(render_template(ctx, path, "<path>", ctx.saltenv, {}, engine) for path in paths)
 
 
 def _output(command: list[str], runas: str | None, cwd: str | None = None) -> list[str]:
     return run(command, cwd=cwd, runas=runas, merge_stderr=True, check=True).stdout.splitlines()
 
 
-def _expand(sources: Names, cwd: str | None) -> list[str]:
+def _expand(sources: Iterable[str], cwd: str | None) -> list[str]:
     from glob import glob
 
     return [path for each in sources for path in sorted(glob(each, root_dir=cwd)) or [each]]

@@ -2,7 +2,9 @@
 
 import io
 import os
+from typing import Any
 
+from saltern.modules.file.cosmetic import Cosmetic
 from saltern.modules.file.edits.text import HIDDEN
 from saltern.modules.file.sources import fetch_source
 from saltern.registry import Context, execution
@@ -22,8 +24,14 @@ def get_diff(
     show_changes: bool = True,
     source_hash_file1: str | None = None,
     source_hash_file2: str | None = None,
-) -> str:
+    *,
+    template: Any = False,
+    cosmetic: Cosmetic,
+) -> str | list[Any]:
     """Give the unified diff of two paths or URLs; "" if they are the same.
+
+    `template` says that one was rendered, for `obfuscate_templates`. With an `ignore_*` argument of
+    `file.managed`, the answer is a pair: whether the difference matters, and the diff.
 
     Example: salt '*' file.get_diff /etc/motd salt://motd
     """
@@ -32,12 +40,16 @@ def get_diff(
         for url, digest in ((file1, source_hash_file1), (file2, source_hash_file2))
     )
     if old.digest() == new.digest():
-        return ""
-    if not show_changes:
-        return HIDDEN
-    paths = (old.local_path(), new.local_path())
-    names = paths if show_filenames else ("", "")
-    return describe_difference(read_for_diff(paths[0]), read_for_diff(paths[1]), names)
+        diff = ""
+    elif template and ctx.config.obfuscate_templates:
+        diff = "<Obfuscated Template>"
+    elif not show_changes:
+        diff = HIDDEN
+    else:
+        paths = (old.local_path(), new.local_path())
+        names = paths if show_filenames else ("", "")
+        diff = describe_difference(read_for_diff(paths[0]), read_for_diff(paths[1]), names)
+    return [not cosmetic.covers(old.read(), new.read()), diff] if cosmetic else diff
 
 
 def read_for_diff(path: str) -> bytes:

@@ -9,15 +9,19 @@ import tempfile
 from codecs import BOM_UTF8
 from typing import Any
 
+from msgspec.structs import asdict
+
 from saltern.engine.converging import converge
 from saltern.errors import ArgumentError, SalternError
 from saltern.host.accounts import group_name, user_name
 from saltern.host.files import file_digest
 from saltern.modules.file.checksums import find_checksum
+from saltern.modules.file.signatures import Signers
 from saltern.modules.file.sources import (
     Verification,
+    check_signature,
     expected_checksum,
-    fetch_source,
+    find_source,
     pick_source,
 )
 from saltern.modules.file.sourcetext import (
@@ -26,11 +30,25 @@ from saltern.modules.file.sourcetext import (
     is_binary_source,
     render_template,
 )
-from saltern.registry import Context, Outcome, execution
+from saltern.registry import ArgumentGroup, Context, Outcome, execution
 from saltern.registry.functions import find_built_in
 from saltern.registry.types import Table, absolute, show_mode
 
 _RENDERED = "saltern-rendered-"
+
+
+class Label(ArgumentGroup, frozen=True, kw_only=True):
+    """Parts of an SELinux label."""
+
+    seuser: str | None = None
+    serole: str | None = None
+    setype: str | None = None
+    serange: str | None = None
+
+    def arguments(self) -> dict[str, Any]:
+        """As `file.managed` takes them."""
+        given = {key: value for key, value in asdict(self).items() if value}
+        return {"selinux": given} if given else {}
 
 
 @execution("file.source_list", effect="reads")
@@ -54,6 +72,9 @@ def get_source_sum(
     source_hash_name: str | None = None,
     saltenv: str | None = None,
     verify_ssl: bool = True,
+    source_hash_sig: Any = None,
+    *,
+    signers: Signers,
 ) -> dict[str, str]:
     """Read a `source_hash` in any of its forms, as `hash_type` and `hsum`.
 
@@ -63,6 +84,8 @@ def get_source_sum(
         source_hash=_in_environment(source_hash, saltenv),
         source_hash_name=source_hash_name,
         verify_ssl=verify_ssl,
+        source_hash_sig=source_hash_sig,
+        **asdict(signers),
     )
     if checksum := expected_checksum(ctx, source, how, file_name):
         return {"hash_type": checksum.algorithm, "hsum": checksum.value}
@@ -119,6 +142,10 @@ def get_managed(
     skip_verify: bool = False,
     verify_ssl: bool = True,
     use_etag: bool = False,
+    source_hash_sig: Any = None,
+    *,
+    signature: Any = None,
+    signers: Signers,
     **variables: Any,
 ) -> list[Any]:
     """Fetch and render a source. Gives a local file, its digest, and an error's text or "".
@@ -129,15 +156,19 @@ def get_managed(
     """
     if not source:
         return ["", {}, ""]
-    if signed := [key for key in ("signature", "source_hash_sig") if variables.get(key)]:
-        raise ArgumentError(f"file.get_managed: Saltern does not support '{signed[0]}' here")
-    how: dict[str, Any] = {
-        "source_hash_name": source_hash_name,
-        "verify_ssl": verify_ssl,
-        "use_etag": use_etag,
-    }
+    how = Verification(
+        source_hash=source_hash or "",
+        source_hash_name=source_hash_name,
+        skip_verify=skip_verify,
+        verify_ssl=verify_ssl,
+        use_etag=use_etag,
+        source_hash_sig=source_hash_sig,
+        signature=signature,
+        **asdict(signers),
+    )
     try:
-        found = fetch_source(ctx, source, source_hash, skip_verify, saltenv=saltenv, **how)
+        found = find_source(ctx, source, how, saltenv=saltenv, destination=name)
+        check_signature(ctx, found, how)
         path = found.local_path()
         if template and not is_binary_source(found.read()):
             facts = {"name": name, "source": source, "user": user, "group": group, "mode": mode}
@@ -175,6 +206,8 @@ def manage_file(
     follow_symlinks: bool = True,
     skip_verify: bool = False,
     keep_mode: bool = False,
+    *,
+    label: Label,
     **more: Any,
 ) -> dict[str, Any]:
     """Give `name` the content of the local file `sfn`, or else of `source` or `contents`.
@@ -186,7 +219,7 @@ def manage_file(
     arguments = {"user": user, "group": group, "mode": "keep" if keep_mode else mode}
     arguments |= {"attrs": attrs or None, "backup": backup, "makedirs": makedirs}
     arguments |= {"dir_mode": dir_mode, "follow_symlinks": follow_symlinks}
-    arguments |= {"show_changes": show_changes, "skip_verify": skip_verify}
+    arguments |= {"show_changes": show_changes, "skip_verify": skip_verify, **label.arguments()}
     arguments |= content_arguments(sfn, source, source_sum, contents, saltenv)
     try:
         return _report(ret, name, run_state(ctx, "file.managed", name, more | arguments))
@@ -194,9 +227,7 @@ def manage_file(
         discard_rendered(sfn)
 
 
-@execution(
-    "file.check_perms", effect="writes", unsupported=("seuser", "serole", "setype", "serange")
-)
+@execution("file.check_perms", effect="writes")
 def check_perms(
     ctx: Context,
     name: str,
@@ -206,6 +237,8 @@ def check_perms(
     mode: Any,
     attrs: str | None = None,
     follow_symlinks: bool = False,
+    *,
+    label: Label,
 ) -> list[dict[str, Any]]:
     """Set an owner and a mode. Gives the state result `ret` with the changes, and the old values.
 
@@ -215,7 +248,9 @@ def check_perms(
     found = os.stat(path, follow_symlinks=follow_symlinks)
     before = {"luser": user_name(found.st_uid), "lgroup": group_name(found.st_gid)}
     before["lmode"] = show_mode(found.st_mode)
-    arguments = {"user": user, "group": group, "mode": mode}
+    arguments = {"user": user, "group": group, "mode": mode, **label.arguments()}
+    if "selinux" in arguments and not stat.S_ISREG(found.st_mode):
+        raise ArgumentError(f"{path} is no plain file. Label it with file.set_selinux_context.")
     if stat.S_ISLNK(found.st_mode):
         outcome = run_state(ctx, "file.symlink", path, arguments | {"target": os.readlink(path)})
     elif stat.S_ISDIR(found.st_mode):
@@ -268,6 +303,7 @@ def run_state(
 def _report(ret: Any, name: str, outcome: Outcome) -> dict[str, Any]:
     earlier: dict[str, Any] = {"name": name, "result": True, "changes": {}} | (ret or {})
     return earlier | {
+        **outcome.extra,
         "result": earlier["result"] if outcome.result is True else outcome.result,
         "comment": outcome.comment,
         "changes": earlier["changes"] | outcome.changes,

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from msgspec.structs import asdict
+
 from saltern.errors import CommandError
+from saltern.modules.file.cosmetic import Cosmetic
 from saltern.modules.file.managing import (
+    Label,
     content_arguments,
     discard_rendered,
-    get_managed,
     run_state,
     source_list,
 )
@@ -31,19 +34,24 @@ def check_file_meta(
     verify_ssl: bool = True,
     follow_symlinks: bool = True,
     new_file_diff: bool = False,
-) -> dict[str, Any]:
+    label: Label,
+    cosmetic: Cosmetic,
+) -> dict[str, Any] | list[Any]:
     """Give the changes that would make `name` like the local file `sfn`, `source` or `contents`.
+
+    With an `ignore_*` argument of `file.managed`, give whether they matter and then the changes.
 
     Example: salt '*' file.check_file_meta /etc/motd '' salt://motd {} root root 644 None base
     """
     arguments = content_arguments(sfn, source, source_sum, contents, saltenv)
     arguments |= {"user": user, "group": group, "mode": mode, "attrs": attrs or None}
     arguments |= {"verify_ssl": verify_ssl, "follow_symlinks": follow_symlinks}
-    arguments |= {"new_file_diff": new_file_diff}
+    arguments |= {"new_file_diff": new_file_diff, **label.arguments(), **asdict(cosmetic)}
     outcome = run_state(ctx, "file.managed", name, arguments, dry_run=True)
     if outcome.result is False:
         raise CommandError(outcome.comment)
-    return outcome.changes
+    matters = bool(outcome.changes) and not outcome.extra.get("skip_req")
+    return [matters, outcome.changes] if cosmetic else outcome.changes
 
 
 @execution("file.check_managed_changes", effect="writes", only_renders=True)
@@ -68,6 +76,8 @@ def check_managed_changes(
     verify_ssl: bool = True,
     follow_symlinks: bool = True,
     new_file_diff: bool = False,
+    label: Label,
+    cosmetic: Cosmetic,
     **variables: Any,
 ) -> dict[str, Any] | list[Any]:
     """Give the changes that `file.managed` would make; or False and the cause, in a list.
@@ -79,7 +89,7 @@ def check_managed_changes(
         source, source_hash = source_list(ctx, source, source_hash, saltenv)
         origin = (name, template, source, source_hash, source_hash_name, user, group, mode, attrs)
         how = (saltenv, context, defaults, skip_verify, verify_ssl)
-        sfn, _, problem = get_managed(ctx, *origin, *how, **variables)
+        sfn, _, problem = ctx.call_internal("file.get_managed", *origin, *how, **variables)
         if problem:
             return [False, problem]
         if keep_mode and source:
@@ -87,7 +97,9 @@ def check_managed_changes(
     more: dict[str, Any] = {"follow_symlinks": follow_symlinks, "new_file_diff": new_file_diff}
     try:
         wanted = (user, group, mode, attrs, saltenv, contents)
-        return check_file_meta(ctx, name, sfn, None, None, *wanted, **more)
+        return check_file_meta(
+            ctx, name, sfn, None, None, *wanted, label=label, cosmetic=cosmetic, **more
+        )
     finally:
         discard_rendered(sfn)
 
@@ -100,7 +112,9 @@ def check_managed(ctx: Context, name: str, *args: Any, **kwargs: Any) -> list[An
     """
     changes = ctx.call_internal("file.check_managed_changes", name, *args, **kwargs)
     if isinstance(changes, list):
-        return changes
+        if isinstance(changes[1], str):
+            return changes
+        changes = changes[1]
     if not changes:
         return [True, f"The file {name} is in the correct state"]
     lines = "".join(f"{key}: {value}\n" for key, value in changes.items())

@@ -3,6 +3,7 @@
 from typing import Any
 
 from saltern.errors import ArgumentError, StateError
+from saltern.modules.file.cosmetic import Cosmetic
 from saltern.modules.file.sources import (
     MissingSourceError,
     Source,
@@ -12,7 +13,7 @@ from saltern.modules.file.sources import (
 )
 from saltern.modules.file.sourcetext import Templating
 from saltern.ops import Access, Parents
-from saltern.registry import Plan, ReadContext, state
+from saltern.registry import Change, Plan, ReadContext, Step, state
 from saltern.registry.types import AbsolutePath, Mode, Table, parse_mode, show_mode
 from saltern.states.file.access import Ownership, WindowsAccess, folder_mode_for
 from saltern.states.file.content import (
@@ -24,8 +25,11 @@ from saltern.states.file.content import (
     render_source,
     render_text,
 )
-from saltern.states.file.cosmetic import UNNOTICED, Cosmetic
 from saltern.states.file.writing import WantedFile, Writing, plan_file
+
+_SKIPPED = Change(extra={"skip_req": True})
+# With this step in a plan, `watch`, `onchanges` and `prereq` pass over its changes.
+_UNNOTICED = Step(predicted=_SKIPPED, done=_SKIPPED)
 
 
 @state("file.managed")
@@ -122,8 +126,8 @@ def managed(
         from saltern.states.file.attributes import plan_attributes
 
         steps = plan_attributes(ctx, name, attrs, steps)
-    if steps and cosmetic.covers(ctx, name, content):
-        steps = [UNNOTICED, *steps]
+    if steps and cosmetic and _only_tidies(ctx, name, content, cosmetic):
+        steps = [_UNNOTICED, *steps]
     comment = f"File {name} is in the correct state"
     if content is None:
         comment = f"File {name} exists with proper permissions. No changes made."
@@ -142,6 +146,12 @@ def template_facts(ctx: ReadContext, name: str, access: Access) -> dict[str, Any
         facts = {k: v for k, v in ctx.state.low.items() if k not in own and k[:2] != "__"}
     mode = None if access.mode is None else show_mode(access.mode)
     return facts | {"name": name, "user": access.user, "group": access.group, "mode": mode}
+
+
+def _only_tidies(ctx: ReadContext, name: str, content: Content | None, cosmetic: Cosmetic) -> bool:
+    if content is None or not ctx.host.is_file(name):
+        return False
+    return cosmetic.covers(ctx.host.read_bytes(name), content.read(ctx))
 
 
 def _own_keywords(ctx: ReadContext) -> frozenset[str]:

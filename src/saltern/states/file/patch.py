@@ -3,6 +3,8 @@
 import shlex
 from typing import Any
 
+from msgspec.structs import replace
+
 from saltern.errors import ArgumentError, StateError
 from saltern.modules.file.patch import patch_command, try_patch
 from saltern.modules.file.sourcetext import Templating, source_text
@@ -74,12 +76,14 @@ def patch(
     summary = "Patch would not apply cleanly, no changes made."
     said = f"{trial['stdout']}\n{trial['stderr']}".strip()
     failure = showing.report(Change(f"{summary}\n{said}", result=False), summary)
-    save_rejects = None
+    save_rejects, done = None, failure
     if reject_file:
+        saved = f"{failure.comment}\nThe rejected hunks are in {reject_file}"
+        done = replace(failure, comment=saved)
         command = patch_command(found.path, [*words, "-r", reject_file, "-o", "-"])
         stdin = ctx.contents.add(diff.encode(errors="surrogateescape"))
         save_rejects = Run(command, check=False, stdin=stdin)
-    return Plan([Step(op=save_rejects, expect=found, predicted=failure, done=failure)])
+    return Plan([Step(op=save_rejects, expect=found, predicted=failure, done=done)])
 
 
 @reporter

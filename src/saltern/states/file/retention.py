@@ -1,8 +1,9 @@
 """file.retention_schedule."""
 
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from saltern.errors import ArgumentError, StateError
 from saltern.host import paths
@@ -20,15 +21,20 @@ _PERIODS: dict[str, Callable[[datetime], object]] = {
 }
 
 
-@state("file.retention_schedule", unsupported=("timezone",))
+@state("file.retention_schedule")
 def retention_schedule(
-    ctx: ReadContext, name: AbsolutePath, retain: Any, strptime_format: str | None = None
+    ctx: ReadContext,
+    name: AbsolutePath,
+    retain: Any,
+    strptime_format: str | None = None,
+    timezone: str | None = None,
 ) -> Plan:
     """Thin out a folder of backups: remove each entry that no rule in `retain` keeps.
 
     The rules are `most_recent` and `first_of_hour`, `_day`, `_week`, `_month` and `_year`, each
     with a count or `all`. As in Salt, `first_of_week` keeps one more than its count. An entry's
     time is its mtime or, with `strptime_format`, in its name; a name that does not fit is kept.
+    An mtime is read in `timezone`, such as `Europe/Oslo`, or else in the host's.
 
     Example:
         /var/backups/db:
@@ -40,7 +46,9 @@ def retention_schedule(
     if not ctx.host.is_folder(name):
         raise StateError(f"{name} does not exist or is not a directory.")
     entries = {paths.basename(found.path): found for found in ctx.host.walk(name, max_depth=1)}
-    times = {key: when for key in entries if (when := _time_of(entries[key], strptime_format))}
+    zone = _zone(timezone)
+    dated = {key: _time_of(found, strptime_format, zone) for key, found in entries.items()}
+    times = {key: when for key, when in dated.items() if when}
     kept = retained(times, counts)
     surplus = sorted(times.keys() - kept, reverse=True)
     summary = f"{len(surplus)} backups were removed from {name}."
@@ -77,9 +85,18 @@ def _counts(retain: Any) -> dict[str, int | None]:
     return {rule: None if count == "all" else int(count) for rule, count in retain.items()}
 
 
-def _time_of(found: Found, pattern: str | None) -> datetime | None:
+def _zone(name: str | None) -> tzinfo | None:
+    if name in (None, "None"):  # YAML reads the None of Salt's example as text
+        return None
+    try:
+        return ZoneInfo(str(name))
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ArgumentError(f"'timezone' must name a time zone, not {name!r}") from None
+
+
+def _time_of(found: Found, pattern: str | None, zone: tzinfo | None) -> datetime | None:
     if not pattern:
-        return datetime.fromtimestamp(found.mtime)
+        return datetime.fromtimestamp(found.mtime, zone)
     try:
         return datetime.strptime(paths.basename(found.path), pattern)
     except ValueError:
