@@ -90,14 +90,14 @@ def test_migrate_names_the_modules_that_settings_ask_for_and_saltern_lacks(maste
         "master_tops": {"ext_nodes": "true", "mongo": {}},
         "event_return": ["syslog", "kafka"],
         "external_auth": {"ldap": {}, "sharedsecret": {}},
-        "renderer": "mako|yaml",
+        "renderer": "genshi|yaml",
     }
     write(master.config_dir / "master.d/more.conf", json.dumps(settings))
     before = files_of(master)
     report = migrate(master, "--dry-run", "--no-check")
     assert (report.returncode, report.stderr, files_of(master)) == (1, "", before)
     errors = [line for line in report.stdout.splitlines() if "error: " in line]
-    lacking = ("s3fs", "sharedsecret is empty", "mako", "no_such_library", "vault", "mongo")
+    lacking = ("s3fs", "sharedsecret is empty", "genshi", "no_such_library", "vault", "mongo")
     assert all(name in line for name, line in zip(lacking, errors, strict=True)), errors
     for warning in ("event_return: 'kafka' is neither", "external_auth: Saltern lacks 'ldap'"):
         assert f"warning: {warning}" in report.stdout

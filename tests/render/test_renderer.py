@@ -77,7 +77,7 @@ def test_pipelines(site, text, expected):
         ("#!py\ndef run(:", 2, "Python syntax error"),
         ("#!py\nimport sys\nsys.exit(3)", 3, "SystemExit"),
         ("#!py\n", None, "run()"),
-        ("#!mako|yaml\n", None, "'mako' is not available"),
+        ("#!genshi|yaml\n", None, "'genshi' is not available"),
         ("#!yaml|jinja\na: 1", None, "needs text"),
         ('#jinja2: {"block_start_string": "{{"}\n', None, "bad Jinja options"),
         ('#jinja2: {"newline_sequence": 1}\n', None, "newline_sequence"),

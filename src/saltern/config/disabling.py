@@ -9,6 +9,7 @@ _ALLOWING = {"modules": "whitelist_modules", "states": "whitelist_state_modules"
 
 def disabled_names(config: Config, kind: str) -> Sequence[str]:
     """`kind` is named as users' folders are: "states" for `_states`."""
+    kind = "renders" if kind == "renderers" else kind
     return getattr(config, f"disable_{kind.removesuffix('s')}s", ())
 
 

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(ge=0)]
+MergingStrategy = Literal["smart", "recurse", "aggregate", "overwrite", "none"]
 Roots = dict[str, list[str]]
 LogLevel = Literal[
     "all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet"
@@ -49,6 +50,7 @@ class Config(Struct, kw_only=True):
     beacons_dirs: list[str] = []
     proxy_dirs: list[str] = []
     sdb_dirs: list[str] = []
+    render_dirs: list[str] = []
     providers: dict[str, str] = {}
     disable_states: list[str] = []
     whitelist_state_modules: list[str] = []
@@ -129,7 +131,7 @@ class Config(Struct, kw_only=True):
     )
     pillarenv: str | None = None
     pillarenv_from_saltenv: bool = False
-    pillar_source_merging_strategy: Literal["smart", "recurse", "overwrite", "none"] = "smart"
+    pillar_source_merging_strategy: MergingStrategy = "smart"
     pillar_merge_lists: bool = False
     pillar_includes_override_sls: bool = False
     pillar_raise_on_missing: bool = False

@@ -27,10 +27,10 @@ _STANDARD = "tag:yaml.org,2002:"
 _UNFINISHED = object()
 
 
-def build(text: str, file: str) -> Any:
+def build(text: str, file: str, builder: "type[Builder] | None" = None) -> Any:
     """Parse one document. No two parts of the result are the same list or dict."""
     try:
-        return _Builder(text, file).document()
+        return (builder or Builder)(text, file).document()
     except MarkedYAMLError as error:
         raise _syntax_error(error, text, file) from None
     except ReaderError as error:
@@ -51,7 +51,9 @@ class _Plain(dict[str, Any]):
         return value
 
 
-class _Builder:
+class Builder:
+    _copy: Callable[[Any], Any] = staticmethod(copy_data)
+
     def __init__(self, text: str, file: str) -> None:
         self._text, self._file = text, file
         self._next: Callable[[], Any] = CParser(text).get_event
@@ -69,7 +71,7 @@ class _Builder:
         self._next()
         if type(event := self._next()) is not StreamEndEvent:
             raise self._error("a second document starts here, but only one is allowed", event)
-        return copy_data(value) if self._expansion else value
+        return self._copy(value) if self._expansion else value
 
     def _value(self, event: Any, depth: int) -> Any:
         kind, anchor = type(event), event.anchor
@@ -132,7 +134,7 @@ class _Builder:
         value = self._value(event, depth)
         merged: dict[Any, Any] = {}
         for source in reversed(value) if type(value) is list else [value]:
-            if type(source) is not dict:
+            if not isinstance(source, dict):
                 raise self._error("'<<' takes a mapping or a list of mappings", event)
             merged |= source
         return merged

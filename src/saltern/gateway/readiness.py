@@ -95,7 +95,8 @@ def _refused_at_start(config: MasterConfig) -> Iterator[str]:
         except ConfigError as error:
             yield str(error)
     try:
-        choose_pipeline("", "", config)
+        own = context_for_runner(config).extensions.sources("renderers")
+        choose_pipeline("", "", config, own=own)
     except RenderError as error:
         yield f"renderer: {error.cause}"
 

@@ -25,8 +25,8 @@ from typing import Any, NamedTuple
 # What daemons and jobs import. Those that only draw a command's output are left out.
 PACKAGES = (
     *("saltern", "cronsim", "cryptography", "dateutil", "distro", "dulwich", "jinja2"),
-    *("markupsafe", "msgpack", "msgspec", "packaging", "psutil", "regex", "tomli_w", "tomlkit"),
-    *("urllib3", "yaml", "zmq"),
+    *("mako", "markupsafe", "msgpack", "msgspec", "nacl", "packaging", "psutil", "regex"),
+    *("tomli_w", "tomlkit", "urllib3", "yaml", "zmq"),
 )
 
 _HAS_PROC = sys.platform == "linux"

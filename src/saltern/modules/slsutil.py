@@ -50,7 +50,9 @@ def merge(
     Example: salt '*' slsutil.merge '{a: [1]}' '{a: [2]}' merge_lists=True
     """
     base, other = expect_mapping(obj_a, "obj_a"), expect_mapping(obj_b, "obj_b")
-    if strategy == "aggregate":  # it differs only for yamlex's tags, which cannot occur here
+    if (
+        strategy == "aggregate"
+    ):  # it differs only for yamlex's tags, which only pillar's sources keep
         strategy = "overwrite"
     return merging.merge(base, other, strategy, merge_lists)
 

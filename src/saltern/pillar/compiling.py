@@ -83,6 +83,7 @@ def finish(render: Rendering, override: Data | None = None, trusts_override: boo
         pillar = _from_all_sources(render, (trusts_override and override) or {})
         render.record("override", override or {})
         render.merge(pillar, override or {})
+        pillar = copy_data(pillar) if render.aggregates else pillar  # without the marks
     except PillarError:
         raise
     except (SalternError, OSError, RecursionError) as error:

@@ -63,8 +63,19 @@ class Rendering:
         finally:
             self.ctx.config = self.config
 
+    @property
+    def aggregates(self) -> bool:
+        """Whether sources are merged by the marks that `yamlex` leaves in them."""
+        strategy, renderer = self.config.pillar_source_merging_strategy, self.config.renderer
+        is_yamlex = renderer.endswith("yamlex") or renderer.startswith("yamlex_")
+        return strategy == "aggregate" or (strategy == "smart" and is_yamlex)
+
     def merge(self, dest: Data, other: Mapping[Any, Any]) -> Data:
         """Lay a copy of `other` over `dest`, in place: copying `dest` each time is quadratic."""
+        if self.aggregates:
+            from saltern.dialect.aggregating import merge_aggregating
+
+            return merge_aggregating(dest, dict(other))
         strategy, additions = self.config.pillar_source_merging_strategy, copy_data(other)
         if strategy == "overwrite":
             dest.update(additions)

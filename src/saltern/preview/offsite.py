@@ -125,7 +125,7 @@ class _UnloadedCode:
 
     @cached_property
     def _modules(self) -> dict[str, dict[str, str]]:
-        return {kind: self._list(kind) for kind in ("modules", "states")}
+        return {kind: self._list(kind) for kind in ("modules", "states", "renderers")}
 
     def _list(self, kind: Kind) -> dict[str, str]:
         found: dict[str, str] = {}

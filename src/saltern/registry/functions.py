@@ -21,8 +21,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # As in the names of users' folders: `_modules`, `_states` and so on.
 Kind = Literal[
-    "modules", "states", "runners", "pillar", "returners", "tops", "beacons", "proxy", "sdb"
-]
+    "modules", "states", "runners", "pillar", "returners", "tops", "beacons", "proxy", "sdb",
+    "renderers", "engines", "queues",
+]  # fmt: skip
 
 # The most that a call can do, whatever its arguments. What a function does through `ctx.call`
 # does not count, since that call has an effect of its own.

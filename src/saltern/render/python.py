@@ -1,24 +1,26 @@
 """The `py` renderer: a Python file whose `run()` returns the result."""
 
+from collections.abc import Mapping
 from traceback import walk_tb
 from typing import Any
 
 from saltern.errors import RenderError, SalternError
+from saltern.render.hosts.printing import follow_output
 from saltern.render.source import Source
 
 
 def render_python(text: str, source: Source) -> Any:
-    names = _namespace(source)
+    names = namespace(source)
     try:
         exec(compile(text, source.file, "exec", dont_inherit=True), names)
         if callable(run := names.get("run")):
-            return run()
+            return follow_output(source.ctx, run())
     except (Exception, SystemExit) as error:  # noqa: BLE001 - a user's code may raise anything
-        raise _locate(error, text, source.file) from None
+        raise locate(error, {source.file: text}, source.file) from None
     raise RenderError("the py renderer needs a function named run()", source.file)
 
 
-def _namespace(source: Source) -> dict[str, Any]:
+def namespace(source: Source) -> dict[str, Any]:
     ctx = source.ctx
     names = dict(ctx.extensions.namespace())
     data = {"grains": names["__grains__"], "pillar": ctx.pillar, "opts": ctx.opts}
@@ -30,10 +32,14 @@ def _namespace(source: Source) -> dict[str, Any]:
     return names | source.variables
 
 
-def _locate(error: BaseException, text: str, file: str) -> RenderError:
+def locate(error: BaseException, texts: Mapping[str, str], file: str) -> RenderError:
+    """Point at the last line that ran in any of these files."""
     if isinstance(error, SyntaxError) and error.filename == file:
-        return RenderError(f"Python syntax error: {error.msg}", file, error.lineno, text)
-    frames = walk_tb(error.__traceback__)
-    lines = [line for frame, line in frames if frame.f_code.co_filename == file]
-    cause = str(error) if isinstance(error, SalternError) else f"{type(error).__name__}: {error}"
-    return RenderError(cause, file, lines[-1] if lines else None, text)
+        return RenderError(f"Python syntax error: {error.msg}", file, error.lineno, texts[file])
+    ran = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
+    file, line = next((place for place in reversed(ran) if place[0] in texts), (file, None))
+    return RenderError(describe(error), file, line, texts[file])
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, SalternError) else f"{type(error).__name__}: {error}"

@@ -5,17 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from saltern.config import MasterConfig
-from saltern.dialect.ordering import keep_order
+from saltern.dialect.merging import copy_data
+from saltern.dialect.ordering import AsWritten, keep_order
 from saltern.dialect.text import decode_text, tidy_lines
-from saltern.dialect.yaml import load_yaml
-from saltern.errors import RenderError, SourceError
+from saltern.errors import RenderError
 from saltern.registry import Context, ReadContext
 from saltern.registry.services import Files
 from saltern.render.hosts.text import host_text
-from saltern.render.inputs import Call, through_recorder
-from saltern.render.pipeline import check_renderer, choose_pipeline
+from saltern.render.pipeline import TEMPLATE_ENGINES, Stage, check_renderer, choose_pipeline
 from saltern.render.source import Source
-from saltern.secrecy.names import values_of
+from saltern.render.stages import Stages
 
 Variables = Mapping[str, Any]
 
@@ -43,7 +42,7 @@ class Renderer:
         data = self._pipe(self._source(text, path, saltenv, {**place, **(variables or {})}), None)
         # Pillar that comes from a master has lost its mark on the way, in Salt too.
         is_local_pillar = self.pillar_tree and not isinstance(self.ctx.config, MasterConfig)
-        return keep_order(data) if is_local_pillar else data
+        return keep_order(data) if is_local_pillar and not isinstance(data, AsWritten) else data
 
     def data(
         self,
@@ -67,14 +66,14 @@ class Renderer:
         engine: str = "jinja",
     ) -> str:
         """Render the template of a managed file."""
-        check_renderer(engine, file, known=("jinja", "py"))
+        check_renderer(engine, file, known=TEMPLATE_ENGINES)
         given = dict(variables or {})
         if "yaml" in text or "import" in text or "include" in text:  # else the order cannot show
             given = {name: keep_order(value) for name, value in given.items()}
         if engine == "py":
             given.setdefault("context", dict(given))
         source = self._source(text, file, saltenv, given)
-        output = self._guarded_stage(engine, text, source, self.ctx.secrets.uses)
+        output = Stages(source).run([Stage(engine)], text)
         if not isinstance(output, str):
             raise RenderError(f"run() must return text, not {type(output).__name__}", file)
         if self.ctx.state and self.ctx.secrets:
@@ -91,71 +90,23 @@ class Renderer:
     def _pipe(self, source: Source, default: str | None) -> Any:
         if not source.text.strip():
             return {}
-        value: Any = source.text
-        secrets, encrypted = self.ctx.secrets, ""
-        uses = secrets.uses
-        host = host_text(self.ctx)
-        stages = choose_pipeline(source.text, source.file, self.ctx.config, default)
-        for at, stage in enumerate(stages):
-            if host and isinstance(value, str) and host.mark_in(value):
-                from saltern.render.hosts.structure import check_input
-
-                check_input(host, value, stages[at:], source.file)
-            if stage in ("yaml", "json") and isinstance(value, str):
-                self._rendered[source.file, source.saltenv] = value
-            elif stage == "gpg" and isinstance(value, str):
-                encrypted = value
-            value = self._guarded_stage(stage, value, source, uses)
-        if host and host.is_active and not self.pillar_tree:
+        ctx, stages = self.ctx, Stages(source)
+        own = ctx.extensions.sources("renderers")
+        pipeline = choose_pipeline(source.text, source.file, ctx.config, default, own)
+        try:
+            value = stages.run(pipeline, source.text)
+        finally:
+            if stages.parsed_text is not None:
+                self._rendered[source.file, source.saltenv] = stages.parsed_text
+        if not self.pillar_tree and (host := host_text(ctx)) and host.is_active:
             from saltern.render.hosts.structure import check_arguments
 
             check_arguments(host, value, source.file)
-        if encrypted:  # whole lines were decrypted, and only now is it known what values they hold
-            secrets.add_decrypted([text for text in values_of(value) if text not in encrypted])
-        if secrets.uses > uses:
+        if stages.used_secrets:
             name = source.variables.get("sls") or source.file
             self.written_with_secrets[source.saltenv, name] = source.text
-        return value
-
-    def _guarded_stage(self, stage: str, value: Any, source: Source, uses: int) -> Any:
-        """`uses` is the count of uses of secrets when this file's render began."""
-        secrets = self.ctx.secrets
-        try:
-            output = self._stage(stage, value, source)
-        except SourceError as error:
-            is_rendered = stage in _PARSERS or "rendered text" in error.cause
-            if is_rendered and (secrets.uses > uses or secrets.occur_in(error.source or "")):
-                from saltern.secrecy.quoting import hide_rendered_lines
-
-                hide_rendered_lines(error, source.text)
-            raise
-        if stage == "py":  # what Python reads cannot be watched
-            secrets.uses += bool(secrets.values) and "pillar" in value
-        return output
-
-    def _stage(self, stage: str, value: Any, source: Source) -> Any:
-        if stage == "gpg":
-            from saltern.render.gpg import Decrypter
-
-            return Decrypter(self.ctx.config, source).decrypt(value)
-        if not isinstance(value, str):
-            cause = f"the renderer '{stage}' needs text, but the one before it gives data"
-            raise RenderError(cause, source.file)
-        if stage == "jinja":
-            from saltern.render.jinja.rendering import render_jinja
-
-            return render_jinja(value.removeprefix("\ufeff"), source)
-        if stage == "py":
-            from saltern.render.python import render_python
-
-            call = Call("code", f"the py renderer ({source.file})")
-            return through_recorder(self.ctx, call, lambda: render_python(value, source))
-        try:
-            return _PARSERS[stage](value, source.file) or {}
-        except SourceError as error:
-            if value != source.text:
-                error.cause += " (in the rendered text, which the line numbers refer to)"
-            raise
+        is_marked = not self.pillar_tree and any(stage.name == "yamlex" for stage in pipeline)
+        return copy_data(value) if is_marked else value  # only pillar is merged by the marks
 
 
 def state_renderer(ctx: ReadContext) -> Renderer:
@@ -177,19 +128,3 @@ def _place(path: str) -> dict[str, Any]:
         "slscolonpath": folder.replace("/", ":"),
         "sls_path": folder.replace("/", "_"),
     }
-
-
-def _load_json(text: str, file: str) -> Any:
-    import json
-
-    # The shebang's line is left empty, so that the others keep their numbers.
-    body = "".join(text.partition("\n")[1:]) if text.startswith("#!") else text
-    try:
-        return json.loads(body) if body.strip() else None
-    except json.JSONDecodeError as error:
-        raise RenderError(f"invalid JSON: {error.msg}", file, error.lineno, text) from None
-    except (RecursionError, ValueError) as error:
-        raise RenderError(f"invalid JSON: {error}", file) from None
-
-
-_PARSERS = {"yaml": load_yaml, "json": _load_json}

@@ -14,11 +14,14 @@ from saltern.registry import Context
 
 log = Log(__name__)
 
-MINION_KINDS = ("beacons", "grains", "modules", "proxy", "returners", "sdb", "states", "utils")
+MINION_KINDS = (
+    *("beacons", "grains", "modules", "proxy", "renderers", "returners", "sdb", "states"),
+    "utils",
+)
 MASTER_KINDS = ("pillar", "tops")  # a masterless minion is its own master
 # Salt has these too. They are copied on request, so that scripts get their answer, but never run.
 UNUSED_KINDS = (
-    *("clouds", "engines", "executors", "log_handlers", "matchers", "output", "renderers"),
+    *("clouds", "engines", "executors", "log_handlers", "matchers", "output"),
     *("resources", "serializers", "thorium"),
 )
 _ENVIRONMENTS_FILE = "grains_saltenvs"

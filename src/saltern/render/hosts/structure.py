@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Any
 
@@ -12,26 +12,37 @@ from yaml.events import CollectionEndEvent, CollectionStartEvent, ScalarEvent
 
 from saltern.dialect.arguments import split_keyword
 from saltern.dialect.values import as_list
-from saltern.dialect.yaml import load_yaml
 from saltern.render.hosts.text import HostText, mask_all
+from saltern.render.parsers import PARSERS
 
 _ADVICE = "Print it with the filter 'json', outside any quotes"
 _JSON_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|[][{},:"]', re.DOTALL)
+_TOML_TOKEN = re.compile(
+    r'"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\\n])*"'  # strings with escapes
+    r"|'''.*?'{3,5}|'[^'\n]*'"  # and without
+    r"|#[^\n]*|[][{},=\n\"']",
+    re.DOTALL,
+)
 _SAFE_IN_SHELL = ":@=+,%.-"
 _QUOTED_QUOTE = "'\"'\"'"  # how `shlex.quote` writes ' inside single quotes
 
 
 def check_input(host: HostText, text: str, stages: list[str], file: str) -> None:
     """Check the text that these renderers are about to read, one after the other."""
-    reader = next((stage for stage in stages if stage != "gpg"), None)
-    if reader == "py":
+    reader = next((stage for stage in stages if stage not in ("gpg", "nacl")), None)
+    if reader in ("py", "pyobjects", "mako"):
         raise host.error(host.mark_in(text), "be Python code", file)
     if reader == "json":
         check_json(host, text, file)
-    if reader == "yaml":
+    elif reader == "toml":
+        _check_tokens(host, text, file, "TOML", _TOML_TOKEN, _read_toml_value)
+    elif reader in ("yaml", "yamlex"):
         check_yaml(host, text, file)
         if stages[0] == "gpg":  # which loses the masked copy, so no error may cut the check short
-            load_yaml(text, file)
+            PARSERS[reader](text, file)
+    elif reader not in ("jinja", None):  # Jinja has its own refusal
+        effect = f"be read by the renderer '{reader}', whose syntax is not known"
+        raise host.error(host.mark_in(text), effect, file)
 
 
 def check_yaml(host: HostText, text: str, file: str) -> None:
@@ -86,17 +97,36 @@ def _mark_near(host: HostText, text: str, place: int) -> str:
 
 
 def check_json(host: HostText, text: str, file: str) -> None:
+    _check_tokens(host, text, file, "JSON", _JSON_TOKEN, json.loads)
+
+
+def _read_toml_value(token: str) -> Any:
+    import tomllib
+
+    return "" if token.startswith("#") else tomllib.loads(f"value = {token}")["value"]
+
+
+def _check_tokens(
+    host: HostText,
+    text: str,
+    file: str,
+    language: str,
+    token: re.Pattern[str],
+    read_string: Callable[[str], Any],
+) -> None:
+    """The strings and the punctuation between them must be where the masked copy has them."""
     if (masked := host.masked(text)) == text:
         return
-    for real, wanted in zip_longest(_JSON_TOKEN.finditer(text), _JSON_TOKEN.finditer(masked)):
+    for real, wanted in zip_longest(token.finditer(text), token.finditer(masked)):
         is_in_place = real and wanted and real.span() == wanted.span()
         if is_in_place and real[0] == wanted[0]:
             continue
         mark = _mark_near(host, text, wanted.start() if wanted else 0)
         try:
-            value = json.loads(real[0] if is_in_place else "")
+            value = read_string(real[0] if is_in_place else "")
         except ValueError:
-            raise host.error(mark, f"change the structure of the JSON. {_ADVICE}", file) from None
+            effect = f"change the structure of the {language}. {_ADVICE}"
+            raise host.error(mark, effect, file) from None
         host.add(value, mask_all(value, mark))
 
 

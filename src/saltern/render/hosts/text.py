@@ -70,6 +70,10 @@ class HostText:
     def masked(self, text: str) -> str:
         return self._masks.get(text, text)
 
+    def masks(self) -> list[tuple[str, str]]:
+        """Each text that holds a host's punctuation, with its masked copy."""
+        return [(text, masked) for text, masked in self._masks.items() if isinstance(text, str)]
+
     def mark_for(self, source: str) -> str:
         import zlib
 
