@@ -13,8 +13,10 @@ JID = "20260101000000000000_1"
 
 _MODULES = [
     *(f"messages.{module.name}" for module in pkgutil.iter_modules(saltern.messages.__path__)),
+    "pillar.pinned",
     "store.feed",
     "tree.manifest",
+    "tree.stored",
 ]
 _OTHERS = [
     "minion.job_process.Trace",

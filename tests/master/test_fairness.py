@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +17,7 @@ from saltern.master.fleet import fairness
 from saltern.master.fleet.fairness import FairPool, FairSlots, QueueTimeoutError
 from saltern.master.requests import files
 from saltern.messages.files import TakeSnapshot
+from saltern.store.master import MasterStore
 
 
 @pytest.fixture(autouse=True)
@@ -131,10 +133,12 @@ def test_a_dead_file_root_fails_its_requests_and_minions_still_link(hang, monkey
     monkeypatch.setattr(files, "TIME_LIMIT", 0.05)
     monkeypatch.setattr(files.TreeServer, "answer", hang)
     monkeypatch.setattr(files.FileService, "_has_grains_folder", hang)
-    service = files.FileService(MasterConfig(file_roots={"base": [str(tmp_path)]}))
+    service = files.FileService(
+        MasterConfig(file_roots={"base": [str(tmp_path)]}), MasterStore(":memory:")
+    )
     assert service.may_have_custom_grains() is True
     with pytest.raises(TreeError, match="could not read file_roots"):
-        asyncio.run(service.handlers()[TakeSnapshot](None, TakeSnapshot()))
+        asyncio.run(service.handlers()[TakeSnapshot](SimpleNamespace(id="web1"), TakeSnapshot()))
     service.close()
 
 

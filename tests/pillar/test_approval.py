@@ -32,9 +32,7 @@ class Master:
     def restart(self):
         keyring = SimpleNamespace(accepted={"web1": SimpleNamespace(labels={})})
         self.approvals = Approvals(self.store, Bus(self.store, []), keyring.accepted.__contains__)
-        self.pool = PillarPool(
-            self.config, keyring, self.store.minions, Mock(), self.approvals, None
-        )
+        self.pool = PillarPool(self.config, keyring, self.store, Mock(), self.approvals, None)
 
         async def ask(task, *_):
             await asyncio.sleep(0)

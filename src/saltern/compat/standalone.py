@@ -14,12 +14,15 @@ from saltern.secrecy.known import Secrets
 log = Log(__name__)
 
 if TYPE_CHECKING:
+    from saltern.messages.pins import Pin
     from saltern.registry.link_guard import LinkGuard
 
 
 class Standalone:
     trusts_override = True  # whether `pillar=` may steer the sources of pillar
     link_guard: "LinkGuard | None" = None
+    revision = ""
+    pin: "Pin | None" = None
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -71,6 +74,9 @@ class Standalone:
         from saltern.tree.sources import open_state_tree
 
         return open_state_tree(self.config)
+
+    def keep_revision(self, seconds: float) -> str:
+        return ""
 
     def extensions(self, ctx: Context) -> UserCode:
         return UserCode(ctx)

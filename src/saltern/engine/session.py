@@ -9,6 +9,7 @@ from saltern.engine.compiler import Program, compile_program
 from saltern.engine.loading import Loader
 from saltern.engine.lock import HostLock
 from saltern.engine.low import Result
+from saltern.engine.pinning import check_hold, choose_revision, follow_pin
 from saltern.engine.runner import Runner, RunOptions
 from saltern.errors import ArgumentError
 from saltern.registry import ArgumentGroup, Context
@@ -35,6 +36,8 @@ class Options(ArgumentGroup, frozen=True, kw_only=True):
     terse: bool = False
     state_events: bool | None = None
     orchestration_jid: str | None = None
+    revision: str | None = None
+    rollout: str | None = None  # the id of the rollout that sends this job
 
 
 class Session:
@@ -102,13 +105,17 @@ def open_session(ctx: Context, options: Options, lock: bool = False) -> Iterator
         if lock and not outer and not (options.test or options.mock):
             stack.callback(lambda: ctx.applier.journal.finish())
         stack.enter_context(_restoring(ctx))
+        choose_revision(ctx, options.revision, is_nested=bool(outer))
         ctx.saltenv = session.saltenv
         ctx.opts.update(saltenv=session.chosen_saltenv, pillarenv=session.pillarenv)
         if not outer:
             ctx.node.expect_files()
         if not outer or options.pillar or session.pillarenv != outer[-1].pillarenv:
             session.refresh_pillar()
+        follow_pin(ctx)
         ctx.opts["test"] = _is_dry_run(ctx, options)
+        if lock and not outer and not (ctx.opts["test"] or options.mock):
+            check_hold(ctx, options.rollout)
         outer.append(session)
         try:
             yield session

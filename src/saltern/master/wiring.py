@@ -21,7 +21,9 @@ from saltern.master.features.event_return import EventQueue
 from saltern.master.features.health import HealthRecorder
 from saltern.master.features.mine import MineService
 from saltern.master.features.peers import Peers
+from saltern.master.features.pins import Pins
 from saltern.master.features.reactor.service import Reactor
+from saltern.master.features.rollouts.service import Rollouts
 from saltern.master.features.schedules import ScheduleMonitor
 from saltern.master.fleet.directory import Directory
 from saltern.master.fleet.heartbeats import Heartbeats
@@ -68,6 +70,8 @@ from saltern.messages.link import (
 from saltern.messages.mine import ChangeMine, ReadMine
 from saltern.messages.operator import CheckHealth, ReloadKeys
 from saltern.messages.peers import PeerPublish, PeerRun
+from saltern.messages.pins import KeepRevision
+from saltern.messages.rollouts import StartRollout, SteerRollout
 from saltern.messages.upgrade import Restarting
 from saltern.store.keys import KeyStore
 from saltern.store.master import MasterStore
@@ -118,7 +122,7 @@ class Master:
     def start(self, fork_server: ForkServer) -> tuple[Presence, Gate]:
         """Install every request handler and feature, and give what the link is to call."""
         config, runners = self.config, RunnerPool(fork_server, self.config.max_worker_memory_mb)
-        files = FileService(config)
+        files = FileService(config, self.store)
         self.cleanup.callback(files.close)
         if config.gitfs_remotes or any("git" in source for source in config.ext_pillar):
             from saltern.master.features.git_remotes import keep_fetching
@@ -127,9 +131,7 @@ class Master:
         approvals = Approvals(self.store, self.bus, lambda minion: minion in self.keyring.accepted)
         approvals.approve_stored_grains(self.directory.own_members())
         self.dispatcher.observers.append(approvals.note_job)
-        pillar = PillarPool(
-            config, self.keyring, self.store.minions, self.pillars, approvals, fork_server
-        )
+        pillar = PillarPool(config, self.keyring, self.store, self.pillars, approvals, fork_server)
         self._retire_when_idle(pillar.workers, every=10)
         self.node_requests.add({FetchPillar: pillar.fetch, **files.handlers()})
         expect_restart = self.dispatcher.expect_restart
@@ -142,6 +144,7 @@ class Master:
         self._add_syndic_support()
         self._add_mine_and_peers(runners)
         self._add_health_and_schedules(runners)
+        self._add_pins_and_rollouts()
         if config.reactor:
             self._add_reactor(Workers(fork_server, config.max_worker_memory_mb), runners)
         if config.event_return:
@@ -258,6 +261,23 @@ class Master:
 
         self.coordination.while_leading(ScheduleMonitor(facts, self.directory, self.bus).run)
         self.coordination.while_leading(run_master_schedules)
+
+    def _add_pins_and_rollouts(self) -> None:
+        pins = Pins(self.config, self.store, self.sealer, self.dispatcher)
+        self.cleanup.callback(pins.close)
+        self.node_requests.add({KeepRevision: pins.keep})
+        self.coordination.while_leading(pins.run)
+        self.tasks.every(600, pins.prune)
+        rollouts = Rollouts(self.store, self.directory, self.publisher, self.bus)
+        self.dispatcher.commit_observers.append(rollouts.target_changed)
+        self._add_for_owner(
+            {
+                StartRollout: lambda _, request: rollouts.start(request),
+                SteerRollout: lambda _, request: rollouts.steer(request),
+            }
+        )
+        self.coordination.while_leading(rollouts.run)
+        self.tasks.every(600, rollouts.prune)
 
     def _add_reactor(self, workers: Workers, runners: RunnerPool) -> None:
         self._retire_when_idle(workers, every=2)

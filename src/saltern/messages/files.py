@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, Struct
 
 from saltern.messages.base import Request
+from saltern.messages.pins import RevisionId
 
 PIECE_SIZE = 2**20  # a file above this is "large"; a longer manifest travels in pieces
 MAX_BATCH_SIZE = 4 * 2**20
@@ -25,12 +26,14 @@ class TakeSnapshot(Request):
 
     have: Digest | None = None  # the root of the sender's last snapshot
     saltenv: Saltenv | None = None  # one unlisted environment, in place of all the listed ones
+    revision: RevisionId = ""  # in place of what this minion is usually served
 
 
 class SnapshotTaken(Struct, omit_defaults=True):
     root: Digest
     manifests: list[bytes] = []  # those that `have` does not include, as far as they fit
     has_unlisted: bool = False  # `__env__` or commit ids make further environments
+    revision: RevisionId = ""  # the one that was served, to name in the requests that follow
 
 
 class Wanted(Struct, frozen=True, array_like=True):
@@ -46,6 +49,7 @@ class FetchBlobs(Request):
     """Answer: a Piece for each that is wanted, in order."""
 
     wanted: Annotated[list[Wanted], Meta(max_length=MAX_BATCH_PIECES)]
+    revision: RevisionId = ""
 
 
 class Piece(Struct, array_like=True):
@@ -59,6 +63,7 @@ class HashFile(Request):
     saltenv: Saltenv
     path: Path
     stamp: Digest
+    revision: RevisionId = ""
 
 
 class FetchChunk(Request):
@@ -69,6 +74,7 @@ class FetchChunk(Request):
     stamp: Digest
     offset: Offset
     size: Annotated[int, Meta(ge=1, le=MAX_BATCH_SIZE)]
+    revision: RevisionId = ""
 
 
 FileRequest = TakeSnapshot | FetchBlobs | HashFile | FetchChunk

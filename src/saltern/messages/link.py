@@ -8,6 +8,7 @@ from saltern.messages.base import Answer, Call, Message, Request
 from saltern.messages.events import Event
 from saltern.messages.hierarchy import Roster
 from saltern.messages.jobs import Jid, Job, Result
+from saltern.messages.pins import Pin, RevisionId
 
 Role = Literal["minion", "call", "syndic"]
 Token = Annotated[str, Meta(max_length=64)]
@@ -111,6 +112,7 @@ class FetchPillar(Request):
     override: dict[str, Any] | None = None
     is_usual: bool = True  # the minion's ordinary pillar, which both ends may keep
     wants_data: bool = True  # if not, the answer has only `tops`, and nothing needs approval
+    revision: RevisionId = ""  # in place of what this minion is usually served
 
 
 class RenderedPillar(Struct, omit_defaults=True):
@@ -121,6 +123,7 @@ class RenderedPillar(Struct, omit_defaults=True):
     # The secrets that were not decrypted, some of which `secrets` repeats for minions of 0.1.0.
     # None, from a master of 0.1.0, leaves it to the minion to find them.
     plain_secrets: list[str] | None = None
+    pin: Pin | None = None
 
 
 Upward = (

@@ -54,7 +54,7 @@ class MinionNode(Standalone):
         self.collecting_since = 0.0
         self._may_recheck_grains = grains is not None
         self._connection, self._grains = connection, grains
-        self._expected: Files | None = None
+        self._expected: tuple[str, Files] | None = None  # with the revision that was asked for
         self._latest: RenderedPillar | None = None
 
     def grains(self, ctx: Context, refresh: bool = False) -> dict[str, Any]:
@@ -166,11 +166,15 @@ class MinionNode(Standalone):
         from saltern.messages.link import FetchPillar
 
         is_usual = (
-            not override and pillarenv in (None, config.pillarenv) and self.uses_cached_pillar
+            not override
+            and pillarenv in (None, config.pillarenv)
+            and self.uses_cached_pillar
+            and (not self.revision or self.revision == self._usual_revision)
         )
         request = FetchPillar(
             pack(ctx.grains), config.saltenv, pillarenv or config.pillarenv, override, is_usual
         )
+        request.revision = self.revision
         try:
             return self._take_pillar(request)
         except PillarError as error:
@@ -192,7 +196,7 @@ class MinionNode(Standalone):
 
     def expect_files(self) -> None:
         if not self.config.is_masterless:
-            self._expected = self.files()
+            self._expected = (self.revision, self.files())
 
     def files(self) -> Files:
         if self.config.is_masterless:
@@ -200,7 +204,18 @@ class MinionNode(Standalone):
         from saltern.tree.mirror import Mirror
 
         expected, self._expected = self._expected, None
-        return expected or Mirror(self._mirror_folder(), self._send)
+        if expected and expected[0] == self.revision:
+            return expected[1]
+        return Mirror(self._mirror_folder(), self._send, self.revision)
+
+    def keep_revision(self, seconds: float) -> str:
+        from saltern.messages.pins import KeepRevision
+
+        return "" if self.config.is_masterless else str(self.ask(KeepRevision(seconds)))
+
+    @property
+    def _usual_revision(self) -> str:
+        return self.pin.revision if self.pin else ""
 
     def guard_link(self, ctx: Context) -> "LinkGuard | None":
         config = self.config
@@ -242,7 +257,7 @@ class MinionNode(Standalone):
         return self._open(rendered)
 
     def _open(self, rendered: "RenderedPillar") -> dict[str, Any]:
-        self._latest = rendered
+        self._latest, self.pin = rendered, rendered.pin
         data: dict[str, Any] = unpack(rendered.data)
         if rendered.plain_secrets is None:
             self.secrets.add_named(data)

@@ -24,6 +24,7 @@ OUTPUTTERS = (
     "preview",
     "quiet",
     "raw",
+    "rollout",
     "table",
     "topology",
     "txt",

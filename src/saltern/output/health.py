@@ -32,6 +32,9 @@ def _fleet(hosts: dict[str, Any], style: Style) -> Iterator[str]:
     for row, (_, host) in zip(rows, ordered, strict=True):
         line = "  ".join(map(str.ljust, row, widths)).rstrip()
         yield style.paint(RED if host["problems"] else GREEN, line)
+        if pin := host.get("pin"):
+            how = "held" if pin["held"] else f"pinned to {pin['revision']}"
+            yield "    " + shown_inline(f"{how} by the rollout {pin['rollout']}")
         for problem in host["problems"]:
             if problem["kind"] != "disconnected":  # the row says so
                 yield from _text(f"{_words(problem['kind'])}: {problem['cause']}", "    ", "      ")

@@ -1,6 +1,6 @@
 """Compiling one minion's pillar from all its sources."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
 
@@ -15,6 +15,9 @@ from saltern.render.top import Matches, Top, assigned_labels
 from saltern.secrecy.shapes import evident_secrets
 from saltern.tree.roots import ANY_ENV, Roots
 from saltern.tree.urls import normalize
+
+if TYPE_CHECKING:
+    from saltern.pillar.pinned import PinnedPillar
 
 # Whoever can log in to a cluster's database, or to the roster's hosts, has root on other hosts.
 _LOGINS = ("store", "ssh_passwd", "ssh_priv_passwd", "roster_defaults")
@@ -32,6 +35,7 @@ def compile_pillar(
     override: dict[str, Any] | None = None,
     labels: dict[str, str] | None = None,
     trusts_override: bool = True,
+    pinned: "PinnedPillar | None" = None,
 ) -> Pillar:
     """Render all of a minion's pillar, or raise PillarError. The caller logs its `detail`.
 
@@ -39,6 +43,8 @@ def compile_pillar(
     that is not trusted is only laid over the result, so no source can choose by it.
     """
     render = begin(ctx, pillarenv, labels)
+    if pinned:
+        render.choose_tree, render.pinned = pinned.choose_tree, pinned
     data = finish(render, override, trusts_override)
     return Pillar(data, sorted(ctx.secrets.values), render.sources)
 

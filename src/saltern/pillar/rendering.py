@@ -15,6 +15,7 @@ from saltern.render.hosts.grains import reading
 from saltern.render.hosts.text import HostTextError, host_text
 
 if TYPE_CHECKING:
+    from saltern.pillar.pinned import PinnedPillar
     from saltern.render.renderer import Renderer
     from saltern.tree.backend import Backend
 
@@ -43,8 +44,9 @@ class Rendering:
         self.trace: list[Contribution] | None = None  # kept only when someone asks
         self.environments: set[str] = set()  # those that some tree turned out to hold
         self.sources: dict[str, bool] = {}  # whether each top file and folder was there
-        # For a preview: given a tree and its git remote's URL ("" for the roots), the one to read.
+        # Given today's tree and its git remote's URL ("" for the roots), the one to read.
         self.choose_tree: Callable[[Backend, str], Backend] = lambda tree, url: tree
+        self.pinned: PinnedPillar | None = None
         self._given: list[Data] = []  # by each source so far
         self._problems: dict[str, str] = {}  # what the minion may see -> the full text
         ctx.shared(_renders).append(self)

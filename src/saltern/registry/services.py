@@ -9,6 +9,7 @@ from saltern.registry.functions import Function, Kind
 
 if TYPE_CHECKING:
     from saltern.messages.base import Request
+    from saltern.messages.pins import Pin
     from saltern.registry.context import Context
     from saltern.registry.link_guard import LinkGuard
     from saltern.secrecy.known import Secrets
@@ -79,6 +80,8 @@ class Node(Protocol):
 
     secrets: "Secrets"
     link_guard: "LinkGuard | None"  # None until `guard_link` has made one
+    revision: str  # if set, `files` and `fresh_pillar` come from this revision
+    pin: "Pin | None"  # the host's, as of the last pillar
 
     def guard_link(self, ctx: "Context") -> "LinkGuard | None":
         """What reverts this job's network changes if need be; None if there is no link to lose."""
@@ -108,6 +111,9 @@ class Node(Protocol):
 
     def files(self) -> Files:
         """The state tree as it is now."""
+
+    def keep_revision(self, seconds: float) -> str:
+        """Have the master keep the tree and pillar sources as they are now; "" if there is none."""
 
     def extensions(self, ctx: "Context") -> Extensions: ...
 

@@ -15,6 +15,7 @@ from saltern.messages.files import FileRequest, PushChunk
 from saltern.messages.link import FetchPillar
 from saltern.messages.local import SendEvent
 from saltern.messages.mine import ChangeMine, ReadMine
+from saltern.messages.pins import KeepRevision
 from saltern.ssh.keys import accept_key
 from saltern.ssh.pillar import HostPillar
 from saltern.ssh.protocol import ENROLL, AcceptKey
@@ -33,8 +34,9 @@ class Gate:
         pillar = HostPillar(host, run.job, records)
         pillar.take_operators_word()
         handlers: dict[type[Request], Callable[[Any], Any]] = {
-            **dict.fromkeys(get_args(FileRequest), lambda request: self._tree.answer(request)),
+            **dict.fromkeys(get_args(FileRequest), self._read_files),
             FetchPillar: pillar.fetch,
+            KeepRevision: lambda _: "",  # a controller keeps none
             ReadMine: lambda request: self._mine.read(request),
             ChangeMine: lambda request: self._mine.change(request),
             PushChunk: lambda chunk: self._uploads.store(host.id, chunk),
@@ -73,6 +75,11 @@ class Gate:
         from saltern.master.requests.uploads import Uploads
 
         return Uploads(self._run.config)
+
+    def _read_files(self, request: FileRequest) -> Any:
+        if request.revision:
+            raise ArgumentError("'revision' is for a minion that has a master")
+        return self._tree.answer(request)
 
     def _send_event(self, event: SendEvent) -> bool:
         if reason := why_tag_is_refused(event.tag, self._minion):

@@ -137,6 +137,9 @@ class JobStore:
             rows = self._db.rows(f"{_TARGET} WHERE is_open AND minion = ?", minion)
         return sorted((_target(*row) for row in rows), key=lambda target: target.jid)
 
+    def open_targets_of(self, jid: str) -> list[Target]:
+        return [_target(*row) for row in self._db.rows(f"{_TARGET} WHERE jid = ? AND is_open", jid)]
+
     def unreachable_targets(self, since: float, minion: str | None = None) -> list[Target]:
         query = f"{_TARGET} INDEXED BY unreachable_targets WHERE state = 'unreachable'"
         if minion is None:
@@ -170,6 +173,10 @@ class JobStore:
     def states(self, jid: str) -> dict[str, State]:
         query = "SELECT minion, state FROM targets WHERE jid = ? AND state != 'unmatched'"
         return dict(sorted(self._db.rows(query, jid)))
+
+    def progress(self, jid: str) -> list[tuple[str, State, float]]:
+        """Each target's minion and state, and when that was last recorded."""
+        return self._db.rows("SELECT minion, state, updated FROM targets WHERE jid = ?", jid)
 
     def minions_in(self, jid: str, state: State) -> list[str]:
         query = "SELECT minion FROM targets WHERE jid = ? AND state = ?"

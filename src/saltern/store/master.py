@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from saltern.config import MasterConfig
 from saltern.messages.events import Event
 from saltern.messages.health import THE_MASTER
-from saltern.store import epochs, own_jobs
+from saltern.store import epochs, own_jobs, revisions, rollouts
 from saltern.store.disk_reserve import DiskReserve
 from saltern.store.event_stream import EventStream
 from saltern.store.jobs import JobStore
@@ -85,6 +85,7 @@ MIGRATIONS = [
     CREATE INDEX unreachable_targets ON targets (minion) WHERE state = 'unreachable'
     """,
     own_jobs.MIGRATION,
+    f"{revisions.MIGRATION};{rollouts.MIGRATION}",
 ]
 
 
@@ -104,6 +105,8 @@ class MasterStore:
         self.jobs = JobStore(self.db)
         self.own_jobs = own_jobs.OwnJobs(self.db, self.jobs)
         self.minions = MinionStore(self.db)
+        self.revisions = revisions.RevisionStore(self.db)
+        self.rollouts = rollouts.RolloutStore(self.db)
         self.outbox = Spool(self.db, outbox_limit)
         self.epochs, self.events = epochs.Epochs(self.db), EventStream(self.epoch)
         self.place: Place = PostgresPlace(self.db) if self.shared else FilePlace(self.db)
@@ -137,6 +140,7 @@ class MasterStore:
         """For the master itself. What `on_restored` writes is committed with the verdict."""
         if not self.epochs.is_at(self.place):
             self.minions.set_fact(THE_MASTER, epochs.RESTORED_NOTE, b"yes")
+            self.rollouts.mark_restored()
             on_restored()
         return self.epochs.resume(self.place)
 

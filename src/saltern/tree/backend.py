@@ -18,6 +18,7 @@ class Found(Struct, frozen=True, gc=False):
     mode: int
     version: Hashable  # names the content, from the time `settles` on
     settles: float = 0
+    digest: str = ""  # if it is known without reading the file
 
 
 class Scan(Struct):

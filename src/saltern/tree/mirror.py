@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+from msgspec.structs import replace
+
 from saltern.errors import TreeError
-from saltern.messages.files import SnapshotTaken, TakeSnapshot, Wanted
+from saltern.messages.files import FileRequest, SnapshotTaken, TakeSnapshot, Wanted
 from saltern.registry.services import FileInfo, Listing
 from saltern.tree.cache import Cache
 from saltern.tree.manifest import FileEntry, FolderEntry, Manifest, decode_manifest
@@ -23,9 +25,9 @@ Located = tuple[str, FileEntry]
 class Mirror:
     """The master's tree as it was when this was made. A `Files`."""
 
-    def __init__(self, cache_dir: str, send: Send) -> None:
-        self._cache, self._send = Cache(cache_dir), send
-        self._transfer = Transfer(self._cache, send)
+    def __init__(self, cache_dir: str, send: Send, revision: str = "") -> None:
+        self._cache, self._send_as_is, self._revision = Cache(cache_dir), send, revision
+        self._transfer = Transfer(self._cache, self._send)
         self._manifests: dict[str, Manifest] = {}
         self._folders: dict[tuple[str, str], Manifest | None] = {}
         self._listed: dict[str, FolderEntry] | None = None
@@ -85,6 +87,9 @@ class Mirror:
 
     # Snapshots
 
+    def _send(self, request: FileRequest) -> Callable[[], Any]:
+        return self._send_as_is(replace(request, revision=self._revision))
+
     def _request_snapshot(self, saltenv: str | None) -> Callable[[], Any]:
         have = self._cache.recall(f"root {saltenv!r}")
         if have and not self._cached_manifest(have):
@@ -100,7 +105,7 @@ class Mirror:
         if taken.manifests:
             self._cache.remember(f"root {saltenv!r}", taken.root)
         self._cache.prune_if_due()
-        self._has_unlisted = taken.has_unlisted
+        self._has_unlisted, self._revision = taken.has_unlisted, taken.revision
         return root.folders
 
     def _listed_tops(self) -> dict[str, FolderEntry]:

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -30,6 +31,7 @@ from saltern.tree.sources import StateTree
 from saltern.tree.urls import changed, unreadable
 
 HISTORY_SIZE = 64 * 2**20
+PINNED_HISTORY_SIZE = 4 * 2**20  # a pinned file can always be read again
 MAX_MANIFEST_BYTES = 7 * 2**20  # in one answer; a minion fetches the rest when it needs them
 MAX_PROBLEM_LENGTH = 500
 MAX_UNLISTED_ENVIRONMENTS = 32
@@ -50,10 +52,11 @@ class TreeServer:
     The bounds on a request's fields are in its type, so decode it as a `FileRequest`.
     """
 
-    def __init__(self, config: Config) -> None:
-        self._tree = StateTree(config)
-        self._history: LruCache[bytes] = LruCache(HISTORY_SIZE, lambda data: len(data) + 256)
-        self._listed = Snapshotter(self._tree.open, self._history)
+    def __init__(self, config: Config, pinned: Backend | None = None) -> None:
+        self._open: Callable[[], Backend] = (lambda: pinned) if pinned else StateTree(config).open
+        size = PINNED_HISTORY_SIZE if pinned else HISTORY_SIZE
+        self._history: LruCache[bytes] = LruCache(size, lambda data: len(data) + 256)
+        self._listed = Snapshotter(self._open, self._history)
         self._unlisted: LruCache[Snapshotter] = LruCache(MAX_UNLISTED_ENVIRONMENTS)
         self._large: LruCache[_Hashing] = LruCache(MAX_LARGE_DIGESTS)
 
@@ -71,12 +74,12 @@ class TreeServer:
     def _snapshotter(self, unlisted: str | None) -> Snapshotter:
         if unlisted is None:
             return self._listed
-        return self._unlisted.add(unlisted, Snapshotter(self._tree.open, self._history, unlisted))
+        return self._unlisted.add(unlisted, Snapshotter(self._open, self._history, unlisted))
 
     def _snapshot(self, request: TakeSnapshot) -> SnapshotTaken:
         snapshot = self._snapshotter(request.saltenv).take()
         manifests = self._manifests_since(request.have or "", snapshot)
-        return SnapshotTaken(snapshot.root, manifests, snapshot.has_unlisted)
+        return SnapshotTaken(snapshot.root, manifests, snapshot.has_unlisted, request.revision)
 
     def _manifests_since(self, old_root: str, snapshot: Snapshot) -> list[bytes]:
         """The manifests that differ between two snapshots, from the top down."""
@@ -103,7 +106,7 @@ class TreeServer:
             return {}
 
     def _pieces(self, wanted: list[Wanted]) -> list[Piece]:
-        tree = self._tree.open()
+        tree = self._open()
         current: dict[str, bytes] | None = None
         pieces, room = [], MAX_BATCH_SIZE
         for each in wanted:
@@ -142,7 +145,7 @@ class TreeServer:
         raise TreeError(f"The environment '{wanted.saltenv}' changed on the master during this job")
 
     def _hash(self, request: HashFile) -> str:
-        tree = self._tree.open()
+        tree = self._open()
         found = _as_stamped(request, tree)
         hashing = self._large.add(request.stamp, _Hashing())
         with hashing.lock:
@@ -155,7 +158,7 @@ class TreeServer:
         return hashing.digest
 
     def _chunk(self, request: FetchChunk) -> bytes:
-        tree = self._tree.open()
+        tree = self._open()
         _as_stamped(request, tree)
         try:
             with open(tree.local_path(request.path, request.saltenv), "rb", buffering=0) as file:

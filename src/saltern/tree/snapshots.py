@@ -118,7 +118,7 @@ class Snapshotter:
     ) -> FileEntry:
         if found.size > PIECE_SIZE:
             return FileEntry(found.size, found.mode, stamp=stamp_of(found))
-        if digest := known.get(found.version):
+        if digest := found.digest or known.get(found.version):
             return FileEntry(found.size, found.mode, digest)
         try:
             data = tree.read(path, saltenv)

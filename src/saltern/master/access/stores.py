@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from saltern.messages import health
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Result, State
+from saltern.messages.pins import PIN
 from saltern.store.jobs import JobRecord, JobStore, Target
 from saltern.store.minions import MinionStore
 from saltern.targeting.scope import Scope
@@ -15,6 +16,7 @@ from saltern.targeting.scope import Scope
 # For each fact, the functions whose results reveal the same.
 _REVEALED_BY = {
     health.HIGHSTATE: ("state.apply", "state.highstate"),
+    PIN: ("state.apply", "state.highstate"),
     health.PILLAR_ERROR: ("pillar.items",),
     health.FAULTS: ("grains.items",),
 }

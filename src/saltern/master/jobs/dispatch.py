@@ -13,6 +13,7 @@ from saltern.errors import NotPermittedError
 from saltern.logs import Log
 from saltern.master.jobs import runner_jobs
 from saltern.master.jobs.routing import (
+    ACKNOWLEDGED,
     INQUIRE_ONLY,
     after_deadline,
     after_restore,
@@ -24,6 +25,7 @@ from saltern.master.jobs.routing import (
 from saltern.messages.base import Message
 from saltern.messages.jobs import OPEN_STATES, Job, Result, State
 from saltern.messages.link import Assign, Inquire
+from saltern.messages.pins import PIN_FUNCTION
 from saltern.store.jobs import DIRECT, JobRecord, Route, Target, for_minions
 from saltern.store.master import MasterStore
 
@@ -33,6 +35,7 @@ log = Log(__name__)
 # After a reboot, how long nodes have to show that the store went back, before a job that was
 # queued for them is called not run.
 REBOOT_GRACE = 60.0
+PIN_ROUTE = "(pin)"  # takes the place of the direct route, in a job that the master carries out
 
 
 class Hop(Protocol):
@@ -259,6 +262,8 @@ class Dispatcher:
     def _plan(self, record: JobRecord, minion: str, vias: list[str]) -> dict[str, Route]:
         if not vias:
             return {DIRECT: Route("unreachable", cause="No accepted minion has this id.")}
+        if record.job.function == PIN_FUNCTION and DIRECT in vias:
+            return {PIN_ROUTE: Route("running", ACKNOWLEDGED)}
         hops = {via: self.find_hop(via, minion) for via in vias}
         return {
             via: Route("sent", hop.epoch) if hop else self._not_sent(record, via, minion)

@@ -14,9 +14,10 @@ from saltern.master.jobs.inbox import JobInbox
 from saltern.master.jobs.watchers import Watchers
 from saltern.messages.base import MAX_MESSAGE_BYTES
 from saltern.messages.codec import pack
-from saltern.messages.jobs import new_jid
+from saltern.messages.jobs import Job, new_jid
 from saltern.messages.link import Recheck
 from saltern.messages.operator import Publish, Published, Resolve, Resolved, Updates
+from saltern.messages.pins import PIN_FUNCTION
 from saltern.store.jobs import JobRecord
 from saltern.store.master import MasterStore
 from saltern.targeting.terms import Target
@@ -88,6 +89,14 @@ class Publisher:
                 async for updates in inbox.updates():
                     yield updates
 
+    def send(self, job: Job, minions: list[str], start_within: float) -> str:
+        """Start a job of the master's own, as part of the current transaction, and give its id."""
+        job.jid, job.target, job.target_type, now = new_jid(), minions, "list", time.time()
+        record = JobRecord(job, now, now + start_within, queue=True)
+        self._watchers.fire_new_event(record, minions)
+        self._dispatcher.publish(record, {m: self._directory.routes(m) for m in minions})
+        return job.jid
+
     def parse(self, target: str | list[str], kind: str, delimiter: str = ":") -> Target:
         return self._matcher.parse(target, kind, delimiter)
 
@@ -120,6 +129,8 @@ def _unknown(target_type: str, target: Target, found: Selection) -> list[str]:
 
 
 def _check(request: Publish) -> None:
+    if request.job.function == PIN_FUNCTION:
+        raise ArgumentError(f"Only a rollout sends {PIN_FUNCTION}; see salt-run -d rollout")
     if not 0 < request.start_within <= MAX_START_WITHIN:
         raise ArgumentError("A job can wait to start for 30 days at most")
     if len(pack(request.job)) > MAX_MESSAGE_BYTES // 2:

@@ -18,7 +18,8 @@ _UNRECORDED = """
     cache.grains cache.mine cache.pillar config.get doc.* event.send fileserver.envs
     fileserver.*_list fleet.* jobs.* key.finger* key.glob_match key.list* key.master_key_str
     key.key_str key.name_match key.print manage.* mine.get pillar.explain pillar.show_*
-    schedule.list schedule.status state.event state.orch*_show_sls test.get_opts
+    rollout.list rollout.status schedule.list schedule.status state.event state.orch*_show_sls
+    test.get_opts
 """
 
 

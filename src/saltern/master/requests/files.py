@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, get_args
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, get_args
 
 from saltern.config import MasterConfig
 from saltern.daemon.hang_guard import HangGuard
@@ -13,8 +14,13 @@ from saltern.errors import TimeLimitError, TreeError
 from saltern.link.pacing import clock
 from saltern.logs import Log, Throttled
 from saltern.master.fleet.sessions import Session
-from saltern.messages.files import FileRequest
+from saltern.master.revisions.choosing import choose_revision
+from saltern.messages.files import FileRequest, TakeSnapshot
+from saltern.store.master import MasterStore
 from saltern.tree.server import TreeServer
+
+if TYPE_CHECKING:
+    from saltern.master.revisions.serving import PinnedServers
 
 log = Log(__name__)
 
@@ -23,8 +29,8 @@ TIME_LIMIT = 120  # for one request, with its wait for a thread
 
 
 class FileService:
-    def __init__(self, config: MasterConfig) -> None:
-        self._config = config
+    def __init__(self, config: MasterConfig, store: MasterStore) -> None:
+        self._config, self._store = config, store
         self._tree = TreeServer(config)
         self._threads = ThreadPoolExecutor(_THREADS, "files")
         self._custom_grains = (float("-inf"), True)
@@ -52,11 +58,20 @@ class FileService:
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    async def _answer(self, _: Session, request: FileRequest) -> Any:
+    @cached_property
+    def _pinned(self) -> "PinnedServers":
+        from saltern.master.revisions.serving import PinnedServers
+
+        return PinnedServers(self._config, self._store.revisions)
+
+    async def _answer(self, session: Session, request: FileRequest) -> Any:
+        if isinstance(request, TakeSnapshot):
+            request.revision = choose_revision(self._store, session.id, request.revision)[0]
+        tree = self._pinned.server(request.revision) if request.revision else self._tree
         loop = asyncio.get_running_loop()
         try:
             async with asyncio.timeout(TIME_LIMIT):
-                return await loop.run_in_executor(self._threads, self._tree.answer, request)
+                return await loop.run_in_executor(self._threads, tree.answer, request)
         except TimeoutError:
             problem = f"The master could not read file_roots in {TIME_LIMIT} s; is a mount dead?"
             self._throttled_log.error(None, "%s", problem)

@@ -9,6 +9,7 @@ from saltern.config import MasterConfig
 from saltern.errors import SalternError
 from saltern.master.fleet.grants import grains_of
 from saltern.master.fleet.vouching import is_trusted
+from saltern.master.revisions.pillar import pinned_pillar
 from saltern.master.workers.messages import PillarReply, PillarTask
 from saltern.master.workers.node import context_for_minion
 from saltern.messages.approval import Claim
@@ -104,8 +105,9 @@ def _approved_secrets(
     )
     ctx = context_for_minion(replace(config, saltenv=saltenv), task.minion, grains)
     try:
+        pinned = pinned_pillar(config, task.revision)
         pillar = compile_pillar(
-            ctx, pillarenv, task.request.override, task.labels, trusts_override=False
+            ctx, pillarenv, task.request.override, task.labels, trusts_override=False, pinned=pinned
         )
     except SalternError:
         return set()  # nothing shows that the minion may have any

@@ -20,6 +20,7 @@ class PillarTask(Struct, tag=True):
     labels: dict[str, str]
     request: FetchPillar
     baseline: Baseline | None = None
+    revision: str = ""
 
 
 class PillarReply(Struct):

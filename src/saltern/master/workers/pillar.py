@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from saltern.config import MasterConfig
 from saltern.errors import PillarError, SalternError
+from saltern.master.revisions.pillar import pinned_pillar
 from saltern.master.workers.claims import judge, secrets_of
 from saltern.master.workers.messages import PillarReply, PillarTask
 from saltern.master.workers.node import context_for_minion
@@ -38,8 +39,14 @@ def _render(config: MasterConfig, task: PillarTask) -> PillarReply:
     try:
         grains = unpack(request.grains, dict[Any, Any])
         ctx = context_for_minion(replace(config, saltenv=request.saltenv), task.minion, grains)
+        pinned = pinned_pillar(config, task.revision)
         pillar = compile_pillar(
-            ctx, request.pillarenv, request.override, task.labels, trusts_override=False
+            ctx,
+            request.pillarenv,
+            request.override,
+            task.labels,
+            trusts_override=False,
+            pinned=pinned,
         )
         used = names_used(ctx.grains)  # before `master_tops` reads more
         tops = tops_for(ctx) if config.master_tops else {}

@@ -15,6 +15,7 @@ from saltern.master.fleet.fairness import FairPool, QueueTimeoutError
 from saltern.master.fleet.keyring import KeyRing
 from saltern.master.fleet.minion_limits import Quota
 from saltern.master.fleet.sessions import Session
+from saltern.master.revisions.choosing import choose_revision
 from saltern.master.workers.approvals import Approvals
 from saltern.master.workers.messages import PillarReply, PillarTask
 from saltern.master.workers.pillar_sources import check_sources
@@ -27,7 +28,7 @@ from saltern.master.workers.pool import (
 )
 from saltern.messages.codec import pack
 from saltern.messages.link import FetchPillar, RenderedPillar
-from saltern.store.minions import MinionStore
+from saltern.store.master import MasterStore
 from saltern.store.pillars import PillarCache
 
 log = Log(__name__)
@@ -42,13 +43,13 @@ class PillarPool:
         self,
         config: MasterConfig,
         keyring: KeyRing,
-        facts: MinionStore,
+        store: MasterStore,
         cache: PillarCache,
         approvals: Approvals,
         fork_server: ForkServer,
     ) -> None:
-        self._cache = cache
-        self._config, self._keyring, self._facts = config, keyring, facts
+        self._cache, self._store = cache, store
+        self._config, self._keyring, self._facts = config, keyring, store.minions
         self._approvals = approvals
         self.workers = Workers(
             fork_server, config.max_worker_memory_mb, reuse=lambda reply: not reply.ran_user_code
@@ -67,6 +68,7 @@ class PillarPool:
     async def fetch(self, session: Session, request: FetchPillar) -> RenderedPillar:
         minion = session.id
         task = PillarTask(minion, self._keyring.accepted[minion].labels, request)
+        task.revision, pin = choose_revision(self._store, minion, request.revision)
         with self._measured():
             reply = await self._wait_and_render(task)
         is_kept = request.wants_data or not self._facts.fact(minion, "pillar")
@@ -80,6 +82,7 @@ class PillarPool:
             raise PillarError(reply.problems)
         if not request.wants_data:
             return RenderedPillar(pack({}), tops=reply.pillar.tops)
+        reply.pillar.pin = pin
         return reply.pillar
 
     @contextlib.contextmanager
@@ -133,7 +136,8 @@ class PillarPool:
             return PillarReply(problems=[f"Pillar {error}"])
         except WorkerError:
             return PillarReply(problems=["The master's worker died while it rendered pillar"])
-        problems = check_sources(self._facts, reply.sources)
+        # A revision's sources were checked when it was made.
+        problems = [] if task.revision else check_sources(self._facts, reply.sources)
         return PillarReply(problems=problems) if problems else reply
 
     def _remember(self, minion: str, reply: PillarReply) -> None:

@@ -51,6 +51,7 @@ def apply(
     queue: wait for a run that is under way; a number also bounds how many may wait.
     concurrent: run beside another run. mock: call no state function.
     terse: return only the states that changed or failed.
+    revision: the tree and pillar that the master has pinned under this id.
 
     Example: salt 'web*' state.apply nginx,certs test=True
     """

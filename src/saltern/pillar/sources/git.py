@@ -19,7 +19,7 @@ from saltern.pillar.rendering import Data, Rendering, SetupError
 from saltern.pillar.sls import SlsTree
 from saltern.tree.backend import Layers
 from saltern.tree.git import Credentials, GitFiles, Repository, find_commit
-from saltern.tree.repository import patience_for
+from saltern.tree.repository import Refs, patience_for
 from saltern.tree.roots import ANY_ENV
 
 # Salt needs these to drive its own git libraries.
@@ -58,7 +58,7 @@ def git(render: Rendering, *entries: Any) -> Data:
     opened = [
         (remote, env, render.choose_tree(files, remote.url))
         for remote, env in zip(remotes, envs, strict=True)
-        if config.pillarenv in (None, "", env) and (files := _open(remote, wanted, config))
+        if config.pillarenv in (None, "", env) and (files := _open(remote, wanted, render))
     ]
     pillar: Data = {}
     for remote, env, own in opened:
@@ -109,12 +109,15 @@ def parse_remote(entry: Any, config: Config) -> Remote:
     return msgspec.convert(values | place | {"credentials": values}, Remote)
 
 
-def _open(remote: Remote, wanted: str, config: Config) -> GitFiles | None:
+def _open(remote: Remote, wanted: str, render: Rendering) -> GitFiles | None:
+    config = render.config
     repository = _repository(remote, config.cachedir, os.getpid())
     # A running master fetches by itself, once in each interval. Without a master there is no later
     # render to notice a new commit.
     max_age = 2 * config.git_pillar_update_interval if isinstance(config, MasterConfig) else 0
     refs, (ref, env) = repository.refs(max_age, patience_for(config)), remote.place(wanted)
+    if pinned := render.pinned and render.pinned.refs.get(remote.url):
+        refs = Refs(pinned.branches, pinned.tags)
     # A minion chooses the name that `__env__` stands for, and old commits hold old secrets.
     chosen_by_minion = remote.branch == ANY_ENV and not remote.all_saltenvs
     kinds = ("branch", "tag") if chosen_by_minion else ("branch", "tag", "sha")

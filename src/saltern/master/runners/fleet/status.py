@@ -12,11 +12,13 @@ from saltern.master.access.stores import VisibleFacts
 from saltern.master.features.git_remotes import git_problems
 from saltern.master.fleet.ssh_hosts import matches_contact
 from saltern.master.runners._summaries import minions, summaries, utc
+from saltern.master.runners.rollout._showing import describe_pin
 from saltern.master.workers.node import master_config, open_store
 from saltern.messages import health
 from saltern.messages.approval import UNAPPROVED, Unapproved
 from saltern.messages.health import Device, Highstate, KnownSchedules, SshContact
 from saltern.messages.hierarchy import Member
+from saltern.messages.pins import PIN, Pin
 from saltern.registry import Context, runner
 from saltern.schedule.convergence import always_changing_states
 from saltern.schedule.problems import find_problems
@@ -71,6 +73,9 @@ def status(
         host.lacks_highstate = name in unconverged
         host.contact = contacts[name] if name in over_ssh else None
         hosts[name] = _describe(host, now, max_age)
+    pins = {name: pin for name, pin in summaries(ctx, PIN, Pin).items() if name in hosts}
+    for name, pin in pins.items():
+        hosts[name]["pin"] = describe_pin(pin)
     with_problems = {name: host for name, host in hosts.items() if host["problems"]}
     kinds = Counter(
         k for host in with_problems.values() for k in {p["kind"] for p in host["problems"]}
@@ -78,6 +83,7 @@ def status(
     is_unmatched = tgt != "*" and not hosts  # or a mistyped health check would pass for ever
     ctx.retcode = int(bool(with_problems) or is_unmatched)
     summary = {"minions": len(hosts), "unwell": len(with_problems), **dict(sorted(kinds.items()))}
+    summary |= {"pinned": len(pins)} if pins else {}
     answer = {"minions": with_problems if unwell else hosts, "summary": summary}
     is_limited = isinstance(ctx.shared(open_store).minions, VisibleFacts)
     if not is_limited and (remotes := git_problems(ctx.config)):

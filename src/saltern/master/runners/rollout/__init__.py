@@ -1,0 +1,1 @@
+"""Applying a change in waves."""
