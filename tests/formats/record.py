@@ -14,6 +14,7 @@ from pathlib import Path
 from formats.samples import JID, all_kinds, variants
 
 from saltern import __version__, ops
+from saltern.engine.plans.saved import Act, Fingerprints, SavedPlan, SavedPlans, SavedState
 from saltern.host.merging import Merge
 from saltern.link.trust import Trust
 from saltern.messages.codec import pack
@@ -58,6 +59,15 @@ KEYS = [
     KeyRecord(b"n" * 32, "new", "pending"),
     KeyRecord(b"w" * 32, "web1", "accepted", {"tier": "gold"}),
 ]
+PLAN = SavedPlan(
+    made=Act("ann", JID, 10.0),
+    expires=70.0,
+    mods=["web"],
+    whitelist=[],
+    options={"saltenv": "base"},
+    states={"key": SavedState("dependent", Fingerprints("h", "s", "o", ""), {"/a": b"new"})},
+    applied=Act("bob", RUNNING_JID, 11.0),
+)
 MASTER, MASTER_KEY = "master.example.com:4506", b"m" * 32
 
 
@@ -131,6 +141,7 @@ def record(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for write in (write_messages, write_keys, write_store, write_ledger, write_journal):
             write(Path(scratch))
+        SavedPlans(scratch).save(PLAN)
         shutil.copytree(scratch, folder)
     folder.chmod(0o755)
 

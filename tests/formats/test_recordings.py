@@ -12,6 +12,7 @@ from formats.samples import kind_named
 
 from saltern import __version__
 from saltern.config import MinionConfig
+from saltern.engine.plans.saved import SavedPlans
 from saltern.errors import LinkError
 from saltern.link.trust import Trust
 from saltern.messages.codec import pack, unpack
@@ -131,3 +132,8 @@ def test_journal(path):
     ]
     ((_, interrupted),) = InPlaceWriter(str(path.with_name("recovery"))).interrupted()
     assert interrupted == "/etc/motd"
+
+
+@pytest.mark.parametrize("path", sorted(RECORDINGS.glob("*/plans")), ids=lambda p: p.parent.name)
+def test_a_saved_plan(path):
+    assert SavedPlans(str(path.parent)).load(JID) == record.PLAN

@@ -1,8 +1,9 @@
 """Calling one state: its guards, its function, its checks and its retries."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 from saltern.config.proxy import ProxyConfig
@@ -14,14 +15,20 @@ from saltern.engine.misspellings import find_misspellings, means_no_log
 from saltern.engine.slots import fill_slots
 from saltern.engine.templates import stray_arguments
 from saltern.errors import ArgumentError, SalternError, StateError, UnknownFunctionError
-from saltern.registry import Context, Outcome
+from saltern.registry import Context, Opaque, Outcome, Plan
 from saltern.registry.chunk import Chunk, StateInfo, StateRun
 from saltern.registry.functions import Function
 
+MakePlan = Callable[[], Plan | Opaque]
+# Gets each state with what plans it and whether this is a dry run. It may note or refuse the plan.
+Review = Callable[[Chunk, MakePlan, bool], Plan | Opaque]
+
 
 class Caller:
-    def __init__(self, ctx: Context, run: StateRun, mock: bool) -> None:
-        self._ctx, self._run, self._mock = ctx, run, mock
+    def __init__(
+        self, ctx: Context, run: StateRun, mock: bool, review: Review | None = None
+    ) -> None:
+        self._ctx, self._run, self._mock, self._review = ctx, run, mock, review
         self._saltenv = ctx.saltenv
         self._disabled = disabled_patterns(ctx)
         self._conditions = ctx.opts.get("global_state_conditions") or {}
@@ -135,9 +142,12 @@ class Caller:
         sets_umask = chunk.controls.umask is not None and "umask" not in arguments
         if sets_umask and isinstance(self._ctx.config, ProxyConfig):
             raise ArgumentError("'umask' is refused on a proxy, whose devices share one process")
+        make_plan: MakePlan = partial(function.call, self._ctx, (), arguments)
+        if self._review:
+            make_plan = partial(self._review, chunk, make_plan, dry_run)
         previous = os.umask(_read_umask(chunk.controls.umask)) if sets_umask else None
         try:
-            outcome = converge(self._ctx, lambda: function.call(self._ctx, (), arguments), dry_run)
+            outcome = converge(self._ctx, make_plan, dry_run)
         finally:
             if previous is not None:
                 os.umask(previous)

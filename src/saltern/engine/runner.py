@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from saltern import logs
 from saltern.config.proxy import ProxyConfig
-from saltern.engine.calling import Caller
+from saltern.engine.calling import Caller, Review
 from saltern.engine.chunks import read_chunk
 from saltern.engine.compiler import Program
 from saltern.engine.converging import failure
@@ -43,6 +43,8 @@ class RunOptions(Struct, frozen=True):
     mock: bool
     state_events: bool
     reload_pillar: Callable[[], None]
+    review: Review | None = None
+    is_rehearsal: bool = False  # a dry run that tells nobody, and stays in this process
 
 
 class Runner:
@@ -51,13 +53,15 @@ class Runner:
         self._results: dict[str, Result] = {}
         self._prereq_results: dict[str, Result] = {}
         self._numbers = count()
-        self._caller = Caller(ctx, StateRun(program.chunks, self._results), options.mock)
+        run = StateRun(program.chunks, self._results)
+        self._caller = Caller(ctx, run, options.mock, options.review)
         total = sum(not node.is_prereq_check for node in program.sequence)
         self._reporter = Reporter(ctx, total, options.state_events)
         self._network = NetworkChanges(ctx)
         self._notes = StateNotes(ctx, program)
         self._halted = False
-        self._hidden: dict[str, Chunk] = {}  # the states with `no_log`, by tag
+        self._chunks: dict[str, Chunk] = {}  # of the results, by tag
+        self.withheld: set[str] = set()  # the tags of the states whose changes hold a secret
         # Parallel states: those under way, and those that wait for one of them.
         self._running: dict[Node, int] = {}
         self._deferred: dict[Node, None] = {}
@@ -78,9 +82,14 @@ class Runner:
             comment = f"Referenced state {module}: {target} does not exist"
             self._record(chunk, result_of(chunk, Outcome(False, comment)))
         shown: dict[str, Result] = {}
-        for tag, result in sorted(self._results.items(), key=lambda item: item[1]["__run_num__"]):
-            shown[shown_tag(self._hidden[tag], shown) if tag in self._hidden else tag] = result
+        for chunk, result in self.recorded():
+            shown[shown_tag(chunk, shown) if chunk.controls.no_log else chunk.tag] = result
         return shown
+
+    def recorded(self) -> list[tuple[Chunk, Result]]:
+        """Each state with its result, in the order of the run."""
+        pairs = ((self._chunks[tag], result) for tag, result in self._results.items())
+        return sorted(pairs, key=lambda pair: pair[1]["__run_num__"])
 
     def succeeded(self) -> bool:
         """A failure does not count if an `onfail` state with `onfail_stop: False` handled it."""
@@ -201,12 +210,12 @@ class Runner:
 
     def _record(self, chunk: Chunk, result: Result, number: int | None = None) -> None:
         result["__run_num__"] = next(self._numbers) if number is None else number
-        self._results[chunk.tag] = result
+        self._results[chunk.tag], self._chunks[chunk.tag] = result, chunk
         if result.pop(_WITHHOLD, False):
             withhold(self._ctx, chunk, result)
-        if chunk.controls.no_log:
-            self._hidden[chunk.tag] = chunk
-        self._reporter.report(chunk, result)
+            self.withheld.add(chunk.tag)
+        if not self._options.is_rehearsal:
+            self._reporter.report(chunk, result)
         if result["result"] is False and not self._options.dry_run:
             failhard = chunk.controls.failhard
             self._halted |= self._ctx.config.failhard if failhard is None else failhard
@@ -267,7 +276,8 @@ class Runner:
     def _is_parallel(self, node: Node) -> bool:
         """A device takes one call at a time, and its connection would not survive a fork."""
         is_wanted = node.chunk.controls.parallel and not node.is_prereq_check
-        return is_wanted and not isinstance(self._ctx.config, ProxyConfig)
+        is_possible = not (self._options.is_rehearsal or isinstance(self._ctx.config, ProxyConfig))
+        return is_wanted and is_possible
 
 
 def _needs_mod_watch(outcome: Outcome) -> bool:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import Any
 
 from saltern.dialect.values import as_list, as_names
+from saltern.engine.calling import Review
 from saltern.engine.compiler import Program, compile_program
 from saltern.engine.loading import Loader
 from saltern.engine.lock import HostLock
@@ -71,14 +72,16 @@ class Session:
         self.loader.raise_problems()
         return program
 
-    def run(self, program: Program) -> dict[str, Result]:
+    def run(self, program: Program, review: Review | None = None) -> dict[str, Result]:
         """Run states, and set the job's exit status by their results."""
         ctx, options = self.ctx, self.options
         if options.orchestration_jid:
             for chunk in program.chunks:
                 chunk.orchestration_jid = options.orchestration_jid
         events = ctx.config.state_events if options.state_events is None else options.state_events
-        run_options = RunOptions(ctx.opts["test"], options.mock, events, self.refresh_pillar)
+        run_options = RunOptions(
+            ctx.opts["test"], options.mock, events, self.refresh_pillar, review
+        )
         if not (run_options.dry_run or options.mock):
             ctx.applier.recover()
         runner = Runner(ctx, program, run_options)

@@ -12,7 +12,7 @@ VIEWS = frozenset(
     """
     cache.grains fleet.status schedule.list schedule.status jobs.active jobs.exit_success
     jobs.last_run jobs.list_job jobs.list_jobs jobs.list_jobs_filter jobs.lookup_jid
-    jobs.print_job jobs.trace jobs.history jobs.digest jobs.result
+    jobs.print_job jobs.trace jobs.history jobs.digest jobs.result jobs.plan
     """.split()  # noqa: SIM905
 )
 

@@ -11,12 +11,16 @@ from saltern.ops.encoding import pack, unpack_all
 
 # SHA-256 in hex. A download that is known by another digest, or by none, has a prefix: "md5:...".
 Digest = str
+Chooser = Callable[[str, bytes], bytes]
 
 
 class Contents:
     def __init__(self) -> None:
         self._known: dict[Digest, bytes | Callable[[], str]] = {}
         self._cleanups: list[Callable[[], object]] = []
+        self._sealed: set[Digest] = set()
+        # Gets a file's path and what was rendered for it, and gives what to write.
+        self.choose: Chooser = lambda path, rendered: rendered
 
     def add(self, data: bytes, name: Digest | None = None) -> Digest:
         """`name` is for content that a plan had to name before it existed."""
@@ -40,7 +44,12 @@ class Contents:
 
     def seal(self, values: Mapping[str, Any]) -> Digest:
         """Add values that may be secret. A random part keeps the digest from giving them away."""
-        return self.add(pack(values) + pack(os.urandom(16)))
+        digest = self.add(pack(values) + pack(os.urandom(16)))
+        self._sealed.add(digest)
+        return digest
+
+    def is_sealed(self, value: object) -> bool:
+        return isinstance(value, str) and value in self._sealed
 
     def unseal(self, digest: Digest | None) -> dict[str, Any]:
         return dict(unpack_all(self.read(digest))[0]) if digest else {}
@@ -48,6 +57,15 @@ class Contents:
     def afterwards(self, cleanup: Callable[[], object]) -> None:
         """Run this when the scope ends, to drop a download that is not to be kept."""
         self._cleanups.append(cleanup)
+
+    @contextmanager
+    def choosing(self, choose: Chooser) -> Iterator[None]:
+        """Let a saved plan put approved content in the place of what is rendered inside."""
+        outer, self.choose = self.choose, choose
+        try:
+            yield
+        finally:
+            self.choose = outer
 
     @contextmanager
     def scope(self) -> Iterator[None]:

@@ -20,6 +20,7 @@ OUTPUTTERS = (
     "markdown",
     "nested",
     "newline_values_only",
+    "plan",
     "pprint",
     "preview",
     "quiet",

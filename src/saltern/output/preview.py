@@ -20,7 +20,7 @@ Section = tuple[str, str, list[str]]  # a title, the hosts, and lines in the sty
 def render(data: Any, style: Style) -> str:
     try:
         blocks = [
-            "\n".join([f"{title}: {hosts}", *(_paint(line, style) for line in lines)])
+            "\n".join([f"{title}: {hosts}", *(paint_diff(line, style) for line in lines)])
             for title, hosts, lines in sections(data)
         ]
         return "\n\n".join([*blocks, summary(data)])
@@ -28,7 +28,7 @@ def render(data: Any, style: Style) -> str:
         return nested.render(data, style)
 
 
-def _paint(line: str, style: Style) -> str:
+def paint_diff(line: str, style: Style) -> str:
     return "  " + (style.paint(_COLOURS[line[0]], line) if line[:1] in _COLOURS else line)
 
 
@@ -40,19 +40,17 @@ def summary(data: Any) -> str:
 
 def sections(data: Any) -> Iterator[Section]:
     for group in data["changed"]:
-        yield _section("Changed", group["hosts"], "\n".join(_change(group)))
+        yield section("Changed", group["hosts"], "\n".join(_change(group)))
     for kind in ("failed", "uncertain"):
         by_reason: dict[str, list[str]] = {}
         for host, reason in data[kind].items():
             by_reason.setdefault(reason, []).append(host)
-        yield from (_section(kind.title(), hosts, why) for why, hosts in by_reason.items())
+        yield from (section(kind.title(), hosts, why) for why, hosts in by_reason.items())
     if hosts := data.get("default_settings"):
-        yield _section(
-            "Assumed", hosts, "They have reported no settings, so the defaults are used."
-        )
+        yield section("Assumed", hosts, "They have reported no settings, so the defaults are used.")
 
 
-def _section(title: str, hosts: list[str], text: str) -> Section:
+def section(title: str, hosts: list[str], text: str) -> Section:
     more = f" and {len(hosts) - _HOSTS_NAMED} more" if len(hosts) > _HOSTS_NAMED else ""
     names = shown(", ".join(hosts[:_HOSTS_NAMED])).replace("\n", "\\n") + more
     count = f"{len(hosts)} host{'s' * (len(hosts) != 1)}"

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -127,6 +128,17 @@ class Context:
     def forget(self, make: Callable[["Context"], Any]) -> None:
         """Have `shared` make this anew."""
         self._shared.pop(make, None)
+
+    @contextmanager
+    def forgetting(self) -> Iterator[None]:
+        """Forget afterwards what is first shared inside, and what users' modules have noted."""
+        before = set(self._shared)
+        try:
+            yield
+        finally:
+            for make in self._shared.keys() - before:
+                self.forget(make)
+            self.extensions.reload()
 
     def forget_module(self, module: str) -> None:
         """Forget all that a built-in execution module has shared, because its provider changed."""

@@ -15,7 +15,11 @@ def is_real_highstate(job: Job) -> bool:
     if job.function not in ("state.apply", "state.highstate"):
         return False
     names_sls = any(job.args) or job.kwargs.get("mods")
-    return not (names_sls or _is_on(job.kwargs.get("test")) or _is_on(job.kwargs.get("mock")))
+    return not (names_sls or "plan" in job.kwargs or is_dry_run(job))
+
+
+def is_dry_run(job: Job) -> bool:
+    return _is_on(job.kwargs.get("test")) or _is_on(job.kwargs.get("mock"))
 
 
 def after_highstate(

@@ -9,10 +9,10 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from saltern.errors import ArgumentError
-from saltern.master.runners import _digests, _history
+from saltern.master.runners import _digests, _history, _plans
 from saltern.master.runners._answer_size import within_limit
 from saltern.master.workers.node import open_store
-from saltern.messages.codec import pack
+from saltern.messages.codec import pack, unpack_value
 from saltern.messages.jobs import IN_MINIONS_QUEUE, OPEN_STATES, Result
 from saltern.registry import Context, runner
 from saltern.store.jobs import JobRecord, Target
@@ -202,6 +202,25 @@ def result_of(ctx: Context, jid: str, minion: str) -> Any:
     _note_masks(ctx, [result])
     ctx.outputter = result.outputter
     return {minion: result.shown()}
+
+
+@runner("jobs.plan", effect="reads", outputter="plan")
+def plan(ctx: Context, jid: str) -> dict[str, Any]:
+    """Show a plan for all its hosts, grouped where they are alike, with who made and applied it.
+
+    Example: salt-run jobs.plan 20260102030405060708_123456789
+    """
+    record, jobs = _record(ctx, jid), ctx.shared(open_store).jobs
+    if record.job.function != "state.plan":
+        raise ArgumentError(f"The job {jid} is {record.job.function}, and not state.plan")
+    found = _plans.gather(_results(ctx, jid))
+    groups = within_limit(ctx, found.groups, len, "use jobs.result for one minion")
+    return _history.headline(record, jobs.states(jid)) | {
+        "expires": found.expires,
+        "groups": [{"hosts": found.groups[each]} | unpack_value(each) for each in groups],
+        "no_plan": found.no_plan,
+        "applied": list(_plans.attempts(jobs, jid))[::-1],
+    }
 
 
 def _record(ctx: Context, jid: str) -> JobRecord:

@@ -7,7 +7,6 @@ from msgspec import structs
 
 from saltern.dialect.text import decode_text
 from saltern.dialect.values import as_names
-from saltern.engine.calling import disabled_patterns
 from saltern.engine.chunks import read_chunk
 from saltern.engine.compiler import Program
 from saltern.engine.low import Result
@@ -19,8 +18,8 @@ from saltern.engine.session import (
     open_session,
 )
 from saltern.engine.session import orchestrate as run_unlocked
-from saltern.engine.top import top_matches
 from saltern.errors import ArgumentError, CompileError, UnknownFunctionError, did_you_mean
+from saltern.modules.state._loading import load_top, refuse_disabled
 from saltern.modules.state.syncing import open_with_new_grains, sync_code
 from saltern.registry import Context, execution
 from saltern.registry.types import Names
@@ -43,6 +42,7 @@ def apply(
     options: Options,
     sync_mods: Any = None,
     whitelist: Names = (),
+    plan: Any = (),
 ) -> Results:
     """Apply the named SLS or, given none, all that the top file assigns to this minion.
 
@@ -52,9 +52,16 @@ def apply(
     concurrent: run beside another run. mock: call no state function.
     terse: return only the states that changed or failed.
     revision: the tree and pillar that the master has pinned under this id.
+    plan: the id that `state.plan` gave. Apply exactly that, or nothing if the host has changed.
 
     Example: salt 'web*' state.apply nginx,certs test=True
     """
+    if plan != ():  # an empty `plan=$ID` must not start a highstate
+        if mods or whitelist or sync_mods:
+            raise ArgumentError("No SLS can be named with a plan, which fixes what runs")
+        from saltern.modules.state.plan import apply_plan
+
+        return apply_plan(ctx, str(plan), options)
     if not mods:
         return highstate(ctx, options=options, whitelist=whitelist)
     return sls(ctx, mods, options=options, sync_mods=sync_mods)
@@ -77,7 +84,7 @@ def sls(ctx: Context, mods: Names, *, options: Options, sync_mods: Any = None) -
 
     Example: salt 'web*' state.sls nginx,certs
     """
-    _refuse_disabled(ctx, mods)
+    refuse_disabled(ctx, mods)
     with open_session(ctx, options, lock=True) as session:
         if sync_mods:
             kinds = as_names("all" if sync_mods is True else sync_mods)
@@ -94,7 +101,7 @@ def highstate(ctx: Context, *, options: Options, whitelist: Names = ()) -> Resul
 
     Example: salt '*' state.highstate
     """
-    _refuse_disabled(ctx, ["highstate"])
+    refuse_disabled(ctx, ["highstate"])
     with open_with_new_grains(ctx, options) as session:
         return _run_top(session, None, whitelist)
 
@@ -218,12 +225,7 @@ def _run_one(ctx: Context, keywords: dict[str, Any], options: Options) -> Result
 
 
 def _run_top(session: Session, path: str | None, whitelist: Names) -> Results:
-    if session.ctx.config.autoload_dynamic_modules:
-        sync_code(session, session.chosen_saltenv)
-    matches = top_matches(session, path)
-    if whitelist:
-        matches = {env: [n for n in names if n in whitelist] for env, names in matches.items()}
-    session.loader.load(matches)
+    matches = load_top(session, path, whitelist)
     program = session.compile()
     if program.sequence:
         return session.run(program)
@@ -233,14 +235,3 @@ def _run_top(session: Session, path: str | None, whitelist: Names) -> Results:
         comment = "No Top file or master_tops data matches found."
     result = {"result": False, "comment": comment, "name": "No States", "changes": {}}
     return {"no_|-states_|-states_|-None": result | {"__run_num__": 0}}
-
-
-def _refuse_disabled(ctx: Context, names: Names) -> None:
-    refusals = [
-        f"'{name}' is disabled on this minion. To allow it again, run: state.enable {pattern}"
-        for name in names
-        for pattern in disabled_patterns(ctx)
-        if name == pattern or (pattern.endswith(".*") and name.startswith(pattern[:-1]))
-    ]
-    if refusals:
-        raise CompileError(refusals)

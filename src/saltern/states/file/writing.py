@@ -3,6 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from saltern.errors import ArgumentError, StateError
 from saltern.host import paths
@@ -39,6 +40,10 @@ class WantedFile(Struct, frozen=True, kw_only=True):
 
 
 def plan_file(ctx: ReadContext, wanted: WantedFile) -> list[Step]:
+    if isinstance(rendered := wanted.content, Literal):
+        chosen = ctx.contents.choose(wanted.name, rendered.data)
+        if chosen is not rendered.data:
+            wanted = replace(wanted, content=replace(rendered, data=chosen))
     place = ctx.host.inspect(wanted.name, wanted.follow_symlinks)
     # A link that is not followed is replaced, but is compared by what it leads to.
     is_replaced = place.kind == "link" and wanted.content is not None
