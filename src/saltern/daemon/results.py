@@ -3,11 +3,12 @@
 import time
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from saltern.messages.base import MAX_MESSAGE_BYTES, Request
 from saltern.messages.codec import pack
-from saltern.messages.jobs import Job, Result, State
+from saltern.messages.jobs import Job, Result, State, TreeUsed
 from saltern.registry import Context
 from saltern.registry.functions import Kind
 from saltern.registry.running import Returned, run_function
@@ -38,9 +39,9 @@ def run_job(ctx: Context, job: Job, kind: Kind = "modules") -> tuple[Returned, R
         add_job_arguments(ctx, job, kind, secrets)
     is_under_key = _add_answer(ctx, job, returned)
     if not secrets or returned.value is None or isinstance(returned.value, bool):
-        return returned, make_result(job, returned, started)
+        return returned, make_result(job, returned, started, ctx.tree_used)
     stored = replace(returned, value=secrets.redact(returned.value, is_under_key))
-    result = make_result(job, stored, started)
+    result = make_result(job, stored, started, ctx.tree_used)
     if stored.value is returned.value:
         return returned, result
     if job.function.startswith("state."):
@@ -87,7 +88,9 @@ def _without_decrypted(ctx: Context, report: Returned) -> Returned:
     return replace(report, value=redact(report.value, ctx.secrets.decrypted))
 
 
-def make_result(job: Job, returned: Returned, started: float) -> Result:
+def make_result(
+    job: Job, returned: Returned, started: float, tree: TreeUsed | None = None
+) -> Result:
     value, retcode = pack(returned.value), returned.retcode
     if len(value) > MAX_RESULT_BYTES:
         value = pack(
@@ -97,9 +100,9 @@ def make_result(job: Job, returned: Returned, started: float) -> Result:
         retcode = retcode or 1
     retcode = retcode if isinstance(retcode, int) and abs(retcode) < 2**31 else 1
     state: State = "failed" if retcode else "succeeded"
-    return Result(
-        job.jid, state, "", value, int(retcode), returned.outputter, "", started, time.time()
-    )
+    result = Result(job.jid, state, "", value, int(retcode), returned.outputter)
+    result.started, result.finished, result.tree = started, time.time(), tree
+    return result
 
 
 def without_value(job: Job, result: Result) -> Result:
@@ -116,6 +119,7 @@ def without_value(job: Job, result: Result) -> Result:
 def return_event(job: Job, result: Result) -> dict[str, Any]:
     """A result as Salt's events and returners have it, with Saltern's `state` added."""
     optional = {"out": result.outputter, "schedule": job.schedule, "metadata": job.metadata}
+    optional["tree"] = to_builtins(result.tree)
     return {
         "cmd": "_return",
         "id": result.minion,

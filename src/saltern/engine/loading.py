@@ -5,6 +5,7 @@ from itertools import count
 from typing import Any
 
 from saltern.engine.declarations import Declared, declare
+from saltern.engine.file_uses import note_user
 from saltern.engine.low import High, is_glob, keyword_of, modules_of
 from saltern.engine.problems import MAX_DETAILED, Origin, Problem, Problems, describe
 from saltern.errors import CompileError, SalternError, SourceError
@@ -107,6 +108,7 @@ class Loader:
         if address in self.origins:
             return
         saltenv, sls = address
+        note_user(self.ctx, address)
         path = self.ctx.shared(state_renderer).locate_sls(sls, saltenv)
         if path is None:
             self._add_load_error(self._not_found(address, parent))

@@ -14,6 +14,7 @@ from saltern.engine.calling import Caller, Review
 from saltern.engine.chunks import read_chunk
 from saltern.engine.compiler import Program
 from saltern.engine.converging import failure
+from saltern.engine.file_uses import note_sources, note_user
 from saltern.engine.graph import Node
 from saltern.engine.journalling import StateNotes
 from saltern.engine.listening import as_mod_watch, find_listeners
@@ -50,10 +51,10 @@ class RunOptions(Struct, frozen=True):
 class Runner:
     def __init__(self, ctx: Context, program: Program, options: RunOptions) -> None:
         self._ctx, self._program, self._options = ctx, program, options
-        self._results: dict[str, Result] = {}
+        self.results: dict[str, Result] = {}
         self._prereq_results: dict[str, Result] = {}
         self._numbers = count()
-        run = StateRun(program.chunks, self._results)
+        run = StateRun(program.chunks, self.results)
         self._caller = Caller(ctx, run, options.mock, options.review)
         total = sum(not node.is_prereq_check for node in program.sequence)
         self._reporter = Reporter(ctx, total, options.state_events)
@@ -73,10 +74,10 @@ class Runner:
 
                 conceal_logins(self._ctx, names)
         self._run_all(self._program.sequence)
-        listeners, missing = find_listeners(self._program, self._results)
+        listeners, missing = find_listeners(self._program, self.results)
         self._halted = False  # what changed before a `failhard` still gets its restart
         self._run_all([Node(chunk) for chunk in listeners])
-        self._network.settle(self._results)
+        self._network.settle(self.results)
         for module, target in missing:
             chunk = Chunk(f"listen_{target}", f"listen_{module}", "Listen_Error", "Listen_Error")
             comment = f"Referenced state {module}: {target} does not exist"
@@ -88,16 +89,16 @@ class Runner:
 
     def recorded(self) -> list[tuple[Chunk, Result]]:
         """Each state with its result, in the order of the run."""
-        pairs = ((self._chunks[tag], result) for tag, result in self._results.items())
+        pairs = ((self._chunks[tag], result) for tag, result in self.results.items())
         return sorted(pairs, key=lambda pair: pair[1]["__run_num__"])
 
     def succeeded(self) -> bool:
         """A failure does not count if an `onfail` state with `onfail_stop: False` handled it."""
-        failed = {tag for tag, result in self._results.items() if result["result"] is False}
+        failed = {tag for tag, result in self.results.items() if result["result"] is False}
         handled = {
             needed.tag
             for node in self._program.sequence
-            if not node.chunk.controls.onfail_stop and node.tag in self._results
+            if not node.chunk.controls.onfail_stop and node.tag in self.results
             for kind, needed in node.requisites()
             if kind.startswith("onfail")
         }
@@ -120,10 +121,10 @@ class Runner:
         self._deferred.clear()
 
     def _start(self, node: Node) -> None:
-        if node.tag in self._results:  # its prereq check already found that it will not run
+        if node.tag in self.results:  # its prereq check already found that it will not run
             return
         if self._network.unsettled and self._handles_network_failure(node):
-            self._network.settle(self._results)
+            self._network.settle(self.results)
         verdict = Verdict.RUN
         if node.needs:
             verdict = decide((kind, self._result(needed)) for kind, needed in node.requisites())
@@ -146,7 +147,7 @@ class Runner:
         )
 
     def _result(self, node: Node) -> Result:
-        return (self._prereq_results if node.is_prereq_check else self._results)[node.tag]
+        return (self._prereq_results if node.is_prereq_check else self.results)[node.tag]
 
     def _not_run(self, node: Node, verdict: Verdict) -> Result:
         comment = str(verdict.value)
@@ -168,6 +169,7 @@ class Runner:
 
     def _work_out(self, node: Node, verdict: Verdict, dry_run: bool) -> Result:
         ctx, chunk = self._ctx, node.chunk
+        note_user(ctx, node.tag)
         started, uses = time.time(), ctx.secrets.uses
         if chunk.controls.no_log:
             with logs.silenced():
@@ -210,7 +212,7 @@ class Runner:
 
     def _record(self, chunk: Chunk, result: Result, number: int | None = None) -> None:
         result["__run_num__"] = next(self._numbers) if number is None else number
-        self._results[chunk.tag], self._chunks[chunk.tag] = result, chunk
+        self.results[chunk.tag], self._chunks[chunk.tag] = result, chunk
         if result.pop(_WITHHOLD, False):
             withhold(self._ctx, chunk, result)
             self.withheld.add(chunk.tag)
@@ -247,6 +249,7 @@ class Runner:
         return any(needed in self._running or needed in self._deferred for needed in node.needs)
 
     def _fork(self, node: Node, verdict: Verdict) -> None:
+        note_sources(self._ctx, node)
         try:
             self._children.start(node, lambda: self._execute_in_child(node, verdict))
         except OSError as error:

@@ -11,6 +11,7 @@ from saltern.engine.loading import Loader
 from saltern.engine.lock import HostLock
 from saltern.engine.low import Result
 from saltern.engine.pinning import check_hold, choose_revision, follow_pin
+from saltern.engine.provenance import Provenance
 from saltern.engine.runner import Runner, RunOptions
 from saltern.errors import ArgumentError
 from saltern.registry import ArgumentGroup, Context
@@ -55,6 +56,7 @@ class Session:
         implied = options.saltenv if config.pillarenv_from_saltenv else None
         self.pillarenv: str | None = options.pillarenv or implied or ctx.opts["pillarenv"]
         self.loader = Loader(ctx)
+        self.provenance = Provenance(ctx)
 
     def refresh_pillar(self) -> None:
         self.ctx.pillar = self.ctx.node.fresh_pillar(self.ctx, self.pillarenv, self.options.pillar)
@@ -88,6 +90,7 @@ class Session:
         results = runner.run()
         # As in Salt, a run without a single state is not a success.
         ctx.retcode = 0 if results and runner.succeeded() else STATE_FAILED
+        self.provenance.note_run(program, runner.results, ctx.retcode == 0)
         if options.terse:
             return {tag: r for tag, r in results.items() if not r["result"] or r["changes"]}
         return results
@@ -124,6 +127,9 @@ def open_session(ctx: Context, options: Options, lock: bool = False) -> Iterator
             yield session
         finally:
             outer.pop()
+            if lock and not outer:
+                loaded = {saltenv for saltenv, _ in session.loader.origins} or {session.saltenv}
+                session.provenance.record(loaded, is_real=not (ctx.opts["test"] or options.mock))
 
 
 def orchestrate(ctx: Context, mods: Sequence[str], options: Options) -> dict[str, Result]:

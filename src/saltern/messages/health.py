@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from saltern.messages.jobs import TreeUsed
 from saltern.messages.schedule import Report
 
 HIGHSTATE, SCHEDULES, DEVICE, PILLAR_ERROR = "highstate", "schedules", "device", "pillar_error"
@@ -29,6 +30,9 @@ class Highstate(Struct, omit_defaults=True):
     streaks: dict[str, int] = {}  # by state ID: in how many runs in a row it has changed
     last_success: float | None = None
     saltenv: str = ""  # the one environment to which the failure is confined, if there is one
+    tree: TreeUsed | None = None
+    last_good: TreeUsed | None = None  # these two while it fails
+    first_bad: TreeUsed | None = None
 
 
 class KnownSchedules(Struct, omit_defaults=True):

@@ -24,6 +24,8 @@ OPEN_STATES = frozenset({"queued", "sent", "running", "unknown"})
 # The cause that a minion reports with "running" while the job is in its queue.
 IN_MINIONS_QUEUE = "It waits in the minion's queue."
 
+MOST_CHANGED_FILES = 20
+
 _NO_ANSWER = {
     "killed": "Killed",
     "interrupted": "Interrupted",
@@ -68,6 +70,21 @@ class Job(Struct, omit_defaults=True):
         return [*self.args, {**self.kwargs, "__kwarg__": True}] if self.kwargs else self.args
 
 
+class TreeUsed(Struct, omit_defaults=True):
+    """The tree that a state run came from."""
+
+    digest: str
+    commit: str = ""
+    is_highstate: bool = False  # a whole one, and no dry run
+    # For a highstate that failed or changed something: what differs from the last good one.
+    # "tree", "pillar", "other_files" or "drift"; empty if the host has had no good one.
+    origin: str = ""
+    files: list[str] = []
+
+    def shown(self) -> dict[str, str | None]:
+        return {"digest": self.digest, "commit": self.commit or None}
+
+
 class Result(Message):
     """Where one target of one job stands."""
 
@@ -84,6 +101,7 @@ class Result(Message):
     path: list[str] = []  # the syndics that it came through, the lowest first
     is_redacted: bool = False  # the real value differs, and went to the caller as a `Revealed`
     kept: bytes = b""  # only for the caller, whose `value` is the real one: the stored value
+    tree: TreeUsed | None = None
 
     @property
     def ok(self) -> bool:

@@ -40,6 +40,7 @@ def verdict_of(result: Result, note: str) -> Result:
         outputter=None,
         kept=b"",
         is_redacted=False,
+        tree=None,
         cause=result.cause[:_MAX_CAUSE],
         job=result.job and outline_of(result.job),
     )

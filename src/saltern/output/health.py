@@ -9,6 +9,12 @@ from saltern.output.values import shown_inline
 
 _HEADINGS = ("MINION", "LINK", "SINCE", "HIGHSTATE", "FINISHED", "DEVICE")
 _NAMED_IN_A_GROUP = 10
+_ORIGINS = {
+    "tree": "changed in the tree: {}",
+    "pillar": "its files are the same, but the pillar has changed",
+    "other_files": "its files and pillar are the same; other states' files have changed: {}",
+    "drift": "drift: the tree and the pillar are the same, so the host has changed",
+}
 
 
 def render(data: Any, style: Style) -> str:
@@ -38,7 +44,20 @@ def _fleet(hosts: dict[str, Any], style: Style) -> Iterator[str]:
         for problem in host["problems"]:
             if problem["kind"] != "disconnected":  # the row says so
                 yield from _text(f"{_words(problem['kind'])}: {problem['cause']}", "    ", "      ")
+            if problem["kind"] == "highstate_failed":
+                yield from (f"      {shown_inline(line)}" for line in _origin(host["highstate"]))
     yield ""
+
+
+def _origin(last: dict[str, Any]) -> Iterator[str]:
+    if trees := [f"{_words(k)} {_tree(last[k])}" for k in ("last_good", "first_bad") if k in last]:
+        yield ", ".join(trees)
+    if words := _ORIGINS.get(last.get("origin", "")):
+        yield words.format(", ".join(last["changed_files"]))
+
+
+def _tree(tree: dict[str, Any]) -> str:
+    return f"{tree['digest']} (commit {tree['commit']})" if tree["commit"] else str(tree["digest"])
 
 
 def _cells(name: str, host: dict[str, Any]) -> tuple[str, ...]:
@@ -58,7 +77,8 @@ def _outcome(last: dict[str, Any]) -> str:
         return "never"
     if not last["result"]:
         return f"{last['failed']} of {last['states']} failed" if last.get("failed") else "failed"
-    return f"ok, {last['changed']} changed" if last.get("changed") else "ok"
+    drift = " (drift)" if last.get("origin") == "drift" else ""
+    return f"ok, {last['changed']} changed{drift}" if last.get("changed") else "ok"
 
 
 def _causes(data: dict[str, Any], style: Style) -> Iterator[str]:

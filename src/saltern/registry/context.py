@@ -28,6 +28,7 @@ from saltern.registry.reading import ReadContext, ReadOnly
 from saltern.registry.services import Extensions, Files, Node
 
 if TYPE_CHECKING:
+    from saltern.messages.jobs import TreeUsed
     from saltern.ops.applying import Applier
     from saltern.secrecy.known import Secrets
 
@@ -58,6 +59,7 @@ class Context:
         self.state: StateInfo | None = None
         self.retcode = 0  # the job's exit status; functions that report failure as data set it
         self.outputter: str | None = None  # for a function whose layout depends on what it finds
+        self.tree_used: TreeUsed | None = None  # set by a state run
         self.is_history = False  # set by a function that gives stored results with masks in them
         self._shared: dict[Callable[..., Any], Any] = {}
 

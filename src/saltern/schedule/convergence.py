@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltern.messages.health import Highstate
-from saltern.messages.jobs import Job, Result
+from saltern.messages.jobs import MOST_CHANGED_FILES, Job, Result, TreeUsed
 from saltern.schedule.causes import cause_of, read_states, state_id
 
 ALWAYS_CHANGING_AFTER = 3  # runs in a row that change the same state
@@ -11,11 +11,13 @@ _STREAKS_KEPT = 10
 _LONGEST_ID = 200
 
 
-def is_real_highstate(job: Job) -> bool:
+def is_real_highstate(job: Job, tree: TreeUsed | None = None) -> bool:
     if job.function not in ("state.apply", "state.highstate"):
         return False
+    if "plan" in job.kwargs:  # only the host knows what the plan was for
+        return bool(tree and tree.is_highstate)
     names_sls = any(job.args) or job.kwargs.get("mods")
-    return not (names_sls or "plan" in job.kwargs or is_dry_run(job))
+    return not (names_sls or is_dry_run(job))
 
 
 def is_dry_run(job: Job) -> bool:
@@ -38,6 +40,7 @@ def after_highstate(
     summary.saltenv = "" if result.ok or misses_failure else saltenv
     streaks, last_success = (before.streaks, before.last_success) if before else ({}, None)
     summary.last_success = finished if result.ok else last_success
+    _note_trees(summary, before, result.tree)
     if (states := read_states(result.value)) is None:
         summary.streaks = {} if result.ok else streaks  # a run that did not start breaks none
         return summary
@@ -49,6 +52,26 @@ def after_highstate(
     longest = sorted(dict.fromkeys(changed), key=lambda name: -streaks.get(name, 0))
     summary.streaks = {name: streaks.get(name, 0) + 1 for name in longest[:_STREAKS_KEPT]}
     return summary
+
+
+def _note_trees(summary: Highstate, before: Highstate | None, tree: TreeUsed | None) -> None:
+    if tree:  # a host's word is kept, so it is bounded
+        files = [path[:_LONGEST_ID] for path in tree.files[:MOST_CHANGED_FILES]]
+        digest, commit, origin = (text[:64] for text in (tree.digest, tree.commit, tree.origin))
+        summary.tree = TreeUsed(digest, commit, origin=origin, files=files)
+    if summary.ok:
+        if summary.tree and before and not before.ok:  # its changes mend what the failure left
+            summary.tree.origin, summary.tree.files = "", []
+        return
+    summary.first_bad = summary.tree and TreeUsed(summary.tree.digest, summary.tree.commit)
+    if before and before.ok:
+        summary.last_good = before.tree and TreeUsed(before.tree.digest, before.tree.commit)
+    elif before:
+        summary.last_good = before.last_good
+        summary.first_bad = before.first_bad or summary.first_bad
+        # A commit that came after a failure is not its cause.
+        if summary.tree and before.tree and before.cause == summary.cause:
+            summary.tree.origin, summary.tree.files = before.tree.origin, before.tree.files
 
 
 def always_changing_states(summary: Highstate) -> list[str]:

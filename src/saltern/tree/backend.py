@@ -62,6 +62,10 @@ class Backend(ABC):
     @abstractmethod
     def local_path(self, path: str, saltenv: str) -> str: ...
 
+    def commits(self, saltenv: str) -> list[str]:
+        """Those that an environment comes from, for people to read."""
+        return []
+
     def find(self, path: str, saltenv: str) -> FileInfo | None:
         found = self.inspect(path, saltenv)
         return FileInfo(found.size, found.mode) if found else None
@@ -105,6 +109,9 @@ class Layers(Backend):
     def revision(self, saltenv: str) -> Hashable | None:
         revisions = tuple(layer.revision(saltenv) for layer in self._layers)
         return None if None in revisions else revisions
+
+    def commits(self, saltenv: str) -> list[str]:
+        return [commit for layer in self._layers for commit in layer.commits(saltenv)]
 
     def read(self, path: str, saltenv: str) -> bytes:
         return self._owner(path, saltenv).read(path, saltenv)

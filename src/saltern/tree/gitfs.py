@@ -93,6 +93,9 @@ class GitRemote(Backend):
     def revision(self, saltenv: str) -> Hashable:
         return self._commit(saltenv) or ()
 
+    def commits(self, saltenv: str) -> list[str]:
+        return list(filter(None, [self._commit(saltenv)]))
+
     def inspect(self, path: str, saltenv: str) -> Found | None:
         files = self._files(saltenv, path)
         return files.inspect(path, saltenv) if files else None

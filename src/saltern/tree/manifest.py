@@ -29,6 +29,7 @@ class Manifest(Struct, omit_defaults=True):
     folders: dict[str, FolderEntry] = {}
     links: dict[str, str] = {}
     problem: str = ""  # why the folder could not be listed
+    commits: dict[str, list[str]] = {}  # in the topmost: what git calls each environment
 
 
 decode_manifest = msgpack.Decoder(Manifest).decode

@@ -10,9 +10,10 @@ from saltern.errors import TreeError
 from saltern.messages.files import FileRequest, SnapshotTaken, TakeSnapshot, Wanted
 from saltern.registry.services import FileInfo, Listing
 from saltern.tree.cache import Cache
-from saltern.tree.manifest import FileEntry, FolderEntry, Manifest, decode_manifest
+from saltern.tree.manifest import FileEntry, FolderEntry, Manifest, decode_manifest, digest_of
 from saltern.tree.transfer import Send, Transfer, expect
 from saltern.tree.urls import changed, join, missing, normalize
+from saltern.tree.uses import FileUses, Use, differs
 
 # Limits on what is fetched on the guess that it will be needed.
 MAX_GUESSED_FILE = 2**17
@@ -33,6 +34,8 @@ class Mirror:
         self._listed: dict[str, FolderEntry] | None = None
         self._unlisted: dict[str, FolderEntry | None] = {}
         self._has_unlisted = False
+        self._commits: dict[str, list[str]] = {}
+        self.uses = FileUses()
         self._pending: Callable[[], Any] | None = self._request_snapshot(None)
 
     def environments(self) -> list[str]:
@@ -66,6 +69,8 @@ class Mirror:
         files: list[str] = []
         folders: list[str] = []
         links: dict[str, str] = {}
+        if top := normalize(folder):  # the root is listed only to expand a glob, or for a hint
+            self.uses.note(saltenv, f"{top}/")
         for path, manifest in self._below(normalize(folder), saltenv):
             if manifest.problem:
                 raise TreeError(manifest.problem)
@@ -84,6 +89,40 @@ class Mirror:
         guessed = chain.from_iterable(self._files_below(path, saltenv) for path in plain)
         if wanted := self._lacking(named, saltenv) | self._guess(guessed, saltenv):
             self._transfer.fetch(wanted)
+
+    # Comparing with the last good highstate
+
+    def identify(self, environments: list[str]) -> tuple[str, list[str]]:
+        """One digest for these environments, and the commits that they come from."""
+        digest = digest_of(" ".join(map(self._top_digest, environments)).encode())
+        commits = (each for saltenv in environments for each in self._commits.get(saltenv, ()))
+        return digest, list(dict.fromkeys(commits))
+
+    def mark_good(self, environments: set[str], pillar: bytes) -> None:
+        notes = {f"good {saltenv!r}": self._top_digest(saltenv) for saltenv in environments}
+        for key, digest in (notes | {"good pillar": digest_of(pillar)}).items():
+            if self._cache.recall(key) != digest:
+                self._cache.remember(key, digest)
+
+    def is_good_pillar(self, pillar: bytes) -> bool:
+        return self._cache.recall("good pillar") == digest_of(pillar)
+
+    def changed_since_good(self, used: set[Use]) -> set[Use] | None:
+        """None if no tree has been marked as good, or the cache has dropped it."""
+        good = {env: self._cache.recall(f"good {env!r}") or "" for env in {e for e, _ in used}}
+        try:
+            changed = {
+                (env, path)
+                for env, path in used
+                if differs(path, good[env], self._top_digest(env), self._cached_manifest)
+            }
+        except KeyError:
+            return None
+        return changed if any(good.values()) else None
+
+    def _top_digest(self, saltenv: str) -> str:
+        top = self._top(saltenv)
+        return top.digest if top else ""
 
     # Snapshots
 
@@ -106,6 +145,7 @@ class Mirror:
             self._cache.remember(f"root {saltenv!r}", taken.root)
         self._cache.prune_if_due()
         self._has_unlisted, self._revision = taken.has_unlisted, taken.revision
+        self._commits |= root.commits
         return root.folders
 
     def _listed_tops(self) -> dict[str, FolderEntry]:
@@ -173,6 +213,8 @@ class Mirror:
 
     def _entry(self, path: str | None, saltenv: str) -> FileEntry | None:
         folder, _, name = (path or "").rpartition("/")
+        if path:
+            self.uses.note(saltenv, path)
         if not name or not (manifest := self._folder(folder, saltenv)):
             return None
         if manifest.problem:

@@ -38,6 +38,11 @@ class Roots(Backend):
     def revision(self, saltenv: str) -> Hashable | None:
         return None if self._roots_of(saltenv) else ()
 
+    def commits(self, saltenv: str) -> list[str]:
+        from saltern.tree.checkout import checked_out
+
+        return list(filter(None, map(checked_out, self._roots_of(saltenv)[:1])))
+
     def local_path(self, path: str, saltenv: str) -> str:
         file = self._require(path, saltenv)
         if not os.access(file, os.R_OK, effective_ids=True):

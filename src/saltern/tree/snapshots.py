@@ -82,7 +82,8 @@ class Snapshotter:
         self._environments = {name: self._describe(tree, name, digests) for name in names}
         manifests: dict[str, bytes] = {}
         tops = {name: each.top for name, each in self._environments.items()}
-        root = _add(Manifest(folders=tops), manifests).digest
+        commits = {name: found for name in names if (found := tree.commits(name))}
+        root = _add(Manifest(folders=tops, commits=commits), manifests).digest
         if last and last.root == root:
             return last
         for each in self._environments.values():

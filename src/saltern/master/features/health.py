@@ -15,7 +15,7 @@ from saltern.messages import health
 from saltern.messages.approval import UNAPPROVED, Unapproved
 from saltern.messages.codec import pack, unpack
 from saltern.messages.health import DEVICE, HIGHSTATE, Device, Highstate
-from saltern.messages.jobs import LEDGER_STATES, Job, Result, State
+from saltern.messages.jobs import LEDGER_STATES, Job, Result, State, TreeUsed
 from saltern.messages.operator import BusEvent
 from saltern.schedule.causes import MAX_CAUSE
 from saltern.schedule.convergence import after_highstate, is_real_highstate
@@ -33,10 +33,11 @@ class _ReturnEvent(msgspec.Struct, rename={"value": "return", "stamp": "_stamp"}
     fun_args: list[Any]
     value: Any
     stamp: datetime
+    tree: TreeUsed | None = None
 
 
 def record_highstate(facts: MinionStore, job: Job, result: Result) -> None:
-    if result.state in _RAN and is_real_highstate(job):
+    if result.state in _RAN and is_real_highstate(job, result.tree):
         stored = facts.fact(result.minion, HIGHSTATE)
         before = unpack(stored, Highstate) if stored else None
         if summary := after_highstate(before, job, result, time.time()):
@@ -73,7 +74,7 @@ class HealthRecorder:
         args = [each for each in ret.fun_args if each not in keywords]
         state: State = "succeeded" if ret.state == "succeeded" else "failed"
         result = Result(ret.jid, state, ret.id, pack(ret.value), ret.retcode, "highstate")
-        result.finished = ret.stamp.timestamp()
+        result.finished, result.tree = ret.stamp.timestamp(), ret.tree
         with contextlib.suppress(StoreError):  # logged by the store
             job = Job(function, args, keywords[0] if keywords else {})
             record_highstate(self._facts, job, result)

@@ -306,6 +306,8 @@ def _describe(record: JobRecord) -> dict[str, Any]:
 
 def _result(result: Result) -> dict[str, Any]:
     entry = {"return": result.shown(), "retcode": result.retcode or int(not result.ok)}
+    if result.tree:
+        entry["tree"] = result.tree.shown()
     return entry | {"success": result.ok} | ({"out": result.outputter} if result.outputter else {})
 
 

@@ -13,6 +13,8 @@ def load_top(session: Session, path: str | None, whitelist: Names) -> dict[str, 
     """Load what a top file assigns to this minion, and return that."""
     if session.ctx.config.autoload_dynamic_modules:
         sync_code(session, session.chosen_saltenv)
+    session.provenance.is_highstate = path is None
+    session.provenance.is_whole = path is None and not (whitelist or session.options.exclude)
     matches = top_matches(session, path)
     if whitelist:
         matches = {env: [n for n in names if n in whitelist] for env, names in matches.items()}

@@ -149,6 +149,10 @@ def _highstate(last: Highstate) -> dict[str, Any]:
     shown: dict[str, Any] = {"jid": last.jid, "finished": utc(last.finished), "result": last.ok}
     if last.states is not None:
         shown |= {"states": last.states, "changed": last.changed, "failed": last.failed}
+    trees = {"tree": last.tree, "last_good": last.last_good, "first_bad": last.first_bad}
+    shown |= {key: tree.shown() for key, tree in trees.items() if tree}
+    if last.tree and last.tree.origin:
+        shown |= {"origin": last.tree.origin, "changed_files": last.tree.files}
     return shown if last.ok else shown | {"last_success": utc(last.last_success)}
 
 
