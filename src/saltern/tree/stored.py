@@ -26,6 +26,7 @@ class StoredEnvironment(Struct, omit_defaults=True):
     folders: list[str] = []
     links: dict[str, str] = {}
     problems: dict[str, str] = {}  # folders that could not be listed
+    commits: list[str] = []
 
 
 Index = dict[str, StoredEnvironment]  # `__env__` stands for every environment that is not listed
@@ -61,7 +62,8 @@ class Indexer:
             files[path] = StoredFile(found.size, found.mode, digest, problem)
         links = {path: scan.links[path] for path in _without_history(scan.links)}
         problems = {path: scan.problems[path] for path in _without_history(scan.problems)}
-        return StoredEnvironment(files, _without_history(scan.folders), links, problems)
+        folders = _without_history(scan.folders)
+        return StoredEnvironment(files, folders, links, problems, tree.commits(saltenv))
 
 
 def _without_history(paths: Iterable[str]) -> list[str]:
@@ -80,6 +82,9 @@ class StoredTree(Backend):
 
     def revision(self, saltenv: str) -> Hashable | None:
         return None
+
+    def commits(self, saltenv: str) -> list[str]:
+        return self._environment(saltenv).commits
 
     def inspect(self, path: str, saltenv: str) -> Found | None:
         file = self._file(path, saltenv)

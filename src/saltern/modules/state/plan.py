@@ -15,13 +15,14 @@ from saltern.engine.plans.fingerprints import fingerprint, sources_fingerprint
 from saltern.engine.plans.making import Draft, draft_plan
 from saltern.engine.plans.saved import Act, SavedPlan, SavedPlans
 from saltern.engine.session import STATE_FAILED, Options, Session, host_lock, open_session
-from saltern.errors import ArgumentError, CompileError
+from saltern.errors import ArgumentError, CommandError, CompileError
 from saltern.messages.jobs import new_jid
+from saltern.messages.pins import MAX_KEEP_SECONDS
 from saltern.modules.state._loading import load_top, refuse_disabled
 from saltern.registry import ArgumentGroup, Context, execution
 from saltern.registry.types import Names
 
-LONGEST_LIFE = 30 * 86_400
+_RUN_SECONDS = 3600  # the revision outlasts the plan, for a run that starts at the last moment
 # The options that say how a run goes, and not what it does.
 _FREE_OPTIONS = {"test", "queue", "terse", "state_events", "orchestration_jid"}
 
@@ -53,11 +54,13 @@ def plan(
 
     Example: salt 'web*' state.plan nginx expires=3600
     """
-    if not 0 < expires <= LONGEST_LIFE:
-        raise ArgumentError(f"'expires' is in seconds, up to {LONGEST_LIFE} (30 days)")
+    if not 0 < expires <= MAX_KEEP_SECONDS:
+        raise ArgumentError(f"'expires' is in seconds, up to {MAX_KEEP_SECONDS} (30 days)")
     refuse_disabled(ctx, mods or ["highstate"])
     made, options = _this_job(ctx), choice.given()
     ctx.secrets.add_named(choice.pillar)
+    if revision := ctx.node.keep_revision(min(expires + _RUN_SECONDS, MAX_KEEP_SECONDS)):
+        options["revision"] = revision
     with open_session(ctx, Options(**options, test=True, queue=queue), lock=True) as session:
         draft = draft_plan(session, partial(_compile, session, mods, whitelist))
         saved = SavedPlan(
@@ -68,7 +71,7 @@ def plan(
             options=options,
             states=draft.saved,
         )
-        if any(state.mark != "planned" for state in draft.saved.values()):
+        if not revision and any(state.mark != "planned" for state in draft.saved.values()):
             saved.sources = sources_fingerprint(ctx, draft.program.chunks)
         if ctx.secrets.occur_in(choice.pillar):
             saved.secret_pillar = fingerprint(options.pop("pillar"))
@@ -96,6 +99,11 @@ def apply_plan(ctx: Context, plan_id: str, given: Options) -> dict[str, Result]:
         _require_open(saved)
         refuse_disabled(ctx, saved.mods or ["highstate"])
         with open_session(ctx, _options_for(saved, given), lock=True) as session:
+            if (pin := ctx.node.pin) and pin.revision != saved.options.get("revision"):
+                raise CommandError(
+                    f"Nothing was run: the rollout {pin.rollout} has pinned this host to another "
+                    "tree than the plan's"
+                )
             # Templates must see what they saw when the plan was made.
             is_dry_run, ctx.opts["test"] = ctx.opts["test"], True
             program = _compile(session, saved.mods, saved.whitelist)
@@ -157,6 +165,7 @@ def _summary(draft: Draft) -> dict[str, int]:
 def _describe(saved: SavedPlan) -> dict[str, Any]:
     described: dict[str, Any] = {
         "mods": saved.mods,
+        "revision": saved.options.get("revision"),
         "made": {"user": saved.made.user, "time": _utc(saved.made.time)},
         "expires": _utc(saved.expires),
     }
