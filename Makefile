@@ -91,6 +91,11 @@ test-ssh: $(VENV)/.development $(VENV)/peers/bin/pyinfra
 	PATH="$$PATH:$(abspath $(VENV))/peers/bin" SALTERN_TEST_OTHER_PYTHON=$(OTHER_PYTHON) \
 		$(BIN)/pytest -n $(WORKERS) --dist=load -m system tests/ssh/slow.py $(PYTEST_OPTIONS)
 
+# Against a real node, where `make test` uses its recorded answers. Needs rabbitmq-server.
+.PHONY: test-rabbitmq
+test-rabbitmq: $(VENV)/.development
+	SALTERN_TEST_RABBITMQ=1 $(BIN)/pytest tests/modules/test_rabbitmq.py $(PYTEST_OPTIONS)
+
 # Tests that change a kernel, in an emulated guest. Needs root, mmdebstrap and qemu-system-x86.
 # tests/vm/machine.py keeps a guest up between runs.
 export VM_DIR ?= build/vm

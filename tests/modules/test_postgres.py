@@ -1,5 +1,6 @@
 """The postgres functions, and the states that call them, against one real server."""
 
+import glob
 import hashlib
 import os
 import pwd
@@ -184,3 +185,29 @@ def test_states_use_a_trees_own_module(own_module):
 
 def test_no_password_stands_in_a_plan(own_module):
     assert b"s3cret" not in stored_plan(own_module, "postgres_user.present", "ada", **WANTED)
+
+
+@pytest.mark.system
+def test_languages(db):
+    db.call("postgres.db_create", "spoken")
+    gone = converge(db, "postgres_language.absent", "plpgsql", maintenance_db="spoken")
+    assert gone["changes"] == {"plpgsql": "Absent"}
+    assert list(db.call("postgres.language_list", "spoken")) == ["c", "internal", "sql"]
+    assert db.call("postgres.language_remove", "plpgsql", "spoken") is False
+    made = converge(db, "postgres_language.present", "plpgsql", maintenance_db="spoken")
+    assert made["changes"] == {"plpgsql": "Present"}
+    assert db.call("postgres.language_exists", "plpgsql", "spoken") is True
+    assert db.call("postgres.language_create", "plpgsql", "spoken") is False
+
+
+@pytest.mark.system
+def test_a_data_directory(site):
+    site.configure(**{"postgres.bins_dir": max(glob.glob("/usr/lib/postgresql/*/bin"))})
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, "postgres")
+        options = {"password": "s3cret", "auth": "scram-sha-256", "locale": "C"}
+        assert b"s3cret" not in stored_plan(site, "postgres_initdb.present", folder, **options)
+        made = converge(site, "postgres_initdb.present", folder, **options)
+        assert made["changes"] == {folder: "Present"}
+        assert site.call("postgres.datadir_exists", folder) is True
+        assert site.call("postgres.datadir_init", folder) is False

@@ -79,6 +79,11 @@ class ReadOnly:
     def __init__(self, ctx: "Context") -> None:
         self.__ctx = ctx
 
+    @property
+    def read_only(self) -> "ReadOnly":
+        """For a state that has another one plan its work."""
+        return self
+
     def __getattr__(self, name: str) -> Any:
         if name not in _READABLE:
             raise AttributeError(f"A context that can only read has no '{name}'")

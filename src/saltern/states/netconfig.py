@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from saltern.errors import StateError
+from saltern.errors import ArgumentError, StateError
+from saltern.modules.file.edits.substitution import Substitution
 from saltern.modules.net.candidate import UNSUPPORTED, LoadOptions, Templates
 from saltern.modules.proxy.access import Reply
 from saltern.ops import Call
 from saltern.registry import Change, Outcome, Plan, ReadContext, Step, reporter, state
+from saltern.states._device import read_device
 
 
 @state("netconfig.managed", on="device", unsupported=UNSUPPORTED)
@@ -41,6 +43,58 @@ def managed(
     # Only the device can tell what would change.
     step = Step(op=load(test), preview=load(True), predicted=_loaded(True), done=_loaded(test))
     return Plan([step])
+
+
+@state("netconfig.replace_pattern", on="device", unsupported=("path", "search_only"))
+def replace_pattern(
+    ctx: ReadContext,
+    name: str,
+    pattern: str,
+    repl: str,
+    *,
+    how: Substitution,
+    source: str = "running",
+    show_changes: bool = True,
+    test: bool = False,
+    replace: bool = True,
+    debug: bool = False,
+    commit: bool = True,
+) -> Plan:
+    """Edit the device's configuration as `file.replace` edits a file.
+
+    Example:
+        rename-policy:
+          netconfig.replace_pattern:
+            - pattern: OLD-POLICY
+            - repl: NEW-POLICY
+    """
+    if not show_changes:
+        raise ArgumentError("netconfig.replace_pattern cannot hide the device's diff")
+    options = {"source": source, "replace": replace, "debug": debug, "commit": commit}
+
+    def load(test: bool) -> Call:
+        call = Call.of("net.replace_pattern", test=test, **options)
+        return call.with_secrets(ctx.contents, pattern=pattern, repl=repl, **how.given())
+
+    step = Step(op=load(test), preview=load(True), predicted=_loaded(True), done=_loaded(test))
+    return Plan([step])
+
+
+@state("netconfig.saved")
+def saved(ctx: ReadContext, name: str, source: str = "running", **file: Any) -> Plan:
+    """Keep a copy of the configuration in a file. Further arguments are those of `file.managed`.
+
+    The file is on the proxy's host, so `proxy_allow_host_functions` must list this state.
+
+    Example:
+        /var/backups/{{ opts.id }}.cfg:
+          netconfig.saved:
+            - mode: '0600'
+    """
+    contents = read_device(ctx, "net.config", source=source)[0][source]
+    arguments = {"allow_empty": False} | file | {"name": name, "contents": contents}
+    plan: Plan = ctx.function("file.managed", "states").call(ctx, (), arguments)
+    return plan
 
 
 @state("netconfig.commit_confirmed", on="device")

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 WITHOUT_DETAILS = """
     alias.* alternatives.* archive.extracted cron.* file.cached file.copy file.decode file.mknod
     file.rename file.symlink group.* host.absent host.only ini.* kmod.* locale.* mount.*
-    kernelpkg.latest_installed
+    at.present kernelpkg.latest_installed
     netconfig.commit_confirmed npm.removed pip.installed pip.removed pip.uptodate pkg.held
     pkg.unheld pkgrepo.absent ssh_auth.* ssh_known_hosts.* sysctl.present timezone.system user.*
     virtualenv.managed lvm.* raid.present selinux.fcontext_policy_applied selinux.port_*
@@ -155,7 +155,7 @@ def _debconf(predicted, done):
 
 _WORDED = [
     ("sysrc.*", _same_old),
-    ("file.managed file.serialize x509.pem_managed", _new_file),
+    ("file.managed file.serialize netconfig.saved x509.pem_managed", _new_file),
     ("file.managed", _attributes),
     ("debconf.set debconf.set_file", _debconf),
     ("file.append file.prepend", _first_lines),

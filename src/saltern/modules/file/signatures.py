@@ -48,8 +48,8 @@ def verify(files: Sequence[str], trusted: Signers, wants_text: bool = False) -> 
         done = run_tool("gpg", *options, "--verify", "--", *files, check=False, timeout=_TIME_LIMIT)
         signers: set[str] = set()
         with suppress(FileNotFoundError), open(status, encoding="utf-8", errors="replace") as file:
-            signers = _signers(file.read())
-        if fault := _fault(signers, trusted):
+            signers = {facts["VALIDSIG"][-1] for facts in good_signatures(file.read())}
+        if fault := missing_signer(signers, trusted):
             raise SignatureError(fault if signers else f"{fault}\n{done.stderr.strip()}")
         if not wants_text:
             return b""
@@ -70,19 +70,19 @@ def verify_by_module(ctx: ReadContext, path: str, signatures: list[Any], trusted
         raise SignatureError(verdict["message"])
 
 
-def _signers(status: str) -> set[str]:
-    """The primary keys behind the good signatures. An expired or revoked key gives none."""
-    found = set()
+def good_signatures(status: str) -> list[dict[str, list[str]]]:
+    """gpg's status lines on each good signature. An expired or revoked key gives none."""
+    found = []
     for report in status.split("[GNUPG:] NEWSIG"):
         lines = [line.split()[1:] for line in report.split("\n") if line.startswith("[GNUPG:] ")]
         facts = {words[0]: words[1:] for words in lines}
         if "GOODSIG" in facts and "VALIDSIG" in facts:
-            found.add(facts["VALIDSIG"][-1])
+            found.append(facts)
     # A second text in one file is an error that gpg reports after the first one's verdict.
-    return set() if "\n[GNUPG:] ERROR proc_pkt" in status else found
+    return [] if "\n[GNUPG:] ERROR proc_pkt" in status else found
 
 
-def _fault(signers: set[str], how: Signers) -> str:
+def missing_signer(signers: set[str], how: Signers) -> str:
     if not signers:
         return "no key in the keyring has made a valid one"
     if (any_of := _fingerprints(how.signed_by_any)) and not signers & any_of:

@@ -32,12 +32,19 @@ class Templates(ArgumentGroup, frozen=True, kw_only=True):
     defaults: Any = None
 
 
+class DriverTemplate(Struct, frozen=True):
+    """One of the templates that come with a NAPALM driver."""
+
+    name: str
+    variables: dict[str, Any]
+
+
 class _Progress(Struct):
     diff: str | None = None
     was_loaded: bool = False
 
 
-def load(ctx: Context, text: str, options: LoadOptions, test: bool) -> Reply:
+def load(ctx: Context, text: str | DriverTemplate, options: LoadOptions, test: bool) -> Reply:
     """Whatever fails, the candidate is discarded. Only `commit=False` leaves one behind."""
     revert_in, progress = revert_seconds(options.revert_in), _Progress()
     reply: Reply = {"result": True, "loaded_config": text if options.debug else ""}
@@ -52,14 +59,28 @@ def load(ctx: Context, text: str, options: LoadOptions, test: bool) -> Reply:
     return reply | {"diff": progress.diff, "already_configured": progress.diff == ""}
 
 
+def load_driver_template(
+    ctx: Context, name: str, test: bool, commit: bool, **variables: Any
+) -> Reply:
+    return load(ctx, DriverTemplate(name, variables), LoadOptions(commit=commit), test)
+
+
 def _load(
-    ctx: Context, text: str, options: LoadOptions, test: bool, revert_in: int, progress: _Progress
+    ctx: Context,
+    text: str | DriverTemplate,
+    options: LoadOptions,
+    test: bool,
+    revert_in: int,
+    progress: _Progress,
 ) -> str:
     device = device_of(ctx)
     device.handle("napalm")  # a device that is down has nothing to discard
     progress.was_loaded = True
-    method = "load_replace_candidate" if options.replace else "load_merge_candidate"
-    device.call("napalm", method, config=text)
+    if isinstance(text, DriverTemplate):
+        device.call("napalm", "load_template", text.name, **text.variables)
+    else:
+        method = "load_replace_candidate" if options.replace else "load_merge_candidate"
+        device.call("napalm", method, config=text)
     progress.diff = diff = str(device.call("napalm", "compare_config") or "")
     if test or (options.commit and not diff):
         device.call("napalm", "discard_config")

@@ -3,7 +3,8 @@
 from typing import Any
 
 from saltern.dialect.text import decode_text
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, CommandError
+from saltern.modules.file.edits.substitution import Substitution, substitute
 from saltern.modules.file.sources import fetch_source
 from saltern.modules.net.candidate import UNSUPPORTED, LoadOptions, Templates, load, render
 from saltern.modules.proxy.access import Reply, napalm_call
@@ -112,3 +113,30 @@ def rollback(ctx: Context) -> Reply:
     Example: salt edge1 net.rollback
     """
     return napalm_call(ctx, "rollback")
+
+
+@execution("net.replace_pattern", effect="writes", on="device", unsupported=("path", "search_only"))
+def replace_pattern(
+    ctx: Context,
+    pattern: str,
+    repl: str,
+    *,
+    how: Substitution,
+    source: str | None = None,
+    test: bool = False,
+    replace: bool = True,
+    debug: bool = False,
+    commit: bool = True,
+) -> Reply:
+    """Edit the running configuration, or `source`, as `file.replace` would, and load the result.
+
+    Example: salt edge1 net.replace_pattern '^hostname .*' 'hostname edge1'
+    """
+    source = source or "running"
+    reply: Reply = ctx.call("net.config", source=source)
+    if not reply["result"]:
+        return reply
+    if not reply["out"][source].strip():  # loading it would erase the device
+        raise CommandError(f"The device gave an empty {source} configuration")
+    text = substitute(reply["out"][source], pattern, repl, how)
+    return load(ctx, text, LoadOptions(commit=commit, debug=debug, replace=replace), test)
