@@ -68,15 +68,19 @@ def test_a_host_cannot_claim_its_way_into_the_mine(fleet):
 
 def test_peers_and_remote_signing(fleet):
     rules = ["x509.sign_remote_certificate", "who.asks", {"ca": [{"test.echo": {"args": ["h."]}}]}]
+    rules.append("ssh_pki.sign_remote_certificate")
     runners = {"leaf": ["manage.up"], "ca": ["match.compound_matches"]}
     master = fleet.master(config={"peer": {"leaf": rules}, "peer_run": runners})
     signer = {"signing_private_key": f"{fleet.root}/ca.key", "signing_cert": f"{fleet.root}/ca.crt"}
     policies = {"web": {**signer, "minions": "G@role:web"}, "db": {**signer, "minions": "db*"}}
-    ca = fleet.minion("ca", master, {"x509_signing_policies": policies})
+    for_ssh = {"hosts": {"signing_private_key": f"{fleet.root}/ssh", "cert_type": "host"}}
+    settings = {"x509_signing_policies": policies, "ssh_signing_policies": for_ssh}
+    ca = fleet.minion("ca", master, settings)
     leaf = fleet.minion("leaf", master, {"grains": {"role": "web"}})
     master.write_state("_modules/who.py", "def asks(**facts): return facts['__pub_id']")
     root = {"signing_private_key": signer["signing_private_key"], "basicConstraints": "CA:true"}
     states = {
+        f"{fleet.root}/ssh": {"ssh_pki.private_key_managed": [{"algo": "ec"}]},
         f"{fleet.root}/ca.key": {"x509.private_key_managed": [{"algo": "ec"}]},
         f"{fleet.root}/leaf.key": {"x509.private_key_managed": [{"algo": "ec"}]},
         f"{fleet.root}/ca.crt": {"x509.certificate_managed": [{"CN": "Root"}, root]},
@@ -115,6 +119,16 @@ def test_peers_and_remote_signing(fleet):
     assert "may not have the name CN:ca.test" in certify(name="ca.test")
     assert "The CA nobody is unknown" in certify(server="nobody")
     assert "Asking the CA ca is not permitted" in certify(minion=ca)
+
+    def certify_host(name):
+        arguments = ["ca_server=ca", "signing_policy=hosts", f"valid_principals={name}"]
+        arguments += [f"name={fleet.root}/ssh-cert.pub", f"private_key={fleet.root}/ssh"]
+        (result,) = local(leaf, "state.single", "ssh_pki.certificate_managed", *arguments).values()
+        return result["comment"]
+
+    assert certify_host("www.test") == "The certificate has been created"
+    assert certify_host("www.test") == "The certificate is in the correct state"
+    assert "may not pass for the host ca.test" in certify_host("ca.test")
     ca.stop()
     assert "The CA ca is down" in certify()
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from saltern.errors import NotPermittedError
-from saltern.master.features.certificate_names import SIGN, free_names
+from saltern.master.features.certificate_names import SIGNERS, free_names
 from saltern.master.fleet.directory import Directory
 from saltern.master.fleet.permissions import Permissions
 from saltern.messages.codec import pack
@@ -88,5 +88,5 @@ def test_the_names_of_other_minions_are_not_free(site, directory_of):
         asked | {"public_key": site.call("x509.get_public_key", key)},
         {"csr": site.call("x509.create_csr", key, **asked)},
     ):
-        assert free_names(Job(SIGN, ["web", request]), "web1", directory) == sorted(free)
-    assert free_names(Job(SIGN, ["web", {"csr": "nonsense"}]), "web1", directory) == []
+        assert free_names(Job(SIGNERS[0], ["web", request]), "web1", directory) == sorted(free)
+    assert free_names(Job(SIGNERS[0], ["web", {"csr": "nonsense"}]), "web1", directory) == []

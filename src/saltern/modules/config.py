@@ -16,6 +16,7 @@ _MISSING = object()
 _DEFAULTS = {
     "hosts.file": "/etc/hosts",
     "aliases.file": "/etc/aliases",
+    "ca.cert_base_path": "/etc/pki",
     "test.foo": "unconfigured",
     # saltext-dockermod leaves these to Salt.
     "docker.exec_driver": "docker-exec",

@@ -38,6 +38,7 @@ ACTS_EVERY_TIME = [
     ("saltutil.*", _always, "it learns what differs only by copying"),
     ("test.*", _always, "it reports what it is told to"),
     ("at.present", lambda chunk: not chunk.arguments.get("unique_tag"), "it queues another job"),
+    ("supervisord.running", _given("restart"), "it is asked to restart"),
     ("file.touch", _always, "the time moves on"),
     ("file.line", _given("location"), "a line goes at the start or the end, whatever is there"),
     ("file.replace", _given("count"), "it replaces that many more matches"),

@@ -16,12 +16,16 @@ from saltern.master.fleet.directory import Directory
 from saltern.messages.codec import unpack_value
 from saltern.messages.jobs import Job
 
-SIGN = "x509.sign_remote_certificate"
+_SIGN_SSH = "ssh_pki.sign_remote_certificate"
+SIGNERS = ("x509.sign_remote_certificate", _SIGN_SSH)
 _KINDS = ("CN", "DNS", "IP", "mail", "URI", "dirName", "RID")
 
 
 def free_names(job: Job, asker: str, directory: Directory) -> list[str]:
-    from saltern.modules.x509.subjects import requested_names
+    if job.function == _SIGN_SSH:
+        from saltern.modules.ssh_pki.policies import requested_names
+    else:
+        from saltern.modules.x509.subjects import requested_names
 
     written = job.args[1] if len(job.args) > 1 else job.kwargs.get("kwargs")
     # The CA says what is wrong with a malformed request.
@@ -40,7 +44,7 @@ class _OtherMinions:
 
     def leave_free(self, name: str) -> bool:
         kind, _, value = name.partition(":")
-        if kind not in _KINDS or "*" in value:
+        if kind not in _KINDS or "*" in value or (kind == "DNS" and "?" in value):
             return False
         value = unquote(value).lower()
         with suppress(ValueError):

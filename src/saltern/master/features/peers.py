@@ -10,7 +10,7 @@ from saltern.config import MasterConfig
 from saltern.dialect.patterns import id_matches
 from saltern.errors import ArgumentError, CommandError, NotPermittedError
 from saltern.logs import Log, Throttled
-from saltern.master.features.certificate_names import SIGN, free_names
+from saltern.master.features.certificate_names import SIGNERS, free_names
 from saltern.master.fleet.directory import Directory, Selection
 from saltern.master.fleet.fairness import FairSlots
 from saltern.master.fleet.matching import Matcher
@@ -58,7 +58,7 @@ class Peers:
         with self._quota.taken(session.id):
             publish = Publish(job, start_within=request.timeout)
             found = await self._match(publish, permissions)
-            if job.function == SIGN:
+            if job.function in SIGNERS:
                 job.metadata = {FREE_NAMES: free_names(job, session.id, self._directory)}
             stream = self._publisher.publish(publish, found=found)
             async with contextlib.aclosing(stream):

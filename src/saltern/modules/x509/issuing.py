@@ -1,6 +1,6 @@
 """Getting a certificate, from a key on this host or from a CA among the other minions."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
@@ -24,19 +24,23 @@ from saltern.modules.x509.loading import load_certificate, load_chain, load_csr,
 from saltern.modules.x509.policies import apply_policy, local_policy
 from saltern.registry import ArgumentGroup, Context, ReadContext
 
-_SIGN = "x509.sign_remote_certificate"
 _PATIENCE = 60
 
 
 class Authority(ArgumentGroup, frozen=True, kw_only=True):
     """Who signs, and under which policy."""
 
+    signer: ClassVar[str] = "x509.sign_remote_certificate"
+
     ca_server: str | None = None
     signing_policy: str | None = None
 
+    def local_policy(self, ctx: Context, name: str) -> Request:
+        return local_policy(ctx, name)
+
     def policy(self, ctx: Context) -> Request:
         if not self.ca_server:
-            return local_policy(ctx, self.signing_policy) if self.signing_policy else {}
+            return self.local_policy(ctx, self.signing_policy) if self.signing_policy else {}
         known = ctx.shared(_remote_policies)
         if self not in known:
             known[self] = self.ask(ctx, {}, only_policy=True)
@@ -45,7 +49,7 @@ class Authority(ArgumentGroup, frozen=True, kw_only=True):
     def ask(self, ctx: Context, request: Request, only_policy: bool = False) -> Any:
         ca, args = self.ca_server or "", [self.signing_policy, request, only_policy]
         try:
-            results = ask_peers(ctx, PeerPublish(ca, _SIGN, args, timeout=_PATIENCE))
+            results = ask_peers(ctx, PeerPublish(ca, self.signer, args, timeout=_PATIENCE))
         except NotPermittedError as error:
             raise CommandError(f"Asking the CA {ca} is not permitted. {error}") from None
         except (LinkError, CommandError) as error:

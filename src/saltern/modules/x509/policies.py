@@ -75,7 +75,7 @@ def sign_remote_certificate(
     asker = asking_minion(ctx.job.user)
     try:
         policy = local_policy(ctx, signing_policy)
-        _check_asker(ctx, policy.pop("minions", "*"), asker, signing_policy)
+        check_asker(ctx, policy.pop("minions", "*"), asker, signing_policy)
         if not policy.get("signing_cert"):
             raise CommandError(f"The signing policy '{signing_policy}' has no signing_cert")
         if get_signing_policy_only:
@@ -88,7 +88,7 @@ def sign_remote_certificate(
     return {"data": data, "errors": []}
 
 
-def _check_asker(ctx: Context, minions: Any, asker: str | None, policy: str) -> None:
+def check_asker(ctx: Context, minions: Any, asker: str | None, policy: str) -> None:
     if minions == "*":
         return
     if asker is None:
