@@ -1,6 +1,6 @@
 """The configuration of a network device."""
 
-from typing import Any
+from typing import Any, cast
 
 from saltern.errors import ArgumentError, StateError
 from saltern.modules.file.edits.substitution import Substitution
@@ -93,7 +93,7 @@ def saved(ctx: ReadContext, name: str, source: str = "running", **file: Any) -> 
     """
     contents = read_device(ctx, "net.config", source=source)[0][source]
     arguments = {"allow_empty": False} | file | {"name": name, "contents": contents}
-    plan: Plan = ctx.function("file.managed", "states").call(ctx, (), arguments)
+    plan: Plan = ctx.function("file.managed", "states").call(cast(Any, ctx), (), arguments)
     return plan
 
 

@@ -52,11 +52,11 @@ def apply_policy(policy: Request, request: Request) -> Request:
     merged |= {"ttl": request.get("ttl", policy.get("ttl", limit)), "max_ttl": limit}
     names, default = principals_of(request), policy.get("default_valid_principals")
     wants_all = not names and request.get("all_principals")
-    if (allowed := _allowed_principals(policy)) is not None:
-        kept = allowed if wants_all else [name for name in names if name in allowed]
+    if (listed := _allowed_principals(policy)) is not None:
+        kept = listed if wants_all else [name for name in names if name in listed]
         # Without this, a request that is left with no name would be valid for every name.
         merged["all_principals"] = False
-        merged["valid_principals"] = kept or (allowed if default is None else default)
+        merged["valid_principals"] = kept or (listed if default is None else default)
     elif not names and not wants_all:
         merged["valid_principals"] = default
     return merged
