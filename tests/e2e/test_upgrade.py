@@ -120,3 +120,23 @@ def test_a_power_cut_before_the_new_bundle_has_linked_leaves_the_old_one(master,
         minion.start()
         assert "[Interrupted]" in running.result().data["Failed"]["web1"]
     assert versions(master)["Minion requires update"] == {"web1": "0.1.5"}
+
+
+# On a busy host, a check of the daemon's files can fall between the steps of its stop.
+STOPS_SLOWLY = """
+import asyncio
+from saltern.daemon import running
+running.CHECK_INTERVAL, close = 0.01, running.Tasks.close
+async def close_slowly(tasks):
+    await asyncio.sleep(0.1)
+    await close(tasks)
+running.Tasks.close = close_slowly
+"""
+
+
+def test_a_minion_that_stops_slowly_still_starts_as_the_new_bundle(fleet, master):
+    old = unpack(stand_in(fleet.root / "old.tar.xz", "0.1.5", code=STOPS_SLOWLY), fleet.root)
+    minion = bundled_minion(fleet, master, "web1", old)
+    master.wait_for(["web1"])
+    assert list(upgrade(master, "0.1.6").data) == ["Upgraded"]
+    assert "removed or replaced" not in minion.log()

@@ -13,6 +13,7 @@ from msgspec import Raw
 from saltern import __version__
 from saltern.client.channel import frame
 from saltern.daemon.running import Tasks
+from saltern.daemon.watched_files import essential_files
 from saltern.errors import LinkError, SalternError, is_out_of_descriptors
 from saltern.host.sockets import peer_uid, socket_address
 from saltern.link.descriptors import ListeningSocket, report_shortage
@@ -123,8 +124,7 @@ async def serve_unix(
         yield
     finally:
         server.close()
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(path)
+        essential_files.remove(path)
         await connections.close()
 
 

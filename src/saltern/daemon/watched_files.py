@@ -1,5 +1,6 @@
 """Noticing that a file which a daemon holds open has been removed or replaced."""
 
+import contextlib
 import os
 
 CHECK_INTERVAL = 1.0
@@ -13,6 +14,12 @@ class WatchedFiles:
         """Those that do not exist are not in use, as `store.db` is not in a cluster."""
         for path in filter(os.path.exists, paths):
             self._seen[path] = _identity(path)
+
+    def remove(self, path: str) -> None:
+        """Delete a file that is no longer needed, without it counting as lost."""
+        self._seen.pop(path, None)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
 
     def first_lost(self) -> str | None:
         for path, identity in self._seen.items():

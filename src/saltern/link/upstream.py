@@ -174,7 +174,8 @@ class Upstream:
         )  # so that waiting jobs cannot cause a busy loop
         await asyncio.sleep(shortest)
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._hurry.wait(), seconds - shortest)
+            async with asyncio.timeout(seconds - shortest):
+                await self._hurry.wait()
 
     def _announce_attempt(self) -> None:
         self._tried.set()

@@ -52,4 +52,5 @@ class MineUpdater:
             # The jitter keeps minions that started together from updating together.
             pause = self._config.mine_interval * 60 * random.uniform(0.9, 1)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._due.wait(), pause or None)
+                async with asyncio.timeout(pause or None):
+                    await self._due.wait()
