@@ -94,6 +94,53 @@ def test_ifupdown_edits_a_stanza_where_it_stands(site, etc):
     assert site.call("ip.up", "eth1", "slave") is None
 
 
+AS_PEOPLE_WRITE_THEM = {
+    "debian_ip": (
+        "network/interfaces",
+        "allow-hotplug eth1\niface eth1 inet static\n\tgateway  192.0.2.1\n\taddress 192.0.2.5/24",
+    ),
+    "rh_ip": (
+        "sysconfig/network-scripts/ifcfg-eth1",
+        "# uplink\nBOOTPROTO=static\nDEVICE=eth1\nNAME='System eth1'\nUUID=5fb06bd0-0bb0\n"
+        "DEFROUTE=yes\nIPADDR0=192.0.2.5\nPREFIX0=24\nGATEWAY=192.0.2.1\n",
+    ),
+    "nm_ip": (
+        "NetworkManager/system-connections/eth1.nmconnection",
+        "[connection]\nid=uplink\nuuid=5fb06bd0-0bb0\ntype=ethernet\ninterface-name=eth1\n[proxy]\n"
+        "[ipv4]\naddress1=192.0.2.5/24,192.0.2.1\nmethod=manual\n[ipv6]\nmethod=ignore\n",
+    ),
+    "netplan_ip": (
+        "netplan/50-cloud-init.yaml",
+        "network: {ethernets: {eth1: {addresses: [192.0.2.5/24], gateway4: 192.0.2.1}}}",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_equal_settings_in_another_spelling_restart_nothing(site, etc, name):
+    site.configure(providers={"ip": name})
+    path, text = AS_PEOPLE_WRITE_THEM[name]
+    site.write(f"work/etc/{path}", text)
+    site.write("work/up", "2: eth1: <UP>")
+    site.write("work/calls", "")
+    assert site.call("ip.needs_restart", "eth1", **STATIC | {"netmask": "255.255.0.0"}) is True
+    assert site.call("ip.needs_restart", "eth1", **STATIC | {"gateway": "192.0.2.2"}) is True
+    assert list(converge(site, "network.managed", "eth1", **STATIC)["changes"]) == ["interface"]
+    assert calls(site) == []
+    converge(site, "network.routes", "eth1", routes=ROUTES[:1])
+    assert calls(site)
+    assert site.state("network.routes", "eth1", routes=[ROUTES[0] | {"name": "lab"}])["result"]
+    assert calls(site) == []
+
+
+def test_a_further_member_changes_a_bond_under_network_manager(site, etc):
+    site.configure(providers={"ip": "nm_ip"})
+    site.state("network.managed", "bond0", **BOND)
+    changes = converge(site, "network.managed", "bond0", **BOND | {"slaves": "eth2 eth3 eth4"})
+    assert "+# member eth4" in changes["changes"]["interface"]
+    assert changes["changes"]["status"] == "Interface bond0 restart to validate"
+
+
 def test_ifcfg_files(site, etc):
     site.configure(providers={"ip": "rh_ip"})
     site.write("work/etc/sysconfig/network-scripts/network-functions", "")

@@ -41,7 +41,9 @@ def managed(
     noifupdown: bool = False,
     **settings: Any,
 ) -> Plan:
-    """Keep an interface's stored settings, and keep it up or down. A change restarts it.
+    """Keep an interface's stored settings, and keep it up or down.
+
+    It is restarted if the settings differ in more than their spelling.
 
     `type` is eth, bond, slave, bridge, vlan or alias. With `noifupdown`, only files are changed.
     The manual's page on networking lists the further settings.
@@ -61,7 +63,8 @@ def managed(
         if stored.old != stored.new:
             steps = [stored.step("interface", f"Interface {name}", "Added network interface.")]
         if not noifupdown and type_ != "slave":
-            steps = _with_switching(ctx, name, type_, enabled, steps, bool(stored.old))
+            differs = bool(steps) and ctx.call("ip.needs_restart", name, type_, enabled, **settings)
+            steps = _with_switching(ctx, name, type_, enabled, steps, bool(stored.old), differs)
         return Plan(steps, f"Interface {name} is up to date.")
 
     return once_ready(plan, f"Interface {name} is set to be added.")
@@ -87,7 +90,8 @@ def routes(ctx: ReadContext, name: str, routes: Any, require_reboot: bool = Fals
         if stored.old == stored.new:
             return Plan(comment=f"{subject} are up to date.")
         steps = [stored.step("network_routes", subject, f"Added interface {name} routes.")]
-        if not require_reboot and ctx.call("ip.is_up", name):
+        is_live = not require_reboot and ctx.call("ip.is_up", name)
+        if is_live and ctx.call("ip.needs_restart", name, routes=routes):
             steps = _restarting(name, "eth", steps, True, Change())
         return Plan(steps)
 
@@ -130,13 +134,19 @@ def _compare(
 
 
 def _with_switching(
-    ctx: ReadContext, name: str, kind: str, enabled: bool, storing: list[Step], was_stored: bool
+    ctx: ReadContext,
+    name: str,
+    kind: str,
+    enabled: bool,
+    storing: list[Step],
+    was_stored: bool,
+    differs: bool,
 ) -> list[Step]:
     check = Call.of("ip.is_up", name)
     is_up = ask(ctx, check)
     if is_up and enabled:
         told = Change(changes={"status": f"Interface {name} restart to validate"})
-        return _restarting(name, kind, storing, was_stored, told) if storing else []
+        return _restarting(name, kind, storing, was_stored, told) if differs else storing
     if is_up == enabled:
         return storing
     word = "up" if enabled else "down"

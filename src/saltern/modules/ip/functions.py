@@ -15,6 +15,7 @@ from saltern.modules.ip.provider import provider
 from saltern.modules.ip.settings import Interface, as_flag, interface_name, parse_routes
 from saltern.ops import Access, Parents, Remove
 from saltern.registry import Context, execution
+from saltern.registry.overrides import is_overridden
 
 _BUILDERS = ("build_interface", "build_routes", "build_network_settings")
 _TIMEOUT = 300
@@ -96,6 +97,31 @@ def preview(ctx: Context, function: str, *args: Any, **settings: Any) -> Any:
     if function not in _BUILDERS:
         raise ArgumentError(f"'function' must be one of: {', '.join(_BUILDERS)}")
     return ctx.call_internal(f"ip.{function}", *args, **settings | {"test": True})
+
+
+@execution("ip.needs_restart", effect="reads")
+def needs_restart(
+    ctx: Context,
+    iface: str,
+    iface_type: str = "eth",
+    enabled: bool = True,
+    routes: Any = None,
+    **settings: Any,
+) -> bool:
+    """Tell whether these settings, or else `routes`, differ from the stored ones in their effect.
+
+    Spelling, order, comments and what counts only at boot make no difference.
+
+    Example: salt '*' ip.needs_restart eth1 eth True ipaddr=192.0.2.5 prefix=24
+    """
+    if is_overridden(ctx, "ip.build_interface"):
+        return True
+    found, name = provider(ctx), interface_name(iface)
+    if routes is None:
+        edits = found.with_interface(Interface(name, iface_type, enabled, settings))
+    else:
+        edits = found.with_routes(name, parse_routes(routes))
+    return found.in_effect(name) != provider(ctx, edits).in_effect(name)
 
 
 @execution("ip.is_up", effect="reads")

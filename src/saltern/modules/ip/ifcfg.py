@@ -5,6 +5,7 @@ import re
 from ipaddress import ip_interface
 
 from saltern.host.undo import Command
+from saltern.modules.ip import effective
 from saltern.modules.ip.interface import Edits, Provider, etc
 from saltern.modules.ip.settings import Interface, Route
 
@@ -52,6 +53,9 @@ class Ifcfg(Provider):
     def routes(self, name: str) -> str:
         return "".join(map(self.read, self.paths(name)[1:]))
 
+    def in_effect(self, name: str) -> object:
+        return effective.of_ifcfg(self.interface(name)), effective.of_routes(self.routes(name))
+
     def with_interface(self, interface: Interface) -> Edits:
         values = dict.fromkeys(_ORDER, "") | _link(interface) | _addresses(interface)
         values |= {f"DNS{n}": server for n, server in enumerate(interface.dns, 1)}
@@ -62,8 +66,9 @@ class Ifcfg(Provider):
         if (hardware := interface.take("hwaddr")) not in ("", "auto", "none"):
             values["HWADDR"] = hardware
         elif hardware != "none" and interface.kind == "eth" and not values["MACADDR"]:
-            bound = re.search(r'(?m)^HWADDR="?([\w:]+)', self.interface(interface.name))
-            values["HWADDR"] = bound[1] if bound else ""
+            values["HWADDR"] = self._stored(interface.name, "HWADDR")
+        # With another UUID, NetworkManager would drop the connection when it next reads the file.
+        values["UUID"] = values["UUID"] or self._stored(interface.name, "UUID")
         interface.finish("ifcfg files", _TYPES)
         lines = (f"{key}={quoted(value)}\n" for key, value in values.items() if value)
         return {self.paths(interface.name)[0]: "".join(lines)}
@@ -85,6 +90,10 @@ class Ifcfg(Provider):
         if _has_network_service():
             return [Command(["service", "network", "restart"])]
         return [Command(["nmcli", "connection", "reload"])]
+
+    def _stored(self, name: str, key: str) -> str:
+        found = re.search(rf"(?m)^{key}=[\"']?([\w:-]+)", self.interface(name))
+        return found[1] if found else ""
 
 
 def quoted(value: str) -> str:

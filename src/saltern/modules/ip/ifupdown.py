@@ -6,7 +6,7 @@ from glob import glob
 from ipaddress import ip_interface
 
 from saltern.host.undo import Command
-from saltern.modules.ip import live
+from saltern.modules.ip import effective, live
 from saltern.modules.ip.interface import Edits, Provider, etc
 from saltern.modules.ip.settings import Addressing, Interface, Route
 
@@ -38,6 +38,10 @@ class Ifupdown(Provider):
 
     def routes(self, name: str) -> str:
         return "".join(map(self.read, _route_scripts(name).values()))
+
+    def in_effect(self, name: str) -> object:
+        adding = self.read(_route_scripts(name)["replace"])
+        return effective.of_stanzas(self.interface(name)), effective.of_routes(adding)
 
     def with_interface(self, interface: Interface) -> Edits:
         """The new stanzas go where the first of the old ones was."""

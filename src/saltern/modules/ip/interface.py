@@ -1,7 +1,9 @@
 """What each system of network configuration supplies."""
 
+import fnmatch
 import os
 from abc import ABC, abstractmethod
+from glob import glob
 
 from saltern.host.undo import Command
 from saltern.modules.file.systemfile import SystemFile
@@ -25,6 +27,9 @@ class Provider(ABC):
     def read(self, path: str) -> str:
         return self._pending[path] if path in self._pending else SystemFile(path).text
 
+    def matching(self, pattern: str) -> list[str]:
+        return sorted({*glob(pattern), *fnmatch.filter(self._pending, pattern)})
+
     def mode_of(self, path: str) -> int | None:
         """The mode that a file must have; None for that of any other file."""
         return None
@@ -39,6 +44,10 @@ class Provider(ABC):
 
     @abstractmethod
     def routes(self, name: str) -> str: ...
+
+    @abstractmethod
+    def in_effect(self, name: str) -> object:
+        """A value that changes only with what the settings and routes do to a running interface."""
 
     @abstractmethod
     def with_interface(self, interface: Interface) -> Edits: ...

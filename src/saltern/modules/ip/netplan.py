@@ -1,12 +1,13 @@
 """netplan: a file for each interface and one for its routes, which it merges with all others."""
 
-from glob import glob
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
 from saltern.dialect.yaml import load_yaml
 from saltern.host.undo import Command
+from saltern.modules.ip import effective
 from saltern.modules.ip.interface import Edits, Provider, etc
 from saltern.modules.ip.settings import Interface, Route
 
@@ -40,6 +41,12 @@ class Netplan(Provider):
     def routes(self, name: str) -> str:
         return self.read(self.paths(name)[1])
 
+    def in_effect(self, name: str) -> object:
+        found = list(self._definitions())
+        controllers = {other for _, other, each in found if name in each.get("interfaces", ())}
+        own = [each for _, other, each in found if other == name]
+        return bool(own), controllers, effective.of_netplan(own)
+
     def with_interface(self, interface: Interface) -> Edits:
         definition = _definition(interface)
         interface.finish("netplan", _SECTIONS)
@@ -69,12 +76,16 @@ class Netplan(Provider):
         return [_APPLY]
 
     def _section_of(self, name: str) -> str:
-        for path in sorted(glob(etc("netplan/*.yaml"))):
+        usual = "bonds" if name.startswith("bond") and "." not in name else "ethernets"
+        return next((section for section, other, _ in self._definitions() if other == name), usual)
+
+    def _definitions(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        """Each with its section and its interface's name, in the order of the files."""
+        for path in self.matching(etc("netplan/*.yaml")):
             network = (load_yaml(self.read(path), path) or {}).get("network") or {}
             for section, definitions in network.items():
-                if isinstance(definitions, dict) and name in definitions:
-                    return str(section)
-        return "bonds" if name.startswith("bond") and "." not in name else "ethernets"
+                for name, each in definitions.items() if isinstance(definitions, dict) else ():
+                    yield section, name, each if isinstance(each, dict) else {}
 
 
 def _dump(network: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """NetworkManager's keyfiles: one connection for each interface, under the interface's name."""
 
+import os
 import re
 from configparser import ConfigParser, Error
 from uuid import UUID, uuid5
@@ -7,6 +8,7 @@ from uuid import UUID, uuid5
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.readiness import NotReadyError
 from saltern.host.undo import Command
+from saltern.modules.ip import effective
 from saltern.modules.ip.interface import Edits, Provider, etc
 from saltern.modules.ip.settings import Addressing, Interface, Route
 
@@ -29,14 +31,23 @@ class NetworkManager(Provider):
         return [etc("NetworkManager/system-connections", f"{name}.nmconnection")]
 
     def interface(self, name: str) -> str:
-        return _dump(self._load(name, routes=False))
+        """Members have files of their own. A comment names them, so that a new one is a change."""
+        settings = self._load(name, routes=False)
+        has_members = settings.get("connection", {}).get("type") in ("bond", "bridge")
+        members = self._members(name) if has_members else []
+        return _dump(settings) + "".join(f"# member {member}\n" for member in members)
 
     def routes(self, name: str) -> str:
         return _dump(self._load(name, routes=True))
 
+    def in_effect(self, name: str) -> object:
+        parts = [effective.of_keyfile(self._load(name, routes)) for routes in (False, True)]
+        return parts, self._members(name)
+
     def with_interface(self, interface: Interface) -> Edits:
         name = interface.name
-        edits = self._edit(name, _sections(interface), self._load(name, routes=True))
+        uuid = self._load(name, routes=False).get("connection", {}).get("uuid", "")
+        edits = self._edit(name, _sections(interface, uuid), self._load(name, routes=True))
         for member in interface.members:
             if self._load(member, routes=False).get("connection", {}).get("master") != name:
                 joining = {"bridge" if interface.kind == "bridge" else "master": name}
@@ -69,6 +80,13 @@ class NetworkManager(Provider):
     def reload(self) -> list[Command]:
         return [_RELOAD]
 
+    def _members(self, name: str) -> list[str]:
+        joining = re.compile(rf"(?m)^master={re.escape(name)}$")
+        paths = [
+            path for path in self.matching(*self.paths("*")) if joining.search(self.read(path))
+        ]
+        return [os.path.basename(path).removesuffix(".nmconnection") for path in paths]
+
     def _load(self, name: str, routes: bool) -> Sections:
         """Either a connection's routes, or all else but what NetworkManager adds by itself."""
         (path,) = self.paths(name)
@@ -99,7 +117,8 @@ def _dump(sections: Sections) -> str:
     return "\n".join(blocks)
 
 
-def _sections(interface: Interface) -> Sections:
+def _sections(interface: Interface, uuid: str = "") -> Sections:
+    """With another `uuid` than it has, NetworkManager would drop the connection."""
     name, kind = interface.name, interface.kind
     controller = interface.master or interface.bridge
     hardware, autoneg = interface.take("hwaddr"), interface.flag("autoneg")
@@ -109,7 +128,7 @@ def _sections(interface: Interface) -> Sections:
     sections = {
         "connection": {
             "id": name,
-            "uuid": interface.take("uuid") or str(uuid5(_UUID_NAMESPACE, f"salt-{name}")),
+            "uuid": interface.take("uuid") or uuid or str(uuid5(_UUID_NAMESPACE, f"salt-{name}")),
             "type": _TYPES.get(kind, ""),
             "interface-name": name,
             "autoconnect": _true_false(interface.enabled),

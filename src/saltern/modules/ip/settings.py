@@ -27,7 +27,7 @@ _SYNONYMS = {
     "addr": "hwaddr",
     "hashing_algorithm": "xmit_hash_policy",
 }
-_BOND_MODES = (
+BOND_MODES = (
     *("balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb"),
     "balance-alb",
 )
@@ -137,10 +137,10 @@ class Interface:
 
     def _bonding(self) -> dict[str, str]:
         options = {key: ",".join(self.words(key)) for key in _BOND_OPTIONS}
-        numbered = {str(number): mode for number, mode in enumerate(_BOND_MODES)}
+        numbered = {str(number): mode for number, mode in enumerate(BOND_MODES)}
         options["mode"] = numbered.get(options["mode"], options["mode"])
-        if options["mode"] not in _BOND_MODES:
-            raise ArgumentError(f"A bond needs a 'mode', one of: {', '.join(_BOND_MODES)}")
+        if options["mode"] not in BOND_MODES:
+            raise ArgumentError(f"A bond needs a 'mode', one of: {', '.join(BOND_MODES)}")
         if not options["arp_interval"]:
             options["miimon"] = options["miimon"] or "100"  # or a dead link is never noticed
         if options["use_carrier"]:
