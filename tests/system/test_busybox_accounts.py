@@ -40,3 +40,11 @@ def test_what_busybox_has_no_tool_for_is_edited(host):
 def test_a_system_user_gets_a_group_of_its_own(host):
     assert host.salt_call("user.add", "svc", system=True, createhome=False) is True
     assert take_calls(host) == ["addgroup -S -- svc", "adduser -G svc -g  -D -S -H -- svc"]
+
+
+def test_a_home_that_is_not_the_users_own_is_neither_taken_nor_removed(host):
+    install_recording(host, "deluser")
+    host.run(["usermod", "--home=/srv", "nobody"])
+    assert host.salt_call("user.add", "web", home="/srv", gid="adm") is True
+    assert "not owned by nobody" in host.salt_call("user.delete", "nobody", remove=True)
+    assert take_calls(host) == ["adduser -G adm -h /srv -g  -D -H -- web"]

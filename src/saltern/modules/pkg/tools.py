@@ -20,9 +20,14 @@ _UNATTENDED = {
     "APT_LISTCHANGES_FRONTEND": "none",
     "UCF_FORCE_CONFFOLD": "1",
 }
-# dnf, zypper and rpm wait for their locks by themselves; apt does for only one of its three.
+# dnf 4, zypper and rpm wait for their locks by themselves; apt and dnf 5 do for only some.
 # pacman is not awaited: its lock file outlives a crash.
-_LOCKED = ("Could not get lock", "locked by another process", "Unable to lock database: Resource")
+_LOCKED = (
+    "Could not get lock",
+    "locked by another process",
+    "Unable to lock database: Resource",
+    "Failed to obtain rpm transaction lock",
+)
 _SHOWN_LINES = 25
 
 

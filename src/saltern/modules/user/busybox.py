@@ -1,5 +1,6 @@
 """Changing accounts with BusyBox. It has no usermod or groupmod, so their work is done here."""
 
+import os
 from collections.abc import Mapping, Sequence
 
 from saltern.errors import CommandError
@@ -25,11 +26,17 @@ class BusyBox:
     def add_user(self, name: str, user: NewUser) -> None:
         others = [_group(group)[0] for group in user.groups or ()]
         group = _group(user.gid)[0] if user.gid else "users" if user.usergroup is False else None
-        if group is None and user.system:  # or it would join `nogroup`
-            self.add_group(group := name, None, system=True, non_unique=False)
+        # Or a system user would join `nogroup`, and a UID that is some group's GID be refused.
+        gid_is_taken = user.uid is not None and records.name_of_group(user.uid)
+        if group is None and (user.system or gid_is_taken):
+            self.add_group(group := name, None, user.system, non_unique=False)
+        # adduser would hand an existing folder to the user, and it makes no parent folder.
+        home = user.home or f"/home/{name}"
+        if makes_home := user.createhome and not os.path.lexists(home):
+            run_tool("mkdir", "-p", "--", os.path.dirname(home.rstrip("/")), umask=0o022)
         values = {"-u": user.uid, "-G": group, "-h": user.home, "-s": user.shell}
         values["-g"] = user.comment or ""  # or it would be "Linux User"
-        flags = switches({"-D": True, "-S": user.system, "-H": not user.createhome})
+        flags = switches({"-D": True, "-S": user.system, "-H": not makes_home})
         run_tool("adduser", *valued(values), *flags, "--", name)
         for other in others:
             self.set_member(other, name, True)
@@ -61,7 +68,16 @@ class BusyBox:
             self.set_member(group, name, group in wanted)
 
     def delete_user(self, name: str, with_home: bool, force: bool) -> None:
-        run_tool("deluser", *switches({"--remove-home": with_home}), name)
+        """Unlike userdel, deluser would remove any home, even the `/` of `nobody`."""
+        user = records.require_user(name)
+        home = look_at(user.pw_dir) if with_home else None
+        if home and home.st_uid != user.pw_uid:
+            raise CommandError(f"{user.pw_dir} is not owned by {name}, so nothing was removed")
+        try:
+            run_tool("deluser", *switches({"--remove-home": home}), name)
+        except CommandError as error:  # by then the user is gone, and the group rightly stays
+            if "as their primary group" not in str(error):
+                raise
 
     def add_group(self, name: str, gid: int | None, system: bool, non_unique: bool) -> None:
         run_tool("addgroup", *valued({"-g": gid}), *switches({"-S": system}), "--", name)

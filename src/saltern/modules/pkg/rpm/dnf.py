@@ -22,6 +22,7 @@ from saltern.modules.pkg.tools import run_unattended, with_suffix
 from saltern.registry import Context
 
 _LOCK_LISTS = ("/etc/dnf/plugins/versionlock.list", "/etc/yum/pluginconf.d/versionlock.list")
+_LOCK_ENTRY = r"(?m)^(?:\d+:)?([^#!\s]\S*)-[^-\s]+-[^-\s]+$"
 _DNF5_LOCK_LIST = "/etc/dnf/versionlock.toml"
 _UPDATES_EXIST = 100
 _DOWNLOADING = ("install", "reinstall", "upgrade", "downgrade")
@@ -42,7 +43,7 @@ class Dnf(RpmDatabase):
         """dnf writes `name-epoch:version-release.*`, and yum `epoch:name-version-release.*`."""
         lists = "\n".join(map(read_config, _LOCK_LISTS))
         return {
-            *re.findall(r"(?m)^(?:\d+:)?([^#!\s]\S*)-[^-\s]+-[^-\s]+$", lists),
+            *re.findall(_LOCK_ENTRY, lists),
             *re.findall(r'(?m)^name = "(.+)"', read_config(_DNF5_LOCK_LIST)),
         }
 
@@ -91,8 +92,13 @@ class Dnf(RpmDatabase):
             if options.reinstall:
                 self._reinstall(items, options)
             if downgrade and self._tool == "yum":  # dnf's `install` goes either way
-                self._run(["downgrade", *items], options)
-            self._run(["install", *items], options)
+                exact = [_spell(name, version) for name, version in versions.items() if version]
+                self._run(["downgrade", *exact, *paths], options)
+            try:
+                self._run(["install", *items], options)
+            except CommandError as error:  # yum 3 fails for files that it has just installed
+                if not ((downgrade or options.reinstall) and "Nothing to do" in str(error)):
+                    raise
 
     def remove(self, versions: Mapping[str, str | None], purge: bool, options: Options) -> None:
         self._run(["remove", *map(_spell, versions, versions.values())], options)
@@ -104,7 +110,10 @@ class Dnf(RpmDatabase):
         self._run(["upgrade", *names], options)
 
     def set_held(self, ctx: Context, names: Sequence[str], held: bool) -> None:
-        entries = names if held or self._tool != "yum" else [f"*:{name}-[0-9]*" for name in names]
+        entries = names
+        if self._tool == "yum" and not held:  # older plugins match only whole entries
+            rows = re.finditer(_LOCK_ENTRY, read_config(_LOCK_LISTS[1]))
+            entries = [row[0] for row in rows if row[1] in names]
         self._run(["versionlock", "add" if held else "delete", *entries], Options())
 
     def downloads(self) -> list[str]:
@@ -154,11 +163,11 @@ class Dnf(RpmDatabase):
         verb, *rest = arguments
         only_fetch = ["--downloadonly"] * (options.downloadonly and verb in _DOWNLOADING)
         # Or yum succeeds if it finds any one of the names.
-        strict = ["--setopt=skip_missing_names_on_install=False"] * (self._tool == "yum")
+        strict = [f"--setopt=skip_missing_names_on_{each}=False" for each in ("install", "update")]
         argv = [
             self._tool,
             "-y",
-            *strict,
+            *(strict if self._tool == "yum" else ()),
             *_flags(options, self._is_dnf5),
             verb,
             *only_fetch,
