@@ -84,6 +84,7 @@ def test_the_functions(site, calls):
     assert site.call("pkg.locked", "www/nginx") is True
     assert site.call("pkg.list_locked") == ["nginx-1.24.0_2,3"]
     assert site.call("pkg.get_selections", "ng*") == {"hold": ["nginx"]}
+    assert site.call("pkg.list_locks") == {"nginx": {"type": "package"}}
     assert site.call("pkg.unlock", "nginx") is True
     assert site.call("pkg.audit").startswith("1 problem(s)")
     assert site.call("lowpkg.list_pkgs", "nginx", "vim") == {"nginx": "1.24.0_2,3"}

@@ -191,6 +191,18 @@ def test_setting_the_clock(root):
     assert re.fullmatch(r"date -u 0512\d{4}2030\.\d\d", date_set)
 
 
+def test_the_hosts_name_and_description(root):
+    call = root.salt_call
+    root.run(["hostname", "old"])
+    root.write("/etc/hosts", "127.0.0.1 localhost\n127.0.1.1\told old-db  # was old\n")
+    assert "not a host name" in call("network.mod_hostname", "a b")
+    assert call("system.set_computer_name", "new.example.test") is True
+    assert call("system.get_computer_name") == root.read("/etc/hostname").strip()
+    assert root.read("/etc/hosts").endswith("\tnew.example.test old-db  # was old\n")
+    assert call("system.set_computer_desc", 'The "$5" box') is True
+    assert call("system.get_computer_desc") == 'The "$5" box'
+
+
 def test_power(root):
     call = root.salt_call
     for name in ("shutdown", "poweroff", "init"):

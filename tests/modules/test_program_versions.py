@@ -90,6 +90,85 @@ def test_yum_3_fails_for_any_missing_name_and_downgrades_by_its_own_verb(stand_i
     assert "--setopt=skip_missing_names_on_install=False" in calls()[-1]
 
 
+def test_yum_3_downgrades_to_a_file_and_leaves_other_packages_alone(stand_in, monkeypatch):
+    nothing = 'echo "Error: Nothing to do" >&2; exit 1'
+    calls = stand_in("yum", f'case "$*" in *" install "*) {nothing};; esac')
+    monkeypatch.setattr("saltern.modules.pkg.rpm.dnf.which", lambda name: name == "yum")
+    Dnf().install({"beta": None}, ["/srv/a.rpm"], Options(), downgrade=True)
+    assert calls()[0].endswith("downgrade /srv/a.rpm")
+    with pytest.raises(CommandError, match="Nothing to do"):
+        Dnf().install({}, ["/srv/a.rpm"], Options(), downgrade=False)
+
+
+def test_yum_3_releases_only_the_package_that_is_named(site, stand_in, monkeypatch):
+    calls = stand_in("yum")
+    locks = site.write("locks", "# Added\n0:java-1-2.*\n1:java-11-openjdk-11.0-2.el7.*\n")
+    monkeypatch.setattr("saltern.modules.pkg.rpm.dnf.which", lambda name: name == "yum")
+    monkeypatch.setattr("saltern.modules.pkg.rpm.dnf._LOCK_LISTS", ("", str(locks)))
+    Dnf().set_held(None, ["java"], False)
+    assert calls()[0].endswith("versionlock delete 0:java-1-2.*")
+
+
+RPM = r"""
+case "$1" in
+--eval) printf '/nowhere\nx86_64\n';;
+--verify) printf 'S.5....T.  c /etc/a b\nmissing     /bin/a\n.M.......  d /doc\n'; exit 2;;
+esac
+"""
+
+
+def test_the_files_that_rpm_finds_changed(site, stand_in):
+    site.configure(providers={"pkg": "yumpkg"})
+    stand_in("rpm", RPM)
+    assert site.call("lowpkg.verify", ignore_types="doc") == {
+        "/etc/a b": {"mismatch": ["size", "md5sum", "mtime"], "type": "config"},
+        "/bin/a": {"missing": True},
+    }
+    assert site.call("pkg.modified", config=False) == {"/bin/a": ["missing"], "/doc": ["mode"]}
+
+
+IOSTAT = """Linux 3.10.0 (web01)\t01/02/24\t_x86_64_\t(2 CPU)
+
+avg-cpu:  %user   %idle
+           1.00   99.00
+
+Device:   r/s   %util
+sda      4.00    0.50
+
+avg-cpu:  %user   %idle
+           2.00   98.00
+
+Device    r/s   %util
+sda      0.00    0.00
+"""
+SMART = """SMART Attributes Data Structure revision number: 16
+ID# ATTRIBUTE_NAME        FLAG   VALUE WORST THRESH TYPE     UPDATED WHEN_FAILED RAW_VALUE
+  5 Reallocated_Sector_Ct 0x0033 100   100   010    Pre-fail Always      -       8
+194 Temperature_Celsius   0x0022 036   045   000    Old_age  Always      -       36 (Min/Max 18/45)
+"""
+
+
+def test_the_load_and_health_of_disks(site, stand_in):
+    stand_in("iostat", f"cat {site.write('iostat', IOSTAT)}")
+    stand_in("smartctl", f"cat {site.write('smart', SMART)}; exit 32")
+    assert site.call("disk.iostat", 1, 2) == {
+        "sys": {"%user": 1.5, "%idle": 98.5},
+        "sda": {"r/s": 2.0, "%util": 0.25},
+    }
+    assert site.call("disk.smart_attributes", "sda", values="value,raw_value") == {
+        5: {"value": 100, "raw_value": 8},
+        194: {"value": 36, "raw_value": "36 (Min/Max 18/45)"},
+    }
+
+
+def test_the_programs_of_systemds_services(site, stand_in, monkeypatch):
+    site.configure(providers={"service": "systemd"})
+    monkeypatch.setattr(Systemd, "names", lambda self: ["app", "basic.target"])
+    start = "ExecStart={ path=/opt/my app ; argv[]=/opt/my app -f ; ignore_errors=no }"
+    stand_in("systemctl", f'case "$*" in *app.service) echo "{start}";; esac')
+    assert site.call("service.execs") == {"app": "/opt/my app"}
+
+
 YUM_GROUP = """Loaded plugins: fastestmirror
  * base: mirror.example.test
 

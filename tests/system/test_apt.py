@@ -291,6 +291,28 @@ def test_the_functions_that_describe_packages(host):
     assert call("pkg.owner", *owners) == owners
 
 
+def test_files_are_verified_and_packages_selected(host):
+    call = host.salt_call
+    host.run(["dpkg", "--install", "/srv/debs/pool/stable/alpha_1.0-1.deb"])
+    host.write("/etc/alpha.conf", "edited")
+    edited = {"/etc/alpha.conf": {"mismatch": ["md5sum"], "type": "config"}}
+    assert call("pkg.verify", "alpha") == edited
+    assert call("lowpkg.modified", "alpha") == {"/etc/alpha.conf": ["checksum", "config"]}
+    held = call("pkg.set_selections", selection={"hold": ["alpha"]})
+    assert held == change("alpha", "install", "hold")
+    shown = call("pkg.show", "beta", "nothing", filter="depends", refresh=True)
+    assert shown == {"beta": {"1:1.0-1": {"Depends": "alpha"}}}
+
+
+def test_a_signing_key_is_added_and_removed(host):
+    call, place = host.salt_call, {"keydir": "/etc/own"}
+    assert call("pkg.add_repo_key", "/srv/debs/key.asc", **place) is True
+    ((keyid, key),) = call("pkg.get_repo_keys", **place).items()
+    assert (key["uid"], key["fingerprint"][-16:]) == ("Test <test@example.test>", keyid)
+    assert call("pkg.del_repo_key", keyid=key["fingerprint"], **place) == key["fingerprint"]
+    assert host.run(["ls", "/etc/own"]).stdout == ""
+
+
 @pytest.mark.parametrize(
     ("function", "arguments", "answer"),
     [
@@ -300,6 +322,7 @@ def test_the_functions_that_describe_packages(host):
         ("pkg.version_cmp", ["1:1.0", "2.0"], 1),
         ("pkg.version_cmp", ["1:2.0", "2.0", True], 0),
         ("pkg_resource.version_compare", ["1.0~rc1", "<", "1.0"], True),
+        ("pkg_resource.version", ["nothing"], ""),
         ("pkg_resource.version_compare", ["1.0", "!=", "1.00"], False),
     ],
 )

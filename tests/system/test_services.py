@@ -174,6 +174,7 @@ def test_the_functions_that_start_and_stop(booted):
     booted.write("/etc/systemd/system/demo.service", UNIT.replace("first", "second"))
     assert call("service.systemctl_reload") is True
     assert call("service.show", "demo")["Environment"] == "WORD=second"
+    assert call("service.run", "demo", "status") is True
     assert call("service.full_restart", "demo") is True
     assert call("service.stop", "demo") is True
     assert call("service.status", "demo") is False

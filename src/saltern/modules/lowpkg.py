@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from saltern.modules.pkg import query
+from saltern.modules.pkg import integrity, query
 from saltern.modules.pkg.packages import platform_packages
 from saltern.registry import ReadContext, execution
+from saltern.registry.types import Names
 
 
 @execution("lowpkg.list_pkgs", effect="reads")
@@ -75,3 +76,21 @@ def version_cmp(ctx: ReadContext, ver1: str, ver2: str, ignore_epoch: bool = Fal
     Example: salt '*' lowpkg.version_cmp 1.2-1 1.10-1
     """
     return query.version_cmp(ctx, ver1, ver2, ignore_epoch)
+
+
+@execution("lowpkg.verify", effect="reads", unsupported=("verify_options",))
+def verify(ctx: ReadContext, *names: Any, ignore_types: Names = ()) -> dict[str, Any]:
+    """As `pkg.verify`.
+
+    Example: salt '*' lowpkg.verify httpd
+    """
+    return integrity.verify(ctx, *names, ignore_types=ignore_types)
+
+
+@execution("lowpkg.modified", effect="reads")
+def modified(ctx: ReadContext, *names: Any, **flags: Any) -> dict[str, list[str]]:
+    """As `pkg.modified`.
+
+    Example: salt '*' lowpkg.modified httpd
+    """
+    return integrity.modified(ctx, *names, **flags)

@@ -1,8 +1,11 @@
 """Comparing package versions in a template."""
 
 import operator
+from typing import Any
 
 from saltern.errors import ArgumentError
+from saltern.modules.pkg import query
+from saltern.modules.pkg.interface import Options
 from saltern.registry import Context, execution
 
 _OPERATORS = {
@@ -28,3 +31,12 @@ def version_compare(
         raise ArgumentError(f"'oper' must be one of {', '.join(_OPERATORS)}, not {oper!r}")
     order = ctx.call("pkg.version_cmp", ver1, ver2, ignore_epoch=ignore_epoch)
     return bool(_OPERATORS[oper](order, 0))
+
+
+@execution("pkg_resource.version", effect="reads")
+def version(ctx: Context, *names: Any, versions_as_list: bool = False) -> Any:
+    """As `pkg.version`, also where a user's module supplies only `pkg.list_pkgs`.
+
+    Example: salt '*' pkg_resource.version openssl
+    """
+    return query.version(ctx, *names, versions_as_list=versions_as_list, options=Options())

@@ -1,4 +1,4 @@
-"""Stopping and restarting the host, and its clock."""
+"""Stopping and restarting the host, its clock, and its name."""
 
 import os
 import re
@@ -7,11 +7,14 @@ from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
 from saltern.errors import ArgumentError
-from saltern.host.inputs import operand
+from saltern.host.inputs import one_line, operand
 from saltern.host.process import run, which
 from saltern.host.readiness import find_tool
+from saltern.modules.file.edits.settings import read_settings, with_setting
+from saltern.modules.file.systemfile import SystemFile
 from saltern.registry import Context, execution
 
+_MACHINE_INFO = "/etc/machine-info"
 _TIME_FORMATS = ("%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M")
 _DATE_FORMATS = ("%Y-%m-%d", "%m-%d-%Y", "%m-%d-%y", "%m/%d/%Y", "%m/%d/%y", "%Y/%m/%d")
 
@@ -146,6 +149,46 @@ def has_settable_hwclock(ctx: Context) -> bool:
     """
     hwclock = which("hwclock")
     return hwclock is not None and run([hwclock, "--test", "--systohc"]).retcode == 0
+
+
+@execution("system.get_computer_name", effect="reads")
+def get_computer_name(ctx: Context) -> Any:
+    """As `network.get_hostname`.
+
+    Example: salt '*' system.get_computer_name
+    """
+    return ctx.call("network.get_hostname")
+
+
+@execution("system.set_computer_name", effect="writes")
+def set_computer_name(ctx: Context, hostname: str) -> Any:
+    """As `network.mod_hostname`.
+
+    Example: salt web01 system.set_computer_name web01.example.com
+    """
+    return ctx.call_internal("network.mod_hostname", hostname)
+
+
+@execution("system.get_computer_desc", effect="reads")
+def get_computer_desc(ctx: Context) -> str | bool:
+    """Give the host's description, which systemd calls its pretty name; False if it has none.
+
+    Example: salt '*' system.get_computer_desc
+    """
+    value = read_settings(SystemFile(_MACHINE_INFO).text).get("PRETTY_HOSTNAME")
+    return re.sub(r"""^["']|["']$|\\(.)""", r"\1", value) if value else False
+
+
+@execution("system.set_computer_desc", effect="writes")
+def set_computer_desc(ctx: Context, desc: str) -> bool:
+    """Set the host's description in /etc/machine-info.
+
+    Example: salt web01 system.set_computer_desc "Web server, rack 4"
+    """
+    escaped = re.sub(r'([\\"$`])', r"\\\1", one_line(desc, "the description"))
+    with SystemFile.locked(ctx, _MACHINE_INFO) as file:
+        file.store(ctx, with_setting(file.text, "PRETTY_HOSTNAME", f'"{escaped}"'))
+    return True
 
 
 def _run(program: str, *words: str) -> str:

@@ -44,6 +44,15 @@ def list_locked(ctx: ReadContext) -> list[str]:
     return [f"{name}-{installed[name]}" for name in ctx.call("pkg.list_holds") if name in installed]
 
 
+@execution("pkg.list_locks", effect="reads")
+def list_locks(ctx: ReadContext) -> dict[str, dict[str, str]]:
+    """As `pkg.list_holds`, in zypper's form.
+
+    Example: salt '*' pkg.list_locks
+    """
+    return {name: {"type": "package"} for name in ctx.call("pkg.list_holds")}
+
+
 @execution("pkg.get_selections", effect="reads")
 def get_selections(
     ctx: ReadContext, pattern: str = "*", state: str | None = None

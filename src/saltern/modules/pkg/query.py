@@ -138,7 +138,7 @@ def list_holds(ctx: ReadContext) -> list[str]:
     return sorted(platform_packages(ctx, "list_holds").inventory.held)
 
 
-@execution("pkg.info_installed", effect="reads", unsupported=("attr", "all_versions"))
+@execution("pkg.info_installed", "pkg.info", effect="reads", unsupported=("attr", "all_versions"))
 def info_installed(ctx: ReadContext, *names: Any, failhard: bool = True) -> dict[str, Any]:
     """Describe installed packages; all, if none is named.
 
@@ -158,7 +158,7 @@ def info_installed(ctx: ReadContext, *names: Any, failhard: bool = True) -> dict
     }
 
 
-@execution("pkg.owner", effect="reads")
+@execution("pkg.owner", "pkg.which", effect="reads")
 def owner(ctx: ReadContext, *paths: Any) -> Any:
     """Tell which package a file belongs to, or "". Several paths give a mapping.
 
@@ -195,7 +195,7 @@ def file_list(ctx: ReadContext, *names: Any) -> dict[str, list[str]]:
     return {"errors": found["errors"], "files": sorted(paths)}
 
 
-@execution("pkg.refresh_db", "pkg.update", effect="writes")
+@execution("pkg.refresh_db", "pkg.update", "pkg.clean_metadata", effect="writes")
 def refresh_db(ctx: ReadContext, *, failhard: bool = False, options: Options) -> Any:
     """Fetch the repositories' package lists.
 

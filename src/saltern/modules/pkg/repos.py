@@ -41,7 +41,7 @@ def mod_repo(ctx: Context, repo: str, **settings: Any) -> dict[str, Any]:
     Example: salt '*' pkg.mod_repo epel enabled=False
     """
     repositories = open_repositories(ctx, "mod_repo")
-    edit = _carry_out(ctx, lambda: repositories.plan_change(repo, settings))
+    edit = carry_out(ctx, lambda: repositories.plan_change(repo, settings))
     if edit.files and edit.afterwards:
         run_unattended(edit.afterwards)
     if edit.files and edit.wants_refresh:
@@ -56,13 +56,13 @@ def del_repo(ctx: Context, repo: str, **settings: Any) -> str:
     Example: salt '*' pkg.del_repo 'deb https://apt.example.com/ stable main'
     """
     repositories = open_repositories(ctx, "del_repo")
-    edit = _carry_out(ctx, lambda: repositories.plan_removal(repo, settings))
+    edit = carry_out(ctx, lambda: repositories.plan_removal(repo, settings))
     if not edit.files:
         raise CommandError(f"Repo {repo} does not exist")
     return f"Repo '{repo}' has been removed from {edit.before['file']}."
 
 
-def _carry_out(ctx: Context, plan: Callable[[], RepoEdit]) -> RepoEdit:
+def carry_out(ctx: Context, plan: Callable[[], RepoEdit]) -> RepoEdit:
     """Only planning shows which files are to change, so plan again once they are locked."""
     locked: set[str] = set()
     with ExitStack() as locks:

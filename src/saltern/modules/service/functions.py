@@ -1,9 +1,12 @@
 """The service functions."""
 
+import re
 from fnmatch import fnmatchcase
 
-from saltern.modules.service.interface import ServiceManager, Verb
+from saltern.host.inputs import one_word
+from saltern.modules.service.interface import ServiceManager, Verb, checked
 from saltern.modules.service.provider import open_services
+from saltern.modules.service.sysv import run_script
 from saltern.registry import ArgumentGroup, Context, execution
 
 
@@ -244,6 +247,27 @@ def show(ctx: Context, name: str) -> dict[str, str]:
     Example: salt '*' service.show nginx
     """
     return ctx.shared(open_services).properties(name)
+
+
+@execution("service.execs", effect="reads")
+def execs(ctx: Context) -> dict[str, str]:
+    """Give the program that each systemd service starts.
+
+    Example: salt '*' service.execs
+    """
+    services = ctx.shared(open_services)
+    lines = {name: services.properties(name).get("ExecStart", "") for name in _concrete(services)}
+    found = {name: re.search(r"path=(.*?) ;", line) for name, line in lines.items()}
+    return {name: program[1] for name, program in found.items() if program}
+
+
+@execution("service.run", effect="writes")
+def run(ctx: Context, name: str, action: str) -> bool:
+    """Give a service's init script an action of its own, and tell whether that succeeded.
+
+    Example: salt '*' service.run httpd graceful
+    """
+    return run_script("service", checked(name), one_word(action, "action")).retcode == 0
 
 
 @execution("service.systemctl_reload", effect="writes")

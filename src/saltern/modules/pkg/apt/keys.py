@@ -2,8 +2,11 @@
 
 import base64
 import binascii
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.process import run, which
@@ -12,6 +15,7 @@ from saltern.modules.pkg.tools import run_unattended
 _ARMOR = rb"(?s)-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END PGP PUBLIC KEY BLOCK-----"
 _PUBLIC_KEY_TAGS = (b"\x98", b"\x99", b"\x9a", b"\xc6")
 _KEYSERVER_TIMEOUT = 120
+_NUMBERS = {"bits": 2, "algorithm": 3, "date_creation": 5, "date_expiration": 6}  # gpg's columns
 
 
 def dearmored(data: bytes) -> bytes:
@@ -51,14 +55,43 @@ def key_ids(value: object) -> list[str]:
 
 
 def receive_keys(keyserver: str, ids: Sequence[str]) -> bytes:
+    with _scratch_gpg() as gpg:
+        argv = [*gpg, f"--keyserver={keyserver}", "--recv-keys", *ids]
+        run(argv, check=True, timeout=_KEYSERVER_TIMEOUT)
+        return run_unattended([*gpg, "--armor", "--export", *ids]).stdout.encode()
+
+
+def describe_keys(path: str) -> list[dict[str, Any]]:
+    """Each key of a keyring, under Salt's names, with its last subkey."""
+    if not os.path.getsize(path):
+        return []
+    with _scratch_gpg() as gpg:
+        listing = run_unattended([*gpg, "--with-colons", "--show-keys", path]).stdout
+    found: list[dict[str, Any]] = []
+    key: dict[str, Any] = {}
+    for row in (line.split(":") for line in listing.splitlines()):
+        if row[0] in ("pub", "sub"):
+            key = {"validity": row[1], "keyid": row[4], "capability": row[11]}
+            key |= {name: int(row[n]) if row[n] else None for name, n in _NUMBERS.items()}
+            if row[0] == "pub":
+                found.append(key)
+            else:
+                found[-1]["subkey"] = key
+        elif row[0] == "fpr":
+            key["fingerprint"] = row[9]
+        elif row[0] == "uid":
+            found[-1] |= {"uid": row[9], "uid_hash": row[7]}
+    return found
+
+
+@contextmanager
+def _scratch_gpg() -> Iterator[list[str]]:
+    """The start of a command line for a gpg that has no keys, and leaves no process."""
     import tempfile
 
     with tempfile.TemporaryDirectory() as home:
-        gpg = [which("gpg") or "gpg", "--batch", f"--homedir={home}"]
         try:
-            argv = [*gpg, f"--keyserver={keyserver}", "--recv-keys", *ids]
-            run(argv, check=True, timeout=_KEYSERVER_TIMEOUT)
-            return run_unattended([*gpg, "--armor", "--export", *ids]).stdout.encode()
+            yield [which("gpg") or "gpg", "--batch", f"--homedir={home}"]
         finally:
             if gpgconf := which("gpgconf"):
                 run([gpgconf, f"--homedir={home}", "--kill", "all"])
