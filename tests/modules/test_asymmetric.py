@@ -93,6 +93,7 @@ def test_what_cannot_be_read_counts_for_nothing_and_is_named(site):
     assert verdict(signature=good, signed_by_any=lost) is False
     assert verdict(signature=good, pubkey=lost) is False
     assert verdict(signature=lost, pubkey=public) is False
+    assert verdict(signature=lost, signed_by_any=public) is False
 
 
 def test_the_parts_of_file_managed_check_signatures(site):

@@ -164,6 +164,14 @@ def test_a_signing_request_gives_its_names_to_the_certificate(site, ca):
     assert not site.call("x509.verify_private_key", key, ca["signing_cert"])
 
 
+def test_a_signing_request_leaves_out_what_only_an_issuer_can_say(site):
+    path, key = site.work / "a.csr", new_key(site, "a.key")
+    shared = {"subjectAltName": "DNS:a.test", "authorityKeyIdentifier": "keyid"}
+    converge(site, "x509.csr_managed", path, private_key=key, **shared)
+    for request in (str(path), site.call("x509.create_csr", key, **shared)):
+        assert list(site.call("x509.read_csr", request)["extensions"]) == ["subjectAltName"]
+
+
 def test_pem_text_is_mended_and_a_key_never_shown(site):
     pem, path = site.call("x509.create_private_key", "ec"), site.work / "a.pem"
     for text in (pem.replace("\n", " "), site.call("x509.create_private_key", "ec")):

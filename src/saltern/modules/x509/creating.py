@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from saltern.modules.x509.drafting import CSR_CONTENT, build_csr, parse_request
+from saltern.modules.x509.drafting import build_csr, parse_csr_request
 from saltern.modules.x509.encoding import (
     KEY_ENCODINGS,
     PLAIN_ENCODINGS,
@@ -69,7 +69,7 @@ def create_csr(
     Example: salt-call x509.create_csr /etc/pki/web.key CN=web.example.test
     """
     check_choice("encoding", encoding, PLAIN_ENCODINGS)
-    request = parse_request({"digest": digest} | content, CSR_CONTENT, "A signing request")
+    request = parse_csr_request({"digest": digest} | content)
     csr = build_csr(request, load_private_key(private_key, private_key_passphrase))
     return delivery.of(ctx, csr.public_bytes(form_of(encoding)), encoding, "CSR")
 

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from saltern.errors import ArgumentError, did_you_mean
 from saltern.host.files import replace_file
+from saltern.logs import Log
 from saltern.modules.x509.encoding import check_choice
 from saltern.modules.x509.extensions import (
     EXTENSIONS,
@@ -33,6 +34,8 @@ from saltern.modules.x509.loading import (
     load_public_key,
 )
 from saltern.modules.x509.names import FIELDS, parse_name, show_name
+
+log = Log(__name__)
 
 # Under Salt's short names. A value of None in a policy forbids what it names.
 Request = dict[str, Any]
@@ -77,6 +80,14 @@ def parse_request(written: Mapping[str, Any], known: tuple[str, ...], whose: str
                 f"{whose} cannot set '{key!s:.100}'.{did_you_mean(str(key), known)}"
             )
     return request
+
+
+def parse_csr_request(written: Mapping[str, Any]) -> Request:
+    """Trees give a request and its certificate the same extensions, the issuer's own too."""
+    if left_out := [name for name in ISSUERS_OWN if written.get(name) is not None]:
+        log.warning("A signing request leaves %s to the issuer", ", ".join(left_out))
+    own = {key: value for key, value in written.items() if key not in ISSUERS_OWN}
+    return parse_request(own, CSR_CONTENT, "A signing request")
 
 
 class Draft(Struct, frozen=True):

@@ -5,7 +5,7 @@ from typing import Any
 
 from cryptography import x509
 
-from saltern.modules.x509.drafting import CSR_CONTENT, build_csr, parse_request
+from saltern.modules.x509.drafting import build_csr, parse_csr_request
 from saltern.modules.x509.encoding import PLAIN_ENCODINGS, check_choice
 from saltern.modules.x509.loading import (
     MissingFileError,
@@ -44,7 +44,7 @@ def csr_managed(
             - CN: web.example.test
     """
     check_choice("encoding", encoding, PLAIN_ENCODINGS)
-    request = parse_request(content, CSR_CONTENT, "A signing request")
+    request = parse_csr_request(content)
     place = Place(ctx, name, file, ownership)
     changes: Changes = {"replaced" if place.exists else "created": name}
     if place.exists:
