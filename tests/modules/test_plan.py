@@ -48,6 +48,7 @@ def test_a_plan_changes_nothing_and_is_applied_once_as_it_was_shown(site):
     text = render({"web1": plan}, "plan", Style())
     assert "~ file.managed: second" in text
     assert "+port 81" in text
+    assert f"=== {site.work}/first\n      +new\n" in text
     assert f"state.apply plan={plan['plan']}" in text
     site.write("states/second.j2", "port 82\n")
     assert apply(site, plan, test=True).retcode == 0

@@ -1,4 +1,5 @@
 import os
+import tarfile
 from random import Random
 
 import pytest
@@ -145,6 +146,14 @@ def test_a_watching_service_restarts_and_a_command_is_listed(site, requisite):
     assert [r["name"] for r in returned.value.values() if "no_inverse" in r] == ["migrate"]
     undo(site, second)
     assert (site.root / "restarts").read_text() == "app new\napp old\napp new\n"
+
+
+def test_an_archive_is_taken_back_whole(site):
+    with tarfile.open(site.root / "states/app.tar", "w") as archive:
+        archive.add(site.write("app/file", "x").parent, "app")
+    jid = apply(site, "@WORK@/opt: {archive.extracted: [source: salt://app.tar]}")
+    status, results = undo(site, jid)
+    assert (status, "no_inverse" in results["opt"], os.listdir(site.work)) == (0, False, [])
 
 
 def test_a_package_goes_back_if_its_old_version_can_be_had(site):

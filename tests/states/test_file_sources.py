@@ -215,3 +215,13 @@ def test_a_source_that_cannot_be_asked_does_not_give_way(site, web, manage):
         }.items():
             result = manage([first, f"{web.url}/app"], skip_verify=True)
             assert (result["result"], cause in result["comment"]) == (False, True)
+
+
+def test_a_saved_plan_is_certain_of_a_download_only_with_a_digest(site, web):
+    sls = f"""
+    known: {{file.managed: [name: @WORK@/a, source: {web.url}/app, source_hash: {SHA256}]}}
+    unknown: {{file.managed: [name: @WORK@/b, source: {web.url}/app, skip_verify: true]}}
+    """
+    site.write("states/main.sls", sls)
+    states = site.call("state.plan", "main")["states"].values()
+    assert [state["mark"] for state in states] == ["planned", "unplannable"]

@@ -18,6 +18,7 @@ from saltern.registry.chunk import Chunk
 _SERVICE_MODULES = ("service", "supervisord")
 # These leave a service as they found it, so there is nothing to take back.
 _RESTARTS = ("service.restart", "service.reload", "service.force_reload", "service.full_restart")
+_ONLY_EDIT_FILES = ("archive.", "hosts.", "ini.", "logrotate.", "ssh.")  # through the journal
 
 
 class StateNotes:
@@ -42,6 +43,7 @@ class StateNotes:
 
         chunk, redact = node.chunk, self._ctx.secrets.redact
         names = dict.fromkeys(ran or ([] if has_entries else [chunk.full_name]))
+        reversible = _RESTARTS + (_ONLY_EDIT_FILES if has_entries else ())
         watchers = [each for each, kinds in node.dependents.items() if _is_watch(kinds)]
         watchers += self._listeners.get(node, ())
         note = StateNote(
@@ -50,7 +52,7 @@ class StateNotes:
             label=redact(shown_id(chunk)),
             is_hidden=chunk.controls.no_log or redact(node.tag) != node.tag,
             watchers=[_low(w.chunk) for w in watchers if w.chunk.module in _SERVICE_MODULES],
-            irreversible=[redact(name) for name in names if name not in _RESTARTS],
+            irreversible=[redact(name) for name in names if not name.startswith(reversible)],
             packages=_versions(result["changes"]) if chunk.module == "pkg" else {},
         )
         self._ctx.applier.journal.note(note)

@@ -30,6 +30,7 @@ class Undo:
         self._records = [r for r in records if isinstance(r, StateNote) or took_effect(r)]
         self._notes = {each.state: each for each in records if isinstance(each, StateNote)}
         entries = [each for each in self._records if isinstance(each, Entry)]
+        self._with_entries = {each.state for each in entries}
         self._reverter = Reverter(ctx.applier, entries, dry_run)
         self._caller = Caller(ctx, StateRun([], {}), mock=False)
         self._results: dict[str, Result] = {}
@@ -81,6 +82,8 @@ class Undo:
         kept = [name for name in note.packages if not self._revert_package(note, name)]
         if names := [f"package {name}" for name in kept] if note.packages else note.irreversible:
             comment = f"Not taken back, as it has no inverse: {', '.join(names)}"
+            if note.state in self._with_entries:
+                comment = f"Only the changes to files can be taken back of: {', '.join(names)}"
             outcome = Outcome(True, comment, warnings=[comment], extra={"no_inverse": names})
             self._report(Chunk(note.label, note.label, "state", "undo"), outcome)
 

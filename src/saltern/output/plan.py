@@ -49,6 +49,9 @@ def _states(plan: Any, style: Style) -> Iterator[str]:
             yield shown_inline(f"      {state['mark']}: {state['reason']}")
         yield from (f"      {line}" for line in shown(state["comment"]).splitlines())
         yield from (f"    {line}" for line in _changes(state["changes"], style))
+        for path, text in state.get("new_files", {}).items():
+            yield shown_inline(f"      === {path}")
+            yield from (f"    {paint_diff(f'+{line}', style)}" for line in shown(text).splitlines())
     counts = (f"{count} {kind}" for kind, count in plan["summary"].items() if count)
     yield "  " + shown_inline(", ".join(counts))
 

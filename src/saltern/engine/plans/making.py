@@ -13,9 +13,11 @@ from saltern.engine.plans.rehearsal import Rehearsal, Rehearsed, rehearse
 from saltern.engine.plans.saved import SavedState
 from saltern.engine.session import Session
 from saltern.errors import StateError
+from saltern.ops import Found
 from saltern.registry import Context
 
 MOST_CONTENT = 4 * 2**20  # bytes in one plan; further files must render the same again
+_LONGEST_SHOWN = 2**16
 _SHOWN = ("name", "result", "comment", "changes", "warnings", "__id__", "__sls__", "__run_num__")
 
 
@@ -50,7 +52,9 @@ def draft_plan(session: Session, compile_anew: Callable[[], Program]) -> Draft:
         ignored = dict.fromkeys([*unsteady[key], *(["arguments"] if is_told else [])], "")
         draft.saved[key] = SavedState(mark, replace(prints[key], **ignored), contents.get(key, {}))
         if state.is_pending or state.result["result"] is False or mark == "unplannable":
-            draft.shown[tags[id(state.result)]] = _shown(state.result, mark, reason)
+            draft.shown[tags[id(state.result)]] = shown = _shown(state.result, mark, reason)
+            if new_files := _new_files(session.ctx, state, draft.saved[key].contents):
+                shown["new_files"] = new_files
         elif mark == "dependent":
             draft.rechecked.append(state.result["__id__"])
     return draft
@@ -59,6 +63,17 @@ def draft_plan(session: Session, compile_anew: Callable[[], Program]) -> Draft:
 def _shown(result: Result, mark: str, reason: str) -> dict[str, Any]:
     kept = {key: result[key] for key in _SHOWN if key in result}
     return kept | {"mark": mark} | ({"reason": reason} if reason else {})
+
+
+def _new_files(ctx: Context, state: Rehearsed, kept: dict[str, bytes]) -> dict[str, str]:
+    """A dry run gives no diff of a new file, and nobody can approve what they have not seen."""
+    expected = (step.expect for step in state.notes.steps)
+    missing = {each.path for each in expected if isinstance(each, Found) and not each.exists}
+    return {
+        path: data.decode(errors="replace")
+        for path, data in kept.items()
+        if path in missing and len(data) <= _LONGEST_SHOWN and not ctx.config.obfuscate_templates
+    }
 
 
 def _contents_to_keep(ctx: Context, rehearsal: Rehearsal) -> dict[str, dict[str, bytes]]:

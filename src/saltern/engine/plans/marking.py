@@ -11,7 +11,7 @@ from saltern.engine.plans.fingerprints import key_of
 from saltern.engine.plans.rehearsal import Rehearsed
 from saltern.engine.plans.saved import Mark
 from saltern.engine.results import shown_id
-from saltern.ops import Call, Poll, Produce, Run
+from saltern.ops import Call, Fetch, Poll, Produce, Run, WriteFile
 from saltern.registry import Change, Step
 
 _PATH_ARGUMENTS = ("source", "sources", "target", "path", "filename")
@@ -43,6 +43,9 @@ def _why_unplannable(state: Rehearsed, varies: bool) -> str:
         return "It comes out differently each time that it is planned"
     if state.notes.is_partial and state.is_pending:
         return "What else it must do shows only after its first steps"
+    ops = (step.op for step in state.notes.steps)
+    if any(isinstance(op, WriteFile | Fetch) and op.content.startswith("url:") for op in ops):
+        return "Its source has no digest, so its content is not known yet"
     if state.chunk.controls.retry is not False and state.result["result"] is not True:
         return "Each retry is planned anew"
     return ""

@@ -22,6 +22,7 @@ class _State(Struct, omit_defaults=True, rename={"id": "__id__"}):
     comment: Any
     changes: Any
     reason: str = ""
+    new_files: dict[str, str] = {}
 
 
 class _HostPlan(Struct):
