@@ -1,5 +1,7 @@
 """Run jobs on a real fleet under seeded faults, and check that each ran as its record says.
 
+Rollouts run meanwhile, and none may reach a later wave after it has halted.
+
 The seed fixes the faults, their victims and their order. How they interleave with jobs is the
 machine's doing.
 """
@@ -20,6 +22,7 @@ from chaos.estate import QUICK_RETRIES, Estate, break_epoch_rule, store_of
 from chaos.externals import Externals
 from chaos.faults import FAKETIME, Fault, Faults
 from chaos.load import Load
+from chaos.rollouts import Rollouts
 from support.fleet import Fleet, poll, read
 
 # These need a working fleet to check their own outcome. Others come two at a time.
@@ -92,7 +95,9 @@ def accidents(estate: Estate) -> Iterator[str]:
             yield f"{node.name} logged a traceback{rest[:2000]}"
 
 
-def run(fleet: Fleet, seed: int, scale: Scale, break_epochs: bool = False) -> Report:
+def run(
+    fleet: Fleet, seed: int, scale: Scale, break_epochs: bool = False, with_rollouts: bool = False
+) -> Report:
     chance, deadline = random.Random(seed), time.monotonic() + scale.time_limit
     externals = Externals(fleet)
     master_config = {"heartbeat_interval": 0.5, **externals.master_config}
@@ -103,6 +108,7 @@ def run(fleet: Fleet, seed: int, scale: Scale, break_epochs: bool = False) -> Re
             break_epoch_rule(node)
     load = Load(estate.top, random.Random(seed))
     faults, inflicted = Faults(estate, externals, load, chance), Counter[str]()
+    rollouts = Rollouts(estate, random.Random(seed))
     estate.start()
 
     def executions() -> int:
@@ -111,7 +117,8 @@ def run(fleet: Fleet, seed: int, scale: Scale, break_epochs: bool = False) -> Re
     def is_enough() -> bool:
         return executions() >= scale.executions or time.monotonic() > deadline
 
-    with load.running(scale.job_interval):
+    rolling = rollouts.running() if with_rollouts else contextlib.nullcontext()
+    with load.running(scale.job_interval), rolling:
         for cards in rounds(faults, scale, chance, is_enough):
             print(" + ".join(f"{kind} {victim}" for kind, victim, _ in cards), flush=True)
             if any(kind in NEED_STARTED_VICTIM for kind, _, _ in cards):
@@ -132,6 +139,9 @@ def run(fleet: Fleet, seed: int, scale: Scale, break_epochs: bool = False) -> Re
     # After a reboot, a master waits a minute before it gives up on a job that was queued.
     poll(lambda: not any(NEVER_ENDED in each for each in broken_promises()), 90, interval=0.5)
     problems = [*broken_promises(), *faults.problems, *accidents(estate)]
+    if with_rollouts:
+        print(f"Rollouts: {dict(rollouts.states())}")
+        problems += rollouts.problems()
     if executions() < scale.executions:
         problems.append(f"Only {executions()} executions fitted into the time limit")
     records = read_records(store_of(estate.top)).values()
@@ -153,7 +163,7 @@ def main() -> int:
     scale = SHORT if options.short else FULL
     scale = scale._replace(executions=options.executions or scale.executions, only=options.only)
     with Fleet(Path(sys.executable).parent, QUICK_RETRIES) as fleet:
-        report = run(fleet, options.seed, scale, options.break_epochs)
+        report = run(fleet, options.seed, scale, options.break_epochs, with_rollouts=True)
     print(f"{report.executions} executions under {report.faults.total()} faults")
     print(dict(report.faults), dict(report.states), sep="\n")
     print("\n".join(report.problems) or "Every promise was kept.")

@@ -1,6 +1,7 @@
 """The short run, and proof that its judges can find fault."""
 
 import pytest
+from chaos import rollouts
 from chaos.checker import Excuses, Run, read_marks, read_records, violations
 from chaos.run import SHORT, run
 from chaos.soak import compare
@@ -91,6 +92,22 @@ def test_the_checker_finds(check, marks, states, details, complaint):
 )
 def test_the_checker_passes(check, marks, state, excuses):
     assert check(marks, state, **excuses) == []
+
+
+@pytest.mark.parametrize(
+    ("poisoned", "halts", "named"),
+    [
+        ("", {}, ""),
+        ("c", {"x": 2}, ""),
+        ("b", {}, "c"),
+        ("", {"x": 0}, "bc"),
+        ("a", {"x": 1}, "bc"),
+    ],
+)
+def test_the_checker_finds_a_wave_that_was_touched_after_a_halt(poisoned, halts, named):
+    attempts = {"x": rollouts.Attempt([["a"], ["b"], ["c"]], poisoned)}
+    found = rollouts.violations(attempts, {("x", host) for host in "abc"}, halts)
+    assert "".join(each.split()[2] for each in found) == named
 
 
 def test_the_soak_tells_a_leak_from_a_warm_up():

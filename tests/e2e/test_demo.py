@@ -42,7 +42,10 @@ def test_the_demo_converges_reports_health_and_leaves_nothing(fleet, scratch):
     assert re.search(r"^router1 .* up$", demo.stdout, re.M)
     assert re.search(r"^router2 .* down$", demo.stdout, re.M)
     assert "6 minions, 1 unwell, 1 device" in demo.stdout
-    assert len(demo.stdout.splitlines()) < 70
+    assert re.search(r"^ +\+ +listen 88;$", demo.stdout, re.M)
+    assert "Wave 1 (web1): 1 undone" in demo.stdout
+    assert "Wave 2 (web2): 1 waiting" in demo.stdout
+    assert len(demo.stdout.splitlines()) < 100
     assert_nothing_is_left(scratch)
 
 

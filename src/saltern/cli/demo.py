@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -51,6 +52,7 @@ def run(options: argparse.Namespace) -> int:
         _accept_keys(fleet)
         _converge(fleet)
         _check_health(fleet)
+        _roll_out_a_mistake(fleet)
         if options.keep:
             _explain(fleet)
             keep = True
@@ -105,6 +107,22 @@ def _check_health(fleet: DemoFleet) -> None:
         fleet.wait_until(have_tried, "the routers")
     _say("Is all well? web1 had nothing left to change, and one router is switched off.")
     _type(fleet.master, "salt-run fleet.status", expected=1)
+
+
+def _roll_out_a_mistake(fleet: DemoFleet) -> None:
+    proposal = shutil.copytree(fleet.folder / "states", fleet.folder / "proposal")
+    vhost = proposal / "web/files/vhost.conf.j2"
+    vhost.write_text(vhost.read_text().replace("listen 80;", "listen 88;"))
+    change = f"'web[12]' states={shlex.quote(str(proposal))}"
+    _say("A proposed change has a typo. Preview it, without contacting any host.")
+    _type(fleet.master, f"salt-run fleet.diff {change}")
+    _say("Roll it out anyway. The first host fails its check, so the rollout halts and undoes it.")
+    options = "waves=1,100% check=web.health undo=True"
+    _type(fleet.master, f"salt-run rollout.start {change} {options}", expected=1)
+    store = MasterStore.of(load_master(str(fleet.master)))
+    with contextlib.closing(store.db):
+        (rollout,) = store.rollouts.newest(1)
+    _type(fleet.master, f"salt-run rollout.release {rollout.id} --out=quiet")
 
 
 def _console(fleet: DemoFleet) -> str:

@@ -44,7 +44,10 @@ def next_pin(pin: Pin | None, order: PinOrder, today: str = "", proposed: str = 
         case "cancel":
             return pin
         case _ if pin and not is_own and pin.rollout not in order.replaces:
-            raise CommandError(f"It is part of the rollout {pin.rollout}.")
+            raise CommandError(
+                f"It is part of the rollout {pin.rollout}. If that is over, run rollout.release on "
+                "the host's own master."
+            )
         case "begin" if pin:
             old = "" if pin.is_held else pin.revision
             previous = Position(pin.rollout, pin.stage, pin.new, pin.old)

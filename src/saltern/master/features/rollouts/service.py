@@ -16,7 +16,7 @@ from saltern.master.jobs.publishing import Publisher
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import OPEN_STATES, Job, Result
 from saltern.messages.pins import PIN, Pin
-from saltern.messages.rollouts import Host, Rollout, StartRollout, SteerRollout
+from saltern.messages.rollouts import Host, Rollout, Settings, StartRollout, SteerRollout
 from saltern.store.jobs import JobRecord
 from saltern.store.master import MasterStore
 
@@ -25,6 +25,7 @@ KEEP_SECONDS = 30 * 86_400
 _POLL_SECONDS = 1.0
 _IDLE_POLL_SECONDS = 5.0
 _BUSY_SHARE = 0.1  # the most of the loop's time that looking at rollouts may take
+_ADOPTED = "Another master started it, and its hosts were released here."
 _RESTORED = "The master's store was restored, so it may have gone on or halted since."
 
 
@@ -56,7 +57,7 @@ class Rollouts:
         return rollout.id
 
     async def steer(self, request: SteerRollout) -> None:
-        rollout = self._store.rollouts.get(request.id)
+        rollout = self._adopt(request) or self._store.rollouts.get(request.id)
         steer(rollout, request, self)
         await self._advance_and_commit(rollout)
 
@@ -117,6 +118,18 @@ class Rollouts:
         self._store.rollouts.save(rollout)
         self._wake.set()
         await self._store.db.committed()
+
+    def _adopt(self, request: SteerRollout) -> Rollout | None:
+        """Let a site release its hosts from a rollout that the master above has lost."""
+        if request.action != "release" or self._store.rollouts.find(request.id):
+            return None
+        pins = self._store.minions.facts(PIN)
+        if not (names := sorted(n for n in pins if unpack(pins[n], Pin).rollout == request.id)):
+            return None
+        hosts = {name: Host() for name in names}
+        rollout = Rollout(request.id, request.user, "", time.time(), Settings(), [names], hosts)
+        rollout.state, rollout.step, rollout.cause = "aborted", None, _ADOPTED
+        return rollout
 
     def _check_hosts(self, names: list[str], budget: int) -> None:
         members = {name: self._directory.member(name) for name in names}
