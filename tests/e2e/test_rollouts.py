@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from support.api import start_api
-from support.driving import connected, new_fleet, plain, until
+from support.driving import Latch, connected, new_fleet, plain, until
 from support.fleet import write
 from support.rollouts import add_host, contents, host_states, write_tree
 
@@ -150,3 +150,24 @@ def test_bad_input_is_named_and_pins_nothing(estate, tmp_path):
         assert (bool(result.returncode), message in result.text) == (True, True), result.text
     assert "Only a rollout sends" in master.salt("web1", "rollout.pin").text
     assert "pinned" not in master.run("fleet.status").data["summary"]
+
+
+@pytest.mark.system
+def test_a_rollout_moves_to_another_master_of_a_cluster(fleet, postgres):
+    store, pair = {"store": postgres.new_database()}, ["web1", "web2"]
+    east, west = fleet.master("east", store), fleet.master("west", store)
+    for name in pair:
+        add_host(fleet, name, [east, west], master_type="failover")
+    west.wait_for(pair)
+    write_tree(east, port=81)  # west has no tree of its own
+    latch = Latch(fleet.root)
+    east.write_state("health.sls", f"wait: {{cmd.run: [name: '{latch.command}']}}")
+    options = ("waves=[1,1]", "check=health", "wait=False")
+    rollout = east.run("rollout.start", "web*", *options).data["id"]
+    latch.await_starts()
+
+    east.kill()
+    latch.release()
+    result = west.run("rollout.status", rollout, "wait=True", timeout=120)
+    assert (result.returncode, contents(fleet, pair)) == (0, ["81/one"] * 2), result.text
+    assert len(latch.pids) == 2

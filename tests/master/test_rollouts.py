@@ -1,5 +1,7 @@
 """A rollout's decisions, on a fleet that is only a table of answers."""
 
+from unittest.mock import Mock
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,14 +10,16 @@ from saltern.errors import ArgumentError, CommandError
 from saltern.master.features.pins import next_pin
 from saltern.master.features.rollouts.machine import advance
 from saltern.master.features.rollouts.outcomes import Outcome, outcomes_of
+from saltern.master.features.rollouts.service import Rollouts
 from saltern.master.features.rollouts.steering import shown_state, steer
 from saltern.master.features.rollouts.waves import divide, spread_out
 from saltern.messages.codec import pack, unpack
-from saltern.messages.jobs import Result
+from saltern.messages.jobs import Job, Result
 from saltern.messages.pins import PIN_FUNCTION, Pin, PinOrder
 from saltern.messages.rollouts import Host, Rollout, Settings, SteerRollout
 from saltern.store.jobs import Target
 from saltern.store.master import MasterStore
+from saltern.targeting.scope import Scope
 
 
 class Bench:
@@ -251,3 +255,29 @@ def test_outcomes(state, value, silent_before, want):
     result = Result(jid, state, "a", pack(value), cause="Why.")
     jobs.save_targets([(Target(jid, "a", state, {}), result)], now=100)
     assert outcomes_of(jobs, jid, ["a"], silent_before) == (want and {"a": want})
+
+
+def test_a_rollout_in_a_restored_store_is_paused(tmp_path):
+    store, bench, publisher = MasterStore(str(tmp_path / "store.db")), Bench("a"), Mock()
+    bench.rollout.step = "enter"
+    store.rollouts.save(bench.rollout)
+    store.mark_as_copy()
+    store.resume(lambda: None)
+    Rollouts(store, Mock(), publisher, Mock()).advance_all()
+    assert (store.rollouts.get("r").state, publisher.send.called) == ("paused", False)
+
+
+@pytest.mark.parametrize(
+    ("rules", "function", "options", "may"),
+    [
+        (["@rollout", {"web*": [".*"]}], "start", {}, False),
+        (["@rollout", ".*"], "start", {}, True),
+        (["@rollout", ".*"], "start", {"pillar": "/etc"}, False),
+        (["@runner"], "start", {"states": "review"}, True),
+        ([{"@rollout": ["pause"]}], "pause", {}, True),
+        ([{"@rollout": ["pause"]}, ".*"], "undo", {}, False),
+    ],
+)
+def test_who_may_start_and_steer(rules, function, options, may):
+    job = Job(f"rollout.{function}", ["web*"], options)
+    assert Scope(rules, lambda *_: True).may_run_on_master(job) == may
