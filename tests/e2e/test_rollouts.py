@@ -52,7 +52,8 @@ def test_a_bad_change_stops_at_one_host_and_a_good_one_takes_over(estate):
     assert estate.hosts["web3"].call("state.apply").returncode
     assert contents(fleet) == ["80/one"] * 3
     pin = {"rollout": bad.data["id"], "revision": None, "held": True}
-    assert master.run("fleet.status").data["minions"]["web3"]["pin"] == pin
+    health = master.run("fleet.status").data
+    assert (health["minions"]["web3"]["pin"], health["summary"]["left_pinned"]) == (pin, 3)
     assert "held by the rollout" in plain(estate.site, "salt-run", "fleet.status").stdout
     shown = plain(master, "salt-run", "rollout.status", bad.data["id"]).stdout
     assert "Wave 1 (web1): 1 undone" in shown

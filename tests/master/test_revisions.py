@@ -41,6 +41,7 @@ class Master:
 
     def _run(self, work):
         async def with_commits():
+            self.store.db.commit()
             self.store.db.defer = asyncio.get_running_loop().call_soon
             try:
                 return await work()

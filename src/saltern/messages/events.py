@@ -22,6 +22,7 @@ _MASTER_ONLY = (
     "salt/presence/",
     "salt/proxy/",
     "salt/reactors/",
+    "salt/rollout/",
     "salt/run/",
     "salt/schedule/",
     "salt/state_result/",

@@ -1,5 +1,6 @@
 """Compiling one minion's pillar from all its sources."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
@@ -44,7 +45,8 @@ def compile_pillar(
     """
     render = begin(ctx, pillarenv, labels)
     if pinned:
-        render.choose_tree, render.pinned = pinned.choose_tree, pinned
+        wanted = render.config.pillarenv or render.config.saltenv or "base"
+        render.choose_tree, render.pinned = partial(pinned.choose_tree, wanted), pinned
     data = finish(render, override, trusts_override)
     return Pillar(data, sorted(ctx.secrets.values), render.sources)
 

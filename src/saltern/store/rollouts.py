@@ -47,6 +47,9 @@ class RolloutStore:
         rows = self._db.rows("SELECT record, is_restored FROM rollouts WHERE is_active ORDER BY id")
         return [(unpack(record, Rollout), bool(is_restored)) for record, is_restored in rows]
 
+    def ended(self) -> set[str]:
+        return {id_ for (id_,) in self._db.rows("SELECT id FROM rollouts WHERE NOT is_active")}
+
     def mark_restored(self) -> None:
         """The store has gone back in time, so an active rollout may since have been halted."""
         self._db.write("UPDATE rollouts SET is_restored = is_active")

@@ -34,6 +34,11 @@ class Scope:
         """`@runner`, `@wheel` and `@MODULE`, each alone or with a list of functions."""
         if job.function == "fleet.diff" and job.kwargs.get("live") and not self.has_every_minion:
             return False  # the proposal's templates would run as root on the hosts
+        if job.function == "rollout.start":
+            # A proposal can name any folder of the master's, which the hosts could then read.
+            has_proposal = job.kwargs.get("states") or job.kwargs.get("pillar")
+            if not (self.sees_all if has_proposal else self.has_every_minion):
+                return False
         kind = "wheel" if is_wheel(job.function) else "runner"
         module, _, short_name = job.function.partition(".")
         names = {f"@{module}": short_name, f"@{kind}": job.function, f"@{kind}s": job.function}

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Hashable, Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from saltern.errors import TreeError
 from saltern.tree.backend import Backend, Found, Scan
@@ -27,9 +28,10 @@ class StoredEnvironment(Struct, omit_defaults=True):
     links: dict[str, str] = {}
     problems: dict[str, str] = {}  # folders that could not be listed
     commits: list[str] = []
+    is_listed: bool = True  # if not, it is there only for those who name it
 
 
-Index = dict[str, StoredEnvironment]  # `__env__` stands for every environment that is not listed
+Index = dict[str, StoredEnvironment]  # `__env__` stands for every other environment
 Open = Callable[[str, str, StoredFile], str]  # given a file's path and environment, a local copy
 
 
@@ -40,7 +42,11 @@ class Indexer:
         self._digests: LruCache[str] = LruCache(_DIGESTS_KEPT)
 
     def index(self, tree: Backend, unlisted: Iterable[str] = ()) -> Index:
-        return {env: self._environment(tree, env) for env in (*tree.environments(), *unlisted)}
+        index = {env: self._environment(tree, env) for env in tree.environments()}
+        for env in unlisted:
+            if env not in index:
+                index[env] = replace(self._environment(tree, env), is_listed=False)
+        return index
 
     def digest(self, tree: Backend, path: str, saltenv: str, found: Found) -> str:
         if not (digest := self._digests.get(found.version)):
@@ -75,10 +81,10 @@ class StoredTree(Backend):
         self, index: Index, read: Callable[[str, str, StoredFile], bytes], open_copy: Open
     ) -> None:
         self._index, self._read, self._open_copy = index, read, open_copy
-        self.has_unlisted = ANY_ENV in index
+        self.has_unlisted = not all(env.is_listed for env in index.values())
 
     def environments(self) -> list[str]:
-        return [env for env in self._index if env != ANY_ENV]
+        return [name for name, env in self._index.items() if env.is_listed]
 
     def revision(self, saltenv: str) -> Hashable | None:
         return None

@@ -12,6 +12,7 @@ from msgspec.structs import astuple, replace
 
 from saltern.config import MasterConfig
 from saltern.errors import CommandError, LinkError, SalternError, StoreError
+from saltern.logs import Log
 from saltern.master.fleet.sessions import Session
 from saltern.master.jobs.dispatch import PIN_ROUTE, Dispatcher
 from saltern.master.revisions.choosing import pin_of
@@ -25,6 +26,8 @@ from saltern.store.sealing import Sealer
 
 if TYPE_CHECKING:
     from saltern.master.revisions.making import RevisionMaker
+
+log = Log(__name__)
 
 _WAITING = "pin_order"  # a fact, under a job's id: that job may have targets to pin here
 _OWNER = "(job) "
@@ -124,11 +127,13 @@ class Pins:
         record = self._store.jobs.job(jid)
         if record and self._waiting(jid):
             decide = await self._prepare(record)
-            while minions := self._waiting(jid)[:_SLICE]:
-                for minion in minions:
+            minions = self._waiting(jid)
+            for start in range(0, len(minions), _SLICE):
+                for minion in minions[start : start + _SLICE]:
                     self._dispatcher.report(PIN_ROUTE, self._result(jid, minion, decide))
                 await self._store.db.committed()
-        self._facts.set_fact(_OWNER + jid, _WAITING, None)
+        if not self._waiting(jid):  # a master above may have sent further targets
+            self._facts.set_fact(_OWNER + jid, _WAITING, None)
 
     def _waiting(self, jid: str) -> list[str]:
         return [
@@ -150,6 +155,9 @@ class Pins:
             raise
         except (SalternError, OSError, msgspec.ValidationError) as error:
             return partial(_refuse, str(error))
+        except Exception:  # later orders must not wait behind this one for ever
+            log.exception("The trees could not be pinned")
+            return partial(_refuse, "Its master could not read its trees; see that master's log.")
         return partial(next_pin, order=order, today=today, proposed=proposed)
 
     def _result(self, jid: str, minion: str, decide: Callable[[Pin | None], Pin | None]) -> Result:

@@ -49,7 +49,8 @@ def draft_revision(config: MasterConfig, indexer: Indexer, proposal: Proposal) -
     _check_size("state tree", files, MAX_STATES_BYTES)
     pinned = _pin_pillar(config, indexer, proposal)
     top = top_path(config.state_top)
-    tops = {top_file_name(env): top in each.files for env, each in pinned.trees[ROOTS].items()}
+    roots = pinned.trees[ROOTS].items()
+    tops = {top_file_name(name): top in env.files for name, env in roots if env.is_listed}
     states, pillar = pack(index), pack(pinned)
     # Keyed, since the id is shown to people who must not be able to test guesses at a secret.
     key = own_key(config.pki_dir, "master").secret
@@ -69,6 +70,8 @@ def _pin_pillar(config: MasterConfig, indexer: Indexer, proposal: Proposal) -> P
         files = {place[2].digest: place for place in _files(pinned.trees[url])}
         _check_size("pillar tree", files, MAX_PILLAR_BYTES)
         pinned.contents |= {digest: _read(tree, place) for digest, place in files.items()}
+    if ANY_ENV in config.pillar_roots and "base" not in config.pillar_roots:
+        pinned.trees[ROOTS]["base"].is_listed = False  # unlike in a state tree
     return pinned
 
 

@@ -69,7 +69,7 @@ class Rollouts:
                 self._wake.clear()
                 began, is_active = time.monotonic(), True
                 with contextlib.suppress(StoreError):  # logged, and all of it was taken back
-                    is_active = self._advance_all()
+                    is_active = self.advance_all()
                 await asyncio.sleep(min((time.monotonic() - began) / _BUSY_SHARE, _POLL_SECONDS))
                 with contextlib.suppress(TimeoutError):
                     poll = _POLL_SECONDS if is_active else _IDLE_POLL_SECONDS
@@ -100,7 +100,7 @@ class Rollouts:
         self._store.db.begin()  # so that the event waits for the commit
         self._bus.fire(f"salt/rollout/{rollout.id}/{what}", {"rollout": rollout.id, **data})
 
-    def _advance_all(self) -> bool:
+    def advance_all(self) -> bool:
         active = self._store.rollouts.active()
         for rollout, is_restored in active:
             before, now = pack(rollout), time.time()

@@ -74,8 +74,12 @@ def status(
         host.contact = contacts[name] if name in over_ssh else None
         hosts[name] = _describe(host, now, max_age)
     pins = {name: pin for name, pin in summaries(ctx, PIN, Pin).items() if name in hosts}
+    ended = ctx.shared(open_store).rollouts.ended()
     for name, pin in pins.items():
         hosts[name]["pin"] = describe_pin(pin)
+        if pin.rollout in ended:
+            cause = f"No change reaches it until: salt-run rollout.release {pin.rollout}"
+            hosts[name]["problems"].append({"kind": "left_pinned", "cause": cause})
     with_problems = {name: host for name, host in hosts.items() if host["problems"]}
     kinds = Counter(
         k for host in with_problems.values() for k in {p["kind"] for p in host["problems"]}
