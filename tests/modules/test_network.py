@@ -9,7 +9,7 @@ from support.throwaway import require_tools
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.grains.sysroot import Sysroot
-from saltern.modules.network.probes import ping_command
+from saltern.modules.network.probes import parse_hop, ping_command
 from saltern.modules.network.tables import parse_neighbours, portable_sockets
 
 LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
@@ -194,3 +194,20 @@ def test_ping_reports_the_output_and_status(site, monkeypatch, status):
     returned = site.run("network.ping", "127.0.0.1", timeout=False)
     assert (returned.value, returned.retcode) == ("-c 4 127.0.0.1", status)
     assert site.call("network.ping", "127.0.0.1", "2", return_boolean=True) is (status == 0)
+
+
+@pytest.mark.system
+def test_traceroute(site):
+    (hop,) = site.call("network.traceroute", "127.0.0.1")
+    assert (hop["count"], hop["ip"], hop["ms1"] >= 0) == (1, "127.0.0.1", True)
+    assert parse_hop("2", "* * *") == {"count": 2, "hostname": "*"}
+    assert parse_hop("3", "* gw (192.0.2.1)  0.5 ms *")["hostname"] == "gw"
+
+
+def test_wake_on_lan(site):
+    with socket.socket(type=socket.SOCK_DGRAM) as sleeper:
+        sleeper.bind(("127.0.0.1", 0))
+        assert site.call("network.wol", "00-00-5E-00-53-01", *sleeper.getsockname()) is True
+        assert sleeper.recv(200) == b"\xff" * 6 + b"\0\0\x5e\0\x53\1" * 16
+        with pytest.raises(ArgumentError, match="MAC address"):
+            site.call("network.wol", "web01", *sleeper.getsockname())

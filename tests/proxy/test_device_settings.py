@@ -135,3 +135,16 @@ def test_the_configuration_is_saved_and_edited(site, router):
     assert site.call("net.replace_pattern", "r9", "r2")["already_configured"] is True
     assert site.state("netconfig.replace_pattern", "e", pattern="r1", repl="r2")["result"] is True
     assert router.commits == ["hostname r2\n"]
+
+
+def test_a_block_is_replaced_and_then_committed(site, router):
+    router.facts = {"config": {"running": "! A\nold\n! B\n"}, "optics": {"e0": {}}}
+    assert site.call("net.config_control") == [
+        False,
+        "Configuration was not changed on the device.",
+    ]
+    loaded = site.call("net.blockreplace", "! A", "! B", "new\n", commit=False)
+    assert (loaded["diff"], router.commits) == ("! A\nnew\n! B\n", [])
+    assert site.call("net.config_changed") == [True, ""]
+    assert (site.call("net.config_control"), router.commits) == ([True, ""], [loaded["diff"]])
+    assert site.call("net.optics")["out"] == {"e0": {}}

@@ -78,3 +78,7 @@ def test_the_functions(site):
     assert site.call("npm.list", "tool", **where)["tool"]["version"] == "1.0.0"
     assert site.call("npm.uninstall", "tool", **where) is True
     assert site.call("npm.list", **where) == {}
+    assert site.call("npm.cache_path") == str(site.root / ".npm")
+    assert "tool-1.0.0.tgz" in site.call("npm.cache_list")
+    assert site.call("npm.cache_clean", force=True) is True
+    assert not (site.root / ".npm/_cacache").exists()

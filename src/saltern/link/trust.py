@@ -58,6 +58,9 @@ class Trust:
             lines = [_HEADER, *(f"{key} {address}" for address, key in self._pins.items()), ""]
             replace_file(self._path, "\n".join(lines).encode(), mode=0o644)
 
+    def pinned(self) -> list[bytes]:
+        return [bytes.fromhex(key) for key in dict.fromkeys(self._read().values())]
+
     def _read(self) -> dict[str, str]:
         # Read afresh each time, so that removing the file needs no restart.
         if self._path:

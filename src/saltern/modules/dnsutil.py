@@ -3,9 +3,14 @@
 import time
 from typing import Any
 
+from saltern.errors import ArgumentError
 from saltern.host.process import which
 from saltern.modules import dig
+from saltern.modules.file.edits.text import terminated
+from saltern.modules.file.textfile import TextFile
+from saltern.modules.hosts import text as hosts_text
 from saltern.registry import Context, execution
+from saltern.registry.types import Names
 
 execution("dnsutil.NS", effect="reads")(dig.name_servers)
 execution("dnsutil.MX", effect="reads")(dig.mail_servers)
@@ -59,6 +64,40 @@ def parse_hosts(
         if words := line.partition("#")[0].split():
             names.setdefault(words[0], []).extend(words[1:])
     return names
+
+
+@execution("dnsutil.hosts_append", effect="writes")
+def hosts_append(
+    ctx: Context, hostsfile: str = "/etc/hosts", ip_addr: str = "", entries: Names = ()
+) -> str:
+    """Add a line to a hosts file, with those of the names that the address lacks.
+
+    Example: salt '*' dnsutil.hosts_append /etc/hosts 192.0.2.7 db,db.example.com
+    """
+    address, names = hosts_text.read_address(ip_addr), hosts_text.split_names(entries)
+    if not names:
+        raise ArgumentError("dnsutil.hosts_append needs 'entries'")
+    with TextFile.locked(ctx, hostsfile) as file:
+        if not (new := [n for n in names if n not in hosts_text.names_of(file.text, address)]):
+            return f"No additional hosts were added to {hostsfile}"
+        line = " ".join([address, *new])
+        file.write(ctx, f"{terminated(file.text)}{line}\n")
+    return f"The following line was added to {hostsfile}:\n{line}"
+
+
+@execution("dnsutil.hosts_remove", effect="writes")
+def hosts_remove(ctx: Context, hostsfile: str = "/etc/hosts", entries: Names = ()) -> None:
+    """Remove names from a hosts file, and any line that is left without one.
+
+    Example: salt '*' dnsutil.hosts_remove /etc/hosts db,db.example.com
+    """
+    with TextFile.locked(ctx, hostsfile) as file:
+        text = file.require_text().text
+        for name in entries:
+            for address in hosts_text.addresses_of(text, name):
+                text = hosts_text.without_name(text, address, name)
+        if file.differs(text):
+            file.write(ctx, text)
 
 
 @execution("dnsutil.serial", effect="writes")

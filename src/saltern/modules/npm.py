@@ -39,6 +39,15 @@ class Project(Struct, frozen=True):
     def uninstall(self, name: str) -> None:
         self._npm(["uninstall"], [name])
 
+    def run(self, *words: str) -> str:
+        """For a command that does not answer in JSON."""
+        require_user(self.user)
+        argv, env = [find_tool("npm"), *words], self._environment()
+        return run(argv, cwd="/", runas=self.user, env=env, check=True).stdout.strip()
+
+    def _environment(self) -> dict[str, str]:
+        return _QUIET | Options(env=self.env, reset_system_locale=False).environment()
+
     def _npm(
         self,
         words: list[str],
@@ -52,7 +61,7 @@ class Project(Struct, frozen=True):
             raise NotReadyError(f"The folder {self.folder} does not exist")
         # Without a prefix, npm would take a parent folder that has a package.json for the project.
         scope = f"--prefix={os.path.abspath(self.folder)}" if self.folder else "--global"
-        env = _QUIET | Options(env=self.env, reset_system_locale=False).environment()
+        env = self._environment()
         if registry:  # not an argument, since its URL may hold a login
             env["npm_config_registry"] = registry
         argv = [find_tool("npm"), *words, "--json", scope, "--", *operands]
@@ -118,3 +127,40 @@ def list_(
     Example: salt '*' npm.list dir=/srv/app
     """
     return Project(dir, runas, env).packages([pkg] if pkg else [], depth)
+
+
+@execution("npm.cache_path", effect="reads")
+def cache_path(ctx: Context, runas: str | None = None, env: Any = None) -> str:
+    """Give the folder of npm's cache.
+
+    Example: salt '*' npm.cache_path
+    """
+    return Project(None, runas, env).run("config", "get", "cache")
+
+
+@execution("npm.cache_list", effect="reads")
+def cache_list(
+    ctx: Context, path: str | None = None, runas: str | None = None, env: Any = None
+) -> str:
+    """List the keys in the cache, one a line: all, or those of the package `path`.
+
+    Example: salt '*' npm.cache_list pm2
+    """
+    return Project(None, runas, env).run("cache", "ls", *([operand(path, "path")] if path else []))
+
+
+@execution("npm.cache_clean", effect="writes")
+def cache_clean(
+    ctx: Context,
+    path: str | None = None,
+    runas: str | None = None,
+    env: Any = None,
+    force: bool = False,
+) -> bool:
+    """Remove the key `path` from the cache. npm removes all only with `force`.
+
+    Example: salt '*' npm.cache_clean force=True
+    """
+    words = [*([operand(path, "path")] if path else []), *(["--force"] if force else [])]
+    Project(None, runas, env).run("cache", "clean", *words)
+    return True

@@ -6,6 +6,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.errors import CommandError
 from saltern.registry import Context, execution
 
@@ -296,6 +297,21 @@ def all_status(ctx: Context) -> dict[str, Any]:
         except CommandError as error:  # small images have no `w`
             reports[name] = str(error)
     return reports
+
+
+@execution("status.custom", effect="reads")
+def custom(ctx: Context) -> dict[str, Any]:
+    """Give the figures that settings such as `status.loadavg.custom: [1-min]` choose.
+
+    Example: salt '*' status.custom
+    """
+    chosen: dict[str, Any] = {}
+    for setting, keys in ctx.call("config.dot_vals", "status").items():
+        function, _, last = setting.rpartition(".")
+        if last == "custom" and function not in ("status", "status.custom"):
+            report = ctx.read_only.call(function)
+            chosen |= {key: report.get(key, "UNKNOWN") for key in as_list(keys)}
+    return chosen
 
 
 def _kernel_table(name: str) -> list[str]:

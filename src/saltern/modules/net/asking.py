@@ -34,6 +34,15 @@ def environment(ctx: Context) -> Reply:
     return napalm_call(ctx, "get_environment")
 
 
+@execution("net.optics", effect="reads", on="device")
+def optics(ctx: Context) -> Reply:
+    """Give the power levels and the laser current of each optical interface.
+
+    Example: salt 'edge*' net.optics
+    """
+    return napalm_call(ctx, "get_optics")
+
+
 @execution("net.interfaces", effect="reads", on="device")
 def interfaces(ctx: Context) -> Reply:
     """Give each interface's status, speed, MTU, MAC address and description.

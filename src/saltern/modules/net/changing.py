@@ -1,9 +1,11 @@
 """Changing a device's configuration."""
 
+from collections.abc import Callable
 from typing import Any
 
 from saltern.dialect.text import decode_text
 from saltern.errors import ArgumentError, CommandError
+from saltern.modules.file.edits.blocks import Placement, block_body, replace_block
 from saltern.modules.file.edits.substitution import Substitution, substitute
 from saltern.modules.file.sources import fetch_source
 from saltern.modules.net.candidate import UNSUPPORTED, LoadOptions, Templates, load, render
@@ -132,11 +134,68 @@ def replace_pattern(
 
     Example: salt edge1 net.replace_pattern '^hostname .*' 'hostname edge1'
     """
+    options = LoadOptions(commit=commit, debug=debug, replace=replace)
+    return _edit(ctx, source, lambda text: substitute(text, pattern, repl, how), options, test)
+
+
+@execution("net.blockreplace", effect="writes", on="device", unsupported=("path",))
+def blockreplace(
+    ctx: Context,
+    marker_start: str,
+    marker_end: str,
+    content: str = "",
+    *,
+    where: Placement,
+    append_newline: bool | None = False,
+    source: str | None = None,
+    test: bool = False,
+    commit: bool = True,
+    debug: bool = False,
+    replace: bool = True,
+) -> Reply:
+    """Edit the running configuration, or `source`, as `file.blockreplace` would, and load it.
+
+    Example: salt edge1 net.blockreplace '! BEGIN' '! END' 'ntp server 192.0.2.7' test=True
+    """
+
+    def edit(text: str) -> str:
+        body = block_body(content, append_newline)
+        return replace_block(text, marker_start, marker_end, body, where)
+
+    return _edit(ctx, source, edit, LoadOptions(commit=commit, debug=debug, replace=replace), test)
+
+
+@execution("net.config_changed", effect="reads", on="device")
+def config_changed(ctx: Context) -> list[bool | str]:
+    """Tell whether the candidate differs from the running configuration, and if not, why.
+
+    Example: salt edge1 net.config_changed
+    """
+    reply = compare_config(ctx)
+    if not reply["result"]:
+        return [False, reply["comment"]]
+    return [True, ""] if reply["out"] else [False, "Configuration was not changed on the device."]
+
+
+@execution("net.config_control", effect="writes", on="device")
+def config_control(ctx: Context) -> list[bool | str]:
+    """Commit the candidate if it differs. Give whether that was done, and if not, why.
+
+    Example: salt edge1 net.config_control
+    """
+    if not (changed := config_changed(ctx))[0]:
+        return changed
+    reply = commit(ctx)
+    return [reply["result"], reply["comment"]]
+
+
+def _edit(
+    ctx: Context, source: str | None, edit: Callable[[str], str], options: LoadOptions, test: bool
+) -> Reply:
     source = source or "running"
     reply: Reply = ctx.call("net.config", source=source)
     if not reply["result"]:
         return reply
     if not reply["out"][source].strip():  # loading it would erase the device
         raise CommandError(f"The device gave an empty {source} configuration")
-    text = substitute(reply["out"][source], pattern, repl, how)
-    return load(ctx, text, LoadOptions(commit=commit, debug=debug, replace=replace), test)
+    return load(ctx, edit(reply["out"][source]), options, test)

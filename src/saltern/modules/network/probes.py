@@ -1,9 +1,11 @@
 """Finding out whether another host answers."""
 
 import os
+import re
 from typing import Any
 
 from saltern.errors import ArgumentError
+from saltern.host.inputs import one_word
 from saltern.registry import Context, execution
 
 
@@ -69,6 +71,43 @@ def connect(
     except OSError:
         return _verdict(False, f"Unable to connect to {target}")
     return _verdict(True, f"Successfully connected to {target}")
+
+
+@execution("network.traceroute", effect="reads")
+def traceroute(ctx: Context, host: str) -> list[dict[str, Any]]:
+    """List the hops to a host, each with its times in milliseconds. A silent one is named `*`.
+
+    Example: salt web01 network.traceroute db01
+    """
+    from saltern.host.tools import run_tool
+
+    output = run_tool("traceroute", one_word(host, "host"), timeout=120).stdout
+    return [parse_hop(*hop) for hop in re.findall(r"(?m)^ *(\d+) +(.*)", output)]
+
+
+def parse_hop(count: str, answers: str) -> dict[str, Any]:
+    if not (router := re.search(r"(\S+) \((\S+)\)", answers)):
+        return {"count": int(count), "hostname": "*"}
+    times = enumerate(re.findall(r"([\d.]+) ms", answers), 1)
+    named = {"count": int(count), "hostname": router[1], "ip": router[2]}
+    return named | {f"ms{number}": float(time) for number, time in times}
+
+
+@execution("network.wol", effect="writes")
+def wol(ctx: Context, mac: str, bcast: str = "255.255.255.255", destport: int = 9) -> bool:
+    """Send the packet that wakes a machine on this host's network.
+
+    Example: salt gateway network.wol 00:00:5e:00:53:01
+    """
+    import socket
+
+    digits = re.sub("[:.-]", "", mac)
+    if not re.fullmatch("[0-9a-fA-F]{12}", digits) or not 0 < destport < 65536:
+        raise ArgumentError("network.wol needs a MAC address, and a port up to 65535")
+    with socket.socket(type=socket.SOCK_DGRAM) as channel:
+        channel.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, True)
+        channel.sendto(bytes.fromhex("ff" * 6 + digits * 16), (bcast, destport))
+    return True
 
 
 def _verdict(result: bool, comment: str) -> dict[str, Any]:
