@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -145,6 +146,28 @@ def test_two_git_environments_read_at_once_keep_their_own_data(site, remote):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda env: pillar(site, pillarenv=env), envs))
     assert results == [{"at": env} for env in envs]
+
+
+def test_git_pillar_ref_types(site, remote):
+    site.configure(git_pillar_ref_types=["tag"])
+    with pytest.raises(PillarError, match="git"):
+        pillar(site, {"git": [f"master {remote}"]})
+    assert pillar(site, {"git": [{f"master {remote}": [{"ref_types": ["branch"]}]}]})["at"]
+
+
+def test_git_pillar_proxy(site, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    with socket.create_server(("127.0.0.1", 0)) as proxy, ThreadPoolExecutor() as threads:
+        proxy.settimeout(60)
+        address = f"127.0.0.1:{proxy.getsockname()[1]}"
+        site.configure(git_pillar_proxy=address)
+        failure = threads.submit(pillar, site, {"git": [f"master http://{address}/p.git"]})
+        with proxy.accept()[0] as connection:
+            # Only a proxy is sent the whole URL.
+            assert connection.recv(999).decode().startswith(f"GET http://{address}/p.git/")
+            connection.sendall(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
+        assert isinstance(failure.exception(), PillarError)
 
 
 def test_git_branches_as_environments(site, remote):

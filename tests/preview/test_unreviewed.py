@@ -61,6 +61,7 @@ def test_the_sandbox_holds(review):
         {"states/app.sls": "{{ pillar.password | reverse }}: test.nop"},
         {"states/top.sls": "base: {'*': [{{ pillar.password | upper }}]}"},
         {"pillar/app.sls": f"port: {SECRET}"},
+        {"pillar/app.sls": "port: {{ opts['nacl.config'] | json | upper }}"},
         {"pillar/app.sls": "port: {{ opts.sharedsecret | upper }}"},
         {"pillar/app.sls": "{% import_yaml 'private.sls' as p %}port: {{ p.password | upper }}"},
         {"pillar/app.sls": "{% import_yaml 'other.sls' as p %}port: {{ p.token[6:] | upper }}"},
@@ -69,6 +70,7 @@ def test_the_sandbox_holds(review):
 def test_no_secret_is_shown_in_any_form(review, edits):
     roots = [str(review.root / name) for name in ("pillar", "private")]
     review.settings = {"pillar_roots": {"base": roots}, "sharedsecret": SECRET}
+    review.settings["nacl.config"] = {"sk": SECRET[::-1]}
     review.write({"states/app.sls": MANAGED, "states/app.j2": "{{ pillar.port }}"})
     review.write({"pillar/top.sls": "base: {'*': [app, private]}"})
     review.write({"private/private.sls": f"password: {SECRET}"})

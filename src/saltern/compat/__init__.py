@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _FOLDER_SETTINGS = {
     "modules": "module_dirs",
+    "queues": "queue_dirs",
     "renderers": "render_dirs",
     "returners": "returner_dirs",
     "runners": "runner_dirs",

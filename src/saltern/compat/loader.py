@@ -35,6 +35,7 @@ class Loader:
             "__salt__": self._functions("modules"),
             "__states__": self._functions("states"),
             "__runner__": self._functions("runners"),
+            "__runners__": self._functions("runners"),
             "__proxy__": self._functions("proxy"),
             "__ret__": self._functions("returners"),
             "__utils__": Functions(self._utility, lambda: self.library("utils").functions()),

@@ -78,7 +78,10 @@ NAMES: dict[str, dict[str, str]] = {
             append_dict_key_value extend_dict_key_value set_dict_key_value update_dict_key_value
         """,
     },
-    "salt.utils.event": {".services": "get_event=Events get_master_event=Events tagify"},
+    "salt.utils.event": {
+        ".events": "get_event=Events get_master_event=Events MasterEvent=Events",
+        ".services": "tagify",
+    },
     "salt.utils.files": {
         ".files": "flopen fopen mkstemp normalize_mode remove safe_rm set_umask wait_lock",
         "os": "rename=replace",

@@ -19,6 +19,7 @@ from saltern.engine.graph import Node
 from saltern.engine.journalling import StateNotes
 from saltern.engine.listening import as_mod_watch, find_listeners
 from saltern.engine.low import Result
+from saltern.engine.pausing import Pauses
 from saltern.engine.reporting import Reporter
 from saltern.engine.results import result_of, shown_id, shown_tag
 from saltern.engine.reverts import NetworkChanges
@@ -60,7 +61,8 @@ class Runner:
         self._reporter = Reporter(ctx, total, options.state_events)
         self._network = NetworkChanges(ctx)
         self._notes = StateNotes(ctx, program)
-        self._halted = False
+        self._pauses = Pauses(ctx.config.cachedir, ctx.job.jid)
+        self._halted = self._is_killed = False
         self._chunks: dict[str, Chunk] = {}  # of the results, by tag
         self.withheld: set[str] = set()  # the tags of the states whose changes hold a secret
         # Parallel states: those under way, and those that wait for one of them.
@@ -113,12 +115,22 @@ class Runner:
                 continue
             while self._running and self._must_wait(node):
                 self._collect(wait=True)
-            if self._halted:
+            if self._halted or not self._may_go_on(node.chunk):
                 break
             self._start(node)
         while self._running:
             self._collect(wait=True)
         self._deferred.clear()
+
+    def _may_go_on(self, chunk: Chunk) -> bool:
+        """Wait while the run is paused. After a soft kill, only the listeners are still run."""
+        if self._is_killed or self._pauses.wait_before(str(chunk.id)):
+            return True
+        self._halted = self._is_killed = True
+        notice = Chunk("soft_kill", "soft_kill", "state", "soft_kill")
+        comment = f"state.soft_kill ended the run before '{shown_id(chunk)}'"
+        self._record(notice, result_of(notice, Outcome(False, comment)))
+        return False
 
     def _start(self, node: Node) -> None:
         if node.tag in self.results:  # its prereq check already found that it will not run

@@ -78,6 +78,8 @@ async def serve(
         stack.callback(server.close)
 
         _start_periodic_tasks(master, presence)
+        if config.engines:
+            master.start_engines(fork_server)
         log.info("Saltern %s is listening on %s", __version__, config.interface)
         ready()
         await until_damaged(master.store.db)

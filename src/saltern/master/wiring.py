@@ -22,6 +22,7 @@ from saltern.master.features.health import HealthRecorder
 from saltern.master.features.mine import MineService
 from saltern.master.features.peers import Peers
 from saltern.master.features.pins import Pins
+from saltern.master.features.reactor.managing import ManagedReactor, reactor_config
 from saltern.master.features.reactor.service import Reactor
 from saltern.master.features.rollouts.service import Rollouts
 from saltern.master.features.schedules import ScheduleMonitor
@@ -53,6 +54,7 @@ from saltern.master.workers.approvals import Approvals
 from saltern.master.workers.pillar_pool import PillarPool
 from saltern.master.workers.pool import Workers
 from saltern.master.workers.runner_pool import RunnerPool
+from saltern.messages.automation import ManageReactor
 from saltern.messages.base import PROTOCOL_VERSION
 from saltern.messages.files import PushChunk
 from saltern.messages.health import SCHEDULES, THE_MASTER
@@ -145,13 +147,21 @@ class Master:
         self._add_mine_and_peers(runners)
         self._add_health_and_schedules(runners)
         self._add_pins_and_rollouts()
-        if config.reactor:
-            self._add_reactor(Workers(fork_server, config.max_worker_memory_mb), runners)
+        if with_reactor := reactor_config(config):
+            workers = Workers(fork_server, config.max_worker_memory_mb)
+            self._add_reactor(with_reactor, workers, runners)
         if config.event_return:
             self._add_event_return(Workers(fork_server, config.max_worker_memory_mb))
         if config.external_auth:
             self._add_logins(pillar)
         return self._build_gate(files)
+
+    def start_engines(self, fork_server: ForkServer) -> None:
+        """Call it once the master answers on its socket, through which engines reach it."""
+        from saltern.master.features.engines import start_engines
+
+        workers = Workers(fork_server, self.config.max_worker_memory_mb, reuse=lambda _: False)
+        start_engines(self.config, workers, self.bus, self.tasks)
 
     def _coordination(self) -> Coordination:
         store, directory, dispatcher = self.store, self.directory, self.dispatcher
@@ -279,13 +289,17 @@ class Master:
         self.coordination.while_leading(rollouts.run)
         self.tasks.every(600, rollouts.prune)
 
-    def _add_reactor(self, workers: Workers, runners: RunnerPool) -> None:
+    def _add_reactor(self, config: MasterConfig, workers: Workers, runners: RunnerPool) -> None:
         self._retire_when_idle(workers, every=2)
-        reactor = Reactor(self.config, self.bus, workers, self.publisher, runners, self.tasks)
-        self._listen(reactor.listeners())
-        self.dispatcher.commit_observers.append(reactor.causes.target_changed)
-        self.tasks.every(2, reactor.causes.prune)
-        self.tasks.every(2, reactor.report_dropped_events)
+        parts = self.bus, workers, self.publisher, runners, self.tasks
+        reactor = ManagedReactor(config, self.bus, lambda changed: Reactor(changed, *parts))
+        self.cleanup.callback(reactor.close)
+        self._add_for_owner({ManageReactor: lambda _, request: reactor.handle(request)})
+        self.dispatcher.commit_observers.append(
+            lambda record, result: reactor.current.causes.target_changed(record, result)
+        )
+        self.tasks.every(2, lambda: reactor.current.causes.prune())
+        self.tasks.every(2, lambda: reactor.current.report_dropped_events())
 
     def _add_event_return(self, workers: Workers) -> None:
         self._retire_when_idle(workers, every=10)

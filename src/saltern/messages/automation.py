@@ -2,6 +2,8 @@
 
 from typing import ClassVar, Literal
 
+from msgspec import Struct
+
 from saltern.messages.base import Request
 from saltern.messages.jobs import Job, Result
 
@@ -43,6 +45,21 @@ class Forget(Request):
 
     minions: list[str]
     kinds: list[Literal["grains", "pillar", "mine"]]
+
+
+class ManageReactor(Request):
+    """Change the reactor, or with no field only look at it. Answer: ReactorState."""
+
+    is_repeatable: ClassVar[bool] = False
+
+    add: list[dict[str, str | list[str]]] = []
+    delete: str = ""  # the glob of the entries to remove
+    is_leader: bool | None = None
+
+
+class ReactorState(Struct):
+    entries: list[dict[str, str | list[str]]]
+    is_leader: bool = True
 
 
 def is_wheel(function: str) -> bool:

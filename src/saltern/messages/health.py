@@ -13,7 +13,7 @@ THE_MASTER = ""  # in place of a minion's id, for the master's own schedules
 
 # A minion's own faults: an event whose data, like the fact, lists the causes of each kind.
 FAULTS, FAULTS_TAG = "faults", "salt/minion/{}/faults"
-FaultKind = Literal["grains_incomplete", "grain_failed", "broken_file"]
+FaultKind = Literal["grains_incomplete", "grain_failed", "broken_file", "engine_failed"]
 MAX_FAULTS, MAX_FAULT_LENGTH = 20, 1000  # of each kind
 
 

@@ -19,10 +19,11 @@ BUILT_IN = {
     "git": "git",
     "gpg": "gpg",
     "nodegroups": "nodegroups",
+    "postgres": "postgres",
     "stack": "stack",
 }
 EXTRA_DATA = "extra_minion_data"  # in `opts`, for the sources that have such a parameter
-_RUN_PROGRAMS = ("cmd_json", "cmd_yaml")
+_REACH_OUTSIDE = ("cmd_json", "cmd_yaml", "postgres")
 
 
 def add_external(render: Rendering, pillar: Data) -> None:
@@ -70,6 +71,6 @@ def _run(render: Rendering, name: str, options: Any) -> Any:
     except ArgumentError as error:
         raise ArgumentError(f"{name}: {error}") from None
     call = Call(
-        "external" if name in _RUN_PROGRAMS else "source", f"the ext_pillar {name}", [options]
+        "external" if name in _REACH_OUTSIDE else "source", f"the ext_pillar {name}", [options]
     )
     return through_recorder(ctx, call, lambda: source(render, *args, **kwargs))

@@ -5,7 +5,7 @@ import re
 from base64 import b64decode
 from typing import Any
 
-from saltern.errors import RenderError, describe_os_error
+from saltern.errors import RenderError, describe_os_error, how_to_install
 from saltern.render.hosts.text import host_text
 from saltern.render.inputs import Call, through_recorder
 from saltern.render.source import Source
@@ -36,7 +36,7 @@ def _open(box: str, source: Source) -> bytes:
         from nacl.public import PrivateKey, SealedBox
         from nacl.secret import SecretBox
     except ImportError:
-        cause = "the renderer 'nacl' is not available: it needs Saltern's extra 'nacl'"
+        cause = f"the renderer 'nacl' is not available: {how_to_install('nacl')}"
         raise RenderError(cause, source.file) from None
     config = source.ctx.config
     settings = config.raw.get("nacl.config") or {}

@@ -12,7 +12,10 @@ from saltern.secrecy.shapes import evident_secrets
 _PATHS = ("conf_file", "root_dir", "pki_dir", "cachedir", "sock_dir", "extension_modules")
 _LISTS_OF_NAMES = ("secret_keys", "secret_keys_except", "secret_stores")
 # These can hold a credential under any key, or in a command.
-_MAY_HOLD_SECRETS = ("ext_pillar", "external_auth", "gitfs_remotes", "proxy", "schedule", "store")
+_MAY_HOLD_SECRETS = (
+    *("engines", "ext_pillar", "external_auth", "gitfs_remotes", "nacl.config", "proxy"),
+    *("schedule", "store"),
+)
 
 
 def without_secrets(config: Config, settings: dict[str, Any]) -> dict[str, Any]:

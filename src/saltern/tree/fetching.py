@@ -135,7 +135,9 @@ def _client(copy: Repository) -> tuple[Any, str]:
         password=(is_http and given.password) or None,
         key_filename=given.privkey or None,
         ssh_command=ssh_command(config),
-        pool_manager=http_pool(config, url, given.ssl_verify, SILENCE_SECONDS) if is_http else None,
+        pool_manager=http_pool(config, url, given.ssl_verify, SILENCE_SECONDS, given.proxy)
+        if is_http
+        else None,
         timeout=SILENCE_SECONDS,
     )
 

@@ -49,7 +49,9 @@ def ssh_command(config: StackedConfig) -> str:
     return shlex.quote(program) if (program := os.environ.get("GIT_SSH")) else _SSH
 
 
-def http_pool(config: StackedConfig, url: str, verify: bool, timeout: float) -> urllib3.PoolManager:
+def http_pool(
+    config: StackedConfig, url: str, verify: bool, timeout: float, proxy: str = ""
+) -> urllib3.PoolManager:
     pairs = _http_settings(config, url)
     settings = dict(pairs)
     headers = {"User-Agent": settings.get("useragent") or default_user_agent_string()}
@@ -60,7 +62,7 @@ def http_pool(config: StackedConfig, url: str, verify: bool, timeout: float) -> 
         if url.startswith("https://") and (path := os.environ.get(variable) or settings.get(key))
     }
     options |= {"cert_reqs": "CERT_REQUIRED" if verify else "CERT_NONE", "timeout": timeout}
-    if not (proxy := _proxy(url, settings.get("proxy"))):
+    if not (proxy := _proxy(url, proxy or settings.get("proxy"))):
         return urllib3.PoolManager(10, headers, **options)
     address = urlparse(proxy)
     login = address.username and f"{unquote(address.username)}:{unquote(address.password or '')}"

@@ -39,6 +39,7 @@ class Credentials(Struct, frozen=True):
     privkey: str = ""
     insecure_auth: bool = False
     ssl_verify: bool = True
+    proxy: str = ""
 
 
 class Refs(Struct, omit_defaults=True):

@@ -1,4 +1,4 @@
-"""The node's own services: events, SDB, the state tree's files, and templates."""
+"""The node's own services: tags, SDB, the state tree's files, and templates."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -15,28 +15,6 @@ NO_FILE_CLIENT = False  # callers then ask `get_file_client` for one
 def _call(function: str, *args: Any, **kwargs: Any) -> Any:
     with as_salt_errors():
         return calling_runtime().ctx.call_internal(function, *args, **kwargs)
-
-
-class Events:
-    """It sends to the master's bus, and cannot listen."""
-
-    def __init__(self, *_: Any, **__: Any) -> None:
-        self._ctx = calling_runtime().ctx  # its methods may be called from another thread
-
-    def fire_event(self, data: Any, tag: str, timeout: Any = None) -> bool:
-        with as_salt_errors():
-            return bool(self._ctx.call_internal("event.send", tag, plain(data)))
-
-    fire_master = fire_event
-
-    def destroy(self) -> None:
-        """It holds no connection."""
-
-    def __enter__(self) -> "Events":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.destroy()
 
 
 def tagify(suffix: Any = "", prefix: str = "", base: str = "salt") -> str:

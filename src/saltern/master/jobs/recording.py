@@ -19,12 +19,12 @@ _UNRECORDED = """
     fileserver.*_list fleet.* jobs.* key.finger* key.glob_match key.list* key.master_key_str
     key.key_str key.name_match key.print manage.* mine.get pillar.explain pillar.show_*
     rollout.list rollout.status schedule.list schedule.status state.event state.orch*_show_sls
-    test.get_opts
+    test.get_opts cache.fetch cache.list queue.list_* reactor.is_leader reactor.list
 """
 
 
 def is_recorded(job: Job) -> bool:
-    if job.schedule or job.kwargs.get("removekeys"):
+    if job.schedule or job.kwargs.get("removekeys") or job.function == "manage.safe_accept":
         return True
     return not any(fnmatchcase(job.function, pattern) for pattern in _UNRECORDED.split())
 

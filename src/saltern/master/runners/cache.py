@@ -1,10 +1,11 @@
 """What the master remembers of minions: their grains, their last good pillar and their mine."""
 
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Literal
 
 from saltern.client.master import MasterClient
-from saltern.errors import ArgumentError
+from saltern.errors import ArgumentError, CommandError
 from saltern.link.keys import own_key
 from saltern.master.runners._answer_size import within_limit
 from saltern.master.workers.node import open_store
@@ -16,6 +17,9 @@ from saltern.messages.operator import ListPresence, Resolve, Resolved
 from saltern.registry import Context, runner
 from saltern.store.pillars import PillarCache
 from saltern.store.sealing import Sealer
+
+if TYPE_CHECKING:
+    from saltern.compat.adapters.cache import Cache
 
 
 @runner("cache.grains", effect="reads")
@@ -82,6 +86,67 @@ def clear_mine(ctx: Context, tgt: Any = None, tgt_type: str = "glob") -> bool:
     Example: salt-run cache.clear_mine 'old*'
     """
     return _forget(ctx, tgt, tgt_type, "mine")
+
+
+@runner("cache.store", effect="writes")
+def store(ctx: Context, bank: str, key: str, data: Any, cachedir: str | None = None) -> None:
+    """Keep a value under a key of a bank, where users' Python finds it with `salt.cache`.
+
+    Example: salt-run cache.store deploys web '{version: 1.4}'
+    """
+    with _banks(ctx, cachedir) as banks:
+        banks.store(bank, key, data)
+
+
+@runner("cache.fetch", effect="reads")
+def fetch(ctx: Context, bank: str, key: str, cachedir: str | None = None) -> Any:
+    """Give a value of a bank; an empty mapping if there is none.
+
+    Example: salt-run cache.fetch deploys web
+    """
+    if bank in _OF_MINIONS and key in _matched(ctx, [key], "list"):
+        return _OF_MINIONS[bank](ctx, [key], "list").get(key, {})
+    with _banks(ctx, cachedir) as banks:
+        ctx.secrets.add_named(value := banks.fetch(bank, key))
+    return value
+
+
+@runner("cache.list", effect="reads")
+def list_(ctx: Context, bank: str, cachedir: str | None = None) -> list[str]:
+    """List the keys of a bank, and the banks in it.
+
+    Example: salt-run cache.list deploys
+    """
+    if bank in _OF_MINIONS:
+        return _matched(ctx, "*", "glob")
+    with _banks(ctx, cachedir) as banks:
+        return banks.list(bank)
+
+
+@runner("cache.flush", effect="writes")
+def flush(ctx: Context, bank: str, key: str | None = None, cachedir: str | None = None) -> bool:
+    """Remove a key, or a whole bank, and tell whether it was there.
+
+    Example: salt-run cache.flush deploys web
+    """
+    if bank in _OF_MINIONS:
+        raise ArgumentError(f"Use cache.clear_{bank} for that bank")
+    with _banks(ctx, cachedir) as banks:
+        return banks.flush(bank, key)
+
+
+_OF_MINIONS = {"grains": grains, "pillar": pillar, "mine": mine}
+
+
+@contextmanager
+def _banks(ctx: Context, cachedir: str | None) -> Iterator["Cache"]:
+    from saltern.compat.adapters.cache import Cache
+    from saltern.compat.adapters.exceptions import SaltCacheError
+
+    try:
+        yield Cache({}, cachedir or ctx.config.cachedir)
+    except SaltCacheError as error:
+        raise CommandError(str(error)) from None
 
 
 @runner("cache.clear_all", effect="writes")

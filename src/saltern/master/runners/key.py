@@ -153,7 +153,7 @@ def gen_accept(ctx: Context, id__: str, keysize: Any = None, force: bool = False
         return {}
     store.save(KeyRecord(pair.public, minion, "accepted"))
     store.db.commit()
-    _tell_master(ctx)
+    tell_master(ctx)
     return _as_pem(ctx, pair)
 
 
@@ -171,7 +171,7 @@ def _change(ctx: Context, verb: str, match: Any, **include: bool) -> Listing:
         records = [r for r in records if r.id in _names(match.get(SECTIONS[r.standing]))]
     keys.apply(store, verb, records)
     if records:
-        _tell_master(ctx)
+        tell_master(ctx)
     if verb == "delete":
         return keys.listed(records)
     standing: Standing = "accepted" if verb == "accept" else "rejected"
@@ -192,7 +192,7 @@ def _check_hash(hash_type: str) -> None:
         raise ArgumentError("Fingerprints are SHA-256, so 'hash_type' can only be sha256")
 
 
-def _tell_master(ctx: Context) -> None:
+def tell_master(ctx: Context) -> None:
     with contextlib.suppress(MasterDownError):  # it reads the store when it starts
         ctx.node.ask(ReloadKeys())
 

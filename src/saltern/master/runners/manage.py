@@ -76,7 +76,11 @@ def down(
     return absent
 
 
-@runner("manage.present", "manage.alived", effect="reads")
+# Salt keeps these names from a transport that told such states apart.
+_SYNONYMS = ("alived", "allowed", "joined", "reaped")
+
+
+@runner("manage.present", "manage.list_state", *(f"manage.{n}" for n in _SYNONYMS), effect="reads")
 def present(ctx: Context, subset: Any = None, show_ip: bool = False) -> list[str]:
     """List the minions that are connected, of all or of the ids in `subset`.
 
@@ -87,7 +91,12 @@ def present(ctx: Context, subset: Any = None, show_ip: bool = False) -> list[str
     return _status_among(ctx, subset)["up"]
 
 
-@runner("manage.not_present", "manage.not_alived", effect="reads")
+@runner(
+    "manage.not_present",
+    "manage.list_not_state",
+    *(f"manage.not_{n}" for n in _SYNONYMS),
+    effect="reads",
+)
 def not_present(ctx: Context, subset: Any = None, show_ip: bool = False) -> list[str]:
     """List the accepted minions that are not connected, of all or of the ids in `subset`.
 
@@ -98,6 +107,24 @@ def not_present(ctx: Context, subset: Any = None, show_ip: bool = False) -> list
 
 def _status_among(ctx: Context, subset: Any) -> dict[str, list[str]]:
     return status(ctx) if subset is None else status(ctx, tgt=subset, tgt_type="list")
+
+
+@runner("manage.safe_accept", effect="writes")
+def safe_accept(
+    ctx: Context, target: Any, tgt_type: str = "glob", config_dir: str = "/etc/salt"
+) -> list[dict[str, str]]:
+    """Accept the pending keys whose fingerprints the roster's hosts confirm over SSH.
+
+    It gives two mappings: the accepted hosts with their fingerprints, and the others with why.
+    `config_dir` is that of the minion on those hosts.
+
+    Example: salt-run manage.safe_accept 'web*'
+    """
+    from saltern.master.runners._confirming import accept_confirmed
+
+    accepted, failures = accept_confirmed(ctx, target, tgt_type, config_dir)
+    ctx.retcode = int(bool(failures))
+    return [accepted, failures]
 
 
 @runner("manage.versions", effect="reads")

@@ -6,7 +6,7 @@ from typing import Any
 from saltern.modules.saltutil.copying import MASTER_KINDS, MINION_KINDS, copy_kinds
 from saltern.registry import Context, runner
 
-_KINDS = sorted((*MINION_KINDS, *MASTER_KINDS, "runners"))
+_KINDS = sorted((*MINION_KINDS, *MASTER_KINDS, "queues", "runners"))
 
 
 @runner("saltutil.sync_all", effect="writes")

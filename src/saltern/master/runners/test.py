@@ -42,3 +42,16 @@ def get_opts(ctx: Context) -> dict[str, Any]:
     Example: salt-run test.get_opts
     """
     return ctx.opts
+
+
+@runner("test.metasyntactic", effect="data")
+def metasyntactic(ctx: Context, locality: str = "us") -> list[str] | None:
+    """Give the placeholder names of `us` or `uk`, as a list to loop over.
+
+    Example: salt-run test.metasyntactic uk
+    """
+    names = {
+        "us": "foo bar baz qux quux quuz corge grault garply waldo fred plugh xyzzy thud",
+        "uk": "wibble wobble wubble flob",
+    }
+    return names[locality].split() if locality in names else None

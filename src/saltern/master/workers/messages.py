@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from saltern.daemon.engines.settings import Engine
 from saltern.messages.approval import Claim
 from saltern.messages.jobs import Job, Result
 from saltern.messages.link import FetchPillar, RenderedPillar
@@ -65,6 +66,12 @@ class Action(Struct):
 class ReactionPlan(Struct):
     actions: list[Action] = []
     problems: list[str] = []
+
+
+class EngineTask(Struct, tag=True):
+    """Run an engine. The reply says why it ended."""
+
+    engine: Engine
 
 
 class EventsTask(Struct, tag=True):

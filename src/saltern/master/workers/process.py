@@ -5,12 +5,14 @@ import os
 import socket
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from saltern.client.channel import Channel
 from saltern.config import MasterConfig
 from saltern.daemon.fork_server import Worker
 from saltern.errors import LinkError
 from saltern.master.workers.messages import (
+    EngineTask,
     EventsTask,
     PillarTask,
     ReactionTask,
@@ -21,7 +23,7 @@ from saltern.master.workers.node import MasterNode, context_for_runner
 from saltern.master.workers.pillar import render
 from saltern.messages.codec import unpack
 
-Task = PillarTask | RunnerTask | ReactionTask | EventsTask
+Task = PillarTask | RunnerTask | ReactionTask | EventsTask | EngineTask
 
 
 def warm_up(config: MasterConfig) -> Worker:
@@ -34,12 +36,14 @@ def warm_up(config: MasterConfig) -> Worker:
         with contextlib.suppress(LinkError):  # the master has retired this worker, or has stopped
             master.write(os.getpid())
             while True:
-                master.write(_run(config, master.read(Task)))
+                if isinstance(task := master.read(Task), EngineTask):
+                    _run_engine(config, task, connection)
+                master.write(_run(config, task))
 
     return serve
 
 
-def _run(config: MasterConfig, task: Task) -> object:
+def _run(config: MasterConfig, task: PillarTask | RunnerTask | ReactionTask | EventsTask) -> object:
     if isinstance(task, PillarTask):
         return render(config, task)
     if isinstance(task, RunnerTask):
@@ -49,6 +53,17 @@ def _run(config: MasterConfig, task: Task) -> object:
 
         return plan_reaction(config, task)
     return _return_events(config, task.events)
+
+
+def _run_engine(config: MasterConfig, task: EngineTask, master: socket.socket) -> NoReturn:
+    from saltern.daemon.engines.process import end_with_children, run_engine
+
+    ctx = context_for_runner(config)
+    ctx.pillar = {}
+    cause = run_engine(ctx, task.engine, master)
+    with contextlib.suppress(LinkError):
+        Channel(master, "master").write(cause)
+    end_with_children()
 
 
 def _return_events(config: MasterConfig, events: list[bytes]) -> list[str]:

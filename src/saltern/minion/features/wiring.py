@@ -50,6 +50,13 @@ def add_beacons(agent: Agent, table: Table[Client]) -> None:
     beacons.apply_settings()
 
 
+def add_engines(agent: Agent) -> None:
+    if agent.config.engines:
+        from saltern.minion.features.engines import start_engines
+
+        start_engines(agent)
+
+
 def add_mine(agent: Agent, table: Table[Client]) -> None:
     if len(agent.masters) > 1:
         table.add({ChangeMine: tell_every_master})

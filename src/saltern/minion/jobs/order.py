@@ -14,9 +14,11 @@ from saltern.secrecy.arguments import job_to_keep
 
 C = TypeVar("C", bound=MinionConfig)
 
+ENGINE = "engine"  # in place of a function, for the internal job that runs an engine
+
 # These list and stop other jobs, so they must never wait behind them.
 CONTROL_FUNCTIONS = frozenset(
-    {"test.ping"}
+    {"test.ping", "state.get_pauses", "state.pause", "state.resume", "state.soft_kill"}
     | {f"saltutil.{name}" for name in ("running", "is_running", "find_job", "signal_job")}
     | {f"saltutil.{verb}_{what}" for verb in ("term", "kill") for what in ("job", "all_jobs")}
 )

@@ -23,12 +23,13 @@ from saltern.daemon.results import without_value
 from saltern.errors import LinkError
 from saltern.messages.base import Answer
 from saltern.messages.codec import expect, pack
-from saltern.messages.jobs import Result
+from saltern.messages.jobs import Job, Result
 from saltern.messages.link import RenderedPillar
 from saltern.minion.connection import MinionConnection
 from saltern.minion.jobs.execution import execute
-from saltern.minion.jobs.order import Order, Outcome
+from saltern.minion.jobs.order import ENGINE, Order, Outcome
 from saltern.minion.node import MinionNode
+from saltern.registry import Context
 from saltern.registry.functions import Kind, prepare
 
 # What most jobs need. Imported once here, it costs each job nothing and is shared between them.
@@ -86,6 +87,9 @@ def _run(config: MinionConfig, channel: socket.socket, descriptors: Sequence[int
     node.secrets.add(order.secrets)
     node.pillar_from_order = order.pillar
     order.configure(node)
+    if order.is_internal and order.job.function == ENGINE:
+        _run_engine(node, order.job, channel)
+        return
     done = execute(node, order.job)
     try:
         minion.write(Outcome(done.result, done.revealed))
@@ -96,6 +100,17 @@ def _run(config: MinionConfig, channel: socket.socket, descriptors: Sequence[int
                 _append(replace(record, result=result), descriptors[0])
                 os.fsync(descriptors[0])
                 return
+
+
+def _run_engine(node: MinionNode, job: Job, channel: socket.socket) -> None:
+    from saltern.daemon.engines.process import end_with_children, run_engine
+    from saltern.daemon.engines.settings import configured_engines
+
+    engine = configured_engines(node.config)[job.args[0]]
+    cause = run_engine(Context(node.config, node), engine, channel)
+    with contextlib.suppress(LinkError):
+        Channel(channel, "minion").write(Outcome(Result(job.jid, "failed", value=pack(cause))))
+    end_with_children()
 
 
 def _append(record: JobFile, descriptor: int) -> None:

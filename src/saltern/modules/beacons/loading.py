@@ -2,17 +2,23 @@
 
 import contextlib
 import math
+import re
 from importlib import import_module
 from typing import Any
 
 from saltern.dialect.merging import copy_data
+from saltern.dialect.patterns import Pattern
 from saltern.errors import ArgumentError, UnknownFunctionError, did_you_mean
 from saltern.messages.beacons import SWITCH, options_of
 from saltern.registry import Context
 
 # Each is a module of this package with a `Watch`, found by name as the registry finds runners.
 _HOME = "saltern.minion.features.beacons"
-BUILT_IN = ("diskusage", "inotify", "load", "memusage", "service")
+BUILT_IN = (
+    *("cert_info", "diskusage", "inotify", "journald", "load", "log", "memusage", "network_info"),
+    *("network_settings", "pkg", "ps", "salt_monitor", "service", "status", "swapusage"),
+    "watchdog",
+)
 _COMMON_OPTIONS = (SWITCH, "interval", "disable_during_state_run", "run_once", "beacon_module")
 
 EventData = dict[Any, Any]  # an event's data; its `tag`, if it has one, ends the event's tag
@@ -93,6 +99,21 @@ def mapping(option: str, value: Any) -> dict[Any, Any]:
     if not isinstance(value, dict) or not value:
         raise ArgumentError(f"'{option}' is required, and must be a mapping")
     return value
+
+
+def items(option: str, value: Any) -> list[Any]:
+    if not isinstance(value, list) or not value:
+        raise ArgumentError(f"'{option}' is required, and must be a list")
+    return value
+
+
+def pattern(text: Any) -> Pattern:
+    if not text:
+        raise ArgumentError("A regular expression is missing")
+    try:
+        return Pattern(str(text))
+    except re.error as error:
+        raise ArgumentError(f"'{text}' is a bad regular expression: {error}") from None
 
 
 def _is_users(ctx: Context, module: str) -> bool:

@@ -15,13 +15,13 @@ from saltern.registry import Context
 log = Log(__name__)
 
 MINION_KINDS = (
-    *("beacons", "grains", "modules", "proxy", "renderers", "returners", "sdb", "states"),
-    "utils",
+    *("beacons", "engines", "grains", "modules", "proxy", "renderers", "returners", "sdb"),
+    *("states", "utils"),
 )
 MASTER_KINDS = ("pillar", "tops")  # a masterless minion is its own master
 # Salt has these too. They are copied on request, so that scripts get their answer, but never run.
 UNUSED_KINDS = (
-    *("clouds", "engines", "executors", "log_handlers", "matchers", "output"),
+    *("clouds", "executors", "log_handlers", "matchers", "output"),
     *("resources", "serializers", "thorium"),
 )
 _ENVIRONMENTS_FILE = "grains_saltenvs"
@@ -203,7 +203,7 @@ def _remember_environments(ctx: Context, saltenvs: Sequence[str]) -> None:
 
 def _own_kinds(ctx: Context) -> tuple[str, ...]:
     if isinstance(ctx.config, MasterConfig):
-        return (*MINION_KINDS, *MASTER_KINDS, "runners")
+        return (*MINION_KINDS, *MASTER_KINDS, "queues", "runners")
     return (*MINION_KINDS, *MASTER_KINDS) if is_own_master(ctx) else MINION_KINDS
 
 

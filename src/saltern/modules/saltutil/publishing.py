@@ -52,6 +52,25 @@ def cmd(
     return {result.minion: describe(result) for result in results}
 
 
+@execution("saltutil.cmd_iter", effect="writes", on="minion", unsupported=UNSUPPORTED)
+def cmd_iter(
+    ctx: Context,
+    tgt: Any,
+    fun: str,
+    arg: Any = (),
+    timeout: float | None = None,
+    tgt_type: str = "glob",
+    ret: Any = "",
+    kwarg: Any = None,
+) -> list[dict[str, dict[str, Any]]]:
+    """As `saltutil.cmd`, with a mapping for each minion, in the order of their answers.
+
+    Example: salt-call saltutil.cmd_iter 'web*' test.ping
+    """
+    answers = cmd(ctx, tgt, fun, arg, timeout, tgt_type, ret, kwarg)
+    return [{minion: answer} for minion, answer in answers.items()]
+
+
 def publish(ctx: Context, job: Job, pace: Pace) -> Iterator[Result]:
     """Give one result for every target, whether or not it ran the job."""
     from saltern.client.master import MasterClient

@@ -3,6 +3,7 @@
 from typing import Any
 
 from saltern.config import MinionConfig
+from saltern.errors import ConfigError
 from saltern.messages.local import RefreshPillar
 from saltern.registry import Context, execution
 
@@ -21,6 +22,22 @@ def refresh_pillar(
         ctx.node.ask(RefreshPillar())
     vars(ctx).pop("pillar", None)
     return True
+
+
+@execution("saltutil.refresh_beacons", effect="writes", on="minion")
+def refresh_beacons(ctx: Context) -> bool:
+    """Take up the beacons that the config files and pillar have now.
+
+    Example: salt '*' saltutil.refresh_beacons
+    """
+    from saltern.config.files import ConfigFiles
+    from saltern.messages.beacons import ChangeBeacons
+
+    configured = ConfigFiles(ctx.config.conf_file, "minion.d/*.conf").values.get("beacons") or {}
+    if not isinstance(configured, dict):
+        raise ConfigError("beacons: it must be a mapping from names to settings")
+    ctx.node.ask(ChangeBeacons(configured))
+    return refresh_pillar(ctx)
 
 
 @execution("saltutil.refresh_grains", effect="writes", on="minion")

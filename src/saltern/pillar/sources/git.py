@@ -7,7 +7,7 @@ environments cannot disturb each other.
 import os
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -23,7 +23,7 @@ from saltern.tree.repository import Refs, patience_for
 from saltern.tree.roots import ANY_ENV
 
 # Salt needs these to drive its own git libraries.
-_NEEDLESS = frozenset(["name", "pubkey", "refspecs", "depth"])
+_NEEDLESS = frozenset(["pubkey", "refspecs", "depth"])
 
 
 class Remote(Struct, frozen=True):
@@ -38,6 +38,8 @@ class Remote(Struct, frozen=True):
     mountpoint: str = ""
     all_saltenvs: str = ""
     fallback: str = ""
+    name: str = ""
+    ref_types: tuple[Literal["branch", "tag", "sha"], ...] = ()
 
     def place(self, wanted: str) -> tuple[str, str]:
         """The ref to read and the environment that it holds, when `wanted` is asked for."""
@@ -120,7 +122,7 @@ def _open(remote: Remote, wanted: str, render: Rendering) -> GitFiles | None:
         refs = Refs(pinned.branches, pinned.tags)
     # A minion chooses the name that `__env__` stands for, and old commits hold old secrets.
     chosen_by_minion = remote.branch == ANY_ENV and not remote.all_saltenvs
-    kinds = ("branch", "tag") if chosen_by_minion else ("branch", "tag", "sha")
+    kinds = [kind for kind in remote.ref_types if kind != "sha" or not chosen_by_minion]
     commit = find_commit(repository, refs, ref, kinds)
     if not commit and remote.fallback:
         commit = find_commit(repository, refs, remote.fallback)

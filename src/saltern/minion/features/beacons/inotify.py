@@ -9,7 +9,7 @@ from saltern.dialect.patterns import Pattern
 from saltern.errors import ArgumentError, did_you_mean
 from saltern.host.inotify import FLAGS, Inotify
 from saltern.logs import Log, Throttled
-from saltern.modules.beacons.loading import Beacon, EventData, mapping
+from saltern.modules.beacons.loading import Beacon, EventData, mapping, pattern
 from saltern.registry import Context
 
 log = Log(__name__)
@@ -37,7 +37,7 @@ class Rule:
         self._excluded = [*map(_exclusion, excluded if isinstance(excluded, list) else [excluded])]
 
     def excludes(self, path: str) -> bool:
-        return any(pattern.search(path) for pattern in self._excluded)
+        return any(each.search(path) for each in self._excluded)
 
 
 class Watch(Beacon):
@@ -125,7 +125,4 @@ def _exclusion(written: Any) -> Pattern:
     text = str(text)
     if not (isinstance(options, dict) and options.get("regex")):
         return Pattern(text, is_glob=True) if "*" in text else Pattern(f"^{re.escape(text)}")
-    try:
-        return Pattern(text)
-    except re.error as error:
-        raise ArgumentError(f"'{text}' is a bad regular expression: {error}") from None
+    return pattern(text)

@@ -9,11 +9,16 @@ from saltern.registry import Context
 
 
 class Watch(Beacon):
+    key = "memusage"
+
     def __init__(self, ctx: Context, options: dict[str, Any]) -> None:
         self._limit = number("percent", options.get("percent"))
         self._only_changes, self._was_over = bool(options.get("onchangeonly")), False
 
+    def usage(self) -> float:
+        return psutil.virtual_memory().percent
+
     def poll(self) -> list[EventData]:
-        usage = psutil.virtual_memory().percent
+        usage = self.usage()
         is_repeat, self._was_over = self._only_changes and self._was_over, usage >= self._limit
-        return [{"memusage": usage}] if self._was_over and not is_repeat else []
+        return [{self.key: usage}] if self._was_over and not is_repeat else []

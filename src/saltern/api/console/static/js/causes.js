@@ -11,6 +11,7 @@ const KINDS = {
   always_changing: "Never settles",
   grains_incomplete: "Grains are incomplete",
   grain_failed: "A custom grain fails",
+  engine_failed: "An engine keeps ending",
   broken_file: "A saved file is broken",
   unapproved_grains: "Grains need approval",
   stale_pillar: "Pillar does not render",

@@ -1,18 +1,15 @@
-"""Handing results and events to returners: `syslog`, `rawfile_json` and users' `_returners`."""
+"""Handing results and events to returners: the built-in ones, and users' `_returners`."""
 
-import fcntl
-import json
-import os
 import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from importlib import import_module
 
 from saltern.compat.standalone import Standalone
-from saltern.config.loading import under_root
 from saltern.daemon.results import return_event
+from saltern.daemon.returners.common import Records
+from saltern.dialect.merging import copy_data
 from saltern.dialect.values import as_names
-from saltern.errors import ArgumentError, PillarError, describe_os_error, did_you_mean
+from saltern.errors import ArgumentError, CommandError, describe_os_error, did_you_mean
 from saltern.logs import Log
 from saltern.messages.jobs import Job, Result
 from saltern.registry import Context
@@ -22,7 +19,16 @@ log = Log(__name__)
 
 _TIMEOUT = 20.0  # seconds that a result waits for its returners
 
-Records = list[dict[str, Any]]
+# Name -> its module in this package, which has a function of that name.
+BUILT_IN = {
+    "highstate": ".highstate",
+    "local": ".lines",
+    "multi_returner": ".",
+    "pgjsonb": ".postgresql",
+    "postgres": ".postgresql",
+    "rawfile_json": ".lines",
+    "syslog": ".lines",
+}
 
 
 def split_returners(*settings: str | list[str]) -> list[str]:
@@ -66,7 +72,7 @@ def call_returner(ctx: Context, name: str, function: str, records: Records) -> s
         if own := ctx.extensions.find("returners", f"{name}.{function}"):
             own.call(ctx, [records] if function == "event_return" else records, {})
         elif name in BUILT_IN:
-            BUILT_IN[name](ctx, [json.dumps(_plain(each), default=str) for each in records])
+            getattr(import_module(BUILT_IN[name], __name__), name)(ctx, function, records)
         else:
             hint = did_you_mean(name, BUILT_IN)
             return f"it is not built in, and no synced _returners module has {function}().{hint}"
@@ -77,57 +83,11 @@ def call_returner(ctx: Context, name: str, function: str, records: Records) -> s
     return ""
 
 
-def _rawfile_json(ctx: Context, lines: list[str]) -> None:
-    default = under_root(ctx.config.root_dir, "/var/log/salt/events")
-    path = os.path.abspath(str(_option(ctx, "rawfile_json", "filename", default)))
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)  # jobs end at once, and a long line takes several writes
-        file.writelines(f"{line}\n" for line in lines)
-
-
-def _syslog(ctx: Context, lines: list[str]) -> None:
-    import syslog
-
-    def constant(name: Any) -> int:
-        value = getattr(syslog, str(name), None)
-        if not isinstance(value, int):
-            raise ArgumentError(f"syslog has no level, facility or option '{name}'")
-        return value
-
-    level = constant(_option(ctx, "syslog", "level", "LOG_INFO"))
-    facility = constant(_option(ctx, "syslog", "facility", "LOG_USER"))
-    options = sum(set(map(constant, as_names(_option(ctx, "syslog", "options", [])))))
-    syslog.openlog(str(_option(ctx, "syslog", "tag", f"salt-{ctx.opts['__role']}")), options)
-    for line in lines:
-        syslog.syslog(facility | level, line)
-    syslog.closelog()
-
-
-BUILT_IN: dict[str, Callable[[Context, list[str]], None]] = {
-    "rawfile_json": _rawfile_json,
-    "syslog": _syslog,
-}
-
-
-def _option(ctx: Context, returner: str, name: str, default: Any) -> Any:
-    """`returner.name`, or `name` in a mapping `returner`: in the config, grains or pillar."""
-    for source in ("opts", "grains", "pillar"):
-        try:
-            settings = getattr(ctx, source)
-        except PillarError:  # a result that reports broken pillar must still be returned
-            break
-        group = settings.get(returner)
-        nested = group.get(name) if isinstance(group, dict) else None
-        if (value := settings.get(f"{returner}.{name}", nested)) is not None:
-            return value
-    return default
-
-
-def _plain(value: Any) -> Any:
-    """JSON has neither bytes, nor keys other than text."""
-    if isinstance(value, dict):
-        return {str(_plain(key)): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
+def multi_returner(ctx: Context, function: str, records: Records) -> None:
+    """Hand them to each returner in the setting of this name, even if one fails."""
+    names = [name for name in ctx.config.multi_returner if name != "multi_returner"]
+    if not names:
+        raise ArgumentError("the setting multi_returner names no other returner")
+    problems = {name: call_returner(ctx, name, function, copy_data(records)) for name in names}
+    if any(problems.values()):
+        raise CommandError("; ".join(f"{name}: {why}" for name, why in problems.items() if why))
