@@ -60,7 +60,7 @@ def port(fleet):
 def master(fleet, port):
     webhook = {"webhook": {"address": "127.0.0.1", "port": port}}
     settings = engines(fleet, "master", "reactor", {"echo": {"word": "hello"}}, webhook)
-    master = fleet.master(config=settings | {"id": "boss"})
+    master = fleet.master(config=settings | {"id": "boss", "allow_minion_key_revoke": True})
     yield master
     assert "Traceback" not in master.log()
 
@@ -163,9 +163,11 @@ def test_pausing_and_ending_a_state_run(fleet, master, minion, events, tmp_path)
     (ended,) = poll(lambda: events.seen(f"salt/job/{jid}/ret/web1"), 30)
     assert ((tmp_path / "second").exists(), (tmp_path / "third").exists()) == (True, False)
     assert (ended.data["retcode"], "before 'third'" in str(ended.data["return"])) == (2, True)
+    cached = master.salt("web1", "saltutil.find_cached_job", jid).data["web1"]
+    assert (cached["retcode"], list(cached["return"])) == (2, list(ended.data["return"]))
 
 
-def test_runners_that_ask_minions(fleet, master, minion):
+def test_runners_that_ask_minions(fleet, master, minion, events):
     other = fleet.minion(
         "web2", master, {"grains": {"hwaddr_interfaces": {"e": "02:00:00:00:00:01"}}}
     )
@@ -185,6 +187,8 @@ def test_runners_that_ask_minions(fleet, master, minion):
         place = ["bcast=127.0.0.1", f"destport={listener.getsockname()[1]}"]
         assert run(master, "network.wolmatch", "web2", *place) == ["02:00:00:00:00:01"]
     other.stop()
+    assert other.call("saltutil.revoke_auth").data == {"local": True}
+    assert poll(lambda: [e for e in events.seen("salt/key") if e.data["act"] == "delete"], 30)
 
 
 def test_refreshing_beacons(master, minion, events):

@@ -37,6 +37,10 @@ def run(master):
     return run
 
 
+def test_a_minion_cannot_delete_its_key_by_default(master):
+    assert "allow_minion_key_revoke" in master.salt("up", "saltutil.revoke_auth").text
+
+
 def test_looking_up_a_job(master, run):
     master.salt("-L", "up,down", "test.echo", "hi")
     master.salt("up", "saltutil.find_job", "1")

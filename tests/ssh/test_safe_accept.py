@@ -16,10 +16,10 @@ def test_only_keys_that_their_hosts_confirm_are_accepted(controller, site):
     store.save(KeyRecord(real, "good", "pending"))
     store.save(KeyRecord(KeyPair.generate().public, "other", "pending"))
     store.db.commit()
-    (controller.sshd.home / ".bashrc").write_text(f"PATH={Path(sys.executable).parent}:$PATH\n")
     controller.roster(good={}, other={})
 
-    done = controller.master.run("manage.safe_accept", "*", f"config_dir={site.config_dir}")
+    command = f"{Path(sys.executable).with_name('salt-call')} -c {site.config_dir}"
+    done = controller.master.run("manage.safe_accept", "*", f"salt_call={command}")
     accepted, failures = done.documents[0]
     assert (accepted, done.returncode) == ({"good": fingerprint(real)}, 1), done.text
     assert "does not match" in failures["other"]

@@ -261,6 +261,7 @@ class MasterConfig(Config, kw_only=True):
     auto_accept: bool = False
     autosign_file: str | None = None
     autoreject_file: str | None = None
+    allow_minion_key_revoke: bool = False
     max_pending_keys: Count = 20_000
     max_minions: int = 0
     publisher_acl: dict[str, list[Any]] = {}

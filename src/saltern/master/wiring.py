@@ -47,6 +47,7 @@ from saltern.master.requests.gate import Gate, MessageHandlers
 from saltern.master.requests.inventory import InventoryRequests
 from saltern.master.requests.progress import LiveUpdates
 from saltern.master.requests.publishing import PublishRequests
+from saltern.master.requests.revoking import Revocations
 from saltern.master.requests.runner_requests import RunnerRequests
 from saltern.master.requests.syndic import SyndicRequests
 from saltern.master.requests.uploads import Uploads
@@ -59,6 +60,7 @@ from saltern.messages.base import PROTOCOL_VERSION
 from saltern.messages.files import PushChunk
 from saltern.messages.health import SCHEDULES, THE_MASTER
 from saltern.messages.hierarchy import Roster
+from saltern.messages.keys import RevokeKey
 from saltern.messages.link import (
     TREE_SETTINGS,
     Deliver,
@@ -139,6 +141,7 @@ class Master:
         expect_restart = self.dispatcher.expect_restart
         self.node_requests.add({Restarting: lambda node, it: expect_restart(node.id, it.seconds)})
 
+        self.node_requests.add({RevokeKey: Revocations(config, self.keyring, self.tasks).ask})
         self.tasks.every(2, self.arguments.sweep)
 
         self._add_uploads()

@@ -32,6 +32,12 @@ class ListRunning(Request):
     """Answer: a list with one mapping for each running job, as `saltutil.running` gives it."""
 
 
+class FindResult(Request):
+    """Answer: the job's Result in the ledger, or None."""
+
+    jid: str
+
+
 class SignalJob(Request):
     """Answer: the pid that was signalled, or None if the job is not running."""
 

@@ -13,6 +13,7 @@ from saltern.messages import link, local
 from saltern.messages.base import Request
 from saltern.messages.codec import kind_of, pack
 from saltern.messages.files import FileRequest
+from saltern.messages.jobs import Result
 from saltern.minion.agent import Agent
 from saltern.minion.masters import Master
 
@@ -60,6 +61,7 @@ def requests_table() -> Table[Client]:
             local.RecordCall: _record_call,
             local.Progress: _pass_progress,
             local.ListRunning: lambda c, _: c.agent.executor.describe(),
+            local.FindResult: _find_result,
             local.SignalJob: lambda c, request: c.agent.executor.signal(
                 request.jid, request.signal
             ),
@@ -143,6 +145,11 @@ async def _refresh_pillar(client: Client, _: local.RefreshPillar) -> None:
         for other in (master for master in agent.masters if master is not asked):
             other.pillar_is_stale = True
         await asked.fetch_pillar(agent.usual_pillar())
+
+
+def _find_result(client: Client, request: local.FindResult) -> Result | None:
+    entry = client.agent.ledger.find(request.jid)
+    return entry.result if entry else None
 
 
 def _set_environment(client: Client, request: local.SetEnvironment) -> None:

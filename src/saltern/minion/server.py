@@ -71,6 +71,7 @@ async def _serve(
         wiring.add_mine(agent, table)
         wiring.add_beacons(agent, table)
         wiring.watch_saved_files(agent, table)
+        wiring.add_revoking(agent, table)
         wiring.add_engines(agent)
         agent.link()
         agent.start_upkeep(_AGEING_INTERVAL)

@@ -73,6 +73,11 @@ class KeyRing:
         if self._store.revision() != self._revision:
             self.reload()
 
+    def delete(self, record: KeyRecord) -> None:
+        self._store.delete(record)
+        self._store.db.commit()
+        self.reload()
+
     def reload(self) -> None:
         """Read the changes of `salt-key`, which edits the store directly."""
         known, accepted = self._known, self.accepted

@@ -1,6 +1,5 @@
 """Accepting keys that their hosts confirm over SSH."""
 
-import shlex
 from typing import Any
 
 from saltern.client.jobs import job_for
@@ -13,11 +12,11 @@ from saltern.store.keys import KeyStore
 
 
 def accept_confirmed(
-    ctx: Context, target: Any, tgt_type: str, config_dir: str
+    ctx: Context, target: Any, tgt_type: str, salt_call: str
 ) -> tuple[dict[str, str], dict[str, str]]:
     # The host's own salt-call, since salt-ssh runs there with a config and keys of its own.
-    words = ["salt-call", "--local", "-c", config_dir, "--out=newline_values_only", "key.finger"]
-    job = job_for(target, tgt_type, "cmd.run_all", [shlex.join(words)], {})
+    command = f"{salt_call} --local --out=newline_values_only key.finger"
+    job = job_for(target, tgt_type, "cmd.run_all", [command], {})
     store, accepted, failures = KeyStore.of(ctx.config), {}, {}
     for result in publish_over_ssh(ctx, job, Pace()):
         minion, said = result.minion, result.shown()

@@ -111,18 +111,18 @@ def _status_among(ctx: Context, subset: Any) -> dict[str, list[str]]:
 
 @runner("manage.safe_accept", effect="writes")
 def safe_accept(
-    ctx: Context, target: Any, tgt_type: str = "glob", config_dir: str = "/etc/salt"
+    ctx: Context, target: Any, tgt_type: str = "glob", salt_call: str = "salt-call"
 ) -> list[dict[str, str]]:
     """Accept the pending keys whose fingerprints the roster's hosts confirm over SSH.
 
     It gives two mappings: the accepted hosts with their fingerprints, and the others with why.
-    `config_dir` is that of the minion on those hosts.
+    `salt_call` is that command on the hosts, with any `-c FOLDER`.
 
     Example: salt-run manage.safe_accept 'web*'
     """
     from saltern.master.runners._confirming import accept_confirmed
 
-    accepted, failures = accept_confirmed(ctx, target, tgt_type, config_dir)
+    accepted, failures = accept_confirmed(ctx, target, tgt_type, salt_call)
     ctx.retcode = int(bool(failures))
     return [accepted, failures]
 

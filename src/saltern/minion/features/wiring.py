@@ -16,6 +16,7 @@ from saltern.messages import schedule
 from saltern.messages.beacons import AwaitBeaconTurn, ChangeBeacons, ListBeacons
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job
+from saltern.messages.keys import RevokeKey
 from saltern.messages.mine import ChangeMine
 from saltern.minion.agent import Agent
 from saltern.minion.features.beacons.supervisor import BeaconSupervisor
@@ -55,6 +56,11 @@ def add_engines(agent: Agent) -> None:
         from saltern.minion.features.engines import start_engines
 
         start_engines(agent)
+
+
+def add_revoking(agent: Agent, table: Table[Client]) -> None:
+    if len(agent.masters) > 1:
+        table.add({RevokeKey: tell_every_master})
 
 
 def add_mine(agent: Agent, table: Table[Client]) -> None:

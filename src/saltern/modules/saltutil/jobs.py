@@ -3,8 +3,11 @@
 import signal
 from typing import Any
 
+from msgspec import convert
+
 from saltern.errors import ArgumentError, LinkError
-from saltern.messages.local import ListRunning, SignalJob
+from saltern.messages.jobs import Result
+from saltern.messages.local import FindResult, ListRunning, SignalJob
 from saltern.registry import Context, execution
 
 
@@ -43,6 +46,19 @@ def find_job(ctx: Context, jid: str) -> dict[str, Any]:
     Example: salt '*' saltutil.find_job 20260102030405060708_123456789
     """
     return next((job for job in running(ctx) if job["jid"] == jid), {})
+
+
+@execution("saltutil.find_cached_job", effect="reads", on="minion")
+def find_cached_job(ctx: Context, jid: str) -> dict[str, Any] | None:
+    """Give the result of a recent job from this minion's own ledger, with its secrets hidden.
+
+    Example: salt '*' saltutil.find_cached_job 20260102030405060708_123456789
+    """
+    if not (found := ctx.node.ask(FindResult(jid))):
+        return None
+    result = convert(found, Result)
+    facts = {"id": ctx.config.id, "jid": jid, "return": result.shown(), "success": result.ok}
+    return facts | {"retcode": result.retcode or int(not result.ok)}
 
 
 @execution("saltutil.signal_job", effect="writes", on="minion")

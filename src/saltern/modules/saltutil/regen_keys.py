@@ -14,7 +14,7 @@ _FILES = ("minion.pem", "minion.pub", "minion_master.pub", "minion_master.curve"
 
 @execution("saltutil.regen_keys", effect="writes")
 def regen_keys(ctx: Context) -> None:
-    """Make a new key, and forget the master's. A running minion keeps both until it restarts.
+    """Make a new key, which a running minion uses once it restarts, and unpin the master's.
 
     The master denies the new key until the old one is deleted.
 
