@@ -5,9 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 from support.api import start_api
-from support.driving import Latch, connected, new_fleet, plain, until
+from support.driving import Latch, connected, new_fleet, plain, states, until
 from support.fleet import write
 from support.rollouts import add_host, contents, host_states, write_tree
+
+from saltern.client.master import MasterClient
+from saltern.config import load_master
+from saltern.messages.jobs import Job
+from saltern.messages.operator import Publish, Published
 
 HOSTS = ["web1", "web2", "web3"]
 
@@ -39,12 +44,21 @@ def estate(daemons):
 def test_a_bad_change_stops_at_one_host_and_a_good_one_takes_over(estate):
     fleet, master = estate.fleet, estate.master
     bus = master.events()
+    master.salt("web2", "saltutil.refresh_pillar")
     for each in (master, estate.site):
         write_tree(each, port=666)
     bad = master.run("rollout.start", "web*", "waves=[1,100%]", "check=health", "undo=True")
     assert (bad.returncode, bad.data["state"]) == (1, "halted")
     assert "web1: The check failed: well:" in bad.data["cause"]
     assert host_states(bad.data) == ["undone", "waiting", "waiting"]
+
+    master.write_pillar("app.sls", "[broken")  # so web2 has only the pillar from before its pin
+    stale = Job("state.apply", target="web2", allow_stale_pillar=True)
+    client = MasterClient(load_master(str(master.config_dir)))
+    jid = client.ask(Publish(stale, watch=False), Published).jid
+    until(lambda: states(master, jid) == {"web2": "failed"})
+    assert "holds this host" in master.run("jobs.lookup_jid", jid).text
+    write_tree(master, port=666)
 
     # As a schedule would, on the undone host and on those of later waves.
     for answer in master.salt("*", "state.apply").data.values():
@@ -86,12 +100,12 @@ def test_a_bad_change_stops_at_one_host_and_a_good_one_takes_over(estate):
 
 def test_a_proposal_is_pinned_beside_the_old_tree_and_outlives_the_master(estate, tmp_path):
     fleet, master, pair = estate.fleet, estate.master, ["web1", "web2"]
-    states = shutil.copytree(master.file_root, tmp_path / "states")
+    tree = shutil.copytree(master.file_root, tmp_path / "states")
     pillar = shutil.copytree(master.pillar_root, tmp_path / "pillar")
-    write(states / "app.j2", "81/{{ pillar.word }}")
+    write(tree / "app.j2", "81/{{ pillar.word }}")
     write(pillar / "app.sls", "word: two")
     admin = estate.api.login("admin")
-    proposal = {"states": str(states), "pillar": str(pillar)}
+    proposal = {"states": str(tree), "pillar": str(pillar)}
     command = {"client": "runner", "fun": "rollout.start", "tgt": "web[12]", "waves": [1, 1]}
     command |= {"soak": 3600, "wait": False, **proposal}
     assert estate.api.login("webjobs").post("/", json=command).status_code in (401, 403)
@@ -104,7 +118,7 @@ def test_a_proposal_is_pinned_beside_the_old_tree_and_outlives_the_master(estate
     assert master.run("rollout.pause", rollout).data["state"] == "paused"
 
     master.kill()
-    shutil.rmtree(states)
+    shutil.rmtree(tree)
     write_tree(master, port=99)
     master.write_pillar("app.sls", "word: merged")
     master.start().wait_listening()

@@ -74,7 +74,7 @@ from saltern.messages.link import (
 from saltern.messages.mine import ChangeMine, ReadMine
 from saltern.messages.operator import CheckHealth, ReloadKeys
 from saltern.messages.peers import PeerPublish, PeerRun
-from saltern.messages.pins import KeepRevision
+from saltern.messages.pins import KeepRevision, ReadPin
 from saltern.messages.rollouts import StartRollout, SteerRollout
 from saltern.messages.upgrade import Restarting
 from saltern.store.keys import KeyStore
@@ -278,7 +278,7 @@ class Master:
     def _add_pins_and_rollouts(self) -> None:
         pins = Pins(self.config, self.store, self.sealer, self.dispatcher)
         self.cleanup.callback(pins.close)
-        self.node_requests.add({KeepRevision: pins.keep})
+        self.node_requests.add({KeepRevision: pins.keep, ReadPin: pins.read})
         self.coordination.while_leading(pins.run)
         self.tasks.every(600, pins.prune)
         rollouts = Rollouts(self.store, self.directory, self.publisher, self.bus)

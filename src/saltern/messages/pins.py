@@ -23,6 +23,10 @@ class KeepRevision(Request):
     seconds: Annotated[float, Meta(gt=0, le=MAX_KEEP_SECONDS)]
 
 
+class ReadPin(Request):
+    """For a run that has no fresh pillar to tell it. Answer: the sender's Pin, or None."""
+
+
 class Position(Struct, omit_defaults=True):
     """Where a host stands in a rollout."""
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -181,7 +182,16 @@ class MinionNode(Standalone):
             if not (self.allow_stale_pillar and is_usual):
                 raise
             log.warning("Going on with the last good pillar: %s", error)
-            return self.pillar(ctx)
+            pillar = self.pillar(ctx)
+            self._read_pin()
+            return pillar
+
+    def _read_pin(self) -> None:
+        """The one that came with stale pillar may be from before a rollout began."""
+        from saltern.messages.pins import Pin, ReadPin
+
+        with suppress(LinkError):  # then there are no files either, or the master has no rollouts
+            self.pin = self._send(ReadPin(), Pin | None)()
 
     def check_sources(self, ctx: Context, found: dict[str, bool]) -> None:
         from saltern.pillar.local_sources import check_local_sources

@@ -19,7 +19,7 @@ from saltern.master.revisions.choosing import pin_of
 from saltern.master.workers.pillar_sources import check_sources
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import OPEN_STATES, Result
-from saltern.messages.pins import PIN, PIN_FUNCTION, KeepRevision, Pin, PinOrder, Position
+from saltern.messages.pins import PIN, PIN_FUNCTION, KeepRevision, Pin, PinOrder, Position, ReadPin
 from saltern.store.jobs import JobRecord
 from saltern.store.master import MasterStore
 from saltern.store.sealing import Sealer
@@ -91,6 +91,9 @@ class Pins:
         self._store.revisions.grant(revision, session.id, time.time() + request.seconds)
         await self._store.db.committed()
         return revision
+
+    def read(self, session: Session, _: ReadPin) -> Pin | None:
+        return pin_of(self._facts, session.id)
 
     def prune(self) -> None:
         pins = [unpack(packed, Pin) for packed in {*self._facts.facts(PIN).values()}]

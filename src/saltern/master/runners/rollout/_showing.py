@@ -1,5 +1,6 @@
 """A rollout as its operator sees it."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -46,6 +47,7 @@ def details(ctx: Context, rollout: Rollout) -> dict[str, Any]:
         "step": rollout.step,
         "soak_until": utc(rollout.soak_until) if rollout.step == "soak" else None,
         "settings": {name: getattr(settings, name) for name in settings.__struct_fields__},
+        "can_undo": any(host.to_undo for host in rollout.hosts.values()),
         "waves": rollout.waves,
         "hosts": hosts,
     }
@@ -57,11 +59,20 @@ def describe_pin(pin: Pin) -> dict[str, Any]:
 
 def wait_for(ctx: Context, id_: str, is_reached: Callable[[Rollout], object]) -> Rollout:
     """It reads the store, so it outlasts a restart of the master."""
-    pause, longest = _POLL_SECONDS
+    (pause, longest), told = _POLL_SECONDS, ""
     while not is_reached(rollout := ctx.shared(open_store).rollouts.get(id_)):
+        if sys.stderr.isatty() and (line := _progress(rollout)) != told:  # it can take hours
+            sys.stderr.write(told := line)
         time.sleep(pause)
         pause = min(pause * 1.2, longest)
     return rollout
+
+
+def _progress(rollout: Rollout) -> str:
+    doing = (
+        "soaking" if rollout.step == "soak" and rollout.state == "running" else shown_state(rollout)
+    )
+    return f"{rollout.id}: wave {rollout.wave + 1} of {len(rollout.waves)}, {doing}\n"
 
 
 def is_over(rollout: Rollout) -> bool:
