@@ -3,6 +3,7 @@
 import subprocess
 import tempfile
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -98,3 +99,40 @@ def test_a_key_server(site, homes):
             assert again == {"res": True, "message": [f"Key {ada} already exists in keychain"]}
         finally:
             server.shutdown()
+
+
+def gpg(home, *words, text=b""):
+    options = ["--homedir", home["gnupghome"], "--batch", "--pinentry-mode=loopback"]
+    command = ["gpg", *options, "--passphrase=", *words]
+    return subprocess.run(command, input=text, capture_output=True, check=True).stdout
+
+
+def test_a_bad_signature_does_not_hide_a_good_one_after_it(site, homes):
+    mine, _ = homes
+    ada, source = create(site, mine, "Ada L"), str(site.write("work/source", "body"))
+    bad, good = (gpg(mine, "--detach-sign", text=text) for text in (b"other", b"body"))
+    signature, target = site.work / "detached", site.work / "target"
+    how = {"signature": str(signature), "signed_by_any": ada, **mine}
+    signature.write_bytes(bad)
+    assert site.call("gpg.verify", filename=source, **how)["res"] is False
+    assert "not be verified" in refusal(site, "file.managed", target, source=source, **how)
+    signature.write_bytes(bad + good)
+    assert site.call("gpg.verify", filename=source, **how)["res"] is True
+    converge(site, "file.managed", target, source=source, **how)
+
+
+def test_renewed_subkeys_are_named(site, homes):
+    mine, theirs = homes
+    then = f"--faked-system-time={int(time.time()) - 9 * 86_400}!"
+    gpg(mine, then, "--quick-generate-key", "Ada L", "ed25519", "cert", "never")
+    ada = site.call("gpg.list_keys", **mine)[0]["fingerprint"]
+    gpg(mine, then, "--quick-add-key", ada, "ed25519", "sign", "1d")
+    gpg(theirs, "--import", text=gpg(mine, "--export"))
+    lapsed = site.call("gpg.get_key", ada, **mine)["subkeys"][0]
+    gpg(mine, "--quick-set-expire", ada, "1y", lapsed["fingerprint"])
+    gpg(mine, "--quick-add-key", ada, "ed25519", "auth", "1y")
+    fresh = site.call("gpg.get_key", ada, **mine)["subkeys"][1]
+    text = site.call("gpg.export_key", bare=True, **mine)
+    subkeys = {"added": [fresh["keyid"]], "extended": [lapsed["keyid"]]}
+    done = converge(site, "gpg.present", ada, text=text, **theirs)
+    assert done["changes"] == {ada: {"refresh": True, "subkeys": subkeys}}

@@ -80,10 +80,22 @@ def _outlasts(new: Key, old: Key | None) -> bool:
     return not old or any(end > _ends(old).get(part, "") for part, end in _ends(new).items())
 
 
+def _news(new: Key | None, old: Key | None) -> dict[str, Any]:
+    """The changes that importing `new` makes. A key server's answer is not known beforehand."""
+    if not old:
+        return {"added": True}
+    before, after = _ends(old), _ends(new or old)
+    del after[old["keyid"]]
+    added = [part for part in after if part not in before]
+    extended = [part for part in after if part in before and after[part] > before[part]]
+    subkeys = given(added=added or None, extended=extended or None)
+    return {"refresh": True, **given(subkeys=subkeys or None)}
+
+
 def _fetch(
     ctx: ReadContext, key: str, old: Key | None, origins: Origins, where: dict[str, Any]
 ) -> list[Step]:
-    call, faults = None, []
+    call, faults, expected = None, [], None
     for source in [None] if origins.text else origins.source:
         try:
             data = fetch_source(ctx, source, skip_verify=True).read() if source else origins.text
@@ -94,6 +106,7 @@ def _fetch(
         if offered and not offered.get("expired") and _outlasts(offered, old):
             call = Call.of("gpg.import_key", select=offered["fingerprint"], **where)
             call = call.with_secrets(ctx.contents, text=data)
+            expected = offered
             break
     if not call and not (origins.text or origins.skip_keyserver):
         call = Call.of("gpg.receive_keys", keys=key, **given(keyserver=origins.keyserver), **where)
@@ -101,8 +114,8 @@ def _fetch(
         if old and not old.get("expired"):
             return []
         raise StateError("\n".join([f"No source has the unexpired key {key}", *faults]))
-    verb, change = ("updated", "refresh") if old else ("added", "added")
-    predicted = Change(f"Would have {verb} {key} in GPG keychain", {key: {change: True}})
+    verb = "updated" if old else "added"
+    predicted = Change(f"Would have {verb} {key} in GPG keychain", {key: _news(expected, old)})
     done = Change(f"{verb.title()} {key} in GPG keychain", predicted.changes)
     return [Step(op=call, predicted=predicted, done=_fetched(key, old, where, done))]
 
@@ -118,7 +131,9 @@ def _fetched(
         raise StateError(
             f"The key {key} {cause}: {_message(answer)}", done.changes if is_news else {}
         )
-    return done if is_news else Change(f"Found nothing newer for the expired subkeys of {key}")
+    if not is_news:
+        return Change(f"Found nothing newer for the expired subkeys of {key}")
+    return Change(done.comment, {key: _news(new, old)})
 
 
 @state("gpg.absent")

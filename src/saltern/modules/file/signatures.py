@@ -10,6 +10,9 @@ from saltern.registry import ArgumentGroup, ReadContext
 from saltern.registry.types import Texts
 
 _TIME_LIMIT = 600
+# In batch mode gpg stops at the first bad signature. These are for a detached one alone: out of
+# batch mode, gpg that is given one file guesses at another for it to have signed.
+EVERY_SIGNATURE = ("--no-batch", "--no-tty")
 
 
 class SignatureError(CommandError):
@@ -39,6 +42,8 @@ def verify(files: Sequence[str], trusted: Signers, wants_text: bool = False) -> 
         # A file of its own keeps the verdict apart from messages that quote the signature.
         status, text = os.path.join(scratch, "status"), os.path.join(scratch, "text")
         options = ["--batch", "--no-auto-key-retrieve", "--status-file", status]
+        if len(files) > 1:
+            options += EVERY_SIGNATURE
         if wants_text:
             options += ["--output", text]
         if trusted.gnupghome:

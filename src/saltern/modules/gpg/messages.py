@@ -4,7 +4,12 @@ from typing import Any
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.process import Finished
-from saltern.modules.file.signatures import Signers, good_signatures, missing_signer
+from saltern.modules.file.signatures import (
+    EVERY_SIGNATURE,
+    Signers,
+    good_signatures,
+    missing_signer,
+)
 from saltern.modules.gpg.program import Keychain, complaint, output_of, read_input, write_output
 from saltern.registry import Context, execution
 from saltern.registry.types import AbsolutePath, Names, Texts
@@ -65,6 +70,7 @@ def verify(
         "--no-auto-key-retrieve",
         "--status-fd=1",
         *([f"--trust-model={trustmodel}"] if trustmodel else []),
+        *(EVERY_SIGNATURE if signature else ()),
     ]
     files = [signature, "-"] if signature else []
     done = keychain.run(ctx, *options, "--verify", "--", *files, data=read_input(text, filename))
