@@ -11,7 +11,7 @@ import saltern.api.console
 
 # ruff: noqa: F811 - fixtures are used by name
 DATA = "/console/data"
-READS = ("fleet", "topology", "jobs", "schedules", "keys")
+READS = ("fleet", "topology", "jobs", "schedules", "keys", "limits")
 
 
 def started(api, *command):
@@ -31,7 +31,7 @@ def test_pages_are_public_under_a_strict_policy_and_data_is_not(api):
     assert "default-src 'none'" in policy
     assert "require-trusted-types-for 'script'" in policy
     assert "unsafe" not in policy
-    for name in (*READS, "host", "grains", "job", "result"):
+    for name in (*READS, "host", "grains", "job", "result", "runs", "approval", "job-id"):
         assert stranger.get(f"{DATA}/{name}").status_code == 401
 
 
@@ -43,7 +43,7 @@ def test_no_script_makes_markup_or_names_another_site():
     assert not [file.name for file in files if forbidden.search(file.read_text())]
 
 
-@pytest.mark.parametrize("name", ["run", "preview", "keys"])
+@pytest.mark.parametrize("name", ["run", "preview", "keys", "stop", "approval", "logout"])
 def test_a_write_with_the_cookie_needs_the_csrf_token(api, name):
     browser = api.client()
     browser.post("/login", json={"username": "admin", "password": PASSWORD, "eauth": "file"})
@@ -61,11 +61,11 @@ def test_a_limited_user_sees_only_their_own_hosts_and_functions(api):
     def get(name, **query):
         return webby.get(f"{DATA}/{name}", params=query)
 
-    assert get("fleet").json()["hosts"]["healthy"] == ["web1", "web2"]
+    assert get("fleet").json()["hosts"]["unchecked"] == ["web1", "web2"]
     assert list(get("job", id=ping).json()["targets"]) == ["web1", "web2"]
     assert get("result", id=ping, minion="web1").json() == {"value": True}
     for answer in [*map(get, READS), webby.post(f"{DATA}/preview", json={"target": "*"})]:
-        assert not re.search("db1|pillar|backup", answer.text), answer.url
+        assert not re.search(r"db1|pillar\.|backup", answer.text), answer.url
     assert get("host", id="db1").json() is None
     assert get("grains", id="web1").json() is None
     assert get("jobs", minion="db1").json()["jobs"] == []
@@ -133,10 +133,46 @@ def test_a_doubtful_command_is_not_run(api, command, complaint):
     assert complaint in refusal.json()["return"]
 
 
-def test_only_the_key_that_was_shown_is_accepted(api):
-    decision = {"id": "web1", "fingerprint": "00:11", "verb": "reject"}
+def test_an_id_starts_one_job_for_one_user_and_only_while_it_is_fresh(api):
+    admin, ping = api.login("admin"), {"target": "web1", "function": "test.ping"}
+    jid = admin.get(f"{DATA}/job-id").json()["jid"]
 
-    refusal = api.login("admin").post(f"{DATA}/keys", json=decision)
+    assert run(admin, jid=jid, **ping).json() == {"jid": jid}
+    assert run(admin, jid=jid, **ping | {"target": "db1"}).json() == {"jid": jid}
+    assert run(admin, jid=jid, previewed="another", **ping).json() == {"jid": jid}
+    assert list(admin.get(f"{DATA}/job?id={jid}").json()["targets"]) == ["web1"]
+    assert "is taken" in run(api.login("webby"), jid=jid, **ping).text
+    assert "no longer fresh" in run(admin, jid="20200101000000000000_1", **ping).text
 
-    assert "no longer pending" in refusal.json()["return"]
+
+def test_a_job_that_is_hidden_or_over_cannot_be_stopped(api):
+    jid = started(api, "db1", "test.ping")
+
+    def refusal(user):
+        return api.login(user).post(f"{DATA}/stop", json={"jid": jid}).json()["return"]
+
+    assert refusal("webby") == f"No such job: {jid}"
+    assert refusal("admin") == "The job has ended already"
+
+
+def test_a_search_does_not_match_the_errors_of_hidden_hosts(api):
+    api.master.salt("db1", "grains.setval", "word", "zebra")
+    api.master.salt("*", "test.exception", "okapi")
+    api.master.salt("db1", "cmd.run", "echo {{ grains.word }}; false", "template=jinja")
+
+    def found(user, text):
+        jobs = api.login(user).get(f"{DATA}/jobs", params={"text": text}).json()["jobs"]
+        return [job["function"] for job in jobs]
+
+    assert found("admin", "zebra") == ["cmd.run", "grains.setval"]
+    assert found("webby", "zebra") == []
+    assert found("webby", "okapi") == ["test.exception"]
+
+
+@pytest.mark.parametrize("verb", ["reject", "delete"])
+def test_only_the_key_that_was_shown_is_changed(api, verb):
+    keys = [{"id": "web1", "fingerprint": "00:11"}]
+    decision = {"verb": verb, "standing": "accepted", "keys": keys}
+
+    assert api.login("admin").post(f"{DATA}/keys", json=decision).json() == {"changed": []}
     assert "web1" in api.master.key("-l", "acc").data["minions"]

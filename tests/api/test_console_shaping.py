@@ -1,6 +1,7 @@
 import pytest
 
 from saltern.api.console import shaping
+from saltern.api.console.timetable import timetable
 
 
 def host(*problems, connected=True, **more):
@@ -13,6 +14,7 @@ def test_the_overview_groups_hosts_by_health_and_by_cause():
     overview = shaping.overview(
         {
             "fine": host(highstate={"result": True}),
+            "veiled": host(hidden=["highstate"]),
             "restless": host(("always_changing", "motd")),
             "web1": host(nginx, ("always_changing", "motd"), highstate={"jid": "2"}),
             "gone1": host(("disconnected", "since 1"), nginx, connected=False),
@@ -24,6 +26,7 @@ def test_the_overview_groups_hosts_by_health_and_by_cause():
         "failing": ["web1"],
         "offline": ["gone1", "gone2"],
         "warning": ["restless"],
+        "unchecked": ["veiled"],
         "healthy": ["fine"],
     }
     assert [(each["kind"], each["hosts"], each.get("jid")) for each in overview["causes"]] == [
@@ -31,7 +34,8 @@ def test_the_overview_groups_hosts_by_health_and_by_cause():
         ("disconnected", ["gone1", "gone2"], None),
         ("always_changing", ["restless", "web1"], None),
     ]
-    assert overview["converged"] == 1
+    assert overview["causes"][0]["host"] == "web1"
+    assert (overview["converged"], overview["hidden"]) == (1, ["highstate"])
 
 
 def test_a_site_keeps_devices_apart_from_minions():
@@ -44,22 +48,37 @@ def test_a_site_keeps_devices_apart_from_minions():
 
 
 def test_schedules_are_summed_over_hosts_with_the_troubled_first():
-    def entry(due, enabled=True):
-        return {"function": "state.apply", "enabled": enabled, "next_due": due}
+    def entry(due, enabled=True, **more):
+        next_due = due and f"1970-01-03T{due}:00Z"
+        return {"function": "state.apply", "enabled": enabled, "next_due": next_due} | more
+
+    def record(day, outcome, cause):
+        return {"due": f"1970-01-{day}T00:00:00Z", "outcome": outcome, "cause": cause}
 
     listed = {
-        "a": {"nightly": entry("02:10"), "archive": entry(None, enabled=False)},
-        "b": {"nightly": entry("02:05")},
-        "quiet": {"nightly": entry("01:00")},
+        "a": {"nightly": entry("02:10", running=1), "archive": entry(None, enabled=False)},
+        "b": {"nightly": entry("02:05", last=record("02", "failed", "No disk"))},
+        "c": {"nightly": entry("03:00", last_missed=record("03", "missed", "Down"))},
+        "d": {"nightly": entry("03:00", last_missed=record("01", "missed", "Long ago"))},
+        "e": {"nightly": entry("03:00", skipped_since=record("03", "skipped", "Busy"))},
+        "quiet": {"nightly": entry("01:00"), "typo": {"problem": "No function"}},
     }
-    failing = [{"cause": "No disk", "schedules": [{"id": "b", "schedule": "nightly"}]}]
+    overdue = [{"cause": "No word", "schedules": [{"id": "quiet", "schedule": "nightly"}]}]
 
-    shaped = shaping.schedules(listed, {"failing": failing, "overdue": []}, now="02:00")
+    shaped = timetable(listed, {"overdue": overdue}, now=(2 * 24 + 2) * 3600)
 
-    nightly, archive = shaped["schedules"]
-    assert (nightly["failing"], nightly["well"], nightly["next_due"]) == (1, 2, "02:05")
-    assert (archive["disabled"], archive["next_due"]) == (1, None)
-    assert [(c["cause"], c["hosts"]) for c in shaped["causes"]] == [("nightly: No disk", ["b"])]
+    nightly, typo, archive = shaped["schedules"]
+    counts = ("failing", "missed", "overdue", "skipped", "well", "running")
+    assert [nightly[name] for name in counts] == [1, 1, 1, 1, 2, 1]
+    assert nightly["next_due"] == "1970-01-03T02:05:00Z"
+    assert (typo["failing"], archive["disabled"], archive["next_due"]) == (1, 1, None)
+    assert [(each["cause"], *each["hosts"]) for each in shaped["causes"]] == [
+        ("nightly: No disk", "b"),
+        ("typo: No function", "quiet"),
+        ("nightly: Down", "c"),
+        ("nightly: No word", "quiet"),
+        ("nightly: Busy", "e"),
+    ]
 
 
 def test_states_come_in_the_order_of_running():

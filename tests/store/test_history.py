@@ -24,7 +24,10 @@ def jid(number):
 def save(store, number, job, states):
     job.jid = jid(number)
     store.jobs.save_job(JobRecord(job, 10, 10))
-    targets = [(Target(job.jid, m, s, {}), Result(job.jid, s, m)) for m, s in states.items()]
+    targets = [
+        (Target(job.jid, m, s, {}), Result(job.jid, s, m, cause=f"The link broke on {m}"))
+        for m, s in states.items()
+    ]
     store.jobs.save_targets(targets, 10)
 
 
@@ -55,6 +58,17 @@ def test_each_search_finds_its_jobs_newest_first(store):
         Search(function="cmd.run"): [1],
         Search(schedule="nightly"): [2],
         Search(schedule="night"): [],
+        Search(function="state.*"): [0],
+        Search(function="cmd_run"): [],
+        Search(hosts=" WEB? "): [1, 0],
+        Search(hosts="[dx]b*", outcome="failed"): [1],
+        Search("ST*.apply ngin[xy]"): [0],
+        Search('"echo 100%"'): [1],
+        Search("\u201ccmd.run echo\u201d"): [1],
+        Search("'100% echo'"): [],
+        Search("nginx 'link broke'"): [0],
+        Search("broke on db1"): [1],
+        Search("broke 'on db1'", minion="web1"): [],
     }
     for search, numbers in expected.items():
         found = [job["jid"] for job in find(store.jobs, search, None)]
@@ -88,4 +102,4 @@ def test_a_digest_groups_failures_and_ranks_states_by_their_slowest_host():
         {"id": "start", "seconds": 0.5, "minion": "a"},
     ]
     counts = {"states": 2, "changed": 1, "failed": 1, "pending": 0}
-    assert summed["targets"]["a"] == {"state": "failed"} | counts
+    assert summed["targets"]["a"] == {"state": "failed", "seconds": 0.6} | counts

@@ -1,8 +1,10 @@
-"""Headless Chromium, from PATH, in front of the console."""
+"""A headless browser from PATH, in front of the console. TEST_BROWSER=firefox selects that one."""
 
+import os
 import shutil
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from support.api import PASSWORD
@@ -12,13 +14,22 @@ from support.fleet import scaled
 _FLAGS = ["--disable-gpu", "--disable-quic"]
 
 
-@pytest.fixture(scope="module")
-def browser():
+def launch(playwright):
+    if os.environ.get("TEST_BROWSER") == "firefox":
+        program = shutil.which("firefox-esr") or shutil.which("firefox")
+        assert program, "These tests need Firefox on PATH"
+        # This channel speaks WebDriver BiDi, so it needs no patched build.
+        return playwright.firefox.launch(channel="moz-firefox", executable_path=program)
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "These tests need Chromium on PATH"
+    return playwright.chromium.launch(executable_path=program, args=_FLAGS)
+
+
+@pytest.fixture(scope="module")
+def browser():
     expect.set_options(timeout=scaled(15_000))
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_FLAGS)
+        yield launch(playwright)
 
 
 @pytest.fixture
@@ -38,3 +49,32 @@ def log_in(page, api, user="admin", at="", password=PASSWORD):
     page.get_by_label("User name").fill(user)
     page.get_by_label("Password").fill(password)
     page.keyboard.press("Enter")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def section(page, title):
+    return page.locator("section", has=page.get_by_role("heading", name=title, exact=True))
+
+
+def serious_faults(page):
+    """What axe-core finds that would keep somebody from using the page as it is now."""
+    return [
+        f"{each['id']}: {node['html']}"
+        for each in Axe().run(page).response["violations"]
+        if each["impact"] in ("serious", "critical")
+        for node in each["nodes"]
+    ]
+
+
+def cut_off(page):
+    """The elements that stick out of the window, or whose text is cut short at the side."""
+    return page.evaluate(
+        """[...document.querySelectorAll("main *, dialog *")].filter((each) =>
+          each.checkVisibility() && !each.closest(".unseen, .event > summary > .grow, input") && (
+            each.getBoundingClientRect().right > innerWidth + 1
+            || (each.clientWidth && each.scrollWidth > each.clientWidth + 1))
+        ).map((each) => each.outerHTML.slice(0, 120))"""
+    )

@@ -18,7 +18,7 @@ from saltern.client.jobs import value_or_error
 from saltern.client.master import MasterClient, MasterDownError, socket_path
 from saltern.config import MasterConfig
 from saltern.daemon.requests import read_frame
-from saltern.errors import ArgumentError, CommandError, NotLoggedInError, socket_fault
+from saltern.errors import ArgumentError, CommandError, LinkError, NotLoggedInError, socket_fault
 from saltern.host.sockets import socket_address
 from saltern.messages import base
 from saltern.messages.access import LogIn, Login, View, WhoAmI
@@ -27,6 +27,7 @@ from saltern.messages.jobs import Job
 from saltern.registry.running import Returned
 
 COOKIE, TOKEN_HEADER, CSRF_HEADER = "session_id", "X-Auth-Token", "X-CSRF-Token"
+_PATIENCE = 60  # seconds; without a limit, requests would pile up on a master that hangs
 
 
 class Master:
@@ -101,7 +102,11 @@ async def by_token(request: Request, token: str) -> Caller:
     config = request.app.state.config
     if not token or not config.external_auth:
         raise NotLoggedInError(f"Log in first, and send the token as {TOKEN_HEADER}")
-    login: Login = await Master(config, token).ask(WhoAmI(), Login)
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            login: Login = await Master(config, token).ask(WhoAmI(), Login)
+    except TimeoutError:
+        raise LinkError(f"The master did not answer within {_PATIENCE} s") from None
     _check_address(request, login.user)
     return Caller(request, token, login)
 

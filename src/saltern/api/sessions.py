@@ -30,7 +30,7 @@ async def log_in(request: Request) -> Response:
     login = caller.login
     response = reply(request, {"return": [{"token": caller.token} | _describe(login)]})
     response.headers.update({TOKEN_HEADER: caller.token, CSRF_HEADER: caller.csrf})
-    _set_cookie(request, response, caller.token, round(login.expire - login.start))
+    set_cookie(request, response, caller.token, round(login.expire - login.start))
     return response
 
 
@@ -38,7 +38,7 @@ async def log_out(request: Request) -> Response:
     """End a token, on every master."""
     await (await authenticated(request)).ask(LogOut())
     response = reply(request, {"return": "Your token has been cleared"})
-    _set_cookie(request, response, "", 0)
+    set_cookie(request, response, "", 0)
     return response
 
 
@@ -59,6 +59,6 @@ def _describe(login: Login) -> dict[str, Any]:
     return times | {"user": login.user, "eauth": login.eauth, "perms": login.perms}
 
 
-def _set_cookie(request: Request, response: Response, value: str, seconds: int) -> None:
+def set_cookie(request: Request, response: Response, value: str, seconds: int) -> None:
     secure = not request.app.state.settings.disable_ssl or request.url.scheme == "https"
     response.set_cookie(COOKIE, value, seconds, secure=secure, httponly=True, samesite="strict")

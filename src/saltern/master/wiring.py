@@ -17,6 +17,7 @@ from saltern.master.access.publisher_acl import PublisherAcl
 from saltern.master.bus import Bus, Listener
 from saltern.master.cluster.leadership import Coordination
 from saltern.master.cluster.single_master import SingleMaster
+from saltern.master.features import site_jobs
 from saltern.master.features.event_return import EventQueue
 from saltern.master.features.health import HealthRecorder
 from saltern.master.features.mine import MineService
@@ -264,6 +265,8 @@ class Master:
         health = HealthRecorder(facts, self.directory)
         self.dispatcher.observers.append(health.target_changed)
         self._listen(health.listeners(has_sites=self.config.order_masters))
+        if self.config.order_masters:
+            self._listen([(site_jobs.TAG, site_jobs.SiteJobs(self.store, self.directory).take)])
 
         async def run_master_schedules() -> None:
             # A stored report must be replaced even if the last schedule was removed.

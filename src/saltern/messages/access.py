@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from msgspec import Raw, Struct
 
 from saltern.messages.base import Request
-from saltern.messages.jobs import Job
+from saltern.messages.jobs import Jid, Job
 
 # The runners that only read jobs and the fleet, and whose answers are cut down to fit each login.
 VIEWS = frozenset(
@@ -65,6 +65,13 @@ class View(Request):
     """Inside OnBehalf: run one of VIEWS, which every login may. Answer: its `Returned`."""
 
     job: Job
+
+
+class StopJob(Request):
+    """Inside OnBehalf: signal a job where it is open. Streams the Published of the signal."""
+
+    jid: Jid
+    force: bool = False  # SIGKILL in place of SIGTERM
 
 
 class FireHook(Request):

@@ -21,6 +21,7 @@ class Member(Struct, omit_defaults=True):
     holder: str = ""  # the master process that has its link
     epoch: str = ""  # of its session
     contested: list[str] = []  # the addresses of two hosts that are using its key
+    cause: str = ""  # why a syndic is not connected
 
     @property
     def name(self) -> str:

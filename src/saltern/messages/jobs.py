@@ -20,6 +20,7 @@ State = LedgerState | PathState | OpenState
 
 LEDGER_STATES = frozenset({"succeeded", "failed", "killed", "interrupted", "expired"})
 OPEN_STATES = frozenset({"queued", "sent", "running", "unknown"})
+UNSUCCESSFUL_STATES = LEDGER_STATES - {"succeeded"} | {"unreachable", "lost"}
 
 # The cause that a minion reports with "running" while the job is in its queue.
 IN_MINIONS_QUEUE = "It waits in the minion's queue."

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from saltern.messages.base import Message, Request
-from saltern.messages.jobs import Job, Result
+from saltern.messages.jobs import Jid, Job, Result
 from saltern.messages.link import Assign, Delivered, Inquire, Progress, Review
 
 
@@ -34,6 +34,8 @@ class Publish(Request):
     queue: bool = False  # hold it that long for minions that are away
     watch: bool = True
     only: list[str] | None = None  # limit it to these of the matched minions
+    withheld: list[str] = []  # shown to the caller as away: recorded as unreachable, even if back
+    jid: Jid | None = None  # a new id of the caller's own, so that a repeat starts nothing
 
 
 class Published(Message):

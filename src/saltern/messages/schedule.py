@@ -34,6 +34,7 @@ class Standing(Struct, omit_defaults=True):
     skipped: Record | None = None  # the latest record, if it is a skip
     failures: int = 0  # in a row
     last_success: Instant | None = None
+    missed: Record | None = None  # the latest miss, whatever has run since
 
 
 class Report(Struct, omit_defaults=True):

@@ -40,3 +40,5 @@ def _facts(node: dict[str, Any]) -> Iterator[str]:
         yield "never connected"
     if node.get("version"):
         yield node["version"]
+    if node.get("cause"):
+        yield node["cause"]

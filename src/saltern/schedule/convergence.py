@@ -21,6 +21,9 @@ def is_real_highstate(job: Job, tree: TreeUsed | None = None) -> bool:
 
 
 def is_dry_run(job: Job) -> bool:
+    """Whether a job asks for one. Any other function may ignore `test`, and run."""
+    if not job.function.startswith(("state.", "runner.state.", "runner.pillar.approve")):
+        return False
     return _is_on(job.kwargs.get("test")) or _is_on(job.kwargs.get("mock"))
 
 

@@ -41,6 +41,7 @@ class History(Struct, omit_defaults=True):
     failures: int = 0
     last_success: float | None = None
     problem: str = ""  # the last one that was announced
+    missed: Record | None = None
 
     def add(self, record: Record) -> None:
         if record.outcome != "skipped":
@@ -52,6 +53,8 @@ class History(Struct, omit_defaults=True):
             self.failures, self.last_success = 0, record.at
         elif record.outcome == "failed":
             self.failures += 1
+        elif record.outcome == "missed":
+            self.missed = record
         self.records = [*self.records, record][-RECORDS_KEPT:]
 
 
@@ -85,6 +88,7 @@ class SchedulerState(Struct, omit_defaults=True):
             skipped=latest if latest and latest.outcome == "skipped" else None,
             failures=history.failures,
             last_success=history.last_success,
+            missed=history.missed,
         )
         if awaited:
             expected, standing.awaited = min(awaited)

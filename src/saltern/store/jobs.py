@@ -1,12 +1,13 @@
 """A master's jobs, and where each of their targets stands."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from saltern.messages.codec import pack, unpack
-from saltern.messages.jobs import OPEN_STATES, Job, Result, State
+from saltern.messages.jobs import OPEN_STATES, UNSUCCESSFUL_STATES, Job, Result, State
 from saltern.messages.link import Recheck
 from saltern.store.database import SCAN_BATCH, Database
 
@@ -51,6 +52,7 @@ class Target(Struct):
 
 
 _TARGET = "SELECT jid, minion, state, routes, due FROM targets"
+_FAILED = f"state IN {tuple(sorted(UNSUCCESSFUL_STATES))}"
 
 
 class JobStore:
@@ -82,29 +84,43 @@ class JobStore:
         minion: str | None = None,
         states: Collection[str] = (),
         fragments: Collection[bytes] = (),
+        hosts: str = "",
     ) -> Iterator[str]:
         """The ids of jobs, newest first, read a batch at a time for as long as the caller goes on.
 
-        A job must have a target that is `minion` and is in one of `states`, where those are given.
-        Its packed record, in lower case, must hold each of `fragments`.
+        A job must have a target that is `minion`, fits `hosts` and is in one of `states`, where
+        those are given. Each of `fragments` must be in its packed record or in an unsuccessful
+        result, in lower case. `function` and `hosts` are globs, which are matched loosely here.
         """
         query, values = "SELECT jid, record FROM jobs WHERE jid < ?", []
         if function:
-            query += " AND function = ?"
-            values.append(function)
-        if minion or states:
+            query += " AND lower(function) LIKE ?"
+            values.append(_like(function))
+        if minion or hosts or states:
             query += " AND EXISTS (SELECT 1 FROM targets WHERE jid = jobs.jid"
             query += " AND minion = ?" if minion else ""
+            query += " AND lower(minion) LIKE ?" if hosts else ""
             query += f" AND state IN ({', '.join('?' * len(states))}))" if states else ")"
-            values += [minion, *states] if minion else states
+            values += filter(None, [minion, _like(hosts), *states])
         last, batch = before or "~", 50  # "~" sorts after every id
         while rows := self._db.rows(f"{query} ORDER BY jid DESC LIMIT ?", last, *values, batch):
             for jid, record in rows:
-                if all(map(record.lower().__contains__, fragments)):
+                missing = _missing(fragments, record)
+                if not missing or self._failures_hold(jid, missing):
                     yield jid
             if len(rows) < batch:
                 return
             last, batch = rows[-1][0], SCAN_BATCH
+
+    def _failures_hold(self, jid: str, fragments: Collection[bytes]) -> bool:
+        query = f"SELECT minion, result FROM targets WHERE jid = ? AND minion > ? AND {_FAILED}"
+        last = ""
+        while rows := self._db.rows(f"{query} ORDER BY minion LIMIT 100", jid, last):
+            for _, result in rows:
+                if not (fragments := _missing(fragments, result)):
+                    return True
+            last = rows[-1][0]
+        return False
 
     def save_targets(self, updates: Iterable[tuple[Target, Result]], now: float) -> None:
         self._db.write_many(
@@ -215,6 +231,16 @@ class JobStore:
         )
         for table in ("own_jobs", "targets", "jobs"):
             self._db.write_many(f"DELETE FROM {table} WHERE jid = ?", rows)
+
+
+def _like(glob: str) -> str:
+    """A pattern for SQL's LIKE that fits at least what the glob does."""
+    return re.sub(r"\[.*\]|\*|\\", "%", glob.lower()).replace("?", "_")
+
+
+def _missing(fragments: Collection[bytes], packed: bytes) -> list[bytes]:
+    text = packed.lower() if fragments else b""
+    return [fragment for fragment in fragments if fragment not in text]
 
 
 def _record(packed: bytes) -> JobRecord:

@@ -11,18 +11,21 @@ from saltern import __version__
 from saltern.api.bodies import reply
 from saltern.api.callers import authenticated
 from saltern.api.console import shaping
+from saltern.api.console.account import scope_of
+from saltern.api.console.timetable import timetable
 from saltern.errors import ArgumentError
 from saltern.master.runners.fleet.topology import build_tree
 from saltern.messages.hierarchy import Member
 from saltern.messages.operator import ListPresence
 
 _PAGE = 30
-_SEARCHES = ("text", "minion", "outcome", "function", "schedule", "before")
+_SEARCHES = ("text", "minion", "hosts", "outcome", "function", "schedule", "before")
 
 
 async def fleet(request: Request) -> Response:
     caller = await authenticated(request)
-    return reply(request, shaping.overview((await caller.view("fleet.status"))["minions"]))
+    shaped = shaping.overview((await caller.view("fleet.status"))["minions"])
+    return reply(request, shaped | {"is_limited": not scope_of(caller).has_every_minion})
 
 
 async def topology(request: Request) -> Response:
@@ -64,6 +67,13 @@ async def jobs(request: Request) -> Response:
     return reply(request, {"jobs": found[:size], "older": older})
 
 
+async def runs(request: Request) -> Response:
+    """A host's latest state runs, the oldest first."""
+    caller, name = await authenticated(request), _required(request, "minion")
+    found = await caller.view("jobs.history", minion=name, function="state.*", limit=_PAGE)
+    return reply(request, [job for job in reversed(found) if shaping.is_real_run(job)])
+
+
 async def job(request: Request) -> Response:
     caller = await authenticated(request)
     jid = _required(request, "id")
@@ -85,8 +95,7 @@ async def schedules(request: Request) -> Response:
     listed, status = await asyncio.gather(
         caller.view("schedule.list", *target), caller.view("schedule.status", *target)
     )
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    return reply(request, shaping.schedules(listed, status, now))
+    return reply(request, timetable(listed, status, time.time()))
 
 
 def _required(request: Request, name: str) -> str:

@@ -7,7 +7,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from saltern.api.console import acting, looking
+from saltern.api.console import account, deciding, looking, running
 
 # With Trusted Types and no policy, the browser itself refuses to parse a string as markup.
 POLICY = (
@@ -35,10 +35,17 @@ ROUTES: list[BaseRoute] = [
     Route("/console/data/job", looking.job),
     Route("/console/data/result", looking.result),
     Route("/console/data/schedules", looking.schedules),
-    Route("/console/data/keys", acting.pending_keys),
-    Route("/console/data/keys", acting.decide_key, methods=["POST"]),
-    Route("/console/data/preview", acting.preview, methods=["POST"]),
-    Route("/console/data/run", acting.run, methods=["POST"]),
+    Route("/console/data/runs", looking.runs),
+    Route("/console/data/keys", deciding.list_keys),
+    Route("/console/data/keys", deciding.decide_keys, methods=["POST"]),
+    Route("/console/data/approval", deciding.review_grains),
+    Route("/console/data/approval", deciding.approve_grains, methods=["POST"]),
+    Route("/console/data/preview", running.preview, methods=["POST"]),
+    Route("/console/data/job-id", running.job_id),
+    Route("/console/data/run", running.run, methods=["POST"]),
+    Route("/console/data/stop", running.stop, methods=["POST"]),
+    Route("/console/data/limits", account.limits),
+    Route("/console/data/logout", account.log_out, methods=["POST"]),
     Mount(
         "/console", _Pages(directory=os.path.join(os.path.dirname(__file__), "static"), html=True)
     ),

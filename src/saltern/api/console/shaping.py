@@ -1,15 +1,16 @@
 """From the runners' answers to what the pages draw. Nothing here decides who may see what."""
 
 import contextlib
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from saltern.dialect.values import as_list
 from saltern.schedule.causes import state_id
+from saltern.store.keys import SECTIONS
 
 Data = dict[str, Any]
 
-HEALTHS = ("failing", "offline", "warning", "healthy")
+HEALTHS = ("failing", "offline", "warning", "unchecked", "healthy")
 _HEALTH_OF = {
     "disconnected": "offline",
     "always_changing": "warning",
@@ -27,7 +28,8 @@ def health_of(host: Data) -> str:
     """Being offline comes first, since all else that is known of such a host may be old."""
     if not host["connected"]:
         return "offline"
-    return min((each["health"] for each in problems_of(host)), key=HEALTHS.index, default="healthy")
+    at_best = "unchecked" if host.get("hidden") else "healthy"
+    return min((each["health"] for each in problems_of(host)), key=HEALTHS.index, default=at_best)
 
 
 def overview(hosts: Mapping[str, Data]) -> Data:
@@ -42,11 +44,13 @@ def overview(hosts: Mapping[str, Data]) -> Data:
                 (problem["health"], kind, cause), problem | {"cause": cause, "hosts": []}
             )
             group["hosts"].append(name)
-            if kind == "highstate_failed" and host["highstate"]:
-                group["jid"] = max(group.get("jid", ""), host["highstate"]["jid"])
+            last = host["highstate"] if kind == "highstate_failed" else None
+            if last and last["jid"] > group.get("jid", ""):
+                group |= {"jid": last["jid"], "host": name}
     return {
         "hosts": _by_health(hosts, hosts),
         "converged": sum(bool((host["highstate"] or {}).get("result")) for host in hosts.values()),
+        "hidden": sorted({fact for host in hosts.values() for fact in host.get("hidden", ())}),
         "causes": sorted(
             causes.values(),
             key=lambda group: (HEALTHS.index(group["health"]), -len(group["hosts"])),
@@ -71,37 +75,28 @@ def _by_health(names: Iterable[str], hosts: Mapping[str, Data]) -> dict[str, lis
     return groups
 
 
-def schedules(listed: Mapping[str, Data], status: Data, now: str) -> Data:
-    """A row for each name and function in `schedule.list`, and the causes in `schedule.status`."""
-    causes, troubles = [], {}
-    for kind, health in (("failing", "failing"), ("overdue", "warning")):
-        for group in status[kind]:
-            by_name = defaultdict(list)
-            for entry in group["schedules"]:
-                by_name[entry["schedule"]].append(entry["id"])
-                troubles[entry["id"], entry["schedule"]] = kind
-            causes += [
-                {"kind": f"schedule_{kind}", "health": health}
-                | {"cause": f"{name}: {group['cause']}", "hosts": hosts}
-                for name, hosts in by_name.items()
-            ]
-    rows: dict[tuple[str, str], Data] = {}
-    for node, own in listed.items():
-        for name, entry in own.items():
-            function = entry.get("function", "")
-            row = rows.setdefault((name, function), _new_row(name, function))
-            standing = troubles.get((node, name), "well" if entry.get("enabled") else "disabled")
-            row[standing] += 1
-            # A host that has gone quiet has a due time in the past, which would hide the others'.
-            times = filter(None, (row["next_due"], entry.get("next_due")))
-            row["next_due"] = min(times, key=lambda due: (due < now, due), default=None)
-    ordered = sorted(rows.values(), key=lambda r: (not r["failing"], not r["overdue"], r["name"]))
-    return {"schedules": ordered, "causes": causes}
+def keys(prints: Mapping[str, Mapping[str, str]]) -> Data:
+    """From `key.finger`. A denied key comes with the one that its id has now."""
+    listed: dict[str, list[Data]] = {
+        standing: [
+            {"id": name, "fingerprint": each} for name, each in prints.get(section, {}).items()
+        ]
+        for standing, section in SECTIONS.items()
+    }
+    denied = listed.pop("denied")
+    current = {key["id"]: key | {"standing": name} for name in listed for key in listed[name]}
+    listed["denied"] = [
+        key | {"fingerprint": each, "current": current.get(key["id"])}
+        for key in denied
+        for each in key["fingerprint"].split()  # several hosts may claim one id
+    ]
+    return listed
 
 
-def _new_row(name: str, function: str) -> Data:
-    counts = dict.fromkeys(("failing", "overdue", "well", "disabled"), 0)
-    return {"name": name, "function": function, "next_due": None} | counts
+def is_real_run(job: Data) -> bool:
+    """Not a dry run, nor one of the `state.*` functions that only show something."""
+    applies = "states" in job["result"] or job["function"] in ("state.apply", "state.highstate")
+    return applies and not job["dry_run"]
 
 
 def result(value: Any) -> Data:
@@ -131,5 +126,6 @@ def _state(tag: str, state: Data) -> Data:
         "verdict": verdict,
         "comment": str(state.get("comment") or ""),
         "changes": state.get("changes"),
+        "warnings": list(map(str, as_list(state.get("warnings") or []))),
         "seconds": taken / 1000 if isinstance(taken, int | float) else 0,
     }

@@ -40,19 +40,11 @@ class VisibleJobs:
         minion: str | None = None,
         states: Collection[str] = (),
         fragments: Collection[bytes] = (),
+        hosts: str = "",
     ) -> Iterator[str]:
-        """A search must not match on the hidden parts of a job."""
-        for jid in self._jobs.search(before, function, minion, states, fragments):
-            record = self.job(jid)
-            if (
-                record
-                and all(fragment in pack(record).lower() for fragment in fragments)
-                and any(
-                    name == (minion or name) and (not states or state in states)
-                    for name, state in self.states(jid).items()
-                )
-            ):
-                yield jid
+        """Hidden parts of a job may have matched, so the caller must match what it reads again."""
+        found = self._jobs.search(before, function, minion, states, fragments, hosts)
+        return (jid for jid in found if self.states(jid))
 
     def _states(self, jid: str) -> dict[str, State]:
         record, states = self._jobs.job(jid), self._jobs.states(jid)
@@ -104,6 +96,10 @@ class VisibleFacts:
         if name in (health.DEVICE, health.SSH_CONTACT) or self._scope.sees_all_of(minion):
             return True
         return any(self._scope.sees_result(each, minion) for each in _REVEALED_BY.get(name, ()))
+
+    def hidden_of(self, minion: str) -> list[str]:
+        """The facts that could make a minion unwell, and that the user may not see."""
+        return [name for name in (*_REVEALED_BY, health.SCHEDULES) if not self.shows(minion, name)]
 
     def _trimmed(self, minion: str, name: str, packed: bytes) -> bytes | None:
         scope = self._scope

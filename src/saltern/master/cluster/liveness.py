@@ -4,7 +4,7 @@ import time
 
 from msgspec.structs import replace
 
-from saltern.master.fleet.directory import Directory
+from saltern.master.fleet.directory import MASTER_STOPPED, Directory
 from saltern.master.fleet.sessions import Sessions
 from saltern.master.jobs import runner_jobs
 from saltern.master.jobs.dispatch import Dispatcher
@@ -95,7 +95,8 @@ class Liveness:
             self._directory.update(linked)
             self._dispatcher.linked(*session.route)
         elif member.connected and not session:
-            self._directory.update(replace(member, connected=False, since=time.time()))
+            cause = MASTER_STOPPED if member.syndic else ""
+            self._directory.update(replace(member, connected=False, since=time.time(), cause=cause))
 
     def _is_linked(self, via: str, minion: str, route: Route) -> bool:
         if via == runner_jobs.ROUTE:  # its epoch names the master that runs it

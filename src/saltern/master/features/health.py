@@ -3,8 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator
-from datetime import datetime
-from typing import Any, get_args
+from typing import get_args
 
 import msgspec
 
@@ -15,7 +14,7 @@ from saltern.messages import health
 from saltern.messages.approval import UNAPPROVED, Unapproved
 from saltern.messages.codec import pack, unpack
 from saltern.messages.health import DEVICE, HIGHSTATE, Device, Highstate
-from saltern.messages.jobs import LEDGER_STATES, Job, Result, State, TreeUsed
+from saltern.messages.jobs import LEDGER_STATES, Job, Result
 from saltern.messages.operator import BusEvent
 from saltern.schedule.causes import MAX_CAUSE
 from saltern.schedule.convergence import after_highstate, is_real_highstate
@@ -23,17 +22,6 @@ from saltern.store.jobs import DIRECT, JobRecord
 from saltern.store.minions import MinionStore
 
 _RAN = LEDGER_STATES - {"expired"}
-
-
-class _ReturnEvent(msgspec.Struct, rename={"value": "return", "stamp": "_stamp"}):
-    id: str
-    jid: str
-    state: str
-    retcode: int
-    fun_args: list[Any]
-    value: Any
-    stamp: datetime
-    tree: TreeUsed | None = None
 
 
 def record_highstate(facts: MinionStore, job: Job, result: Result) -> None:
@@ -52,32 +40,10 @@ class HealthRecorder:
         yield "salt/proxy/*/device", self._record_device
         yield health.FAULTS_TAG.format("*"), self._record_faults
         if has_sites:
-            yield "syndic/*/salt/job/*/ret/*", self._record_site_job
             yield "syndic/*/salt/pillar/*/approval", self._record_site_refusal
 
     def target_changed(self, record: JobRecord, result: Result) -> None:
         record_highstate(self._facts, record.job, result)
-
-    def _record_site_job(self, event: BusEvent) -> None:
-        """A job that a lower master published arrives here only as its return event."""
-        data, syndic = event.data, event.tag.split("/")[1]
-        function = data.get("fun")
-        if data.get("cmd") != "_return" or function not in ("state.apply", "state.highstate"):
-            return
-        try:
-            ret = msgspec.convert(data, _ReturnEvent)
-        except msgspec.ValidationError:
-            return
-        if syndic not in self._directory.routes(ret.id) or ret.state not in _RAN:
-            return
-        keywords = [each for each in ret.fun_args if isinstance(each, dict) and "__kwarg__" in each]
-        args = [each for each in ret.fun_args if each not in keywords]
-        state: State = "succeeded" if ret.state == "succeeded" else "failed"
-        result = Result(ret.jid, state, ret.id, pack(ret.value), ret.retcode, "highstate")
-        result.finished, result.tree = ret.stamp.timestamp(), ret.tree
-        with contextlib.suppress(StoreError):  # logged by the store
-            job = Job(function, args, keywords[0] if keywords else {})
-            record_highstate(self._facts, job, result)
 
     def _record_faults(self, event: BusEvent) -> None:
         if not (minion := sender_of(event, health.FAULTS_TAG)):

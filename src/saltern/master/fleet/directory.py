@@ -23,6 +23,7 @@ from saltern.targeting.terms import Minion, Target
 log = Log(__name__)
 
 MAX_DEPTH = 16
+MASTER_STOPPED = "The master that it was linked to stopped, and it has not linked since."
 
 
 class Selection(Struct):
@@ -53,6 +54,7 @@ class Directory:
         for member in () if store.shared else self._members[DIRECT].values():
             if member.connected:
                 member.connected, member.since = False, time.time()
+                member.cause = MASTER_STOPPED if member.syndic else ""
 
     # --- Updates ---
 
@@ -228,7 +230,8 @@ class Directory:
             return replace(member, labels=record.labels) if record and record.labels else member
         syndic = self.own(f"{via}/syndic")
         if member.connected and not (syndic and syndic.connected):
-            member = replace(member, connected=False, since=syndic and syndic.since)
+            cause = f"The link to {via}, above it, is down." if member.syndic else ""
+            member = replace(member, connected=False, since=syndic and syndic.since, cause=cause)
         return replace(member, path=[*member.path, via])
 
 

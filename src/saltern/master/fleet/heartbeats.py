@@ -51,6 +51,7 @@ class Heartbeats:
                     session.is_probed = False
                 elif session.is_probed:
                     log.warning("The %s %s has stopped answering", session.role, session.id)
+                    session.end_cause = "It stopped answering: it hangs, or the network is cut."
                     session.disconnect()
                 else:
                     session.is_probed = session.send(Probe())

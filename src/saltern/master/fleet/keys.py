@@ -12,8 +12,9 @@ _OUTCOMES: dict[str, Standing] = {"accept": "accepted", "reject": "rejected"}
 
 
 def matching(store: KeyStore, patterns: str) -> list[KeyRecord]:
-    globs = patterns.split(",")
-    return [record for record in store.all() if any(fnmatchcase(record.id, g) for g in globs)]
+    words = set(patterns.split(","))
+    globs = [word for word in words if any(sign in word for sign in "*?[")]
+    return [r for r in store.all() if r.id in words or any(fnmatchcase(r.id, g) for g in globs)]
 
 
 def listed(records: Iterable[KeyRecord], always: Iterable[Standing] = ()) -> dict[str, list[str]]:
@@ -39,10 +40,14 @@ def described(
 
 
 def candidates(
-    store: KeyStore, verb: str, patterns: str, also: Iterable[Standing] = ()
+    store: KeyStore,
+    verb: str,
+    patterns: str,
+    also: Iterable[Standing] = (),
+    is_wanted: Callable[[KeyRecord], bool] = lambda record: True,
 ) -> list[KeyRecord]:
     """The keys that "accept", "reject" or "delete" would change."""
-    records = matching(store, patterns)
+    records = list(filter(is_wanted, matching(store, patterns)))
     if verb == "delete":
         return records
     standings = {"pending", *also} - {_OUTCOMES[verb]}

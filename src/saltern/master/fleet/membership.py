@@ -21,6 +21,7 @@ from saltern.store.master import MasterStore
 log = Log(__name__)
 
 _USUAL_RETRY, _LONGEST_RETRY = 10.0, 600.0  # seconds
+_HUNG_UP = "The connection closed: the syndic or its site's master stopped, or the network broke."
 _KEY = "key"  # the stored fact that tells which key a minion's other facts belong to
 
 
@@ -97,10 +98,14 @@ class Membership:
             # It has moved to another master, and may have missed what was sent from here.
             self._jobs.linked(*session.route)
             return
-        self._update(session.name, connected=False, since=time.time())
+        cause = (session.end_cause or _HUNG_UP) if session.role == "syndic" else ""
+        self._update(session.name, connected=False, since=time.time(), cause=cause)
         if session.role == "syndic":
             self._directory.set_syndic_linked(session.id, False)
         self._jobs.unlinked(*session.route)
+
+    def syndic_refused(self, syndic: str, cause: str) -> None:
+        self._update(Member(syndic, syndic=True).name, cause=cause)
 
     def grains_changed(self, session: Session, change: GrainsChanged) -> None:
         self._update(session.name, grains=change.grains)

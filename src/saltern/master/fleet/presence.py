@@ -54,6 +54,7 @@ class Presence:
             message = "%s may not be a syndic without %s"
             self._throttled_log.warning(record.id, message, record.id, need)
             self.refuse(connection, f"it does not allow this syndic: that needs {need}")
+            self._membership.syndic_refused(record.id, f"Its master refuses it: it needs {need}.")
         elif len(self._sessions.of(record.id)) >= MAX_SESSIONS_FOR_A_KEY:
             self.refuse(connection, "this key has too many sessions")
         elif hello.role != "call" and (existing := self._sessions.find(record.id, hello.role)):
@@ -64,6 +65,8 @@ class Presence:
 
     def refuse(self, connection: Connection, reason: str) -> None:
         self.transport.send(connection, pack(Refused(reason)))
+        if session := self._sessions.on(connection):
+            session.end_cause = f"Its master ended the link: {reason}."
         self.departed(connection)
         # The delay lets the reason be sent. The connection has no session in the meantime.
         asyncio.get_running_loop().call_later(0.2, self.transport.disconnect, connection)

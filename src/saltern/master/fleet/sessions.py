@@ -40,6 +40,7 @@ class Session:
         self.receipts: list[int] = []
         self.silent_checks = 0
         self.is_probed = False
+        self.end_cause = ""  # set if this master ends it
         self.beats = 0
         self.has_round_trip = False
         self.last_message_at = clock()

@@ -24,6 +24,8 @@ from saltern.targeting.terms import Target
 
 MAX_START_WITHIN = 30 * 86_400
 _FIRST_PILLAR_WAIT = 5.0
+_JID_LIFETIME = 600  # for an id that the caller has chosen
+_WITHHELD = "It was not connected when the target was previewed, so the job was not sent."
 
 
 class Publisher:
@@ -68,12 +70,15 @@ class Publisher:
                 permissions.check(request, target, found.matched + found.undecided)
             if request.only is None and (found.matched or found.undecided):
                 unknown = _unknown(job.target_type, target, found)
+        if request.jid and (earlier := self._published_before(request.jid, job.user)):
+            yield earlier
+            return
         minions = found.matched + found.undecided
         if not minions:
             yield Published("", [], found.unjudged)
             return
         minions += unknown
-        job.jid, now = new_jid(), time.time()
+        job.jid, now = request.jid or new_jid(), time.time()
         record = JobRecord(job, now, now + request.start_within, queue=request.queue)
         self._dispatcher.conceal(record, job)
         if found.undecided:
@@ -81,7 +86,10 @@ class Publisher:
         inbox = JobInbox(self._store.jobs, len(minions))
         with self._watchers.watching(job.jid, inbox):
             self._watchers.fire_new_event(record, minions)
-            self._dispatcher.publish(record, {m: self._directory.routes(m) for m in minions})
+            withheld = set(request.withheld).intersection(minions)
+            routes = {m: self._directory.routes(m) for m in minions if m not in withheld}
+            self._dispatcher.publish(record, routes)
+            self._dispatcher.close(record, sorted(withheld), "unreachable", _WITHHELD)
             await self._store.db.committed()
             unreachable = self._store.jobs.minions_in(job.jid, "unreachable")
             yield Published(job.jid, minions, found.unjudged, unreachable)
@@ -99,6 +107,18 @@ class Publisher:
 
     def parse(self, target: str | list[str], kind: str, delimiter: str = ":") -> Target:
         return self._matcher.parse(target, kind, delimiter)
+
+    def _published_before(self, jid: str, user: str) -> Published | None:
+        """None if the id is free to use. An old one is not, since its job may have been pruned."""
+        jobs = self._store.jobs
+        if record := jobs.job(jid):
+            if record.job.user != user:
+                raise ArgumentError(f"The job id {jid} is taken")
+            return Published(jid, list(jobs.states(jid)), [], jobs.minions_in(jid, "unreachable"))
+        now = time.time()
+        if not _stamp(now - _JID_LIFETIME) <= jid[:14] <= _stamp(now + _JID_LIFETIME):
+            raise ArgumentError(f"The job id {jid} is no longer fresh, and no stored job has it")
+        return None
 
     async def _select(self, target: Target, among: list[str] | None) -> Selection:
         """A minion that has only just linked is given a moment to fetch its first pillar."""
@@ -119,6 +139,10 @@ class Publisher:
         return found
 
 
+def _stamp(moment: float) -> str:
+    return time.strftime("%Y%m%d%H%M%S", time.gmtime(moment))
+
+
 def _unknown(target_type: str, target: Target, found: Selection) -> list[str]:
     """The ids of a list target that no minion has. They must still show in the answer."""
     named = target.ids if target_type == "list" and target.ids else frozenset()
@@ -133,5 +157,7 @@ def _check(request: Publish) -> None:
         raise ArgumentError(f"Only a rollout sends {PIN_FUNCTION}; see salt-run -d rollout")
     if not 0 < request.start_within <= MAX_START_WITHIN:
         raise ArgumentError("A job can wait to start for 30 days at most")
+    if request.jid and request.watch:
+        raise ArgumentError("A job with an id of the caller's own cannot be watched")
     if len(pack(request.job)) > MAX_MESSAGE_BYTES // 2:
         raise ArgumentError(f"A job's arguments may take {MAX_MESSAGE_BYTES // 2} bytes at most")

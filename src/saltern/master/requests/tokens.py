@@ -21,12 +21,12 @@ from saltern.master.fleet.directory import Directory
 from saltern.master.fleet.fairness import FairSlots
 from saltern.master.fleet.minion_limits import Quota
 from saltern.master.jobs.publishing import Publisher
-from saltern.messages.access import VIEWS, FireHook, ReadMetrics, View, WhoAmI
+from saltern.messages.access import VIEWS, FireHook, ReadMetrics, StopJob, View, WhoAmI
 from saltern.messages.automation import CAUSED_BY, RunRunner
 from saltern.messages.base import Request
 from saltern.messages.codec import pack, unpack
 from saltern.messages.hierarchy import Member
-from saltern.messages.jobs import Job, new_jid
+from saltern.messages.jobs import OPEN_STATES, Job, new_jid
 from saltern.messages.operator import (
     BusEvent,
     FireEvent,
@@ -63,6 +63,7 @@ class TokenRequests:
         return {
             WhoAmI: lambda caller, _: replace(caller.login, token=""),
             Publish: self._publish,
+            StopJob: self._stop,
             Resolve: self._resolve,
             RunRunner: self._run_runner,
             View: self._view,
@@ -77,6 +78,21 @@ class TokenRequests:
         self._refuse_pillar_target(caller, job.target, job.target_type, request.delimiter)
         permissions = self._acl.permissions(job.user, caller.scope.rules)
         return self._publisher.publish(replace(request, job=job), permissions)
+
+    def _stop(self, caller: TokenUser, request: StopJob) -> Any:
+        """Whoever started a job may stop it. Others need the permission for the signal."""
+        record, states = self._jobs.job(request.jid), self._jobs.states(request.jid)
+        if not record or not (seen := caller.scope.seen_targets(record.job, states)):
+            raise ArgumentError(f"No such job: {request.jid}")
+        if record.job.function.startswith(("runner.", "wheel.")):
+            raise ArgumentError("A runner cannot be stopped from outside")
+        if not (minions := [minion for minion in seen if states[minion] in OPEN_STATES]):
+            raise ArgumentError("The job has ended already")
+        function = "saltutil.kill_job" if request.force else "saltutil.term_job"
+        signal = Job(function, [request.jid], target=minions, target_type="list")
+        if record.job.user == caller.login.user:
+            return self._publisher.publish(Publish(self._as_user(caller, signal), watch=False))
+        return self._publish(caller, Publish(signal, watch=False))
 
     async def _resolve(self, caller: TokenUser, request: Resolve) -> Resolved:
         self._refuse_pillar_target(caller, request.target, request.target_type, request.delimiter)

@@ -5,21 +5,21 @@ only what the caller may see of it.
 """
 
 import json
-import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec import Struct
 
-from saltern.messages.jobs import OPEN_STATES, Job, State
+from saltern.master.runners import _digests
+from saltern.master.runners._search_terms import fragments_of, terms_of, unmatched
+from saltern.messages.jobs import OPEN_STATES, UNSUCCESSFUL_STATES, Job, State
+from saltern.schedule.convergence import is_dry_run
 from saltern.store.jobs import JobRecord, JobStore
 
-_OUTCOMES = {
-    "failed": frozenset({"failed", "killed", "interrupted", "expired", "unreachable", "lost"}),
-    "open": OPEN_STATES,
-}
+_OUTCOMES = {"failed": UNSUCCESSFUL_STATES, "open": OPEN_STATES}
 _LONGEST_LINE = 500
 
 
@@ -29,30 +29,37 @@ class Search(Struct, frozen=True):
     outcome: str | None = None
     function: str | None = None
     schedule: str | None = None
+    hosts: str = ""
 
 
 def find(jobs: JobStore, search: Search, before: str | None) -> Iterator[dict[str, Any]]:
-    words = search.text.lower().split()
+    terms, hosts = terms_of(search.text), "".join(terms_of(search.hosts))
     wanted = _OUTCOMES[search.outcome] if search.outcome else frozenset()
-    fragments = _fragments(f"{search.text} {search.schedule or ''}")
-    for jid in jobs.search(before, search.function, search.minion, wanted, fragments):
+    fragments = fragments_of(f"{search.text} {search.schedule or ''}")
+    for jid in jobs.search(before, search.function, search.minion, wanted, fragments, hosts):
         record = jobs.job(jid)
         if not record or search.schedule not in (None, record.job.schedule):
             continue
-        if words and not all(map(_searchable_text(record.job).__contains__, words)):
+        if not fnmatchcase(record.job.function, search.function or "*"):
             continue
-        states: dict[str, State]
-        if search.minion:
-            result = jobs.result(jid, search.minion)
-            states = {search.minion: result.state} if result and result.state != "unmatched" else {}
-        else:
-            states = jobs.states(jid)
-        if (states or not search.minion) and (not wanted or wanted & set(states.values())):
-            yield headline(record, states)
+        states = _states(jobs, jid, search.minion, hosts)
+        if ((search.minion or hosts) and not states) or (
+            wanted and not wanted & set(states.values())
+        ):
+            continue
+        if _holds(jobs, record.job, states, terms):
+            found = headline(jobs, record, states)
+            if search.minion and (result := jobs.result(jid, search.minion)):
+                found["result"] = _digests.line_of(result, record.job.function)
+            yield found
 
 
-def headline(record: JobRecord, states: Mapping[str, str]) -> dict[str, Any]:
+def headline(jobs: JobStore, record: JobRecord, states: Mapping[str, State]) -> dict[str, Any]:
     job = record.job
+    shown: Iterable[str] = states.values()
+    if job.function in _digests.SIGNALS:
+        results = filter(None, (jobs.result(job.jid, minion) for minion in states))
+        shown = (_digests.shown_state(result, job.function) for result in results)
     return {
         "jid": job.jid,
         "function": job.function,
@@ -61,20 +68,34 @@ def headline(record: JobRecord, states: Mapping[str, str]) -> dict[str, Any]:
         "target_type": job.target_type,
         "user": job.user,
         "schedule": job.schedule,
+        "dry_run": is_dry_run(job),
         "created": record.created,
-        "counts": dict(Counter(states.values())),
+        "counts": dict(Counter(shown)),
     }
 
 
-def _fragments(text: str) -> list[bytes]:
-    """The parts of a search that a packed record must hold. Numbers and constants are not text."""
-    runs = re.findall(r"(?<![\\0-9a-z])[a-z][a-z0-9_.-]*|[0-9]{20}", text.lower())
-    return [run.encode() for run in runs if len(run) > 2 and run not in "true false none null"]
+def _states(jobs: JobStore, jid: str, minion: str | None, hosts: str) -> dict[str, State]:
+    states: dict[str, State]
+    if minion:
+        result = jobs.result(jid, minion)
+        states = {minion: result.state} if result and result.state != "unmatched" else {}
+    else:
+        states = jobs.states(jid)
+    if hosts:
+        return {name: state for name, state in states.items() if fnmatchcase(name.lower(), hosts)}
+    return states
 
 
-def _searchable_text(job: Job) -> str:
-    parts = (job.jid, job.function, _arguments(job), _target(job), job.user, job.schedule)
-    return " ".join(parts).lower()
+def _holds(jobs: JobStore, job: Job, states: Mapping[str, State], terms: list[str]) -> bool:
+    """Whether each term is in the command, or in one of the errors."""
+    if terms:
+        command = f"{job.function} {_arguments(job)}"
+        terms = unmatched(terms, [job.jid, command, _target(job), job.user, job.schedule])
+    failed = (minion for minion, state in states.items() if state in UNSUCCESSFUL_STATES)
+    while terms and (minion := next(failed, None)):
+        if result := jobs.result(job.jid, minion):
+            terms = unmatched(terms, _digests.error_texts(result))
+    return not terms
 
 
 def _target(job: Job) -> str:

@@ -59,4 +59,4 @@ def attempts(jobs: JobStore, plan_id: str) -> Iterator[dict[str, Any]]:
             states = jobs.states(jid)
             results = filter(None, (jobs.result(jid, minion) for minion in states))
             ran = [each.minion for each in results if read_states(each.value) is not None]
-            yield headline(record, states) | {"hosts": ran}
+            yield headline(jobs, record, states) | {"hosts": ran}

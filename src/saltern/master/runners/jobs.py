@@ -163,11 +163,15 @@ def history(
     schedule: str | None = None,
     before: str | None = None,
     limit: int = 30,
+    hosts: str = "",
 ) -> list[dict[str, Any]]:
     """List a page of jobs, newest first, with how many of their targets are in each state.
 
-    text: words that must all occur in its id, function, arguments, target, user or schedule.
-    minion: jobs that went to it, counting its state alone.
+    text: words, globs and quoted phrases, in any letter case. Each must occur in the job's id,
+        function, arguments, target, user or schedule, or in one of its errors.
+    minion: jobs that went to it, counting its state alone and summing up its `result`.
+    hosts: jobs that went to a minion that fits this glob, in any letter case, counting those alone.
+    function: a glob.
     outcome: `failed` if a target ended without success, `open` if one has not ended.
     before: the last id of the previous page.
 
@@ -175,7 +179,7 @@ def history(
     """
     if outcome not in (None, "failed", "open"):
         raise ArgumentError(f"outcome is failed or open, not {outcome!r}")
-    search = _history.Search(text, minion, outcome, function, schedule)
+    search = _history.Search(text, minion, outcome, function, schedule, hosts)
     found = _history.find(ctx.shared(open_store).jobs, search, before)
     return list(islice(found, min(max(limit, 0), 2**31)))
 
@@ -187,7 +191,8 @@ def digest(ctx: Context, jid: str) -> dict[str, Any]:
     Example: salt-run jobs.digest 20260102030405060708_123456789
     """
     record, jobs = _record(ctx, jid), ctx.shared(open_store).jobs
-    return _history.headline(record, jobs.states(jid)) | _digests.digest(_results(ctx, jid))
+    summary = _digests.digest(_results(ctx, jid), record.job.function)
+    return _history.headline(jobs, record, jobs.states(jid)) | summary
 
 
 @runner("jobs.result", effect="reads")
@@ -215,7 +220,7 @@ def plan(ctx: Context, jid: str) -> dict[str, Any]:
         raise ArgumentError(f"The job {jid} is {record.job.function}, and not state.plan")
     found = _plans.gather(_results(ctx, jid))
     groups = within_limit(ctx, found.groups, len, "use jobs.result for one minion")
-    return _history.headline(record, jobs.states(jid)) | {
+    return _history.headline(jobs, record, jobs.states(jid)) | {
         "expires": found.expires,
         "groups": [{"hosts": found.groups[each]} | unpack_value(each) for each in groups],
         "no_plan": found.no_plan,

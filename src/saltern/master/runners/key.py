@@ -61,33 +61,43 @@ def glob_match(ctx: Context, match: Any) -> Listing:
 
 @runner("key.accept", "key.accept_dict", effect="writes", outputter="key")
 def accept(
-    ctx: Context, match: Any, include_rejected: bool = False, include_denied: bool = False
+    ctx: Context,
+    match: Any,
+    include_rejected: bool = False,
+    include_denied: bool = False,
+    finger: Any = None,
 ) -> Listing:
     """Accept pending keys, and list those that changed. `match` is globs, or a listing.
 
+    finger: only the keys with one of these fingerprints. `key.reject` and `key.delete` take it too.
+
     Example: salt-run key.accept web7
     """
-    return _change(ctx, "accept", match, rejected=include_rejected, denied=include_denied)
+    return _change(ctx, "accept", match, finger, rejected=include_rejected, denied=include_denied)
 
 
 @runner("key.reject", "key.reject_dict", effect="writes", outputter="key")
 def reject(
-    ctx: Context, match: Any, include_accepted: bool = False, include_denied: bool = False
+    ctx: Context,
+    match: Any,
+    include_accepted: bool = False,
+    include_denied: bool = False,
+    finger: Any = None,
 ) -> Listing:
     """Reject pending keys, and list those that changed. `match` is globs, or a listing.
 
     Example: salt-run key.reject 'guest*'
     """
-    return _change(ctx, "reject", match, accepted=include_accepted, denied=include_denied)
+    return _change(ctx, "reject", match, finger, accepted=include_accepted, denied=include_denied)
 
 
 @runner("key.delete", "key.delete_dict", effect="writes", outputter="key")
-def delete(ctx: Context, match: Any) -> Listing:
+def delete(ctx: Context, match: Any, finger: Any = None) -> Listing:
     """Delete keys, which cuts their minions off, and list them. `match` is globs, or a listing.
 
     Example: salt-run key.delete web7
     """
-    return _change(ctx, "delete", match)
+    return _change(ctx, "delete", match, finger)
 
 
 @runner("key.finger", effect="reads", outputter="key")
@@ -163,12 +173,18 @@ def _as_pem(ctx: Context, pair: KeyPair) -> dict[str, str]:
     return {"priv": private, "pub": to_pem(pair.public)}
 
 
-def _change(ctx: Context, verb: str, match: Any, **include: bool) -> Listing:
+def _change(ctx: Context, verb: str, match: Any, finger: Any, **include: bool) -> Listing:
     store = ctx.shared(_open)
     also: list[Standing] = [each for each in SECTIONS if include.get(each)]
-    records = keys.candidates(store, verb, _globs(match), also)
+    prints = None if finger is None else set(_names(finger))
+
+    def has_print(record: KeyRecord) -> bool:
+        return prints is None or not prints.isdisjoint(map(fingerprint, record.keys))
+
+    records = keys.candidates(store, verb, _globs(match), also, has_print)
     if isinstance(match, dict):  # a listing names exact ids, each under the standing it means
-        records = [r for r in records if r.id in _names(match.get(SECTIONS[r.standing]))]
+        ids = {standing: set(_names(match.get(name))) for standing, name in SECTIONS.items()}
+        records = [record for record in records if record.id in ids[record.standing]]
     keys.apply(store, verb, records)
     if records:
         tell_master(ctx)

@@ -99,31 +99,44 @@ def explain(
 
 
 @runner("pillar.approve", effect="writes")
-def approve(ctx: Context, tgt: Any, tgt_type: str = "glob", test: bool = False) -> dict[str, Any]:
+def approve(
+    ctx: Context, tgt: Any, tgt_type: str = "glob", test: bool = False, expect: Any = None
+) -> dict[str, Any]:
     """Approve the changed grains that would add a secret to these minions' pillar, and refresh it.
 
     So too for those that the mine's `allow_tgt` or a signing policy has refused. It gives each
     minion's changes. With `test`, it only shows them.
 
+    expect: what a run with `test` gave. If the changes are now others, nothing is approved.
+
     Example: salt-run pillar.approve 'db*'
     """
-    store, shown = ctx.shared(open_store), {}
-    if not (members := minions(ctx, tgt, tgt_type)):
+    store = ctx.shared(open_store)
+    if not (names := [member.id for member in minions(ctx, tgt, tgt_type)]):
         raise ArgumentError(f"No minion matches '{tgt}'")
-    for minion in (member.id for member in members):
-        refusal = load_refusal(store.minions, minion)
-        if refusal and not refusal.claim:
-            shown[minion], ctx.retcode = f"It is behind a syndic. {refusal.problem}", 1
-        elif (changes := _approve(store.minions, minion, refusal, test)) is not None:
-            shown[minion] = changes
+    if expect is not None:
+        store.db.begin()  # so that no other claim comes between the comparison and the approval
+        if _approve_all(store.minions, names, test=True) != expect:
+            store.db.commit()
+            raise ArgumentError("The changes are no longer those that were shown")
+    shown = _approve_all(store.minions, names, test)
+    store.db.commit()
     ids = [minion for minion in shown if not isinstance(shown[minion], str)]
+    ctx.retcode = int(len(ids) < len(shown))
     if ids and not test:
-        store.db.commit()
-        list(
-            publish(
-                ctx, job_for(ids, "list", "saltutil.refresh_pillar", [], {"wait": True}), Pace()
-            )
-        )
+        refresh = job_for(ids, "list", "saltutil.refresh_pillar", [], {"wait": True})
+        list(publish(ctx, refresh, Pace()))
+    return shown
+
+
+def _approve_all(facts: MinionStore, names: list[str], test: bool) -> dict[str, Any]:
+    shown = {}
+    for minion in names:
+        refusal = load_refusal(facts, minion)
+        if refusal and not refusal.claim:
+            shown[minion] = f"It is behind a syndic. {refusal.problem}"
+        elif (changes := _approve(facts, minion, refusal, test)) is not None:
+            shown[minion] = changes
     return shown
 
 

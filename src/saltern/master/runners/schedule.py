@@ -56,6 +56,7 @@ def list_(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, Any
                 "last": _shown(standing.verdict),
                 "skipped_since": _shown(standing.skipped),
                 "last_success": utc(standing.last_success),
+                "last_missed": _shown(standing.missed),
             }
             for name, standing in known.report.schedules.items()
         }
@@ -89,6 +90,7 @@ def _shown(record: Record | None) -> dict[str, Any] | None:
     if record is None:
         return None
     details = {"cause": record.cause, "jid": record.jid, "count": record.count > 1 and record.count}
+    details["until"] = utc(record.last)
     return {"due": utc(record.at), "outcome": record.outcome} | {
         key: value for key, value in details.items() if value
     }

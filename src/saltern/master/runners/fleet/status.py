@@ -57,7 +57,7 @@ def status(
     """
     contacts = summaries(ctx, health.SSH_CONTACT, SshContact)
     members, over_ssh = _members(ctx, tgt, tgt_type, contacts)
-    now = time.time()
+    now, facts = time.time(), ctx.shared(open_store).minions
     highstate = summaries(ctx, health.HIGHSTATE, Highstate).get
     schedules = summaries(ctx, health.SCHEDULES, KnownSchedules).get
     device = summaries(ctx, health.DEVICE, Device).get
@@ -73,6 +73,8 @@ def status(
         host.lacks_highstate = name in unconverged
         host.contact = contacts[name] if name in over_ssh else None
         hosts[name] = _describe(host, now, max_age)
+        if isinstance(facts, VisibleFacts) and (hidden := facts.hidden_of(name)):
+            hosts[name]["hidden"] = hidden
     pins = {name: pin for name, pin in summaries(ctx, PIN, Pin).items() if name in hosts}
     ended = ctx.shared(open_store).rollouts.ended()
     for name, pin in pins.items():
@@ -89,8 +91,7 @@ def status(
     summary = {"minions": len(hosts), "unwell": len(with_problems), **dict(sorted(kinds.items()))}
     summary |= {"pinned": len(pins)} if pins else {}
     answer = {"minions": with_problems if unwell else hosts, "summary": summary}
-    is_limited = isinstance(ctx.shared(open_store).minions, VisibleFacts)
-    if not is_limited and (remotes := git_problems(ctx.config)):
+    if not isinstance(facts, VisibleFacts) and (remotes := git_problems(ctx.config)):
         answer["git_remotes"] = remotes
     return answer
 

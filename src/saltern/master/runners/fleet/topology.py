@@ -14,6 +14,7 @@ def topology(ctx: Context) -> dict[str, Any]:
     """Show the syndics and minions below this master, with each link's state, latency and version.
 
     A node with several paths appears once, on its best. `round_trip_ms` is that of its own link.
+    A syndic whose link is down has a `cause`.
 
     Example: salt-run fleet.topology
     """
@@ -35,4 +36,6 @@ def build_tree(members: list[Member]) -> dict[str, Any]:
             version=member.version,
             round_trip_ms=latency,
         )
+        if member.cause and not member.connected:
+            entry["cause"] = member.cause
     return top

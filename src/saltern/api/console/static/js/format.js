@@ -31,7 +31,16 @@ setInterval(() => {
   for (const each of document.querySelectorAll("time[data-relative]")) {
     each.textContent = distance(new Date(each.dateTime));
   }
-}, 5000);
+}, 2000);
+
+/** What one host made of a job, from its line in a digest. */
+export function gist(target) {
+  if (!target.states) return target.note;
+  const parts = [[target.failed, "failed"], [target.pending, "would change"], [target.changed, "changed"]];
+  const said = parts.filter(([count]) => count).map(([count, word]) => `${number(count)} ${word}`);
+  const warned = target.warned ? `, ${number(target.warned)} with warnings` : "";
+  return `${plural(target.states, "state")}: ${said.join(", ") || "no changes"}${warned}`;
+}
 
 /** Any value as indented text, much as `salt` prints it. */
 export function outline(value) {
@@ -54,3 +63,6 @@ export function link(page, parameters = {}) {
   const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
   return `#/${page}${query.size ? `?${query}` : ""}`;
 }
+
+/** A job's page, with this host's result open. */
+export const jobLink = (id, host) => link("job", { id, host });

@@ -18,7 +18,7 @@ export function hostGrid(hosts, mostTiles, area = 150_000) {
 
 const tiles = (ids, tone) =>
   h("div.tiles", ids.map((id) =>
-    h(`a.tile.${tone}`, { href: link("host", { id }), title: id }, mark(tone), h("span.clip", id))));
+    h(`a.tile.${tone}`, { href: link("host", { id }) }, mark(tone), h("span.name", id))));
 
 function cells(ids, tone, health, area) {
   const pitch = Math.max(SMALLEST, Math.min(LARGEST, Math.floor(Math.sqrt(area / ids.length))));

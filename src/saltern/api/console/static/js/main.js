@@ -1,5 +1,7 @@
 // The frame around the pages, and which page an address means.
-import { logIn, logOut, session, standing } from "./api.js";
+import { beginLogout, finishLogout, limitsNote, onLogoutElsewhere } from "./account.js";
+import { address, ownDrafts } from "./address.js";
+import { actAs, dropReads, logIn, session, standing } from "./api.js";
 import { fill, h } from "./dom.js";
 import { link } from "./format.js";
 import events from "./pages/events.js";
@@ -12,9 +14,10 @@ import overview from "./pages/overview.js";
 import run from "./pages/run.js";
 import schedules from "./pages/schedules.js";
 import topology from "./pages/topology.js";
+import { pulse } from "./pulse.js";
 import { themePicker } from "./theme.js";
 import { failure } from "./watch.js";
-import { blank, brand, button, notice } from "./widgets.js";
+import { blank, brand, button, closeDialogs } from "./widgets.js";
 
 // Those with no `under` are in the menu.
 const PAGES = new Map([
@@ -35,36 +38,46 @@ const MISSING = {
 
 const main = h("main.stack", { tabindex: -1 });
 const menu = h("nav", { "aria-label": "Pages" });
-let visit = new AbortController();
+let [stay, visit] = [new AbortController(), new AbortController()]; // of a login, and of a page
+let limits;
 
-function address() {
-  const { pathname, searchParams } = new URL(`console:/${location.hash.replace(/^#\/*/, "")}`);
-  return { name: pathname.slice(1), query: Object.fromEntries(searchParams) };
+function leavePage() {
+  visit.abort();
+  dropReads();
+  closeDialogs();
+  main.replaceChildren();
 }
 
 function showPage() {
   const { name, query } = address();
   const page = PAGES.get(name) ?? MISSING;
-  visit.abort();
+  leavePage();
   visit = new AbortController();
   document.title = `${query.id ?? page.title} · Saltern`;
   fill(menu, [...PAGES].filter(([, each]) => !("under" in each)).map(([key, { title }]) =>
     h("a", { href: link(key), "aria-current": key === (page.under ?? name) && "page" }, title)));
-  main.replaceChildren();
-  fill(main, page.draw({ query, signal: visit.signal }));
+  fill(main, limits, page.draw({ query, signal: visit.signal }));
+  limits.load();
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 
-function showShell({ user }) {
-  const leave = () => logOut().then(() => start(), (error) => main.prepend(notice("bad", error.message)));
+function showShell(current) {
+  actAs(current);
+  ownDrafts(current);
+  limits = limitsNote();
   fill(document.body,
     h("button.skip", { onclick: () => main.focus() }, "Skip to the content"),
     h("div.shell",
       h("aside.side", h("div", brand(), menu,
-        h("div.account", h("span.clip.muted", "Logged in as ", h("strong", user)), themePicker(), button("Log out", leave)))),
-      main));
+        h("div.account", h("span.name.muted", "Logged in as ", h("strong", current.user)), themePicker(), button("Log out", logOut)))),
+      h("div", pulse(stay.signal, current), main)));
   showPage();
+}
+
+function logOut() {
+  beginLogout();
+  start();
 }
 
 /** A one-time login comes in the fragment, which reaches no server's log. */
@@ -76,18 +89,24 @@ async function redeemTicket() {
     .then(() => null, () => "That one-time login has been used, or has expired.");
 }
 
+/** Clear the page, and then show the login or whichever session the cookie holds. */
 async function start(message) {
-  visit.abort();
-  main.replaceChildren();
+  stay.abort();
+  const { signal } = (stay = new AbortController());
+  leavePage();
+  document.title = "Saltern";
+  fill(document.body, h("main", h("p.loading", { role: "status" }, "Loading…")));
   try {
+    const warning = await finishLogout();
     const refusal = await redeemTicket();
     const { session: current, eauth } = await standing();
+    if (signal.aborted) return;
     if (current) return showShell(current);
     document.title = "Log in · Saltern";
-    fill(document.body, login(eauth, refusal ?? message, () => start("The browser did not keep the session's cookie.")));
+    fill(document.body, login(eauth, warning ?? refusal ?? message, () => start("The browser did not keep the session's cookie.")));
     document.querySelector("input")?.focus();
   } catch (error) {
-    fill(document.body, h("main", failure(error, () => start())));
+    if (!signal.aborted) fill(document.body, h("main", failure(error, () => start()), h("div.more", button("Log out", logOut))));
   }
 }
 
@@ -97,11 +116,12 @@ addEventListener("hashchange", () => {
 });
 addEventListener("keydown", (event) => {
   const search = main.querySelector("input[type=search]");
-  if (event.key !== "/" || !search || event.target.matches("input, select")) return;
+  if (event.key !== "/" || !search || event.target.matches("input:not([type=checkbox]), select, textarea, dialog *")) return;
   event.preventDefault();
   search.focus();
 });
 session.addEventListener("ended", () => {
   if (!visit.signal.aborted) start("Your session has ended. Log in to carry on.");
 });
+onLogoutElsewhere(() => start());
 start();

@@ -16,13 +16,13 @@ export const SHAPES = {
 };
 
 /** A host's health, the worst first. */
-export const HEALTH = { failing: "bad", offline: "away", warning: "warn", healthy: "good" };
+export const HEALTH = { failing: "bad", offline: "away", warning: "warn", unchecked: "idle", healthy: "good" };
 
 /** The states of a job's target, the worst first. */
 export const STATES = {
   failed: "bad", killed: "bad", interrupted: "bad", lost: "warn", unknown: "warn",
   running: "busy", sent: "busy", queued: "busy", expired: "away", unreachable: "away",
-  succeeded: "good",
+  no_such_job: "warn", succeeded: "good",
 };
 
 export function mark(tone) {
@@ -45,4 +45,4 @@ export const occurring = (counts) => Object.keys(STATES).filter((state) => count
 
 export const tally = (counts) =>
   h("span.badges", occurring(counts).map((state) =>
-    badge(STATES[state], `${number(counts[state])} ${state}`)));
+    badge(STATES[state], `${number(counts[state])} ${state.replaceAll("_", " ")}`)));

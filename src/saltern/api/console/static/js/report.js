@@ -1,10 +1,12 @@
 // A job's results, filling in as its targets answer.
+import { remember } from "./address.js";
 import { get } from "./api.js";
 import { causeItem } from "./causes.js";
 import { fill, h } from "./dom.js";
-import { duration, number, plural } from "./format.js";
-import { STATES, occurring, stateBadge, tally } from "./marks.js";
+import { duration, gist, plural } from "./format.js";
+import { STATES, mark, occurring, stateBadge, tally } from "./marks.js";
 import { resultView } from "./result.js";
+import { stopper } from "./stop.js";
 import { failure, watch } from "./watch.js";
 import { blank, card, hostLink, paged, searchBox } from "./widgets.js";
 
@@ -15,10 +17,12 @@ export const isUnderWay = ({ counts }) => Boolean(counts.sent || counts.running)
 /** A quiet, queued or lost target may still answer, though not soon. */
 const pace = (job) => (isUnderWay(job) ? 1 : job.counts.unknown || job.counts.queued || job.counts.lost ? 10 : Infinity);
 
-/** `onNews` hears of the job each time that it changes. */
-export function jobReport(signal, jid, onNews) {
-  const [progress, list, aside] = [h("div.card.pad.stack"), h("div"), h("div.stack")];
-  const filter = searchBox("Find a host", { oninput: drawTargets });
+/** `onNews` hears of the job each time that it changes. `query` may name a `host` to open, and one to `find`. */
+export function jobReport(signal, jid, onNews, query) {
+  const [summary, bar, list, aside] = [h("div.heading.grow", { role: "status" }), h("div.bar"), h("div"), h("div.stack")];
+  const stop = stopper(() => report.refresh());
+  const progress = h("div.card.pad.stack", h("div.row", summary, stop.control), bar, stop.status);
+  const filter = searchBox("Find a host", { value: query?.find, oninput });
   const body = h("div", card("Results", list, filter), aside);
   const page = h("div.stack", progress, body);
   const [extent, causesExtent] = [{ count: 50 }, { count: 5 }];
@@ -27,22 +31,29 @@ export function jobReport(signal, jid, onNews) {
 
   function row([id, target]) {
     if (rows.get(id)?.state !== target.state) {
-      rows.set(id, { state: target.state, element: targetRow(jid, id, target, rows.get(id)?.element.open) });
+      const isOpen = rows.get(id)?.element.open ?? id === query?.host;
+      rows.set(id, { state: target.state, element: targetRow(jid, id, target, isOpen) });
     }
     return rows.get(id).element;
   }
 
   /** Once the job has ended, open its worst state run, unless the reader has chosen another. */
   function openFirst(targets) {
-    if (hasEnded || isUnderWay(job)) return;
+    if (hasEnded || query?.host || isUnderWay(job)) return;
     hasEnded = true;
     const [id] = targets.find(([, target]) => target.states || !target.note) ?? [];
     if (rows.has(id) && !list.querySelector("details[open]")) rows.get(id).element.open = true;
   }
 
+  function oninput() {
+    if (query) remember({ find: filter.value });
+    drawTargets();
+  }
+
   function drawTargets() {
     const text = filter.value.trim().toLowerCase();
-    const rank = ([, target]) => 2 * RANK.indexOf(target.state) + !(target.changed || target.pending);
+    const rank = ([id, target]) =>
+      (id === query?.host ? -1 : 2 * RANK.indexOf(target.state) + !(target.changed || target.pending || target.warned));
     const targets = Object.entries(job.targets).filter(([id]) => id.toLowerCase().includes(text));
     targets.sort((one, other) => rank(one) - rank(other));
     fill(list, targets.length ? paged(targets, extent, (some) => some.map(row)) : blank("idle", "No host fits"));
@@ -51,11 +62,10 @@ export function jobReport(signal, jid, onNews) {
 
   function draw(latest) {
     job = latest;
-    fill(progress,
-      h("div.heading", { role: "status" }, tally(job.counts),
-        h("span.muted", `${plural(Object.keys(job.targets).length, "host")}${isUnderWay(job) ? ", updating live" : ""}`)),
-      h("div.bar", occurring(job.counts).map((state) =>
-        h(`span.${STATES[state]}`, { style: { flexGrow: job.counts[state] } }))));
+    fill(summary, tally(job.counts),
+      h("span.muted", `${plural(Object.keys(job.targets).length, "host")}${isUnderWay(job) ? ", updating live" : ""}`));
+    fill(bar, occurring(job.counts).map((state) => h(`span.${STATES[state]}`, { style: { flexGrow: job.counts[state] } })));
+    stop.update(job);
     drawTargets();
     fill(aside,
       job.causes.length > 0 && card("Failures by cause", paged(job.causes, causesExtent, (some) =>
@@ -66,7 +76,8 @@ export function jobReport(signal, jid, onNews) {
     return page;
   }
 
-  return watch(signal, () => get("job", { id: jid }), draw, pace);
+  const report = watch(signal, () => get("job", { id: jid }), draw, pace);
+  return report;
 }
 
 function targetRow(jid, id, target, open) {
@@ -87,22 +98,15 @@ function targetRow(jid, id, target, open) {
   }
 
   const details = h("details.target", { open, ontoggle: load },
-    h("summary", { "data-key": id }, stateBadge(target.state), h("strong.clip", id),
-      h("span.grow.clip.muted", gist(target)),
+    h("summary", { "data-key": id }, stateBadge(target.state), h("strong.name", id),
+      h("span.grow.clamp.muted", target.warned && [mark("warn"), " "], gist(target)),
       h("span.muted", "seconds" in target && duration(target.seconds))),
     content);
   return details;
 }
 
-function gist(target) {
-  if (!target.states) return target.note;
-  const parts = [[target.failed, "failed"], [target.pending, "would change"], [target.changed, "changed"]];
-  const said = parts.filter(([count]) => count).map(([count, word]) => `${number(count)} ${word}`);
-  return `${plural(target.states, "state")}: ${said.join(", ") || "no changes"}`;
-}
-
 const slowest = (states) =>
   h("ol.pad.stack", states.map(({ id, seconds, minion }) => h("li.slow",
-    h("span.clip", id, h("span.muted", ` on ${minion}`)),
+    h("span.name", id, h("span.muted", ` on ${minion}`)),
     duration(seconds),
     h("div.bar", h("span.busy", { style: { width: `${(100 * seconds) / states[0].seconds}%` } })))));

@@ -13,7 +13,7 @@ const VERDICTS = {
 
 export function resultView({ states, value }) {
   if (!states) return output(outline(value));
-  const notable = states.filter((state) => state.verdict !== "unchanged");
+  const notable = states.filter((state) => state.verdict !== "unchanged" || state.warnings.length);
   const quiet = states.length - notable.length;
   const box = h("div.stack");
   const show = (all) => fill(box,
@@ -30,6 +30,7 @@ function stateView(state) {
     h("div.row", badge(tone, word), h("strong", state.id), h("code.muted", state.function),
       h("span.muted", duration(state.seconds))),
     state.comment && h("pre.muted", state.comment),
+    state.warnings.map((text) => h("div.warning", badge("warn", "Warning"), h("pre", text))),
     diff !== undefined && diffView(outline(diff)),
     isFilled(rest) && output(outline(rest)));
 }

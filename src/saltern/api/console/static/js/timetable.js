@@ -5,7 +5,7 @@ import { recentRuns } from "./history.js";
 import { badge } from "./marks.js";
 import { paged, table } from "./widgets.js";
 
-const STANDINGS = { failing: "bad", overdue: "warn", well: "good", disabled: "idle" };
+const STANDINGS = { failing: "bad", missed: "warn", overdue: "warn", skipped: "warn", running: "busy", well: "good", disabled: "idle" };
 
 /** A function that draws a list of schedules: the fleet's or, with `minion`, one host's. */
 export function timetable(minion) {
@@ -25,8 +25,8 @@ export function timetable(minion) {
       badge(tone, minion ? sentence(name) : `${number(schedule[name])} ${name}`)));
 
   const row = (schedule) => [
-    h("a.clip", { href: link("jobs", { schedule: schedule.name, minion }) }, schedule.name),
-    h("code", schedule.function),
+    h("a.name", { href: link("jobs", { schedule: schedule.name, minion }) }, schedule.name),
+    h("code.name", schedule.function),
     standing(schedule),
     runs(schedule),
     moment(schedule.next_due),

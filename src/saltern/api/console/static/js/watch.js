@@ -3,6 +3,8 @@ import { fill, h } from "./dom.js";
 import { moment } from "./format.js";
 import { blank, button, notice } from "./widgets.js";
 
+const LATE_MS = 10_000;
+
 export function failure(error, retry) {
   if (error.status === 403) return blank("idle", "Your account may not see this", error.message);
   if (error.status === 404) return blank("idle", "Not found", error.message);
@@ -17,7 +19,7 @@ export function failure(error, retry) {
 export function watch(signal, load, draw, seconds = 5) {
   const warning = h("div.stack");
   const content = h("div.stack", h("p.loading", { role: "status" }, "Loading…"));
-  let timer, shown, loadedAt, turn = 0;
+  let timer, shown, loadedAt, isLoading, isWantedAgain;
 
   function show(data) {
     const text = JSON.stringify(data);
@@ -31,20 +33,29 @@ export function watch(signal, load, draw, seconds = 5) {
 
   function complain(error) {
     if (shown === undefined) fill(content, h("div.card", failure(error, refresh)));
-    else fill(warning, notice("bad", h("strong", "Out of date. "), "This is from ", moment(loadedAt), ". ", error.message));
+    else warnOfAge(error.message);
   }
+
+  const warnOfAge = (why) =>
+    fill(warning, notice("bad", h("strong", "Out of date. "), "This is from ", moment(loadedAt), ". ", why));
 
   async function refresh() {
     clearTimeout(timer);
-    const [mine, began] = [++turn, performance.now()];
+    isWantedAgain = isLoading;
+    if (isLoading || signal.aborted) return;
+    isLoading = true;
+    const began = performance.now();
+    const late = setTimeout(() => loadedAt && warnOfAge("The master has not answered since."), LATE_MS);
     const { data, error } = await load().then((data) => ({ data }), (error) => ({ error }));
-    if (signal.aborted || mine !== turn) return;
+    clearTimeout(late);
+    isLoading = false;
+    if (signal.aborted) return;
     if (error) complain(error);
     else show(data);
     if (error?.status === 403 || error?.status === 404) return;
-    const wait = error ? 5 : typeof seconds === "function" ? seconds(data) : seconds;
+    const wait = isWantedAgain ? 0 : error ? 5 : typeof seconds === "function" ? seconds(data) : seconds;
     // A slow answer means a large fleet or a busy master, so ask less often.
-    const pause = Math.max(wait * 1000, Math.min(5 * (performance.now() - began), 30000));
+    const pause = wait && Math.max(wait * 1000, Math.min(5 * (performance.now() - began), 15_000));
     if (wait < Infinity) timer = setTimeout(refreshIfSeen, pause);
   }
 

@@ -25,13 +25,21 @@ export const hostLink = (id) => h("a", { href: link("host", { id }) }, id);
 export const searchBox = (label, attributes) =>
   h("input", { type: "search", placeholder: label, "aria-label": label, ...attributes });
 
+/** `options` is a list of values, or a mapping from each value to its text. */
+export function choice(attributes, options, chosen) {
+  const pairs = Array.isArray(options) ? options.map((value) => [value, value]) : Object.entries(options);
+  return h("select", attributes, pairs.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+}
+
 export const facts = (pairs) =>
   h("dl.facts", pairs.filter(Boolean).map(([name, value]) => [h("dt", name), h("dd", value)]));
 
+/** On a phone each row is a block, in which a cell is labelled with its title. */
 export const table = (titles, rows) =>
   h("div.scroll", h("table",
     h("thead", h("tr", titles.map((title) => h("th", { scope: "col" }, title)))),
-    h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell)))))));
+    h("tbody", rows.map((cells) => h("tr", cells.map((cell, column) =>
+      h("td", { "data-title": column > 0 && typeof titles[column] === "string" && titles[column] }, cell)))))));
 
 /** A few hosts, and a button for more. */
 export function hostLinks(ids, most = 5) {
@@ -56,6 +64,11 @@ export function paged(items, extent, draw) {
     show();
   }
   return show();
+}
+
+/** Decline every open question, since it is about a page that is being left. */
+export function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
 
 /** Ask before acting. Escape and Enter both decline, until the focus is moved. */

@@ -11,11 +11,11 @@ export default function schedules({ signal }) {
     h("div.card", schedules.length
       ? drawTable(schedules)
       : blank("idle", "Nothing is scheduled", "Schedules from pillar, config and schedule.present appear once a minion reports them.")),
-    causes.length > 0 && card("Failures by cause",
+    causes.length > 0 && card("Failed, missed and skipped runs",
       paged(causes, extent, (some) => some.map((each) => causeItem(problemBadge(each), each)))),
   ];
   return [
     heading("Schedules", "As each host last reported them."),
-    watch(signal, () => get("schedules"), draw, 15),
+    watch(signal, () => get("schedules"), draw, 10),
   ];
 }

@@ -9,9 +9,9 @@ import { blank, heading } from "../widgets.js";
 const GRID_AREA = 25_000; // small, since this page is about the links
 
 export default function topology({ signal }) {
-  const draw = (top) => h("div.card.scroll", children(top).length
+  const draw = (top) => h("div.card.scroll", { tabindex: 0, role: "group", "aria-label": "Links" }, children(top).length
     ? h("div.pad", branch(top, h("div.node.root",
-      h("small", "Master"), h("strong.clip", location.hostname), h("small", `Saltern ${top.version}`))))
+      h("small", "Master"), h("strong.name", location.hostname), h("small", `Saltern ${top.version}`))))
     : blank("idle", "Nothing is below this master", "Syndics, minions and devices appear once their keys are accepted."));
   return [
     heading("Topology", "How this master reaches each host. A dashed line is a link that is down."),
@@ -40,7 +40,8 @@ function syndic(site) {
   const latency = site.round_trip_ms === null ? "" : `, ${site.round_trip_ms} ms`;
   return h(site.connected ? "li" : "li.cut", branch(site, h("div.node",
     h("small", "Syndic"),
-    h("strong.clip", { title: site.id }, site.id),
+    h("strong.name", site.id),
     site.connected ? badge("good", `Linked${latency}`) : badge("bad", "Link down"),
-    h("small", site.connected ? `Saltern ${site.version}` : ["Lost ", moment(site.since)]))));
+    h("small", site.connected ? `Saltern ${site.version}` : ["Went down ", moment(site.since)]),
+    site.cause && h("small", site.cause))));
 }
