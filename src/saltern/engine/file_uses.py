@@ -1,11 +1,14 @@
 """Telling a master's snapshot which SLS or state is reading it."""
 
 from collections.abc import Hashable
+from typing import TYPE_CHECKING, cast
 
 from saltern.dialect.values import as_list
 from saltern.engine.graph import Node
 from saltern.registry import Context
-from saltern.tree.mirror import Mirror
+
+if TYPE_CHECKING:
+    from saltern.tree.mirror import Mirror
 
 
 def note_user(ctx: Context, user: Hashable) -> None:
@@ -23,6 +26,7 @@ def note_sources(ctx: Context, node: Node) -> None:
                 mirror.uses.note(node.chunk.saltenv or ctx.saltenv, source.removeprefix("salt://"))
 
 
-def mirror_of(ctx: Context) -> Mirror | None:
+def mirror_of(ctx: Context) -> "Mirror | None":
+    """Not by `isinstance`, so that a run without a master need not import it."""
     files = vars(ctx).get("files")
-    return files if isinstance(files, Mirror) else None
+    return cast("Mirror", files) if hasattr(type(files), "mark_good") else None

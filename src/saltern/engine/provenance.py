@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from saltern.engine.compiler import Program
 from saltern.engine.file_uses import mirror_of
@@ -11,8 +12,10 @@ from saltern.errors import TreeError
 from saltern.messages.codec import pack
 from saltern.messages.jobs import MOST_CHANGED_FILES, TreeUsed
 from saltern.registry import Context
-from saltern.tree.mirror import Mirror
-from saltern.tree.uses import Use
+
+if TYPE_CHECKING:
+    from saltern.tree.mirror import Mirror
+    from saltern.tree.uses import Use
 
 _SHORT = 12  # hex digits
 _ALWAYS_ACT = ("cmd", "event", "module", "test")  # so their changes are no sign of drift
@@ -51,7 +54,7 @@ class Provenance:
                 if self._succeeded and self.is_whole:
                     mirror.mark_good({saltenv for saltenv, _ in used}, pillar)
 
-    def _explain(self, tree: TreeUsed, mirror: Mirror, used: set[Use], pillar: bytes) -> None:
+    def _explain(self, tree: TreeUsed, mirror: "Mirror", used: "set[Use]", pillar: bytes) -> None:
         if (changed := mirror.changed_since_good(used)) is None:
             return
         own = changed
@@ -66,7 +69,7 @@ class Provenance:
         if tree.origin in ("tree", "other_files"):
             tree.files = self._ctx.secrets.redact(_names(own or changed)[:MOST_CHANGED_FILES])
 
-    def _used_by(self, mirror: Mirror, suspects: Program) -> Iterator[Use]:
+    def _used_by(self, mirror: "Mirror", suspects: Program) -> "Iterator[Use]":
         for node in suspects.sequence:
             chunk = node.chunk
             yield from mirror.uses.by_user.get((chunk.saltenv, chunk.sls), ())
@@ -81,7 +84,7 @@ def _has_corrected(node: Node, result: Result) -> bool:
     return bool(result["changes"]) and node.chunk.module not in _ALWAYS_ACT
 
 
-def _names(changed: set[Use]) -> list[str]:
+def _names(changed: "set[Use]") -> list[str]:
     """A folder is named only if none of its files is, as when one was removed."""
     folders = {use for use in changed if use[1].endswith("/")}
     told = {
