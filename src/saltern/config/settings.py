@@ -126,6 +126,8 @@ class Config(Struct, kw_only=True):
     jinja_trim_blocks: bool = False
     jinja_lstrip_blocks: bool = False
     allow_undefined: bool = False
+    render_reuse: bool = True
+    render_reuse_verify: bool = False
     gpg_keydir: str | None = None
     gpg_decrypt_must_succeed: bool = True
 

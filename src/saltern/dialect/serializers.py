@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from saltern.dialect.merging import copy_data
 from saltern.errors import ArgumentError, did_you_mean
 
 
@@ -64,7 +65,7 @@ def _read_json(text: str, **options: Any) -> Any:
 def _write_python(data: Any, **options: Any) -> str:
     import pprint
 
-    return pprint.pformat(data, **options)
+    return pprint.pformat(copy_data(data), **options)  # it sorts only real dicts
 
 
 def _read_python(text: str) -> Any:

@@ -23,7 +23,7 @@ class NotSimpleError(Exception):
 
 
 def read_simple(text: str) -> Any:
-    """Read a document that is JSON, or nested blocks of one-line scalars."""
+    """Read a document that is JSON, or nested blocks of one-line scalars and JSON."""
     if not text.replace("\n", "").isprintable():
         raise NotSimpleError
     if text.startswith("{"):
@@ -72,7 +72,8 @@ def _read_block(lines: list[Line], depth: int) -> Any:
         if not colon or key in mapping or word == "<<" or depth > _DEEPEST:
             raise NotSimpleError
         if rest:
-            mapping[key] = _read_scalar(rest.strip(" "))
+            rest = rest.strip(" ")
+            mapping[key] = (_read_json if rest.startswith(("{", "[")) else _read_scalar)(rest)
         elif lines and (lines[-1][0] + lines[-1][1].startswith("- ")) > indent:
             mapping[key] = _read_block(lines, depth + 1)
         else:

@@ -244,6 +244,16 @@ def modification_times(package: str, folder: str) -> list[float]:
         return [e.stat().st_mtime for e in entries if e.is_file()]
 
 
+def stamp(package: str) -> tuple[float, int] | None:
+    """What tells one installation of a package from another. It is not imported."""
+    if _pinned and (module := _pinned.find(package)):
+        return module.mtime, module.size
+    if not (spec := find_spec(package)) or not spec.origin:
+        return None
+    found = os.stat(spec.origin)
+    return found.st_mtime, found.st_size
+
+
 def _unnamed_file(folder: str) -> int:
     """As `tempfile` makes one, without the 2 MB that its imports would add to a minion."""
     path = os.path.join(folder, f".saltern-{os.urandom(8).hex()}")

@@ -30,6 +30,7 @@ LEVELS = {
 }
 
 _threshold = LEVELS["warning"]
+_emitted = 0
 _pending: "list[Sink] | None" = None
 _queued: "list[QueuedHandler]" = []
 _console: "QueuedHandler | None" = None  # a daemon's
@@ -74,7 +75,9 @@ class Log:
         exc_info: bool | BaseException = False,
         depth: int = 3,  # of the caller whose line the record names
     ) -> None:
+        global _emitted
         if level >= _threshold:
+            _emitted += 1
             activate().getLogger(self.name).log(
                 level, message, *args, exc_info=exc_info, stacklevel=depth
             )
@@ -119,6 +122,16 @@ def configure(sinks: list[Sink], granular: dict[str, str] | None = None) -> None
     _pending = sinks
     for name, level in (granular or {}).items():
         activate().getLogger(name).setLevel(LEVELS[level])
+
+
+def threshold() -> int:
+    """The lowest level that any destination takes."""
+    return _threshold
+
+
+def records_emitted() -> int:
+    """How many records of this process have reached that level."""
+    return _emitted
 
 
 def censor(hide: Callable[[str], str]) -> None:

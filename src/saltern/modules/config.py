@@ -11,6 +11,7 @@ from saltern.dialect.merging import merge as merge_data
 from saltern.errors import ArgumentError
 from saltern.host.accounts import user_name
 from saltern.registry import Context, execution
+from saltern.render.inputs import note_input
 
 _MISSING = object()
 _DEFAULTS = {
@@ -196,6 +197,7 @@ def _sources(
     """One at a time, so that a setting is found without fetching pillar."""
     if not omit_opts:
         if wants_user:  # only then, as it may cost a query to a directory server
+            note_input(ctx, "user")
             yield ctx.shared(implied_settings)
         yield ctx.opts
     if not omit_grains:

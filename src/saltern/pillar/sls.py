@@ -1,7 +1,7 @@
 """Pillar from a tree of SLS files: its top files, and the includes of what they name."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from saltern.errors import SalternError, TargetError, TimeLimitError
 from saltern.pillar.presence import top_file_name
 from saltern.pillar.rendering import Data, Rendering, SetupError
 from saltern.registry.services import Files
+from saltern.render.inputs import note_match
 from saltern.render.top import Rule, ThisMinion, Top, TopReader, expand_sls, overlay, top_path
 
 if TYPE_CHECKING:
@@ -75,7 +76,8 @@ class SlsTree:
             for rule in sorted(rules.values(), key=lambda rule: rule.order):
                 try:
                     with self.render.choosing() as self._rule_grains[id(rule)]:
-                        matches = rule.matches(minion, config.nodegroups)
+                        match = partial(rule.matches, minion, config.nodegroups)
+                        matches = note_match(self.render.ctx, rule.target, rule.matcher, match)
                     if matches:
                         for name in _names(rule):
                             self.render.check_name(name, rule.file)

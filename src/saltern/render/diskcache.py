@@ -4,8 +4,8 @@ An entry is named by the hash of its text, and begins with a checksum. It quotes
 its owner can read it. Every failure is a miss.
 """
 
-import hashlib
 import os
+from _blake2 import blake2b  # `hashlib` would load OpenSSL
 from contextlib import suppress
 
 MAX_BYTES = 128 << 20
@@ -59,9 +59,9 @@ class DiskCache:
                 os.unlink(path)
 
     def _locate(self, text: str) -> str:
-        digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=32)
+        digest = blake2b(text.encode(errors="surrogatepass"), digest_size=32)
         return f"{self._folder}/{digest.hexdigest()}"
 
 
 def _checksum(value: bytes) -> bytes:
-    return hashlib.blake2b(value, digest_size=_CHECKSUM_SIZE).digest()
+    return blake2b(value, digest_size=_CHECKSUM_SIZE).digest()

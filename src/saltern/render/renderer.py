@@ -85,7 +85,8 @@ class Renderer:
         return self._rendered.get((path, saltenv))
 
     def _source(self, text: str, file: str, saltenv: str, variables: dict[str, Any]) -> Source:
-        return Source(self.ctx, self.files, text.removeprefix("\ufeff"), file, saltenv, variables)
+        text = text.removeprefix("\ufeff")
+        return Source(self.ctx, self.files, text, file, saltenv, variables, self.pillar_tree)
 
     def _pipe(self, source: Source, default: str | None) -> Any:
         if not source.text.strip():

@@ -15,3 +15,4 @@ class Source(Struct, frozen=True):
     file: str
     saltenv: str
     variables: dict[str, Any]
+    is_pillar: bool = False

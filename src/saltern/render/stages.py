@@ -10,6 +10,7 @@ from saltern.render.hosts.text import host_text
 from saltern.render.inputs import Call, through_recorder
 from saltern.render.parsers import PARSERS
 from saltern.render.pipeline import RENDERERS, Stage
+from saltern.render.reuse.job import reuse_for
 from saltern.render.source import Source
 from saltern.secrecy.names import values_of
 
@@ -102,6 +103,8 @@ def _as_code(name: str, run: Callable[[], Any], source: Source, reads_pillar: bo
 
 def _parse(name: str, text: str, source: Source) -> Any:
     try:
+        if name == "yaml" and (reuse := reuse_for(source.ctx)):
+            return reuse.yaml(text, source) or {}
         return PARSERS[name](text, source.file) or {}
     except SourceError as error:
         if text != source.text:

@@ -8,7 +8,7 @@ from saltern.engine.lock import HostLock
 from saltern.registry import Context, execution
 
 # Not the ledger, running jobs' files, locks, backups or synced code: those are not copies.
-_CACHES = ("tree", "files", "localfiles", "extrn_files", "templates")
+_CACHES = ("tree", "files", "localfiles", "extrn_files", "templates", "renders")
 
 
 @execution("saltutil.clear_cache", effect="writes", on="minion")

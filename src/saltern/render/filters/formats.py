@@ -9,6 +9,7 @@ from jinja2 import StrictUndefined
 from jinja2.environment import TemplateModule
 
 from saltern.dialect import yaml as dialect
+from saltern.dialect.merging import copy_data
 from saltern.errors import ArgumentError, RenderError, YamlError, excerpt
 
 
@@ -95,7 +96,7 @@ def yaml_encode(value: Any) -> str:
 def python(value: Any) -> str:
     import pprint
 
-    return pprint.pformat(value).strip()
+    return pprint.pformat(copy_data(value)).strip()  # it would not sort a watched dict
 
 
 @_passes_undefined

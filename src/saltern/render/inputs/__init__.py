@@ -9,12 +9,9 @@ Renderers import only this file. While nobody records, each hook costs one looku
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from saltern.registry import Context
-
-if TYPE_CHECKING:
-    from saltern.render.inputs.recorder import CallWatcher
 
 T = TypeVar("T")
 
@@ -33,12 +30,22 @@ class Call(NamedTuple):
     kwargs: Mapping[str, Any] = {}
 
 
-def recorders(ctx: Context) -> "list[CallWatcher]":
+class Watcher(Protocol):
+    """What the hooks below report to: a `Recorder` for a preview, or a `Trace` for reuse."""
+
+    def call(self, call: Call, run: Callable[[], T]) -> T: ...
+
+    def note(self, key: tuple[Any, ...]) -> None: ...
+
+    def match(self, target: str, matcher: str | None, run: Callable[[], bool]) -> bool: ...
+
+
+def recorders(ctx: Context) -> list[Watcher]:
     """For `ctx.shared`."""
     return []
 
 
-def recorder_of(ctx: Context) -> "CallWatcher | None":
+def recorder_of(ctx: Context) -> Watcher | None:
     found = ctx.peek(recorders)
     return found[0] if found else None
 
@@ -49,6 +56,12 @@ def through_recorder(ctx: Context, call: Call, run: Callable[[], T]) -> T:
     return recorder.call(call, run) if recorder else run()
 
 
-def note_input(ctx: Context, kind: Literal["id", "labels"]) -> None:
+def note_input(ctx: Context, kind: Literal["id", "labels", "user"]) -> None:
     if recorder := recorder_of(ctx):
         recorder.note((kind,))
+
+
+def note_match(ctx: Context, target: str, matcher: str | None, run: Callable[[], bool]) -> bool:
+    """Give `run()`, which tells whether a target matches this minion."""
+    recorder = recorder_of(ctx)
+    return recorder.match(target, matcher, run) if recorder else run()

@@ -40,6 +40,7 @@ def _noting(method: str, whole: bool) -> Callable[..., Any]:
             self._note(args[0])
         return plain(self, *args, **kwargs)
 
+    use.__name__ = method
     return use
 
 
@@ -49,6 +50,7 @@ for _name in ("keys", "values", "items", "copy", "popitem", "update", "clear"):
     setattr(WatchedDict, _name, _noting(_name, whole=True))
 for _name in ("iter", "reversed", "len", "repr", "eq", "ne", "or", "ror", "ior"):
     setattr(WatchedDict, f"__{_name}__", _noting(f"__{_name}__", whole=True))
+WatchedDict.__name__ = "dict"  # for Python's own error messages
 
 
 def watch(data: dict[Any, Any], listener: Callable[[Any], object]) -> WatchedDict:

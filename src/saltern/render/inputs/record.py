@@ -68,6 +68,8 @@ def _value(ctx: Context, kind: str, *asked: Any) -> Any:
     if kind == "config":
         settings = structs.asdict(ctx.config)
         return [value for name, value in settings.items() if name.startswith(_SETTINGS)]
+    if kind == "user":
+        return ctx.config.user  # a preview knows the host's, and has it in its situation
     if kind == "id":
         return ctx.config.id
     if kind == "labels":

@@ -34,6 +34,9 @@ class CallWatcher:
     def note(self, key: Key) -> None:
         """An input is about to be used."""
 
+    def match(self, target: str, matcher: str | None, run: Callable[[], bool]) -> bool:
+        return run()
+
 
 class Recorder(CallWatcher):
     """Records for a state tree. It takes over `ctx`'s grains, pillar, opts and files."""

@@ -1,11 +1,12 @@
-"""Rendering a text with Jinja, which is imported only if the text makes use of it."""
+"""Rendering a text with Jinja, which is imported only if the text has to be rendered anew."""
 
 from collections.abc import Callable
 from functools import partial
 
 from saltern.errors import RenderError
 from saltern.render.hosts.text import host_text
-from saltern.render.jinja.options import read_options
+from saltern.render.jinja.options import Options, read_options
+from saltern.render.reuse.job import reuse_for
 from saltern.render.source import Source
 
 
@@ -13,6 +14,12 @@ def render_jinja(written: str, source: Source) -> str:
     text, options = read_options(written, source)
     if not options and not any(mark in text for mark in ("{{", "{%", "{#", "\r")):
         return text
+    render = partial(_render, written, text, options)
+    reuse = written == source.text and reuse_for(source.ctx)  # or else it may be decrypted text
+    return reuse.jinja(source, render) if reuse else render(source)
+
+
+def _render(written: str, text: str, options: Options, source: Source) -> str:
     from saltern.render.jinja.templates import Render, render_template
 
     make_render: Callable[[], Render] = partial(Render, source, options)

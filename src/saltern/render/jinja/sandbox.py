@@ -11,12 +11,13 @@ from jinja2.filters import do_pprint
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
+from saltern.dialect.merging import copy_data
 from saltern.dialect.ordering import AsWritten
 from saltern.errors import did_you_mean
 from saltern.render.filters import FILTERS, GLOBALS, OBSERVING, TESTS
 from saltern.render.hosts.grains import RecordedGrains
 from saltern.render.inputs import Call, through_recorder
-from saltern.render.inputs.mapping import WatchedDict, unwatched
+from saltern.render.inputs.mapping import WatchedDict
 from saltern.render.jinja import operators
 from saltern.render.jinja.functions import BoundFunction
 from saltern.render.jinja.options import Options
@@ -104,7 +105,7 @@ def blank_sandbox(options: Options, allow_undefined: bool) -> Sandbox:
     sandbox.globals |= {name: _on_demand(*home) for name, home in GLOBALS.items()}
     for table in (sandbox.filters, sandbox.globals):
         table |= {name: _observing(name, table[name]) for name in OBSERVING if name in table}
-    sandbox.filters["pprint"] = lambda value: do_pprint(unwatched(value))
+    sandbox.filters["pprint"] = lambda value: do_pprint(copy_data(value))  # with no watched dict
     return sandbox
 
 

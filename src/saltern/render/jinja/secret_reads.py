@@ -1,6 +1,6 @@
 """Noticing that a template reads a secret, whatever it then makes of it."""
 
-from types import BuiltinMethodType
+from types import BuiltinMethodType, MethodType
 from typing import Any
 
 from jinja2.runtime import Context
@@ -10,6 +10,7 @@ from saltern.render.jinja.sandbox import Sandbox
 from saltern.secrecy.known import Secrets
 
 _PLAIN = (str, int, bool)
+_METHODS = (BuiltinMethodType, MethodType)  # those of a watched dict are written in Python
 
 
 class SecretWatchingSandbox(Sandbox):
@@ -36,7 +37,7 @@ class SecretWatchingSandbox(Sandbox):
         kind, secrets = type(function), self.secrets
         if not secrets.values:
             return value
-        is_method = kind is BuiltinMethodType and isinstance(function.__self__, dict)
+        is_method = kind in _METHODS and isinstance(function.__self__, dict)
         if is_method and function.__name__ in ("items", "values"):
             for key, item in function.__self__.items():
                 secrets.note_read(key, item)
