@@ -1,6 +1,5 @@
 """Compiling one minion's pillar from all its sources."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
@@ -14,6 +13,7 @@ from saltern.pillar.sls import SlsTree
 from saltern.registry import Context
 from saltern.render.top import Matches, Top, assigned_labels
 from saltern.secrecy.shapes import evident_secrets
+from saltern.tree.backend import Backend
 from saltern.tree.roots import ANY_ENV, Roots
 from saltern.tree.urls import normalize
 
@@ -44,9 +44,7 @@ def compile_pillar(
     that is not trusted is only laid over the result, so no source can choose by it.
     """
     render = begin(ctx, pillarenv, labels)
-    if pinned:
-        wanted = render.config.pillarenv or render.config.saltenv or "base"
-        render.choose_tree, render.pinned = partial(pinned.choose_tree, wanted), pinned
+    render.pin(pinned)
     data = finish(render, override, trusts_override)
     return Pillar(data, sorted(ctx.secrets.values), render.sources)
 
@@ -71,17 +69,29 @@ def pillar_top_rules(ctx: Context) -> Top:
 
 
 def begin(ctx: Context, pillarenv: str | None, labels: dict[str, str] | None) -> Rendering:
+    render = begin_without_opts(ctx, pillarenv, labels)
+    give_opts(ctx)
+    return render
+
+
+def begin_without_opts(
+    ctx: Context, pillarenv: str | None, labels: dict[str, str] | None
+) -> Rendering:
+    """For a render that may not be needed. Call `give_opts` before anything reads them."""
     config = ctx.config
     from_saltenv = config.saltenv if config.pillarenv_from_saltenv else None
     pillarenv = pillarenv or from_saltenv or config.pillarenv
     ctx.config = structs.replace(config, pillarenv=pillarenv)
-    # A template can change what it is given, and the config outlives this render.
-    facts = {"pillarenv": pillarenv, "id": config.id, "minion_id": config.id}
-    ctx.opts = copy_data(ctx.opts) | facts
     ctx.pillar = {}
     if labels:
         ctx.shared(assigned_labels).update(labels)
     return Rendering(ctx)
+
+
+def give_opts(ctx: Context) -> None:
+    # A template can change what it is given, and the config outlives this render.
+    facts = {"pillarenv": ctx.config.pillarenv, "id": ctx.config.id, "minion_id": ctx.config.id}
+    ctx.opts = copy_data(ctx.opts) | facts
 
 
 def finish(render: Rendering, override: Data | None = None, trusts_override: bool = True) -> Data:
@@ -133,9 +143,13 @@ def _add_external(render: Rendering, pillar: Data) -> Data:
     return pillar
 
 
+def pillar_roots(render: Rendering) -> Backend:
+    """The tree that this render reads as `pillar_roots`."""
+    return render.choose_tree(Roots(_resolve_roots(render.config), render.config), "")
+
+
 def _open_roots(render: Rendering) -> SlsTree:
-    roots = Roots(_resolve_roots(render.config), render.config)
-    return SlsTree(render, render.choose_tree(roots, ""))
+    return SlsTree(render, pillar_roots(render))
 
 
 def _resolve_roots(config: Config) -> dict[str, list[str]]:

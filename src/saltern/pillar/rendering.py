@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
@@ -50,6 +51,12 @@ class Rendering:
         self._given: list[Data] = []  # by each source so far
         self._problems: dict[str, str] = {}  # what the minion may see -> the full text
         ctx.shared(_renders).append(self)
+
+    def pin(self, pinned: "PinnedPillar | None") -> None:
+        """Read a revision's sources, if one is given."""
+        if pinned:
+            wanted = self.config.pillarenv or self.config.saltenv or "base"
+            self.choose_tree, self.pinned = partial(pinned.choose_tree, wanted), pinned
 
     def renderer(self, files: Files) -> "Renderer":
         from saltern.render.renderer import Renderer

@@ -95,6 +95,8 @@ def by_ids(ids: Iterable[str]) -> Target:
 
 
 def _by_pattern(pattern: str, is_glob: bool = False) -> Target:
+    if is_glob and pattern == "*":  # the usual one needs no time limit
+        return Target(lambda minion: True)
     try:
         match = Pattern(pattern, is_glob=is_glob).match
     except re.error as error:

@@ -14,7 +14,6 @@ _MAX_TICKS_BETWEEN_SEARCHES = 16  # finding children reads every process of the 
 
 async def until_larger(pid: int, limit: int, with_children: bool) -> None:
     """Return once a process, with its descendants if asked, holds more than `limit` bytes."""
-    await asyncio.sleep(0.1)  # most tasks are over by then
     import psutil
 
     family, last_size = [], 0

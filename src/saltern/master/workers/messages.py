@@ -22,6 +22,7 @@ class PillarTask(Struct, tag=True):
     request: FetchPillar
     baseline: Baseline | None = None
     revision: str = ""
+    asked_at: float = float("inf")  # by `time.monotonic`, which all processes of a host share
 
 
 class PillarReply(Struct):

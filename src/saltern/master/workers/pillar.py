@@ -1,7 +1,8 @@
-"""Rendering one minion's pillar in a worker. No state is kept from one render to the next."""
+"""Rendering one minion's pillar in a worker."""
 
 import signal
 import sys
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,9 +13,11 @@ from saltern.master.revisions.pillar import pinned_pillar
 from saltern.master.workers.claims import judge, secrets_of
 from saltern.master.workers.messages import PillarReply, PillarTask
 from saltern.master.workers.node import context_for_minion
+from saltern.master.workers.pillar_reuse import Compiled, PillarReuse
 from saltern.messages.codec import pack, unpack
 from saltern.messages.link import RenderedPillar
-from saltern.pillar.compiling import compile_pillar
+from saltern.pillar.compiling import begin_without_opts, finish, give_opts
+from saltern.pillar.rendering import Rendering
 from saltern.pillar.tops import tops_for
 from saltern.render.hosts.grains import names_used
 from saltern.secrecy.forms import is_distinctive
@@ -25,35 +28,37 @@ from saltern.secrecy.redaction import redact
 _ORPHAN_GRACE = 5.0
 
 
-def render(config: MasterConfig, task: PillarTask, grace: float = _ORPHAN_GRACE) -> PillarReply:
+def render(
+    config: MasterConfig,
+    task: PillarTask,
+    grace: float = _ORPHAN_GRACE,
+    reuse: PillarReuse | None = None,
+) -> PillarReply:
     # The master enforces the limit. The alarm ends an endless template whose master was killed.
     signal.setitimer(signal.ITIMER_REAL, min(config.pillar_timeout, 86_400) + grace)
     try:
-        return _render(config, task)
+        return _render(config, task, reuse)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def _render(config: MasterConfig, task: PillarTask) -> PillarReply:
+def _render(config: MasterConfig, task: PillarTask, reuse: PillarReuse | None = None) -> PillarReply:
     request = task.request
     try:
         grains = unpack(request.grains, dict[Any, Any])
         ctx = context_for_minion(replace(config, saltenv=request.saltenv), task.minion, grains)
-        pinned = pinned_pillar(config, task.revision)
-        pillar = compile_pillar(
-            ctx,
-            request.pillarenv,
-            request.override,
-            task.labels,
-            trusts_override=False,
-            pinned=pinned,
-        )
-        used = names_used(ctx.grains)  # before `master_tops` reads more
-        tops = tops_for(ctx) if config.master_tops else {}
-        reply = _reply(pillar.data, ctx.secrets, task.labels, tops)
+        rendering = begin_without_opts(ctx, request.pillarenv, task.labels)
+        rendering.pin(pinned_pillar(config, task.revision))
+        afresh = partial(_compile, rendering, task)
+        if reuse and reuse.is_on:
+            compiled = reuse.compile(rendering, task, afresh)
+        else:
+            give_opts(ctx)
+            compiled = afresh()
+        reply = compiled.reply
         if request.wants_data:
-            reply = judge(config, task, reply, used, secrets_of(pillar.data, ctx.secrets))
-        reply.sources = pillar.sources
+            reply = judge(config, task, reply, compiled.grains_used, compiled.secrets)
+        reply.sources = compiled.reply.sources
     except PillarError as error:
         reply = PillarReply(problems=error.problems, detail=error.detail)
     except SalternError as error:
@@ -61,6 +66,16 @@ def _render(config: MasterConfig, task: PillarTask) -> PillarReply:
         reply = PillarReply(problems=[problem], detail=str(error))
     reply.ran_user_code = "saltern.compat.runtime" in sys.modules
     return reply
+
+
+def _compile(rendering: Rendering, task: PillarTask) -> Compiled:
+    ctx = rendering.ctx
+    data = finish(rendering, task.request.override, trusts_override=False)
+    used = names_used(ctx.grains)  # before `master_tops` reads more
+    tops = tops_for(ctx) if ctx.config.master_tops else {}
+    reply = _reply(data, ctx.secrets, task.labels, tops)
+    reply.sources = rendering.sources
+    return Compiled(reply, used, secrets_of(data, ctx.secrets))
 
 
 def _reply(

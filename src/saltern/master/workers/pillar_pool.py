@@ -69,6 +69,7 @@ class PillarPool:
         minion = session.id
         task = PillarTask(minion, self._keyring.accepted[minion].labels, request)
         task.revision, pin = choose_revision(self._store, minion, request.revision)
+        task.asked_at = time.monotonic()
         with self._measured():
             reply = await self._wait_and_render(task)
         is_kept = request.wants_data or not self._facts.fact(minion, "pillar")

@@ -17,6 +17,7 @@ from saltern.errors import CommandError, LinkError, SalternError, describe_os_er
 from saltern.master.workers.memory_watch import until_larger
 
 _IDLE_SECONDS = 30
+_UNWATCHED_SECONDS = 0.1  # most tasks are over by then
 
 
 class WorkerError(SalternError):
@@ -97,22 +98,27 @@ class Workers:
 
     async def _read_reply(self, worker: _Worker, reply_type: Any) -> Any:
         limit = self._memory_mb
+        watch: asyncio.Future[None] | None = None
 
         async def disconnect_if_too_large() -> None:
             await until_larger(worker.pid, limit * 2**20, self._count_children)
             worker.writer.transport.abort()
 
-        watch = asyncio.ensure_future(disconnect_if_too_large())
+        def start_watch() -> None:
+            nonlocal watch
+            watch = asyncio.ensure_future(disconnect_if_too_large())
+
+        timer = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, start_watch)
         try:
             return await read_frame(worker.reader, reply_type)
         except EOFError:
-            if watch.done():
+            if watch and watch.done():
                 raise WorkerMemoryError(
                     f"took more memory than max_worker_memory_mb, {limit} MB"
                 ) from None
             raise
         finally:
-            watch.cancel()
+            (watch or timer).cancel()
 
     def retire_idle(self, after: float = _IDLE_SECONDS) -> None:
         while self._idle and time.monotonic() - self._idle[0].idle_since >= after:

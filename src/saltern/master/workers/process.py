@@ -21,6 +21,7 @@ from saltern.master.workers.messages import (
 )
 from saltern.master.workers.node import MasterNode, context_for_runner
 from saltern.master.workers.pillar import render
+from saltern.master.workers.pillar_reuse import PillarReuse
 from saltern.messages.codec import unpack
 
 Task = PillarTask | RunnerTask | ReactionTask | EventsTask | EngineTask
@@ -30,6 +31,7 @@ def warm_up(config: MasterConfig) -> Worker:
     import_module("saltern.render.jinja.templates")
     if config.reactor:
         import_module("saltern.master.workers.reactions")
+    reuse = PillarReuse(config)
 
     def serve(connection: socket.socket, _: Sequence[int]) -> None:
         master = Channel(connection, "master")
@@ -38,14 +40,18 @@ def warm_up(config: MasterConfig) -> Worker:
             while True:
                 if isinstance(task := master.read(Task), EngineTask):
                     _run_engine(config, task, connection)
-                master.write(_run(config, task))
+                master.write(_run(config, task, reuse))
 
     return serve
 
 
-def _run(config: MasterConfig, task: PillarTask | RunnerTask | ReactionTask | EventsTask) -> object:
+def _run(
+    config: MasterConfig,
+    task: PillarTask | RunnerTask | ReactionTask | EventsTask,
+    reuse: PillarReuse,
+) -> object:
     if isinstance(task, PillarTask):
-        return render(config, task)
+        return render(config, task, reuse=reuse)
     if isinstance(task, RunnerTask):
         return RunnerReply(*MasterNode(config).perform(task.job))
     if isinstance(task, ReactionTask):

@@ -52,7 +52,10 @@ class Reuse:
         record = span.steps, output, secrets.uses - uses
         if holds and record[1:] != old[1:]:
             report_difference(source.file)
-        has_no_effect = span.is_reusable and (self._slot(source), store.version()) == (slot, version)
+        has_no_effect = span.is_reusable and (self._slot(source), store.version()) == (
+            slot,
+            version,
+        )
         # Pillar's secrets are not known until it is complete, and a call may have fetched one.
         may_hide_secret = source.is_pillar and any(key[0] == "call" for key in span.seen)
         if has_no_effect and not may_hide_secret and store.put(slot, text, record):
@@ -60,7 +63,7 @@ class Reuse:
         return output
 
     def yaml(self, text: str, source: Source) -> Any:
-        """Only a file of the tree or its kept output: a command or `gpg` may have given a secret."""
+        """Only a tree's file or its kept output: a command or `gpg` may have given a secret."""
         is_known = text in (source.text, self._kept_output)
         if not is_known or not source.files.find(source.file, source.saltenv):
             return load_yaml(text, source.file)

@@ -68,4 +68,4 @@ def observe(ctx: Context, tree: Files, kind: str, *asked: Any) -> Any:
         return Rule("", asked[0], [], asked[1]).matches(ThisMinion(ctx), ctx.config.nodegroups)
     if kind == "labels":
         return ctx.shared(assigned_labels)
-    return {"id": lambda: ctx.config.id, "user": lambda: user_name(os.geteuid())}[kind]()
+    return user_name(os.geteuid()) if kind == "user" else ctx.config.id

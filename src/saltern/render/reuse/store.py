@@ -23,7 +23,7 @@ _PACKAGES = ("dialect", "render/jinja", "render/filters", "render/reuse")
 
 
 class Store:
-    """An entry has a `slot`, in which it replaces an older one, and is given only for its `text`."""
+    """An entry replaces the older one in its `slot`, and is given only for the same `text`."""
 
     def __init__(self, cachedir: str, secrets: Secrets) -> None:
         self._disk, self._secrets = DiskCache(os.path.join(cachedir, "renders")), secrets
