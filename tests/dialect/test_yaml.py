@@ -166,7 +166,7 @@ json_texts = st.builds(
 
 
 @settings(max_examples=500)
-@given(st.lists(lines, max_size=4).map("\n".join) | json_texts)
+@given(st.lists(lines, max_size=4).map("\n".join) | json_texts | json_texts.map("a: {}".format))
 def test_the_shortcut_agrees_with_the_parser_or_declines(text):
     try:
         simple = read_simple(text)
@@ -188,6 +188,7 @@ from saltern.dialect.arguments import parse_arguments
 from saltern.dialect.yaml import load_yaml, load_yaml_file
 assert load_yaml_file({str(block)!r})["file_roots"] == {{"base": ["/srv/salt"]}}
 assert load_yaml_file({str(site.config_dir / "minion")!r})["file_client"] == "local"
+assert load_yaml('roots: {{"base": ["/a"]}}') == {{"roots": {{"base": ["/a"]}}}}
 assert parse_arguments(["echo hi", "test=True"]) == (["echo hi"], {{"test": True}})
 assert load_yaml("- b: 1\\n- c:\\n  - d: e") == [{{"b": 1}}, {{"c": [{{"d": "e"}}]}}]
 print("yaml" in sys.modules)

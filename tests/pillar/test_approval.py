@@ -12,6 +12,7 @@ from saltern.master.workers import claims, pillar
 from saltern.master.workers.approvals import Approvals, approve_claim, load_refusal
 from saltern.master.workers.node import context_for_minion
 from saltern.master.workers.pillar_pool import PillarPool
+from saltern.master.workers.pillar_reuse import PillarReuse
 from saltern.messages.codec import pack, unpack
 from saltern.messages.hierarchy import Member
 from saltern.messages.jobs import Job, Result, new_jid
@@ -34,9 +35,11 @@ class Master:
         self.approvals = Approvals(self.store, Bus(self.store, []), keyring.accepted.__contains__)
         self.pool = PillarPool(self.config, keyring, self.store, Mock(), self.approvals, None)
 
+        reuse = PillarReuse(self.config)
+
         async def ask(task, *_):
             await asyncio.sleep(0)
-            return pillar._render(self.config, task)
+            return pillar._render(self.config, task, reuse)
 
         self.pool.workers.ask = ask
 

@@ -42,7 +42,7 @@ def render(
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def _render(config: MasterConfig, task: PillarTask, reuse: PillarReuse | None = None) -> PillarReply:
+def _render(config: MasterConfig, task: PillarTask, reuse: PillarReuse | None) -> PillarReply:
     request = task.request
     try:
         grains = unpack(request.grains, dict[Any, Any])

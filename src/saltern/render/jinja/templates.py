@@ -2,17 +2,21 @@
 
 import posixpath
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from jinja2 import Template, TemplateNotFound, TemplatesNotFound, Undefined, UndefinedError
+from jinja2.environment import TemplateModule
 
 from saltern.dialect.text import decode_text
 from saltern.errors import RenderError, did_you_mean
+from saltern.render.inputs import recorder_of
 from saltern.render.jinja.compiling import compile_template
 from saltern.render.jinja.functions import Functions
+from saltern.render.jinja.imports import import_once
 from saltern.render.jinja.options import Options
 from saltern.render.jinja.sandbox import blank_sandbox
 from saltern.render.jinja.secret_reads import SecretWatchingSandbox
+from saltern.render.reuse.trace import Trace
 from saltern.render.source import Source
 
 
@@ -34,7 +38,7 @@ def render_template(
 
 
 class Render(SecretWatchingSandbox):
-    """The environment of a single render, so that what a template imports dies with it."""
+    """The environment of a single render, so that no other sees what it changes."""
 
     is_tracking = False
 
@@ -42,26 +46,26 @@ class Render(SecretWatchingSandbox):
         ctx = source.ctx
         # Copying a blank environment costs a fiftieth of setting one up.
         self.__dict__.update(blank_sandbox(options, ctx.config.allow_undefined).__dict__)
-        self.source, self._options, self.secrets = source, options, ctx.secrets
+        self.source, self.options, self.secrets = source, options, ctx.secrets
         self.texts: dict[Template, str] = {}
-        self._imported: dict[str, Template] = {}
-        self.globals = {
+        self.loaded: dict[str, Template] = {}
+        self.requested: list[str] = []
+        self.is_importing = False
+        self.built_in = {
             **self.globals,
             "salt": Functions(ctx, self.undefined),
             "grains": ctx.grains,
             "pillar": ctx.pillar,
             "opts": ctx.opts,
-            "saltenv": source.saltenv,
-            "proxy": {},
-            **source.variables,
         }
+        self.globals = {**self.built_in, "saltenv": source.saltenv, "proxy": {}, **source.variables}
 
     def instantiate(self, text: str, file: str) -> Template:
         config = self.source.ctx.config
         code = compile_template(
-            text, file, self._options, config.allow_undefined, config.cachedir, self.is_tracking
+            text, file, self.options, config.allow_undefined, config.cachedir, self.is_tracking
         )
-        template = Template.from_code(self, code, self.globals)
+        template = _Template.from_code(self, code, self.globals)
         template.name = file
         self.texts[template] = text
         return template
@@ -75,12 +79,13 @@ class Render(SecretWatchingSandbox):
         if written.startswith("/"):
             paths += self._paths_in_roots(written)
         for path in paths:
-            if path not in self._imported and self.source.files.find(path, self.source.saltenv):
+            if path not in self.loaded and self.source.files.find(path, self.source.saltenv):
                 self._enter(written, path, is_relative)
                 text = decode_text(self.source.files.read(path, self.source.saltenv), path)
-                self._imported[path] = self.instantiate(text, path)
-            if path in self._imported:
-                return self._imported[path]
+                self.loaded[path] = self.instantiate(text, path)
+            if path in self.loaded:
+                self.requested.append(path)
+                return self.loaded[path]
         raise TemplateNotFound(written, _Absence(self.source, paths))  # type: ignore[arg-type]
 
     def select_template(
@@ -116,6 +121,25 @@ class Render(SecretWatchingSandbox):
         self.globals["tplfile"] = written
         self.globals["tpldir"] = folder or "."
         self.globals["tpldot"] = folder.replace("/", ".")
+
+
+class _Template(Template):
+    def make_module(
+        self, vars: Any = None, shared: bool = False, locals: Any = None
+    ) -> TemplateModule:
+        """Jinja calls this for each import."""
+        render, context = cast(Render, self.environment), self.new_context(vars, shared, locals)
+        ctx = render.source.ctx
+        # Text without statements is as quick to print as to look up.
+        is_plain = render.is_importing or render.is_tracking or "{%" not in render.texts[self]
+        trace = None if is_plain or ctx.config.render_reuse_verify else recorder_of(ctx)
+        if not isinstance(trace, Trace):
+            return TemplateModule(self, context)
+        render.is_importing = True
+        try:
+            return import_once(render, trace, self, context)
+        finally:
+            render.is_importing = False
 
 
 class _Absence:

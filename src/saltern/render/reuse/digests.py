@@ -1,9 +1,10 @@
 """Digests of plain data, which tell apart whatever a template can."""
 
 from _blake2 import blake2b  # `hashlib` would load OpenSSL, and `pickle` its Python twin
-from _pickle import Pickler
+from _pickle import Pickler, loads
 from collections import OrderedDict
 from datetime import date, datetime, timedelta, timezone
+from io import BytesIO
 from types import EllipsisType
 from typing import Any
 
@@ -34,7 +35,7 @@ class Digests:
             if type(value) in _SCALARS:
                 return blake2b(ascii(value).encode(), digest_size=_SIZE, person=b"scalar").digest()
             self._hash = blake2b(digest_size=_SIZE)
-            pickler = _PlainPickler(self, 4)
+            pickler = _DigestPickler(self, 4)
             pickler.fast = True  # or the bytes would depend on which texts are the same object
             pickler.dump(value)
         except (ValueError, RecursionError):  # it holds itself, or a number too long to print
@@ -48,11 +49,29 @@ class Digests:
         self._hash.update(data)
 
 
+def freeze(value: Any) -> bytes:
+    """For `thaw`, in this process. Parts that were one object are so again."""
+    try:
+        _PlainPickler(frozen := BytesIO(), 4).dump(value)
+    except RecursionError:
+        raise NoDigestError from None
+    return frozen.getvalue()
+
+
+def thaw(frozen: bytes) -> Any:
+    return loads(frozen)
+
+
 class _PlainPickler(Pickler):
     def reducer_override(self, value: Any) -> Any:
         """Asked about all but Python's own scalars and containers."""
-        if isinstance(value, Struct):
-            return list, (), None, (getattr(value, name) for name in value.__struct_fields__)
         if type(value) in _PLAIN or (type(value) is type and (value in _PLAIN or value is list)):
             return NotImplemented
         raise NoDigestError
+
+
+class _DigestPickler(_PlainPickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Struct):
+            return list, (), None, (getattr(value, name) for name in value.__struct_fields__)
+        return super().reducer_override(value)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from saltern import logs
@@ -34,7 +34,7 @@ class Trace:
         self, ctx: Context, tree: Files, digests: Digests, answers: Iterable[Answer] = ()
     ) -> None:
         self.ctx, self.digests = ctx, digests
-        self.plain_tree, self.tree = tree, watched_files(self, "tree", lambda: tree)
+        self._tree, self.tree = tree, watched_files(self, "tree", lambda: tree)
         self._answers = deque(answers)
         self._open: list[Span] = []
         self._watch = Watch(self)
@@ -71,8 +71,9 @@ class Trace:
         if key[0] in MAPPINGS:
             self.add(key, self._watch.look(*key))
         elif not (key == ("id",) and self._is_matching):
-            with self.paused():  # looking for a function can load users' code
-                value = observe(self.ctx, self.plain_tree, *key)
+            # Looking for a function can load users' code.
+            with self.paused() if key[0] in ("function", "extensions") else nullcontext():
+                value = observe(self.ctx, self._tree, *key)
             self.add(key, value)
 
     def add(self, key: Key, value: Any) -> None:
