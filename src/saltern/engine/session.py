@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from saltern.dialect.values import as_list, as_names
-from saltern.engine.calling import Review
 from saltern.engine.compiler import Program, compile_program
 from saltern.engine.loading import Loader
 from saltern.engine.lock import HostLock
 from saltern.engine.low import Result
 from saltern.engine.pinning import check_hold, choose_revision, follow_pin
 from saltern.engine.provenance import Provenance
-from saltern.engine.runner import Runner, RunOptions
 from saltern.errors import ArgumentError
 from saltern.registry import ArgumentGroup, Context
+
+if TYPE_CHECKING:
+    from saltern.engine.calling import Review
 
 STATE_FAILED = 2  # the exit status
 
@@ -74,8 +75,10 @@ class Session:
         self.loader.raise_problems()
         return program
 
-    def run(self, program: Program, review: Review | None = None) -> dict[str, Result]:
+    def run(self, program: Program, review: "Review | None" = None) -> dict[str, Result]:
         """Run states, and set the job's exit status by their results."""
+        from saltern.engine.runner import Runner, RunOptions  # showing states does not need it
+
         ctx, options = self.ctx, self.options
         if options.orchestration_jid:
             for chunk in program.chunks:

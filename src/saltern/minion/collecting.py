@@ -22,7 +22,6 @@ from saltern.grains.last import read_last_grains
 from saltern.grains.trace import Trace
 from saltern.host.kernel import resident_bytes
 from saltern.messages.codec import pack, unpack
-from saltern.messages.link import MAX_GRAINS_BYTES
 from saltern.registry import Context
 
 MAX_MEMORY = 2**30  # bytes that collecting may add to a process
@@ -98,9 +97,12 @@ def _why_unusable(grains: Grains, packed: bytes, trace: Trace, is_masterless: bo
         origin = f", from {trace.origins[key]}," if key in trace.origins else ""
         return f"The grain {key!r:.100}{origin}"
 
-    if len(packed) > MAX_GRAINS_BYTES and not is_masterless:
-        size, key = max(((len(pack(grains[key])), key) for key in grains), key=lambda e: e[0])
-        return f"{named(key)} takes {size} bytes; all together may take {MAX_GRAINS_BYTES}"
+    if not is_masterless:
+        from saltern.messages.link import MAX_GRAINS_BYTES
+
+        if len(packed) > MAX_GRAINS_BYTES:
+            size, key = max(((len(pack(grains[key])), key) for key in grains), key=lambda e: e[0])
+            return f"{named(key)} takes {size} bytes; all together may take {MAX_GRAINS_BYTES}"
     if not _is_readable(packed):
         key = next((key for key in grains if not _is_readable(pack({key: grains[key]}))), "")
         return f"{named(key)} holds something that cannot be sent"

@@ -1,7 +1,7 @@
 """Declaring built-in functions, and finding one without importing the rest.
 
 `file.managed` lives in the module `saltern.states.file` or, where that is a package, in any
-module directly inside it. One named after the function is tried first.
+module directly inside it. One named after the function, or its first word, is tried first.
 """
 
 import sys
@@ -188,7 +188,8 @@ def _sources(kind: Kind, module: str, first: str = "") -> Iterator[str]:
         path = f"{_HOMES[kind]}.{module}"
         yield path
         if hasattr(sys.modules[path], "__path__"):
-            for child in sorted(_children(path), key=lambda child: child != first):
+            likely = first, first.partition("_")[0]
+            for child in sorted(_children(path), key=lambda c: (c != first, c not in likely)):
                 yield f"{path}.{child}"
 
 
