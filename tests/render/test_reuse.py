@@ -1,6 +1,5 @@
 """Renders on a minion are reused while their inputs are the same, and only then."""
 
-import base64
 import json
 import random
 import subprocess
@@ -167,7 +166,7 @@ def test_a_new_release_or_setting_starts_again(site, monkeypatch, fresh):
     assert render(new_job(site), text) == "x"
 
 
-@pytest.mark.parametrize("use", ["pillar.password", "pillar.get('password') | length"])
+@pytest.mark.parametrize("use", ["pillar.password", "pillar.get('password') | reverse"])
 def test_a_reused_render_has_used_its_secret_and_the_disk_lacks_it(site, fresh, use):
     site.write("states/a.sls", f"a: '{{{{ {use} }}}}'")
     results = []
@@ -177,12 +176,10 @@ def test_a_reused_render_has_used_its_secret_and_the_disk_lacks_it(site, fresh, 
         assert list(renderer.written_with_secrets) == [("base", "a")]
     assert (results[0], fresh) == (results[1], ["a.sls"])
     assert {path.stat().st_mode & 0o777 for path in cached(site)} == {0o600}
-    assert not any(SECRET.encode() in path.read_bytes() for path in cached(site))
+    assert not any(results[0]["a"].encode() in path.read_bytes() for path in cached(site))
 
 
-def test_an_encoded_secret_or_a_commands_output_is_not_kept(site):
-    output = render(new_job(site, password=SECRET), "{{ pillar.password | base64_encode }}")
-    assert base64.b64decode(output).decode() == SECRET
+def test_a_commands_output_is_not_kept(site):
     site.write("states/a.sls", "a: {{ salt['cmd.run']('echo fetched') }}")
     assert new_job(site).shared(state_renderer).sls("a.sls", "base", "a") == {"a": "fetched"}
     assert cached(site) == []

@@ -11,8 +11,7 @@ import time
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -32,12 +31,8 @@ from saltern.render.reuse.observing import Key, Step
 from saltern.render.reuse.trace import Trace
 from saltern.tree.backend import Backend
 
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
-
 _FOLDERS = 8  # each has the limits of a `DiskCache`
 _MAX_SHARED, _LARGEST_SHARED = 16, 1 << 20
-_NONCE_SIZE = 12
 _WITHOUT_OPTS = ("grains", "pillar", "id", "labels", "target", "tree", "files")
 _ID_KEYS = (("id",), ("grains", "id"), ("opts", "id"), ("opts", "minion_id"))
 
@@ -126,30 +121,26 @@ class PillarReuse:
         return old
 
     def _candidates(self, task: PillarTask, situation: bytes) -> Iterator[_Record]:
-        from cryptography.exceptions import InvalidTag
+        from saltern.render.reuse.encrypted import decrypt  # an idle master does without
 
         disk, slot = self._place(task)
-        if sealed := disk.get(slot):
-            nonce, body = sealed[:_NONCE_SIZE], sealed[_NONCE_SIZE:]
-            try:
-                plain = self._cipher.decrypt(nonce, body, situation + slot.encode())
-            except InvalidTag:  # it is from before a restart, or for another situation
-                pass
-            else:
-                yield _Record(situation, *marshal.loads(plain))
+        if plain := decrypt(self._key, situation + slot.encode(), disk.get(slot) or b""):
+            yield _Record(situation, *marshal.loads(plain))
         yield from (record for record in self._shared if record.situation == situation)
 
     def _keep(
         self, task: PillarTask, situation: bytes, steps: list[Step], compiled: Compiled
     ) -> None:
+        from saltern.render.reuse.encrypted import encrypt
+
         needs_opts = any(map(_needs_opts, (key for key, _ in steps)))
         try:
             frozen = marshal.dumps((pack(compiled.reply), compiled.grains_used, compiled.secrets))
             plain = marshal.dumps((steps, needs_opts, frozen))
         except ValueError:  # such as a key that is an undefined variable
             return
-        (disk, slot), nonce = self._place(task), os.urandom(_NONCE_SIZE)
-        disk.put(slot, nonce + self._cipher.encrypt(nonce, plain, situation + slot.encode()))
+        disk, slot = self._place(task)
+        disk.put(slot, encrypt(self._key, situation + slot.encode(), plain))
         if len(plain) <= _LARGEST_SHARED and not any(key in _ID_KEYS for key, _ in steps):
             self._shared.appendleft(_Record(situation, steps, needs_opts, frozen))
 
@@ -158,12 +149,6 @@ class PillarReuse:
         slot = ascii((task.minion, task.request.is_usual))
         folder = str(zlib.crc32(slot.encode()) % _FOLDERS)
         return DiskCache(os.path.join(self._config.cachedir, "pillars", folder)), slot
-
-    @cached_property
-    def _cipher(self) -> "ChaCha20Poly1305":
-        from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
-
-        return ChaCha20Poly1305(self._key)
 
 
 def _needs_opts(key: Key) -> bool:

@@ -36,9 +36,9 @@ class Reuse:
         self._digests.budget += _BUDGET_FOR_EACH
         if not (slot := self._slot(source)):
             return render(source)
-        text, version, uses = self._digest(source.text), store.version(), secrets.uses
+        text, key, uses = self._digest(source.text), store.key(), secrets.uses
         check, old = Check(ctx, source.files, self._digests), store.get(slot, text)
-        holds = old and check.holds(old[0]) and store.version() == version
+        holds = old and check.holds(old[0]) and store.key() == key
         if holds and not ctx.config.render_reuse_verify:
             _, self._kept_output, more_uses = old
             secrets.uses = max(secrets.uses, uses + more_uses)  # the check's calls have counted
@@ -52,9 +52,9 @@ class Reuse:
         record = span.steps, output, secrets.uses - uses
         if holds and record[1:] != old[1:]:
             report_difference(source.file)
-        has_no_effect = span.is_reusable and (self._slot(source), store.version()) == (
+        has_no_effect = span.is_reusable and (self._slot(source), store.key()) == (
             slot,
-            version,
+            key,
         )
         # Pillar's secrets are not known until it is complete, and a call may have fetched one.
         may_hide_secret = source.is_pillar and any(key[0] == "call" for key in span.seen)

@@ -1,20 +1,19 @@
-"""A host's records of renders, on disk, with the job's secrets cut out.
+"""A host's records of renders, on disk.
 
-An entry names each secret by its place among all the job's secrets, and is found only by a job that
-has the very same ones. One that holds a secret in another known form is not written.
+An output can hold a secret in any form. So a job that knows secrets encrypts its entries with a key
+that is made from them all, and is stored nowhere.
 """
 
 import marshal
 import os
-import re
 import sys
+from _blake2 import blake2b
 from functools import cache
 from typing import Any
 
 from saltern import __version__
 from saltern.host import release
 from saltern.render.diskcache import DiskCache
-from saltern.render.reuse.digests import Digests
 from saltern.secrecy.known import Secrets
 
 _FORMAT = 1
@@ -27,56 +26,40 @@ class Store:
 
     def __init__(self, cachedir: str, secrets: Secrets) -> None:
         self._disk, self._secrets = DiskCache(os.path.join(cachedir, "renders")), secrets
-        self._counts, self._version = (-1, -1), b""
-        self._lines: list[bytes] = []
+        self._counts, self._key = (-1, -1), b""
 
-    def version(self) -> bytes:
+    def key(self) -> bytes:
         """The digest of this release and of the job's secrets, which only ever grow."""
         secrets = self._secrets
         if self._counts != (counts := (len(secrets.values), len(secrets.decrypted))):
-            known = [sorted(secrets.values), sorted(secrets.decrypted)]
-            self._counts, self._version = counts, Digests(float("inf")).of([_release(), known])
-            lines = {line.strip() for value in secrets.values for line in value.splitlines()}
-            self._lines = sorted(line.encode(errors="surrogatepass") for line in lines if line)
-        return self._version
+            known = ascii([_release(), sorted(secrets.values), sorted(secrets.decrypted)])
+            self._counts, self._key = counts, blake2b(known.encode(), digest_size=32).digest()
+        return self._key
 
     def get(self, slot: bytes, text: bytes) -> Any:
         """None if there is no such entry."""
-        header = self.version() + slot + text
-        if not (stored := self._disk.get(slot.hex())) or not stored.startswith(header):
-            return None
-        parts = marshal.loads(stored[len(header) :])
-        parts[1::2] = map(self._lines.__getitem__, parts[1::2])
-        return marshal.loads(b"".join(parts))
+        entry = self._disk.get(self._name(slot))
+        if entry and self._secrets.values:
+            from saltern.render.reuse.encrypted import decrypt
+
+            entry = decrypt(self.key(), slot, entry)
+        header = self.key() + text
+        return marshal.loads(entry[len(header) :]) if entry and entry.startswith(header) else None
 
     def put(self, slot: bytes, text: bytes, value: Any) -> bool:
-        header = self.version() + slot + text
         try:
-            data = marshal.dumps(value)
+            entry = self.key() + text + marshal.dumps(value)
         except ValueError:  # such as a key that is an undefined variable
             return False
-        present = {line: at for at, line in enumerate(self._lines) if line in data}
-        if self._lines and self._holds_another_form(data, present):
-            return False
-        parts: list[Any] = _split(data, list(present))
-        parts[1::2] = map(present.__getitem__, parts[1::2])
-        self._disk.put(slot.hex(), header + marshal.dumps(parts))
+        if self._secrets.values:
+            from saltern.render.reuse.encrypted import encrypt
+
+            entry = encrypt(self.key(), slot, entry)
+        self._disk.put(self._name(slot), entry)
         return True
 
-    def _holds_another_form(self, data: bytes, present: dict[bytes, int]) -> bool:
-        from saltern.secrecy.forms import MIN_LENGTH
-
-        # Cutting out a short secret could break up the form of a long one.
-        rest = _split(data, [line for line in present if len(line) >= MIN_LENGTH])[::2]
-        return self._secrets.occur_in(b"\0".join(rest).decode(errors="replace"))
-
-
-def _split(data: bytes, lines: list[bytes]) -> list[bytes]:
-    """Every second part is one of `lines`."""
-    if not lines:
-        return [data]
-    longest_first = sorted(lines, key=len, reverse=True)
-    return re.split(b"(%s)" % b"|".join(map(re.escape, longest_first)), data)
+    def _name(self, slot: bytes) -> str:
+        return f"{slot.hex()} {bool(self._secrets.values)}"
 
 
 @cache
