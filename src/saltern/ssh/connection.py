@@ -69,9 +69,9 @@ class Connection:
         return found
 
     def finish(self) -> None:
-        """Let the host read all that was sent, and end by itself."""
+        """Let the host read all that was sent, clean up, and end by itself."""
         self._pipes[0].close()
-        deadline = time.monotonic() + _EXIT_PATIENCE
+        deadline = time.monotonic() + max(_EXIT_PATIENCE, self.timeout or 0)
         with contextlib.suppress(HostError):
             while self.is_open and (left := deadline - time.monotonic()) > 0:
                 self._poll(left)
