@@ -59,7 +59,8 @@ def _requested(function, probe_frame):
     modules = [each.f_globals.get("__name__", "") for each in frames]
     if outer:
         is_state = function.code.__module__.startswith("saltern.states.")
-        by_engine = is_state and modules[0].startswith("saltern.engine.")
+        caller = next(module for module in modules if module != "state_probe")
+        by_engine = is_state and caller.startswith("saltern.engine.")
         return outer[-1] if by_engine and all(n.startswith("state.") for n in outer) else None
     for frame, module in zip(frames, modules, strict=True):
         if frame.f_code.co_name == "run_function" or not module.startswith("saltern."):
