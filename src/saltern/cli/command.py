@@ -108,7 +108,6 @@ def run(command: Callable[[], int]) -> NoReturn:
     """Run a command to its exit status. An expected failure is one line, never a traceback."""
     if sys.getfilesystemencoding() == "ascii":  # a C locale, with Python's own remedy turned off
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    gc.set_threshold(100_000)  # imports and parsing make much that lasts, and little garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
