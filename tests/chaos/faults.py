@@ -271,7 +271,7 @@ class Faults:
         poll(applies, 30)
         cached = [
             path
-            for name in ("tree", "templates")
+            for name in ("tree", "templates", "renders")
             for folder in find_files(minion, name)
             for path in folder.rglob("*")
             if path.is_file()

@@ -19,6 +19,7 @@ from saltern.master.requests.files import FileService
 from saltern.master.revisions import reading, serving
 from saltern.master.workers import pillar
 from saltern.master.workers.messages import PillarTask
+from saltern.master.workers.pillar_reuse import PillarReuse
 from saltern.master.workers.pillar_sources import check_sources
 from saltern.messages.codec import pack, unpack
 from saltern.messages.files import PIECE_SIZE, TakeSnapshot
@@ -37,7 +38,7 @@ class Master:
         shared = {key: site.settings[key] for key in ("root_dir", "file_roots", "pillar_roots")}
         site.write("conf/master", json.dumps(shared | {"id": "boss"} | settings))
         self.site, self.config = site, load_master(str(site.config_dir))
-        self.store = MasterStore.of(self.config)
+        self.store, self.reuse = MasterStore.of(self.config), PillarReuse(self.config)
 
     def _run(self, work):
         async def with_commits():
@@ -63,7 +64,7 @@ class Master:
 
     def pillar(self, revision="", **request):
         task = PillarTask("web1", {}, FetchPillar(pack({}), **request), revision=revision)
-        reply = pillar._render(self.config, task)
+        reply = pillar._render(self.config, task, self.reuse)
         return unpack(reply.pillar.data) if reply.pillar else reply.problems
 
     def files(self, look, revision="", minion=WEB1):

@@ -64,6 +64,7 @@ def test_minions_share_a_pillar_while_the_same_targets_match(start):
     [
         *("grains.id", "opts.id", "opts.minion_id", "salt['config.get']('id')", "grains | json"),
         *("salt['match.glob']('a')", "salt['random.seed'](10**9)", "ifelse('a', 1, 2)"),
+        "dict.get(grains, 'id')",
     ],
 )
 def test_a_pillar_that_reads_the_id_is_reused_for_that_minion_alone(start, use):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from importlib import import_module
-from types import BuiltinMethodType
+from types import BuiltinMethodType, MethodDescriptorType
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, pass_context
@@ -85,6 +85,9 @@ class Sandbox(SandboxedEnvironment):
             kwargs.pop("_loop_vars", None)
             kwargs.pop("_block_vars", None)
             return function(*args, **kwargs)
+        if kind is MethodDescriptorType and args and isinstance(args[0], WatchedDict):
+            # `dict.get(grains, "id")` would read it unnoticed.
+            function, args = getattr(args[0], function.__name__), args[1:]
         return super().call(context, function, *args, **kwargs)
 
 
