@@ -7,7 +7,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from saltern.api.console import account, deciding, looking, running
+from saltern.api.console import account, deciding, looking, plans, running
 
 # With Trusted Types and no policy, the browser itself refuses to parse a string as markup.
 POLICY = (
@@ -34,6 +34,7 @@ ROUTES: list[BaseRoute] = [
     Route("/console/data/jobs", looking.jobs),
     Route("/console/data/job", looking.job),
     Route("/console/data/result", looking.result),
+    Route("/console/data/plan", plans.plan),
     Route("/console/data/schedules", looking.schedules),
     Route("/console/data/runs", looking.runs),
     Route("/console/data/keys", deciding.list_keys),

@@ -11,6 +11,8 @@ import jobs from "./pages/jobs.js";
 import keys from "./pages/keys.js";
 import login from "./pages/login.js";
 import overview from "./pages/overview.js";
+import plan from "./pages/plan.js";
+import plans from "./pages/plans.js";
 import run from "./pages/run.js";
 import schedules from "./pages/schedules.js";
 import topology from "./pages/topology.js";
@@ -24,12 +26,14 @@ const PAGES = new Map([
   ["", { title: "Fleet", draw: overview }],
   ["topology", { title: "Topology", draw: topology }],
   ["jobs", { title: "Jobs", draw: jobs }],
+  ["plans", { title: "Plans", draw: plans }],
   ["schedules", { title: "Schedules", draw: schedules }],
   ["keys", { title: "Keys", draw: keys }],
   ["events", { title: "Events", draw: events }],
   ["run", { title: "Run", draw: run }],
   ["host", { title: "Host", draw: host, under: "" }],
   ["job", { title: "Job", draw: job, under: "jobs" }],
+  ["plan", { title: "Plan", draw: plan, under: "plans" }],
 ]);
 const MISSING = {
   title: "No such page",

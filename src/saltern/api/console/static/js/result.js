@@ -37,7 +37,7 @@ function stateView(state) {
 
 const output = (text) => h("pre.output", { tabindex: 0 }, text || h("span.muted", "No output"));
 
-function diffView(text) {
+export function diffView(text) {
   const lines = text.trimEnd().split("\n");
   if (lines.length > MOST_LINES) return output(text);
   const body = lines[0].startsWith("---") && lines[1]?.startsWith("+++") ? lines.slice(2) : lines;

@@ -12,6 +12,7 @@ import { watch } from "../watch.js";
 import { blank, button, card, facts, heading, searchBox } from "../widgets.js";
 
 const HEADLINE_GRAINS = ["os", "osrelease", "kernelrelease", "vendor", "model", "ipv4", "num_cpus", "mem_total", "role", "salternversion"];
+const ORIGINS = { tree: "The tree", pillar: "The pillar", other_files: "Only other states' files", drift: "The host itself (drift)" };
 const DEVICE_TONES = { up: "good", connecting: "busy" };
 
 export default function host({ signal, query: { id = "", grain } }) {
@@ -42,6 +43,8 @@ export default function host({ signal, query: { id = "", grain } }) {
   return watched;
 }
 
+const treeName = ({ digest, commit }) => h("code", commit ? `${digest} (commit ${commit})` : digest);
+
 const standing = (id, { connected, since, highstate, device, hidden = [] }) => facts([
   ["Link", h("div.row", connected ? badge("good", "Connected") : badge("away", "Not connected"), since && moment(since))],
   device && ["Device", h("div.row", badge(DEVICE_TONES[device.state] ?? "bad", sentence(device.state || "unknown")), moment(device.since))],
@@ -53,6 +56,9 @@ const standing = (id, { connected, since, highstate, device, hidden = [] }) => f
     : hidden.includes("highstate") ? "Hidden from your account" : "Never run"],
   highstate?.states && ["States", `${plural(highstate.states, "state")}, ${highstate.changed} changed, ${highstate.failed} failed`],
   highstate?.last_success && ["Last passed", moment(highstate.last_success)],
+  highstate?.last_good && ["Last good tree", treeName(highstate.last_good)],
+  highstate?.first_bad && ["First bad tree", treeName(highstate.first_bad)],
+  ORIGINS[highstate?.origin] && ["What changed", [ORIGINS[highstate.origin], highstate.changed_files.map((path) => h("div", h("code", path)))]],
   hidden.length && ["Not checked", `Your account may not see its ${hiddenFacts(hidden)}.`],
 ]);
 
