@@ -22,7 +22,7 @@ from saltern.messages.operator import ListPresence, Publish, Published, Resolve,
 # Any other function would ignore `test=True` or refuse it, and the first of those would run.
 HAVE_DRY_RUNS = (
     *("state.apply", "state.highstate", "state.sls", "state.sls_id", "state.top"),
-    *("state.single", "state.high", "state.template", "state.template_str"),
+    *("state.single", "state.high", "state.template", "state.template_str", "state.undo"),
 )
 
 
