@@ -99,7 +99,7 @@ test-rabbitmq: $(VENV)/.development
 # The console's browser tests, which `make test-system` runs in Chromium. Needs firefox-esr.
 .PHONY: test-firefox
 test-firefox: $(VENV)/.development
-	TEST_BROWSER=firefox $(BIN)/pytest -m system tests/system/test_console.py $(PYTEST_OPTIONS)
+	TEST_BROWSER=firefox $(BIN)/pytest -m system tests/system/test_console*.py $(PYTEST_OPTIONS)
 
 # Tests that change a kernel, in an emulated guest. Needs root, mmdebstrap and qemu-system-x86.
 # tests/vm/machine.py keeps a guest up between runs.

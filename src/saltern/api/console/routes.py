@@ -7,7 +7,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from saltern.api.console import account, deciding, looking, plans, running
+from saltern.api.console import account, deciding, looking, plans, rollouts, running
 
 # With Trusted Types and no policy, the browser itself refuses to parse a string as markup.
 POLICY = (
@@ -45,6 +45,9 @@ ROUTES: list[BaseRoute] = [
     Route("/console/data/job-id", running.job_id),
     Route("/console/data/run", running.run, methods=["POST"]),
     Route("/console/data/stop", running.stop, methods=["POST"]),
+    Route("/console/data/rollouts", rollouts.list_rollouts),
+    Route("/console/data/rollout", rollouts.show_rollout),
+    Route("/console/data/rollout", rollouts.steer_rollout, methods=["POST"]),
     Route("/console/data/limits", account.limits),
     Route("/console/data/logout", account.log_out, methods=["POST"]),
     Mount(

@@ -15,6 +15,7 @@ _HEALTH_OF = {
     "disconnected": "offline",
     "always_changing": "warning",
     "highstate_old": "warning",
+    "left_pinned": "warning",
     "never_converged": "warning",
     "schedule_overdue": "warning",
 }

@@ -14,6 +14,7 @@ const KINDS = {
   engine_failed: "An engine keeps ending",
   broken_file: "A saved file is broken",
   unapproved_grains: "Grains need approval",
+  left_pinned: "Left pinned by a rollout",
   stale_pillar: "Pillar does not render",
   schedule_failing: "Schedule failing",
   schedule_overdue: "Schedule overdue",

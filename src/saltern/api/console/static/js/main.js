@@ -13,6 +13,8 @@ import login from "./pages/login.js";
 import overview from "./pages/overview.js";
 import plan from "./pages/plan.js";
 import plans from "./pages/plans.js";
+import rollout from "./pages/rollout.js";
+import rollouts from "./pages/rollouts.js";
 import run from "./pages/run.js";
 import schedules from "./pages/schedules.js";
 import topology from "./pages/topology.js";
@@ -27,6 +29,7 @@ const PAGES = new Map([
   ["topology", { title: "Topology", draw: topology }],
   ["jobs", { title: "Jobs", draw: jobs }],
   ["plans", { title: "Plans", draw: plans }],
+  ["rollouts", { title: "Rollouts", draw: rollouts }],
   ["schedules", { title: "Schedules", draw: schedules }],
   ["keys", { title: "Keys", draw: keys }],
   ["events", { title: "Events", draw: events }],
@@ -34,6 +37,7 @@ const PAGES = new Map([
   ["host", { title: "Host", draw: host, under: "" }],
   ["job", { title: "Job", draw: job, under: "jobs" }],
   ["plan", { title: "Plan", draw: plan, under: "plans" }],
+  ["rollout", { title: "Rollout", draw: rollout, under: "rollouts" }],
 ]);
 const MISSING = {
   title: "No such page",

@@ -45,7 +45,7 @@ export default function host({ signal, query: { id = "", grain } }) {
 
 const treeName = ({ digest, commit }) => h("code", commit ? `${digest} (commit ${commit})` : digest);
 
-const standing = (id, { connected, since, highstate, device, hidden = [] }) => facts([
+const standing = (id, { connected, since, highstate, device, pin, hidden = [] }) => facts([
   ["Link", h("div.row", connected ? badge("good", "Connected") : badge("away", "Not connected"), since && moment(since))],
   device && ["Device", h("div.row", badge(DEVICE_TONES[device.state] ?? "bad", sentence(device.state || "unknown")), moment(device.since))],
   // The master hears of a change of state, and not of each attempt.
@@ -59,6 +59,7 @@ const standing = (id, { connected, since, highstate, device, hidden = [] }) => f
   highstate?.last_good && ["Last good tree", treeName(highstate.last_good)],
   highstate?.first_bad && ["First bad tree", treeName(highstate.first_bad)],
   ORIGINS[highstate?.origin] && ["What changed", [ORIGINS[highstate.origin], highstate.changed_files.map((path) => h("div", h("code", path)))]],
+  pin && [pin.held ? "Held by" : "Pinned by", h("a", { href: link("rollout", { id: pin.rollout }) }, `Rollout ${pin.rollout}`)],
   hidden.length && ["Not checked", `Your account may not see its ${hiddenFacts(hidden)}.`],
 ]);
 
