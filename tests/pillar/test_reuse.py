@@ -1,19 +1,29 @@
 """A master reuses a pillar for equal inputs, and never gives a minion another's."""
 
+import asyncio
 import random
 import time
+from collections import Counter
+from contextlib import closing
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
 
 from saltern import logs
+from saltern.master.bus import Bus
 from saltern.master.workers import pillar
-from saltern.master.workers.messages import Baseline, PillarTask
+from saltern.master.workers.approvals import Approvals
+from saltern.master.workers.messages import Baseline, PillarTask, ReuseTask
+from saltern.master.workers.pillar_pool import PillarPool
 from saltern.master.workers.pillar_reuse import PillarReuse
+from saltern.master.workers.pool import WorkerError
 from saltern.messages.approval import Claim
 from saltern.messages.codec import pack, unpack
 from saltern.messages.link import FetchPillar
 from saltern.registry.functions import find_built_in
+from saltern.store.master import MasterStore
 
 SECRET = "correct-horse-battery"
 
@@ -128,6 +138,66 @@ def test_a_shared_pillar_still_needs_approval(start):
     request, approved = FetchPillar(pack({"role": "db"})), Claim(pack({"role": "web"}))
     reply = worker.reply(PillarTask("web1", {}, request, Baseline(approved)))
     assert (reply.pillar, reply.unapproved, worker.fresh) == (None, ["grain 'role'"], ["db1"])
+
+
+@pytest.mark.parametrize(
+    ("main", "answered"),
+    [
+        ("own: {{ salt['grains.get']('id') }}", [True, True, False, False]),
+        ("own: {{ grains.id }}{{ salt['file.file_exists']('/') or '' }}", [False] * 4),
+    ],
+)
+def test_a_batch_renders_and_calls_nothing(start, main, answered):
+    worker = start(main, "'G@role:db': [db]")
+    for name in "abc":
+        worker.fetch(name, role="db")
+    approved = {"a": "db", "b": "db", "c": "web", "new": "db"}
+    tasks = [
+        PillarTask(
+            name, {}, FetchPillar(pack({"role": "db"})), Baseline(Claim(pack({"role": old})))
+        )
+        for name, old in approved.items()
+    ]
+    replies = pillar.reuse_all(worker.config, tasks, worker.reuse).replies
+    assert ([bool(reply) for reply in replies], worker.fresh) == (answered, list("abc"))
+    for task, reply in zip(tasks, replies, strict=True):
+        fresh = pillar._render(worker.config, task, None)
+        assert reply in (None, replace(fresh, ran_user_code=False))
+
+
+@pytest.mark.parametrize("do_batches_fail", [False, True])
+def test_in_a_crowd_each_minion_gets_its_own(start, site, do_batches_fail):
+    worker, names, kinds = start("own: {{ grains.id }}"), [f"m{n}" for n in range(40)], Counter()
+    store = MasterStore.of(worker.config)
+    keyring = SimpleNamespace(accepted=dict.fromkeys(names, SimpleNamespace(labels={})))
+    approvals = Approvals(store, Bus(store, []), keyring.accepted.__contains__)
+    pool = PillarPool(worker.config, keyring, store, Mock(), approvals, None)
+
+    async def ask(task, *_):
+        await asyncio.sleep(0)
+        kinds[type(task)] += 1
+        if isinstance(task, PillarTask):
+            return worker.reply(task)
+        if do_batches_fail:
+            raise WorkerError("lost its process")
+        return pillar.reuse_all(worker.config, task.tasks, worker.reuse)
+
+    async def fetch_all():
+        request = FetchPillar(pack({}))
+        asked = (pool.fetch(SimpleNamespace(id=name), request) for name in names)
+        return [unpack(each.data)["own"] for each in await asyncio.gather(*asked)]
+
+    async def three_rounds():
+        assert await fetch_all() == names
+        kinds.clear()
+        assert await fetch_all() == names
+        assert kinds[ReuseTask] and (kinds[PillarTask] == len(names)) == do_batches_fail
+        site.write("pillar/main.sls", "own: new-{{ grains.id }}")
+        assert await fetch_all() == [f"new-{name}" for name in names]
+
+    pool.workers.ask = ask
+    with closing(store.db):
+        asyncio.run(three_rounds())
 
 
 def test_verifying_gives_the_fresh_pillar_and_says_so(start, monkeypatch, caplog):

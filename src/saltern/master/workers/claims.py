@@ -27,6 +27,10 @@ _VOLATILE = ["pid"]  # it differs for each `salt-call`, and is not worth storing
 SecretSet = set[tuple[str, bool]]
 
 
+class NeedsRenderError(SalternError):
+    """Only a render of the approved claim can tell."""
+
+
 def claim_of(request: FetchPillar) -> Claim:
     return Claim(request.grains, request.saltenv or None, request.pillarenv or None)
 
@@ -44,6 +48,7 @@ def judge(
     reply: PillarReply,
     used: set[Any] | None,
     secrets: SecretSet,
+    may_render: bool = True,
 ) -> PillarReply:
     """Give `reply`, or a refusal. `used` names the grains that the render read; None is all.
 
@@ -57,6 +62,8 @@ def judge(
     read = [name for name in changed if used is None or name in used]
     causes = _untrusted_changes(config, approved, claim, read)
     may_gain = causes and secrets and reply.secrets_digest != task.baseline.secrets_digest
+    if may_gain and not may_render:
+        raise NeedsRenderError
     if may_gain and not secrets <= _approved_secrets(config, task, approved, claim):
         problem = (
             f"This minion's changed {' and '.join(causes)} would add a secret to its pillar. To "

@@ -2,11 +2,17 @@
 
 from msgspec import Struct
 
+from saltern.config import MasterConfig
 from saltern.daemon.engines.settings import Engine
 from saltern.messages.approval import Claim
 from saltern.messages.jobs import Job, Result
 from saltern.messages.link import FetchPillar, RenderedPillar
 from saltern.registry.running import Returned
+
+
+def can_reuse(config: MasterConfig) -> bool:
+    """The inputs of an external source are unknown."""
+    return config.render_reuse and not (config.ext_pillar or config.master_tops)
 
 
 class Baseline(Struct):
@@ -36,6 +42,15 @@ class PillarReply(Struct):
     has_new_claim: bool = False  # it differs from the baseline, and adds no secret
     secrets_digest: bytes = b""
     ran_user_code: bool = False  # such a worker must not render another minion's pillar
+
+
+class ReuseTask(Struct, tag=True):
+    tasks: list[PillarTask]
+
+
+class ReuseReply(Struct):
+    replies: list[PillarReply | None]  # in the same order; None for one that needs a render
+    ran_user_code: bool = False
 
 
 class RunnerTask(Struct, tag=True):

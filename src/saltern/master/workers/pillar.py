@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from saltern.config import MasterConfig
 from saltern.errors import PillarError, SalternError
 from saltern.master.revisions.pillar import pinned_pillar
 from saltern.master.workers.claims import judge, secrets_of
-from saltern.master.workers.messages import PillarReply, PillarTask
+from saltern.master.workers.messages import PillarReply, PillarTask, ReuseReply, can_reuse
 from saltern.master.workers.node import context_for_minion
 from saltern.master.workers.pillar_reuse import Compiled, PillarReuse
 from saltern.messages.codec import pack, unpack
@@ -26,6 +27,7 @@ from saltern.secrecy.names import values_of
 from saltern.secrecy.redaction import redact
 
 _ORPHAN_GRACE = 5.0
+_MOST_BATCH_BYTES = 2 << 20
 
 
 def render(
@@ -42,29 +44,59 @@ def render(
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
+def reuse_all(config: MasterConfig, tasks: list[PillarTask], reuse: PillarReuse) -> ReuseReply:
+    """Answer those that need no render, no call and none of users' code."""
+    replies: list[PillarReply | None] = []
+    room = _MOST_BATCH_BYTES
+    for task in tasks:
+        reply = None
+        with suppress(SalternError):  # it comes again, by itself
+            if room > 0 and (compiled := reuse.find_quickly(_begin(config, task), task)):
+                room -= len(pack(compiled.reply))
+                reply = _judged(config, task, compiled, may_render=False)
+        replies.append(reply)
+    return ReuseReply(replies, _ran_user_code())
+
+
 def _render(config: MasterConfig, task: PillarTask, reuse: PillarReuse | None) -> PillarReply:
-    request = task.request
     try:
-        grains = unpack(request.grains, dict[Any, Any])
-        ctx = context_for_minion(replace(config, saltenv=request.saltenv), task.minion, grains)
-        rendering = begin_without_opts(ctx, request.pillarenv, task.labels)
-        rendering.pin(pinned_pillar(config, task.revision))
+        rendering = _begin(config, task)
         afresh = partial(_compile, rendering, task)
-        if reuse and reuse.is_on:
+        if reuse and can_reuse(config):
             compiled = reuse.compile(rendering, task, afresh)
         else:
-            give_opts(ctx)
+            give_opts(rendering.ctx)
             compiled = afresh()
-        reply = compiled.reply
-        if request.wants_data:
-            reply = judge(config, task, reply, compiled.grains_used, compiled.secrets)
-        reply.sources = compiled.reply.sources
+        reply = _judged(config, task, compiled)
     except PillarError as error:
         reply = PillarReply(problems=error.problems, detail=error.detail)
     except SalternError as error:
         problem = "Pillar could not be rendered; the master's log has the details"
         reply = PillarReply(problems=[problem], detail=str(error))
-    reply.ran_user_code = "saltern.compat.runtime" in sys.modules
+    reply.ran_user_code = _ran_user_code()
+    return reply
+
+
+def _ran_user_code() -> bool:
+    return "saltern.compat.runtime" in sys.modules
+
+
+def _begin(config: MasterConfig, task: PillarTask) -> Rendering:
+    request = task.request
+    grains = unpack(request.grains, dict[Any, Any])
+    ctx = context_for_minion(replace(config, saltenv=request.saltenv), task.minion, grains)
+    rendering = begin_without_opts(ctx, request.pillarenv, task.labels)
+    rendering.pin(pinned_pillar(config, task.revision))
+    return rendering
+
+
+def _judged(
+    config: MasterConfig, task: PillarTask, compiled: Compiled, may_render: bool = True
+) -> PillarReply:
+    reply = compiled.reply
+    if task.request.wants_data:
+        reply = judge(config, task, reply, compiled.grains_used, compiled.secrets, may_render)
+    reply.sources = compiled.reply.sources
     return reply
 
 

@@ -17,7 +17,8 @@ from saltern.master.fleet.minion_limits import Quota
 from saltern.master.fleet.sessions import Session
 from saltern.master.revisions.choosing import choose_revision
 from saltern.master.workers.approvals import Approvals
-from saltern.master.workers.messages import PillarReply, PillarTask
+from saltern.master.workers.messages import PillarReply, PillarTask, can_reuse
+from saltern.master.workers.pillar_batches import Batches
 from saltern.master.workers.pillar_sources import check_sources
 from saltern.master.workers.pool import (
     WorkerError,
@@ -54,6 +55,8 @@ class PillarPool:
         self.workers = Workers(
             fork_server, config.max_worker_memory_mb, reuse=lambda reply: not reply.ran_user_code
         )
+        self._batches = Batches(self.workers)
+        self._uses_batches = can_reuse(config) and not config.render_reuse_verify
         size = config.worker_threads
         self._pool = FairPool[PillarReply](
             size, 2 * size, config.pillar_timeout, succeeded=lambda reply: reply.pillar is not None
@@ -106,6 +109,8 @@ class PillarPool:
         try:
             with self._quota.taken(task.minion):
                 async with own_slot:
+                    if reply := await self._reuse_in_a_batch(task):
+                        return reply
                     return await self._pool.run(task.minion, partial(self._render_approved, task))
         except NotPermittedError as error:
             return PillarReply(problems=[str(error)])
@@ -115,6 +120,18 @@ class PillarPool:
                 f"busy for longer than pillar_timeout, {self._config.pillar_timeout:g} s"
             )
             return PillarReply(problems=[problem])
+
+    async def _reuse_in_a_batch(self, task: PillarTask) -> PillarReply | None:
+        is_busy = self.waiting > 2 * self._config.worker_threads
+        if not (is_busy and self._uses_batches and task.request.wants_data and Batches.takes(task)):
+            return None
+        async with self._batches.places:
+            task.baseline = self._approvals.baseline(task.minion, task.request)
+            if not (reply := task.baseline and await self._batches.ask(task)):
+                return None
+        reply = self._with_sources_checked(task, reply)
+        self._approvals.record(task.minion, task.request, task.baseline, reply)
+        return reply
 
     async def _render_approved(self, task: PillarTask) -> PillarReply:
         minion, request, approvals = task.minion, task.request, self._approvals
@@ -137,6 +154,9 @@ class PillarPool:
             return PillarReply(problems=[f"Pillar {error}"])
         except WorkerError:
             return PillarReply(problems=["The master's worker died while it rendered pillar"])
+        return self._with_sources_checked(task, reply)
+
+    def _with_sources_checked(self, task: PillarTask, reply: PillarReply) -> PillarReply:
         # A revision's sources were checked when it was made.
         problems = [] if task.revision else check_sources(self._facts, reply.sources)
         return PillarReply(problems=problems) if problems else reply

@@ -70,7 +70,6 @@ class PillarReuse:
 
     def __init__(self, config: MasterConfig) -> None:
         self._config, self._key = config, os.urandom(32)
-        self.is_on = config.render_reuse and not (config.ext_pillar or config.master_tops)
         self._shared: deque[_Record] = deque(maxlen=_MAX_SHARED)
         self._files = _Files()
 
@@ -78,19 +77,9 @@ class PillarReuse:
         self, render: Rendering, task: PillarTask, afresh: Callable[[], Compiled]
     ) -> Compiled:
         """What `afresh()` gives, which must finish `render`. That has no `opts` yet."""
-        ctx, digests = render.ctx, Digests(float("inf"))
-        situation = digests.of(_situation(task))
-        if task.asked_at >= self._files.since:
-            self._files = _Files()
-        tree = pillar_roots(render)
-        check = Check(ctx, tree, digests, self._files.digests[situation])
-        old = None
-        for record in self._candidates(task, situation):
-            if record.needs_opts:
-                ctx.shared(give_opts)
-            if check.holds(record.steps):
-                old = self._fit(record.open(), render, task, situation)
-                break
+        ctx, digests, tree = render.ctx, Digests(float("inf")), pillar_roots(render)
+        situation = _situation(task)
+        old, check = self._find(render, task, situation, tree, may_call=True)
         if old and not self._config.render_reuse_verify:
             return old
 
@@ -104,6 +93,27 @@ class PillarReuse:
         if span.is_reusable:
             self._keep(task, situation, span.steps, compiled)
         return compiled
+
+    def find_quickly(self, render: Rendering, task: PillarTask) -> Compiled | None:
+        """Without a call, and without loading users' code."""
+        return self._find(render, task, _situation(task), pillar_roots(render), may_call=False)[0]
+
+    def _find(
+        self, render: Rendering, task: PillarTask, situation: bytes, tree: Backend, may_call: bool
+    ) -> tuple[Compiled | None, Check]:
+        if task.asked_at >= self._files.since:
+            self._files = _Files()
+        ctx = render.ctx
+        check = Check(ctx, tree, Digests(float("inf")), self._files.digests[situation])
+        for record in self._candidates(task, situation):
+            if record.needs_opts:
+                has_calls = any(key[0] == "call" for key, _ in record.steps)
+                if not may_call and (has_calls or ctx.extensions.sources("modules")):
+                    continue
+                ctx.shared(give_opts)
+            if check.holds(record.steps):
+                return self._fit(record.open(), render, task, situation), check
+        return None, check
 
     def _fit(
         self, old: Compiled, render: Rendering, task: PillarTask, situation: bytes
@@ -158,4 +168,5 @@ def _needs_opts(key: Key) -> bool:
 def _situation(task: PillarTask) -> bytes:
     """All of a task but what is checked as an input, or has no part in the render."""
     request = replace(task.request, grains=b"")
-    return pack(replace(task, minion="", labels={}, request=request, baseline=None, asked_at=0))
+    rest = replace(task, minion="", labels={}, request=request, baseline=None, asked_at=0)
+    return Digests(0).of(pack(rest))

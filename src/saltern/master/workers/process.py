@@ -16,15 +16,16 @@ from saltern.master.workers.messages import (
     EventsTask,
     PillarTask,
     ReactionTask,
+    ReuseTask,
     RunnerReply,
     RunnerTask,
 )
 from saltern.master.workers.node import MasterNode, context_for_runner
-from saltern.master.workers.pillar import render
+from saltern.master.workers.pillar import render, reuse_all
 from saltern.master.workers.pillar_reuse import PillarReuse
 from saltern.messages.codec import unpack
 
-Task = PillarTask | RunnerTask | ReactionTask | EventsTask | EngineTask
+Task = PillarTask | ReuseTask | RunnerTask | ReactionTask | EventsTask | EngineTask
 
 
 def warm_up(config: MasterConfig) -> Worker:
@@ -47,11 +48,13 @@ def warm_up(config: MasterConfig) -> Worker:
 
 def _run(
     config: MasterConfig,
-    task: PillarTask | RunnerTask | ReactionTask | EventsTask,
+    task: PillarTask | ReuseTask | RunnerTask | ReactionTask | EventsTask,
     reuse: PillarReuse,
 ) -> object:
     if isinstance(task, PillarTask):
         return render(config, task, reuse=reuse)
+    if isinstance(task, ReuseTask):
+        return reuse_all(config, task.tasks, reuse)
     if isinstance(task, RunnerTask):
         return RunnerReply(*MasterNode(config).perform(task.job))
     if isinstance(task, ReactionTask):
