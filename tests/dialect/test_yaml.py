@@ -148,6 +148,7 @@ def test_other_encodings_are_named(site, encoding, message):
 
 
 WORDS = ["a", "b", "010", "on", "'q'", '"a: b"', "a b", "a:b", "a #c", "-", "- a", "~", "<<", "[]"]
+WORDS += ["#c", "a #c: d", "'q #c'", "[1] #c"]
 lines = st.builds(
     lambda indent, form, one, two: " " * indent + form.format(one, two),
     st.sampled_from([0, 0, 0, 1, 2, 2, 4]),
@@ -188,6 +189,7 @@ from saltern.dialect.arguments import parse_arguments
 from saltern.dialect.yaml import load_yaml, load_yaml_file
 assert load_yaml_file({str(block)!r})["file_roots"] == {{"base": ["/srv/salt"]}}
 assert load_yaml_file({str(site.config_dir / "minion")!r})["file_client"] == "local"
+assert load_yaml("# A\\n---\\na: 1  # one") == {{"a": 1}}
 assert load_yaml('roots: {{"base": ["/a"]}}') == {{"roots": {{"base": ["/a"]}}}}
 assert parse_arguments(["echo hi", "test=True"]) == (["echo hi"], {{"test": True}})
 assert load_yaml("- b: 1\\n- c:\\n  - d: e") == [{{"b": 1}}, {{"c": [{{"d": "e"}}]}}]

@@ -30,10 +30,12 @@ def read_simple(text: str) -> Any:
         return _read_json(text)
     stripped = ((line, line.lstrip(" ")) for line in reversed(text.split("\n")))
     lines = [
-        (len(line) - len(content), content.rstrip(" "))
+        (len(line) - len(content), _without_comment(content).rstrip(" "))
         for line, content in stripped
         if content and content[0] != "#"
     ]
+    if lines and lines[-1] == (0, "---"):
+        lines.pop()
     value = _read_block(lines, 0) if lines else None
     if lines:
         raise NotSimpleError
@@ -50,6 +52,12 @@ def is_plain(word: str) -> bool:
         and ": " not in word
         and " #" not in word
     )
+
+
+def _without_comment(line: str) -> str:
+    """After a quote, a `#` may be part of a text."""
+    start = line.partition(" #")[0]
+    return line if "'" in start or '"' in start else start
 
 
 def _read_block(lines: list[Line], depth: int) -> Any:

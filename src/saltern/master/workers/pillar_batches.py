@@ -27,7 +27,8 @@ class Batches:
         return len(task.request.grains) <= _LARGEST_GRAINS and not task.request.override
 
     async def ask(self, task: PillarTask) -> PillarReply | None:
-        self._next.append((task, answer := asyncio.get_running_loop().create_future()))
+        answer = asyncio.Future[PillarReply | None]()
+        self._next.append((task, answer))
         if not self._sending or self._sending.done():
             self._sending = asyncio.ensure_future(self._send())
         return await answer
