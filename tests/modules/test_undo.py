@@ -1,5 +1,6 @@
 import os
 import tarfile
+from contextlib import nullcontext
 from random import Random
 
 import pytest
@@ -7,6 +8,7 @@ from ops.trees import describe, plant, random_op
 from support.jobs import as_job, new_job
 
 from saltern.ops import AppendFile, SetAccess, WriteFile
+from saltern.ops.journal import Journal
 
 SERVICES = """
 def available(name): return True
@@ -120,6 +122,19 @@ def test_what_was_edited_since_is_left_alone(site):
     assert other.read_text() == "old\n"
     assert all(path.exists() for path in theirs)
     assert results["data"]["comment"] == f"Left alone, because of later changes to {theirs[0]}"
+
+
+def test_a_folder_that_is_swapped_for_a_link_meanwhile_leads_nowhere(site, monkeypatch):
+    own, other = site.write("work/own/f", "old\n").parent, site.write("work/other/f", "other\n")
+    jid = apply(site, "@WORK@/own/f: {file.managed: [contents: new]}")
+
+    def swap(*_):
+        own.rename(site.work / "aside")
+        own.symlink_to(other.parent)
+        return nullcontext()
+
+    monkeypatch.setattr(Journal, "recording", swap)
+    assert (undo(site, jid)[0], other.read_text()) == (2, "other\n")
 
 
 def test_jobs_are_undone_one_after_another_and_a_repeat_changes_nothing(site):

@@ -1,6 +1,7 @@
 """Another program, or another job, acts at the worst moment."""
 
 import os
+from contextlib import nullcontext
 
 import pytest
 
@@ -30,7 +31,7 @@ def swap(site):
 @pytest.mark.parametrize("kind", [Remove, AppendFile, WriteFile])
 def test_a_folder_that_is_swapped_after_the_check_leads_nowhere(site, swap, monkeypatch, kind):
     ctx, path = site.context(), str(site.work / "top/own/f")
-    monkeypatch.setattr(Journal, "record", swap)
+    monkeypatch.setattr(Journal, "recording", lambda *_: nullcontext(swap()))
     op = Remove(path) if kind is Remove else kind(path, ctx.contents.add(b"new"))
     with pytest.raises(ConflictError):
         ctx.applier.apply(op, inspect(path))

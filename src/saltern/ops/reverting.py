@@ -4,7 +4,7 @@ import errno
 from collections.abc import Sequence
 
 from saltern.errors import ConflictError
-from saltern.host.found import inspect
+from saltern.host.found import Found, inspect
 from saltern.ops import MergeFolder, Op, Remove
 from saltern.ops.applying import Applier
 from saltern.ops.journal import Entry
@@ -40,6 +40,8 @@ class Reverter:
             return True
         applier = self._applier
         with applier.hold(*scope), applier.contents.scope():
+            # The operations must meet what was judged, even if a folder is swapped for a link.
+            judged = {path: inspect(path) for path in scope}
             if edited := self._reverted.unexplained(entry):
                 self._edited.update(edited)
                 raise ConflictError(_describe(edited))
@@ -48,7 +50,8 @@ class Reverter:
             self._reverted.add(entry)
             try:
                 for op in entry.undo or ():
-                    self._apply(op)
+                    expect, *_ = [judged.pop(path, None) for path in op.paths()]
+                    self._apply(op, expect)
             except Exception:
                 self._edited.update(scope)  # the entries before it no longer fit
                 raise
@@ -57,12 +60,12 @@ class Reverter:
             raise ConflictError("It was restored, but its former hard links keep the job's change")
         return True
 
-    def _apply(self, op: Op) -> None:
+    def _apply(self, op: Op, expect: Found | None) -> None:
         # A parent that the job made stays if something else has been put in it, or in its place.
         if (parent := _made_parent(op)) and inspect(parent).kind != "folder":
             return
         try:
-            self._applier.apply(op)
+            self._applier.apply(op, expect)
         except OSError as error:
             if not parent or error.errno != errno.ENOTEMPTY:
                 raise
