@@ -9,6 +9,9 @@ import pytest
 import urllib3
 from support.fleet import Fleet, poll, read, write
 
+from saltern.config import load_master
+from saltern.master.workers.node import context_for_runner
+
 ECHO = """
 import salt.utils.event
 
@@ -177,8 +180,8 @@ def test_runners_that_ask_minions(fleet, master, minion, events):
     ]
     assert run(master, "survey.diff", "*", "grains.get", "id")[1]["diff"].endswith("-web1\n+web2")
     assert run(master, "cache.fetch", "grains", "web2")["id"] == "web2"
-    answers = run(master, "salt.cmd", "saltutil.cmd_iter", "web2", "test.ping")
-    assert answers[0]["web2"]["ret"] is True
+    on_master = context_for_runner(load_master(str(master.config_dir)))
+    assert on_master.call("saltutil.cmd_iter", "web2", "test.ping")[0]["web2"]["ret"] is True
     master.write_state("top.sls", "base: {'*': [one]}")
     master.write_state("one.sls", "only: test.nop")
     assert "only" in run(master, "state.graph_highstate", "web2")["web2"]

@@ -91,6 +91,7 @@ def test_migrate_names_the_modules_that_settings_ask_for_and_saltern_lacks(maste
         "event_return": ["syslog", "kafka"],
         "external_auth": {"ldap": {}, "sharedsecret": {}},
         "renderer": "genshi|yaml",
+        "engines": ["reactor", "slack"],
     }
     write(master.config_dir / "master.d/more.conf", json.dumps(settings))
     before = files_of(master)
@@ -101,6 +102,7 @@ def test_migrate_names_the_modules_that_settings_ask_for_and_saltern_lacks(maste
     assert all(name in line for name, line in zip(lacking, errors, strict=True)), errors
     for warning in ("event_return: 'kafka' is neither", "external_auth: Saltern lacks 'ldap'"):
         assert f"warning: {warning}" in report.stdout
+    assert "warning: engines: 'slack' is neither" in report.stdout
     assert "syslog" not in report.stdout
 
 

@@ -104,3 +104,21 @@ def test_saltern_is_not_taken_for_salt(site):
     assert (done.returncode, "There is no Salt at" in done.stderr) == (2, True)
     done = compare(site, "--grains", site.root / "absent")
     assert (done.returncode, "Cannot read" in done.stderr) == (2, True)
+
+
+def test_other_renderers_are_compared_and_their_calls_held_back(site, salt):
+    configure_master(site)
+    grains = msgspec.msgpack.encode({"os_family": "Debian", "kernel": "Linux"})
+    site.write("sysroot/var/cache/salt/master/grains/web1.p", grains)
+    site.write("states/top.sls", "base: {'*': [objects, local, own]}")
+    site.write("states/objects.sls", "#!pyobjects\nsalt.file.touch('@WORK@/ran')\nTest.nop('a')")
+    site.write("states/local.sls", "#!stateconf\n.b: test.nop")
+    site.write("states/own.sls", "#!word\nc")
+    code = "def render(text, *_, **__): return {text.read().split()[-1]: 'test.nop'}"
+    site.write("states/_renderers/word.py", code)
+
+    host = json.loads(compare(site, "--salt", salt, "--json").stdout)["hosts"]["web1"]
+
+    assert (host["status"], host["states"], (site.work / "ran").exists()) == ("ready", 4, False), (
+        host
+    )

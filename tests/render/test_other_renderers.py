@@ -143,6 +143,12 @@ def test_stateconf_lets_an_includer_change_the_settings(site):
     assert all(result["result"] for result in results.values())
 
 
+@pytest.mark.parametrize("function", ["stateconf.set", "stateconf.context"])
+def test_the_states_of_stateconf_do_nothing(site, function):
+    result = site.state(function, "settings", port=80)
+    assert (result["result"], result["changes"]) == (True, {})
+
+
 @pytest.mark.parametrize(
     ("text", "data"),
     [

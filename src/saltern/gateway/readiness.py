@@ -11,6 +11,8 @@ from saltern.config.files import ConfigFiles
 from saltern.config.loading import ignored_key_warnings
 from saltern.config.unsupported import refuse_unsupported_restrictions
 from saltern.daemon import returners
+from saltern.daemon.engines.process import BUILT_IN as ENGINES
+from saltern.daemon.engines.settings import configured_engines
 from saltern.errors import ConfigError, RenderError, SalternError
 from saltern.link.rsa import load_private
 from saltern.master.access.backends import BACKENDS, Backends
@@ -75,6 +77,9 @@ def advice(config: MasterConfig) -> Iterator[str]:
     for name in returners.split_returners(config.event_return):
         if problem := _why_unusable(ctx, "returners", name, "event_return", returners.BUILT_IN):
             yield f"event_return: {problem}, so it would get no events."
+    for engine in configured_engines(config):
+        if problem := _why_unusable(ctx, "engines", engine.module, "start", [*ENGINES, "reactor"]):
+            yield f"engines: {problem}, so it would not run."
     for name in config.external_auth:
         if name not in BACKENDS:
             yield f"external_auth: Saltern lacks '{name}', so nobody could log in with it."
