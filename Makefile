@@ -96,10 +96,13 @@ test-ssh: $(VENV)/.development $(VENV)/peers/bin/pyinfra
 test-rabbitmq: $(VENV)/.development
 	SALTERN_TEST_RABBITMQ=1 $(BIN)/pytest tests/modules/test_rabbitmq.py $(PYTEST_OPTIONS)
 
-# The console's browser tests, which `make test-system` runs in Chromium. Needs firefox-esr.
+# The console's main paths, which `make test-system` tries in Chromium. Needs firefox-esr.
 .PHONY: test-firefox
-test-firefox: $(VENV)/.development
-	TEST_BROWSER=firefox $(BIN)/pytest -m system tests/system/test_console*.py $(PYTEST_OPTIONS)
+test-firefox: $(VENV)/.development $(VENV)/marionette
+	PYTHONPATH=$(abspath $(VENV))/marionette $(BIN)/pytest tests/system/firefox.py $(PYTEST_OPTIONS)
+
+$(VENV)/marionette: | $(VENV)/.runtime
+	$(BIN)/pip $(PIP_INSTALL) --target $@ marionette_driver==3.8.0
 
 # Tests that change a kernel, in an emulated guest. Needs root, mmdebstrap and qemu-system-x86.
 # tests/vm/machine.py keeps a guest up between runs.

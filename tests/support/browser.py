@@ -1,6 +1,5 @@
-"""A headless browser from PATH, in front of the console. TEST_BROWSER=firefox selects that one."""
+"""Headless Chromium, from PATH, in front of the console."""
 
-import os
 import shutil
 
 import pytest
@@ -15,11 +14,6 @@ _FLAGS = ["--disable-gpu", "--disable-quic"]
 
 
 def launch(playwright):
-    if os.environ.get("TEST_BROWSER") == "firefox":
-        program = shutil.which("firefox-esr") or shutil.which("firefox")
-        assert program, "These tests need Firefox on PATH"
-        # This channel speaks WebDriver BiDi, so it needs no patched build.
-        return playwright.firefox.launch(channel="moz-firefox", executable_path=program)
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "These tests need Chromium on PATH"
     return playwright.chromium.launch(executable_path=program, args=_FLAGS)
