@@ -32,6 +32,7 @@ def test_a_site_refuses_a_hosts_own_change_and_takes_an_operators(fleet):
     assert "behind a syndic" in top.run("pillar.approve", "web*").data["web1"]
     changes = {"web1": {"grains": {"role": {"old": None, "new": "db"}}}}
     assert site.run("pillar.approve", "web*", "test=True").data == changes
+    assert "no longer those" in site.run("pillar.approve", "web*", "expect={}").text
     assert problems(site)
     assert site.run("pillar.approve", "web*").data == changes
     assert site.salt("web1", "pillar.get", "password").data == {"web1": SECRET}

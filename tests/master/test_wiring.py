@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from saltern.config import MasterConfig
 from saltern.errors import StoreError
 from saltern.master.cluster import single_master
+from saltern.master.features.site_jobs import SiteJobs
 from saltern.master.fleet.directory import Selection
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.master.jobs.relay import Relay
@@ -18,7 +19,7 @@ from saltern.master.wiring import Master
 from saltern.messages.hierarchy import Member, Roster
 from saltern.messages.jobs import Job, Result, new_jid
 from saltern.messages.link import Assign, Recheck
-from saltern.messages.operator import Publish
+from saltern.messages.operator import BusEvent, Publish
 from saltern.messages.peers import peer_user
 from saltern.store.jobs import DIRECT, JobRecord, Route, Target
 from saltern.store.keys import KeyRecord, KeyStore
@@ -129,3 +130,32 @@ def test_in_a_cluster_a_failed_send_does_not_prove_that_a_job_will_not_run(postg
     assert (len(sent), stores[0].jobs.target(job.jid, "web").state) == (1, "sent")
     for store in stores:
         store.db.close()
+
+
+def test_a_syndic_below_one_that_is_down_names_that_one(master):
+    master.directory.update(Member("hub", syndic=True, since=5))
+    master.directory.take_roster("hub", Roster([Member("deep", syndic=True, connected=True)]))
+
+    deep = master.directory.member("deep/syndic")
+
+    assert (deep.since, deep.cause) == (5, "The link to hub, above it, is down.")
+
+
+def test_a_sites_highstate_is_stored_but_never_joins_another_job(master):
+    def report(jid, minion, state, value):
+        data = {"cmd": "_return", "id": minion, "jid": jid, "fun": "state.apply", "retcode": 1}
+        data |= {"fun_args": [], "state": state, "return": value, "_stamp": "2026-01-01T00:00:00Z"}
+        event = BusEvent(f"syndic/hub/salt/job/{jid}/ret/{minion}", data)
+        SiteJobs(master.store, master.directory).take(event)
+
+    master.directory.take_roster("hub", Roster([Member("a"), Member("b")]))
+    jobs, ours, theirs = master.store.jobs, new_jid(), new_jid()
+    jobs.save_job(JobRecord(Job("cmd.run", jid=ours), 0, 0))
+
+    report(ours, "a", "failed", ["No top file"])
+    report(theirs, "a", "failed", ["No top file"])
+    report(theirs, "b", "unreachable", "Minion did not return. [Not connected] It is away.")
+    report(theirs, "stranger", "failed", [])
+
+    assert (jobs.states(ours), jobs.states(theirs)) == ({}, {"a": "failed", "b": "unreachable"})
+    assert jobs.result(theirs, "b").cause == "It is away."

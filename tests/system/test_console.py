@@ -45,6 +45,7 @@ def run_now(page, hosts):
 
 def go(page, api, at):
     page.goto(f"{api.url}/console/#/{at}")
+    page.evaluate("new Promise((done) => setTimeout(done))")  # `hashchange` comes first
 
 
 def expect_login_and_no_data(page):
@@ -269,12 +270,16 @@ def test_whoever_started_a_job_may_stop_it(api, page):
     expect(page.get_by_role("button", name=re.compile("Stop|Kill"))).to_have_count(0)
 
 
-def test_stopping_reaches_a_host_behind_a_syndic(api, page):
-    log_in(page, api, at=f"job?id={api.start(FAR, 'test.sleep', '600')}")
-    expect(page.get_by_role("status")).to_contain_text("1 running")
+def test_a_job_behind_a_syndic_that_outlasts_stop_can_be_killed(api, page):
+    jid = api.start(FAR, "test.sleep", "600")
+    freeze = ("saltutil.signal_job", jid, str(int(signal.SIGSTOP)))
+    assert poll(lambda: re.search("at pid [1-9]", api.master.salt(FAR, *freeze).stdout), 20)
+    log_in(page, api, at=f"job?id={jid}")
 
-    button(page, "Stop").click()
-    button(page, "Stop the job").click()
+    for verb in ("Stop", "Kill"):
+        expect(page.get_by_role("status")).to_contain_text("1 running")
+        button(page, verb).click()
+        button(page, f"{verb} the job").click()
 
     expect(page.get_by_role("status")).to_contain_text("1 killed")
 
@@ -319,7 +324,9 @@ def test_jobs_are_found_as_people_type(api, page):
     def found(text, host=""):
         page.get_by_label("Command, error").fill(text)
         page.get_by_label("Host, or a glob").fill(host)
+        form = page.get_by_role("search").element_handle()
         page.keyboard.press("Enter")
+        form.wait_for_element_state("hidden")
         expect(page.locator("tbody").or_(page.get_by_text("No job fits"))).to_be_visible()
         return page.locator("tbody tr", has_text="/no/needle").count()
 

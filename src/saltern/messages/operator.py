@@ -80,6 +80,7 @@ class ListPresence(Request):
     """Answer: a list of Member, for every minion and syndic that this master knows."""
 
     with_grains: bool = False
+    only: list[str] | None = None  # these minions suffice; an older master lists all
 
 
 class FollowUplink(Request):

@@ -1,6 +1,7 @@
 """What one user of `external_auth` may run, and so may see."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from saltern.messages.access import VIEWS
@@ -17,6 +18,7 @@ class Scope:
     def __init__(self, rules: list[Any], matches: Callable[[str, str], bool]) -> None:
         self.rules, self.matches = rules, matches
         self.targeted = [each for each in targeted_rules(rules) if any(each[1])]
+        self._minions_for_function = cache(lambda function: self.minions_for(Job(function)))
         self._names_functions = any(map(names_functions, rules))
         # Any runner means `salt.cmd`, which is root on the master: nothing can be kept from it.
         self.sees_all = "@runner" in rules or "@runners" in rules
@@ -65,7 +67,7 @@ class Scope:
         )
 
     def sees_result(self, function: str, minion: str) -> bool:
-        return self.sees_all or self.minions_for(Job(function))(minion)
+        return self.sees_all or self._minions_for_function(function)(minion)
 
     def seen_targets(self, job: Job, targets: Iterable[str]) -> list[str]:
         """Those of a stored job's targets whose part in it this user may see."""

@@ -19,7 +19,8 @@ class InventoryRequests:
         return {ListPresence: self._list, Forget: self._forget}
 
     def _list(self, _: Operator, request: ListPresence) -> list[Member]:
-        members = self._directory.members()
+        directory, only = self._directory, request.only
+        members = directory.members() if only is None else filter(None, map(directory.member, only))
         return [
             member if request.with_grains else replace(member, grains=b"") for member in members
         ]

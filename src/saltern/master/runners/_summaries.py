@@ -20,12 +20,12 @@ def summaries(ctx: Context, name: str, kind: type[T]) -> dict[str, T]:
 
 def minions(ctx: Context, target: Any, target_type: str) -> list[Member]:
     master = MasterClient(ctx.config)
-    members = [each for each in master.ask(ListPresence(), list[Member]) if not each.syndic]
     if target == "*":
-        return members
+        return [each for each in master.ask(ListPresence(), list[Member]) if not each.syndic]
     words = list(map(str, target)) if isinstance(target, list) else str(target)
     matched = set(master.resolve(words, target_type).matched)
-    return [member for member in members if member.id in matched]
+    members = master.ask(ListPresence(only=sorted(matched)), list[Member])
+    return [member for member in members if member.id in matched and not member.syndic]
 
 
 def utc(instant: Any) -> str | None:

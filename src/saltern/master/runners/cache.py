@@ -29,7 +29,7 @@ def grains(ctx: Context, tgt: Any = "*", tgt_type: str = "glob") -> dict[str, An
     Example: salt-run cache.grains 'web*'
     """
     wanted = set(_matched(ctx, tgt, tgt_type))
-    members = MasterClient(ctx.config).ask(ListPresence(with_grains=True), list[Member])
+    members = MasterClient(ctx.config).ask(ListPresence(True, sorted(wanted)), list[Member])
     chosen = ((m.id, m.grains) for m in members if m.id in wanted and not m.syndic)
     return {minion: unpack_value(packed) or {} for minion, packed in _limited(ctx, chosen)}
 
