@@ -23,6 +23,15 @@ done
 semodule --noreload --store default --install /opt/local.cil
 sed -i 's/^SELINUX=.*/SELINUX=enforcing/' /etc/selinux/config
 
+# Each reload of firewalld reads all of its definitions, and its client waits only 25 s for that.
+(
+    cd /usr/lib/firewalld
+    find services zones -type f | grep -Evw 'dhcpv6-client|ftp|http|ssh|block|drop|public|trusted' |
+        xargs rm
+)
+sed -i 's/timeout=-1\.0/timeout=600.0/' /usr/lib/python3/dist-packages/dbus/connection.py
+py3compile /usr/lib/python3/dist-packages/dbus
+
 python3 -m venv --without-pip /opt/venv
 echo /opt/tree/src >"$(echo /opt/venv/lib/python3*/site-packages)/tree.pth"
 python3 -m compileall -q /opt/venv/lib >/dev/null || :
