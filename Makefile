@@ -117,9 +117,9 @@ $(VM_DIR)/disk.img: $(wildcard tests/vm/guest/*.*) requirements-dev.txt | $(VENV
 	sh tests/vm/guest/build.sh $(VM_DIR) $(BIN)/python
 
 # Wraps the archive that BUNDLE names, or else builds one. Needs dpkg-deb and rpmbuild.
-packages:
+packages: $(VENV)/.runtime
 	test -n '$(BUNDLE)' || $(MAKE) bundle
-	$(PYTHON) packaging/packages/build.py $(or $(BUNDLE),dist/saltern-*-linux-$(ARCH).tar.xz)
+	$(BIN)/python packaging/packages/build.py $(or $(BUNDLE),dist/saltern-*-linux-$(ARCH).tar.xz)
 
 # Needs root, what `make test-system` needs, lintian, logrotate, openrc, rpmlint and shellcheck.
 test-packages: $(VENV)/.development $(VENV)/salt-3000/bin/salt

@@ -1,7 +1,7 @@
 """Build a deb and an rpm around a bundle, and leave them and their checksums beside it.
 
-Both hold all that is in files/. Shell completions and manual pages belong there, under
-usr/share/saltern: Salt's packages own the usual paths for commands with these names.
+Both hold all that is in files/, and the completion scripts and manual pages that this checkout's
+Saltern generates.
 """
 
 import argparse
@@ -15,6 +15,9 @@ import tempfile
 from datetime import UTC, datetime
 from email.utils import format_datetime
 from pathlib import Path
+
+from saltern.cli import completion, manual
+from saltern.cli.shell.catalogue import COMMANDS
 
 HERE = Path(__file__).resolve().parent
 PACKAGING = HERE.parent
@@ -84,6 +87,17 @@ def write_services(tree: Path, unit_folder: str) -> None:
             write(path, script.replace("minion", role))
 
 
+def write_shell_files(tree: Path, zsh_folder: str) -> None:
+    """Salt's packages own the usual paths for `salt*`, so every file here is named otherwise."""
+    share = tree / "usr/share"
+    write(share / "bash-completion/completions/saltern", completion.script("bash"))
+    write(share / "zsh" / zsh_folder / "_saltern", completion.script("zsh"))
+    write(share / "fish/vendor_conf.d/saltern.fish", completion.script("fish"))
+    for name in COMMANDS:
+        folder = share / ("man" if name == "saltern" else "saltern/man") / "man1"
+        write(folder / f"{name}.1.gz", gzip.compress(manual.page(name).encode(), mtime=0))
+
+
 def write_tree(tree: Path, bundle: Bundle, unit_folder: str) -> None:
     for source in files_in(HERE / "files"):
         write(tree / source.relative_to(HERE / "files"), source.read_bytes())
@@ -97,6 +111,7 @@ def write_tree(tree: Path, bundle: Bundle, unit_folder: str) -> None:
 def build_deb(scratch: Path, bundle: Bundle) -> Path:
     tree, arch = scratch / "deb", DEBIAN_ARCHITECTURES[bundle.arch]
     write_tree(tree, bundle, "lib/systemd/system")
+    write_shell_files(tree, "vendor-completions")
     changelog = (
         f"saltern ({bundle.package_version}-1) stable; urgency=medium\n\n"
         "  * Package the bundle of this version.\n\n"
@@ -120,6 +135,7 @@ def build_deb(scratch: Path, bundle: Bundle) -> Path:
 def build_rpm(scratch: Path, bundle: Bundle) -> Path:
     tree, spec = scratch / "rpm", scratch / "saltern.spec"
     write_tree(tree, bundle, "usr/lib/systemd/system")
+    write_shell_files(tree, "site-functions")
     (tree / "usr/lib64").mkdir()  # for what depends on the processor
     (tree / "usr/lib/saltern").rename(tree / "usr/lib64/saltern")
     write(tree / "usr/share/licenses/saltern/LICENSE", (PACKAGING.parent / "LICENSE").read_text())

@@ -52,7 +52,11 @@ if [ -d /run/systemd/system ]; then systemctl daemon-reload || :; fi
 /usr/bin/saltern
 /usr/lib64/saltern
 /usr/lib/systemd/system/saltern-*
+/usr/share/bash-completion/completions/saltern
+/usr/share/fish/vendor_conf.d/saltern.fish
+%doc /usr/share/man/man1/saltern.1.gz
 /usr/share/saltern
+/usr/share/zsh/site-functions/_saltern
 
 %changelog
 * @DATE@ @MAINTAINER@ - @VERSION@-1

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -136,7 +137,7 @@ def test_the_linters_find_no_errors(packages):
             export GNUPGHOME=$(mktemp -d)
             gpg --batch --passphrase '' --quick-generate-key tester rsa2048
             gpg --export --armor >key && rpm --import key
-            SIGNING_KEY=tester python3 {BUILD} {archive}
+            SIGNING_KEY=tester {sys.executable} {BUILD} {archive}
         """
         shell(root, signing)
         assert " 0 errors" in shell(root, "rpmlint /tmp/signed/*.rpm")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support.fleet import write
 
 from saltern.cli.command import Parser
-from saltern.cli.saltfile import parse_with_saltfile
+from saltern.cli.command_line import read_command_line
 from saltern.config import load_master
 from saltern.errors import ConfigError, LinkError, TargetError
 from saltern.messages.codec import pack
@@ -187,7 +187,8 @@ def with_saltfile(tmp_path, monkeypatch):
         parser = Parser("salt-ssh", "", "")
         parser.add_option("--max-procs", dest="ssh_max_procs", type="int")
         parser.flag("-w", dest="ssh_wipe", help="")
-        return parse_with_saltfile(parser, list(arguments))
+        options, words = read_command_line(parser, list(arguments))
+        return options, words, options.settings
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SALT_SALTFILE", raising=False)

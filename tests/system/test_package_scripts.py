@@ -50,6 +50,10 @@ def test_an_upgrade_keeps_a_bundle_in_use_and_removal_keeps_keys(root, packages,
     before = shell(root, "tar -c /etc/salt | sha256sum; ls /etc/init.d")
     install(root, packages["1.0rc1"][kind])
     assert shell(root, "saltern") == "1.0rc1"
+    assert "--queue-for" in shell(root, "sh -lc 'man salt'")
+    completer = "fpath+=(/usr/share/zsh/site-functions); autoload compinit; compinit -uD"
+    assert shell(root, f"zsh -fc '{completer}; echo $_comps[salt]'") == "_saltern"
+    assert "__saltern_complete" in shell(root, "fish -c 'complete -c salt-call'")
     assert root.run(["/etc/init.d/saltern-minion", "status"], check=False).returncode == 3
     shell(root, "cp /bin/cat /opt/saltern/job")
     job = root.start(["/opt/saltern/job"], stdin=subprocess.PIPE)

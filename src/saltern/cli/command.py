@@ -10,7 +10,7 @@ import os
 import pwd
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from saltern import SALT_VERSION, __version__, logs
 from saltern.config import Config
@@ -30,6 +30,8 @@ class UsageError(ArgumentError):
 
 
 class Parser(optparse.OptionParser):
+    crashes_hard: ClassVar[bool] = False  # set once the command line has been read
+
     def __init__(self, name: str, usage: str, description: str, examples: str = "") -> None:
         super().__init__(f"%prog {usage}", prog=name, description=description, epilog=examples)
         self.add_option("--version", action="callback", callback=_version, help="show the version")
@@ -42,11 +44,18 @@ class Parser(optparse.OptionParser):
         )
         self.add_option("-c", "--config-dir", metavar="DIR", help="default: /etc/salt")
         self.add_option("-l", "--log-level", metavar="LEVEL", help="for the console")
-        self.add_option("--log-file", metavar="FILE")
-        self.add_option("--log-file-level", dest="log_level_logfile", metavar="LEVEL")
+        self.add_option("--log-file", metavar="FILE", help="where to log")
+        self.add_option(
+            "--log-file-level", dest="log_level_logfile", metavar="LEVEL", help="for that file"
+        )
+        self.add_option("--saltfile", metavar="FILE", help="default: ./Saltfile, ~/.salt/Saltfile")
+        self.flag("--hard-crash", help="end with a traceback on an error or on Ctrl-C")
 
     def flag(self, *names: str, help: str, **more: Any) -> None:
         self.add_option(*names, action="store_true", help=help, **more)
+
+    def all_options(self) -> list[optparse.Option]:
+        return [*self.option_list, *(o for group in self.option_groups for o in group.option_list)]
 
     def format_epilog(self, formatter: optparse.HelpFormatter) -> str:
         return f"\nExamples:\n{self.epilog}\n" if self.epilog else ""
@@ -56,9 +65,20 @@ class Parser(optparse.OptionParser):
 
 
 def given(options: Options, *names: str) -> dict[str, Any]:
-    """The options that override the settings of the same name."""
+    """The options that override the settings of the same name, over the Saltfile's settings."""
     names += ("log_level", "log_file", "log_level_logfile")
-    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+    typed = {name: value for name in names if (value := getattr(options, name, None)) is not None}
+    return {**getattr(options, "settings", {}), **typed}
+
+
+def read_metadata(text: str | None) -> dict[str, Any]:
+    from saltern.dialect.arguments import parse_arguments
+
+    match parse_arguments([text])[0] if text else [{}]:
+        case [dict() as mapping]:
+            return {str(key): value for key, value in mapping.items()}
+        case _:
+            return {"text": text}
 
 
 def start_logging(config: Config, log_file: str | None = None) -> None:
@@ -117,16 +137,22 @@ def run(command: Callable[[], int]) -> NoReturn:
     except BrokenPipeError:  # as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
-    except SalternError as error:
-        complain(str(error))
-        status = error.retcode
-    except OSError as error:
-        complain(describe_os_error(error))
-        status = 1
-    except KeyboardInterrupt:
-        status = INTERRUPTED
+    except (SalternError, OSError, KeyboardInterrupt) as error:
+        if Parser.crashes_hard:
+            raise
+        status = _report(error)
     gc.freeze()  # spares a last collection of everything, on the way out
     sys.exit(status)
+
+
+def _report(error: SalternError | OSError | KeyboardInterrupt) -> int:
+    if isinstance(error, SalternError):
+        complain(str(error))
+        return error.retcode
+    if isinstance(error, OSError):
+        complain(describe_os_error(error))
+        return 1
+    return INTERRUPTED
 
 
 def _version(*arguments: Any) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from saltern import logs
 from saltern.cli import command
+from saltern.cli.command_line import read_command_line
 from saltern.compat.installed import extension_names
 from saltern.config import Config
 from saltern.config.loading import ignored_key_warnings
@@ -26,12 +27,18 @@ def daemon_parser(role: str, description: str) -> command.Parser:
     parser = command.Parser(f"salt-{role}", "[options]", description)
     parser.flag("-d", "--daemon", help="go into the background once started")
     parser.add_option("-u", "--user", help="run as this user")
-    parser.add_option("--pid-file", dest="pidfile", metavar="FILE")
+    parser.add_option(
+        "--pid-file", dest="pidfile", metavar="FILE", help="write the process id there"
+    )
+    parser.flag(
+        "--disable-keepalive",
+        help="accepted for Salt's sake: the daemon always runs in this process, with no supervisor",
+    )
     return parser
 
 
 def read_options(parser: command.Parser) -> command.Options:
-    options, words = parser.parse_args()
+    options, words = read_command_line(parser)
     if words:
         parser.error(f"unexpected '{words[0]}'")
     return options

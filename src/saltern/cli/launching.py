@@ -1,6 +1,7 @@
 """The ways in which `salt` runs a job: on all at once, in batches, or without waiting."""
 
 import sys
+from typing import TYPE_CHECKING
 
 from saltern.cli import command
 from saltern.cli.printing import Printer
@@ -12,16 +13,27 @@ from saltern.errors import LinkError, SalternError
 from saltern.messages.jobs import Job
 from saltern.messages.operator import Resolved
 
+if TYPE_CHECKING:
+    from saltern.client.compound import Compound
+
 
 class Launch:
     def __init__(
-        self, job: Job, options: command.Options, config: MasterConfig, printer: Printer
+        self,
+        jobs: list[Job],
+        options: command.Options,
+        config: MasterConfig,
+        printer: Printer,
+        client: MasterClient,
     ) -> None:
-        self._job, self._options, self._config, self._printer = job, options, config, printer
-        self._client = MasterClient(config)
+        """Several `jobs` are a compound command."""
+        self._jobs, self._job, self._client = jobs, jobs[0], client
+        self._options, self._config, self._printer = options, config, printer
         self._queue_for = command.parse_duration("--queue-for", options.queue_for)
-        job.wants_progress = sys.stderr.isatty() and printer.chosen != "quiet"
-        self._report = Report(printer, options.static, options.hide_timeout, job.wants_progress)
+        live = sys.stderr.isatty() and printer.chosen != "quiet"
+        for job in jobs:
+            job.wants_progress = live
+        self._report = Report(printer, options.static, options.hide_timeout, live)
 
     def run(self) -> int:
         """Return the command's exit status."""
@@ -32,6 +44,8 @@ class Launch:
         only = self._subset()
         if options.detach:
             return self._start(only)
+        for job in self._jobs[1:]:  # a refusal must come before any function has run
+            self._client.check(job, options.delimiter, only)
         if options.batch or options.batch_safe_limit:
             self._run_in_batches_if_due(only or _absent_first(self._resolve()), only)
         else:
@@ -67,9 +81,18 @@ class Launch:
             command.complain(f"Not sent to these, which are not connected: {some_of(absent)}")
         return int(bool(absent))
 
-    def _publish(self, only: list[str] | None) -> Following:
+    def _publish(self, only: list[str] | None) -> "Following | Compound":
+        if len(self._jobs) == 1:
+            return self._publish_job(self._job, only)
+        from saltern.client.compound import Compound
+
+        compound = Compound(self._jobs, self._publish_job, only)
+        compound.on_progress, compound.on_next_job = self._report.note, self._name_job
+        return compound
+
+    def _publish_job(self, job: Job, only: list[str] | None) -> Following:
         timeout, delimiter = self._config.timeout, self._options.delimiter
-        following = self._client.run(self._job, timeout, delimiter, only, self._queue_for)
+        following = self._client.run(job, timeout, delimiter, only, self._queue_for)
         following.on_progress = self._report.note
         return following
 
@@ -78,19 +101,22 @@ class Launch:
         warn_of_unjudged(following.unjudged)
         if not following.minions:
             raise NoMatchError
-        look_up = f"To see its results:\n\n    salt-run jobs.lookup_jid {following.jid}"
         try:
             self._name_job(following.jid)
             with self._report.expecting(len(following.minions)):
                 for results in following.batches():
                     self._report.add(results)
         except KeyboardInterrupt:
-            command.complain(f"\nThe job is still running. {look_up}")
+            command.complain(f"\nThe job is still running. {self._advice(following.jid)}")
             raise
         except LinkError as error:
-            raise LinkError(f"{error}. The job goes on. {look_up}") from None
+            raise LinkError(f"{error}. The job goes on. {self._advice(following.jid)}") from None
         if not self._report.results:
             raise NoMatchError
+
+    def _advice(self, jid: str) -> str:
+        rest = "No later function will start. " if self._jobs[1:] else ""
+        return f"{rest}To see its results:\n\n    salt-run jobs.lookup_jid {jid}"
 
     def _name_job(self, jid: str) -> None:
         if self._options.verbose:
@@ -114,7 +140,7 @@ class Launch:
 
         config, jids = self._config, dict[str, str]()
 
-        def publish(group: list[str]) -> Following:
+        def publish(group: list[str]) -> "Following | Compound":
             following = self._publish(group)
             jids.update(dict.fromkeys(following.minions, following.jid))
             jid = f"jid: {following.jid}\n" if self._options.verbose or config.show_jid else ""

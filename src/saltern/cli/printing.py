@@ -11,8 +11,6 @@ from saltern import output
 from saltern.cli.command import Options, Parser, UsageError
 from saltern.config import Config
 
-_STATE_OUTPUTS = ("full", "terse", "mixed", "changes", "filter")
-
 
 def add_output_options(parser: Parser) -> None:
     group = parser.add_option_group("Output")
@@ -20,12 +18,28 @@ def add_output_options(parser: Parser) -> None:
     group.add_option(
         "--out-indent", "--output-indent", dest="indent", type="int", help="negative for one line"
     )
-    group.add_option("--out-file", "--output-file", dest="out_file", metavar="FILE")
-    group.add_option("--out-file-append", "--output-file-append", action="store_true")
-    group.add_option("--no-color", "--no-colour", action="store_true")
-    group.add_option("--force-color", "--force-colour", action="store_true")
     group.add_option(
-        "--state-output", "--state_output", metavar="MODE", help=", ".join(_STATE_OUTPUTS)
+        "--out-file",
+        "--output-file",
+        dest="out_file",
+        metavar="FILE",
+        help="write there, for its owner only",
+    )
+    group.add_option(
+        "--out-file-append", "--output-file-append", action="store_true", help="add to that file"
+    )
+    group.add_option("--no-color", "--no-colour", action="store_true", help="even on a terminal")
+    group.add_option(
+        "--force-color", "--force-colour", action="store_true", help="even in a pipe or file"
+    )
+    group.add_option(
+        "--output-diff",
+        dest="state_output_diff",
+        action="store_true",
+        help="show only the states that changed or failed",
+    )
+    group.add_option(
+        "--state-output", "--state_output", metavar="MODE", help=", ".join(output.STATE_OUTPUTS)
     )
     group.add_option(
         "--state-verbose",
@@ -43,8 +57,8 @@ class Printer:
         self.chosen: str | None = options.output or config.output
         self.stream: IO[str] = sys.stdout
         mode = options.state_output or config.state_output
-        if mode.lower().removesuffix("_id") not in _STATE_OUTPUTS:
-            raise UsageError(f"state_output must be one of {', '.join(_STATE_OUTPUTS)}")
+        if mode.lower().removesuffix("_id") not in output.STATE_OUTPUTS:
+            raise UsageError(f"state_output must be one of {', '.join(output.STATE_OUTPUTS)}")
         if self.chosen not in (None, "text", *output.OUTPUTTERS):
             known = ", ".join(output.OUTPUTTERS)
             raise UsageError(f"Unknown outputter '{self.chosen}'. Choose from {known}")
@@ -57,7 +71,7 @@ class Printer:
             indent=config.output_indent if options.indent is None else options.indent,
             state_output=mode,
             state_verbose=config.state_verbose if verbose is None else verbose.lower() == "true",
-            state_output_diff=config.state_output_diff,
+            state_output_diff=options.state_output_diff or config.state_output_diff,
             state_output_pct=config.state_output_pct,
             state_output_profile=config.state_output_profile,
             state_output_exclude=_results(config.state_output_exclude),
@@ -66,7 +80,16 @@ class Printer:
 
     @property
     def is_for_people(self) -> bool:
-        return self.chosen in (None, "nested", "highstate", "txt", "text", "table", "key")
+        return self.chosen in (
+            None,
+            "nested",
+            "highstate",
+            "txt",
+            "text",
+            "table",
+            "key",
+            "progress",
+        )
 
     def show(self, data: Any, outputter: str | None = None, failed: bool = False) -> None:
         """`outputter` is what the function suggests; one that this release lacks is passed over."""

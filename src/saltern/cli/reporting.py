@@ -22,10 +22,12 @@ class Report:
         self._hide_silent, self._live = hide_silent, live
         self._held: list[Result] = []
         self._progress: LiveProgress | None = None
+        self._total, self._tenths = 0, -1
 
     @contextlib.contextmanager
     def expecting(self, total: int) -> Iterator[None]:
         """Count results as they come. However the block ends, those that came are printed."""
+        self._total = total
         with contextlib.ExitStack() as stack:
             stack.callback(self._flush)
             if self._live:
@@ -48,7 +50,9 @@ class Report:
         self.results.update((result.minion, result.state) for result in results)
         shown = [result for result in results if result.returned or not self._hide_silent]
         with self._screen(results):
-            if self._static:
+            if self._printer.chosen == "progress":
+                self._show_count()
+            elif self._static:
                 self._held += shown
             else:
                 for result in shown:
@@ -61,6 +65,15 @@ class Report:
         outputter = next((result.outputter for result in results if result.outputter), None)
         self._printer.show({result.minion: result.shown() for result in results}, outputter, failed)
 
+    def _show_count(self) -> None:
+        """A line for each tenth of the targets, so that a large fleet does not flood a log."""
+        from saltern.output.progress import Count
+
+        if (tenths := 10 * len(self.results) // self._total) > self._tenths:
+            self._tenths = tenths
+            returned = sum(state in ("succeeded", "failed") for state in self.results.values())
+            self._printer.show(Count(returned, self._total))
+
     def _flush(self) -> None:
         held, self._held = self._held, []
         if held:
@@ -70,7 +83,7 @@ class Report:
         """Sum up, and return the exit status."""
         failed = sorted(m for m, state in self.results.items() if state == "failed")
         silent = sorted(m for m, s in self.results.items() if s not in ("succeeded", "failed"))
-        if summary:
+        if summary or (self._printer.chosen == "progress" and (failed or silent)):
             self._printer.remark(_summary(len(self.results), silent, failed))
         if failed or silent:
             complain("ERROR: Minions returned with non-zero exit code")

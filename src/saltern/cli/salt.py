@@ -1,12 +1,12 @@
 """salt: run a function on minions."""
 
-import sys
-
 from saltern.cli import command
+from saltern.cli.command_line import add_argument_options, read_command_line
 from saltern.cli.launching import Launch
+from saltern.cli.logins import add_login_options, master_client
 from saltern.cli.printing import Printer, add_output_options
 from saltern.cli.targets import NoMatchError, add_target_options, read_target
-from saltern.config import load_master
+from saltern.config import MasterConfig, load_master
 from saltern.dialect.arguments import parse_arguments
 from saltern.errors import ArgumentError
 from saltern.messages.jobs import Job
@@ -16,14 +16,15 @@ def main() -> None:
     command.run(_salt)
 
 
-def _parser() -> command.Parser:
+def make_parser() -> command.Parser:
     parser = command.Parser(
         "salt",
         "[options] TARGET FUNCTION [ARGUMENT...]",
         "Run a function on the minions that TARGET matches. The exit status is 0 only if there "
         "is at least one, and all of them succeed.",
         "  salt '*' test.ping\n  salt -G os:Debian -b 10% state.apply\n"
-        "  salt --queue-for 2h 'laptop*' state.apply",
+        "  salt --queue-for 2h 'laptop*' state.apply\n"
+        "  salt web1 cmd.run,test.echo uptime , hello",
     )
     add = parser.add_option
     add("-t", "--timeout", type="float", help="seconds that a minion has to start the job")
@@ -41,15 +42,18 @@ def _parser() -> command.Parser:
     add("--batch-safe-limit", type="int", metavar="N", help="use batches if N or more match")
     add("--batch-safe-size", default="8", metavar="N", help="the size of those batches")
     parser.flag("--failhard", help="start no more of a batch run after a failure")
-    add("--return", dest="returners", default="", metavar="RETURNER")
+    add(
+        "--return", dest="returners", default="", metavar="RETURNER", help="also send results there"
+    )
     add("--metadata", metavar="YAML", help="stored with the job")
-    parser.flag("--args-stdin", help="read further arguments, one a line, out of sight of ps")
-    add("--no-parse", default="", metavar="NAMES", help="keywords to keep as text")
-    parser.flag("-d", "--doc", "--documentation", dest="doc", help="show how to use a function")
+    add_argument_options(parser)
+    add("--args-separator", default=",", metavar="TEXT", help="between functions' arguments")
+    parser.flag("--config-dump", help="show the master's settings, without their secrets")
     parser.flag("--hide-timeout", help="leave silent minions out; the exit status still tells")
     for names in (["--show-timeout"], ["-p", "--progress"]):
         parser.flag(*names, help="accepted for Salt's sake: this is the default")
     add_target_options(parser)
+    add_login_options(parser)
     add_output_options(parser)
     return parser
 
@@ -60,8 +64,13 @@ def _salt() -> int:
     config = load_master(options.config_dir, **overrides)
     command.start_logging(config)
     printer = Printer(options, config)
+    if options.config_dump:
+        printer.show(_settings(config), "yaml")
+        return 0
+    jobs = _jobs(options, words)
     try:
-        return Launch(_job(options, words), options, config, printer).run()
+        with master_client(options, config) as client:
+            return Launch(jobs, options, config, printer, client).run()
     except NoMatchError as error:
         printer.remark(str(error))
         command.complain("ERROR: No return received")
@@ -69,15 +78,17 @@ def _salt() -> int:
 
 
 def _read_command_line() -> tuple[command.Options, list[str]]:
-    parser = _parser()
-    options, words = parser.parse_args()
+    parser = make_parser()
+    options, words = read_command_line(parser)
+    if options.config_dump:
+        return options, words
     if options.doc:  # one minion's answer will do
         target, *names = words or ["*"]
         words, options.subset = [target, "sys.doc", *(n for n in names if n != "sys.doc")], 1
     if not words or not (options.preview_target or any(words[1:2])):
         parser.error("name a target and a function, as in: salt '*' test.ping")
-    if "," in "".join(words[1:2]):
-        parser.error("a job is one function; run each of these with a command of its own")
+    if "," in "".join(words[1:2]) and (options.detach or options.queue_for):
+        parser.error("a compound command waits for each function, so cannot be --async or queued")
     if (options.batch or options.batch_safe_limit) and (options.detach or options.queue_for):
         parser.error("a batch run must wait for its minions, so it cannot be --async or queued")
     if not 0 <= options.batch_wait <= 86_400:
@@ -91,19 +102,32 @@ def _read_command_line() -> tuple[command.Options, list[str]]:
             parser.error(str(error))
     if options.subset is not None and options.subset < 1:
         parser.error("--subset takes a number above 0")
-    return options, words + (sys.stdin.read().splitlines() if options.args_stdin else [])
+    return options, words
 
 
-def _job(options: command.Options, words: list[str]) -> Job:
-    args, kwargs = parse_arguments(words[2:], options.no_parse.split(","))
-    job = Job("".join(words[1:2]), args, kwargs, user=command.operator_name())
-    job.target, job.target_type = read_target(options, words[0]), options.target_type
+def _jobs(options: command.Options, words: list[str]) -> list[Job]:
+    functions, arguments = "".join(words[1:2]).split(","), [words[2:]]
+    if functions[1:]:
+        from saltern.client.compound import split_arguments
+
+        arguments = split_arguments(functions, words[2:], options.args_separator)
+    return [_job(options, words[0], *call) for call in zip(functions, arguments, strict=True)]
+
+
+def _job(options: command.Options, target: str, function: str, words: list[str]) -> Job:
+    args, kwargs = parse_arguments(words, options.no_parse.split(","))
+    job = Job(function, args, kwargs, user=command.operator_name())
+    job.target, job.target_type = read_target(options, target), options.target_type
     job.time_limit = command.parse_duration("--time-limit", options.time_limit)
     job.returners = [name for name in options.returners.split(",") if name]
-    if options.metadata:
-        match parse_arguments([options.metadata])[0]:
-            case [dict() as mapping]:
-                job.metadata = {str(key): value for key, value in mapping.items()}
-            case _:
-                job.metadata = {"text": options.metadata}
+    job.metadata = command.read_metadata(options.metadata)
     return job
+
+
+def _settings(config: MasterConfig) -> dict[str, object]:
+    from msgspec import to_builtins
+
+    from saltern.secrecy.settings import without_secrets
+
+    settings = to_builtins(config)
+    return without_secrets(config, settings.pop("raw") | settings)

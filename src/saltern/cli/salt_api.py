@@ -15,8 +15,12 @@ def main() -> None:
     command.run(_salt_api)
 
 
+def make_parser() -> command.Parser:
+    return daemon_parser("api", "Serve the REST API of the master on this host.")
+
+
 def _salt_api() -> int:
-    options = read_options(daemon_parser("api", "Serve the REST API of the master on this host."))
+    options = read_options(make_parser())
     try:
         from saltern.api.server import serve
         from saltern.api.settings import read_settings

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from saltern.cli import command
+from saltern.cli.command_line import read_command_line
 from saltern.cli.printing import Printer, add_output_options
 from saltern.cli.targets import NoMatchError, add_target_options, read_target, warn_of_unjudged
 from saltern.client.master import MasterClient
@@ -21,7 +22,7 @@ def main() -> None:
     command.run(_salt_cp)
 
 
-def _parser() -> command.Parser:
+def make_parser() -> command.Parser:
     parser = command.Parser(
         "salt-cp",
         "[options] TARGET SOURCE... DEST",
@@ -38,8 +39,8 @@ def _parser() -> command.Parser:
 
 
 def _salt_cp() -> int:
-    parser = _parser()
-    options, words = parser.parse_args()
+    parser = make_parser()
+    options, words = read_command_line(parser)
     if len(words) < 3:
         parser.error("name a target, at least one source, and a destination")
     config = load_master(options.config_dir, **command.given(options, "timeout"))

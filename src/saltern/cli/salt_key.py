@@ -6,6 +6,7 @@ import sys
 from fnmatch import fnmatchcase
 
 from saltern.cli import command
+from saltern.cli.command_line import read_command_line
 from saltern.cli.printing import Printer, add_output_options
 from saltern.client.master import MasterClient, MasterDownError
 from saltern.config import MasterConfig, load_master
@@ -30,7 +31,7 @@ def main() -> None:
     command.run(_salt_key)
 
 
-def _parser() -> command.Parser:
+def make_parser() -> command.Parser:
     parser = command.Parser(
         "salt-key",
         "[options]",
@@ -64,8 +65,9 @@ def _parser() -> command.Parser:
     add("--syndic", metavar="ID", help="let it be a syndic, for the ids that fit a following glob")
     add("--no-syndic", metavar="ID", help="take that back")
     add("--gen-keys", metavar="NAME", help="write NAME.pem and NAME.pub, to preseed a minion")
-    add("--gen-keys-dir", default=".", metavar="DIR")
+    add("--gen-keys-dir", default=".", metavar="DIR", help="where to write them")
     add("--keysize", help="accepted for Salt's sake: keys are X25519")
+    add("-u", "--user", help="run as this user, and not as the master's")
     parser.flag("-y", "--yes", help="do not ask")
     parser.flag("-q", "--quiet", help="print nothing")
     add_output_options(parser)
@@ -73,15 +75,15 @@ def _parser() -> command.Parser:
 
 
 def _salt_key() -> int:
-    parser = _parser()
-    options, words = parser.parse_args()
+    parser = make_parser()
+    options, words = read_command_line(parser)
     if words and not (options.label or options.syndic):
         parser.error(f"unexpected '{words[0]}'; put a glob in quotes")
     if sum(bool(getattr(options, verb)) for verb in ("accept", "reject", "delete")) > 1:
         parser.error("accept, reject or delete, one at a time")
     if options.gen_keys:
         return _generate(options.gen_keys, options.gen_keys_dir)
-    config = load_master(options.config_dir, **command.given(options))
+    config = load_master(options.config_dir, **command.given(options, "user"))
     command.start_logging(config)
     options.output = "quiet" if options.quiet else options.output
     printer = Printer(options, config)

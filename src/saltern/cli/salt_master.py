@@ -17,8 +17,12 @@ def main() -> None:
     command.run(_salt_master)
 
 
+def make_parser() -> command.Parser:
+    return daemon_parser("master", "Run a master.")
+
+
 def _salt_master() -> int:
-    options = read_options(daemon_parser("master", "Run a master."))
+    options = read_options(make_parser())
     config = load_master(options.config_dir, **command.given(options, "user", "pidfile"))
     limit = raise_file_limit(config.max_open_files)  # while this process may still be root
     files = [socket_path(config), *database_files(os.path.join(config.cachedir, "store.db"))]

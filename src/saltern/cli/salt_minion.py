@@ -16,11 +16,15 @@ def main() -> None:
     command.run(_salt_minion)
 
 
-def _salt_minion() -> int:
+def make_parser() -> command.Parser:
     parser = daemon_parser("minion", "Run a minion.")
     parser.add_option("--foreground", dest="daemon", action="store_false", help="undo -d")
     parser.flag("--trial", help="link and run one job beside the running minion, then exit")
-    options = read_options(parser)
+    return parser
+
+
+def _salt_minion() -> int:
+    options = read_options(make_parser())
     config = load_minion(options.config_dir, **command.given(options, "user", "pidfile"))
     ledger = os.path.join(config.cachedir, "ledger.db")
     files = [config.minion_socket, *database_files(ledger)]

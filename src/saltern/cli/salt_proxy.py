@@ -16,9 +16,14 @@ def main() -> None:
     command.run(_salt_proxy)
 
 
-def _salt_proxy() -> int:
+def make_parser() -> command.Parser:
     parser = daemon_parser("proxy", "Run a minion for a device, or for many.")
     parser.add_option("--proxyid", metavar="ID", help="the device's minion id")
+    return parser
+
+
+def _salt_proxy() -> int:
+    parser = make_parser()
     options = read_options(parser)
     if not options.proxyid:
         parser.error("--proxyid is required")

@@ -3,22 +3,20 @@
 import optparse
 import os
 import signal
-import sys
 from typing import Any
 
 from msgspec.structs import replace
 
 from saltern.cli import command
+from saltern.cli.command_line import read_command_line
 from saltern.cli.printing import Printer, add_output_options
 from saltern.cli.reporting import Report
-from saltern.cli.saltfile import parse_with_saltfile
 from saltern.cli.targets import add_target_options, read_target
 from saltern.client.ssh import SshRun
 from saltern.config import MasterConfig, load_master
 from saltern.config.loading import ignored_key_warnings
 from saltern.dialect.arguments import parse_arguments
 from saltern.logs import Log
-from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result, new_jid
 from saltern.ssh.fanout import run_on
 from saltern.ssh.protocol import ENROLL, RAW
@@ -27,14 +25,13 @@ from saltern.ssh.roster import load_roster, select
 log = Log(__name__)
 
 _FAILED = 20  # Salt's status for "one of several failed"
-_HIDDEN_ARGUMENTS = "--arguments-from="
 
 
 def main() -> None:
     command.run(_salt_ssh)
 
 
-def _parser() -> command.Parser:
+def make_parser() -> command.Parser:
     parser = command.Parser(
         "salt-ssh",
         "[options] TARGET FUNCTION [ARGUMENT...]",
@@ -98,13 +95,13 @@ def _add_login_options(group: optparse.OptionGroup) -> None:
 
 
 def _salt_ssh() -> int:
-    parser = _parser()
-    options, words, settings = parse_with_saltfile(parser, _arguments())
+    parser = make_parser()
+    options, words = read_command_line(parser)
     if options.enroll and len(words) != 1:
         parser.error("--enroll takes a target and no function")
     if not (options.list_hosts or options.enroll or any(words[1:2])):
         parser.error("name a target and a function, as in: salt-ssh '*' test.ping")
-    config = _config(options, settings)
+    config = _config(options, options.settings)
     printer = Printer(options, config)
     if options.list_hosts:
         entries = load_roster(config, *words[:1]).entries
@@ -127,30 +124,12 @@ def _salt_ssh() -> int:
     return _FAILED if report.finish(config.cli_summary) else 0
 
 
-def _arguments() -> list[str]:
-    """With a password among them, start again with none, so that it leaves the process list."""
-    arguments = sys.argv[1:]
-    if arguments and arguments[0].startswith(_HIDDEN_ARGUMENTS):
-        with open(int(arguments[0].removeprefix(_HIDDEN_ARGUMENTS)), "rb") as file:
-            return list(map(os.fsdecode, unpack(file.read(), list[bytes])))
-    if any(word.startswith(("--pas", "--priv-")) for word in arguments):
-        reading, writing = os.pipe()
-        os.set_blocking(writing, False)
-        packed = pack(list(map(os.fsencode, arguments)))
-        if os.write(writing, packed) < len(packed):
-            raise command.UsageError("The command line is too long for --passwd; use --askpass")
-        os.set_inheritable(reading, True)
-        program = sys.orig_argv[: -len(arguments)]
-        os.execv(sys.executable, [sys.executable, *program[1:], f"{_HIDDEN_ARGUMENTS}{reading}"])
-    return arguments
-
-
 def _config(options: command.Options, settings: dict[str, Any]) -> MasterConfig:
     names = [
         name for name in MasterConfig.__struct_fields__ if name not in ("output", "state_verbose")
     ]
     folder = options.config_dir and os.path.expanduser(options.config_dir)
-    config = load_master(folder, **settings | command.given(options, *names))
+    config = load_master(folder, **command.given(options, *names))
     config.raw = config.raw | settings
     if config.user not in (None, "root"):
         from saltern.daemon.lifecycle import become_configured_user

@@ -15,9 +15,13 @@ def main() -> None:
     command.run(_salt_syndic)
 
 
-def _salt_syndic() -> int:
+def make_parser() -> command.Parser:
     description = "Link this host's master to syndic_master, under the id in the minion config."
-    options = read_options(daemon_parser("syndic", description))
+    return daemon_parser("syndic", description)
+
+
+def _salt_syndic() -> int:
+    options = read_options(make_parser())
     site = load_master(options.config_dir, **command.given(options, "user"))
     node = load_minion(os.path.dirname(site.conf_file))
     own = replace(

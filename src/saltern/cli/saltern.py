@@ -1,22 +1,10 @@
 """saltern: what Salt has no command for."""
 
-import argparse
 import sys
 from importlib import import_module
 
-from saltern import __version__
 from saltern.cli import command
-
-# Each is a module here, with `add_arguments(parser)` and `run(options) -> int`.
-_COMMANDS = {
-    "check": "compile a state tree with no master, and list what is wrong or missing",
-    "demo": "start a small fleet on loopback and apply an example site to it",
-    "linked": "tell whether this host's running minion has a link to a master",
-    "diff": "show what a proposed tree would change on each host, from exported grains",
-    "store": "move a master's store to PostgreSQL, or back it up",
-    "migrate": "tell which of a Salt master's minions can move, or take over its keys",
-    "swarm": "emulate thousands of minions in one process, to size a master",
-}
+from saltern.cli.tools import make_parser
 
 
 def main() -> None:
@@ -24,14 +12,5 @@ def main() -> None:
 
 
 def _saltern() -> int:
-    parser = argparse.ArgumentParser("saltern", description="Saltern's own tools.")
-    parser.add_argument("--version", action="version", version=f"saltern {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in _COMMANDS.items():
-        subparser = commands.add_parser(
-            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
-        )
-        if sys.argv[1:2] == [name]:
-            import_module(f"saltern.cli.{name}").add_arguments(subparser)
-    options = parser.parse_args()
+    options = make_parser(sys.argv[1:2]).parse_args()
     return int(import_module(f"saltern.cli.{options.command}").run(options))

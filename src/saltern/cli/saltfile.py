@@ -4,42 +4,74 @@ import optparse
 import os
 from typing import Any
 
-from saltern.cli.command import Options, Parser
+from saltern.cli.command import Options, Parser, complain
+from saltern.config import MasterConfig
 from saltern.config.files import read_settings
-from saltern.errors import ConfigError
+from saltern.config.proxy import ProxyConfig
+from saltern.errors import ConfigError, did_you_mean
+
+_SETTINGS = {*MasterConfig.__struct_encode_fields__, *ProxyConfig.__struct_encode_fields__}
 
 
-def parse_with_saltfile(
-    parser: Parser, arguments: list[str] | None = None
-) -> tuple[Options, list[str], dict[str, Any]]:
-    """Add `--saltfile` and parse. Also give the file's keys that name no option: its settings."""
-    parser.add_option("--saltfile", metavar="FILE", help="default: ./Saltfile, ~/.salt/Saltfile")
-    options, words = parser.parse_args(arguments)
-    if not (path := options.saltfile or os.environ.get("SALT_SALTFILE") or _find()):
-        return options, words, {}
-    section = read_settings(path).get(parser.get_prog_name()) or {}
+def fill_options(parser: Parser, options: Options, path: str) -> dict[str, Any]:
+    """Set the options that were left out, and give the keys that name none: the settings."""
+    program = parser.get_prog_name()
+    section = read_settings(path).get(program) or {}
     if not isinstance(section, dict):
-        raise ConfigError(f"{path}: {parser.get_prog_name()}: expected a mapping of options")
-    groups: list[Any] = [parser, *parser.option_groups]
-    known = {option.dest: option for group in groups for option in group.option_list}
+        raise ConfigError(f"{path}: {program}: expected a mapping of options")
+    known, settings = _options_by_key(parser), {}
     for key, value in section.items():
-        is_left_out = key in known and getattr(options, key) == parser.defaults.get(key)
-        if is_left_out and value is not None:
-            setattr(options, key, _checked(known[key], value, path))
-    return options, words, {str(key): value for key, value in section.items() if key not in known}
+        if option := known.get(key):
+            dest = str(option.dest)
+            if value is not None and getattr(options, dest) == parser.defaults.get(dest):
+                setattr(options, dest, _value(option, key, value, path, parser.defaults.get(dest)))
+        elif key not in _SETTINGS and program != "salt-ssh":  # its templates can read any key
+            hint = did_you_mean(str(key), [*known, *_SETTINGS])
+            complain(f"{path}: {program}: '{key}' is neither an option nor a setting.{hint}")
+        else:
+            settings[str(key)] = value
+    options.config_dir = options.config_dir and os.path.expanduser(options.config_dir)
+    return settings
 
 
-def _find() -> str | None:
+def first_trusted(paths: list[str], program: str) -> str | None:
     """Options can run commands, so a file that someone left in a shared folder is refused."""
-    for path in ("Saltfile", os.path.expanduser("~/.salt/Saltfile")):
-        if os.path.isfile(path):
-            trusted = ("0", str(os.getuid()), os.environ.get("SUDO_UID"))
-            if str(os.stat(path).st_uid) not in trusted:
-                raise ConfigError(
-                    f"{os.path.abspath(path)} is another user's. To use it, name it with --saltfile"
-                )
+    for path in paths:
+        if str(os.stat(path).st_uid) in ("0", str(os.getuid()), os.environ.get("SUDO_UID")):
             return path
+        if _has_section(path, program):
+            raise ConfigError(
+                f"{os.path.abspath(path)} is another user's. To use it, name it with --saltfile"
+            )
     return None
+
+
+def _has_section(path: str, program: str) -> bool:
+    try:
+        return program in read_settings(path)
+    except ConfigError:
+        return False
+
+
+def _options_by_key(parser: Parser) -> dict[str, optparse.Option]:
+    """By each long name that is not a setting's, and by the name under which it is stored."""
+    options = [option for option in parser.all_options() if option.dest]
+    named = {
+        name[2:].replace("-", "_"): option
+        for option in options
+        for name in str(option).split("/")
+        if name.startswith("--")
+    }
+    stored = {str(option.dest): option for option in options}
+    return {key: option for key, option in named.items() if key not in _SETTINGS} | stored
+
+
+def _value(option: optparse.Option, key: str, value: Any, path: str, default: Any) -> Any:
+    if key == option.dest or option.action not in ("store_const", "store_false"):
+        return _checked(option, value, path)
+    if not isinstance(value, bool):
+        raise ConfigError(f"{path}: {key}: expected True or False")
+    return (option.action == "store_const" and option.const) if value else default
 
 
 def _checked(option: optparse.Option, value: Any, path: str) -> Any:

@@ -6,12 +6,21 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import Protocol
 
-from saltern.client.master import Following
 from saltern.errors import ArgumentError, SalternError
 from saltern.messages.jobs import Result
 
 _GONE = "No accepted minion with this id matches the target."
+
+
+class Followed(Protocol):
+    """A published job, which gives each target's result."""
+
+    @property
+    def jid(self) -> str: ...
+
+    def __iter__(self) -> Iterator[Result]: ...
 
 
 def batch_size(size: str | int, minions: int) -> int:
@@ -29,7 +38,7 @@ def batch_size(size: str | int, minions: int) -> int:
 def in_batches(
     minions: list[str],
     size: int,
-    publish: Callable[[list[str]], Following],
+    publish: Callable[[list[str]], Followed],
     wait: float = 0,
     failhard: bool = False,
 ) -> Iterator[Result]:
@@ -71,7 +80,7 @@ def in_batches(
 
 
 def _collect(
-    following: Following, group: list[str], put: Callable[[Result | SalternError], None]
+    following: Followed, group: list[str], put: Callable[[Result | SalternError], None]
 ) -> None:
     missing = set(group)
     try:

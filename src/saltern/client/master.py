@@ -17,6 +17,7 @@ from saltern.messages.jobs import OPEN_STATES, Job, Result
 from saltern.messages.link import Progress
 from saltern.messages.operator import (
     BusEvent,
+    CheckPublish,
     Publish,
     Published,
     Resolve,
@@ -122,13 +123,17 @@ class MasterClient:
         """With a token, the master grants only what its holder may do."""
         self._path, self._token = socket_path(config), token
 
+    @property
+    def has_token(self) -> bool:
+        return self._token is not None
+
     def connect(self) -> Channel:
         try:
             channel = Channel.connect(self._path, "master")
         except PermissionError:
             raise NotPermittedError(
                 f"Permission denied on {self._path}. Run this as the master's user or as root, or "
-                "add a publisher_acl."
+                "add a publisher_acl or external_auth."
             ) from None
         except (FileNotFoundError, ConnectionRefusedError):
             raise MasterDownError(
@@ -181,6 +186,10 @@ class MasterClient:
         timeout = max(timeout, 1)
         request = Publish(job, delimiter, queue_for or timeout, bool(queue_for), only=only)
         return Following(self.connect(), request, timeout)
+
+    def check(self, job: Job, delimiter: str = ":", only: list[str] | None = None) -> None:
+        """Raise what publishing the job would raise."""
+        self.ask(CheckPublish(job, delimiter, only=only), Published)
 
     def start(
         self,

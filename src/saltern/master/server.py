@@ -66,7 +66,7 @@ async def serve(
         stack.callback(presence.stop)
         stack.push_async_callback(master.tasks.close)
 
-        mode = 0o666 if config.publisher_acl else 0o600
+        mode = 0o666 if config.publisher_acl or config.external_auth else 0o600
         await stack.enter_async_context(
             serve_unix(socket_path(config), mode, master.operator_requests, Operator)
         )

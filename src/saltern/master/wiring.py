@@ -332,13 +332,16 @@ class Master:
         )
         with_token: Table[TokenUser] = Table("master")
         with_token.add({**allowed.handlers(), LogOut: lambda user, _: logins.log_out(user)})
-        # Only the owner, which is salt-api, is trusted to say where a login comes from.
+        self.operator_requests.add(
+            {
+                LogIn: logins.log_in_locally,
+                OnBehalf: lambda _, r: with_token.dispatch(logins.user_of(r.token), r.request),
+            }
+        )
         self._add_for_owner(
             {
-                LogIn: lambda _, request: logins.log_in(request),
                 IssueTicket: lambda _, request: logins.issue_ticket(request),
                 ReadMetrics: lambda *_: metrics.read(logins.waiting),
-                OnBehalf: lambda _, r: with_token.dispatch(logins.user_of(r.token), r.request),
             }
         )
 

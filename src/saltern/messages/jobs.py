@@ -2,10 +2,12 @@
 
 import os
 import time
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from saltern.errors import ArgumentError
 from saltern.messages.base import Message
 from saltern.messages.codec import unpack_value
 
@@ -45,6 +47,14 @@ def new_jid() -> str:
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(seconds))
     return f"{stamp}{nanoseconds // 1000:06}_{int.from_bytes(os.urandom(8)) % 10**9:09}"
+
+
+def only_match(jid: str, known: Iterable[str]) -> str:
+    """The known id whose first 20 digits are `jid`; or else `jid` itself."""
+    found = sorted(each for each in known if each[:20] == jid)
+    if len(found) > 1 and jid not in found:
+        raise ArgumentError(f"Several jobs have an id that starts so: {', '.join(found[:10])}")
+    return found[0] if found else jid
 
 
 class Job(Struct, omit_defaults=True):

@@ -97,3 +97,13 @@ class RecordCall(Request):
 
     job: Job
     result: Result
+
+
+class CallDevice(Request):
+    """For a proxy, from `salt-call`. Answer: the Result, or None if the device is not its own."""
+
+    is_repeatable: ClassVar[bool] = False
+
+    device: str
+    job: Job
+    record: bool = True  # have the master store it

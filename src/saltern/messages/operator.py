@@ -38,6 +38,10 @@ class Publish(Request):
     jid: Jid | None = None  # a new id of the caller's own, so that a repeat starts nothing
 
 
+class CheckPublish(Publish):
+    """Streams one Published with no id if this job may be published, and starts nothing."""
+
+
 class Published(Message):
     jid: str
     minions: list[str]

@@ -10,7 +10,7 @@ from typing import Any
 from saltern.errors import ArgumentError
 from saltern.output.style import Style
 
-__all__ = ["OUTPUTTERS", "Style", "render"]
+__all__ = ["OUTPUTTERS", "STATE_OUTPUTS", "Style", "render"]
 
 OUTPUTTERS = (
     "health",
@@ -20,9 +20,11 @@ OUTPUTTERS = (
     "markdown",
     "nested",
     "newline_values_only",
+    "no_return",
     "plan",
     "pprint",
     "preview",
+    "progress",
     "quiet",
     "raw",
     "rollout",
@@ -31,6 +33,7 @@ OUTPUTTERS = (
     "txt",
     "yaml",
 )
+STATE_OUTPUTS = ("full", "terse", "mixed", "changes", "filter")
 
 
 def render(data: Any, outputter: str, style: Style) -> str:

@@ -12,8 +12,12 @@ import zmq
 from saltern import logs
 from saltern.config.proxy import ProxyConfig
 from saltern.daemon.lifecycle import raise_file_limit
+from saltern.daemon.requests import Table, serve_unix
 from saltern.daemon.watched_files import WatchedFiles, database_files
 from saltern.errors import ConfigError, SalternError, describe_os_error
+from saltern.messages.jobs import Result
+from saltern.messages.local import CallDevice
+from saltern.proxy.calling import socket_path
 from saltern.proxy.device import Device
 from saltern.proxy.regular_expressions import limit_regular_expressions
 from saltern.proxy.shared import Shared
@@ -47,8 +51,11 @@ async def serve(
         devices = Devices(config, Shared(config, context), load_member, max_devices)
         try:
             devices.start_first()
-            ready()
-            await devices.follow_ids()
+            table: Table[int] = Table("proxy")
+            table.add({CallDevice: lambda _, request: devices.call(request)})
+            async with serve_unix(socket_path(config), 0o600, table, int):
+                ready()
+                await devices.follow_ids()
         finally:
             await devices.close()
 
@@ -86,6 +93,11 @@ class Devices:
                     self._start_member(name)
                     await asyncio.sleep(0)  # let the running devices answer meanwhile
             await self._stop(self._running.keys() - {self._config.id, *self._wanted})
+
+    async def call(self, request: CallDevice) -> Result | None:
+        if not (device := self._running.get(request.device)):
+            return None
+        return await device.agent.jobs.run_for_caller(request.job, request.record)
 
     async def close(self) -> None:
         await self._stop(set(self._running))

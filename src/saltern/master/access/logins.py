@@ -17,6 +17,7 @@ from saltern.errors import (
 from saltern.logs import Log, Throttled
 from saltern.master.access.attempts import Attempts
 from saltern.master.access.backends import TICKET, Backends
+from saltern.master.access.operators import Operator
 from saltern.master.fleet.directory import Directory
 from saltern.master.fleet.fairness import FairSlots
 from saltern.messages.access import IssueTicket, LogIn, Login
@@ -80,6 +81,13 @@ class Logins:
         await self._db.committed()
         log.info("%s logged in by %s from %s", login.user, login.eauth, request.address)
         return login
+
+    async def log_in_locally(self, operator: Operator, request: LogIn) -> Login:
+        """Only the owner, which is salt-api, is trusted to say where a login comes from."""
+        if not operator.is_owner:
+            address = f"the local user {operator.name}"
+            request = LogIn(request.eauth, request.username, request.password, address)
+        return await self.log_in(request)
 
     async def issue_ticket(self, request: IssueTicket) -> str:
         user, now = request.user, time.time()

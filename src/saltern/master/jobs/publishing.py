@@ -16,7 +16,7 @@ from saltern.messages.base import MAX_MESSAGE_BYTES
 from saltern.messages.codec import pack
 from saltern.messages.jobs import Job, new_jid
 from saltern.messages.link import Recheck
-from saltern.messages.operator import Publish, Published, Resolve, Resolved, Updates
+from saltern.messages.operator import CheckPublish, Publish, Published, Resolve, Resolved, Updates
 from saltern.messages.pins import PIN_FUNCTION
 from saltern.store.jobs import JobRecord
 from saltern.store.master import MasterStore
@@ -70,6 +70,9 @@ class Publisher:
                 permissions.check(request, target, found.matched + found.undecided)
             if request.only is None and (found.matched or found.undecided):
                 unknown = _unknown(job.target_type, target, found)
+        if isinstance(request, CheckPublish):
+            yield Published("", found.matched + found.undecided, found.unjudged)
+            return
         if request.jid and (earlier := self._published_before(request.jid, job.user)):
             yield earlier
             return

@@ -7,7 +7,7 @@ from saltern.errors import NotPermittedError
 from saltern.master.access.operators import Operator
 from saltern.master.access.publisher_acl import PublisherAcl, denial
 from saltern.master.jobs.publishing import Publisher
-from saltern.messages.operator import Publish, Published, Resolve, Resolved, Updates
+from saltern.messages.operator import CheckPublish, Publish, Published, Resolve, Resolved, Updates
 
 
 class PublishRequests:
@@ -15,7 +15,7 @@ class PublishRequests:
         self._acl, self._publisher = acl, publisher
 
     def handlers(self) -> Handlers[Operator]:
-        return {Publish: self._publish, Resolve: self._resolve}
+        return {Publish: self._publish, CheckPublish: self._publish, Resolve: self._resolve}
 
     def _publish(
         self, operator: Operator, request: Publish

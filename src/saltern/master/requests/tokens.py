@@ -29,6 +29,7 @@ from saltern.messages.hierarchy import Member
 from saltern.messages.jobs import OPEN_STATES, Job, new_jid
 from saltern.messages.operator import (
     BusEvent,
+    CheckPublish,
     FireEvent,
     ListPresence,
     Publish,
@@ -63,6 +64,7 @@ class TokenRequests:
         return {
             WhoAmI: lambda caller, _: replace(caller.login, token=""),
             Publish: self._publish,
+            CheckPublish: self._publish,
             StopJob: self._stop,
             Resolve: self._resolve,
             RunRunner: self._run_runner,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from saltern.master.runners import _digests, _history, _plans
 from saltern.master.runners._answer_size import within_limit
 from saltern.master.workers.node import open_store
 from saltern.messages.codec import pack, unpack_value
-from saltern.messages.jobs import IN_MINIONS_QUEUE, OPEN_STATES, Result
+from saltern.messages.jobs import IN_MINIONS_QUEUE, OPEN_STATES, Result, only_match
 from saltern.registry import Context, runner
 from saltern.store.jobs import JobRecord, Target
 
@@ -57,6 +57,7 @@ def list_job(ctx: Context, jid: str) -> dict[str, Any]:
 
     Example: salt-run jobs.list_job 20260102030405060708_123456789
     """
+    jid = _full_id(ctx, jid)
     record, results = _load(ctx, jid)
     return {
         "jid": jid,
@@ -73,6 +74,7 @@ def print_job(ctx: Context, jid: str) -> dict[str, Any]:
 
     Example: salt-run jobs.print_job 20260102030405060708_123456789
     """
+    jid = _full_id(ctx, jid)
     return {jid: list_job(ctx, jid)}
 
 
@@ -98,6 +100,7 @@ def lookup_jid(
 
     Example: salt-run jobs.lookup_jid 20260102030405060708_123456789
     """
+    jid = _full_id(ctx, jid)
     results = _load(ctx, jid)[1]
     ctx.outputter = next((result.outputter for result in results if result.outputter), None)
     return {
@@ -116,6 +119,7 @@ def trace(ctx: Context, jid: str) -> dict[str, dict[str, Any]]:
 
     Example: salt-run jobs.trace 20260102030405060708_123456789
     """
+    jid = _full_id(ctx, jid)
     _record(ctx, jid)
     return {
         target.minion: _trace_of(target, result, created, updated)
@@ -129,6 +133,7 @@ def exit_success(ctx: Context, jid: str) -> dict[str, bool]:
 
     Example: salt-run jobs.exit_success 20260102030405060708_123456789
     """
+    jid = _full_id(ctx, jid)
     _record(ctx, jid)
     return {result.minion: result.ok for result in _results(ctx, jid)}
 
@@ -190,6 +195,7 @@ def digest(ctx: Context, jid: str) -> dict[str, Any]:
 
     Example: salt-run jobs.digest 20260102030405060708_123456789
     """
+    jid = _full_id(ctx, jid)
     record, jobs = _record(ctx, jid), ctx.shared(open_store).jobs
     summary = _digests.digest(_results(ctx, jid), record.job.function)
     return _history.headline(jobs, record, jobs.states(jid)) | summary
@@ -201,6 +207,7 @@ def result_of(ctx: Context, jid: str, minion: str) -> Any:
 
     Example: salt-run jobs.result 20260102030405060708_123456789 web1
     """
+    jid = _full_id(ctx, jid)
     _record(ctx, jid)
     if not (result := ctx.shared(open_store).jobs.result(jid, minion)):
         raise ArgumentError(f"The job {jid} did not go to {minion}")
@@ -215,6 +222,7 @@ def plan(ctx: Context, jid: str) -> dict[str, Any]:
 
     Example: salt-run jobs.plan 20260102030405060708_123456789
     """
+    jid = _full_id(ctx, jid)
     record, jobs = _record(ctx, jid), ctx.shared(open_store).jobs
     if record.job.function != "state.plan":
         raise ArgumentError(f"The job {jid} is {record.job.function}, and not state.plan")
@@ -226,6 +234,15 @@ def plan(ctx: Context, jid: str) -> dict[str, Any]:
         "no_plan": found.no_plan,
         "applied": list(_plans.attempts(jobs, jid))[::-1],
     }
+
+
+def _full_id(ctx: Context, jid: str) -> str:
+    """Scripts that were written for Salt keep only the first 20 digits of an id."""
+    jobs = ctx.shared(open_store).jobs
+    if len(jid) != 20 or not (jid.isascii() and jid.isdigit()) or jobs.job(jid):
+        return jid
+    earlier = jobs.search(before=f"{int(jid) + 1:020}")
+    return only_match(jid, takewhile(lambda each: each.startswith(jid), earlier))
 
 
 def _record(ctx: Context, jid: str) -> JobRecord:

@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from saltern.config import MinionConfig
 from saltern.daemon.results import LARGE_VALUE, make_result, without_value
 from saltern.daemon.running import Tasks
@@ -74,6 +76,17 @@ class JobRunner:
             if not outcome.result.ok:
                 raise CommandError(f"{function} failed: {outcome.result.shown()}")
             return outcome.revealed or outcome.result.value
+
+    async def run_for_caller(self, job: Job, record: bool) -> Result:
+        """Run what `salt-call` asks of a proxy. Only the caller gets the secrets in the answer."""
+        order = self._order(job, await self._masters.pick_answering())
+        async with self._executor.run(order) as outcome:
+            result = outcome.result
+            if record:
+                kept = replace(result, job=self.intake.job_to_keep(job))
+                self._ledger.outbox.put(kept, self._masters.names)
+                await self._ledger.db.committed()
+            return replace(result, value=outcome.revealed or result.value)
 
     def enter_queue(self, order: Order) -> None:
         self._waiting.add(order.job.jid)

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import convert
 
 from saltern.errors import ArgumentError, LinkError
-from saltern.messages.jobs import Result
+from saltern.messages.jobs import Result, only_match
 from saltern.messages.local import FindResult, ListRunning, SignalJob
 from saltern.registry import Context, execution
 
@@ -45,7 +45,8 @@ def find_job(ctx: Context, jid: str) -> dict[str, Any]:
 
     Example: salt '*' saltutil.find_job 20260102030405060708_123456789
     """
-    return next((job for job in running(ctx) if job["jid"] == jid), {})
+    jobs = {job["jid"]: job for job in running(ctx)}
+    return jobs.get(only_match(jid, jobs), {})
 
 
 @execution("saltutil.find_cached_job", effect="reads", on="minion")
@@ -69,6 +70,8 @@ def signal_job(ctx: Context, jid: str, sig: int) -> str:
     """
     if sig not in signal.valid_signals():
         raise ArgumentError(f"{sig} is not a signal")
+    if len(jid) == 20:
+        jid = only_match(jid, (job["jid"] for job in running(ctx)))
     pid = ctx.node.ask(SignalJob(jid, int(sig)))
     return "" if pid is None else f"Signal {int(sig)} sent to job {jid} at pid {pid}"
 

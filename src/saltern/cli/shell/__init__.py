@@ -1,0 +1,1 @@
+"""Completion and manual pages, both made from the commands' own parsers."""
