@@ -61,7 +61,7 @@ def port(fleet):
 
 @pytest.fixture(scope="module")
 def master(fleet, port):
-    webhook = {"webhook": {"address": "127.0.0.1", "port": port}}
+    webhook = {"webhook": {"port": port}}
     settings = engines(fleet, "master", "reactor", {"echo": {"word": "hello"}}, webhook)
     master = fleet.master(config=settings | {"id": "boss", "allow_minion_key_revoke": True})
     yield master

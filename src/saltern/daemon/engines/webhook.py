@@ -29,7 +29,7 @@ def start(
 ) -> None:
     if bool(ssl_crt) != bool(ssl_key):  # Salt would serve plain HTTP
         raise ArgumentError("TLS needs both 'ssl_crt' and 'ssl_key'")
-    with _Server(ctx, address or "", port) as server:
+    with _Server(ctx, address or "127.0.0.1", port) as server:
         if ssl_crt:
             tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
             tls.load_cert_chain(ssl_crt, ssl_key)

@@ -21,10 +21,11 @@ _UNRECORDED = """
     rollout.list rollout.status schedule.list schedule.status state.event state.orch*_show_sls
     test.get_opts cache.fetch cache.list queue.list_* reactor.is_leader reactor.list
 """
+_EXCEPT = ("manage.safe_accept", "manage.upgrade")
 
 
 def is_recorded(job: Job) -> bool:
-    if job.schedule or job.kwargs.get("removekeys") or job.function == "manage.safe_accept":
+    if job.schedule or job.kwargs.get("removekeys") or job.function in _EXCEPT:
         return True
     return not any(fnmatchcase(job.function, pattern) for pattern in _UNRECORDED.split())
 
