@@ -101,7 +101,8 @@ def test_a_hung_run_is_killed_and_its_successors_run(fleet):
     minion.start()
 
     assert poll(lambda: "ran" in outcomes(minion, "hangs"), 30)
-    history = records(minion, "hangs")
+    # A run that falls due during the restart is missed.
+    history = [r for r in records(minion, "hangs") if r["outcome"] != "missed"]
     first_verdict = next(r for r in history if r["outcome"] != "skipped")
     assert (first_verdict["outcome"], first_verdict["cause"]) == (
         "failed",
