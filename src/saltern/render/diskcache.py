@@ -34,18 +34,16 @@ class DiskCache:
         if len(value) > _MAX_ENTRY:
             return
         path, checksum = self._locate(text), _checksum(value)
-        partial = f"{path}.{os.urandom(8).hex()}"
-        try:
-            os.makedirs(self._folder, 0o700, exist_ok=True)
-            with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(checksum + value)
-            os.replace(partial, path)
+        # A reader that sees a part of it finds the checksum wrong, so no rename is needed.
+        with suppress(OSError):
+            file = self._create(path)
+            try:
+                os.write(file, checksum + value)
+            finally:
+                os.close(file)
             # Hashes are evenly spread, so this sweeps once for each 256 entries or 4 MB written.
             if checksum[0] <= len(value) >> 14:
                 self.prune()
-        except OSError:
-            with suppress(OSError):
-                os.unlink(partial)
 
     def prune(self, max_entries: int = MAX_ENTRIES, max_bytes: int = MAX_BYTES) -> None:
         """Drop the oldest entries that are over the limits."""
@@ -57,6 +55,16 @@ class DiskCache:
             total += status.st_size
             if count > max_entries or total > max_bytes:
                 os.unlink(path)
+
+    def _create(self, path: str) -> int:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        try:
+            return os.open(path, flags, 0o600)
+        except FileExistsError:
+            os.unlink(path)
+        except FileNotFoundError:
+            os.makedirs(self._folder, 0o700, exist_ok=True)
+        return os.open(path, flags, 0o600)
 
     def _locate(self, text: str) -> str:
         digest = blake2b(text.encode(errors="surrogatepass"), digest_size=32)

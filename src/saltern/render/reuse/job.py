@@ -34,12 +34,13 @@ class Reuse:
         """What `render(source)` gives."""
         ctx, secrets, store = self._ctx, self._ctx.secrets, self._store
         self._digests.budget += _BUDGET_FOR_EACH
-        if not (slot := self._slot(source)):
+        config, given = ctx.config, self._given(source)
+        if not given or not (slot := self._slot(source, given)):
             return render(source)
         text, key, uses = self._digest(source.text), store.key(), secrets.uses
         check, old = Check(ctx, source.files, self._digests), store.get(slot, text)
         holds = old and check.holds(old[0]) and store.key() == key
-        if holds and not ctx.config.render_reuse_verify:
+        if holds and not config.render_reuse_verify:
             _, self._kept_output, more_uses = old
             secrets.uses = max(secrets.uses, uses + more_uses)  # the check's calls have counted
             return str(self._kept_output)
@@ -52,13 +53,11 @@ class Reuse:
         record = span.steps, output, secrets.uses - uses
         if holds and record[1:] != old[1:]:
             report_difference(source.file)
-        has_no_effect = span.is_reusable and (self._slot(source), store.key()) == (
-            slot,
-            key,
-        )
+        is_as_before = ctx.config is config and store.key() == key and self._given(source) == given
         # Pillar's secrets are not known until it is complete, and a call may have fetched one.
         may_hide_secret = source.is_pillar and any(key[0] == "call" for key in span.seen)
-        if has_no_effect and not may_hide_secret and store.put(slot, text, record):
+        is_reusable = span.is_reusable and is_as_before and not may_hide_secret
+        if is_reusable and store.put(slot, text, record):
             self._kept_output = output
         return output
 
@@ -81,7 +80,13 @@ class Reuse:
     def _digest(self, text: str) -> bytes:
         return self._digests.of(text.encode(errors="surrogatepass"))
 
-    def _slot(self, source: Source) -> bytes | None:
+    def _given(self, source: Source) -> bytes | None:
+        try:
+            return self._digests.of(source.variables)
+        except NoDigestError:
+            return None
+
+    def _slot(self, source: Source, given: bytes) -> bytes | None:
         """The digest of what a render is given. None if that cannot be watched."""
         ctx = self._ctx
         if any(type(data) is not dict for data in (ctx.grains, ctx.pillar, ctx.opts)):
@@ -90,7 +95,7 @@ class Reuse:
         place = name, source.file, source.saltenv, source.is_pillar, ctx.saltenv
         settings = structs.astuple(ctx.config), logs.threshold()
         try:
-            return self._digests.of([place, settings, source.variables])
+            return self._digests.of([place, settings, given])
         except NoDigestError:
             return None
 

@@ -1,7 +1,7 @@
 """Putting stand-ins that report to a trace in place of a context's data and services."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from operator import is_
 from typing import Any, Protocol, cast
 
@@ -114,7 +114,7 @@ class Watch:
 
 
 def watched_files(trace: Listener, kind: str, open_tree: Callable[[], Files]) -> Files:
-    return cast(Files, _Files(trace, kind, cache(open_tree)))
+    return cast(Files, _Files(trace, kind, open_tree))
 
 
 class _Files:
