@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from saltern.compat.dunders import plain
 from saltern.compat.runtime import Runtime
 from saltern.errors import ArgumentError, StateError, did_you_mean
+from saltern.host.readings import stop_sharing
 from saltern.messages.peers import asking_minion
 from saltern.registry import Context, Opaque, Outcome
 from saltern.registry.functions import Effect
@@ -40,6 +41,7 @@ class UserFunction:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run it. Whatever it raises becomes a UserCodeError."""
+        stop_sharing()
         with self._runtime.running(self._path):
             return plain(self._noting_secrets(self.code(*args, **kwargs)))
 

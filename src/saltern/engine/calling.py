@@ -12,9 +12,10 @@ from saltern.engine import guards
 from saltern.engine.arguments import describe_unknown, describe_unsupported, sort_arguments
 from saltern.engine.converging import converge, failure
 from saltern.engine.misspellings import find_misspellings, means_no_log
-from saltern.engine.slots import fill_slots
+from saltern.engine.slots import fill_slots, find_slots
 from saltern.engine.templates import stray_arguments
 from saltern.errors import ArgumentError, SalternError, StateError, UnknownFunctionError
+from saltern.host.readings import Readings
 from saltern.registry import Context, Opaque, Outcome, Plan
 from saltern.registry.chunk import Chunk, StateInfo, StateRun
 from saltern.registry.functions import Function
@@ -33,6 +34,7 @@ class Caller:
         self._disabled = disabled_patterns(ctx)
         self._conditions = ctx.opts.get("global_state_conditions") or {}
         self._functions: dict[str, Function] = {}
+        self.readings = Readings()
 
     def call(self, chunk: Chunk, required: Sequence[Chunk], dry_run: bool) -> Outcome:
         """Whatever goes wrong fails this state alone."""
@@ -48,9 +50,14 @@ class Caller:
             return failure(error)
         finally:
             ctx.state, ctx.saltenv, ctx.opts["test"] = outer
+            self._forget_unless_plain(chunk)
 
     def forget_functions(self) -> None:
         self._functions.clear()
+
+    def _forget_unless_plain(self, chunk: Chunk) -> None:
+        if self.readings and not _is_plain(chunk):
+            self.readings.forget()
 
     def _call_with_providers(self, chunk: Chunk, dry_run: bool) -> Outcome:
         from saltern.engine.providers import read_providers, using_providers
@@ -138,11 +145,12 @@ class Caller:
     def _perform(
         self, chunk: Chunk, function: Function, arguments: dict[str, Any], dry_run: bool
     ) -> Outcome:
+        self._forget_unless_plain(chunk)
         arguments = fill_slots(self._ctx, arguments)
         sets_umask = chunk.controls.umask is not None and "umask" not in arguments
         if sets_umask and isinstance(self._ctx.config, ProxyConfig):
             raise ArgumentError("'umask' is refused on a proxy, whose devices share one process")
-        make_plan: MakePlan = partial(function.call, self._ctx, (), arguments)
+        make_plan: MakePlan = partial(self._plan, function, arguments)
         if self._review:
             make_plan = partial(self._review, chunk, make_plan, dry_run)
         previous = os.umask(_read_umask(chunk.controls.umask)) if sets_umask else None
@@ -153,6 +161,14 @@ class Caller:
                 os.umask(previous)
         outcome.extra = {"name": arguments.get("name", chunk.name)} | outcome.extra
         return outcome
+
+    def _plan(self, function: Function, arguments: dict[str, Any]) -> Plan | Opaque:
+        plan: Plan | Opaque = self.readings.share_with(
+            partial(function.call, self._ctx, (), arguments)
+        )
+        if isinstance(plan, Opaque) or plan.steps:
+            self.readings.forget()
+        return plan
 
     def _check(self, chunk: Chunk, outcome: Outcome) -> None:
         try:
@@ -168,6 +184,14 @@ def disabled_patterns(ctx: Context) -> list[str]:
     """What `state.disable` has switched off: SLS names, state functions or "highstate"."""
     patterns = ctx.grains.get("state_runs_disabled")
     return [str(each) for each in patterns] if isinstance(patterns, list) else []
+
+
+def _is_plain(chunk: Chunk) -> bool:
+    """Whether only its function runs: no guard, check, slot, wait or reload."""
+    c = chunk.controls
+    checks = c.onlyif or c.unless or c.check_cmd or c.retry is not False
+    reloads = c.reload_grains or c.reload_pillar or c.reload_modules or c.force_reload_modules
+    return not (checks or reloads or c.provider or c.parallel or find_slots(chunk.as_low()))
 
 
 def _read_umask(value: object) -> int:

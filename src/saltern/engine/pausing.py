@@ -5,7 +5,7 @@ import fcntl
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from saltern.errors import ArgumentError
@@ -46,12 +46,13 @@ class Pauses:
         finally:
             os.close(folder)
 
-    def wait_before(self, state_id: str) -> bool:
+    def wait_before(self, state_id: str, on_wait: Callable[[], None]) -> bool:
         """Wait while this state is paused. Tell whether the run may go on."""
         began = time.monotonic()
         while due := {k: v for k, v in self.read().items() if k in (state_id, EVERY_STATE)}:
             if any(order.get("kill") for order in due.values()):
                 return False
+            on_wait()
             waited = time.monotonic() - began
             if all(waited >= order.get("duration", float("inf")) for order in due.values()):
                 with self.changing() as orders:

@@ -124,7 +124,8 @@ class Runner:
 
     def _may_go_on(self, chunk: Chunk) -> bool:
         """Wait while the run is paused. After a soft kill, only the listeners are still run."""
-        if self._is_killed or self._pauses.wait_before(str(chunk.id)):
+        forget = self._caller.readings.forget
+        if self._is_killed or self._pauses.wait_before(str(chunk.id), on_wait=forget):
             return True
         self._halted = self._is_killed = True
         notice = Chunk("soft_kill", "soft_kill", "state", "soft_kill")
@@ -137,6 +138,7 @@ class Runner:
             return
         if self._network.unsettled and self._handles_network_failure(node):
             self._network.settle(self.results)
+            self._caller.readings.forget()
         verdict = Verdict.RUN
         if node.needs:
             verdict = decide((kind, self._result(needed)) for kind, needed in node.requisites())
@@ -277,6 +279,7 @@ class Runner:
         return result
 
     def _collect(self, wait: bool) -> None:
+        self._caller.readings.forget()  # a parallel state may have changed anything
         finished = self._children.collect(wait)
         for node, reported in finished:
             result = result_of(node.chunk, Outcome(False)) | reported | {"__parallel__": True}

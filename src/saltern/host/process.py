@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from saltern.errors import CommandError, describe_os_error
+from saltern.host.readings import read_once
 from saltern.logs import Log
 
 if TYPE_CHECKING:
@@ -135,7 +136,8 @@ def _popen_settings(launch: Launch) -> dict[str, Any]:
     if account or launch.group:
         settings |= _credentials(account, launch.group)
     if account:
-        env |= _login_environment(account, launch.login_shell)
+        shell = launch.login_shell
+        env |= read_once(("login", account, shell), lambda: _login_environment(account, shell))
     env |= launch.env or {}
     if launch.prepend_path:
         env["PATH"] = f"{launch.prepend_path}:{env.get('PATH', os.defpath)}"

@@ -9,6 +9,7 @@ from saltern.dialect.merging import copy_data
 from saltern.dialect.ordering import AsWritten, keep_order
 from saltern.dialect.text import decode_text, tidy_lines
 from saltern.errors import RenderError
+from saltern.host.readings import stop_sharing
 from saltern.registry import Context, ReadContext
 from saltern.registry.services import Files
 from saltern.render.hosts.text import host_text
@@ -73,6 +74,7 @@ class Renderer:
         if engine == "py":
             given.setdefault("context", dict(given))
         source = self._source(text, file, saltenv, given)
+        stop_sharing()
         output = Stages(source).run([Stage(engine)], text)
         if not isinstance(output, str):
             raise RenderError(f"run() must return text, not {type(output).__name__}", file)
@@ -91,6 +93,7 @@ class Renderer:
     def _pipe(self, source: Source, default: str | None) -> Any:
         if not source.text.strip():
             return {}
+        stop_sharing()
         ctx, stages = self.ctx, Stages(source)
         own = ctx.extensions.sources("renderers")
         pipeline = choose_pipeline(source.text, source.file, ctx.config, default, own)

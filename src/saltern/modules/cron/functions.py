@@ -9,6 +9,7 @@ from msgspec import structs
 from saltern.errors import CommandError
 from saltern.host.private_files import private_files
 from saltern.host.process import Finished, which
+from saltern.host.readings import read_once
 from saltern.host.tools import run_tool
 from saltern.modules.cron.jobs import Job, make_job, read_identifier
 from saltern.modules.cron.table import Crontab, make_variable
@@ -25,7 +26,8 @@ def read_crontab(user: str) -> Crontab:
     """Empty if the user or cron is not there yet. Any other failure must not pass for empty."""
     if not find_user(user) or not which("crontab"):
         return Crontab("")
-    done = run_tool("crontab", *_whose(user), "-l", check=False, errors="surrogateescape")
+    argv = ("crontab", *_whose(user), "-l")
+    done = read_once(argv, lambda: run_tool(*argv, check=False, errors="surrogateescape"))
     if done.retcode and not any(words in done.stderr for words in ("no crontab", "No such file")):
         raise CommandError(f"Cannot read the crontab of {user}: {done.stderr.strip()}")
     skipped = 3 if done.stdout.startswith(_VIXIE_HEADER) else 0

@@ -4,6 +4,7 @@ from typing import Any
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.inputs import operand
+from saltern.host.readings import read_once
 from saltern.modules.git.running import Git, Options
 from saltern.registry import Context, execution
 
@@ -18,8 +19,9 @@ class Settings:
         self._command = ("config", "--global" if is_global else "--local")
 
     def values(self, key: str) -> list[str] | None:
-        found = self._git.ask(*self._command, "--null", "--get-all", "--", operand(key, "key"))
-        return None if found is None else found.split("\0")[:-1]
+        asked = ("git", self._git.folder, self._command, repr(self._git.caller))
+        every = read_once(asked, lambda: self.matching(".", None))
+        return list(every.get(_as_listed(operand(key, "key")), ())) or None
 
     def matching(self, key_regex: str, value_regex: str | None) -> dict[str, list[str]]:
         patterns = [key_regex, *([value_regex] if value_regex else [])]
@@ -42,6 +44,13 @@ class Settings:
             missing = finished.retcode == _NO_SUCH_VALUE and not finished.stderr
             reason = "it has no such value" if missing else finished.stderr.strip()
             raise CommandError(f"Cannot unset '{key}': {reason}")
+
+
+def _as_listed(key: str) -> str:
+    """Case matters only in the middle part, as in `remote.Origin.url`."""
+    parts = key.split(".")
+    parts[0], parts[-1] = parts[0].lower(), parts[-1].lower()
+    return ".".join(parts)
 
 
 def read_values(value: Any, multivar: Any) -> list[str]:

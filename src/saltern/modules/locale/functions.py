@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import structs
 
 from saltern.errors import CommandError
+from saltern.host.readings import read_once
 from saltern.host.tools import run_tool
 from saltern.modules.file.systemfile import SystemFile
 from saltern.modules.locale.names import find_locale, read_locale
@@ -18,7 +19,7 @@ def list_avail(ctx: Context) -> list[str]:
 
     Example: salt '*' locale.list_avail
     """
-    return run_tool("locale", "-a").stdout.split()
+    return read_once("locales", lambda: run_tool("locale", "-a")).stdout.split()
 
 
 @execution("locale.avail", effect="reads")

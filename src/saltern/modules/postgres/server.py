@@ -6,6 +6,7 @@ import re
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.process import run, which
 from saltern.host.readiness import NotReadyError, find_tool, require_user
+from saltern.host.readings import read_once
 from saltern.registry import ArgumentGroup, Context, execution
 
 Row = dict[str, str]
@@ -90,7 +91,10 @@ def select(ctx: Context, query: str, connection: Connection, write: bool = False
     import io
 
     copy = f"COPY ({query.strip().rstrip(';')}\n) TO STDOUT WITH CSV HEADER"
-    output = _psql(ctx, connection, ["BEGIN READ WRITE", copy, "COMMIT"] if write else [copy])
+    if write:
+        output = _psql(ctx, connection, ["BEGIN READ WRITE", copy, "COMMIT"])
+    else:
+        output = read_once(("psql", repr(connection), copy), lambda: _psql(ctx, connection, [copy]))
     csv.field_size_limit(max(csv.field_size_limit(), len(output)))
     header, *rows = [*csv.reader(io.StringIO(output, newline=""))] or [[]]
     return [dict(zip(header, row or [""], strict=False)) for row in rows]
