@@ -14,7 +14,7 @@ RELEASE := 5c4d072
 ARCH ?= $(shell uname -m)
 PIP_INSTALL := install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-system test-all test-lowest lint bench chaos soak reference clean
+.PHONY: demo test test-system test-all test-lowest lint bench bench-real chaos soak reference clean
 .PHONY: test-ssh bundle test-bundle packages test-packages test-portable
 
 demo: $(VENV)/.runtime
@@ -63,6 +63,15 @@ bench: $(VENV)/salt/bin/salt $(VENV)/peers/bin/pyinfra
 	$(PYTHON) benchmarks/speed.py local fleet wan --bin $(PLAIN)/bin --oracle $(VENV)/salt/bin
 	$(PYTHON) benchmarks/peers.py --bin $(PLAIN)/bin --peers $(VENV)/peers/bin
 	$(PYTHON) benchmarks/over_ssh.py --bin $(PLAIN)/bin --peers $(VENV)/peers/bin
+
+# Needs root, Debian 12, systemd and dpkg-dev. FORMULAS holds a git clone of each formula that
+# benchmarks/real/cases.yaml names. OPTIONS=--help lists more.
+bench-real: $(VENV)/.development $(VENV)/salt/bin/salt
+	$(if $(FORMULAS),,$(error Name the folder of formulas: make bench-real FORMULAS=DIR))
+	$(PYTHON) -m venv --clear $(PLAIN)
+	$(PLAIN)/bin/pip $(PIP_INSTALL) -c requirements-dev.txt .
+	$(BIN)/python benchmarks/real/compare.py '$(FORMULAS)' --bin $(PLAIN)/bin \
+		--oracle $(VENV)/salt/bin $(OPTIONS)
 
 # Needs libfaketime. `make chaos SEED=2` deals other faults. OPTIONS=--help lists more.
 chaos: $(VENV)/.runtime
