@@ -33,15 +33,7 @@ class Parser(optparse.OptionParser):
     crashes_hard: ClassVar[bool] = False  # set once the command line has been read
 
     def __init__(self, name: str, usage: str, description: str, examples: str = "") -> None:
-        # optparse's own --help looks for translations, which slows every start.
-        super().__init__(
-            f"%prog {usage}",
-            prog=name,
-            description=description,
-            epilog=examples,
-            add_help_option=False,
-        )
-        self.add_option("-h", "--help", action="help", help="show this help")
+        super().__init__(f"%prog {usage}", prog=name, description=description, epilog=examples)
         self.add_option("--version", action="callback", callback=_version, help="show the version")
         self.add_option(
             "-V",
