@@ -137,6 +137,45 @@ def test_a_folder_that_is_swapped_for_a_link_meanwhile_leads_nowhere(site, monke
     assert (undo(site, jid)[0], other.read_text()) == (2, "other\n")
 
 
+@pytest.mark.parametrize("was_link", [False, True])
+@pytest.mark.parametrize(
+    "state", ["file.absent", "{file.managed: [mode: '0600', replace: false]}"], ids=["gone", "mode"]
+)
+def test_a_path_that_now_leads_to_another_folder_is_left_alone(site, state, was_link):
+    own, other = site.write("work/own/f", "old\n").parent, site.work / "other"
+    other.mkdir()
+    if state != "file.absent":
+        site.write("work/other/f", "other\n").chmod(0o600)
+    if was_link:
+        own.symlink_to(own.rename(site.work / "first"))
+    jid = apply(site, f"@WORK@/own/f: {state}")
+    aside = own.rename(site.work / "aside")
+    own.symlink_to(other)
+    before = describe(other)
+    for options in ({"test": True}, {}):
+        status, results = undo(site, jid, **options)
+        assert (status, describe(other)) == (2, before)
+        assert "now leads to another folder" in results["f"]["comment"]
+    own.unlink()
+    aside.rename(own)
+    assert (undo(site, jid)[0], (own / "f").read_text()) == (0, "old\n")
+
+
+def test_a_link_that_the_job_itself_moved_is_followed_back(site):
+    old = site.write("work/one/f", "old\n")
+    (site.work / "two").mkdir()
+    (site.work / "now").symlink_to("one")
+    sls = "@WORK@/now/f: file.absent\n@WORK@/now: {file.symlink: [target: two]}"
+    jid = apply(site, sls)
+    assert (undo(site, jid, test=True)[0], undo(site, jid)[0], old.read_text()) == (0, 0, "old\n")
+
+
+def test_a_journal_that_is_off_does_not_claim_that_nothing_changed(site):
+    site.configure(journal_max_size=1)  # as over salt-ssh
+    jid = apply(site, "@WORK@/f: {file.managed: [contents: new]}")
+    assert "the journal is off" in site.run("state.undo", jid).value
+
+
 def test_jobs_are_undone_one_after_another_and_a_repeat_changes_nothing(site):
     file = site.write("work/f", "0\n")
     jids = [apply(site, f"@WORK@/f: {{file.managed: [contents: '{n}']}}") for n in (1, 2)]

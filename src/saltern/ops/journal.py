@@ -22,7 +22,7 @@ from saltern.logs import Log
 from saltern.ops import AppendFile, Op, SetAccess, WriteFile
 from saltern.ops.contents import Digest
 from saltern.ops.encoding import pack, unpack_all
-from saltern.ops.marks import Marks, scope_of, take_marks
+from saltern.ops.marks import Marks, linked_folders, scope_of, take_marks
 from saltern.ops.snapshots import Snapshots, TooLargeError
 
 log = Log(__name__)
@@ -49,6 +49,7 @@ class Header(msgspec.Struct, frozen=True):
 class Ending(msgspec.Struct, frozen=True):
     left: Marks
     failed: bool = False
+    linked: dict[str, str] = {}  # where each folder was that a link led to
 
 
 class Entry(msgspec.Struct):
@@ -105,7 +106,8 @@ class Journal:
         finally:
             if undo:
                 with _best_effort():
-                    self._append_if_room(Ending(take_marks(scope_of(undo)), failed))
+                    scope = scope_of(undo)
+                    self._append_if_room(Ending(take_marks(scope), failed, linked_folders(scope)))
 
     def note(self, note: StateNote) -> None:
         with _best_effort():
@@ -120,7 +122,8 @@ class Journal:
         for path in [*written, self._folder] if written else ():
             with suppress(OSError):
                 sync_path(path)
-        if self._jid and not written and not self._pid:
+        is_on = self._room > 0  # a journal that is off cannot tell that nothing changed
+        if self._jid and is_on and not written and not self._pid:
             with suppress(OSError), open(self._unchanged, "a", opener=_private) as file:
                 file.write(f"{self._jid}\n")
                 if file.tell() > _MOST_UNCHANGED_BYTES:

@@ -3,6 +3,7 @@
 Unlike a `Found`, a mark names no inode, so a file that was put back has its old mark again.
 """
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -50,6 +51,18 @@ def take_marks(scope: Scope) -> Marks:
         room -= found.size if deep and is_hashed else 0
         marks[found.path] = Mark(_access(found), _content(found, is_hashed) if deep else "")
     return marks
+
+
+def linked_folders(scope: Scope) -> dict[str, str]:
+    """Where the folder of each path really is, if a link leads there."""
+    real = {folder: os.path.realpath(folder) for folder in map(os.path.dirname, scope)}
+    return {folder: place for folder, place in real.items() if place != folder}
+
+
+def redirected(scope: Scope, linked: Mapping[str, str]) -> list[str]:
+    """The paths that lead elsewhere than when `linked_folders` gave `linked`."""
+    now, folders = linked_folders(scope), {path: os.path.dirname(path) for path in scope}
+    return [path for path, folder in folders.items() if now.get(folder) != linked.get(folder)]
 
 
 def differences(scope: Scope, marks: Marks) -> Iterator[tuple[str, bool]]:

@@ -8,7 +8,7 @@ from saltern.host.found import Found, inspect
 from saltern.ops import MergeFolder, Op, Remove
 from saltern.ops.applying import Applier
 from saltern.ops.journal import Entry
-from saltern.ops.marks import Scope, covers, covers_content, differences, scope_of
+from saltern.ops.marks import Scope, covers, covers_content, differences, redirected, scope_of
 
 
 def took_effect(entry: Entry) -> bool:
@@ -35,16 +35,16 @@ class Reverter:
         if edited := self._edits_in(scope):
             if self._is_as_before(scope):
                 return False
-            raise ConflictError(_describe(edited))
+            raise ConflictError(_describe(entry, edited))
         if self._dry_run:
             return True
         applier = self._applier
         with applier.hold(*scope), applier.contents.scope():
             # The operations must meet what was judged, even if a folder is swapped for a link.
             judged = {path: inspect(path) for path in scope}
-            if edited := self._reverted.unexplained(entry):
+            if edited := _redirected(entry) or self._reverted.unexplained(entry):
                 self._edited.update(edited)
-                raise ConflictError(_describe(edited))
+                raise ConflictError(_describe(entry, edited))
             for digest, data in entry.contents.items():
                 applier.contents.add(data, digest)
             self._reverted.add(entry)
@@ -118,7 +118,8 @@ class _Reverted:
     def unexplained(self, entry: Entry) -> list[str]:
         """The paths that are not as the entry left them, for no reason that the undo knows."""
         found = differences(_scope(entry), entry.ending.left if entry.ending else {})
-        return [path for path, in_content in found if not self._explains(path, in_content)]
+        differing = dict(found) | dict.fromkeys(_redirected(entry), True)
+        return [path for path, deep in differing.items() if not self._explains(path, deep)]
 
     def _explains(self, path: str, in_content: bool) -> bool:
         if path in self._parents or (covers_content if in_content else covers)(self._scope, path):
@@ -131,10 +132,17 @@ def _scope(entry: Entry) -> Scope:
     return scope_of(entry.undo or ())
 
 
+def _redirected(entry: Entry) -> list[str]:
+    """Another folder can have a file with the same mark, or lack one just the same."""
+    return redirected(_scope(entry), entry.ending.linked if entry.ending else {})
+
+
 def _made_parent(op: Op) -> str | None:
     return op.path if isinstance(op, Remove) and not op.recursive else None
 
 
-def _describe(edited: Sequence[str]) -> str:
+def _describe(entry: Entry, edited: Sequence[str]) -> str:
+    if paths := _redirected(entry):
+        return f"Left alone, because {paths[0]} now leads to another folder"
     more = f" and {len(edited) - 1} more" if len(edited) > 1 else ""
     return f"Left alone, because of later changes to {edited[0]}{more}"

@@ -69,7 +69,8 @@ def _records_of(ctx: Context, jid: str) -> list[Record]:
         return []
     raise ArgumentError(
         f"The journal of this host has no job '{jid}': it did not run here, was a dry run, or has "
-        "been pruned (journal_max_age, journal_max_size). state.journal lists the jobs that it has."
+        "been pruned, or the journal is off (journal_max_age, journal_max_size). state.journal "
+        "lists the jobs that it has."
     )
 
 
