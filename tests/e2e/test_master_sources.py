@@ -17,7 +17,7 @@ def saying(text):
 
 def test_files_and_pillar_from_git(fleet):
     states, pillar = Upstream(fleet.root / "states.git"), Upstream(fleet.root / "pillar.git")
-    states.commit("master", {"app.sls": saying("one")})
+    first = states.commit("master", {"app.sls": saying("one"), "top.sls": "base: {'*': [app]}"})
     states.commit("dev", {"app.sls": saying("dev")})
     for env in ("red", "blue"):
         pillar.commit(env, {"top.sls": f"{env}: {{'*': [data]}}", "data.sls": f"colour: {env}"})
@@ -36,8 +36,12 @@ def test_files_and_pillar_from_git(fleet):
 
     assert (applied(), applied("saltenv=dev")) == ("one", "dev")
     assert master.run("fileserver.envs").documents == [["base", "dev"]]
+    plan = master.salt("web1", "state.plan").data["web1"]["plan"]
     states.commit("master", {"app.sls": saying("two"), "new.sls": ""})
     assert poll(lambda: applied() == "two", 20)
+    assert comment(master.salt("web1", "state.apply", f"plan={plan}")) == "one"
+    highstate = master.run("fleet.status").data["minions"]["web1"]["highstate"]
+    assert highstate["tree"]["commit"] == first[:12]
     assert master.run("fileserver.clear_cache").data == {"cleared": [states.url]}
 
     states.path.rename(fleet.root / "gone")

@@ -5,9 +5,10 @@ import pytest
 from support.jobs import as_job
 
 from saltern.engine.plans import saved
-from saltern.errors import StoreError
+from saltern.errors import ArgumentError, StoreError
 from saltern.messages.codec import pack
 from saltern.output import Style, render
+from saltern.registry.context import JobInfo
 
 TWO_FILES = """
 first: {file.managed: [name: @WORK@/first, contents: new]}
@@ -211,6 +212,15 @@ def test_a_failure_shows_in_the_exit_status_and_a_broken_tree_leaves_no_plan(sit
     site.write("states/main.sls", "f: {file.managed: [name: @WORK@/f, source: salt://none]}")
     returned = site.run("state.plan", "main")
     assert (returned.retcode, returned.value["summary"]["failing"]) == (2, 1)
+
+
+def test_a_second_plan_of_one_job_does_not_replace_the_first(site):
+    plan, ctx = make(site), site.context()
+    site.write("states/other.sls", "@WORK@/other: file.managed")
+    ctx.job = JobInfo(plan["plan"])
+    with pytest.raises(ArgumentError, match="has made a plan already"):
+        ctx.call("state.plan", "other")
+    assert (apply(site, plan).retcode, sorted(files(site))) == (0, ["first", "second"])
 
 
 def test_bad_input_is_refused(site, monkeypatch):

@@ -62,6 +62,9 @@ def plan(
     if revision := ctx.node.keep_revision(min(expires + _RUN_SECONDS, MAX_KEEP_SECONDS)):
         options["revision"] = revision
     with open_session(ctx, Options(**options, test=True, queue=queue), lock=True) as session:
+        kept = SavedPlans(ctx.config.cachedir)
+        if made.jid in kept.ids():  # what was approved under this id must stay what it names
+            raise ArgumentError(f"The job {made.jid} has made a plan already, and can make one")
         draft = draft_plan(session, partial(_compile, session, mods, whitelist))
         saved = SavedPlan(
             made=made,
@@ -75,7 +78,7 @@ def plan(
             saved.sources = sources_fingerprint(ctx, draft.program.chunks)
         if ctx.secrets.occur_in(choice.pillar):
             saved.secret_pillar = fingerprint(options.pop("pillar"))
-        SavedPlans(ctx.config.cachedir).save(saved)
+        kept.save(saved)
     summary = _summary(draft)
     ctx.retcode = STATE_FAILED if summary["failing"] else 0
     details = {"summary": summary, "states": draft.shown, "rechecked": draft.rechecked}
