@@ -138,6 +138,27 @@ def test_a_proposal_is_pinned_beside_the_old_tree_and_outlives_the_master(estate
     assert "has no revision" in master.salt("web3", "state.apply", f"revision={revision}").text
 
 
+def test_a_host_in_test_mode_does_not_pass_for_a_healthy_wave(estate):
+    master = estate.master
+    write_tree(master, port=666)
+    master.write_pillar("app.sls", "{word: one, test: {{ grains.id == 'web1' }}}")
+    result = master.run("rollout.start", "web[12]", "waves=[1,1]", "check=health", "undo=True")
+    assert (result.data["state"], host_states(result.data)) == ("halted", ["undone", "waiting"])
+    assert "in test mode" in result.data["cause"]
+    assert contents(estate.fleet) == ["80/one"] * 3
+
+
+def test_a_plan_is_pinned_at_a_site(estate):
+    master, site = estate.master, estate.site
+    write_tree(site, port=81)
+    plan = master.salt("web3", "state.plan").data["web3"]["plan"]
+    write_tree(site, port=82)
+    site.write_pillar("app.sls", "word: two")
+    assert master.salt("web3", "state.apply", f"plan={plan}").returncode == 0
+    assert contents(estate.fleet, ["web3"]) == ["81/one"]
+    assert master.run("jobs.plan", plan).data["applied"][0]["hosts"] == ["web3"]
+
+
 def test_a_host_that_dies_of_the_change_halts_it(estate):
     master, victim = estate.master, estate.hosts["web1"]
     master.write_state("fatal.sls", f"a: {{cmd.run: [name: kill -KILL {victim.process.pid}]}}")

@@ -28,13 +28,17 @@ def follow_pin(ctx: Context) -> None:
         _use(ctx, ctx.node.pin.revision)
 
 
-def check_hold(ctx: Context, rollout: str | None) -> None:
+def check_hold(ctx: Context, rollout: str | None, is_real: bool) -> None:
     """Refuse a real run on a host that a rollout holds, and a rollout's run on any other host."""
     pin = ctx.node.pin
+    if rollout and not is_real:  # a dry run would pass for a healthy wave
+        raise CommandError(
+            "Nothing was run: `test` in its config, grains or pillar has this host in test mode"
+        )
     if rollout:
         if not (pin and pin.rollout == rollout and pin.stage in ("during", "after")):
             raise CommandError(f"Nothing was run: it is not this host's turn in rollout {rollout}")
-    elif pin and pin.is_held:
+    elif is_real and pin and pin.is_held:
         raise CommandError(
             f"Nothing was run: the rollout {pin.rollout} holds this host, as "
             f"{_WHY_HELD[pin.stage]}. See `salt-run rollout.status {pin.rollout}`"

@@ -123,8 +123,8 @@ def open_session(ctx: Context, options: Options, lock: bool = False) -> Iterator
             session.refresh_pillar()
         follow_pin(ctx)
         ctx.opts["test"] = _is_dry_run(ctx, options)
-        if lock and not outer and not (ctx.opts["test"] or options.mock):
-            check_hold(ctx, options.rollout)
+        if lock and not outer:
+            check_hold(ctx, options.rollout, is_real=not (ctx.opts["test"] or options.mock))
         outer.append(session)
         try:
             yield session

@@ -142,8 +142,9 @@ def _job_for(rollout: Rollout, step: Step, hosts: list[str]) -> Job:
             order.replaces, order.saltenv = rollout.replaces, settings.saltenv or "base"
             order.states, order.pillar = settings.states, settings.pillar
         return Job(PIN_FUNCTION, kwargs=msgspec.to_builtins(order))
-    if step == "undo":
-        return Job("state.undo", [rollout.hosts[hosts[0]].to_undo[-1]], {"queue": True})
+    if step == "undo":  # on a host that is in test mode by now, a dry run would pass for an undo
+        jid = rollout.hosts[hosts[0]].to_undo[-1]
+        return Job("state.undo", [jid], {"queue": True, "test": False})
     if step == "recheck" and not settings.check:
         return Job("test.ping")
     mods = settings.mods if step == "apply" else settings.check
