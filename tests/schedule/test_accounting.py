@@ -1,12 +1,14 @@
 """Records, reports and summaries, and the scheduler on a real ledger."""
 
 import asyncio
+import re
 import shutil
 import time
 from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
+from support.jobs import run_as_job
 
 from saltern.daemon.results import make_result
 from saltern.messages.codec import pack
@@ -37,6 +39,22 @@ def test_the_cause_is_the_first_failure_and_not_its_echoes(site):
     """
     assert cause_of(highstate(site, sls)) == "disk: no space\nand 1 more failed"
     assert "undefined_name" in cause_of(highstate(site, "{{ undefined_name }}"))
+
+
+def test_a_failed_command_gives_its_status_and_its_last_error_without_secrets(site):
+    site.write("pillar/top.sls", "base: {'*': [db]}")
+    site.write("pillar/db.sls", "db_password: correct-horse-77")
+    site.write("work/errors", "first\nno ftp://ann:staple@db for correct-horse-77\n\n")
+
+    def cause(more="", quote=True):
+        command = f"cat @WORK@/errors >&2; exit 7 # {'long ' * 200}"
+        site.write("states/main.sls", f"well: {{cmd.run: [name: '{command}', {more}]}}")
+        return cause_of(run_as_job(site, "state.apply", "main")[1], quote)
+
+    assert re.search(r"^well: Command .*\(exit status 7: no ftp://.*db for \*+\)$", cause())
+    assert "staple" not in cause()
+    assert cause(quote=False).endswith("(exit status 7)")
+    assert "ftp" not in cause("no_log: true") + cause("hide_output: true")
 
 
 def test_a_commands_output_is_quoted_only_if_its_value_may_leave(site):
