@@ -83,6 +83,7 @@ def test_a_folder_replaces_one_root_of_several(review):
         ({"pillar": True}, "pillar must be a folder"),
         ({"pillar": {"port": 81}}, "port is not one of the roots"),
         ({"states": ["a", "b"]}, "states must be a folder"),
+        ({"states": 1.10}, "quote a ref that looks like a number"),
     ],
 )
 def test_bad_proposals(review, given, words):

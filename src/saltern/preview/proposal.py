@@ -68,6 +68,8 @@ def _find(
         if (root := os.path.normpath(str(root))) not in roots:
             raise ArgumentError(f"{name}: {root} is not one of the roots: {', '.join(roots)}")
         roots, remotes = [root], []
+    if isinstance(given, float):  # 1.10 would become the tag 1.1
+        raise ArgumentError(f"""{name}: quote a ref that looks like a number: {name}='"1.10"'""")
     if isinstance(given, bool) or not isinstance(given, str | int):
         raise ArgumentError(f"{name} must be a folder, a git ref, or {{ROOT: one of these}}")
     text, root = os.path.expanduser(str(given)), next(iter(roots), "")
