@@ -3,11 +3,14 @@
 import os
 import socket
 import subprocess
+import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from support.fleet import write
 
 from saltern.cli.command import Parser
@@ -25,6 +28,7 @@ from saltern.ssh.remote.folder import Folder
 from saltern.ssh.remote.job_files import RunningJob, read_job_files
 from saltern.ssh.roster import select
 from saltern.ssh.roster.entry import read_entry
+from saltern.ssh.runtimes import own_libraries
 from saltern.ssh.survey import read_survey
 
 FRAMING = Framing(marker_of("0123456789abcdef"))
@@ -292,3 +296,26 @@ def test_a_waiting_result_survives_a_wipe_and_holds_no_pillar(tmp_path):
 def test_an_enrolled_minion_gets_the_packaged_unit():
     packaged = (Path(__file__).parents[2] / "packaging/systemd/salt-minion.service").read_text()
     assert UNIT.splitlines() == [line for line in packaged.splitlines() if line[:1] != "#"]
+
+
+def test_a_password_may_be_all_digits(configure):
+    host = read_entry("web1", {"passwd": 1234, "sudo_passwd": 5678}, configure())
+    assert (host.passwd, host.sudo_passwd) == ("1234", "5678")
+
+
+def test_users_modules_find_requests_among_the_libraries_that_are_sent(configure, tmp_path):
+    config = replace(configure(), cachedir=str(tmp_path))
+    with tarfile.open(own_libraries(config).path) as archive:
+        archive.extraction_filter = lambda entry, _: entry
+        archive.extractall(tmp_path / "sent")
+    program = """
+import os, sys
+sys.path.insert(0, sys.argv[1])
+import requests
+assert os.path.isfile(requests.certs.where())
+assert requests.compat.chardet.detect(b"plain text")["encoding"] == "ascii"
+print(requests.Request("GET", "https://b\\xfccher.example").prepare().url)
+"""
+    command = [sys.executable, "-ISB", "-Werror", "-c", program, tmp_path / "sent"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("https://xn--bcher-kva.example/\n", "")

@@ -28,6 +28,7 @@ from saltern.ssh.causes import HostError
 OWN_SUFFIX = EXTENSION_SUFFIXES[0]  # it names the version of Python, the processor and the libc
 _ONLY_ON_CONTROLLERS = ("saltern", "dulwich", "rich")
 _INDIRECT = ("_cffi_backend", "_yaml", "six", "typing_extensions")
+_FOR_USERS_MODULES = ("requests", "certifi", "idna")
 _BUNDLES_PYTHON = "python/bin/saltern-python"
 _PIP_TIMEOUT = 600
 
@@ -88,12 +89,16 @@ def _own_code(folder: str) -> Archive:
 @cache
 def _own_libraries(folder: str) -> Archive:
     members: dict[str, str] = {}
-    for name in (*PACKAGES, *_INDIRECT):
+    for name in (*PACKAGES, *_INDIRECT, *_FOR_USERS_MODULES):
         if name not in _ONLY_ON_CONTROLLERS and (spec := find_spec(name)) and spec.origin:
             path = os.path.dirname(spec.origin) if spec.submodule_search_locations else spec.origin
             # A wheel keeps the shared libraries that it needs beside it, as in `pyzmq.libs`.
             beside = glob.glob(f"{glob.escape(os.path.dirname(path))}/*{name}.libs")
             members |= {os.path.basename(each): each for each in (path, *beside)}
+    # `requests` needs this too. It works without its compiled parts, which can lie outside it.
+    if (spec := find_spec("charset_normalizer")) and spec.origin:
+        sources = glob.glob(f"{glob.escape(os.path.dirname(spec.origin))}/*.py")
+        members |= {f"{spec.name}/{os.path.basename(each)}": each for each in sources}
     return archive_of(folder, "libraries", members)
 
 

@@ -19,7 +19,7 @@ log = Log(__name__)
 # OpenSSH puts a host and a user into `ProxyCommand` unquoted, so neither may mean more to a shell.
 _Name = Annotated[str, Meta(pattern=r"\A(?!-)[\w.:@+%/-]*\Z")]
 _Line = Annotated[str, Meta(pattern=r"\A[^\x00\r\n]*\Z")]
-_TEXT_KEYS = ("host", "user", "sudo_user", "passwd", "priv_passwd")
+_TEXT_KEYS = ("host", "user", "sudo_user", "passwd", "priv_passwd", "sudo_passwd")
 _FROM_SETTINGS = (
     *("user", "port", "priv", "passwd", "priv_passwd", "sudo", "sudo_user", "timeout"),
     *("identities_only", "remote_port_forwards", "python"),
