@@ -16,7 +16,7 @@ SLS = {
 conf: {file.managed: [name: {{ grains.home }}/conf, source: salt://app.j2, template: jinja]}
 check:
   cmd.run:
-    - name: 'false'
+    - name: echo $$ >&2; false  # one failure, though each run prints something else
     - onlyif: grep -q 666 {{ grains.home }}/conf || test -e {{ grains.home }}/{{ word }}
     - require: [conf]
 """,

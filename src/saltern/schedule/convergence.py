@@ -39,7 +39,8 @@ def after_highstate(
     misses_failure = bool(before and not before.ok and saltenv not in ("", before.saltenv))
     if result.ok and (misses_failure or job.kwargs.get("exclude") or job.kwargs.get("whitelist")):
         return None
-    summary = Highstate(result.jid, finished, result.ok, cause_of(result))
+    # Equal causes are taken for one failure, and what a command prints may hold the time.
+    summary = Highstate(result.jid, finished, result.ok, cause_of(result, quote=False))
     summary.saltenv = "" if result.ok or misses_failure else saltenv
     streaks, last_success = (before.streaks, before.last_success) if before else ({}, None)
     summary.last_success = finished if result.ok else last_success
