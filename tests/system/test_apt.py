@@ -49,6 +49,39 @@ def test_the_list_of_packages_is_dpkg_s(host, journal):
     assert found == {tuple(row) for row in rows if row[0] == "installed"}
 
 
+def test_neighbours_are_aggregated_and_keep_their_own_results(host):
+    host.configure(state_aggregate=["pkg"])
+    host.run(["rm", "-f", "/var/log/apt/history.log"])
+    sls = """
+        dpkg: pkg.installed
+        alpha: {pkg.installed: [version: '1.*']}
+        two: {pkg.installed: [pkgs: [curious]]}
+        skipped: {pkg.installed: [name: beta, onlyif: 'false']}
+        told: {test.succeed_with_changes: [onchanges: [pkg: two]]}
+    """
+    changes = changes_of(host.apply(sls))
+    assert changes.pop("told")
+    assert changes == {
+        "dpkg": {},
+        "alpha": change("alpha", "", "1.5-1"),
+        "two": change("curious", "", "1.0-1"),
+        "skipped": {},
+    }
+    assert host.read("/var/log/apt/history.log").count("Commandline:") == 1
+    assert not host.exists("/etc/beta.conf")
+
+
+def test_a_failure_among_aggregated_states_stays_with_its_own(host):
+    sls = """
+        alpha: {pkg.installed: [aggregate: True]}
+        unknown: {pkg.installed: [aggregate: True]}
+        curious: {pkg.installed: [aggregate: True, require: [pkg: unknown]]}
+    """
+    results = [(each["result"], list(each["changes"])) for each in host.apply(sls).values()]
+    assert results == [(True, ["alpha"]), (False, []), (False, [])]
+    assert not host.exists("/etc/curious.conf")
+
+
 def test_installing_is_predicted_done_once_and_refreshes_once(host):
     sls = """
         alpha: {pkg.installed: [version: '1.*']}

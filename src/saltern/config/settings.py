@@ -174,6 +174,7 @@ class Config(Struct, kw_only=True):
     state_events: bool = False
     state_queue: bool | int = False
     state_max_parallel: int = 0
+    state_aggregate: bool | list[str] = False
     disabled_requisites: str | list[str] = []
     global_state_conditions: dict[str, Any] = {}
     failhard: bool = False

@@ -1,10 +1,10 @@
 """Running a compiled program, state by state."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from itertools import count
-from typing import TYPE_CHECKING
+from itertools import count, islice
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -55,8 +55,8 @@ class Runner:
         self.results: dict[str, Result] = {}
         self._prereq_results: dict[str, Result] = {}
         self._numbers = count()
-        run = StateRun(program.chunks, self.results)
-        self._caller = Caller(ctx, run, options.mock, options.review)
+        self._run = StateRun(program.chunks, self.results)
+        self._caller = Caller(ctx, self._run, options.mock, options.review)
         total = sum(not node.is_prereq_check for node in program.sequence)
         self._reporter = Reporter(ctx, total, options.state_events)
         self._network = NetworkChanges(ctx)
@@ -65,6 +65,7 @@ class Runner:
         self._halted = self._is_killed = False
         self._chunks: dict[str, Chunk] = {}  # of the results, by tag
         self.withheld: set[str] = set()  # the tags of the states whose changes hold a secret
+        self._shares: dict[str, dict[str, Any]] = {}  # of an aggregated installation, by tag
         # Parallel states: those under way, and those that wait for one of them.
         self._running: dict[Node, int] = {}
         self._deferred: dict[Node, None] = {}
@@ -107,7 +108,7 @@ class Runner:
         return failed <= handled
 
     def _run_all(self, sequence: list[Node]) -> None:
-        for node in sequence:
+        for index, node in enumerate(sequence):
             if self._running:
                 self._collect(wait=False)
             if self._is_parallel(node) and self._must_wait(node):
@@ -117,6 +118,8 @@ class Runner:
                 self._collect(wait=True)
             if self._halted or not self._may_go_on(node.chunk):
                 break
+            if self._may_aggregate(node.chunk):
+                self._start_together(islice(sequence, index, None))
             self._start(node)
         while self._running:
             self._collect(wait=True)
@@ -133,8 +136,26 @@ class Runner:
         self._record(notice, result_of(notice, Outcome(False, comment)))
         return False
 
+    def _may_aggregate(self, chunk: Chunk) -> bool:
+        """Not where a state could still be stopped, or its own steps are judged."""
+        config, options = self._ctx.config, self._options
+        if chunk.module != "pkg" or not chunk.arguments.get("aggregate", config.state_aggregate):
+            return False
+        is_judged = options.dry_run or options.mock or options.review
+        return not (is_judged or config.failhard or self._running or self._pauses.read())
+
+    def _start_together(self, nodes: Iterable[Node]) -> None:
+        from saltern.engine.aggregating import install_together, leading_group
+
+        group = leading_group(self._ctx, nodes, self.results)
+        if len(group) > 1:
+            self._caller.readings.forget()
+            self._shares = install_together(self._ctx, self._run, group)
+            for node in group:
+                self._start(node)
+
     def _start(self, node: Node) -> None:
-        if node.tag in self.results:  # its prereq check already found that it will not run
+        if node.tag in self.results:  # it was aggregated, or its prereq check ruled it out
             return
         if self._network.unsettled and self._handles_network_failure(node):
             self._network.settle(self.results)
@@ -201,6 +222,10 @@ class Runner:
     def _call(self, node: Node, verdict: Verdict, dry_run: bool) -> Outcome:
         required = node.required()
         outcome = self._caller.call(node.chunk, required, dry_run)
+        if share := self._shares.pop(node.tag, None):
+            from saltern.engine.aggregating import credit
+
+            credit(outcome, share)
         if verdict is Verdict.REACT and _needs_mod_watch(outcome):
             triggers: dict[str, list[Chunk]] = {}
             for kind, needed in node.requisites():
