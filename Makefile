@@ -64,7 +64,7 @@ bench: $(VENV)/salt/bin/salt $(VENV)/peers/bin/pyinfra
 	$(PYTHON) benchmarks/peers.py --bin $(PLAIN)/bin --peers $(VENV)/peers/bin
 	$(PYTHON) benchmarks/over_ssh.py --bin $(PLAIN)/bin --peers $(VENV)/peers/bin
 
-# Needs root, Debian 12, systemd and dpkg-dev. FORMULAS holds a git clone of each formula that
+# Needs root, Debian 12, systemd and apt-utils. FORMULAS holds a git clone of each formula that
 # benchmarks/real/cases.yaml names. OPTIONS=--help lists more.
 bench-real: $(VENV)/.development $(VENV)/salt/bin/salt
 	$(if $(FORMULAS),,$(error Name the folder of formulas: make bench-real FORMULAS=DIR))

@@ -22,6 +22,7 @@ openssh:
   sls: openssh,openssh.config,openssh.client,openssh.banner
   pillar: test/salt/pillar/default.sls
   packages: [openssh-server, openssh-sftp-server, openssh-client]
+  prepare: mkdir -p /run/sshd
 nginx:
   repo: nginx-formula
   commit: 67871d08efe75cc9f8c3c4d9ccff83442687377b

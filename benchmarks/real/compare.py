@@ -1,7 +1,7 @@
 """Apply public formulas for real with Salt and with Saltern, in twin throwaway roots.
 
-It needs root, Debian 12, systemd and dpkg-dev. It ends with 1 if the two disagree about a state's
-result, about whether it changed anything, or about the packages and managed files afterwards.
+It needs root, Debian 12, systemd and apt-utils. It ends with 1 if a state fails, or if the two
+disagree about whether it changed anything, or about the packages and managed files afterwards.
 """
 
 import argparse
@@ -64,7 +64,7 @@ def failures(*rounds):
         for sides in rounds
         for who, results in zip(_SIDES, sides, strict=True)
         for tag, each in results.items()
-        if not each["result"]
+        if not each["result"] and "requisite failed" not in each["comment"]
     }
     return [f"{what}: {comment!r:.300}" for what, comment in found.items()]
 
@@ -93,6 +93,7 @@ def compare(name, case, options):
         problems = differences("first run", *map(verdicts, first))
         problems += differences("last run", *map(verdicts, last))
         problems += differences("afterwards", *(leftovers(root, first[0]) for root in roots))
+        problems += failures(first, last)
         started = [programs(root, case) for root in roots] if options.processes else []
     times = [[seconds for seconds, _ in each] for each in rounds]
     pairs = times[0], [statistics.median(side) for side in zip(*times[1:], strict=True)]
@@ -102,7 +103,6 @@ def compare(name, case, options):
     print(f"{name:10}{cells}{len(last[1]):8}{failed:8}{changing:10}")
     problems_and_notes = [
         *problems,
-        *failures(first, last),
         *(f"{who} starts {what}" for who, what in zip(_SIDES, started, strict=False)),
     ]
     print("".join(f"    {line}\n" for line in problems_and_notes), end="", flush=True)

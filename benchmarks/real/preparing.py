@@ -5,11 +5,12 @@ import re
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
+from platform import freedesktop_os_release
 
 import yaml
 
 _USE_REPOSITORY = """
-rm -rf /etc/apt/sources.list /etc/apt/sources.list.d/* /var/lib/apt/lists/*
+rm -rf /etc/apt/sources.list /etc/apt/sources.list.d/* /etc/apt/apt.conf.d/* /var/lib/apt/lists/*
 echo "deb [trusted=yes] file:$0 ./" >/etc/apt/sources.list
 echo 'APT::Install-Recommends "false"; APT::Sandbox::User "root";' >/etc/apt/apt.conf.d/99bench
 """
@@ -50,8 +51,11 @@ def fill_repository(folder, packages):
         simulation = ["apt-get", "--simulate", "--reinstall", "--no-install-recommends", "install"]
         needed = re.findall(r"(?m)^Inst (\S+)", _output([*simulation, *missing]).decode())
         _output(["apt-get", "download", *{*missing, *needed}], cwd=folder)
-    if missing or not index.exists():
-        index.write_bytes(_output(["dpkg-scanpackages", "."], cwd=folder))
+        index.write_bytes(_output(["apt-ftparchive", "packages", "."], cwd=folder))
+    # A formula may ask for this machine's release by name.
+    suite = f"APT::FTPArchive::Release::Suite={freedesktop_os_release()['VERSION_CODENAME']}"
+    release = _output(["apt-ftparchive", "-o", suite, "release", "."], cwd=folder)
+    (folder / "Release").write_bytes(release)
 
 
 def prepare(root, case, tree, repository):
@@ -59,6 +63,7 @@ def prepare(root, case, tree, repository):
     root.run(["apt-get", "update"])
     if case.packages:
         root.run(["apt-get", "-y", "purge", *case.packages], env=_UNATTENDED)
+    root.run(["ln", "-sf", f"{root.bin_dir}/salt-call", "/usr/local/bin"])  # formulas run it
     root.run(["sh", "-ec", case.prepare])
     root.run(["sh", "-c", "mkdir -p /srv/salt && tar -C /srv/salt -xo"], stdin=tree)
     pillar = root.read(f"/srv/salt/{case.pillar}")
