@@ -53,7 +53,9 @@ def test_every_secret_parameter_is_hidden_when_it_is_given_by_position():
                     job = job_to_keep(CONFIG, Job(name, [*["a"] * position, "x"]))
                     checked.append((name, job.args[-1]))
     assert len(checked) > 15
-    assert [name for name, kept in checked if kept != MASK] == ["mount.set_fstab"]  # `pass_num`
+    # These only sound secret: `use_passphrase`, `delete_secret`, `secret` and `pass_num`.
+    harmless = ["gpg.create_key", "gpg.delete_key", "gpg.export_key", "mount.set_fstab"]
+    assert [name for name, kept in checked if kept != MASK] == harmless
 
 
 class Master:
