@@ -91,14 +91,14 @@ test-bundle: $(VENV)/.development $(VENV)/glibc-2.17
 	test -f '$(BUNDLE)'
 	SALTERN_TEST_BUNDLE='$(BUNDLE)' SALTERN_TEST_OLD_GLIBC=$(VENV)/glibc-2.17 \
 		$(BIN)/pytest tests/test_bundle.py tests/test_bundle_upgrade.py $(PYTEST_OPTIONS)
-	SALTERN_TEST_BUNDLE='$(BUNDLE)' $(BIN)/pytest -m system tests/ssh/with_bundle.py $(PYTEST_OPTIONS)
+	SALTERN_TEST_BUNDLE='$(BUNDLE)' $(BIN)/pytest -m system tests/salt_ssh/with_bundle.py $(PYTEST_OPTIONS)
 
 # Every conformance case through salt-ssh, and a host with another Python (OTHER_PYTHON), for which
 # pip fetches wheels. Needs root, sshd and ansible-core.
 OTHER_PYTHON ?= python3.13
 test-ssh: $(VENV)/.development $(VENV)/peers/bin/pyinfra
 	PATH="$$PATH:$(abspath $(VENV))/peers/bin" SALTERN_TEST_OTHER_PYTHON=$(OTHER_PYTHON) \
-		$(BIN)/pytest -n $(WORKERS) --dist=load -m system tests/ssh/slow.py $(PYTEST_OPTIONS)
+		$(BIN)/pytest -n $(WORKERS) --dist=load -m system tests/salt_ssh/slow.py $(PYTEST_OPTIONS)
 
 # Against a real node, where `make test` uses its recorded answers. Needs rabbitmq-server.
 .PHONY: test-rabbitmq

@@ -10,9 +10,6 @@ import pytest
 from support.devices import DRIVERS, PASSWORD, CommittingRouter, Router, write_devices
 from support.fleet import Fleet, poll, read, write
 
-pytest.importorskip("napalm")
-pytest.importorskip("fakenos")
-
 FOLDERS = ("edit", "other", "hung", "locked", "lazy", "flaky", "mute")
 
 PROXY_MODULE = """

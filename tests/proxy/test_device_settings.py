@@ -1,6 +1,5 @@
 """NTP, SNMP, users and probes, with the templates of NAPALM's Junos driver and no device."""
 
-import sys
 
 import pytest
 from support.converging import converge, refusal
@@ -43,7 +42,6 @@ class Router:
 
 @pytest.fixture
 def router(monkeypatch):
-    monkeypatch.setitem(sys.modules, "ssh", None)  # ncclient takes tests/ssh for a library
     from napalm.junos import JunOSDriver
 
     router = type("JunosRouter", (Router, JunOSDriver), {})()
