@@ -1,6 +1,5 @@
 """NTP, SNMP, users and probes, with the templates of NAPALM's Junos driver and no device."""
 
-
 import pytest
 from support.converging import converge, refusal
 
