@@ -107,6 +107,17 @@ def test_the_manuals_first_highstate(controller, tmp_path):
     assert (tmp_path / "motd").read_text() == "Hello from web1\n"
 
 
+def test_no_rendered_pillar_stays_on_the_host(controller, tmp_path):
+    controller.master.write_pillar("top.sls", "base: {'*': [own]}")
+    controller.master.write_pillar("own.sls", "owner: the-gardener")
+    controller.master.write_state("named.sls", "{{ pillar.owner }}: test.nop")
+    controller.roster(named={"minion_opts": {"root_dir": str(tmp_path)}})
+    assert "the-gardener" in controller.ssh("named", "state.apply", "named").stdout
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert files
+    assert [path for path in files if b"the-gardener" in path.read_bytes()] == []
+
+
 def test_secrets_need_approval_and_stay_off_the_host(controller, tmp_path):
     master = controller.master
     master.write_pillar("top.sls", "base: {'*': [own]}")

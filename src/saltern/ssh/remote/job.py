@@ -29,6 +29,8 @@ log = logs.Log(__name__)
 # These ask a daemon to keep something for later jobs, and here each job starts afresh.
 _NEEDLESS = (local.RefreshPillar, local.SetGrains, local.GrainsFailed, local.SetEnvironment)
 _FOR_STATES = ("saltern.engine.runner", "saltern.render.jinja.templates")
+# What files held before, and what templates gave, may have come from pillar.
+_KEEP_NO_PILLAR = {"journal_max_size": 1, "render_reuse": False}
 
 
 class _SessionConnection(MinionConnection):
@@ -87,8 +89,7 @@ def run(start: Start, folder: Folder) -> Finished:
 
 def _config(start: Start, folder: Folder) -> MinionConfig:
     """A minion that is installed on the host is not disturbed, and its config is not read."""
-    # The journal keeps what files held before, and that may have come from pillar.
-    settings = {"root_dir": folder.home_of(start.id), "journal_max_size": 1} | start.settings
+    settings = {"root_dir": folder.home_of(start.id)} | _KEEP_NO_PILLAR | start.settings
     settings["id"] = start.id
     os.makedirs(own := os.path.join(str(settings["root_dir"]), "etc/salt"), 0o700, exist_ok=True)
     config = load_role(MinionConfig, "minion", own, settings)
