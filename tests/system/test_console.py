@@ -211,6 +211,7 @@ def test_a_host_that_comes_back_after_the_preview_is_left_out(api, page, tmp_pat
     log_in(page, api, at="run")
     with api.cut("web2", "web2"):
         type_command(page, "web*", "cmd.run", f"'echo ran >> {tmp_path}/log'")
+        expect(button(page, "Run on 1 host")).to_be_enabled()
         expect(page.get_by_text("1 not connected, and will not get it")).to_be_visible()
 
     run_now(page, "1 host")

@@ -60,9 +60,11 @@ export default function run({ signal, query }) {
     preview = trial = null;
     fill(report);
     drawButtons();
+    hosts.ariaBusy = Boolean(command().target); // the hosts that it shows are those of the last command
     if (!command().target) return fill(hosts, h("p.muted", "Type a target to see which hosts it means."));
     lookUp(attempt.signal, command(), (found) => {
       preview = found instanceof Error ? null : found;
+      hosts.ariaBusy = false;
       fill(hosts, preview ? matches(preview) : notice("bad", found.message));
       drawButtons();
     });
