@@ -11,6 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from support.cpu_meter import CpuMeter
 from support.fleet import Fleet
 
 from saltern.config import load_master
@@ -59,13 +60,14 @@ def main(minions: int = 10_000, results: int = 1_000_000) -> None:
         master.start().wait_listening()
         statuses = ("fleet.status", "fleet.status --out=json", "schedule.status")
         for words in (*statuses, f"jobs.lookup_jid {jid}", "jobs.list_jobs"):
-            command_before, master_before = children_cpu(), master.usage().cpu_seconds
-            ran = fleet.cli("salt-run", "-c", str(master.config_dir), *words.split())
+            command_before = children_cpu()
+            with CpuMeter(master.process.pid) as of_master:
+                ran = fleet.cli("salt-run", "-c", str(master.config_dir), *words.split())
             assert ran.stdout and not ran.stderr, ran.stderr
             command_cpu = children_cpu() - command_before
             print(
                 f"{words:24.24} {ran.seconds:.2f} s wall, {command_cpu:.2f} s CPU,"
-                f" and {master.usage().cpu_seconds - master_before:.2f} s in the master"
+                f" and {of_master.seconds:.2f} s in the master"
             )
 
 

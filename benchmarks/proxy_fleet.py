@@ -12,6 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from support.cpu_meter import CpuMeter
 from support.devices import Router
 from support.fleet import Fleet, Master, poll, read, write
 
@@ -58,12 +59,13 @@ def main() -> None:
 
         def totals() -> tuple[float, ...]:
             events = len(bus.seen("salt/auth")), len(bus.seen("salt/proxy/*"))
-            cpu = master.usage().cpu_seconds, proxy.usage().cpu_seconds
-            return *events, read(renders).count("x"), *cpu
+            return *events, read(renders).count("x")
 
         before = totals()
-        time.sleep(seconds)
-        auths, events, rendered, master_cpu, proxy_cpu = (
+        with CpuMeter(master.process.pid) as of_master, CpuMeter(proxy.process.pid) as of_proxy:
+            time.sleep(seconds)
+        master_cpu, proxy_cpu = of_master.seconds, of_proxy.seconds
+        auths, events, rendered = (
             after - first for first, after in zip(before, totals(), strict=True)
         )
         memory = proxy.usage().pss_mb

@@ -5,15 +5,55 @@ python3 swarm_scale.py --bin DIR [--minions 10000] [--syndics 4] [--rounds 520]
 
 import argparse
 import json
+import resource
 import statistics
 import sys
 import time
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.fleet import HOST, Daemon, Fleet, FleetError, poll
+from support.cpu_meter import CpuMeter
+from support.fleet import HOST, Daemon, Fleet, FleetError, poll, read, write
 
 PER_PROCESS = 5000  # each takes two open files, and a common hard limit is 20,000
+SPARE_FILES = 1000
+
+# Run as the masters' sitecustomize. A turn is the time from one wait for events to the next.
+TIME_TURNS = """
+import os, selectors, time
+wait, woke = selectors.EpollSelector.select, {}
+def select(self, timeout=None):
+    if self in woke and (took := time.monotonic() - woke[self]) > 0.005:
+        with open(os.path.join(os.path.dirname(__file__), str(os.getpid())), "a") as turns:
+            print(took, file=turns)
+    ready = wait(self, timeout)
+    woke[self] = time.monotonic()
+    return ready
+selectors.EpollSelector.select = select
+"""
+
+
+def check_file_limit(minions):
+    needed, limit = minions + SPARE_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if limit < needed:
+        sys.exit(
+            f"A master of {minions} minions needs {needed} open files, and the hard limit is "
+            f"{limit}. Raise it (ulimit -Hn), or use fewer minions or more syndics."
+        )
+
+
+def time_turns(fleet):
+    """Give a function that tells a master's longest turn, in ms, since it was last asked."""
+    folder = fleet.root / "turns"
+    write(folder / "sitecustomize.py", TIME_TURNS)
+    fleet.env["PYTHONPATH"] = ":".join(filter(None, [str(folder), fleet.env.get("PYTHONPATH")]))
+
+    def longest(master):
+        turns = read(path := folder / str(master.process.pid)).split()
+        path.unlink(missing_ok=True)
+        return max(map(float, turns), default=0) * 1000
+
+    return longest
 
 
 def write_pillar(master):
@@ -31,10 +71,12 @@ def start_swarm(fleet, master, first, last):
     for start in range(first, last, PER_PROCESS):
         argv = [str(fleet.bin_dir / "saltern"), "swarm", f"--master={HOST}:{master.ret_port}"]
         argv += [f"--first={start}", f"--count={min(PER_PROCESS, last - start)}"]
+        argv += [f"--source-address=127.0.1.{start // PER_PROCESS + 1}"]  # for enough ports
         Daemon(fleet, f"swarm-{start}", argv).start()
 
 
 def measure(fleet, count, syndics, rounds):
+    longest_turn = time_turns(fleet)
     master = fleet.master("top", {"order_masters": bool(syndics)})
     sites = [fleet.master(f"site{n}", parent=master) for n in range(syndics)]
     for site in sites:
@@ -50,7 +92,7 @@ def measure(fleet, count, syndics, rounds):
     def seconds_until_all_are_up():
         began = time.monotonic()
         waits.clear()
-        if not poll(are_all_up, 300, 1):
+        if not poll(are_all_up, max(300, count / 30), max(1, count / 10_000)):
             raise FleetError(f"not all {count} minions linked")
         return time.monotonic() - began
 
@@ -67,18 +109,24 @@ def measure(fleet, count, syndics, rounds):
     for n, home in enumerate(homes):
         start_swarm(fleet, home, n * count // len(homes), (n + 1) * count // len(homes))
     yield "first contact, keys accepted, s", seconds_until_all_are_up()
+    yield "  longest turn, ms", longest_turn(master)
     yield "test.ping on all, s", seconds_for(["*"], count, "test.ping")
+    yield "  longest turn, ms", longest_turn(master)
     yield "test.ping on one, s", seconds_for(["swarm-00000"], 1, "test.ping", runs=11)
     rack = min(count, 40)
     yield "test.ping on one rack by grain, s", seconds_for(["-G", "rack:r0"], rack, "test.ping")
+    yield "  longest turn, ms", longest_turn(master)
     yield "pillar for all, s", seconds_for(["*"], count, "saltutil.refresh_pillar", runs=1)
+    yield "  longest turn, ms", longest_turn(master)
     yield "master with its pillar workers, MB", master.usage().pss_mb
     yield "fleet.status, s", master.run("fleet.status").seconds
     if not poll(lambda: master.usage().processes == 2, 60, 1):
         raise FleetError("the master's idle workers did not leave")
-    before = master.usage().cpu_seconds
-    time.sleep(40)
-    yield "idle master, % of a core", (master.usage().cpu_seconds - before) / 40 * 100
+    longest_turn(master)
+    with CpuMeter(master.process.pid) as idle:
+        time.sleep(40)
+    yield "idle master, % of a core", idle.seconds / 40 * 100
+    yield "  longest turn, ms", longest_turn(master)
     yield "idle master, MB", master.usage().pss_mb
     if sites:
         yield "an idle site's master, MB", sites[0].usage().pss_mb
@@ -101,6 +149,7 @@ def main():
     parser.add_argument("--syndics", type=int, default=0, help="put the minions behind so many")
     parser.add_argument("--rounds", type=int, default=0, help="520 pings fill ZeroMQ's queues")
     options = parser.parse_args()
+    check_file_limit(options.minions // max(options.syndics, 1))
     with Fleet(options.bin) as fleet:
         for name, figure in measure(fleet, options.minions, options.syndics, options.rounds):
             print(f"{name:36} {figure:8.2f}", flush=True)

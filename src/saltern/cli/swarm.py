@@ -10,6 +10,7 @@ from saltern.daemon.running import run_until_stopped
 from saltern.errors import ArgumentError
 from saltern.link.address import parse_addresses
 from saltern.link.keys import KeyPair, own_key
+from saltern.link.origin import Origin
 from saltern.minion.swarm import swarm
 
 _FILES_FOR_A_MINION, _SPARE_FILES = 2, 1000
@@ -22,6 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--first", type=int, default=0, help="the first number, for a second swarm")
     parser.add_argument(
         "--keys", metavar="DIR", help="keep the keys here, so that the same swarm can come back"
+    )
+    parser.add_argument(
+        "--source-address", metavar="IP", help="connect from it; each has about 28,000 ports"
     )
 
 
@@ -52,5 +56,6 @@ def run(options: argparse.Namespace) -> int:
         if line != last:
             print(logs.printable(last := line), flush=True)
 
-    run_until_stopped(swarm(master, members, report))
+    origin = Origin(address=options.source_address) if options.source_address else None
+    run_until_stopped(swarm(master, members, report, origin))
     return 0

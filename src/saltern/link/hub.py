@@ -28,6 +28,7 @@ log = Log(__name__)
 _QUEUED_PER_PEER = 1000
 _CHECK_INTERVAL = 0.25
 _ENDED_REMEMBERED = 4096
+_CHECKED_AT_ONCE = 4000  # connections; a larger fleet takes several checks
 _MORE_NOW, _NOW = int(zmq.SNDMORE | zmq.DONTWAIT), int(zmq.DONTWAIT)
 
 
@@ -55,6 +56,8 @@ class Hub:
         self._by_descriptor: dict[int, Connection] = {}
         self._meters: dict[bytes, Meter] = {}  # by route
         self._open: set[int] = set()  # descriptors, with those that have sent no whole message
+        self._unchecked: list[int] = []  # descriptors whose turn in this round is still to come
+        self._suspects: set[int] = set()  # those that had much unread at the last check
         self._ended: dict[tuple[bytes, bytes], None] = {}  # routes and keys, the oldest first
         self._complaints = Throttled(log)
         zap = context.socket(zmq.REP)
@@ -205,12 +208,16 @@ class Hub:
         """Cut off the peers for which ZeroMQ holds too much. Those yet to greet share one limit."""
         while self._monitor.has_messages():  # or `_open` may hold another owner's descriptor
             self._take_event()
+        self._unchecked = self._unchecked or list(self._open)
+        due = self._suspects.union(self._unchecked[-_CHECKED_AT_ONCE:]) & self._open
+        del self._unchecked[-_CHECKED_AT_ONCE:]
         large = []
-        for descriptor in self._open:
+        for descriptor in due:
             connection = self._by_descriptor.get(descriptor)
             meter = self._meters[connection.route] if connection else Meter(descriptor)
             if (size := meter.unread()) > 2**16:
                 large.append((size, descriptor, connection.key if connection else b""))
+        self._suspects = {descriptor for _, descriptor, _ in large}
         # Asked after the counters were read: if no whole message waits, those bytes are of one.
         is_unfinished = not self._router.has_messages()
         by_key: Counter[bytes] = Counter()

@@ -15,6 +15,7 @@ from saltern.client.master import socket_path
 from saltern.config import MasterConfig
 from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import serve_unix
+from saltern.daemon.turns import taking_turns
 from saltern.errors import ConfigError, LinkError, StoreError, socket_fault
 from saltern.host.kernel import release_free_memory
 from saltern.host.tcp import bound_socket
@@ -108,12 +109,12 @@ def _start_periodic_tasks(master: Master, presence: Presence) -> None:
     tasks.every(config.heartbeat_interval, master.dispatcher.inquire_again)
     tasks.every(config.heartbeat_interval, presence.drop_idle_connections)
     tasks.every(1, master.membership.end_contests)
-    tasks.every(2, master.keyring.reload_if_changed)
+    tasks.every(2, master.keyring.catch_up)
     tasks.every(10, release_free_memory)
     master.store.reserve_space()
     tasks.every(600, master.store.reserve_space)
     if keep := config.keep_jobs_seconds:  # 0 keeps them for ever, as in Salt
-        tasks.every(min(60, max(1, keep / 2)), partial(_prune_jobs, master.store, keep))
+        tasks.every(min(60, max(1, keep / 2)), partial(prune_jobs, master.store, keep))
 
 
 def _bind_door(config: MasterConfig) -> socket.socket:
@@ -145,6 +146,7 @@ async def _count_uptime(store: MasterStore) -> None:
             store.advance_age(_AGEING_INTERVAL, time.time())
 
 
-async def _prune_jobs(store: MasterStore, keep: float) -> None:
-    while store.jobs.prune(time.time() - keep, most=20):
-        await store.db.committed()
+async def prune_jobs(store: MasterStore, keep: float) -> None:
+    async for _ in taking_turns(store.jobs.prune_in_steps(time.time() - keep)):
+        pass
+    await store.db.committed()

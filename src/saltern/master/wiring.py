@@ -116,7 +116,7 @@ class Master:
         self.dispatcher.observers.append(self.watchers.fire_return_event)
         self.dispatcher.commit_observers.append(self.watchers.show_result)
         self.publisher = Publisher(
-            store, self.directory, self.dispatcher, self.watchers, config.nodegroups
+            store, self.directory, self.dispatcher, self.watchers, config.nodegroups, self.tasks
         )
         self.acl = PublisherAcl(config, self.directory)
 
@@ -232,7 +232,7 @@ class Master:
                 **EventRequests(self.bus, db).handlers(),
                 **InventoryRequests(self.store, self.directory).handlers(),
                 **RunnerRequests(runners, recorder, db, self.tasks).handlers(),
-                ReloadKeys: lambda *_: self.keyring.reload(),
+                ReloadKeys: lambda *_: self.keyring.catch_up(),
                 CheckHealth: lambda *_: bool(db.row("SELECT 1 FROM identity")),
             }
         )

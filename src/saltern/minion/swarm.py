@@ -17,6 +17,7 @@ from saltern.daemon.running import Tasks
 from saltern.errors import SalternError, UnknownFunctionError
 from saltern.link.address import Address
 from saltern.link.keys import KeyPair
+from saltern.link.origin import Origin
 from saltern.link.pacing import clock
 from saltern.link.socket_reader import Socket
 from saltern.link.trust import Trust
@@ -116,7 +117,10 @@ class EmulatedMinion:
 
 
 async def swarm(
-    master: Address, members: dict[str, tuple[int, KeyPair]], report: Callable[[int, str], None]
+    master: Address,
+    members: dict[str, tuple[int, KeyPair]],
+    report: Callable[[int, str], None],
+    origin: Origin | None = None,
 ) -> None:
     """Keep these minions linked. `report` is told how many are, and why the others are not."""
     tasks, trust, upstreams = Tasks(), Trust(None), []
@@ -126,9 +130,8 @@ async def swarm(
         try:
             for name, (number, keys) in members.items():
                 credentials = Credentials(name, "minion", keys, trust)
-                upstreams.append(
-                    Upstream(context, [master], credentials, EmulatedMinion(name, number, tasks))
-                )
+                minion = EmulatedMinion(name, number, tasks)
+                upstreams.append(Upstream(context, [master], credentials, minion, origin=origin))
                 tasks.start(upstreams[-1].run())
                 await asyncio.sleep(0.001)
             while True:

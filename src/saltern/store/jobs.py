@@ -52,6 +52,11 @@ class Target(Struct):
 
 
 _TARGET = "SELECT jid, minion, state, routes, due FROM targets"
+# Given a time as ?1, whether a row of `jobs` has been over since then.
+_IS_OVER = (
+    "settled < ?1 AND NOT EXISTS (SELECT 1 FROM targets "
+    "WHERE targets.jid = jobs.jid AND (is_open OR updated >= ?1))"
+)
 _FAILED = f"state IN {tuple(sorted(UNSUCCESSFUL_STATES))}"
 
 
@@ -142,6 +147,23 @@ class JobStore:
             ),
         )
 
+    def add_alike(self, model: Target, minions: list[str], now: float) -> None:
+        """Add open targets that differ from `model` only in their minion."""
+        jid, state, routes = model.jid, model.state, pack(model.routes)
+        self._db.write_many(
+            "INSERT INTO targets (jid, minion, state, is_open, due, routes, created, updated, "
+            "result) VALUES (?1, ?2, ?3, TRUE, ?4, ?5, ?6, ?6, ?7)",
+            ((jid, m, state, model.due, routes, now, pack(Result(jid, state, m))) for m in minions),
+        )
+
+    def routed_as(self, jid: str, minions: list[str], routes: dict[str, Route]) -> list[str]:
+        """Those of a few hundred minions whose targets have exactly these routes."""
+        query = "SELECT minion FROM targets WHERE jid = ? AND routes = ? AND minion IN "
+        rows = self._db.rows(
+            f"{query}({', '.join('?' * len(minions))})", jid, pack(routes), *minions
+        )
+        return [minion for (minion,) in rows]
+
     def target(self, jid: str, minion: str) -> Target | None:
         row = self._db.row(f"{_TARGET} WHERE jid = ? AND minion = ?", jid, minion)
         return _target(*row) if row else None
@@ -212,15 +234,32 @@ class JobStore:
 
     def prune(self, before: float, most: int = 200) -> int:
         """Drop up to `most` jobs that are over, and return how many."""
-        old = self._db.rows(
-            "SELECT jid FROM jobs WHERE settled < ?1 AND NOT EXISTS (SELECT 1 FROM targets "
-            "WHERE targets.jid = jobs.jid AND (is_open OR updated >= ?1)) LIMIT ?2",
-            before,
-            most,
-        )
+        old = self._db.rows(f"SELECT jid FROM jobs WHERE {_IS_OVER} LIMIT ?2", before, most)
         if old:
             self.delete(jid for (jid,) in old)
         return len(old)
+
+    def prune_in_steps(self, before: float) -> Iterator[None]:
+        """Drop every job that is over, pausing after each small step.
+
+        A job's own row goes last, so no target is ever without its job.
+        """
+        query = "SELECT jid FROM jobs WHERE settled < ? AND jid > ? ORDER BY jid LIMIT ?"
+        is_over, last = f"SELECT 1 FROM jobs WHERE jid = ?2 AND {_IS_OVER}", ""
+        while batch := self._db.rows(query, before, last, SCAN_BATCH):
+            for (last,) in batch:
+                if self._db.row(is_over, before, last):
+                    while self._delete_some_targets(last):
+                        yield
+                    self.delete([last])
+                yield
+
+    def _delete_some_targets(self, jid: str) -> bool:
+        """False, with nothing done, if few are left."""
+        query = "SELECT minion FROM targets WHERE jid = ? ORDER BY minion LIMIT 1 OFFSET ?"
+        if bound := self._db.row(query, jid, SCAN_BATCH):
+            self._db.write("DELETE FROM targets WHERE jid = ? AND minion < ?", jid, bound[0])
+        return bool(bound)
 
     def delete(self, jids: Iterable[str]) -> None:
         rows = [(jid,) for jid in jids]

@@ -6,6 +6,7 @@ It is kept in `pki_dir`, apart from jobs, because operators back that up and wip
 import contextlib
 import os
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from saltern.config import Config
 from saltern.config.identity import is_valid_id
 from saltern.link.keys import is_cut_short, is_rsa, read_pem
 from saltern.messages.codec import pack, unpack
+from saltern.store.database import SCAN_BATCH
 from saltern.store.key_file import check_size, open_key_file
 from saltern.store.shared import shared_database
 
@@ -84,6 +86,13 @@ class KeyStore:
     def all(self) -> list[KeyRecord]:
         return self._select("ORDER BY id, since")
 
+    def batches(self) -> Iterator[list[KeyRecord]]:
+        """All keys. They are of one moment only if `changes` is the same before and after."""
+        last = b""
+        while batch := self._select("WHERE key > ? ORDER BY key LIMIT ?", last, SCAN_BATCH):
+            yield batch
+            last = batch[-1].key
+
     def by_key(self, key: bytes) -> KeyRecord | None:
         return next(iter(self._select("WHERE key = ? OR converted_key = ?", key, key)), None)
 
@@ -127,9 +136,13 @@ class KeyStore:
             value,
         )
 
+    def changes(self) -> int:
+        """Counts every process's writes."""
+        return int(self.db.row("SELECT count FROM key_changes")[0])
+
     def revision(self) -> int:
         """Changes whenever another process has committed."""
-        return int(self.db.row("SELECT count FROM key_changes")[0]) - self._own_changes
+        return self.changes() - self._own_changes
 
     def check_file(self) -> None:
         """Raise if the file was cut short while open, which SQLite's cache would hide."""

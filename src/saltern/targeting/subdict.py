@@ -54,6 +54,12 @@ class Query:
             rest = text if key == "*" else delimiter.join(parts[at:])
             self.splits.append((key, _Pattern(rest, style)))
 
+    @property
+    def only_key(self) -> str | None:
+        """The one top-level key that the answer depends on, if there is such a key."""
+        key = next(iter(self._roots))
+        return key if len(self._roots) == 1 and isinstance(key, str) and key != "*" else None
+
     def matches(self, data: Mapping[Any, Any]) -> bool:
         if "*" not in self._roots and not any(map(data.__contains__, self._roots)):
             return False  # the usual answer, and the slowest to reach split by split

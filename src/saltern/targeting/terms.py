@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Any, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from saltern.dialect.patterns import Pattern
 from saltern.dialect.values import as_list
@@ -36,11 +37,19 @@ class Minion(Protocol):
     def labels(self) -> Mapping[str, str]: ...
 
 
+class GrainTest(Struct, frozen=True):
+    """A test of grains that reads only one of them."""
+
+    key: str
+    passes: Callable[[Mapping[str, Any]], bool]
+
+
 class Target(Struct, frozen=True):
     matches: Callable[[Minion], bool]
     uses: frozenset[str] = frozenset()  # of "grains", "pillar" and "labels"
     ids: frozenset[str] | None = None  # the only ids that can match, if the expression says so
     text: str = ""  # how the expression begins, for messages
+    requires: GrainTest | None = None  # no minion matches whose grains fail this
 
 
 _DATA_TYPES: dict[str, tuple[str, Style]] = {
@@ -75,7 +84,9 @@ def simple_target(text: str, tgt_type: str, delimiter: str = ":") -> Target:
             return data.answer((text, delimiter, style), query.matches)
         return query.matches(data)
 
-    return Target(matches, frozenset([source]))
+    key = query.only_key if source == "grains" else None
+    requires = GrainTest(key, query.matches) if key else None
+    return Target(matches, frozenset([source]), requires=requires)
 
 
 def _leads_to_a_mask(pillar: Any, path: tuple[str, ...]) -> bool:
@@ -139,7 +150,8 @@ def all_of(targets: Sequence[Target]) -> Target:
         return targets[0]
     bounds = [target.ids for target in targets if target.ids is not None]
     ids = frozenset.intersection(*bounds) if bounds else None
-    return _combine(targets, decisive=False, ids=ids)
+    requires = next((t.requires for t in targets if t.requires and t.uses == {"grains"}), None)
+    return replace(_combine(targets, decisive=False, ids=ids), requires=requires)
 
 
 def any_of(targets: Sequence[Target]) -> Target:

@@ -53,7 +53,7 @@ class ClusteredMaster:
             if not self._db.is_connected:
                 await self._reconnect()
             with contextlib.suppress(StoreError):
-                self._keyring.reload_if_changed()
+                await self._keyring.catch_up()
                 if self._leadership.is_leader:
                     self._replication.handle_leader_events()
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from saltern.config.identity import is_valid_id
 from saltern.dialect.cpu_limit import uninterrupted
 from saltern.logs import Log, Throttled
+from saltern.master.fleet.grain_index import GrainIndex
 from saltern.master.fleet.keyring import KeyRing
 from saltern.messages.codec import unpack_value
 from saltern.messages.hierarchy import Member, Roster
@@ -45,7 +46,9 @@ class Directory:
             str, set[str]
         ] = {}  # the names that each syndic has listed in this session
         self._throttled_log = Throttled(log, interval=600)
-        self.listeners: list[Callable[[str], object]] = []  # told of each name that changed
+        self._grain_index = GrainIndex()
+        # Told of each name that changed.
+        self.listeners: list[Callable[[str], object]] = [self._grain_index.forget]
         self.on_cycle: Callable[[str], object] = lambda syndic: None
         self.on_write: Callable[[str, str], object] = lambda via, name: None
         self.pillar_with_secrets: Callable[[str], bytes | None] = lambda minion: None
@@ -128,7 +131,7 @@ class Directory:
 
     def touch(self, names: Iterable[str]) -> None:
         """Tell the listeners that these members may have changed."""
-        for name in list(names) if self.listeners else ():
+        for name in list(names):
             for listener in self.listeners:
                 listener(name)
 
@@ -160,6 +163,11 @@ class Directory:
         return False
 
     # --- Queries ---
+
+    @property
+    def has_sites(self) -> bool:
+        """Whether any syndic has listed members here."""
+        return len(self._members) > 1
 
     def may_speak_for(self, syndic: str, minion: str) -> bool:
         """Whether a syndic may report for a minion.
@@ -195,6 +203,18 @@ class Directory:
         )
         views = [self._view(via, name) for via in vias]
         return min(views, key=lambda view: (not view.connected, len(view.path)), default=None)
+
+    def excluder(self, target: Target) -> Callable[[str], bool]:
+        """A quick test, for one search, of whether a minion certainly does not match."""
+        if not target.requires:
+            return lambda minion: False
+        fails = self._grain_index.excluder(target.requires)
+
+        def excludes(minion: str) -> bool:
+            member = self.member(minion) if self.has_sites else self.own(minion)
+            return member is not None and fails(member)
+
+        return excludes
 
     def select(self, target: Target, among: Iterable[str]) -> Selection:
         """Match with no limit on the whole. A daemon uses a Matcher."""

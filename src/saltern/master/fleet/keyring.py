@@ -1,8 +1,9 @@
 """Which keys a running master accepts, and how it answers a key that is offered at the door."""
 
+import asyncio
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from saltern.config import MasterConfig
 from saltern.config.identity import ID_RULE, is_valid_id
 from saltern.daemon.hang_guard import HangGuard
+from saltern.daemon.turns import taking_turns
 from saltern.dialect.patterns import id_matches
 from saltern.errors import ConfigError, StoreError, TimeLimitError
 from saltern.link.keys import to_pem
@@ -24,6 +26,7 @@ log = Log(__name__)
 
 _ACTS = {"accepted": "accept", "pending": "pend", "rejected": "reject", "denied": "denied"}
 _DENIED_KEYS_FOR_ONE_ID = 5
+_READ_AT_ONCE = 5000  # keys; more are compared in slices
 
 
 class KeyRing:
@@ -36,6 +39,7 @@ class KeyRing:
         self._known: dict[bytes, KeyRecord] = {}
         self._converted: dict[bytes, KeyRecord] = {}
         self._revision = 0
+        self._catching_up = asyncio.Lock()
         self.fires_key_events = True  # in a cluster, only the leader does
         self.accepted: dict[str, KeyRecord] = {}
         # Called with the old and the new record when an accepted key is added, changed or removed.
@@ -64,14 +68,37 @@ class KeyRing:
         return f"salt-key --syndic {node_id}" if self._config.order_masters else "order_masters"
 
     def reload_if_changed(self) -> None:
+        if self._is_behind():
+            self.reload()
+
+    async def catch_up(self) -> None:
+        """As `reload_if_changed`, but the loop turns while many keys are read."""
+        if len(self._known) > _READ_AT_ONCE:
+            async with self._catching_up:
+                if self._is_behind():
+                    await self._reload_in_slices()
+        self.reload_if_changed()
+
+    async def _reload_in_slices(self) -> None:
+        """It does nothing if any key is written meanwhile."""
+        self._store.db.commit()
+        count, revision = self._store.changes(), self._store.revision()
+        changed, gone = list[KeyRecord](), set(self._known)
+        async for batch in taking_turns(self._store.batches()):
+            changed += [record for record in batch if self._known.get(record.key) != record]
+            gone.difference_update(record.key for record in batch)
+        if (self._store.changes(), self._store.revision()) == (count, revision):
+            self._revision = revision
+            self._apply(changed, gone)
+
+    def _is_behind(self) -> bool:
         """If the store is damaged, the keys in memory stay in use and no new one is admitted."""
         try:
             self._store.check_file()
         except StoreError as error:
             self._throttled_log.error(StoreError, "%s", error)
             raise
-        if self._store.revision() != self._revision:
-            self.reload()
+        return self._store.revision() != self._revision
 
     def delete(self, record: KeyRecord) -> None:
         self._store.delete(record)
@@ -82,11 +109,33 @@ class KeyRing:
         """Read the changes of `salt-key`, which edits the store directly."""
         known, accepted = self._known, self.accepted
         self._load()
-        for minion in accepted.keys() | self.accepted.keys():
-            if accepted.get(minion) != self.accepted.get(minion):
-                self._notify(accepted.get(minion), self.accepted.get(minion))
-        for key, record in (known | self._known).items() if self.fires_key_events else ():
-            if key not in self._known:
+        self._report_changes(known, accepted, self._known, self.accepted)
+
+    def _apply(self, changed: list[KeyRecord], gone: Iterable[bytes]) -> None:
+        new = {record.key: record for record in sorted(changed, key=lambda record: record.id)}
+        old = {key: self._known.pop(key) for key in (*gone, *new) if key in self._known}
+        for record in old.values():
+            self._converted.pop(record.converted_key or b"", None)
+        was_accepted, accepted = _accepted(old), _accepted(new)
+        for minion in was_accepted:
+            self.accepted.pop(minion, None)
+        self._known |= new
+        self._converted |= {r.converted_key: r for r in changed if r.converted_key}
+        self.accepted |= accepted
+        self._report_changes(old, was_accepted, new, accepted)
+
+    def _report_changes(
+        self,
+        known: dict[bytes, KeyRecord],
+        accepted: dict[str, KeyRecord],
+        now_known: dict[bytes, KeyRecord],
+        now_accepted: dict[str, KeyRecord],
+    ) -> None:
+        for minion in accepted.keys() | now_accepted.keys():
+            if accepted.get(minion) != now_accepted.get(minion):
+                self._notify(accepted.get(minion), now_accepted.get(minion))
+        for key, record in (known | now_known).items() if self.fires_key_events else ():
+            if key not in now_known:
                 self._bus.fire("salt/key", {"result": True, "act": "delete", "id": record.id})
             elif key not in known or known[key].standing != record.standing:
                 act = _ACTS[record.standing]
@@ -102,7 +151,7 @@ class KeyRing:
         if not is_valid_id(knock.id):
             self._throttled_log.warning(address, "Denied the id %r from %s", knock.id[:80], address)
             return "denied", f"an id may hold {ID_RULE}"
-        self.reload_if_changed()
+        await self.catch_up()
         if self._store.take_preseeded(knock.id):
             self.reload()
         record = self._store.by_key(knock.key)  # the store also has keys that are not committed yet
@@ -222,7 +271,11 @@ class KeyRing:
         self._revision = self._store.revision()
         self._known = {record.key: record for record in self._store.all()}
         self._converted = {r.converted_key: r for r in self._known.values() if r.converted_key}
-        self.accepted = {r.id: r for r in self._known.values() if r.standing == "accepted"}
+        self.accepted = _accepted(self._known)
+
+
+def _accepted(known: dict[bytes, KeyRecord]) -> dict[str, KeyRecord]:
+    return {record.id: record for record in known.values() if record.standing == "accepted"}
 
 
 def _read_list(path: str) -> list[str]:

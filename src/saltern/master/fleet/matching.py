@@ -63,11 +63,13 @@ def _slices(
     pending = sorted(among, reverse=True)
     for_pillar = _PILLAR_SECONDS * len(pending) if "pillar" in target.uses else 0
     limit = CpuLimit(f"The target {target.text!r}", MATCH_SECONDS + for_pillar)
+    is_excluded = directory.excluder(target)
 
     def next_slice() -> Iterator[str]:
         until = time.monotonic() + _SLICE_SECONDS
         for _ in range(min(len(pending), _MAX_SLICE)):
-            yield pending.pop()
+            if not is_excluded(minion := pending.pop()):
+                yield minion
             if time.monotonic() > until:
                 return
 

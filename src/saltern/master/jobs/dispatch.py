@@ -77,6 +77,10 @@ class Dispatcher:
     def publish(self, record: JobRecord, routes: Mapping[str, list[str]]) -> None:
         """Record a job's targets, with the routes to each, and send it once that is on disk."""
         self.save_job(record)
+        self.start_targets(record, routes)
+
+    def start_targets(self, record: JobRecord, routes: Mapping[str, list[str]]) -> None:
+        """As `publish`, for a job that is saved already."""
         targets = [
             Target(record.job.jid, minion, "sent", self._plan(record, minion, vias))
             for minion, vias in routes.items()
@@ -229,7 +233,7 @@ class Dispatcher:
         by_job: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
         for target in targets:
             for via, route in target.routes.items():
-                target.routes[via] = after_deadline(route, target.state)
+                target.routes[via] = after_deadline(via, route, target.state)
                 if route.state != target.routes[via].state == "unknown":
                     by_job[target.jid, via].append(target)
         self._save_summaries(targets)

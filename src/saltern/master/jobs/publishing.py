@@ -3,14 +3,18 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator
+from functools import partial
 
 from saltern.config.identity import is_valid_id
+from saltern.daemon.running import Tasks
+from saltern.daemon.turns import taking_turns
 from saltern.errors import ArgumentError, TargetError
 from saltern.master.fleet.directory import Directory, Selection
 from saltern.master.fleet.matching import Matcher
 from saltern.master.fleet.permissions import Permissions
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.master.jobs.inbox import JobInbox
+from saltern.master.jobs.large_jobs import LARGE, LargeJobs
 from saltern.master.jobs.watchers import Watchers
 from saltern.messages.base import MAX_MESSAGE_BYTES
 from saltern.messages.codec import pack
@@ -36,16 +40,18 @@ class Publisher:
         dispatcher: Dispatcher,
         watchers: Watchers,
         nodegroups: dict[str, str | list[str]],
+        tasks: Tasks,
     ) -> None:
         self._store, self._directory, self._dispatcher = store, directory, dispatcher
         self._watchers, self._nodegroups = watchers, nodegroups
         self._matcher = Matcher(directory, nodegroups)
+        self._large_jobs = LargeJobs(store, dispatcher, tasks)
 
     async def resolve(self, request: Resolve, permissions: Permissions | None = None) -> Resolved:
         target = self.parse(request.target, request.target_type, request.delimiter)
         found = await self._select(target, permissions.candidates(target) if permissions else None)
         members = filter(None, map(self._directory.member, found.matched))
-        connected = [member.id for member in members if member.connected]
+        connected = [member.id async for member in taking_turns(members) if member.connected]
         unknown = _unknown(request.target_type, target, found)
         unknown = permissions.named_by_id(unknown) if permissions else unknown
         return Resolved(found.matched, connected, found.undecided, found.unjudged, unknown)
@@ -83,17 +89,22 @@ class Publisher:
         minions += unknown
         job.jid, now = request.jid or new_jid(), time.time()
         record = JobRecord(job, now, now + request.start_within, queue=request.queue)
-        self._dispatcher.conceal(record, job)
         if found.undecided:
             record.recheck = Recheck(self._nodegroups, request.delimiter)
         inbox = JobInbox(self._store.jobs, len(minions))
         with self._watchers.watching(job.jid, inbox):
-            self._watchers.fire_new_event(record, minions)
-            withheld = set(request.withheld).intersection(minions)
-            routes = {m: self._directory.routes(m) for m in minions if m not in withheld}
-            self._dispatcher.publish(record, routes)
-            self._dispatcher.close(record, sorted(withheld), "unreachable", _WITHHELD)
-            await self._store.db.committed()
+            announce = partial(self._watchers.fire_new_event, record, minions)
+            start = partial(self._start, frozenset(request.withheld))
+            # A caller with its own id may ask again at any moment, and must find every target.
+            # A site takes its deadline from the first part of a job that it gets.
+            if len(minions) > LARGE and not request.jid and not self._directory.has_sites:
+                await self._large_jobs.publish(record, minions, announce, start)
+            else:
+                self._dispatcher.conceal(record, job)
+                announce()
+                self._dispatcher.save_job(record)
+                start(record, minions)
+                await self._store.db.committed()
             unreachable = self._store.jobs.minions_in(job.jid, "unreachable")
             yield Published(job.jid, minions, found.unjudged, unreachable)
             if request.watch:
@@ -110,6 +121,12 @@ class Publisher:
 
     def parse(self, target: str | list[str], kind: str, delimiter: str = ":") -> Target:
         return self._matcher.parse(target, kind, delimiter)
+
+    def _start(self, withheld: frozenset[str], record: JobRecord, minions: list[str]) -> None:
+        routes = {m: self._directory.routes(m) for m in minions if m not in withheld}
+        self._dispatcher.start_targets(record, routes)
+        left_out = sorted(withheld.intersection(minions))
+        self._dispatcher.close(record, left_out, "unreachable", _WITHHELD)
 
     def _published_before(self, jid: str, user: str) -> Published | None:
         """None if the id is free to use. An old one is not, since its job may have been pruned."""

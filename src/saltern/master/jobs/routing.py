@@ -12,6 +12,12 @@ ACKNOWLEDGED = "acknowledged"  # the node has said that it has the job, and must
 FORGOTTEN = "forgotten"  # this store was restored, so it cannot tell when the job was sent, or if
 INQUIRE_ONLY = (ACKNOWLEDGED, FORGOTTEN)
 
+# The one route of a large job's target until its turn comes. No node has this name.
+HELD_ROUTE = "(held)"
+HELD_SECONDS = 300.0  # after this, whoever was sending the job is taken to have stopped
+# Not "unreachable": the store may be a snapshot from the middle of sending.
+_ABANDONED = "Its master was interrupted while sending the job, and has no record of sending it."
+
 _NEVER_SENT = "It did not come back in time; the job was never sent."
 _RESTORED = "Its master's store was restored, and cannot tell whether the job was sent."
 
@@ -79,8 +85,10 @@ def next_deadline(state: State, start_by: float, now: float, lost_after: float) 
     return max(start_by, now) + lost_after if state == "unknown" else None
 
 
-def after_deadline(route: Route, target_state: State) -> Route:
+def after_deadline(via: str, route: Route, target_state: State) -> Route:
     """What a route becomes when its target's deadline passes without a report."""
+    if via == HELD_ROUTE:
+        return Route("lost", cause=_ABANDONED)
     if is_waiting(route):
         return Route("unreachable", cause=_NEVER_SENT)
     if route.state in ("sent", "queued"):

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from saltern.daemon.requests import Handlers
+from saltern.daemon.turns import taking_turns
 from saltern.master.access.operators import Operator
 from saltern.master.fleet.directory import Directory
 from saltern.messages.automation import Forget
@@ -18,11 +19,12 @@ class InventoryRequests:
     def handlers(self) -> Handlers[Operator]:
         return {ListPresence: self._list, Forget: self._forget}
 
-    def _list(self, _: Operator, request: ListPresence) -> list[Member]:
+    async def _list(self, _: Operator, request: ListPresence) -> list[Member]:
         directory, only = self._directory, request.only
         members = directory.members() if only is None else filter(None, map(directory.member, only))
         return [
-            member if request.with_grains else replace(member, grains=b"") for member in members
+            member if request.with_grains else replace(member, grains=b"")
+            async for member in taking_turns(members)
         ]
 
     async def _forget(self, _: Operator, request: Forget) -> None:
