@@ -44,12 +44,16 @@ class Minion:
 
 
 async def measure(label, work):
-    task, turns = asyncio.ensure_future(work), []
+    task, turns, own, marks = asyncio.ensure_future(work), [], [], []
+    gc.callbacks[:] = [lambda *_: marks.append(time.thread_time())]  # at each start and end
     while not task.done():
+        marks.clear()
         began = time.thread_time()
         await asyncio.sleep(0)
         turns.append(time.thread_time() - began)
-    print(f"{label:32} {max(turns) * 1000:5.0f} ms {sum(turns):7.2f} s", flush=True)
+        own.append(turns[-1] - (sum(marks[1::2]) - sum(marks[::2])))
+    longest = f"{max(turns) * 1000:5.0f} ms {max(own) * 1000:9.0f} ms"
+    print(f"{label:32} {longest} {sum(turns):7.2f} s", flush=True)
     return task.result()
 
 
@@ -88,7 +92,7 @@ async def main(folder, count):
     store.db.defer = asyncio.get_running_loop().call_soon
     master.dispatcher.find_hop = lambda via, name: minions[name]
 
-    print(f"{f'{count} minions':32} {'turn':>8} {'in all':>9}")
+    print(f"{f'{count} minions':32} {'turn':>8} {'without GC':>12} {'in all':>9}")
     await measure("publish and record a ping", ping(master, answers, count))
     for label, target, kind, expected in [
         ("match all", "*", "glob", count),

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from msgspec.structs import replace
 
 from saltern.daemon.mailbox import Mailbox
+from saltern.daemon.turns import taking_turns
 from saltern.errors import LinkError
 from saltern.messages.jobs import Result
 from saltern.messages.link import Progress
@@ -15,6 +16,7 @@ MAX_UNREAD_BYTES = 128 * 2**20
 _COMFORTABLE_BYTES = 16 * 2**20
 _BYTES_FOR_A_TARGET = 4096
 _BYTES_IN_AN_UPDATE = 4 * 2**20
+_RESULTS_IN_AN_UPDATE = 5000
 
 
 class JobInbox:
@@ -41,8 +43,10 @@ class JobInbox:
         while True:
             items = await self._mailbox.take()
             batch, size = Updates(progress=[n for n in items if isinstance(n, Progress)]), 0
-            for result in (self._whole(n) for n in items if isinstance(n, Result)):
-                if size > _BYTES_IN_AN_UPDATE:
+            async for result in taking_turns(
+                self._whole(n) for n in items if isinstance(n, Result)
+            ):
+                if size > _BYTES_IN_AN_UPDATE or len(batch.results) >= _RESULTS_IN_AN_UPDATE:
                     yield batch
                     batch, size = Updates(), 0
                 batch.results.append(result)

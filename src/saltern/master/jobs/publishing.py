@@ -1,6 +1,7 @@
 """Matching a job's target, starting the job, and streaming its results to the caller."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import AsyncGenerator
 from functools import partial
@@ -8,7 +9,7 @@ from functools import partial
 from saltern.config.identity import is_valid_id
 from saltern.daemon.running import Tasks
 from saltern.daemon.turns import taking_turns
-from saltern.errors import ArgumentError, TargetError
+from saltern.errors import ArgumentError, StoreError, TargetError
 from saltern.master.fleet.directory import Directory, Selection
 from saltern.master.fleet.matching import Matcher
 from saltern.master.fleet.permissions import Permissions
@@ -105,7 +106,9 @@ class Publisher:
                 self._dispatcher.save_job(record)
                 start(record, minions)
                 await self._store.db.committed()
-            unreachable = self._store.jobs.minions_in(job.jid, "unreachable")
+            unreachable = []
+            with contextlib.suppress(StoreError):  # an error would suggest that nothing has run
+                unreachable = self._store.jobs.minions_in(job.jid, "unreachable")
             yield Published(job.jid, minions, found.unjudged, unreachable)
             if request.watch:
                 async for updates in inbox.updates():
