@@ -127,7 +127,8 @@ def test_minions_that_come_and_go_between_slices_get_the_job_at_most_once(fleet)
         fleet.dispatcher.linked(DIRECT, "m7")
         fleet.away.add("m8")
         fleet.dispatcher.unlinked(DIRECT, "m8")
-        fleet.master.keyring.delete(key_of("m9"))
+        fleet.keys.save(KeyRecord(b"another host".ljust(32), "m9", "accepted"))
+        fleet.master.keyring.reload()
         assert sorted((await task).unreachable) == ["m8", "m9"]
         assert fleet.receivers() == NAMES[:8]
 

@@ -14,6 +14,7 @@ from saltern.logs import Log
 from saltern.master.jobs import runner_jobs
 from saltern.master.jobs.routing import (
     ACKNOWLEDGED,
+    HELD_ROUTE,
     INQUIRE_ONLY,
     after_deadline,
     after_restore,
@@ -160,7 +161,7 @@ class Dispatcher:
     def revoke(self, node_id: str) -> None:
         """A key was removed. End its open jobs, so that the next host with that id gets none."""
         self._store.db.commit()
-        for via, minion in ((DIRECT, node_id), (node_id, None)):
+        for via, minion in ((DIRECT, node_id), (HELD_ROUTE, node_id), (node_id, None)):
             targets = self._open_targets(via, minion)
             for target in targets:
                 was_sent = target.routes[via].epoch
