@@ -129,6 +129,7 @@ def test_minions_that_come_and_go_between_slices_get_the_job_at_most_once(fleet)
         fleet.dispatcher.unlinked(DIRECT, "m8")
         fleet.keys.save(KeyRecord(b"another host".ljust(32), "m9", "accepted"))
         fleet.master.keyring.reload()
+        fleet.master.membership.key_changed("m9")
         assert sorted((await task).unreachable) == ["m8", "m9"]
         assert fleet.receivers() == NAMES[:8]
 

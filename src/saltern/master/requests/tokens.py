@@ -137,8 +137,8 @@ class TokenRequests:
             async with self._view_slots.taken(job.user):
                 return await self._as_owner(RunRunner(job))
 
-    def _list_presence(self, caller: TokenUser, request: ListPresence) -> list[Member]:
-        scope, members = caller.scope, self._as_owner(request)
+    async def _list_presence(self, caller: TokenUser, request: ListPresence) -> list[Member]:
+        scope, members = caller.scope, await self._as_owner(request)
         if scope.has_every_minion:
             return list(members)
         minions = _permitted(caller, lambda m: not m.syndic and scope.sees_minion(m.id), members)
