@@ -113,6 +113,12 @@ test-firefox: $(VENV)/.development $(VENV)/marionette
 $(VENV)/marionette: | $(VENV)/.runtime
 	$(BIN)/pip $(PIP_INSTALL) --target $@ marionette_driver==3.8.0
 
+# SaltGUI's own pages in Chromium. SALTGUI names the folder `saltgui` of its repository.
+.PHONY: test-saltgui
+test-saltgui: $(VENV)/.development
+	test -f '$(SALTGUI)/index.html'
+	SALTERN_TEST_SALTGUI='$(abspath $(SALTGUI))' $(BIN)/pytest -m system tests/system/saltgui.py $(PYTEST_OPTIONS)
+
 # Tests that change a kernel, in an emulated guest. Needs root, mmdebstrap and qemu-system-x86.
 # tests/vm/machine.py keeps a guest up between runs.
 export VM_DIR ?= build/vm

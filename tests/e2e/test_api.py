@@ -129,7 +129,7 @@ def test_every_route_that_is_not_described_as_open_needs_a_login(api):
         for method, operation in methods.items()
         if operation["security"]
     ]
-    assert len(closed) == 15
+    assert len(closed) == 16
     for method, path in [*closed, ("post", "/run")]:
         assert http.request(method, path, json=PING).status_code == 401, path
     assert http.post("/run", json=PING | {"token": None}).status_code == 401

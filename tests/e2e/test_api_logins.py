@@ -1,34 +1,17 @@
 """Passwords, tokens and TLS."""
 
-import datetime
-import ipaddress
 import json
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from support.api import PASSWORD, start_api
+from support.api import PASSWORD, certificate, start_api
 from support.fleet import HOST, poll
 from support.throwaway import BIN, root  # noqa: F401
 
 from saltern.client.master import MasterClient
 from saltern.config import load_master
 from saltern.messages.access import IssueTicket
-
-
-def certificate(folder):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=test"), datetime.timedelta(1)
-    names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))])
-    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-    signed = draft.add_extension(names, False).sign(key, hashes.SHA256())
-    (folder / "crt").write_bytes(signed.public_bytes(pem))
-    (folder / "key").write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
-    return {"ssl_crt": str(folder / "crt"), "ssl_key": str(folder / "key"), "disable_ssl": False}
 
 
 def test_tokens_are_hashed_outlive_a_restart_and_expire(fleet):

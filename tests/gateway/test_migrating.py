@@ -89,7 +89,7 @@ def test_migrate_names_the_modules_that_settings_ask_for_and_saltern_lacks(maste
         "ext_pillar": [{"cmd_yaml": "true"}, {"cmdb": {}}, {"broken": {}}, {"vault": "secret"}],
         "master_tops": {"ext_nodes": "true", "mongo": {}},
         "event_return": ["syslog", "kafka"],
-        "external_auth": {"ldap": {}, "sharedsecret": {}},
+        "external_auth": {"django": {}, "sharedsecret": {}},
         "renderer": "genshi|yaml",
         "engines": ["reactor", "slack"],
     }
@@ -100,7 +100,7 @@ def test_migrate_names_the_modules_that_settings_ask_for_and_saltern_lacks(maste
     errors = [line for line in report.stdout.splitlines() if "error: " in line]
     lacking = ("s3fs", "sharedsecret is empty", "genshi", "no_such_library", "vault", "mongo")
     assert all(name in line for name, line in zip(lacking, errors, strict=True)), errors
-    for warning in ("event_return: 'kafka' is neither", "external_auth: Saltern lacks 'ldap'"):
+    for warning in ("event_return: 'kafka' is neither", "external_auth: Saltern lacks 'django'"):
         assert f"warning: {warning}" in report.stdout
     assert "warning: engines: 'slack' is neither" in report.stdout
     assert "syslog" not in report.stdout

@@ -10,6 +10,7 @@ from saltern.config import MasterConfig
 from saltern.errors import CommandError, ConfigError, TooManyLoginsError
 from saltern.master.access.attempts import WINDOW, Attempts
 from saltern.master.access.backends import Backends
+from saltern.master.access.ldap_settings import read_ldap_settings
 from saltern.master.access.stores import VisibleFacts
 from saltern.messages import health
 from saltern.messages.jobs import Job
@@ -158,3 +159,30 @@ def test_a_live_preview_needs_the_right_to_run_anything():
     assert scope("@fleet").may_run_on_master(Job("fleet.diff", ["*"], {"states": "review"}))
     assert not scope("@fleet", {"web*": [".*"]}).may_run_on_master(live)
     assert scope("@fleet", ".*").may_run_on_master(live)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({}, "filter: without {{ username }}"),
+        ({"binddn": "cn=shared"}, "binddn: without {{ username }}"),
+        ({"anonymous": True, "auth_by_group_membership_only": True}, "no password would be"),
+        ({"filter": "uid={{ username | lower }}"}, "only {{ username }} can be filled in"),
+        ({"uri": "ldapi:///"}, "uri: expected ldap://"),
+        ({"port": "high"}, "auth.ldap.port"),
+        ({"bindpw": 123}, "bindpw: put it in quotes"),
+    ],
+)
+def test_ldap_settings_that_are_unsafe_or_unusable(settings, words):
+    raw = {f"auth.ldap.{key}": value for key, value in settings.items()}
+    with pytest.raises(ConfigError) as refusal:
+        read_ldap_settings(MasterConfig(raw=raw))
+    assert words in str(refusal.value)
+
+
+def test_wheel_alone_does_not_open_the_roots():
+    write, values = Job("pillar_roots.write"), Job("config.values")
+    assert scope("@wheel").may_run_on_master(values)
+    assert not scope("@wheel", {"@wheel": [".*"]}, "@file_roots").may_run_on_master(write)
+    assert scope({"@pillar_roots": ["write"]}).may_run_on_master(write)
+    assert scope("@wheel", "@runner").may_run_on_master(write)

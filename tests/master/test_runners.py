@@ -101,7 +101,8 @@ def test_documentation(run):
     assert "Example: salt-run jobs.active" in run("doc.runner").value["jobs.active"]
     assert "Example: salt '*' test.ping" in run("doc.execution").value["test.ping"]
     wheel = run("doc.wheel").value
-    assert "key.accept" in wheel and all(name.startswith("key.") for name in wheel)
+    assert {"key.accept", "config.values", "minions.connected"} < set(wheel)
+    assert not {"config.get", "jobs.active"} & set(wheel)
 
 
 def test_the_runners_for_trying_things_out(run, capsys, monkeypatch):

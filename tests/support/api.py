@@ -1,5 +1,7 @@
 """A real salt-api beside a real master."""
 
+import datetime
+import ipaddress
 import socket
 import sys
 from dataclasses import dataclass
@@ -7,6 +9,9 @@ from pathlib import Path
 
 import httpx
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from support.fleet import HOST, Daemon, Fleet, FleetError, Master, poll, read, scaled, write
 
@@ -37,6 +42,27 @@ class Api:
         return self.client(headers={"X-Auth-Token": token})
 
 
+def certificate(folder):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=test"), datetime.timedelta(1)
+    names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))])
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    signed = draft.add_extension(names, False).sign(key, hashes.SHA256())
+    (folder / "crt").write_bytes(signed.public_bytes(pem))
+    (folder / "key").write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
+    return {"ssl_crt": str(folder / "crt"), "ssl_key": str(folder / "key"), "disable_ssl": False}
+
+
+def await_port(daemon: Daemon, port: int) -> None:
+    def is_settled() -> bool:
+        with socket.socket() as probe:
+            return not daemon.running or probe.connect_ex((HOST, port)) == 0
+
+    if not poll(is_settled, 30, interval=0.05) or not daemon.running:
+        raise FleetError(f"{daemon.name} did not start:\n{read(daemon.console_file)[-2000:]}")
+
+
 def start_api(fleet: Fleet, config=None, rest=None, name="master") -> Api:
     """`config` goes into the master's config, and `rest` into its `rest_cherrypy`."""
     passwords = write(fleet.root / "passwords", "".join(f"{u}:{PASSWORD}\n" for u in USERS))
@@ -50,12 +76,7 @@ def start_api(fleet: Fleet, config=None, rest=None, name="master") -> Api:
     argv = [str(fleet.bin_dir / "salt-api"), "-c", str(master.config_dir)]
     daemon = Daemon(fleet, f"{name}-api", argv).start()
 
-    def is_settled() -> bool:
-        with socket.socket() as probe:
-            return not daemon.running or probe.connect_ex((HOST, rest["port"])) == 0
-
-    if not poll(is_settled, 30, interval=0.05) or not daemon.running:
-        raise FleetError(f"salt-api did not start:\n{read(daemon.console_file)[-2000:]}")
+    await_port(daemon, rest["port"])
     scheme = "http" if rest["disable_ssl"] else "https"
     return Api(master, daemon, f"{scheme}://{HOST}:{rest['port']}")
 

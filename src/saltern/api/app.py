@@ -8,16 +8,19 @@ from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.requests import ClientDisconnect, Request
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import Response
-from starlette.routing import BaseRoute, Mount, Route
+from starlette.routing import BaseRoute, Mount, Route, WebSocketRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from saltern import errors
+from saltern.api import commands, events, site_app
 from saltern.api.bodies import reply
-from saltern.api.callers import address_of
+from saltern.api.callers import TOKEN_HEADER, address_of, is_write
 from saltern.api.console.routes import ROUTES as CONSOLE_ROUTES
-from saltern.api.routes import endpoints
+from saltern.api.routes import endpoints, has_oidc
+from saltern.api.sessions import has_tls
 from saltern.api.settings import Settings
 from saltern.api.threads import Threads
 from saltern.config import MasterConfig
@@ -43,25 +46,48 @@ _HEADERS = {
 
 
 def build_app(config: MasterConfig, settings: Settings) -> Starlette:
-    console = CONSOLE_ROUTES if settings.enable_sessions else []
+    provider = _provider(config) if has_oidc(config, settings) else None
+    console = [Route("/console", commands.to_console), *CONSOLE_ROUTES]
     routes: list[BaseRoute] = [
-        *(Route(each.path, each.handler, methods=[each.method]) for each in endpoints(settings)),
-        *console,
+        *(
+            Route(each.path, each.handler, methods=[each.method])
+            for each in endpoints(config, settings)
+        ),
+        WebSocketRoute("/ws", events.follow_socket),
+        *(console if settings.enable_sessions else []),
+        *site_app.static_routes(settings),
     ]
+    # Without `allow_credentials`, so another site's page needs a token of its own.
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=settings.origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["Authorization", "Cache-Control", "X-Requested-With", TOKEN_HEADER],
+        expose_headers=[TOKEN_HEADER],
+    )
     prefix = settings.root_prefix.strip("/")
     expected = (errors.SalternError, HTTPException, ClientDisconnect)
     app = Starlette(
         routes=[Mount(f"/{prefix}", routes=routes)] if prefix else routes,
-        middleware=[Middleware(_Guard)],
+        middleware=[Middleware(_Guard), *([cors] if settings.origins else [])],
         exception_handlers=dict.fromkeys((*expected, Exception), _explain),
     )
-    app.state.config, app.state.settings, app.state.has_console = config, settings, bool(console)
+    app.state.config, app.state.settings, app.state.oidc = config, settings, provider
     app.state.started, app.state.responses = time.time(), Counter()
     app.state.threads = Threads(settings.thread_pool)
     return app
 
 
-async def _explain(request: Request, error: Exception) -> Response:
+def _provider(config: MasterConfig) -> object:
+    try:
+        from saltern.api.oidc import Provider
+    except ModuleNotFoundError as error:
+        advice = errors.how_to_install("oidc")
+        raise errors.ConfigError(f"external_auth: oidc needs {error.name}: {advice}") from None
+    return Provider(config)
+
+
+async def _explain(request: HTTPConnection, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, text = error.status_code, error.detail
     else:
@@ -80,7 +106,7 @@ class _Guard:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, has_begun = Request(scope), False
+        request, has_begun = HTTPConnection(scope), False
 
         async def send_with_headers(message: Message) -> None:
             nonlocal has_begun
@@ -92,11 +118,13 @@ class _Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        refusal = _why_refused(request)
-        answer = await _explain(request, HTTPException(403, refusal)) if refusal else self._app
+        refusal = _refusal(request)
+        answer = await _explain(request, refusal) if refusal else self._app
         try:
             await answer(scope, receive, send_with_headers)
         except asyncio.CancelledError:  # by a stop; uvicorn would log a traceback for each request
+            if scope["type"] == "websocket":
+                return
             if has_begun:
                 await send({"type": "http.response.body"})
             else:
@@ -104,12 +132,20 @@ class _Guard:
                 await farewell(scope, receive, send_with_headers)
 
 
-def _why_refused(request: Request) -> str | None:
-    allowed = request.app.state.settings.authorized_ips
-    if allowed and address_of(request) not in allowed:
-        return "This address is not in authorized_ips"
+def _refusal(request: HTTPConnection) -> HTTPException | None:
+    settings: Settings = request.app.state.settings
+    if settings.authorized_ips and address_of(request) not in settings.authorized_ips:
+        return HTTPException(403, "This address is not in authorized_ips")
+    origin = request.headers.get("origin")
+    if request.scope["type"] == "websocket":
+        if request.scope["path"].strip("/") != f"{settings.root_prefix.strip('/')}/ws".lstrip("/"):
+            return HTTPException(404, "Only /ws is a WebSocket")
+        # A browser lets any page open a WebSocket, and may send the cookie with it.
+        own = f"{'https' if has_tls(request) else 'http'}://{request.headers.get('host')}"
+        if origin not in (None, own, *settings.origins):
+            return HTTPException(403, "Pages of other sites may not connect here")
     # A login or an open hook has no session yet, and so no CSRF token to check.
     is_foreign = request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
-    if is_foreign and request.method not in ("GET", "HEAD"):
-        return "Pages of other sites may not post here"
+    if is_foreign and is_write(request) and origin not in settings.origins:
+        return HTTPException(403, "Pages of other sites may not post here")
     return None

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 
 import msgspec
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 
 from saltern.dialect.arguments import parse_value, split_keyword
@@ -89,7 +89,7 @@ def _with_text_keys(value: Any, depth: int = 0) -> Any:
     return value if isinstance(value, str) else json.loads(msgspec.json.encode(value, enc_hook=str))
 
 
-def reply(request: Request, data: Any, status: int = 200) -> Response:
+def reply(request: HTTPConnection, data: Any, status: int = 200) -> Response:
     accept, body = request.headers.get("accept", ""), to_json(data)
     if YAML in accept and JSON not in accept:
         return Response(dump_yaml(json.loads(body), default_flow_style=False), status, None, YAML)

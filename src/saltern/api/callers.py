@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Raw
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import HTTPConnection
 
 from saltern.api.settings import Settings
 from saltern.api.threads import Threads
@@ -62,7 +62,7 @@ class Master:
 
 
 class Caller(Master):
-    def __init__(self, request: Request, token: str, login: Login) -> None:
+    def __init__(self, request: HTTPConnection, token: str, login: Login) -> None:
         super().__init__(request.app.state.config, token)
         self.threads: Threads = request.app.state.threads
         self.token, self.login, self.csrf = token, login, _csrf(token)
@@ -76,29 +76,31 @@ class Caller(Master):
             raise ArgumentError(str(error)) from None
 
 
-def address_of(request: Request) -> str:
+def address_of(request: HTTPConnection) -> str:
     return request.client.host if request.client else ""
 
 
-def owner(request: Request) -> Master:
+def is_write(request: HTTPConnection) -> bool:
+    return request.scope.get("method", "GET") not in ("GET", "HEAD")  # a WebSocket has none
+
+
+def owner(request: HTTPConnection) -> Master:
     return Master(request.app.state.config)
 
 
-async def authenticated(request: Request) -> Caller:
+async def authenticated(request: HTTPConnection) -> Caller:
     """The holder of the token in a header or, with the CSRF header for a write, in the cookie."""
     scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
     if token := request.headers.get(TOKEN_HEADER) or (scheme.lower() == "bearer" and bearer):
         return await by_token(request, token)
     caller = await by_token(request, request.cookies.get(COOKIE, ""))
     proof = request.headers.get(CSRF_HEADER, "").encode()
-    if request.method not in ("GET", "HEAD") and not hmac.compare_digest(
-        proof, caller.csrf.encode()
-    ):
+    if is_write(request) and not hmac.compare_digest(proof, caller.csrf.encode()):
         raise HTTPException(403, f"With the cookie, send {CSRF_HEADER}; or use {TOKEN_HEADER}")
     return caller
 
 
-async def by_token(request: Request, token: str) -> Caller:
+async def by_token(request: HTTPConnection, token: str) -> Caller:
     config = request.app.state.config
     if not token or not config.external_auth:
         raise NotLoggedInError(f"Log in first, and send the token as {TOKEN_HEADER}")
@@ -107,11 +109,11 @@ async def by_token(request: Request, token: str) -> Caller:
             login: Login = await Master(config, token).ask(WhoAmI(), Login)
     except TimeoutError:
         raise LinkError(f"The master did not answer within {_PATIENCE} s") from None
-    _check_address(request, login.user)
+    check_address(request, login.user)
     return Caller(request, token, login)
 
 
-async def by_password(request: Request, credentials: Mapping[str, Any]) -> Caller:
+async def by_password(request: HTTPConnection, credentials: Mapping[str, Any]) -> Caller:
     config = request.app.state.config
     fields = [credentials.get(name) for name in ("eauth", "username", "password")]
     if not config.external_auth:
@@ -119,7 +121,7 @@ async def by_password(request: Request, credentials: Mapping[str, Any]) -> Calle
     if not all(isinstance(field, str | int) for field in fields):
         raise NotLoggedInError("A login needs username, password and eauth")
     eauth, user, password = map(str, fields)
-    _check_address(request, user)
+    check_address(request, user)
     try:
         lifetime = float(credentials["token_expire"]) if credentials.get("token_expire") else None
     except (TypeError, ValueError, OverflowError):
@@ -127,10 +129,11 @@ async def by_password(request: Request, credentials: Mapping[str, Any]) -> Calle
     login = await owner(request).ask(
         LogIn(eauth, user, password, address_of(request), lifetime), Login
     )
+    check_address(request, login.user)  # a directory may spell the name differently
     return Caller(request, login.token, login)
 
 
-def _check_address(request: Request, user: str) -> None:
+def check_address(request: HTTPConnection, user: str) -> None:
     settings: Settings = request.app.state.settings
     if not settings.admits(user, address_of(request)):
         raise NotLoggedInError("This user may not connect from this address")

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from saltern.api import lowstate
+from saltern.api import lowstate, site_app
 from saltern.api.bodies import read_chunks, reply
 from saltern.api.callers import Caller, authenticated, by_password, by_token
 from saltern.errors import ArgumentError, SalternError
@@ -18,10 +18,17 @@ from saltern.messages.access import LogOut
 
 
 async def welcome(request: Request) -> Response:
-    """List the clients. A browser is sent to the console."""
-    if request.app.state.has_console and "text/html" in request.headers.get("accept", ""):
-        return RedirectResponse(f"{request.scope.get('root_path', '')}/console/")
+    """List the clients. A browser gets the site's `app`, or else is sent to the console."""
+    if "text/html" in request.headers.get("accept", ""):
+        if request.app.state.settings.app:
+            return await site_app.page(request)
+        if request.app.state.settings.enable_sessions:
+            return await to_console(request)
     return reply(request, {"return": "Welcome", "clients": lowstate.CLIENTS})
+
+
+async def to_console(request: Request) -> Response:
+    return RedirectResponse("console/")  # relative, since a proxy may have cut off a prefix
 
 
 async def run_as_caller(request: Request) -> Response:

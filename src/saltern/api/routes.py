@@ -9,11 +9,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from saltern import __version__
-from saltern.api import commands, events, monitoring, sessions
+from saltern.api import commands, events, monitoring, sessions, site_app
 from saltern.api.bodies import FORM, JSON, YAML, reply
 from saltern.api.callers import COOKIE, CSRF_HEADER, TOKEN_HEADER
 from saltern.api.lowstate import CLIENTS
 from saltern.api.settings import Settings
+from saltern.config import MasterConfig
 
 _TEXT, _FLAG, _NUMBER = ({"type": name} for name in ("string", "boolean", "number"))
 _CREDENTIALS = {"username": _TEXT, "password": _TEXT, "eauth": _TEXT}
@@ -70,7 +71,7 @@ class Endpoint(Struct, frozen=True):
     status: int = 200
 
 
-def endpoints(settings: Settings) -> list[Endpoint]:
+def endpoints(config: MasterConfig, settings: Settings) -> list[Endpoint]:
     hook, open_hook = "/" + settings.webhook_url.strip("/"), settings.webhook_disable_auth
     open_metrics = settings.metrics_disable_auth
     always = [
@@ -82,6 +83,7 @@ def endpoints(settings: Settings) -> list[Endpoint]:
         Endpoint("GET", "/keys/{id}", commands.list_keys),
         Endpoint("POST", "/keys", commands.make_key, "NewKey", gives="application/x-tar"),
         Endpoint("GET", "/events", events.follow, gives="text/event-stream"),
+        Endpoint("GET", "/ws", events.need_upgrade, gives="", status=101),
         Endpoint("POST", hook, events.hook, "Anything", open_hook),
         Endpoint("POST", hook + "/{path:path}", events.hook, "Anything", open_hook),
         Endpoint("GET", "/stats", monitoring.stats, is_open=settings.stats_disable_auth),
@@ -99,14 +101,31 @@ def endpoints(settings: Settings) -> list[Endpoint]:
         Endpoint("GET", "/jobs", commands.list_jobs),
         Endpoint("GET", "/jobs/{jid}", commands.show_job),
     ]
-    return always + with_sessions if settings.enable_sessions else always
+    if has_oidc(config, settings):
+        from saltern.api import oidc
+
+        with_sessions += [
+            Endpoint("GET", "/oidc/login", oidc.begin, is_open=True, gives="", status=303),
+            Endpoint("GET", "/oidc/callback", oidc.finish, is_open=True, gives="", status=303),
+        ]
+    app = "/" + settings.app_path.strip("/")
+    with_app = [
+        Endpoint("GET", path, site_app.page, is_open=True, gives="text/html")
+        for path in (app, app.rstrip("/") + "/{path:path}")
+        if settings.app
+    ]
+    return always + (with_sessions if settings.enable_sessions else []) + with_app
+
+
+def has_oidc(config: MasterConfig, settings: Settings) -> bool:
+    return settings.enable_sessions and "oidc" in config.external_auth
 
 
 async def describe(request: Request) -> Response:
     """Describe this API in OpenAPI 3.1."""
     settings: Settings = request.app.state.settings
     paths: dict[str, dict[str, Any]] = {}
-    for each in endpoints(settings):
+    for each in endpoints(request.app.state.config, settings):
         paths.setdefault(each.path.replace(":path", ""), {})[each.method.lower()] = _operation(each)
     document = {
         "openapi": "3.1.0",
@@ -119,6 +138,7 @@ async def describe(request: Request) -> Response:
 
 
 def _operation(endpoint: Endpoint) -> dict[str, Any]:
+    gives: dict[str, Any] = {endpoint.gives: {}} if endpoint.gives else {}
     operation: dict[str, Any] = {
         "summary": endpoint.handler.__doc__,
         "security": [] if endpoint.is_open else [{name: []} for name in _SCHEMES],
@@ -127,7 +147,7 @@ def _operation(endpoint: Endpoint) -> dict[str, Any]:
             for name in re.findall(r"{(\w+)", endpoint.path)
         ],
         "responses": {
-            str(endpoint.status): {"description": "Done", "content": {endpoint.gives: {}}},
+            str(endpoint.status): {"description": "Done", "content": gives},
             "default": {"description": "Refused, or failed", "content": _content("Error", JSON)},
         },
     }

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 
 import uvicorn
+from uvicorn.protocols.websockets.wsproto_impl import WSProtocol
 
 from saltern import __version__
 from saltern.api.app import build_app
@@ -34,7 +35,7 @@ async def serve(config: MasterConfig, settings: Settings, ready: Callable[[], No
     options = uvicorn.Config(
         build_app(config, settings),
         lifespan="off",
-        ws="none",
+        ws=WSProtocol,
         log_config=None,
         server_header=False,
         proxy_headers=bool(settings.trusted_proxies),

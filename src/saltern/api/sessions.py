@@ -3,7 +3,7 @@
 import contextlib
 from typing import Any
 
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 
 from saltern.api.bodies import read_chunks, reply
@@ -59,6 +59,11 @@ def _describe(login: Login) -> dict[str, Any]:
     return times | {"user": login.user, "eauth": login.eauth, "perms": login.perms}
 
 
+def has_tls(request: HTTPConnection) -> bool:
+    """Whether the caller's own connection has TLS, to salt-api or to a trusted proxy."""
+    return not request.app.state.settings.disable_ssl or request.url.scheme in ("https", "wss")
+
+
 def set_cookie(request: Request, response: Response, value: str, seconds: int) -> None:
-    secure = not request.app.state.settings.disable_ssl or request.url.scheme == "https"
+    secure = has_tls(request)
     response.set_cookie(COOKIE, value, seconds, secure=secure, httponly=True, samesite="strict")

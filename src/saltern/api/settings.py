@@ -1,5 +1,7 @@
 """The `rest_cherrypy` section of the master's config."""
 
+import os
+import re
 from typing import Literal
 
 import msgspec
@@ -31,6 +33,18 @@ class Settings(Struct, frozen=True):
     authorized_ips: list[str] = []
     api_acl: dict[Literal["users"], dict[str, list[str]]] = {}
     trusted_proxies: list[str] = []
+    cors_origin: list[str] | str = []
+    app: str = ""
+    app_path: str = "/app"
+    static: str = ""
+    static_path: str = "/static"
+
+    @property
+    def origins(self) -> list[str]:
+        """The other sites whose pages may use the API, as a browser spells them."""
+        given = self.cors_origin.split() if isinstance(self.cors_origin, str) else self.cors_origin
+        usual_port = r"^(https://.*):443$|^(http://.*):80$"
+        return [re.sub(usual_port, r"\1\2", origin.lower().rstrip("/")) for origin in given]
 
     def admits(self, user: str, address: str) -> bool:
         """Whether `api_acl` lets this user in from there."""
@@ -58,4 +72,11 @@ def read_settings(config: MasterConfig) -> Settings:
             f"{where}: set ssl_crt and ssl_key, or 'disable_ssl: True' to send passwords and "
             "tokens in the clear"
         )
+    for origin in settings.origins:
+        if not re.fullmatch(r"https?://[\w.:\[\]-]+", origin):
+            raise ConfigError(f"{where}: cors_origin: expected https://HOST[:PORT], not '{origin}'")
+    if settings.app and not os.path.isfile(settings.app):
+        raise ConfigError(f"{where}: app: {settings.app} is not a file")
+    if settings.static and not os.path.isdir(settings.static):
+        raise ConfigError(f"{where}: static: {settings.static} is not a folder")
     return settings

@@ -8,7 +8,8 @@ from saltern.config import load_master
 from saltern.daemon.running import run_until_stopped
 from saltern.errors import ConfigError, how_to_install
 
-_LIBRARIES = ("anyio", "h11", "prometheus_client", "starlette", "uvicorn")
+_LIBRARIES = ("anyio", "h11", "prometheus_client", "starlette", "uvicorn", "wsproto")
+_FOR_OIDC = ("authlib", "httpcore2", "httpx2", "joserfc")
 
 
 def main() -> None:
@@ -33,6 +34,7 @@ def _salt_api() -> int:
         pidfile=options.pidfile or master.api_pidfile,
         raw={},  # the master has already warned of the settings that it ignores
     )
-    with as_daemon("api", own, options.daemon, libraries=_LIBRARIES) as ready:
+    libraries = _LIBRARIES + (_FOR_OIDC if "oidc" in master.external_auth else ())
+    with as_daemon("api", own, options.daemon, libraries=libraries) as ready:
         run_until_stopped(serve(master, read_settings(master), ready))
     return 0

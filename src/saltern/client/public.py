@@ -260,7 +260,7 @@ class RunnerClient(_Client):
 
 
 class WheelClient(RunnerClient):
-    """Runs the `key.*` functions."""
+    """Runs the wheel functions, such as `key.accept`."""
 
     def cmd_sync(
         self, low: Mapping[str, Any], timeout: float | None = None, full_return: bool = True

@@ -18,6 +18,8 @@ C = TypeVar("C", bound=Config)
 _ROOTED = ("pki_dir", "cachedir", "sock_dir", "pidfile", "extension_modules", "log_file")
 # Read with `config.get`, where a default would hide what grains or pillar say.
 _LOOKED_UP_KEYS = {"cmd_blacklist_glob", "cmd_whitelist_glob"}
+# Their readers check these, and SaltGUI reads its own.
+_READ_ELSEWHERE = ("auth.ldap.", "auth.oidc.", "auth.pam.service", "saltgui_")
 _LOADER_KEYS = ("include", "default_include")
 _SECRET_KEYS = ("store", "sharedsecret", "_password", "_passwd", "roster_defaults")
 _OLD_NAMES = {
@@ -68,6 +70,7 @@ def ignored_key_warnings(config: Config, extensions: Sequence[str] = ()) -> list
         + did_you_mean(key, known)
         for key, value in config.raw.items()
         if key not in known
+        and not str(key).startswith(_READ_ELSEWHERE)
         and str(key).partition(".")[0] not in extensions
         and not (isinstance(value, dict) and "driver" in value)  # an SDB profile
     ]

@@ -319,7 +319,14 @@ class Master:
         from saltern.master.access.logins import Logins, TokenUser
         from saltern.master.features.metrics import MetricsCollector
         from saltern.master.requests.tokens import TokenRequests
-        from saltern.messages.access import IssueTicket, LogIn, LogOut, OnBehalf, ReadMetrics
+        from saltern.messages.access import (
+            IssueTicket,
+            LogIn,
+            LogInVerified,
+            LogOut,
+            OnBehalf,
+            ReadMetrics,
+        )
 
         store, directory = self.store, self.directory
         logins = Logins(self.config, store.db, directory)
@@ -340,6 +347,7 @@ class Master:
         )
         self._add_for_owner(
             {
+                LogInVerified: lambda _, request: logins.log_in_verified(request),
                 IssueTicket: lambda _, request: logins.issue_ticket(request),
                 ReadMetrics: lambda *_: metrics.read(logins.waiting),
             }

@@ -29,6 +29,16 @@ class LogIn(Request):
     lifetime: float | None = None  # `token_expire` is the most
 
 
+class LogInVerified(Request):
+    """For a user whom salt-api has verified by OpenID Connect. Answer: Login."""
+
+    is_repeatable: ClassVar[bool] = False
+
+    username: str
+    groups: list[str]
+    address: str
+
+
 class Login(Struct):
     user: str
     eauth: str

@@ -62,6 +62,9 @@ class ReactorState(Struct):
     is_leader: bool = True
 
 
+WHEEL = ("key", "minions", "file_roots", "pillar_roots", "config.values")  # modules and functions
+
+
 def is_wheel(function: str) -> bool:
     """Salt's wheel functions are runners here, and keep their own name in jobs and events."""
-    return function.startswith("key.")
+    return function in WHEEL or function.partition(".")[0] in WHEEL

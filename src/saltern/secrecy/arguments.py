@@ -55,6 +55,7 @@ _STORING = (
     "vault.write_raw",
     "vault.write_secret",
 )
+_WRITES_PILLAR = "pillar_roots.write"
 _CALLS_ANOTHER = ("salt.cmd",)  # its first argument names a function, which gets the others
 _LONGEST_COMMAND = 2**16
 
@@ -71,6 +72,8 @@ def add_arguments(secrets: Secrets, job: Job, parameters: Iterable[str] = ()) ->
         secrets.add(secret_values_of(job.args[position]))
     if job.function in _STORING:
         secrets.add(values_of(_stored_keywords(job)))
+    if job.function == _WRITES_PILLAR:
+        secrets.add(values_of(job.kwargs.get("data")))
     if _is_setter(job.function) and any(arg in names for arg in [*job.args, job.kwargs.get("key")]):
         secrets.add(values_of([job.kwargs.get("val"), job.kwargs.get("value")]))
 
@@ -87,6 +90,8 @@ def redact_job(job: Job, secrets: Secrets) -> Job:
         args[1:], kwargs = _masked(args[1:]), _masked(kwargs)
     if job.function in _STORING:
         kwargs = kwargs | _masked(_stored_keywords(job))
+    if job.function == _WRITES_PILLAR and "data" in kwargs:
+        kwargs = kwargs | {"data": MASK}
     given = [job.args, job.kwargs, job.metadata]
     kept = secrets.redact(_without_pillar([args, kwargs, job.metadata]))
     if kept == given and not job.secrets:
@@ -103,6 +108,8 @@ def job_to_keep(config: Config, job: Job) -> Job:
 def _secret_positions(function: str, args: list[Any], names: SecretNames) -> list[int]:
     if function in _CALLS_ANOTHER and args:
         return [1 + position for position in _secret_positions(str(args[0]), args[1:], names)]
+    if function == _WRITES_PILLAR:
+        return [0] if args else []
     if function in PARAMETERS:
         return [
             n for n, name in enumerate(PARAMETERS[function].split()[: len(args)]) if name in names

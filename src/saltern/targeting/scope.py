@@ -44,6 +44,8 @@ class Scope:
         kind = "wheel" if is_wheel(job.function) else "runner"
         module, _, short_name = job.function.partition(".")
         names = {f"@{module}": short_name, f"@{kind}": job.function, f"@{kind}s": job.function}
+        if module in ("file_roots", "pillar_roots") and not self.sees_all:
+            names = {f"@{module}": short_name}  # they give every secret, and root on the master
         return any(name in self.rules for name in names) or any(
             allows(inner, Job(names[name], job.args, job.kwargs, returners=job.returners))
             for rule in self.rules

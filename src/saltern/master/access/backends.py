@@ -5,7 +5,7 @@ import hashlib
 import hmac
 import json
 import sys
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,14 +14,20 @@ from saltern.config import MasterConfig
 from saltern.dialect.patterns import id_matches
 from saltern.errors import CommandError, ConfigError, describe_os_error, how_to_install
 from saltern.logs import Log
+from saltern.master.access.ldap_settings import read_ldap_settings
 
 log = Log(__name__)
 
-TICKET = "ticket"
-BACKENDS = ("file", "pam", "sharedsecret", TICKET)
+TICKET, OIDC = "ticket", "oidc"
+BACKENDS = ("file", "ldap", OIDC, "pam", "sharedsecret", TICKET)
 _TIMEOUT = 30
 
 Field = Annotated[int, Meta(ge=1)]
+
+
+class Identity(NamedTuple):
+    user: str  # as the back end spells it
+    groups: list[str]
 
 
 class PasswordFile(Struct, forbid_unknown_fields=True, rename=lambda name: f"^{name}"):
@@ -59,12 +65,22 @@ class Backends:
         for name, section in config.external_auth.items():
             _check_section(config, name, section)
         self._file = _password_file(config) if "file" in config.external_auth else None
+        self._ldap = read_ldap_settings(config) if "ldap" in config.external_auth else None
+
+    async def identify(self, eauth: str, user: str, password: str) -> Identity | None:
+        """None for a wrong password."""
+        if eauth == "ldap":
+            found = await _ask_program("ldap", msgspec.to_builtins(self._ldap), user, password)
+            return Identity(*found) if found else None
+        groups = await self.check(eauth, user, password)
+        return None if groups is None else Identity(user, groups)
 
     async def check(self, eauth: str, user: str, password: str) -> list[str] | None:
         """The user's groups, or None for a wrong password."""
         if eauth == "pam":
             service = str(self._config.raw.get("auth.pam.service") or "login")
-            return await _ask_pam(service, user, password)
+            groups: list[str] | None = await _ask_program("pam", service, user, password)
+            return groups
         if eauth == "sharedsecret":
             return [] if _same(password, self._config.sharedsecret) else None
         if eauth != "file" or not self._file:
@@ -103,6 +119,8 @@ def _check_section(config: MasterConfig, name: str, section: dict[str, Any]) -> 
         raise ConfigError(f"{where}: the setting sharedsecret is empty")
     if name == "pam":
         _require("pam", f"{where}: for this, {how_to_install('api')}")
+    if name == "ldap":
+        _require("ldap3", f"{where}: for this, {how_to_install('ldap')}")
     for who, rules in section.items():
         if not (name == "file" and who.startswith("^")) and not isinstance(rules, list | None):
             raise ConfigError(f"{where}: {who}: expected a list of permissions")
@@ -129,24 +147,23 @@ def _require(module: str, problem: str) -> None:
         raise ConfigError(problem)
 
 
-async def _ask_pam(service: str, user: str, password: str) -> list[str] | None:
-    """PAM loads foreign code that may hang, leak or crash, so it gets a process of its own."""
-    pipe, command = asyncio.subprocess.PIPE, ["-P", "-m", "saltern.master.access.pam_check"]
+async def _ask_program(eauth: str, *question: Any) -> Any:
+    """PAM's modules and a directory may hang, leak or crash, so a check gets its own process."""
+    pipe, command = asyncio.subprocess.PIPE, ["-P", "-m", f"saltern.master.access.{eauth}_check"]
     child = await asyncio.create_subprocess_exec(
         sys.executable, *command, stdin=pipe, stdout=pipe, stderr=pipe
     )
     try:
         async with asyncio.timeout(_TIMEOUT):
-            out, err = await child.communicate(json.dumps([service, user, password]).encode())
-        groups: list[str] | None = json.loads(out.splitlines()[-1])
+            out, err = await child.communicate(json.dumps(question).encode())
+        return json.loads(out.splitlines()[-1])
     except TimeoutError:
-        raise _backend_error("pam", f"no answer in {_TIMEOUT} s") from None
+        raise _backend_error(eauth, f"no answer in {_TIMEOUT} s") from None
     except (ValueError, IndexError):
-        raise _backend_error("pam", err.decode(errors="replace")[-300:]) from None
+        raise _backend_error(eauth, err.decode(errors="replace")[-600:].strip()) from None
     finally:
         if child.returncode is None:
             child.kill()
-    return groups
 
 
 def _backend_error(eauth: str, cause: str) -> CommandError:

@@ -16,11 +16,11 @@ from saltern.errors import (
 )
 from saltern.logs import Log, Throttled
 from saltern.master.access.attempts import Attempts
-from saltern.master.access.backends import TICKET, Backends
+from saltern.master.access.backends import OIDC, TICKET, Backends, Identity
 from saltern.master.access.operators import Operator
 from saltern.master.fleet.directory import Directory
 from saltern.master.fleet.fairness import FairSlots
-from saltern.messages.access import IssueTicket, LogIn, Login
+from saltern.messages.access import IssueTicket, LogIn, Login, LogInVerified
 from saltern.messages.peers import asking_minion
 from saltern.store.database import Database
 from saltern.store.tokens import Holder, TokenStore
@@ -73,13 +73,23 @@ class Logins:
         longest = self._config.token_expire
         if request.lifetime is not None and not request.lifetime > 0:
             raise ArgumentError("token_expire must be above 0")
-        groups, now = await self._check_within_limits(request), time.time()
-        expire = now + min(request.lifetime or longest, longest)
-        holder = Holder(request.username, request.eauth, now, expire, groups)
+        who = await self._check_within_limits(request)
+        lifetime = min(request.lifetime or longest, longest)
+        return await self._issue(who, request.eauth, request.address, lifetime)
+
+    async def log_in_verified(self, request: LogInVerified) -> Login:
+        who = Identity(request.username, request.groups)
+        if not self._may_log_in(OIDC, who):
+            raise NotLoggedInError(f"external_auth has no rules for {who.user!r:.100}")
+        return await self._issue(who, OIDC, request.address, self._config.token_expire)
+
+    async def _issue(self, who: Identity, eauth: str, address: str, lifetime: float) -> Login:
+        now = time.time()
+        holder = Holder(who.user, eauth, now, now + lifetime, who.groups)
         login = self._describe(holder)
         login.token = self._tokens.issue(holder)
         await self._db.committed()
-        log.info("%s logged in by %s from %s", login.user, login.eauth, request.address)
+        log.info("%s logged in by %s from %s", login.user, eauth, address)
         return login
 
     async def log_in_locally(self, operator: Operator, request: LogIn) -> Login:
@@ -110,7 +120,7 @@ class Logins:
         self._attempts.prune(time.monotonic())
         self._tokens.prune(time.time())
 
-    async def _check_within_limits(self, request: LogIn) -> list[str]:
+    async def _check_within_limits(self, request: LogIn) -> Identity:
         backend = request.eauth if request.eauth in self._config.external_auth else ""
         if self._waiting[backend] >= _MAX_WAITING:
             raise TooManyLoginsError("Too many logins are waiting; try again shortly")
@@ -121,23 +131,26 @@ class Logins:
             async with self._slots.taken(backend):
                 # Checked again, or guesses that were sent together would all be tried.
                 self._attempts.check(*who, time.monotonic())
-                groups = await self._check(request)
-                if groups is None or not self._backends.rules(request.eauth, who[0], groups):
+                found = await self._check(request)
+                if not (found and self._may_log_in(request.eauth, found)):
                     self._attempts.fail(*who, time.monotonic())
                     self._throttled_log.warning(who, "A login as %r from %s failed", *who)
                     raise NotLoggedInError("Wrong user name, password or eauth")
-                return groups
+                return found
         finally:
             self._waiting[backend] -= 1
 
-    async def _check(self, request: LogIn) -> list[str] | None:
+    def _may_log_in(self, eauth: str, who: Identity) -> bool:
+        return is_usable_name(who.user) and bool(self._backends.rules(eauth, *who))
+
+    async def _check(self, request: LogIn) -> Identity | None:
         eauth, user, password = request.eauth, request.username, request.password
         is_wellformed = 0 < len(password) <= _MAX_PASSWORD and "\0" not in password
         if not (is_wellformed and is_usable_name(user) and eauth in self._config.external_auth):
             return None
         if eauth == TICKET:
-            return [] if self._tokens.redeem(password, user, time.time()) else None
-        return await self._backends.check(eauth, user, password)
+            return Identity(user, []) if self._tokens.redeem(password, user, time.time()) else None
+        return await self._backends.identify(eauth, user, password)
 
     def _look_up(self, token: str) -> Login:
         holder = self._tokens.holder(token, time.time())

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from saltern.messages.automation import WHEEL
 from saltern.registry import Context, runner
 
 
@@ -20,7 +21,7 @@ def wheel(ctx: Context) -> Any:
 
     Example: salt-run doc.wheel
     """
-    return ctx.call("sys.runner_doc", "key")
+    return ctx.call("sys.runner_doc", *WHEEL)
 
 
 @runner("doc.execution", effect="reads")

@@ -1,9 +1,18 @@
+import { address } from "../address.js";
 import { logIn } from "../api.js";
 import { fill, h } from "../dom.js";
 import { brand, field, notice } from "../widgets.js";
 
+const OIDC_FAULTS = new Map([
+  ["expired", "That login took too long, or began in another browser. Try again."],
+  ["refused", "The provider refused the login, or this account has no permissions here."],
+  ["failed", "Single sign-on failed. The log of salt-api has the cause."],
+]);
+
 export default function login(backends, message, onSuccess) {
-  const ways = backends.filter((name) => name !== "ticket");
+  const ways = backends.filter((name) => name !== "ticket" && name !== "oidc");
+  const signOn = backends.includes("oidc") && h("a.button", { href: "../oidc/login" }, "Log in with single sign-on");
+  message ??= OIDC_FAULTS.get(address().query.oidc);
   const status = h("div.stack", message && notice("warn", message));
   const submit = h("button.primary", "Log in");
 
@@ -29,5 +38,6 @@ export default function login(backends, message, onSuccess) {
     ? "This master takes one-time logins only. Open a new one to get in."
     : "Nobody can log in until the master's config has external_auth.";
 
-  return h("main.login.card.stack", brand(), h("h1", "Log in"), status, ways.length ? form : h("p.muted", noPasswords));
+  return h("main.login.card.stack", brand(), h("h1", "Log in"), status, signOn,
+    ways.length ? form : !signOn && h("p.muted", noPasswords));
 }
