@@ -6,10 +6,10 @@ lasts.
 """
 
 import asyncio
-import contextlib
 
 from saltern.gateway.channel import Channel, Subscriber, internal_job
 from saltern.link.pacing import RateLimit, clock
+from saltern.link.waiting import wait_until_set
 
 DISCOVERY_FUNCTION = "grains.items"
 
@@ -36,8 +36,7 @@ class Discovery:
                     self._channel.to_all(job, subscriber)
                 if len(jids) > _JOBS_REMEMBERED:
                     del self._sent_to[jids.pop(0)]
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(claimed.wait(), pause)
+                await wait_until_set(claimed, pause)
                 pause = min(2 * pause, _LONGEST_PAUSE)
         finally:
             del self._claimed[subscriber]

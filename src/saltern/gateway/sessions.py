@@ -1,7 +1,6 @@
 """A stock node's session. The gateway sends the gate what a Saltern node would send it."""
 
 import asyncio
-import contextlib
 import itertools
 import os
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from saltern.gateway.channel import Subscriber
 from saltern.gateway.signin import Node
 from saltern.link.hub import Connection, Listener
 from saltern.link.pacing import clock
+from saltern.link.waiting import wait_until_set
 from saltern.master.fleet.sessions import Transport
 from saltern.messages.base import PROTOCOL_VERSION, Answer, Call, Message, Request
 from saltern.messages.codec import pack, unpack
@@ -95,8 +95,7 @@ class StockSession:
         self._pong.clear()
         self._pinged = clock()
         self.subscriber.ping()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._pong.wait(), _PONG_TIMEOUT)
+        await wait_until_set(self._pong, _PONG_TIMEOUT)
         return self._pong.is_set()
 
     def from_master(self, message: Message) -> None:

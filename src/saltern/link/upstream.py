@@ -21,6 +21,7 @@ from saltern.link.salt_keys import SaltKeys
 from saltern.link.session import Session
 from saltern.link.socket_reader import Socket
 from saltern.link.trust import Trust
+from saltern.link.waiting import wait_until_set
 from saltern.logs import Log
 from saltern.messages.base import PROTOCOL_VERSION, Message
 from saltern.messages.door import UNPROVEN, DoorReply, Knock
@@ -173,9 +174,7 @@ class Upstream:
             seconds, self._retry.first / 4
         )  # so that waiting jobs cannot cause a busy loop
         await asyncio.sleep(shortest)
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds - shortest):
-                await self._hurry.wait()
+        await wait_until_set(self._hurry, seconds - shortest)
 
     def _announce_attempt(self) -> None:
         self._tried.set()

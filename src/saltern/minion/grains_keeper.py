@@ -5,7 +5,6 @@ grains, and are not asked for pillar, without which no state runs.
 """
 
 import asyncio
-import contextlib
 import os
 from collections.abc import Callable
 
@@ -14,6 +13,7 @@ from saltern.daemon.running import Tasks
 from saltern.errors import CommandError, PillarError, incomplete_grains
 from saltern.grains.last import read_last_grains
 from saltern.link.pacing import backoff, clock
+from saltern.link.waiting import wait_until_set
 from saltern.logs import Log
 from saltern.messages.codec import pack
 from saltern.messages.link import GrainsChanged
@@ -121,8 +121,7 @@ class GrainsKeeper:
         failures = 0
         while not self.are_complete.is_set():
             pause = backoff(failures, _FIRST_RETRY, _LONGEST_RETRY, 1)
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self.are_complete.wait(), pause)
+            await wait_until_set(self.are_complete, pause)
             if not self.are_complete.is_set():
                 await self._collect()
             failures += 1

@@ -15,6 +15,7 @@ from saltern.daemon.lifecycle import raise_file_limit
 from saltern.daemon.requests import Table, serve_unix
 from saltern.daemon.watched_files import WatchedFiles, database_files
 from saltern.errors import ConfigError, SalternError, describe_os_error
+from saltern.link.waiting import wait_until_set
 from saltern.messages.jobs import Result
 from saltern.messages.local import CallDevice
 from saltern.proxy.calling import socket_path
@@ -81,8 +82,7 @@ class Devices:
 
     async def follow_ids(self) -> None:
         while True:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), _RETRY_INTERVAL)
+            await wait_until_set(self._changed, _RETRY_INTERVAL)
             self._changed.clear()
             broken, self._broken = self._broken & self._running.keys(), set()
             await self._stop(broken)

@@ -12,6 +12,7 @@ from typing import Any, Literal, Protocol
 from saltern.config.proxy import ProxyConfig
 from saltern.errors import ConfigError, SalternError
 from saltern.link.pacing import clock
+from saltern.link.waiting import wait_until_set
 from saltern.modules.proxy.access import DeviceError
 from saltern.proxy.connecting import ConnectionThreads
 from saltern.proxy.faults import describe_fault, state_after
@@ -88,8 +89,7 @@ class Session:
             self._restart()
 
     async def wait_for_attempt(self, timeout: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._attempt_ended.wait(), timeout)
+        await wait_until_set(self._attempt_ended, timeout)
 
     async def borrow(self) -> Connection:
         """The connection, for one job's sole use until `give_back`. Raises DeviceError."""

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import msgspec
 
 from saltern.errors import StoreError
+from saltern.link.waiting import wait_until_set
 from saltern.logs import Log
 from saltern.messages.codec import pack, unpack
 from saltern.messages.jobs import Job, Result
@@ -106,9 +107,7 @@ class Scheduler:
                     pause = self._timetable.next_wake() - time.time()
                 except StoreError:  # logged by the database
                     pause = _RETRY_DELAY
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(min(pause, 30)):
-                        await self._woken.wait()
+                await wait_until_set(self._woken, min(pause, 30))
         finally:
             reporting.cancel()
 

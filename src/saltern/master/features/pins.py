@@ -12,6 +12,7 @@ from msgspec.structs import astuple, replace
 
 from saltern.config import MasterConfig
 from saltern.errors import CommandError, LinkError, SalternError, StoreError
+from saltern.link.waiting import wait_until_set
 from saltern.logs import Log
 from saltern.master.fleet.sessions import Session
 from saltern.master.jobs.dispatch import PIN_ROUTE, Dispatcher
@@ -108,8 +109,7 @@ class Pins:
             with contextlib.suppress(StoreError):  # logged, and the order is still there
                 for owner in sorted(self._facts.facts(_WAITING)):
                     await self._carry_out(owner.removeprefix(_OWNER))
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _POLL_SECONDS)
+            await wait_until_set(self._wake, _POLL_SECONDS)
 
     def _target_changed(self, record: JobRecord, result: Result) -> None:
         """Every master on the way up keeps the pin, so that each can show it."""

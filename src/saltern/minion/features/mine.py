@@ -1,13 +1,13 @@
 """Keeping a minion's part of the mine up to date."""
 
 import asyncio
-import contextlib
 import random
 from typing import Any
 
 from saltern.config import MinionConfig
 from saltern.daemon.running import Tasks
 from saltern.errors import CommandError
+from saltern.link.waiting import wait_until_set
 from saltern.logs import Log
 from saltern.minion.jobs.runner import JobRunner
 from saltern.minion.masters import Masters
@@ -51,6 +51,4 @@ class MineUpdater:
                     log.error("%s", error)
             # The jitter keeps minions that started together from updating together.
             pause = self._config.mine_interval * 60 * random.uniform(0.9, 1)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(pause or None):
-                    await self._due.wait()
+            await wait_until_set(self._due, pause or None)

@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from saltern.errors import CommandError, StoreError
+from saltern.link.waiting import wait_until_set
 from saltern.master.bus import Bus
 from saltern.master.features.rollouts.machine import advance, change_state
 from saltern.master.features.rollouts.outcomes import Outcome, outcomes_of
@@ -71,9 +72,8 @@ class Rollouts:
                 with contextlib.suppress(StoreError):  # logged, and all of it was taken back
                     is_active = self.advance_all()
                 await asyncio.sleep(min((time.monotonic() - began) / _BUSY_SHARE, _POLL_SECONDS))
-                with contextlib.suppress(TimeoutError):
-                    poll = _POLL_SECONDS if is_active else _IDLE_POLL_SECONDS
-                    await asyncio.wait_for(self._wake.wait(), poll)
+                poll = _POLL_SECONDS if is_active else _IDLE_POLL_SECONDS
+                await wait_until_set(self._wake, poll)
         finally:
             self._leading_since = float("inf")
 

@@ -1,13 +1,13 @@
 """Keeping a process that runs the minion's beacons, for as long as it has any."""
 
 import asyncio
-import contextlib
 import signal
 from typing import Any
 
 from saltern.daemon.running import Tasks
 from saltern.errors import ArgumentError, NotPermittedError, StoreError
 from saltern.link.pacing import backoff, clock
+from saltern.link.waiting import wait_until_set
 from saltern.logs import Log, Throttled
 from saltern.messages.beacons import (
     AwaitBeaconTurn,
@@ -94,8 +94,7 @@ class BeaconSupervisor:
                 self._events.send(tag, data)
             except (ArgumentError, StoreError) as error:
                 self._throttled_log.error(None, "Dropped the beacon event %s: %s", tag, error)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(process.changed.wait(), _POLL_INTERVAL)
+        await wait_until_set(process.changed, _POLL_INTERVAL)
         beacons = {k: v for k, v in self.settings.active.items() if process.only in (None, k)}
         self._start_watchdog(process, list(beacons))
         if not process.changed.is_set() and process.grains_sent == self._inherited.grains:
