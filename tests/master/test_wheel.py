@@ -16,6 +16,7 @@ def run(tmp_path):
         "nodegroups: {web: 'web*'}\nsaltgui_hide_jobs: [test.ping]\n"
         "sharedsecret: hunter2\nauth.ldap.bindpw: hunter2\nauth.oidc.client_secret: hunter2\n"
         "chat.hook: hunter2\ngitfs_password: hunter2\nroster_defaults: {passwd: hunter2}\n"
+        "master_tops: {ext_nodes: 'classify hunter2'}\n"
         "ext_pillar: [{cmd_yaml: 'fetch hunter2'}]\n"
     )
     node = MasterNode(load_master(str(tmp_path)))

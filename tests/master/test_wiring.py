@@ -6,16 +6,20 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from msgspec import Raw
 from msgspec.structs import replace
 
 from saltern.config import MasterConfig
-from saltern.errors import StoreError
+from saltern.errors import NotLoggedInError, NotPermittedError, StoreError
+from saltern.master.access.operators import Operator
 from saltern.master.cluster import single_master
 from saltern.master.features.site_jobs import SiteJobs
 from saltern.master.fleet.directory import Selection
 from saltern.master.jobs.dispatch import Dispatcher
 from saltern.master.jobs.relay import Relay
 from saltern.master.wiring import Master
+from saltern.messages.access import LogInVerified
+from saltern.messages.codec import pack
 from saltern.messages.hierarchy import Member, Roster
 from saltern.messages.jobs import Job, Result, new_jid
 from saltern.messages.link import Assign, Recheck
@@ -159,3 +163,21 @@ def test_a_sites_highstate_is_stored_but_never_joins_another_job(master):
 
     assert (jobs.states(ours), jobs.states(theirs)) == ({}, {"a": "failed", "b": "unreachable"})
     assert jobs.result(theirs, "b").cause == "It is away."
+
+
+def test_only_the_owner_can_vouch_for_a_login(tmp_path):
+    rules = {"oidc": {"ann": [".*"]}}
+    config = MasterConfig(pki_dir=str(tmp_path), cachedir=str(tmp_path), external_auth=rules)
+    store, keys = MasterStore.of(config), KeyStore.of(config)
+    request = Raw(pack(LogInVerified("bob", [], "")))
+
+    async def ask(uid):
+        master = Master(config, store, keys, contextlib.AsyncExitStack())
+        master._add_logins(pillar=None)
+        return await master.operator_requests.dispatch(Operator(uid), request)
+
+    with contextlib.closing(store.db), contextlib.closing(keys.db):
+        with pytest.raises(NotLoggedInError, match="no rules for 'bob'"):
+            asyncio.run(ask(0))
+        with pytest.raises(NotPermittedError, match="Only root"):
+            asyncio.run(ask(4242))

@@ -14,7 +14,7 @@ _LISTS_OF_NAMES = ("secret_keys", "secret_keys_except", "secret_stores")
 # These can hold a credential under any key, or in a command.
 _MAY_HOLD_SECRETS = (
     *("engines", "ext_pillar", "external_auth", "gitfs_remotes", "nacl.config", "proxy"),
-    *("schedule", "store"),
+    *("master_tops", "schedule", "ssh_minion_opts", "store"),
 )
 
 
