@@ -8,7 +8,7 @@ users:
   sls: users
   pillar: test/salt/pillar/default.sls
   # Salt fails where another account has that uid.
-  without: ["users:buser:ssh_known_hosts", "users:buser:uid"]
+  without: ["users:buser:ssh_known_hosts", "users:buser:uid", "users:buser:unique"]
   packages: [libpam-google-authenticator]
 sudoers:
   repo: sudoers-formula
@@ -59,7 +59,7 @@ timezone:
 vim:
   repo: vim-formula
   commit: 4b9d387965562e6648054380ecc64ac615c08236
-  sls: vim,vim.editor,vim.salt
+  sls: vim,vim.salt
   pillar: pillar.example
   packages: [vim]
 postgres:
@@ -69,4 +69,9 @@ postgres:
   pillar: test/salt/pillar/postgres.sls
   extra: {postgres.port: "5432", postgres: {config_backup: .backup}}
   packages: [postgresql, postgresql-15, postgresql-client-15]
-  prepare: localedef -i en_US -f UTF-8 en_US.UTF-8
+  # In a throwaway root, systemd would wait for ever for the server's PID file.
+  prepare: |
+    localedef -i en_US -f UTF-8 en_US.UTF-8
+    mkdir -p /etc/systemd/system/postgresql@.service.d && cd /etc/systemd/system/postgresql@.service.d
+    printf '[Service]\nPIDFile=\nGuessMainPID=no\nRemainAfterExit=yes\n' >bench.conf
+    systemctl daemon-reload

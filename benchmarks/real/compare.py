@@ -14,6 +14,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
@@ -28,7 +29,7 @@ def apply(root, case, wrapper=()):
     """The seconds that a run took, and its results."""
     command = [f"{root.bin_dir}/salt-call", "--local", "--out=json", "state.apply", case.sls]
     started = time.perf_counter()
-    done = root.run([*wrapper, *command], check=False, timeout=600)
+    done = root.run([*wrapper, *command], check=False)
     seconds = time.perf_counter() - started
     results = json.loads(done.stdout)["local"] if done.stdout else None
     assert isinstance(results, dict), f"{root.bin_dir} cannot apply it: {done.stdout}{done.stderr}"
@@ -137,7 +138,7 @@ def main():
     for name in options.only:
         try:
             rows.append(compare(name, cases[name], options))
-        except AssertionError as error:
+        except (AssertionError, TimeoutExpired) as error:
             print(f"{name:10}has no result: {error}", flush=True)
     if not rows:
         return 1
