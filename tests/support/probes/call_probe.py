@@ -8,6 +8,7 @@ import os
 import sys
 
 _LOG = os.environ.get("PROBE_CALLS")
+_WRAPPERS = ("state_probe", "saltern.host.readings")  # between the engine and a state
 
 
 def append_to_log(kind, name, requested):
@@ -59,7 +60,7 @@ def _requested(function, probe_frame):
     modules = [each.f_globals.get("__name__", "") for each in frames]
     if outer:
         is_state = function.code.__module__.startswith("saltern.states.")
-        caller = next(module for module in modules if module != "state_probe")
+        caller = next(module for module in modules if module not in _WRAPPERS)
         by_engine = is_state and caller.startswith("saltern.engine.")
         return outer[-1] if by_engine and all(n.startswith("state.") for n in outer) else None
     for frame, module in zip(frames, modules, strict=True):
