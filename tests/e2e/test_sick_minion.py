@@ -26,7 +26,7 @@ def test_broken_files_are_named_and_mended_remotely(master):
     minion = master.fleet.minion("db1", master, start=False)
     grains = write(minion.config_dir / "grains", "role: db\n")
     minion.start()
-    master.wait_for(["db1"])
+    until(lambda: master.salt("-I", "role:db", "test.ping").data == {"db1": True})
     minion.stop()
     write(grains, "role: [db\n")
     saved = write(minion.config_dir / "minion.d/_schedule.conf", "schedule: [\n")
