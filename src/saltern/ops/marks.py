@@ -93,7 +93,7 @@ def _access(found: Found) -> str:
 
 
 def _content(found: Found, is_hashed: bool) -> str:
-    if found.kind != "file":
+    if found.kind != "file" or not found.size:  # a read would move the time that a touch has set
         return f"{found.kind} {found.target}"
     return file_digest(found.path) if is_hashed else f"{_BY_TIME}{found.mtime} {found.size}"
 
