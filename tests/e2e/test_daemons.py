@@ -37,6 +37,14 @@ with as_daemon("master", load_master(sys.argv[1]), False):
     fork_server = ForkServer(lambda: work, ends_workers=True)
     running.run_until_stopped(serve(), fork_server)
 """
+WAITING_SLS = """#!py
+import os, time
+
+def run():
+    while not os.path.exists("{}"):
+        time.sleep(0.05)
+    return {{}}
+"""
 
 
 @pytest.mark.parametrize(
@@ -68,10 +76,14 @@ def site():
         master.write_pillar("top.sls", "base: {control: [control], 'edge*': [edge]}")
         master.write_pillar("control.sls", "proxy: {proxytype: deltaproxy, ids: [edge1, edge2]}")
         master.write_pillar("edge.sls", "proxy: {proxytype: dummy}")
-        nodes = fleet.minion("web1", master), fleet.proxy("control", master)
+        minion = fleet.minion("web1", master)
+        with pytest.MonkeyPatch.context() as patch:
+            # A traced Python 3.11 spins while a thread that is in C has an interruption pending.
+            patch.delitem(fleet.env, "PROBE_COVERAGE", raising=False)
+            proxy = fleet.proxy("control", master)
         syndic = fleet.syndic("hub", master, top)
         top.wait_for(["web1", "edge1", "edge2"])
-        yield top, master, *nodes, syndic
+        yield top, master, minion, proxy, syndic
 
 
 def test_sighup_reopens_the_log_and_the_daemon_goes_on(site):
@@ -98,17 +110,16 @@ def test_a_runaway_template_is_ended_and_stops_no_other_device(site):
     assert "Traceback" not in proxy.log()
 
 
-def test_a_blackout_stops_a_job_that_waits_for_its_device(site):
-    master = site[1]
-    # Not a sleep: under coverage, a process hangs while a thread in C has an interruption pending.
-    master.write_state("busy.sls", "{% for _ in range(99999) %}" * 3 + "{% endfor %}" * 3)
-    first = start_job(master, "edge2", "state.apply", "busy")
+def test_a_blackout_stops_a_job_that_waits_for_its_device(site, tmp_path):
+    master, go = site[1], tmp_path / "go"
+    master.write_state("busy.sls", WAITING_SLS.format(go))
+    start_job(master, "edge2", "state.apply", "busy")
     start_job(master, "edge2", "grains.setval", "minion_blackout_whitelist", "[grains.delkey]")
     start_job(master, "edge2", "grains.setval", "minion_blackout", "True")
     refused = start_job(master, "edge2", "test.sleep", "0")
     last = start_job(master, "edge2", "grains.delkey", "minion_blackout")
     until(lambda: states(master, last) == {"edge2": "running"})
-    master.salt("edge2", "saltutil.kill_job", first)
+    go.touch()
     until(lambda: states(master, last) == {"edge2": "succeeded"})
     assert "blackout mode" in master.run("jobs.lookup_jid", refused).data["edge2"]
 
