@@ -46,9 +46,9 @@ def test_commands_forked_jobs_and_killed_daemons_are_measured(tmp_path):
     assert ran("file.file_exists"), "in a job"
     assert ran("test.ping"), "in the daemon"
     assert not ran("test.false")
-    report = python("-m", "support.branch_coverage", "data", cwd=tmp_path).stdout
+    report = python("-m", "support.branch_coverage", "data", "link", "gateway", cwd=tmp_path).stdout
     rows = {row.split()[0]: row.split() for row in report.splitlines()}
-    assert 0 < float(rows["master"][4].rstrip("%")) < 100
+    assert 0 < float(rows["link"][4].rstrip("%")) < 100
     assert rows["gateway"][4] == "0.0%"
 
 

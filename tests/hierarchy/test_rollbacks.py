@@ -7,6 +7,8 @@ from saltern.master.jobs.dispatch import Dispatcher
 from saltern.store.epochs import Epochs
 from saltern.store.event_stream import EventStream
 
+pytestmark = pytest.mark.unmeasured
+
 TOPOLOGIES = 300
 PARTS = 3
 

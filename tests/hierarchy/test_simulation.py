@@ -6,6 +6,8 @@ from support.simulation import World
 from saltern.minion.jobs.intake import Intake
 from saltern.store.master import MasterStore
 
+pytestmark = pytest.mark.unmeasured
+
 TOPOLOGIES = 1000
 PARTS = 10
 

@@ -1,7 +1,7 @@
 """Branch coverage of the tests and of every Saltern process that they start.
 
 PROBE_COVERAGE=FOLDER pytest -p support.branch_coverage    measures
-python -m support.branch_coverage FOLDER                   combines, and reports by package
+python -m support.branch_coverage FOLDER [PACKAGE...]      combines, and reports by package
 """
 
 import contextlib
@@ -27,6 +27,18 @@ def pytest_addoption():
 
     os.environ["PROBE_COVERAGE"] = os.path.abspath(os.environ["PROBE_COVERAGE"])
     coverage_probe.measure()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    if not item.get_closest_marker("unmeasured"):
+        return (yield)
+    tracer = sys.gettrace()
+    sys.settrace(None)
+    try:
+        return (yield)
+    finally:
+        sys.settrace(tracer)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -92,7 +104,7 @@ def _unpack_arc(packed):
     )
 
 
-def report(folder):
+def report(folder, *packages):
     """Leaves FOLDER/.coverage, for `coverage html --data-file`."""
     import saltern
 
@@ -101,7 +113,7 @@ def report(folder):
     coverage.get_data().add_arcs(read_arcs(Path(folder)))
     coverage.save()
     totals = defaultdict(Counter)
-    for file in sorted(package.rglob("*.py")):
+    for file in sorted(f for name in packages or [""] for f in (package / name).rglob("*.py")):
         _, lines, _, missed, _ = coverage.analysis2(str(file))
         exits = coverage.branch_stats(str(file)).values()
         counts = {"lines": len(lines), "lines run": len(lines) - len(missed)}
@@ -116,4 +128,4 @@ def report(folder):
 
 
 if __name__ == "__main__":
-    print(*report(sys.argv[1]), sep="\n")
+    print(*report(*sys.argv[1:]), sep="\n")
