@@ -14,7 +14,7 @@ from saltern.ssh.runtimes import Runtime, own_code, remedy, runtimes_for
 from saltern.ssh.shell import Shell
 from saltern.ssh.survey import Survey, survey
 
-_PATHS = "import gc, sys; gc.set_threshold(100_000); sys.path[:0] = sys.argv[1:3]\n"
+_PATHS = "import sys; sys.path[:0] = sys.argv[1:3]; from saltern.startup import tune; tune()\n"
 _LAUNCH = _PATHS + "from saltern.ssh.remote.session import main; main(*sys.argv[1:])"
 _TRY_IMPORTS = _PATHS + (
     "import cryptography.x509, jinja2, json, msgspec, psutil, regex, subprocess, yaml\n"

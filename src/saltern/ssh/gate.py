@@ -21,7 +21,7 @@ from saltern.ssh.pillar import HostPillar
 from saltern.ssh.protocol import ENROLL, AcceptKey
 from saltern.ssh.records import Records
 from saltern.ssh.roster.entry import Host
-from saltern.tree.server import TreeServer
+from saltern.ssh.tree import server_of
 
 if TYPE_CHECKING:
     from saltern.master.requests.uploads import Uploads
@@ -61,10 +61,6 @@ class Gate:
         return Answer(call.number, Raw(pack(None)), failure)
 
     @cached_property
-    def _tree(self) -> TreeServer:
-        return TreeServer(self._run.config)
-
-    @cached_property
     def _mine(self) -> "RosterMine":
         from saltern.ssh.mine import RosterMine
 
@@ -79,7 +75,7 @@ class Gate:
     def _read_files(self, request: FileRequest) -> Any:
         if request.revision:
             raise ArgumentError("'revision' is for a minion that has a master")
-        return self._tree.answer(request)
+        return server_of(self._run).answer(request)
 
     def _send_event(self, event: SendEvent) -> bool:
         if reason := why_tag_is_refused(event.tag, self._minion):

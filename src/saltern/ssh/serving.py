@@ -1,14 +1,11 @@
 """The controller's side of a session, from the job's start to the receipt for its result."""
 
-import glob
-import os
 import time
 from typing import Any
 
 from msgspec.structs import replace
 
 from saltern.client.ssh import Outcome, SshRun
-from saltern.config import MasterConfig
 from saltern.daemon.results import make_result
 from saltern.errors import LinkError, StoreError
 from saltern.logs import Log
@@ -16,7 +13,6 @@ from saltern.messages.base import Call, Message
 from saltern.messages.codec import pack
 from saltern.messages.jobs import LEDGER_STATES, Result
 from saltern.messages.link import TREE_SETTINGS
-from saltern.modules.saltutil.copying import MINION_KINDS
 from saltern.registry.running import Returned
 from saltern.secrecy.arguments import add_arguments
 from saltern.secrecy.known import Secrets
@@ -25,6 +21,7 @@ from saltern.ssh.gate import Gate
 from saltern.ssh.records import Records
 from saltern.ssh.roster.entry import Host
 from saltern.ssh.shell import Shell
+from saltern.ssh.tree import may_have_extensions
 
 log = Log(__name__)
 
@@ -75,7 +72,7 @@ class Session:
             settings,
             self._records.store.epoch,
             heartbeat=host.timeout / 4,
-            has_extensions=_may_have_extensions(config),
+            has_extensions=may_have_extensions(config),
             wipe=config.ssh_wipe,
         )
 
@@ -118,13 +115,3 @@ def run_raw(shell: Shell, host: Host, run: SshRun) -> tuple[Result, bytes]:
     result = make_result(run.job, Returned(stored, status), began)
     result.minion, result.is_redacted = host.id, stored != value
     return result, pack(value) if result.is_redacted else b""
-
-
-def _may_have_extensions(config: MasterConfig) -> bool:
-    """A quick check, so that most jobs need no snapshot of the tree."""
-    roots = [root for roots in config.file_roots.values() for root in roots]
-    return bool(config.gitfs_remotes) or any(
-        glob.has_magic(root) or "__env__" in root or os.path.isdir(f"{root}/_{kind}")
-        for root in roots
-        for kind in MINION_KINDS
-    )

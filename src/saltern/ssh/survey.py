@@ -23,6 +23,11 @@ top=/var/tmp
 if [ -d "${HOME:-}" ] && [ -O "$HOME" ] && [ -w "$HOME" ]; then top=$HOME/.cache; fi
 """
 _SURVEY = """
+for each in {pythons}; do
+    found=$("$each" -IS -c {describe} 2>/dev/null) || continue
+    printf '%s\\n' "$found"
+    case $found in *{suffix}*) break ;; esac
+done &
 umask 077
 ids=$(id -u)
 [ -d "$top" ] || mkdir -p -- "$top"
@@ -38,11 +43,7 @@ while above=${{above%/*}}; [ -n "$above" ]; do set -- "$@" "$above"; done
 (unset TIME_STYLE QUOTING_STYLE; LC_ALL=C ls -ldn "$@") |
     while IFS= read -r line; do printf 'mode %s\\n' "$line"; done
 for each in "$folder"/* "$folder"/*/works-*; do echo "has ${{each#"$folder"/}}"; done
-for each in {pythons}; do
-    found=$("$each" -IS -c {describe} 2>/dev/null) || continue
-    printf '%s\\n' "$found"
-    case $found in *{suffix}*) break ;; esac
-done
+wait
 """
 
 

@@ -34,7 +34,7 @@ _ATTEMPTS = 5  # to get as far as a session, after failures that may pass
 def prepare(run: SshRun) -> None:
     """Do the slow work that is the same for all hosts. Calling it again costs nothing."""
     _make_archives(run)
-    _load_modules(run)
+    _load(run)
 
 
 def _make_archives(run: SshRun) -> None:
@@ -45,10 +45,13 @@ def _make_archives(run: SshRun) -> None:
         own_libraries(run.config)
 
 
-def _load_modules(run: SshRun) -> None:
+def _load(run: SshRun) -> None:
+    from saltern.ssh.tree import read_ahead
+
     import_module("saltern.ssh.serving")
     for module in () if run.job.function.startswith(("test.", RAW)) else _FOR_PILLAR:
         import_module(module)
+    read_ahead(run)
 
 
 class Visit:
@@ -97,7 +100,7 @@ class Visit:
 
         run = self._run
         _make_archives(run)
-        loading = threading.Thread(target=_load_modules, args=[run])
+        loading = threading.Thread(target=_load, args=[run])
         loading.start()
         try:
             get_ready(shell, host, run.config, needs_session=run.job.function != RAW)
