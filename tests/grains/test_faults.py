@@ -4,7 +4,7 @@ import pytest
 from support.driving import is_alive, until
 
 from saltern.errors import ArgumentError, CommandError, IncompleteGrainsError
-from saltern.minion import collecting
+from saltern.minion import collecting_child
 
 GRAIN = "import os, subprocess, time\ndef rack():\n    {}\n"
 WORKING = "return {'rack': 7}"
@@ -47,7 +47,7 @@ def test_the_commands_of_a_hung_grain_are_killed(site):
 
 
 def test_a_grain_cannot_take_all_memory(site, monkeypatch):
-    monkeypatch.setattr(collecting, "MAX_MEMORY", 20 * 2**20)
+    monkeypatch.setattr(collecting_child, "MAX_MEMORY", 20 * 2**20)
     add_grain(site, "held = b'x' * 2**26; time.sleep(999)")
     with pytest.raises(IncompleteGrainsError, match=r"dc\.rack took more than 20 MiB"):
         site.call("saltutil.refresh_grains")

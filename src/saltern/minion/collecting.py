@@ -1,18 +1,8 @@
-"""Collecting grains in a process of their own, so that one which hangs or crashes is named."""
+"""Collecting a minion's grains, and checking that they can be used."""
 
-import _thread
-import contextlib
-import os
-import signal
-import socket
-import time
 from collections.abc import Callable
-from typing import NoReturn
+from functools import partial
 
-from msgspec import Struct
-
-from saltern import logs
-from saltern.client.channel import Channel
 from saltern.compat import UserCode
 from saltern.config import MinionConfig
 from saltern.errors import LinkError, SalternError, describe_os_error
@@ -20,26 +10,13 @@ from saltern.grains import Grains, collect_grains
 from saltern.grains.core import core_grains
 from saltern.grains.last import read_last_grains
 from saltern.grains.trace import Trace
-from saltern.host.kernel import resident_bytes
 from saltern.messages.codec import pack, unpack
+from saltern.minion.collected import Collected
 from saltern.registry import Context
 
-MAX_MEMORY = 2**30  # bytes that collecting may add to a process
-_CHECK_INTERVAL = 0.2
 _CORE_TIMEOUT = 3.0  # for a second attempt, which must not delay the link for long
 
 Collect = Callable[[Trace], Grains]
-
-
-class Collected(Struct):
-    grains: bytes = b""  # packed; with a fault, as many as there are
-    fault: str = ""  # why they are incomplete
-    givers: list[str] = []
-    failures: dict[str, str] = {}  # users' code that raised an error, and so gave nothing
-
-    @property
-    def warnings(self) -> list[str]:
-        return [f"The grains of {name} are missing: {why}" for name, why in self.failures.items()]
 
 
 def collect_host_grains(
@@ -88,8 +65,10 @@ def collect_here(
     return Collected(packed, "", trace.givers, trace.failures)
 
 
-def too_slow(step: str, limit: float) -> str:
-    return f"{step} did not finish within grains_timeout, {limit:g} s"
+def _collect_in_child(config: MinionConfig, collect: Collect, limit: float) -> Collected:
+    from saltern.minion.collecting_child import collect_in_child
+
+    return collect_in_child(partial(collect_here, config, collect), limit)
 
 
 def _why_unusable(grains: Grains, packed: bytes, trace: Trace, is_masterless: bool) -> str:
@@ -115,73 +94,3 @@ def _is_readable(packed: bytes) -> bool:
     except LinkError:
         return False
     return True
-
-
-def _collect_in_child(config: MinionConfig, collect: Collect, limit: float) -> Collected:
-    try:
-        ours, theirs = socket.socketpair()
-        with ours:
-            with theirs:
-                if (pid := os.fork()) == 0:
-                    ours.close()
-                    _run_child(config, collect, theirs)
-            return _follow_child(pid, Channel(ours, "process that collects grains"), limit)
-    except OSError as error:
-        return Collected(fault=f"Cannot start collecting them: {describe_os_error(error)}")
-
-
-def _run_child(config: MinionConfig, collect: Collect, connection: socket.socket) -> NoReturn:
-    def end_with_parent() -> None:
-        with contextlib.suppress(OSError):
-            connection.recv(1)
-        os.killpg(0, signal.SIGKILL)
-
-    try:
-        os.setsid()  # so that the commands which a grain runs can be killed with it
-        _thread.start_new_thread(end_with_parent, ())
-        parent = Channel(connection, "job")
-        try:
-            collected = collect_here(config, collect, parent.write)
-            logs.flush()  # what the grains logged; the parent ends this process once it has them
-            parent.write(collected)
-        except Exception as error:  # noqa: BLE001 - `os._exit` would otherwise hide it
-            parent.write(Collected(fault=f"{type(error).__name__}: {error}"))
-        os._exit(0)
-    finally:
-        os._exit(1)
-
-
-def _follow_child(pid: int, child: Channel, limit: float) -> Collected:
-    step, deadline = "The core grains", time.monotonic() + limit
-    most = resident_bytes(os.getpid()) + MAX_MEMORY
-    while True:
-        try:
-            message: Collected | str = child.read(Collected | str, _CHECK_INTERVAL)
-        except TimeoutError:
-            if time.monotonic() > deadline:
-                return _kill(pid, too_slow(step, limit))
-            if resident_bytes(pid) > most:
-                return _kill(pid, f"{step} took more than {MAX_MEMORY >> 20} MiB of memory")
-            continue
-        except LinkError:
-            return Collected(fault=f"{step} crashed ({_reap(pid)})")
-        if isinstance(message, Collected):
-            _reap(pid)
-            return message
-        step, deadline = message, time.monotonic() + limit
-
-
-def _kill(pid: int, fault: str) -> Collected:
-    """It is not waited for, as it may be stuck in the kernel."""
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(pid, signal.SIGKILL)
-    return Collected(fault=fault)
-
-
-def _reap(pid: int) -> str:
-    try:
-        os.kill(pid, signal.SIGKILL)  # in case it has only closed its connection
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    except (ChildProcessError, ProcessLookupError):  # this program ignores SIGCHLD
-        return "cause unknown"
-    return f"signal {-status}" if status < 0 else f"exit status {status}"

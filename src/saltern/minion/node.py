@@ -26,7 +26,7 @@ from saltern.registry.services import Files
 
 if TYPE_CHECKING:
     from saltern.messages.link import RenderedPillar
-    from saltern.minion.collecting import Collected
+    from saltern.minion.collected import Collected
     from saltern.registry.link_guard import LinkGuard
 
 log = Log(__name__)

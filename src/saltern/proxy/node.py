@@ -20,7 +20,8 @@ from saltern.logs import Log
 from saltern.messages.base import Answer, Call, Request
 from saltern.messages.codec import pack, unpack
 from saltern.messages.local import GrainsFailed
-from saltern.minion.collecting import Collected, collect_here, too_slow
+from saltern.minion.collected import Collected, too_slow
+from saltern.minion.collecting import collect_here
 from saltern.minion.connection import MinionConnection
 from saltern.minion.node import MinionNode
 from saltern.minion.requests import Client
