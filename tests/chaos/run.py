@@ -100,7 +100,7 @@ def run(
 ) -> Report:
     chance, deadline = random.Random(seed), time.monotonic() + scale.time_limit
     externals = Externals(fleet)
-    master_config = {"heartbeat_interval": 0.5, **externals.master_config}
+    master_config = {"heartbeat_interval": 0.5, "link_renewal": 32, **externals.master_config}
     estate = Estate(fleet, scale.minions_per_place, master_config)
     for node in estate.nodes:
         node.log_file = node.console_file  # which has the warnings that the collector gets

@@ -8,9 +8,10 @@ import pytest
 import zmq
 
 from saltern.link import traffic
+from saltern.link.dealer import dial
 from saltern.link.hub import Hub
 from saltern.link.keys import KeyPair
-from saltern.link.session import Session, _dial
+from saltern.link.session import Session
 from saltern.messages.codec import pack
 from saltern.messages.link import Hello, Probe, Welcome
 
@@ -43,7 +44,7 @@ class Ends:
         self.departures.put_nowait(connection)
 
     async def dial(self):
-        dealer = _dial(self.context, self.address, KeyPair.generate(), self.keys.public)
+        dealer = dial(self.context, self.address, KeyPair.generate(), self.keys.public)
         await until(lambda: can_send(dealer))
         return dealer
 

@@ -5,10 +5,10 @@ import asyncio
 import zmq
 from msgspec import Raw
 
+from saltern.link.dealer import dial
 from saltern.link.door import knock
 from saltern.link.keys import KeyPair
 from saltern.link.pacing import clock
-from saltern.link.session import _dial
 from saltern.messages.base import PROTOCOL_VERSION, Answer, Call
 from saltern.messages.codec import pack, unpack
 from saltern.messages.door import Knock
@@ -22,11 +22,11 @@ def knock_on(master, minion, keys):
 
 
 class Peer:
-    def __init__(self, master, minion):
-        self.keys = KeyPair.generate()
+    def __init__(self, master, minion, keys=None):
+        self.keys = keys or KeyPair.generate()
         reply = knock_on(master, minion, self.keys)
         self._context = zmq.Context()
-        self.socket = _dial(self._context, (HOST, reply.link_port), self.keys, reply.master_key)
+        self.socket = dial(self._context, (HOST, reply.link_port), self.keys, reply.master_key)
         self.socket.rcvtimeo = self.socket.sndtimeo = int(scaled(30) * 1000)
 
     def __enter__(self):

@@ -259,6 +259,7 @@ class MasterConfig(Config, kw_only=True):
     ret_port: Port = 4506
     publish_port: Port = 4505
     heartbeat_interval: Annotated[float, Meta(gt=0)] = 10
+    link_renewal: Count = 256
     max_open_files: Count = 100_000
 
     auto_accept: bool = False

@@ -9,6 +9,7 @@ IS_LINUX = sys.platform == "linux"
 # Opens a path without the right to read it, and without waking a device or waiting on a pipe.
 PATH_ONLY = getattr(os, "O_PATH", os.O_RDONLY)
 
+_M_MMAP_THRESHOLD, _M_MMAP_MAX = -3, -4
 _CLONE_FS = 0x200
 
 
@@ -48,14 +49,23 @@ def release_free_memory() -> None:
     _call_on_linux("malloc_trim", 0)
 
 
+def map_large_blocks() -> None:
+    """Have glibc give blocks of 16 kB or more fresh pages, which take no memory until written.
+
+    A block from the heap has mostly been written before, and ZeroMQ keeps two for each connection.
+    """
+    _call_on_linux("mallopt", _M_MMAP_THRESHOLD, 16_000)
+    _call_on_linux("mallopt", _M_MMAP_MAX, 2**30)
+
+
 def isolate_thread() -> None:
     """Give this thread its own working folder and umask. On FreeBSD, threads always share them."""
     _call_on_linux("unshare", _CLONE_FS)
 
 
-def _call_on_linux(name: str, argument: int) -> None:
+def _call_on_linux(name: str, *arguments: int) -> None:
     if IS_LINUX:
         from saltern.host.libc import LIBC
 
         if function := getattr(LIBC, name, None):  # musl has no malloc_trim
-            function(argument)
+            function(*arguments)

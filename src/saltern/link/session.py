@@ -1,12 +1,11 @@
-"""A node's end of one connection to a master, from the handshake to the first fault."""
+"""A node's end of one session with a master, from the handshake to the first fault."""
 
 import asyncio
-import contextlib
 import itertools
-import os
 import random
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import zmq
@@ -14,11 +13,12 @@ from msgspec import Raw
 
 from saltern import __version__
 from saltern.errors import LinkError
-from saltern.link import address, traffic
+from saltern.link import traffic
+from saltern.link.dealer import dial
 from saltern.link.keys import KeyPair
+from saltern.link.line import HANDSHAKE_PATIENCE, Line
 from saltern.link.pacing import clock, on_the_second
-from saltern.link.socket_reader import Socket, SocketReader
-from saltern.link.traffic import Meter, TrafficCheck
+from saltern.link.socket_reader import Socket
 from saltern.logs import Log, Throttled
 from saltern.messages.base import MAX_MESSAGE_BYTES, Answer, Call, Message
 from saltern.messages.codec import pack, unpack
@@ -32,18 +32,17 @@ from saltern.messages.link import (
     Probe,
     Progress,
     Refused,
+    StandingBy,
+    Switched,
     Welcome,
 )
 
 log = Log(__name__)
 
-HANDSHAKE_PATIENCE = 20.0
 MISSED_HEARTBEATS = 3
 
 
 class Session:
-    """Never reconnects: a DEALER that was once denied stays mute, so each try gets a new one."""
-
     def __init__(
         self,
         context: zmq.Context[Socket],
@@ -67,19 +66,22 @@ class Session:
         self._pong: asyncio.Future[None] | None = None
         self._round_trip: float | None = None
         self._complaints = Throttled(log)
-        self._meter, self._traffic = Meter(), TrafficCheck.shared()
-        self._reader = SocketReader(
-            _dial(context, endpoint, keys, master_key, source), self._receive, self._watch
-        )
+        self._line = Line(partial(dial, context, endpoint, keys, master_key, source), self)
 
     @property
     def is_open(self) -> bool:
         return not self._ended.done()
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._calls)
+
     async def open(self, hello: Callable[[], Hello]) -> Welcome:
         await self._await(self._connected)
-        self.send(hello())
+        self.send(greeting := hello())
         await self._await(self._welcomed)
+        if greeting.role == "minion" and self.is_open:
+            self._line.allow_renewal(greeting.epoch, self._welcomed.result())
         return self._welcomed.result()
 
     async def keep_alive(self) -> str:
@@ -101,15 +103,12 @@ class Session:
         """Nothing is queued beyond this session; whatever must arrive is kept in an outbox."""
         if isinstance(message, Heartbeat | Deliver):
             message.heard = self.heard
-        if isinstance(message, Progress) and self._meter.has_unsent(traffic.CONGESTED_BYTES):
+        if isinstance(message, Progress) and self._line.has_unsent(traffic.CONGESTED_BYTES):
             return
-        if self._meter.has_unsent(traffic.MAX_UNREAD_BYTES):  # the most that a master would hold
+        if self._line.has_unsent(traffic.MAX_UNREAD_BYTES):  # the most that a master would hold
             self.close("it does not read what it is sent")
         if not self._ended.done():
-            self._meter.count_sent(len(data := pack(message)))
-            with contextlib.suppress(zmq.Again):  # disconnected, which the reader will now see
-                self._reader.socket.send(data, zmq.DONTWAIT)
-            self._reader.recheck()
+            self._line.send(pack(message))
 
     async def call(self, request: Raw) -> Raw:
         if self._ended.done():
@@ -142,48 +141,19 @@ class Session:
     def close(self, reason: str) -> None:
         if not self._ended.done():
             self._ended.set_result(reason)
-            self._reader.close()
-            self._traffic.remove(self._check_memory)
+            self._line.close()
             for call in self._calls.values():
                 if not call.done():
                     call.set_exception(LinkError(f"The link to the master broke: {reason}"))
 
-    async def _await(self, step: "asyncio.Future[Any]") -> None:
-        either = [step, self._ended]
-        await asyncio.wait(either, timeout=HANDSHAKE_PATIENCE, return_when="FIRST_COMPLETED")
-        if not step.done():
-            self.close(f"the handshake on its port {self._port} did not finish")
-            raise LinkError(self._ended.result())
+    def connected(self) -> None:
+        self._connected.set_result(None)
 
-    def _beat(self) -> None:
-        self.send(Heartbeat(clock(), self._round_trip))
-
-    def _watch(self, can_send: bool) -> None:
-        if can_send and not self._connected.done():
-            self._connected.set_result(None)
-        elif self._connected.done() and not can_send:
-            self.close("the connection closed")
-
-    def _check_memory(self) -> None:
-        size = self._meter.unread()
-        if size > traffic.MAX_UNFINISHED_BYTES and not self._reader.has_messages():
-            self.close(f"its message is over {MAX_MESSAGE_BYTES} bytes")
-        elif size > traffic.MAX_UNREAD_BYTES:
-            self.close(f"{size} bytes from it are waiting to be read")
-
-    def _read_frame(self) -> bytes:
-        frame = self._reader.socket.recv(zmq.DONTWAIT, copy=False)
-        if self._meter.descriptor < 0:
-            self._meter.descriptor = int(frame.get(zmq.SRCFD))
-            self._traffic.add(self._check_memory)
-        self._meter.count_received(len(frame))
-        return frame.bytes
-
-    def _receive(self) -> None:
+    def received(self, data: bytes) -> None:
         self._unanswered = 0
         self.heard += 1
         try:
-            message = unpack(self._read_frame(), Downward)
+            message = unpack(data, Downward)
         except LinkError as error:
             self._complaints.warning(None, "Dropped a message from the master: %s", error)
             if self._welcomed.done():
@@ -204,6 +174,8 @@ class Session:
             case NotUnderstood():
                 text = "The master (Saltern %.64s) dropped a message from this node: %.300s"
                 self._complaints.warning(NotUnderstood, text, message.version, message.problem)
+            case StandingBy() | Switched():
+                self._line.take(message)
             case Refused():
                 self.close(message.reason)
             case Answer():
@@ -213,6 +185,16 @@ class Session:
             case _:
                 self._deliver(message)
 
+    async def _await(self, step: "asyncio.Future[Any]") -> None:
+        either = [step, self._ended]
+        await asyncio.wait(either, timeout=HANDSHAKE_PATIENCE, return_when="FIRST_COMPLETED")
+        if not step.done():
+            self.close(f"the handshake on its port {self._port} did not finish")
+            raise LinkError(self._ended.result())
+
+    def _beat(self) -> None:
+        self.send(Heartbeat(clock(), self._round_trip))
+
     def _resolve(self, answer: Answer) -> None:
         call = self._calls.get(answer.number)
         if call and not call.done():
@@ -220,27 +202,3 @@ class Session:
                 call.set_exception(answer.failure.error())
             else:
                 call.set_result(answer.value)
-
-
-def _dial(
-    context: zmq.Context[Socket],
-    endpoint: tuple[str, int],
-    keys: KeyPair,
-    master_key: bytes,
-    source: str = "",
-) -> Socket:
-    host, port = endpoint
-    dealer = context.socket(zmq.DEALER)
-    dealer.curve_secretkey, dealer.curve_publickey = keys.secret, keys.public
-    dealer.curve_serverkey = master_key
-    dealer.routing_id = b"s" + os.urandom(16)  # ids that begin with a zero byte are reserved
-    dealer.maxmsgsize = MAX_MESSAGE_BYTES
-    dealer.reconnect_ivl = -1
-    dealer.linger = 0
-    # With these two, "can send" means "is connected". Senders bound their own windows.
-    dealer.immediate = True
-    dealer.sndhwm = 0
-    dealer.ipv6 = ":" in host
-    local = f"{address.endpoint(source, 0)};" if source else ""
-    dealer.connect(f"tcp://{local}{address.endpoint(host, port)}")
-    return dealer

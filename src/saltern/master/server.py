@@ -17,7 +17,7 @@ from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import serve_unix
 from saltern.daemon.turns import taking_turns
 from saltern.errors import ConfigError, LinkError, StoreError, socket_fault
-from saltern.host.kernel import release_free_memory
+from saltern.host.kernel import map_large_blocks, release_free_memory
 from saltern.host.tcp import bound_socket
 from saltern.link.address import endpoint
 from saltern.link.descriptors import ListeningSocket
@@ -58,6 +58,7 @@ async def serve(
         presence, gate = master.start(fork_server)
 
         keys = own_key(config.pki_dir, "master")
+        map_large_blocks()
         presence.transport = hub = Hub(stack.enter_context(zmq.Context()), keys, gate)
         stack.callback(hub.close)
         setting = "link_port" if gateway else "publish_port"

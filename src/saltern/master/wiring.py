@@ -70,6 +70,7 @@ from saltern.messages.link import (
     Heartbeat,
     Progress,
     Revealed,
+    Switch,
     Welcome,
 )
 from saltern.messages.mine import ChangeMine, ReadMine
@@ -198,6 +199,7 @@ class Master:
         def make_welcome() -> Welcome:
             welcome = Welcome(store.epoch, heartbeats.interval, PROTOCOL_VERSION, __version__)
             welcome.settings, welcome.has_custom_grains = settings, files.may_have_custom_grains()
+            welcome.renew_after = config.link_renewal
             return welcome
 
         presence = Presence(
@@ -211,6 +213,7 @@ class Master:
             Heartbeat: heartbeats.receive,
             Deliver: deliveries.receive,
             GrainsChanged: self.membership.grains_changed,
+            Switch: presence.renewals.switch,
             Progress: updates.receive,
             Revealed: updates.receive,
             Roster: lambda syndic, roster: self.directory.take_roster(syndic.id, roster),

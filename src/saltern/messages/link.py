@@ -71,6 +71,16 @@ class Heartbeat(Message):
     heard: Count = 0  # how many messages it has received in this session
 
 
+class Standby(Message):
+    """The first message of a spare connection for an open session. See `link.line`."""
+
+    epoch: Token
+
+
+class Switch(Message):
+    """A node's last message on the connection that it leaves."""
+
+
 class GrainsChanged(Message):
     grains: Grains
 
@@ -129,6 +139,8 @@ class RenderedPillar(Struct, omit_defaults=True):
 Upward = (
     Hello
     | Heartbeat
+    | Standby
+    | Switch
     | GrainsChanged
     | Deliver
     | Progress
@@ -172,6 +184,7 @@ class Welcome(Message):
     has_custom_grains: bool = False
     serial: Count = 0  # counts this node's sessions with the store
     sessions: dict[str, int] = {}  # its last ones: by epoch, the most that it said it had heard
+    renew_after: Count = 0  # the most messages, either way, on a minion's connection; 0: any number
 
 
 class Refused(Message):
@@ -187,6 +200,14 @@ class HeartbeatEcho(Message):
 
 class Probe(Message):
     """Asks for a heartbeat now."""
+
+
+class StandingBy(Message):
+    """The master holds the node's spare connection."""
+
+
+class Switched(Message):
+    is_done: bool  # False if the spare has gone, and so the old connection stays
 
 
 class Recheck(Struct):
@@ -227,6 +248,8 @@ Downward = (
     | Refused
     | HeartbeatEcho
     | Probe
+    | StandingBy
+    | Switched
     | Assign
     | Inquire
     | Delivered

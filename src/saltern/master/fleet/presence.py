@@ -12,10 +12,11 @@ from saltern.logs import Log, Throttled
 from saltern.master.bus import Bus
 from saltern.master.fleet.keyring import KeyRing
 from saltern.master.fleet.membership import Membership
+from saltern.master.fleet.renewal import Renewals
 from saltern.master.fleet.sessions import Session, Sessions, Transport
 from saltern.messages.base import Message
 from saltern.messages.codec import pack
-from saltern.messages.link import Hello, Probe, Refused, Welcome
+from saltern.messages.link import Hello, Probe, Refused, Standby, Welcome
 from saltern.store.database import Database
 from saltern.store.keys import KeyRecord
 
@@ -44,10 +45,15 @@ class Presence:
         self._throttled_log = Throttled(log, interval=600)
         # Connections that wait while the session that already uses their key is probed.
         self._duplicates: set[Connection] = set()
+        self.renewals = Renewals(sessions, lambda each: self.transport.disconnect(each))
 
     def greet(self, connection: Connection, record: KeyRecord, hello: Message) -> None:
         """Handle the first message on a connection."""
-        if not isinstance(hello, Hello) or not hello.epoch or connection in self._duplicates:
+        is_first = not self._is_in_use(connection)
+        if is_first and isinstance(hello, Standby):
+            self.renewals.stand_by(connection, record.id, hello)
+            return
+        if not (is_first and isinstance(hello, Hello) and hello.epoch):
             self.refuse(connection, "a session must begin with one greeting")
             raise LinkError("it did not begin with a greeting")
         if hello.role == "syndic" and (need := self._keyring.missing_for_syndic(record.id)):
@@ -73,8 +79,10 @@ class Presence:
 
     def departed(self, connection: Connection) -> None:
         self._duplicates.discard(connection)
+        self.renewals.departed(connection)
         if not (session := self._sessions.remove(connection)):
             return
+        self.renewals.drop_spare(session)
         session.calls.cancel()
         if session.role != "call":
             log.info("The %s %s has left", session.role, session.id)
@@ -94,13 +102,17 @@ class Presence:
 
     def drop_idle_connections(self) -> None:
         """Close the connections that have not opened a session."""
-        self.transport.drop_idle(lambda c: c in self._duplicates or bool(self._sessions.on(c)))
+        self.transport.drop_idle(self._is_in_use)
 
     def stop(self) -> None:
         """End every session. Jobs in progress are dealt with when the master starts again."""
         for session in self._sessions:
             self._sessions.remove(session.connection)
             session.calls.cancel()
+
+    def _is_in_use(self, connection: Connection) -> bool:
+        is_waiting = connection in self._duplicates or self.renewals.is_spare(connection)
+        return is_waiting or bool(self._sessions.on(connection))
 
     def _open(self, session: Session, record: KeyRecord, hello: Hello) -> None:
         self._sessions.add(session)

@@ -93,6 +93,10 @@ class Sessions:
         self._by_connection[session.connection] = session
         self._by_id.setdefault(session.id, []).append(session)
 
+    def move(self, session: Session, connection: Connection) -> None:
+        del self._by_connection[session.connection]
+        self._by_connection[connection], session.connection = session, connection
+
     def remove(self, connection: Connection) -> Session | None:
         if session := self._by_connection.pop(connection, None):
             self._by_id[session.id].remove(session)

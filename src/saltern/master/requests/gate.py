@@ -23,10 +23,12 @@ from saltern.messages.link import (
     Deliver,
     GrainsChanged,
     Heartbeat,
+    Hello,
     NotUnderstood,
     Progress,
     Revealed,
     Role,
+    Switch,
     Upward,
 )
 from saltern.store.database import Database
@@ -44,6 +46,7 @@ _WHO_MAY_SEND: dict[type, tuple[Role, ...]] = {
     NotUnderstood: ("minion", "call", "syndic"),
     Call: ("minion", "call"),
     GrainsChanged: ("minion",),
+    Switch: ("minion",),
     Progress: ("minion", "syndic"),
     Revealed: ("minion", "syndic"),
     Roster: ("syndic",),
@@ -75,7 +78,7 @@ class Gate:
         self._keyring, self._sessions, self._presence = keyring, sessions, presence
         self._db, self._requests = db, requests
         self._handlers = {**handlers, Call: self._call, NotUnderstood: self._log_not_understood}
-        self._open_calls: WeakValueDictionary[Connection, _OpenCalls] = WeakValueDictionary()
+        self._open_calls: WeakValueDictionary[Session, _OpenCalls] = WeakValueDictionary()
         self._throttled_log = Throttled(log)
 
     def is_accepted(self, key: bytes) -> bool:
@@ -100,8 +103,8 @@ class Gate:
                 self._presence.greet(connection, record, message)
             else:
                 self._dispatch(session, message)
-            if session is None or isinstance(message, Roster | GrainsChanged):
-                self._refuse_if_commit_fails(connection)
+            if isinstance(message, Hello | Roster | GrainsChanged):
+                self._refuse_if_commit_fails(session, connection)
         except StoreError:
             self._presence.refuse(connection, STORE_FAILED)
         except SalternError as error:
@@ -117,18 +120,20 @@ class Gate:
             session.heard = message.heard
         self._handlers[type(message)](session, message)
 
-    def _refuse_if_commit_fails(self, connection: Connection) -> None:
+    def _refuse_if_commit_fails(self, session: Session | None, connection: Connection) -> None:
         """These messages get no receipt, so only a new session makes the node send them again."""
-        self._db.after_commit(
-            lambda: None, lambda _: self._presence.refuse(connection, STORE_FAILED)
-        )
+
+        def refuse(_: object) -> None:
+            self._presence.refuse(session.connection if session else connection, STORE_FAILED)
+
+        self._db.after_commit(lambda: None, refuse)
 
     def _log_not_understood(self, session: Session, note: NotUnderstood) -> None:
         text = "%s (Saltern %.64s) dropped a message from this master: %.300s"
         self._throttled_log.warning(session.id, text, session.id, note.version, note.problem)
 
     def _call(self, session: Session, call: Call) -> None:
-        calls = self._open_calls.setdefault(session.connection, _OpenCalls())
+        calls = self._open_calls.setdefault(session, _OpenCalls())
         if len(session.calls) >= MAX_CALLS_FOR_A_SESSION:
             self._presence.refuse(session.connection, "too many requests at once")
             raise LinkError(f"more than {MAX_CALLS_FOR_A_SESSION} requests at once")
