@@ -15,6 +15,7 @@ import time
 from collections import deque
 
 from saltern.config import MasterConfig
+from saltern.daemon.collector import Collector
 from saltern.master.jobs import large_jobs
 from saltern.master.requests.inventory import InventoryRequests
 from saltern.master.server import prune_jobs
@@ -91,6 +92,7 @@ async def main(folder, count):
     store.db.commit()
     store.db.defer = asyncio.get_running_loop().call_soon
     master.dispatcher.find_hop = lambda via, name: minions[name]
+    Collector(minions).collect()
 
     print(f"{f'{count} minions':32} {'turn':>8} {'without GC':>12} {'in all':>9}")
     await measure("publish and record a ping", ping(master, answers, count))
