@@ -71,6 +71,25 @@ def test_neighbours_are_aggregated_and_keep_their_own_results(host):
     assert not host.exists("/etc/beta.conf")
 
 
+def test_later_packages_are_fetched_while_earlier_states_run(host):
+    host.write("/etc/apt/sources.list", DEB_REPOSITORY.replace("file:", "copy:"))
+    cache = "/var/cache/apt/archives"
+    results = host.apply(f"""
+        curious: pkg.installed
+        fetched:
+          cmd.run:
+            - name: until ls {cache}/beta_*; do sleep 0.1; done; test ! -e /etc/beta.conf
+            - timeout: 120
+        unknown: pkg.installed
+        beta: {{pkg.installed: [install_recommends: False]}}
+        gamma: {{pkg.installed: [onlyif: 'false']}}
+    """)
+    assert [each["result"] for each in results.values()] == [True, True, False, True, True]
+    assert results["beta"]["changes"].keys() == {"alpha", "beta"}
+    assert host.salt_call("pkg.prefetch", "pkgs=[beta, gamma]") == [f"{cache}/gamma_1.0-1_all.deb"]
+    assert "ahead" not in host.run(["ls", "/var/cache/apt"]).stdout
+
+
 def test_a_failure_among_aggregated_states_stays_with_its_own(host):
     sls = """
         alpha: {pkg.installed: [aggregate: True]}

@@ -175,6 +175,7 @@ class Config(Struct, kw_only=True):
     state_queue: bool | int = False
     state_max_parallel: int = 0
     state_aggregate: bool | list[str] = False
+    state_fetch_ahead: bool = True
     disabled_requisites: str | list[str] = []
     global_state_conditions: dict[str, Any] = {}
     failhard: bool = False

@@ -1,7 +1,8 @@
 """Running a compiled program, state by state."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from functools import cached_property
 from itertools import count, islice
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from saltern.engine.calling import Caller, Review
 from saltern.engine.chunks import read_chunk
 from saltern.engine.compiler import Program
 from saltern.engine.converging import failure
+from saltern.engine.fetching_ahead import Downloads
 from saltern.engine.file_uses import note_sources, note_user
 from saltern.engine.graph import Node
 from saltern.engine.journalling import StateNotes
@@ -76,7 +78,8 @@ class Runner:
                 from saltern.engine.logins import conceal_logins
 
                 conceal_logins(self._ctx, names)
-        self._run_all(self._program.sequence)
+        with self._fetching_ahead() as before:
+            self._run_all(self._program.sequence, before)
         listeners, missing = find_listeners(self._program, self.results)
         self._halted = False  # what changed before a `failhard` still gets its restart
         self._run_all([Node(chunk) for chunk in listeners])
@@ -107,8 +110,20 @@ class Runner:
         }
         return failed <= handled
 
-    def _run_all(self, sequence: list[Node]) -> None:
+    @contextmanager
+    def _fetching_ahead(self) -> Iterator[Callable[[int], None] | None]:
+        config, options = self._ctx.config, self._options
+        is_real = not (options.dry_run or options.mock or isinstance(config, ProxyConfig))
+        if not (is_real and config.state_fetch_ahead):
+            yield None
+            return
+        with closing(Downloads(self._ctx, self._program.sequence, self.results)) as downloads:
+            yield downloads.before
+
+    def _run_all(self, sequence: list[Node], before: Callable[[int], None] | None = None) -> None:
         for index, node in enumerate(sequence):
+            if before and not self._halted:
+                before(index)
             if self._running:
                 self._collect(wait=False)
             if self._is_parallel(node) and self._must_wait(node):

@@ -8,6 +8,7 @@ from saltern.errors import CommandError
 from saltern.logs import Log
 from saltern.modules.pkg.interface import Options
 from saltern.modules.pkg.packages import platform_packages
+from saltern.modules.pkg.targets import wanted_packages
 from saltern.registry import Context, ReadContext, execution
 from saltern.registry.types import Names
 
@@ -59,6 +60,36 @@ def download(ctx: Context, name: str, *names: Any, options: Options) -> dict[str
     newest_first = platform_packages(ctx, "download").newest_first
     cached = list_downloaded(ctx, names=tuple(wanted), options=options)
     return {each: files[newest_first(files)[0]]["path"] for each, files in cached.items()}
+
+
+@execution("pkg.prefetch", effect="writes")
+def prefetch(
+    ctx: Context,
+    name: str | None = None,
+    *,
+    version: Any = None,
+    pkgs: Any = None,
+    options: Options,
+) -> list[str]:
+    """Fetch the packages that the host lacks into the cache, and list the new files there.
+
+    Unlike `pkg.download` it takes no lock, so an installation can go on meanwhile. A state run
+    uses it to fetch ahead. It does nothing except on apt.
+
+    Example: salt '*' pkg.prefetch pkgs='[nginx, redis]'
+    """
+    from saltern.modules.pkg.apt.manager import Apt
+
+    packages = platform_packages(ctx, "prefetch")
+    if not isinstance(packages.manager, Apt):
+        return []
+    wanted = wanted_packages(packages.manager, name, version, pkgs)
+    missing = {
+        each: goal if goal and goal[0].isdigit() and "*" not in goal else None
+        for each, goal in wanted.items()
+        if each not in packages.inventory.installed
+    }
+    return packages.manager.prefetch(missing, options) if missing else []
 
 
 @execution("pkg.clean", effect="writes")

@@ -19,6 +19,7 @@ from saltern.registry import Context
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9+._-]*(:[a-z0-9-]+)?(?<!-)")
 # Or apt tries an unknown name as a regular expression, and takes whatever matches.
 _LITERAL_NAMES = ("-o", "APT::Cmd::Pattern-Only=true")
+_ARCHIVES = "/var/cache/apt/archives"
 _STATUS = "/var/lib/dpkg/status"
 _JOURNAL = "/var/lib/dpkg/updates"
 _RECORD = (
@@ -163,7 +164,25 @@ class Apt:
         run_unattended(["apt-mark", *_LITERAL_NAMES, "hold" if held else "unhold", "--", *names])
 
     def downloads(self) -> list[str]:
-        return files_in("/var/cache/apt/archives", ".deb")
+        return files_in(_ARCHIVES, ".deb")
+
+    def prefetch(self, versions: Mapping[str, str | None], options: Options) -> list[str]:
+        """The cache has a lock, so this downloads beside it and moves whole files in."""
+        from tempfile import TemporaryDirectory
+
+        names = [f"{name}={version}" if version else name for name, version in versions.items()]
+        self._refuse_patterns(versions)
+        with TemporaryDirectory(prefix="ahead-", dir=os.path.dirname(_ARCHIVES)) as folder:
+            os.chmod(folder, 0o755)  # apt downloads as another user
+            os.mkdir(f"{folder}/partial")
+            unlocked = ["-oDebug::NoLocking=true", f"-oDir::Cache::Archives={folder}/"]
+            _apt_get(["install", "--download-only", *unlocked, "--", *names], options)
+            moves = {
+                old: f"{_ARCHIVES}/{os.path.basename(old)}" for old in files_in(folder, ".deb")
+            }
+            for old, new in moves.items():
+                os.rename(old, new)
+        return sorted(moves.values())
 
     def clean(self) -> None:
         run_unattended(["apt-get", "clean"])
