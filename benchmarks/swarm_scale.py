@@ -78,6 +78,7 @@ def start_swarm(fleet, master, first, last):
 def measure(fleet, count, syndics, rounds):
     longest_turn = time_turns(fleet)
     master = fleet.master("top", {"order_masters": bool(syndics)})
+    without_workers = master.usage().processes
     sites = [fleet.master(f"site{n}", parent=master) for n in range(syndics)]
     for site in sites:
         fleet.syndic(f"{site.name}-hub", site, master)
@@ -118,9 +119,10 @@ def measure(fleet, count, syndics, rounds):
     yield "  longest turn, ms", longest_turn(master)
     yield "pillar for all, s", seconds_for(["*"], count, "saltutil.refresh_pillar", runs=1)
     yield "  longest turn, ms", longest_turn(master)
+    yield "the same, unchanged, s", seconds_for(["*"], count, "saltutil.refresh_pillar", runs=1)
     yield "master with its pillar workers, MB", master.usage().pss_mb
     yield "fleet.status, s", master.run("fleet.status").seconds
-    if not poll(lambda: master.usage().processes == 2, 60, 1):
+    if not poll(lambda: master.usage().processes <= without_workers, 60, 1):
         raise FleetError("the master's idle workers did not leave")
     longest_turn(master)
     with CpuMeter(master.process.pid) as idle:
@@ -147,7 +149,7 @@ def main():
     parser.add_argument("--bin", required=True, help="folder with Saltern's commands")
     parser.add_argument("--minions", type=int, default=10_000)
     parser.add_argument("--syndics", type=int, default=0, help="put the minions behind so many")
-    parser.add_argument("--rounds", type=int, default=0, help="520 pings fill ZeroMQ's queues")
+    parser.add_argument("--rounds", type=int, default=0, help="further pings, to age the master")
     options = parser.parse_args()
     check_file_limit(options.minions // max(options.syndics, 1))
     with Fleet(options.bin) as fleet:
