@@ -180,6 +180,8 @@ def test_bad_input_is_named_and_pins_nothing(estate, tmp_path):
         (("rollout.start", "web*", "pillar={a: b}"), "a git ref to roll out, and not data"),
         (("rollout.start", "web1", "states=nonesuch"), "'nonesuch' is not a folder"),
         (("rollout.start", "web*", f"states={tmp_path}"), "web3: A master takes"),
+        (("rollout.start", "web*", "check=helth"), "no SLS 'helth'. Did you mean 'health'?"),
+        (("rollout.start", "web3", "mods=health,none*"), "no SLS 'none*'"),
         (("rollout.pause", "nonesuch"), "There is no rollout 'nonesuch'"),
     ]:
         result = master.run(*arguments)

@@ -60,3 +60,4 @@ class PinOrder(Struct, omit_defaults=True):
     states: Any = None  # these three are as for `fleet.diff`
     pillar: Any = None
     saltenv: str = "base"
+    needs: list[str] = []  # SLS names or globs, which the new revision must have

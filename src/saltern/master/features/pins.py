@@ -154,6 +154,7 @@ class Pins:
             if order.states or order.pillar:
                 proposed = await self._maker.of_proposal(order, may_read_folders=not record.path)
             today = await self._maker.of_today()
+            await self._maker.require_sls(proposed or today, order.needs)
         except StoreError:
             raise
         except (SalternError, OSError, msgspec.ValidationError) as error:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from saltern.config import MasterConfig
 from saltern.errors import TreeError
-from saltern.master.revisions.reading import Draft, draft_revision
+from saltern.master.revisions.reading import Draft, draft_revision, require_sls
 from saltern.messages.health import THE_MASTER
 from saltern.messages.pins import PinOrder
 from saltern.preview.proposal import Proposal, find_proposal
@@ -53,6 +53,10 @@ class RevisionMaker:
         if not may_read_folders and any(part.folder for part in parts):
             raise TreeError("A master takes a git ref from the masters above it, but no folder")
         return await self._make(proposal)
+
+    async def require_sls(self, revision: str, names: list[str]) -> None:
+        if names and (states := self._store.revisions.states(revision)):
+            await self._in_thread(require_sls, states, names)
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)

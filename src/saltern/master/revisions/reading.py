@@ -1,5 +1,6 @@
 """Reading the master's trees, or proposed ones, to make a revision. All of this blocks."""
 
+import fnmatch
 import glob
 import hmac
 import re
@@ -8,9 +9,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from saltern.config import MasterConfig
-from saltern.errors import TreeError
+from saltern.errors import TreeError, did_you_mean
 from saltern.link.keys import own_key
-from saltern.messages.codec import pack
+from saltern.messages.codec import pack, unpack
 from saltern.pillar.pinned import ROOTS, PinnedPillar, PinnedRefs
 from saltern.pillar.presence import survey_roots, top_file_name
 from saltern.pillar.sources.git import pillar_repositories
@@ -56,6 +57,16 @@ def draft_revision(config: MasterConfig, indexer: Indexer, proposal: Proposal) -
     key = own_key(config.pki_dir, "master").secret
     name = hmac.new(key, b"revision" + states + pillar, "sha256").hexdigest()[:16]
     return Draft(name, states, pillar, survey_roots(config) | tops, tree, files)
+
+
+def require_sls(states: bytes, names: list[str]) -> None:
+    """In any environment, since each host may have its own default."""
+    paths = {path for environment in unpack(states, Index).values() for path in environment.files}
+    stems = {path.removesuffix(".sls").replace("/", ".") for path in paths if path.endswith(".sls")}
+    known = stems | {stem.removesuffix(".init") for stem in stems}
+    for name in names:
+        if not fnmatch.filter(known, name.replace("/", ".")):
+            raise TreeError(f"The tree has no SLS '{name}'.{did_you_mean(name, sorted(known))}")
 
 
 def _pin_pillar(config: MasterConfig, indexer: Indexer, proposal: Proposal) -> PinnedPillar:

@@ -141,6 +141,7 @@ def _job_for(rollout: Rollout, step: Step, hosts: list[str]) -> Job:
         if step == "pin":
             order.replaces, order.saltenv = rollout.replaces, settings.saltenv or "base"
             order.states, order.pillar = settings.states, settings.pillar
+            order.needs = [*settings.mods, *settings.check]
         return Job(PIN_FUNCTION, kwargs=msgspec.to_builtins(order))
     if step == "undo":  # on a host that is in test mode by now, a dry run would pass for an undo
         jid = rollout.hosts[hosts[0]].to_undo[-1]
