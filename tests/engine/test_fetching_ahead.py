@@ -87,12 +87,25 @@ def test_a_run_that_halts_leaves_no_download_behind(site, web):
     assert set(psutil.Process().children()) <= before
 
 
+def test_a_state_that_will_not_run_does_not_wait_for_its_download(site, web):
+    skipped = download(web, "/hung", require=["s0"])
+    assert apply(site, once_asked(site, "false"), skipped) == [False, False]
+
+
+def test_a_state_that_caches_the_same_source_reports_its_change(site, web, monkeypatch):
+    monkeypatch.setattr("saltern.engine.fetching_ahead._Child", lambda _: pytest.fail("fetched"))
+    cached = state("file.cached", name=f"{web.url}/app", skip_verify=True)
+    told = state("test.fail_without_changes", name="told", onchanges=["s0"])
+    assert apply(site, cached, told, download(web)) == [True, False, True]
+
+
 @pytest.mark.parametrize(
     ("path", "more", "options", "settings"),
     [
         ("/app?token=x", {}, {}, {}),
         ("/app", {"unless": "false"}, {}, {}),
         ("/app", {"onchanges": ["s0"]}, {}, {}),
+        ("/app", {"parallel": True}, {}, {}),
         ("/app", {"keep_source": False}, {}, {}),
         ("/app", {"name": "@WORK@/old"}, {}, {}),
         ("/app", {}, {"test": True}, {}),
@@ -100,7 +113,7 @@ def test_a_run_that_halts_leaves_no_download_behind(site, web):
     ],
 )
 def test_what_is_not_fetched_ahead(site, web, monkeypatch, path, more, options, settings):
-    monkeypatch.setattr("saltern.engine.fetching_ahead._start", lambda _: pytest.fail("fetched"))
+    monkeypatch.setattr("saltern.engine.fetching_ahead._Child", lambda _: pytest.fail("fetched"))
     (site.work / "old").touch()
     site.configure(**settings)
     first = state("test.succeed_with_changes", name="first")

@@ -87,7 +87,8 @@ def test_later_packages_are_fetched_while_earlier_states_run(host):
     assert [each["result"] for each in results.values()] == [True, True, False, True, True]
     assert results["beta"]["changes"].keys() == {"alpha", "beta"}
     assert host.salt_call("pkg.prefetch", "pkgs=[beta, gamma]") == [f"{cache}/gamma_1.0-1_all.deb"]
-    assert "ahead" not in host.run(["ls", "/var/cache/apt"]).stdout
+    assert host.salt_call("pkg.prefetch", "gamma") == []
+    assert "saltern" not in host.run(["ls", "/var/cache/apt"]).stdout
 
 
 def test_a_failure_among_aggregated_states_stays_with_its_own(host):

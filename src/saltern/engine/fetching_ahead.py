@@ -4,14 +4,17 @@ Each download is a process that only fills a cache. Its state waits for it and t
 so a download that fails here is tried again there, and is reported there.
 """
 
+import _thread
 import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import takewhile
 from typing import NoReturn
 
 from saltern import logs
+from saltern.dialect.values import as_list
 from saltern.engine.graph import Node
 from saltern.engine.low import REFERRING, Result
 from saltern.engine.slots import find_slots
@@ -22,7 +25,7 @@ _AT_ONCE = 3
 _TAKE_A_SOURCE = ("file.managed", "archive.extracted")
 # With any of these a state may well do nothing, or leave no copy.
 _DOUBTFUL = {"creates", "if_missing", "keep", "keep_source", "onlyif", "skip_verify", "unless"}
-_FOR_PACKAGES = REFERRING | {"aggregate", "hold", "order", "pkgs", "refresh", "version"}
+_FOR_PACKAGES = REFERRING | {"hold", "order", "pkgs", "refresh", "version"}
 _PASSED_ON = ("fromrepo", "install_recommends")
 
 Download = Callable[[], object]
@@ -35,44 +38,46 @@ class Downloads:
         self, ctx: Context, sequence: Sequence[Node], results: Mapping[str, Result]
     ) -> None:
         self._ctx, self._sequence, self._results = ctx, sequence, results
-        self._running: dict[Node, int] = {}
+        self._running: dict[Node, _Child] = {}
         self._waiting: dict[Node, Download] = {}
         self._packages_seen_until = 0  # an index of `sequence`
-        first_by_url: dict[str, Node] = {}
+        mentioned: set[str] = set()  # a state such as `file.cached` reports on the cache itself
         for node in sequence:
-            if (url := _source_of(node)) and first_by_url.setdefault(url, node) is node:
+            if (url := _source_of(node)) and url not in mentioned:
                 self._waiting[node] = partial(self._fetch_source, node.chunk)
+            named = [node.chunk.name, *as_list(node.chunk.arguments.get("source"))]
+            mentioned.update(each for each in named if isinstance(each, str))
 
-    def before(self, index: int) -> None:
-        """Wait for this state's download, and start those of later ones."""
-        if index and index >= self._packages_seen_until:
+    def start_after(self, index: int) -> None:
+        """Start those of the states that follow this one."""
+        if index and self._packages_seen_until <= index < len(self._sequence):
             self._look_for_packages(index)
-        if not (self._waiting or self._running):
+        if not self._waiting:
             return
-        node = self._sequence[index]
-        self._waiting.pop(node, None)
-        for each, pid in list(self._running.items()):
-            if _has_ended(pid, wait=each is node):
-                del self._running[each]
+        self._waiting.pop(self._sequence[index], None)
+        self._running = {node: each for node, each in self._running.items() if each.is_running()}
         while self._waiting and len(self._running) < _AT_ONCE:
             later = next(iter(self._waiting))
-            if started := _start(self._waiting.pop(later)):
-                self._running[later] = started
+            with suppress(OSError):
+                self._running[later] = _Child(self._waiting.pop(later))
+
+    def finish(self, node: Node, is_needed: bool) -> None:
+        if child := self._running.pop(node, None):
+            child.end(wait=is_needed)
 
     def close(self) -> None:
-        for pid in self._running.values():
-            if not _has_ended(pid, wait=False):
-                os.kill(pid, signal.SIGTERM)
-                _has_ended(pid, wait=True)
+        for node in list(self._running):
+            self.finish(node, is_needed=False)
+        self._sequence, self._waiting = (), {}
 
     def _look_for_packages(self, index: int) -> None:
         """An installation has refreshed the lists, which hold until a repository changes."""
         last = self._sequence[index - 1]
         if last.chunk.module != "pkg" or not self._results.get(last.tag, {}).get("changes"):
             return
-        ahead = list(takewhile(lambda each: each.chunk.module != "pkgrepo", self._sequence[index:]))
+        ahead = list(takewhile(_leaves_lists_and_cache, self._sequence[index:]))
         self._packages_seen_until = index + len(ahead)
-        for node in filter(_installs_packages, ahead):
+        for node in () if self._ctx.config.state_aggregate else filter(_installs_packages, ahead):
             self._waiting[node] = partial(self._fetch_packages, node.chunk)
 
     def _fetch_source(self, chunk: Chunk) -> None:
@@ -104,6 +109,10 @@ def _source_of(node: Node) -> str | None:
     return url if is_plain and is_wanted and _is_likely(node) else None
 
 
+def _leaves_lists_and_cache(node: Node) -> bool:
+    return node.chunk.module != "pkgrepo" and node.chunk.full_name != "pkg.downloaded"
+
+
 def _installs_packages(node: Node) -> bool:
     is_plain = node.chunk.arguments.keys() <= {*_FOR_PACKAGES, *_PASSED_ON}
     return node.chunk.full_name == "pkg.installed" and is_plain and _is_likely(node)
@@ -114,33 +123,49 @@ def _is_likely(node: Node) -> bool:
     if chunk.has_prereq or node.is_prereq_check or _DOUBTFUL & chunk.arguments.keys():
         return False
     is_conditional = any(kind.startswith(("onchanges", "onfail")) for kind, _ in node.requisites())
-    return not (is_conditional or find_slots(chunk.as_low()))
+    return not (is_conditional or chunk.controls.parallel or find_slots(chunk.as_low()))
 
 
-def _start(download: Download) -> int | None:
-    logs.flush()
-    # Held back, or the child could be ended before it knows how to clean up.
-    usual = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-    try:
-        return os.fork() or _run(download)
-    except OSError:
-        return None
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+class _Child:
+    """It stops when a pipe closes, so it cannot outlive the job and go on holding its locks."""
 
+    def __init__(self, download: Download) -> None:
+        logs.flush()
+        watched, self._pipe = os.pipe()
+        try:
+            self._pid = os.fork() or self._run(download, watched)
+        except OSError:
+            os.close(self._pipe)
+            raise
+        finally:
+            os.close(watched)
 
-def _has_ended(pid: int, wait: bool) -> bool:
-    try:
-        return bool(os.waitpid(pid, 0 if wait else os.WNOHANG)[0])
-    except ChildProcessError:  # a user's module has reaped it
+    def is_running(self) -> bool:
+        return not self._reap(os.WNOHANG)
+
+    def end(self, wait: bool) -> None:
+        if not wait:
+            with suppress(BrokenPipeError):  # other children may hold the pipe open
+                os.write(self._pipe, b".")
+        self._reap(0)
+
+    def _reap(self, options: int) -> bool:
+        with suppress(ChildProcessError):  # a user's module has reaped it
+            if not os.waitpid(self._pid, options)[0]:
+                return False
+        os.close(self._pipe)
         return True
 
+    def _run(self, download: Download, watched: int) -> NoReturn:
+        def stop_when_told() -> None:
+            os.read(watched, 1)
+            os.kill(os.getpid(), signal.SIGTERM)
 
-def _run(download: Download) -> NoReturn:
-    try:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
-        with logs.silenced():
-            download()
-    finally:
-        os._exit(0)
+        try:
+            os.close(self._pipe)
+            signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
+            _thread.start_new_thread(stop_when_told, ())
+            with logs.silenced():
+                download()
+        finally:
+            os._exit(0)

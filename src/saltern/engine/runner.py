@@ -1,8 +1,8 @@
 """Running a compiled program, state by state."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from functools import cached_property
 from itertools import count, islice
 from typing import TYPE_CHECKING, Any
@@ -64,6 +64,9 @@ class Runner:
         self._network = NetworkChanges(ctx)
         self._notes = StateNotes(ctx, program)
         self._pauses = Pauses(ctx.config.cachedir, ctx.job.jid)
+        is_real = not (options.dry_run or options.mock or isinstance(ctx.config, ProxyConfig))
+        ahead = program.sequence if is_real and ctx.config.state_fetch_ahead else ()
+        self._downloads = Downloads(ctx, ahead, self.results)
         self._halted = self._is_killed = False
         self._chunks: dict[str, Chunk] = {}  # of the results, by tag
         self.withheld: set[str] = set()  # the tags of the states whose changes hold a secret
@@ -78,8 +81,8 @@ class Runner:
                 from saltern.engine.logins import conceal_logins
 
                 conceal_logins(self._ctx, names)
-        with self._fetching_ahead() as before:
-            self._run_all(self._program.sequence, before)
+        with closing(self._downloads):
+            self._run_all(self._program.sequence)
         listeners, missing = find_listeners(self._program, self.results)
         self._halted = False  # what changed before a `failhard` still gets its restart
         self._run_all([Node(chunk) for chunk in listeners])
@@ -110,20 +113,8 @@ class Runner:
         }
         return failed <= handled
 
-    @contextmanager
-    def _fetching_ahead(self) -> Iterator[Callable[[int], None] | None]:
-        config, options = self._ctx.config, self._options
-        is_real = not (options.dry_run or options.mock or isinstance(config, ProxyConfig))
-        if not (is_real and config.state_fetch_ahead):
-            yield None
-            return
-        with closing(Downloads(self._ctx, self._program.sequence, self.results)) as downloads:
-            yield downloads.before
-
-    def _run_all(self, sequence: list[Node], before: Callable[[int], None] | None = None) -> None:
+    def _run_all(self, sequence: list[Node]) -> None:
         for index, node in enumerate(sequence):
-            if before and not self._halted:
-                before(index)
             if self._running:
                 self._collect(wait=False)
             if self._is_parallel(node) and self._must_wait(node):
@@ -133,6 +124,7 @@ class Runner:
                 self._collect(wait=True)
             if self._halted or not self._may_go_on(node.chunk):
                 break
+            self._downloads.start_after(index)
             if self._may_aggregate(node.chunk):
                 self._start_together(islice(sequence, index, None))
             self._start(node)
@@ -178,6 +170,7 @@ class Runner:
         verdict = Verdict.RUN
         if node.needs:
             verdict = decide((kind, self._result(needed)) for kind, needed in node.requisites())
+        self._downloads.finish(node, is_needed=verdict in (Verdict.RUN, Verdict.REACT))
         if verdict not in (Verdict.RUN, Verdict.REACT):
             self._prereq_results[node.tag] = self._not_run(node, verdict)
             self._record(node.chunk, self._prereq_results[node.tag])

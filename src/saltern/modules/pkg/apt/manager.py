@@ -167,22 +167,16 @@ class Apt:
         return files_in(_ARCHIVES, ".deb")
 
     def prefetch(self, versions: Mapping[str, str | None], options: Options) -> list[str]:
-        """The cache has a lock, so this downloads beside it and moves whole files in."""
-        from tempfile import TemporaryDirectory
+        from saltern.modules.pkg.apt.beside_cache import download_beside
 
         names = [f"{name}={version}" if version else name for name, version in versions.items()]
         self._refuse_patterns(versions)
-        with TemporaryDirectory(prefix="ahead-", dir=os.path.dirname(_ARCHIVES)) as folder:
-            os.chmod(folder, 0o755)  # apt downloads as another user
-            os.mkdir(f"{folder}/partial")
+
+        def download(folder: str) -> None:
             unlocked = ["-oDebug::NoLocking=true", f"-oDir::Cache::Archives={folder}/"]
             _apt_get(["install", "--download-only", *unlocked, "--", *names], options)
-            moves = {
-                old: f"{_ARCHIVES}/{os.path.basename(old)}" for old in files_in(folder, ".deb")
-            }
-            for old, new in moves.items():
-                os.rename(old, new)
-        return sorted(moves.values())
+
+        return download_beside(_ARCHIVES, download)
 
     def clean(self) -> None:
         run_unattended(["apt-get", "clean"])
