@@ -22,10 +22,12 @@ SPARE_FILES = 1000
 TIME_TURNS = """
 import os, selectors, time
 wait, woke = selectors.EpollSelector.select, {}
+# Opened now, as later no descriptor may be free.
+turns = open(os.path.join(os.path.dirname(__file__), str(os.getpid())), "a", buffering=1)
+owner = os.getpid()
 def select(self, timeout=None):
-    if self in woke and (took := time.monotonic() - woke[self]) > 0.005:
-        with open(os.path.join(os.path.dirname(__file__), str(os.getpid())), "a") as turns:
-            print(took, file=turns)
+    if self in woke and (took := time.monotonic() - woke[self]) > 0.005 and os.getpid() == owner:
+        print(took, file=turns)
     ready = wait(self, timeout)
     woke[self] = time.monotonic()
     return ready
@@ -50,7 +52,7 @@ def time_turns(fleet):
 
     def longest(master):
         turns = read(path := folder / str(master.process.pid)).split()
-        path.unlink(missing_ok=True)
+        path.write_text("")
         return max(map(float, turns), default=0) * 1000
 
     return longest

@@ -55,7 +55,7 @@ def map_large_blocks() -> None:
     A block from the heap has mostly been written before, and ZeroMQ keeps two for each connection.
     """
     _call_on_linux("mallopt", _M_MMAP_THRESHOLD, 16_000)
-    _call_on_linux("mallopt", _M_MMAP_MAX, 2**30)
+    _call_on_linux("mallopt", _M_MMAP_MAX, 50_000)  # Linux allows a process 65,530 mappings
 
 
 def isolate_thread() -> None:

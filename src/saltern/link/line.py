@@ -8,18 +8,19 @@ So the connection is renewed, without ending the session or reordering a message
 3. The node sends `Switch` on the old one, and holds back what follows.
 4. The master says `Switched` on the old one, and both go on with the spare.
 
-Until step 4 a spare that fails is dropped, and the old connection stays.
+If the spare fails before the master has taken `Switch`, the old connection stays.
 """
 
 import asyncio
 import random
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import zmq
 
 from saltern.link.dealer import Dealer
-from saltern.link.socket_reader import Socket
+from saltern.link.socket_reader import Socket, handle_safely
 from saltern.messages.codec import pack
 from saltern.messages.link import Standby, StandingBy, Switch, Switched, Welcome
 
@@ -127,7 +128,7 @@ class Line:
             self._dealer.send(data)
         for data in ahead:
             if self._dealer.is_open:  # one of them may end the session
-                self._owner.received(data)
+                handle_safely(partial(self._owner.received, data))
 
     def _end_renewal(self) -> None:
         self._drop_spare()

@@ -1,6 +1,7 @@
 """Driving a ZeroMQ socket from asyncio with plain callbacks, which `zmq.asyncio` makes slow."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 import zmq
@@ -13,7 +14,7 @@ log = Log(__name__)
 
 Socket = zmq.Socket[bytes]
 
-_BATCH_SIZE = 256  # messages, before other work gets the loop
+_BATCH_SIZE, _BATCH_SECONDS = 256, 0.025  # before other work gets the loop
 _POLLIN, _POLLOUT = int(zmq.POLLIN), int(zmq.POLLOUT)
 
 
@@ -51,6 +52,7 @@ class SocketReader:
 
     def _drain(self) -> None:
         self._scheduled = False
+        deadline = time.monotonic() + _BATCH_SECONDS
         for _ in range(_BATCH_SIZE):
             if self.socket.closed:
                 return
@@ -59,11 +61,18 @@ class SocketReader:
                 if self._watch:
                     self._watch(bool(events & _POLLOUT))
                 return
-            try:
-                self._receive()
-            except Exception as error:
-                if is_out_of_descriptors(error):
-                    report_shortage("messages are dropped")
-                else:
-                    log.exception("Dropped a message that could not be handled")
+            handle_safely(self._receive)
+            if time.monotonic() > deadline:
+                break
         self.recheck()
+
+
+def handle_safely(handle: Callable[[], None]) -> None:
+    """An error loses this one message."""
+    try:
+        handle()
+    except Exception as error:
+        if is_out_of_descriptors(error):
+            report_shortage("messages are dropped")
+        else:
+            log.exception("Dropped a message that could not be handled")

@@ -41,6 +41,7 @@ from saltern.store.recovery import restarting_if_damaged, until_damaged
 log = Log(__name__)
 
 _AGEING_INTERVAL = 300
+_KNOCKS_IN_A_TURN = 64
 
 # Starts the gateway for stock Salt minions. It is passed in because it is a layer above this one.
 StartGateway = Callable[[Master, Presence, Gate], Awaitable[Handover]]
@@ -77,8 +78,9 @@ async def serve(
         reply.endorsement, reply.has_gateway = endorsement, bool(gateway)
         door = Door(partial(_admit, master.keyring, reply), handover)
         listener = ListeningSocket(door_socket, busy_reply(reply))
-        server = await asyncio.start_server(door.serve, sock=listener, backlog=4096)
+        server = await asyncio.start_server(door.serve, sock=listener, backlog=_KNOCKS_IN_A_TURN)
         stack.callback(server.close)
+        listener.listen(4096)  # asyncio's `backlog` sets this too
 
         _start_periodic_tasks(master, presence)
         if config.engines:
