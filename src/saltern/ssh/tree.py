@@ -1,4 +1,4 @@
-"""The controller's tree, which is read once for all hosts and while they log in."""
+"""The controller's tree, which is hashed once for all hosts."""
 
 import contextlib
 import glob
