@@ -131,7 +131,7 @@ class PillarReuse:
         return old
 
     def _candidates(self, task: PillarTask, situation: bytes) -> Iterator[_Record]:
-        from saltern.render.reuse.encrypted import decrypt  # an idle master does without
+        from saltern.render.reuse.encrypted import decrypt  # only workers load it
 
         disk, slot = self._place(task)
         if plain := decrypt(self._key, situation + slot.encode(), disk.get(slot) or b""):

@@ -27,9 +27,21 @@ from saltern.messages.codec import unpack
 
 Task = PillarTask | ReuseTask | RunnerTask | ReactionTask | EventsTask | EngineTask
 
+_FOR_PILLAR = (
+    "dialect.building",
+    "render.jinja.rendering",
+    "render.jinja.tags",
+    "render.jinja.templates",
+    "render.jinja.tracking",
+    "render.renderer",
+)
+
 
 def warm_up(config: MasterConfig) -> Worker:
-    import_module("saltern.render.jinja.templates")
+    for module in _FOR_PILLAR:  # here all workers share their memory
+        import_module(f"saltern.{module}")
+    if config.render_reuse:
+        import_module("saltern.render.reuse.encrypted")
     if config.reactor:
         import_module("saltern.master.workers.reactions")
     reuse = PillarReuse(config)
