@@ -80,7 +80,7 @@ def test_without_descriptors_jobs_end_with_the_cause_and_service_resumes(pair, p
     finally:
         resource.prlimit(pid, resource.RLIMIT_NOFILE, before)
     assert answer(master, "cmd.run", "echo ran") == "ran"
-    assert minion.logged("Too many open files")
+    until(lambda: "Too many open files" in minion.log()[logged:])
     log = minion.log()[logged:]
     assert log.count("Too many open files") == 1 and "Traceback" not in log
 
