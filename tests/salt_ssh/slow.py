@@ -14,11 +14,28 @@ from support.throwaway import throwaway
 pytestmark = pytest.mark.system
 
 CASES = sorted((Path(__file__).parents[1] / "conformance/cases").glob("*.yaml"))
+# Where the recorded answers are a masterless minion's, a host has these lines instead.
+DIFFERENT = {
+    # Modules are synced before each job, which brings back one that `extmod_whitelist` removed.
+    "custom-loader": ['+return += "kit"'],
+    # `yaml` sorts pillar that comes from a master, as it does on a minion.
+    "jinja-scopes": [
+        "+work['file']['lines'] += \"{z: 1, inner: {y: 1, b: 2}} {y: 1, b: 2} "
+        '{a: {b: 3, y: 2}, z: 1} {a: {b: 3, y: 2}, z: 1}\\n"',
+        "+work['seen']['lines'] += \"{a: 2, z: 1} "
+        '{a: {b: 3, y: 2}, z: 1} {a: {b: 3, y: 2}, z: 1}\\n"',
+    ],
+}
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
 def test_a_host_answers_as_salt_call_does(controller, case):
-    assert check_over_ssh(case, controller) == []
+    report = check_over_ssh(case, controller)
+    if expected := DIFFERENT.get(case.stem):
+        assert sum(line.startswith("step") for line in report) == 1
+        assert [line for line in report if line.startswith("+")] == expected
+    else:
+        assert report == []
 
 
 def test_a_host_with_another_python_gets_wheels(controller):

@@ -22,6 +22,7 @@ def repository(tmp_path_factory):
 def host(root, repository):  # noqa: F811
     root.copy_in(repository, "/srv/rpms")
     root.copy_in(os.environ["ZYPPER_BIN"], "/usr/bin")
+    root.run(["rm", "-f", "/etc/zypp/systemCheck"])  # it asks for an rpm of glibc
     root.configure(grains={"os_family": "Suse"})
     root.write("/root/.rpmmacros", "%_dbpath /var/lib/rpm\n")  # Debian's rpm has another place
     root.run(["rpm", "--install", "/srv/rpms/noarch/base-1.0-1.noarch.rpm"])  # never empty
