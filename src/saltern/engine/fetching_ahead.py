@@ -72,12 +72,14 @@ class Downloads:
 
     def _look_for_packages(self, index: int) -> None:
         """An installation has refreshed the lists, which hold until a repository changes."""
+        if self._ctx.config.state_aggregate:
+            return
         last = self._sequence[index - 1]
         if last.chunk.module != "pkg" or not self._results.get(last.tag, {}).get("changes"):
             return
         ahead = list(takewhile(_leaves_lists_and_cache, self._sequence[index:]))
         self._packages_seen_until = index + len(ahead)
-        for node in () if self._ctx.config.state_aggregate else filter(_installs_packages, ahead):
+        for node in filter(_installs_packages, ahead):
             self._waiting[node] = partial(self._fetch_packages, node.chunk)
 
     def _fetch_source(self, chunk: Chunk) -> None:

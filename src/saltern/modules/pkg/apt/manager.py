@@ -143,8 +143,7 @@ class Apt:
             "--reinstall": options.reinstall,
             "--only-upgrade": options.only_upgrade,
         }
-        names = [f"{name}={version}" if version else name for name, version in versions.items()]
-        self._refuse_patterns(versions)
+        names = self._as_arguments(versions)
         with with_suffix(files, ".deb") as paths:
             _apt_get(["install", *chosen(flags), "--", *names, *paths], options)
 
@@ -169,8 +168,7 @@ class Apt:
     def prefetch(self, versions: Mapping[str, str | None], options: Options) -> list[str]:
         from saltern.modules.pkg.apt.beside_cache import download_beside
 
-        names = [f"{name}={version}" if version else name for name, version in versions.items()]
-        self._refuse_patterns(versions)
+        names = self._as_arguments(versions)
 
         def download(folder: str) -> None:
             unlocked = ["-oDebug::NoLocking=true", f"-oDir::Cache::Archives={folder}/"]
@@ -180,6 +178,10 @@ class Apt:
 
     def clean(self) -> None:
         run_unattended(["apt-get", "clean"])
+
+    def _as_arguments(self, versions: Mapping[str, str | None]) -> list[str]:
+        self._refuse_patterns(versions)
+        return [f"{name}={version}" if version else name for name, version in versions.items()]
 
     def _refuse_patterns(self, names: Iterable[str]) -> None:
         """apt before 2.0 lacks Pattern-Only, and would install all that `lib.+` matches."""
