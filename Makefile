@@ -55,7 +55,7 @@ lint: $(VENV)/.development
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# Takes a quarter of an hour, nearly all of it the others'. Run it on a quiet machine.
+# Takes over half an hour, nearly all of it the others'. Run it on a quiet machine.
 # Each program is installed as a host would have it, in an environment of its own.
 bench: $(VENV)/salt/bin/salt $(VENV)/peers/bin/pyinfra
 	$(PYTHON) -m venv --clear $(PLAIN)
