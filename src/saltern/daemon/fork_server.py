@@ -84,20 +84,29 @@ def _serve(
     while (request := socket.recv_fds(control, 1, 4))[0]:
         _, descriptors, flags, _ = request
         try:
-            if flags & socket.MSG_CTRUNC:  # the kernel had no room for the descriptors
-                raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
-            if (pid := os.fork()) == 0:
-                control.close()
-                _then_exit(partial(_work, worker, descriptors))
-            if ends_workers:
-                workers = [*filter(_is_running_child, workers), pid]
+            pid = _fork(worker, control, descriptors, flags)
         except OSError as error:
             throttled_log.error(error.errno, "Cannot fork a worker: %s", error.strerror)
-        for descriptor in descriptors:
-            os.close(descriptor)
+            logs.flush()  # before the next request takes the descriptor that the log needs
+            continue
+        if ends_workers:
+            workers = [*filter(_is_running_child, workers), pid]
     for pid in filter(_is_running_child, workers):
         with contextlib.suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
+
+
+def _fork(worker: Worker, control: socket.socket, descriptors: list[int], flags: int) -> int:
+    try:
+        if flags & socket.MSG_CTRUNC:  # the kernel had no room for the descriptors
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+        if (pid := os.fork()) == 0:
+            control.close()
+            _then_exit(partial(_work, worker, descriptors))
+        return pid
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 def _is_running_child(pid: int) -> bool:
