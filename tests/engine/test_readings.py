@@ -1,12 +1,13 @@
 """States share what programs have answered, until anything may have changed."""
 
 import json
+import os
 import shutil
 import subprocess
 
 import pytest
 from support.stand_ins import install_recording, put_on_path, take_calls
-from support.throwaway import require_tools, root  # noqa: F401
+from support.throwaway import require_tools, root, systemd_root  # noqa: F401
 
 from saltern.engine.pausing import Pauses
 
@@ -134,3 +135,51 @@ def test_programs_of_a_converged_run(root):  # noqa: F811
     assert not any(each["changes"] or not each["result"] for each in root.apply(text).values())
     started = [line.split()[0] for line in take_calls(root)]
     assert started == ["locale", "crontab", "su", "psql", "psql", "git"]
+
+
+def test_states_of_one_checkout_ask_git_nothing_twice(repo, monkeypatch):
+    git = ["git", "-C", repo.work, "-c", "user.name=a", "-c", "user.email=a@b"]
+    subprocess.run([*git, "commit", "--quiet", "--allow-empty", "-m", "first"], check=True)
+    checkout = f"{repo.root}/checkout"
+    text = sls(
+        state("git.latest", "@WORK@", target=checkout),
+        state("git.config_set", "a.one", value="x", repo=checkout),
+        state("git.cloned", "@WORK@", target=checkout),
+    )
+    assert all(each["result"] for each in repo.apply(text).values())
+    real = shutil.which("git", path=os.defpath)
+    put_on_path(repo, monkeypatch, "git", f'echo "$@" >>{repo.root}/asked; exec {real} "$@"')
+    assert not any(each["changes"] or not each["result"] for each in repo.apply(text).values())
+    asked = (repo.root / "asked").read_text().splitlines()
+    assert asked and len(asked) == len(set(asked))
+
+
+UNIT = """
+    [Service]
+    ExecStart=/bin/sleep 1000
+    [Install]
+    WantedBy=multi-user.target
+"""
+
+
+@pytest.mark.system
+def test_units_are_read_together(systemd_root):  # noqa: F811
+    def changed():
+        results = systemd_root.apply(text)
+        assert all(each["result"] for each in results.values()), results
+        return [each["name"] for each in results.values() if each["changes"]]
+
+    names = [*"abcdef", "many@one"]
+    for unit in [*"abcdef", "many@"]:
+        systemd_root.write(f"/etc/systemd/system/{unit}.service", UNIT)
+    running = (state("service.running", name, enable=name != "many@one" or None) for name in names)
+    text = sls(*running, state("service.dead", "absent"))
+    assert changed() == names
+    install_recording(systemd_root, "systemctl", 'exec /usr/bin/systemctl "$@"')
+    assert changed() == []
+    verbs = [line.split()[2] for line in take_calls(systemd_root)]
+    assert verbs == ["show", "is-enabled", "show", "list-unit-files", "is-enabled"]
+
+    systemd_root.run(["systemctl", "stop", "c", "many@one"])
+    systemd_root.run(["rm", "/etc/systemd/system/multi-user.target.wants/f.service"])
+    assert changed() == ["c", "f", "many@one"]

@@ -4,11 +4,14 @@ They are shared only while a state is planned, since planning changes nothing. S
 check just before it, always ask afresh. The engine forgets them whenever anything else has run.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextvars import ContextVar
+from itertools import islice
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+_MOST_TOGETHER = 50
 
 _current: ContextVar[dict[Hashable, Any] | None] = ContextVar("readings", default=None)
 
@@ -45,6 +48,24 @@ def read_once(key: Hashable, read: Callable[[], T]) -> T:
         known[key] = read()
     answer: T = known[key]
     return answer
+
+
+def read_together(
+    kind: Hashable, name: str, later: Iterable[str], read: Callable[[list[str]], Mapping[str, T]]
+) -> T | None:
+    """The answer for `name` from one `read` of it and the `later` ones. None: ask for it alone.
+
+    The first after a change is asked alone, since a run that changes much would waste the others.
+    """
+    if (known := _current.get()) is None:
+        return None
+    answers: dict[str, T | None] = known.setdefault(kind, {name: None})
+    if name not in answers:
+        others = (each for each in later if each not in answers)
+        names = [*dict.fromkeys([name, *islice(others, _MOST_TOGETHER)])]
+        answers |= dict.fromkeys(names)
+        answers |= read(names) if names[1:] else {}
+    return answers[name]
 
 
 def stop_sharing() -> None:

@@ -4,7 +4,6 @@ from typing import Any
 
 from saltern.errors import ArgumentError, CommandError
 from saltern.host.inputs import operand
-from saltern.host.readings import read_once
 from saltern.modules.git.running import Git, Options
 from saltern.registry import Context, execution
 
@@ -19,8 +18,7 @@ class Settings:
         self._command = ("config", "--global" if is_global else "--local")
 
     def values(self, key: str) -> list[str] | None:
-        asked = ("git", self._git.folder, self._command, repr(self._git.caller))
-        every = read_once(asked, lambda: self.matching(".", None))
+        every = self.matching(".", None)  # the same question for every key, so states share it
         return list(every.get(_as_listed(operand(key, "key")), ())) or None
 
     def matching(self, key_regex: str, value_regex: str | None) -> dict[str, list[str]]:

@@ -14,6 +14,7 @@ from saltern.host.logins import hide_logins
 from saltern.host.private_files import private_files
 from saltern.host.process import Finished, run
 from saltern.host.readiness import NotReadyError, find_tool, require_user
+from saltern.host.readings import read_once
 from saltern.modules.cmd.executing import split_words
 from saltern.registry import ArgumentGroup, Context
 from saltern.registry.types import Texts, absolute
@@ -128,12 +129,11 @@ class Git:
         require_user(self.caller.user)
         env = _ENVIRONMENT | (variables or {})
         own = split_words(self.caller.git_opts) if isinstance(self.caller, Options) else []
-        return run(
-            [find_tool("git"), *own, *words],
-            cwd=self.folder,
-            env=env,
-            runas=self.caller.user,
-            encoding=self.caller.output_encoding or "utf-8",
+        argv, user = [find_tool("git"), *own, *words], self.caller.user
+        encoding = self.caller.output_encoding or "utf-8"
+        return read_once(
+            (*argv, self.folder, *env.items(), user, encoding),
+            lambda: run(argv, cwd=self.folder, env=env, runas=user, encoding=encoding),
         )
 
     def commit(self, revision: str) -> str | None:

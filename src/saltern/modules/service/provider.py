@@ -1,7 +1,7 @@
 """Choosing the platform's init system."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from saltern.host.process import which
 from saltern.host.providers import choose_provider, is_freebsd
@@ -29,11 +29,21 @@ _LOOKED_FOR = "FreeBSD's rc, systemctl, rc-service (OpenRC), update-rc.d and chk
 def open_services(ctx: ReadContext) -> ServiceManager:
     """Get it with `ctx.shared(open_services)`."""
     configured = platform_providers(ctx, "service", _PROVIDERS)
-    return choose_provider("service", configured, _PROVIDERS, lambda: _detect(ctx), _LOOKED_FOR)()
+    make = choose_provider("service", configured, _PROVIDERS, lambda: _detect(ctx), _LOOKED_FOR)
+    if isinstance(manager := make(), Systemd):
+        manager.later = lambda: _later_services(ctx)
+    return manager
 
 
 def provider_name(ctx: ReadContext) -> str:
     return ctx.config.providers.get("service") or _detect(ctx)
+
+
+def _later_services(ctx: ReadContext) -> Iterator[str]:
+    if run := ctx.state and ctx.state.run:
+        for chunk in run.chunks:
+            if chunk.module == "service" and chunk.tag not in run.results:
+                yield str(chunk.name)
 
 
 def _detect(ctx: ReadContext) -> str:

@@ -1,9 +1,12 @@
 """Services through systemctl."""
 
 import os
+import re
+from collections.abc import Callable, Iterable, Iterator
 
 from saltern.errors import CommandError
 from saltern.host.process import Finished, run, which
+from saltern.host.readings import read_once, read_together
 from saltern.host.tools import run_tool, systemd_is_running
 from saltern.modules.service.interface import Status, Verb, checked
 from saltern.modules.service.sysv import script_names
@@ -25,12 +28,15 @@ _SUFFIXES = (
 _VERBS = {"full-restart": "restart"}
 _NO_SWITCH = ("static", "generated", "transient")
 _STATUS = "Id,LoadState,ActiveState,NeedDaemonReload,FragmentPath,DropInPaths"
+# Any other state of a unit's file needs `is-enabled`, which also knows aliases and SysV scripts.
+_SWITCHES = ("enabled", "disabled")
 _JOURNAL_LINES = 10
 
 
 class Systemd:
     def __init__(self) -> None:
         self.offline = not systemd_is_running()
+        self.later: Callable[[], Iterable[str]] = list  # services that the run has yet to look at
 
     def names(self) -> list[str]:
         listing = _systemctl("list-unit-files", "--no-legend", "--full").stdout
@@ -40,7 +46,8 @@ class Systemd:
     def status(self, name: str, sig: str | None = None) -> Status:
         if self.offline:
             return Status(available=self._is_on_disk(name))
-        found = self._show(name, f"--property={_STATUS}")
+        found = read_together("units", _unit(name), self._later_units(), _show_all)
+        found = found or self._show(name, f"--property={_STATUS}")
         known = found["LoadState"] != "not-found"
         unread = not known and self._is_on_disk(name)
         running = found["ActiveState"] in ("active", "reloading", "refreshing")
@@ -52,6 +59,9 @@ class Systemd:
         )
 
     def is_enabled(self, name: str) -> bool | None:
+        listed = read_together("unit files", _unit(name), self._later_units(), _file_states)
+        if listed in _SWITCHES:
+            return listed == "enabled"
         answer = _systemctl("is-enabled", "--", _unit(name), check=False)
         word = answer.stdout.strip()
         if word == "alias" and (real := self._real_name(name)) != _unit(name):
@@ -87,8 +97,13 @@ class Systemd:
         return self._show(name)
 
     def _show(self, name: str, *options: str) -> dict[str, str]:
-        lines = _systemctl("show", *options, "--", _unit(name)).stdout.splitlines()
-        return {key: value for key, _, value in (line.partition("=") for line in lines)}
+        return _properties(_systemctl("show", *options, "--", _unit(name)).stdout)
+
+    def _later_units(self) -> Iterator[str]:
+        """Not a template or an escaped name, which could spoil the answer for the others."""
+        for name in self.later():
+            if re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_:.-]{0,200}(@[A-Za-z0-9_-]+)?", name):
+                yield _unit(name)
 
     def _reread_if_outdated(self, name: str) -> None:
         if self.status(name).outdated:
@@ -108,6 +123,22 @@ def _unit(name: str) -> str:
     return name if dot and suffix in _SUFFIXES else f"{name}.service"
 
 
+def _properties(listing: str) -> dict[str, str]:
+    return {key: value for key, _, value in (line.partition("=") for line in listing.splitlines())}
+
+
+def _show_all(units: list[str]) -> dict[str, dict[str, str]]:
+    listing = _systemctl("show", f"--property=Names,{_STATUS}", "--", *units, check=False)
+    found = [] if listing.retcode else map(_properties, listing.stdout.split("\n\n"))
+    return {name: unit for unit in found for name in unit.get("Names", "").split()}
+
+
+def _file_states(units: list[str]) -> dict[str, str]:
+    """From the disk. The property UnitFileState can be out of date."""
+    listing = _systemctl("list-unit-files", "--no-legend", "--full", "--", *units, check=False)
+    return {row[0]: row[1] for row in map(str.split, listing.stdout.splitlines()) if row[1:]}
+
+
 def _has_new_files(unit: dict[str, str]) -> bool:
     """NeedDaemonReload overlooks a first drop-in, and a unit that now hides a package's."""
     if unit["LoadState"] != "loaded":
@@ -124,7 +155,8 @@ def _has_new_files(unit: dict[str, str]) -> bool:
 
 
 def _systemctl(*arguments: str, check: bool = True) -> Finished:
-    return run_tool("systemctl", "--no-ask-password", *arguments, check=check)
+    argv = "systemctl", "--no-ask-password", *arguments
+    return read_once((argv, check), lambda: run_tool(*argv, check=check))
 
 
 def _recent_log(unit: str) -> str:
