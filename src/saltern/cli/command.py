@@ -3,7 +3,6 @@
 Salt's commands take options anywhere among the words, as `optparse` does and `argparse` does not.
 """
 
-import gc
 import io
 import optparse
 import os
@@ -12,7 +11,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn
 
-from saltern import SALT_VERSION, __version__, logs
+from saltern import SALT_VERSION, __version__, logs, startup
 from saltern.config import Config
 from saltern.dialect.values import as_seconds
 from saltern.errors import ArgumentError, ConfigError, SalternError, describe_os_error
@@ -141,8 +140,7 @@ def run(command: Callable[[], int]) -> NoReturn:
         if Parser.crashes_hard:
             raise
         status = _report(error)
-    gc.freeze()  # spares a last collection of everything, on the way out
-    sys.exit(status)
+    startup.end(status)
 
 
 def _report(error: SalternError | OSError | KeyboardInterrupt) -> int:

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from saltern.errors import ConflictError, SalternError, StateError, describe_os_error
 from saltern.logs import Log
-from saltern.ops import Call, Expectation
+from saltern.ops import Call
 from saltern.registry import Change, Context, Opaque, Outcome, Plan, Step
 from saltern.registry.reports import work_out
+
+if TYPE_CHECKING:
+    from saltern.ops import Expectation
 
 log = Log(__name__)
 

@@ -1,51 +1,35 @@
 """The operations that change a host, as values that can be stored, compared and reversed.
 
-Each is in a file of its own. `applying.Applier` is what carries them out.
+Each is in a file of its own, which is imported when it is first named. `applying.Applier` is what
+carries them out.
 """
 
-from saltern.host.found import Found
-from saltern.ops.access import Access, Parents
-from saltern.ops.append_file import AppendFile
-from saltern.ops.call import Answer, Call
-from saltern.ops.check_file import CheckFile
-from saltern.ops.contents import Contents, Digest
-from saltern.ops.copy import Copy
-from saltern.ops.fetch import Fetch
-from saltern.ops.link import Link
-from saltern.ops.make_folder import MakeFolder
-from saltern.ops.make_node import MakeNode
-from saltern.ops.merge_folder import MergeFolder
-from saltern.ops.move import Move
-from saltern.ops.poll import Poll
-from saltern.ops.produce import Produce
-from saltern.ops.remove import Remove
-from saltern.ops.run import Run
-from saltern.ops.set_access import SetAccess
-from saltern.ops.touch import Touch
-from saltern.ops.truncate import Truncate
-from saltern.ops.write_file import WriteFile
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-Op = (
-    WriteFile
-    | AppendFile
-    | Truncate
-    | SetAccess
-    | Touch
-    | MakeFolder
-    | MakeNode
-    | Link
-    | Copy
-    | Move
-    | MergeFolder
-    | Remove
-    | Fetch
-    | CheckFile
-    | Run
-    | Call
-    | Poll
-    | Produce
-)
-Expectation = Found | Answer
+if TYPE_CHECKING:
+    from saltern.host.found import Found
+    from saltern.ops.access import Access, Parents
+    from saltern.ops.append_file import AppendFile
+    from saltern.ops.call import Answer, Call
+    from saltern.ops.check_file import CheckFile
+    from saltern.ops.contents import Contents, Digest
+    from saltern.ops.copy import Copy
+    from saltern.ops.fetch import Fetch
+    from saltern.ops.link import Link
+    from saltern.ops.make_folder import MakeFolder
+    from saltern.ops.make_node import MakeNode
+    from saltern.ops.merge_folder import MergeFolder
+    from saltern.ops.move import Move
+    from saltern.ops.poll import Poll
+    from saltern.ops.produce import Produce
+    from saltern.ops.remove import Remove
+    from saltern.ops.run import Run
+    from saltern.ops.set_access import SetAccess
+    from saltern.ops.touch import Touch
+    from saltern.ops.truncate import Truncate
+    from saltern.ops.unions import Expectation, Op
+    from saltern.ops.write_file import WriteFile
 
 __all__ = [
     "Access",
@@ -75,3 +59,21 @@ __all__ = [
     "Truncate",
     "WriteFile",
 ]
+
+# Any other name is in the module that is named after it.
+_HOMES = {
+    "Answer": "saltern.ops.call",
+    "Digest": "saltern.ops.contents",
+    "Expectation": "saltern.ops.unions",
+    "Found": "saltern.host.found",
+    "Op": "saltern.ops.unions",
+    "Parents": "saltern.ops.access",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    words = "".join(f"_{letter}" if letter.isupper() else letter for letter in name)
+    home = import_module(_HOMES.get(name) or f"{__name__}.{words[1:].lower()}")
+    return globals().setdefault(name, getattr(home, name))

@@ -3,17 +3,20 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from saltern.errors import ConflictError
 from saltern.host.found import Found, inspect
 from saltern.host.labels import labelling
 from saltern.host.paths import is_below
 from saltern.logs import Log
-from saltern.ops import Answer, AppendFile, Call, Contents, Expectation, Op, Run
+from saltern.ops import Answer, AppendFile, Call, Contents, Run
 from saltern.ops.in_place import InPlaceWriter
 from saltern.ops.journal import Journal, Limits
 from saltern.ops.locks import Locks, locks_in
+
+if TYPE_CHECKING:
+    from saltern.ops import Expectation, Op
 
 log = Log(__name__)
 
@@ -32,7 +35,7 @@ class Applier:
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         return self._call(name, *args, **kwargs)
 
-    def apply(self, op: Op, expect: Expectation | None = None) -> Any:
+    def apply(self, op: "Op", expect: "Expectation | None" = None) -> Any:
         """Raises ConflictError, having changed nothing, if `expect` no longer holds."""
         # Under the lock only other programs write, and what a log gains is no reason to start over.
         may_grow = isinstance(op, AppendFile) and self._locks.holds(_lock_name(op.path))
@@ -54,7 +57,7 @@ class Applier:
                 return op.apply(self, found)
 
     @contextmanager
-    def hold(self, *subjects: str | Expectation) -> Iterator[None]:
+    def hold(self, *subjects: "str | Expectation") -> Iterator[None]:
         """Keep Saltern's other processes from changing these paths, or acting on these answers.
 
         To edit a file, hold it from before it is read.

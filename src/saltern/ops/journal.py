@@ -15,11 +15,12 @@ from typing import Any, cast
 
 import msgspec
 
+from saltern import ops
 from saltern.errors import StoreError, describe_os_error
 from saltern.host.files import sync_path
 from saltern.host.found import inspect
 from saltern.logs import Log
-from saltern.ops import AppendFile, Op, SetAccess, WriteFile
+from saltern.ops import AppendFile, SetAccess, WriteFile
 from saltern.ops.contents import Digest
 from saltern.ops.encoding import pack, unpack_all
 from saltern.ops.marks import Marks, linked_folders, scope_of, take_marks
@@ -54,8 +55,8 @@ class Ending(msgspec.Struct, frozen=True):
 
 class Entry(msgspec.Struct):
     time: float
-    op: Op | None  # None: the job has used its share, and what it did after this is not recorded
-    undo: list[Op] | None  # None if the old state was too large to keep, or could not be read
+    op: "ops.Op | None"  # None: the job has used its share, and nothing later is recorded
+    undo: "list[ops.Op] | None"  # None if the old state was too large to keep, or unreadable
     contents: dict[Digest, bytes] = {}
     state: str = ""  # the tag of the state that it was for
     found: Marks = {}
@@ -91,7 +92,7 @@ class Journal:
         self.irreversible: list[str] = []  # for the engine to collect after each state
 
     @contextmanager
-    def recording(self, op: Op) -> Iterator[None]:
+    def recording(self, op: "ops.Op") -> Iterator[None]:
         """Apply `op` inside."""
         undo = None
         if self._room > 0:
@@ -163,7 +164,7 @@ class Journal:
                 jids += file.read().split()
         return jids
 
-    def _entry_for(self, op: Op) -> Entry:
+    def _entry_for(self, op: "ops.Op") -> Entry:
         self._pid = self._pid or -1  # the job has changed something, even if no entry is written
         if self._room < _ENTRY_ROOM:
             self._room = 0
@@ -173,7 +174,7 @@ class Journal:
         free = disk.f_bavail * disk.f_frsize
         snapshots = Snapshots(min(self._limits.size // 8, self._room - _ENTRY_ROOM, free // 4))
         try:
-            undo = cast("list[Op] | None", op.inverse(snapshots.take))
+            undo = cast("list[ops.Op] | None", op.inverse(snapshots.take))
             found = take_marks(scope_of(undo or ()))
         except (TooLargeError, OSError):
             return Entry(time.time(), op, None, state=self.state)
@@ -236,7 +237,7 @@ def _best_effort() -> Iterator[None]:
         log.warning("The old state was not journalled: %s", describe_os_error(error))
 
 
-def _shared(op: Op) -> dict[str, tuple[int, int]]:
+def _shared(op: "ops.Op") -> dict[str, tuple[int, int]]:
     if isinstance(op, WriteFile | AppendFile | SetAccess):
         found = inspect(op.path)
         if found.kind == "file" and found.link_count > 1:

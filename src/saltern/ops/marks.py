@@ -5,12 +5,15 @@ Unlike a `Found`, a mark names no inode, so a file that was put back has its old
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from saltern.host.files import file_digest
 from saltern.host.found import Found, inspect
 from saltern.host.reading import HOST
-from saltern.ops import Op, Remove, SetAccess, Touch
+from saltern.ops import Remove, SetAccess, Touch
+
+if TYPE_CHECKING:
+    from saltern.ops import Op
 
 _MOST_HASHED = 64 * 2**20  # bytes for one operation; further files are known by size and time
 _BY_TIME = "at "
@@ -26,7 +29,7 @@ Marks = dict[str, Mark]
 Scope = dict[str, bool]
 
 
-def scope_of(ops: Iterable[Op]) -> Scope:
+def scope_of(ops: Iterable["Op"]) -> Scope:
     """What these operations would overwrite. Removing an empty folder overwrites nothing."""
     scope: Scope = {}
     for op in ops:

@@ -11,8 +11,6 @@ from msgspec import Struct, structs
 
 from saltern.config import Config, MasterConfig
 from saltern.errors import UnknownFunctionError, did_you_mean
-from saltern.host.reading import HOST
-from saltern.ops import Contents
 from saltern.registry.chunk import StateInfo
 from saltern.registry.functions import (
     Effect,
@@ -28,7 +26,9 @@ from saltern.registry.reading import ReadContext, ReadOnly
 from saltern.registry.services import Extensions, Files, Node
 
 if TYPE_CHECKING:
+    from saltern.host.reading import Host
     from saltern.messages.jobs import TreeUsed
+    from saltern.ops import Contents
     from saltern.ops.applying import Applier
     from saltern.secrecy.known import Secrets
 
@@ -48,8 +48,6 @@ class Context:
 
     `grains`, `pillar` and `files` may be assigned, as a state run does with fresh pillar.
     """
-
-    host = HOST
 
     def __init__(self, config: Config, node: Node, job: JobInfo | None = None) -> None:
         self.config = config
@@ -80,7 +78,15 @@ class Context:
         return self.node.extensions(self)
 
     @cached_property
-    def contents(self) -> Contents:
+    def host(self) -> "Host":
+        from saltern.host.reading import HOST
+
+        return HOST
+
+    @cached_property
+    def contents(self) -> "Contents":
+        from saltern.ops import Contents
+
         return Contents()
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, field
 
-from saltern.ops import Call, Expectation, Op
+from saltern import ops
 
 if TYPE_CHECKING:
     from saltern.registry.context import Context
@@ -33,14 +33,14 @@ class Report(Struct, frozen=True, tag=True):
 
 
 class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    op: Op | None = None  # None: it only reports
-    expect: Expectation | None = None  # what planning saw; checked again under a lock
+    op: "ops.Op | None" = None  # None: it only reports
+    expect: "ops.Expectation | None" = None  # what planning saw; checked again under a lock
     predicted: Change | Report = Change()  # for a dry run; a Report gets the value of `preview`
     done: Change | Report = Change()  # for a real run; a Report gets the op's value
     # If the op fails: words to put before the cause, or a Report that gets the cause.
     failed: str | Report = ""
     # A harmless call that a dry run makes, where only the other side knows what would change.
-    preview: Call | None = None
+    preview: "ops.Call | None" = None
     # A failure ends the plan, except that the steps of other groups still run.
     group: str = ""
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from saltern.config import Config
 from saltern.errors import NotPermittedError
-from saltern.host.reading import Host
-from saltern.ops import Contents
 from saltern.registry.chunk import StateInfo
 
 if TYPE_CHECKING:
+    from saltern.host.reading import Host
+    from saltern.ops import Contents
     from saltern.registry.context import Context, JobInfo
     from saltern.registry.functions import Function, Kind
     from saltern.registry.services import Files
@@ -49,10 +49,10 @@ class ReadContext(Protocol):
     def state(self) -> StateInfo | None: ...
 
     @property
-    def host(self) -> Host: ...
+    def host(self) -> "Host": ...
 
     @property
-    def contents(self) -> Contents: ...
+    def contents(self) -> "Contents": ...
 
     @property
     def secrets(self) -> "Secrets": ...

@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 from saltern.dialect.arguments import parse_value
 from saltern.dialect.keypath import traverse
-from saltern.dialect.patterns import Pattern
 from saltern.errors import TargetError
 
 Style = Literal["glob", "regex", "exact"]
@@ -129,9 +128,11 @@ def _lower_keys(mapping: Mapping[Any, Any]) -> Iterator[str]:
 
 def _text_test(pattern: str, style: Style) -> Callable[[Iterable[str]], bool]:
     """A test of whether any of some texts, in lower case, fits."""
+    wanted = pattern.lower()
+    if style != "regex" and not (style == "glob" and has_wildcard(pattern)):
+        return lambda texts: wanted in texts
+    from saltern.dialect.patterns import Pattern
+
     if style == "regex":
         return Pattern(pattern, re.IGNORECASE).match_any
-    if style == "glob" and has_wildcard(pattern):
-        return Pattern(pattern.lower(), is_glob=True).match_any
-    wanted = pattern.lower()
-    return lambda texts: wanted in texts
+    return Pattern(wanted, is_glob=True).match_any

@@ -8,7 +8,6 @@ from typing import Any, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from saltern.dialect.patterns import Pattern
 from saltern.dialect.values import as_list
 from saltern.errors import TargetError
 from saltern.messages.codec import pack
@@ -108,6 +107,8 @@ def by_ids(ids: Iterable[str]) -> Target:
 def _by_pattern(pattern: str, is_glob: bool = False) -> Target:
     if is_glob and pattern == "*":  # the usual one needs no time limit
         return Target(lambda minion: True)
+    from saltern.dialect.patterns import Pattern
+
     try:
         match = Pattern(pattern, is_glob=is_glob).match
     except re.error as error:

@@ -12,7 +12,7 @@ from saltern.registry import Context
 _SYNTAX = re.compile(r"[^\w./-]+|\A-|-\Z|\.\.+|\A(?i:include)\Z")
 # Each source is masked by its own private-use character, so that an error can name it.
 _FIRST_MARK, _MARKS = 0xE000, 6400
-_MARK = re.compile("[\ue000-\uf8ff]")
+_MARK = "[\ue000-\uf8ff]"  # compiling it takes a millisecond, so that waits for its use
 
 
 class HostTextError(RenderError):
@@ -84,7 +84,7 @@ class HostText:
     def mark_in(self, value: Any) -> str:
         """The mark of a source whose punctuation is somewhere in `value`; "" if there is none."""
         for text in texts_in(value):
-            if found := _MARK.search(self._masks.get(text, "")):
+            if found := re.search(_MARK, self._masks.get(text, "")):
                 return found[0]
         return ""
 
@@ -102,7 +102,7 @@ class HostText:
 
     def positions(self, text: str) -> list[int]:
         """Where the characters that a host chose are."""
-        marks = _MARK.finditer(self._masks.get(text, ""))
+        marks = re.finditer(_MARK, self._masks.get(text, ""))
         return [mark.start() for mark in marks if mark[0] != text[mark.start()]]
 
     def refuse(self, text: str, characters: str, effect: str, file: str) -> None:
