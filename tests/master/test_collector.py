@@ -3,9 +3,11 @@
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
-import gc, weakref
-from saltern.daemon.collector import LARGE_FLEET, Collector
+import gc, sys, weakref
+from saltern.daemon.collector import LARGE_FLEET, ROUNDS, Collector
 
 class Cycle:
     def __init__(self):
@@ -33,10 +35,19 @@ def run(later):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
 
 
-def test_a_dead_cycle_is_freed_once_the_frozen_objects_have_grown():
-    grow = "more = [[] for _ in range(gc.get_freeze_count())]\n" + "collector.collect()\n" * 2
-    assert run(grow) == ["False", "True", "False", "True"]
+GROW = "more = [[] for _ in range(sys.getallocatedblocks())]\n"
+WAIT = "for _ in range(2 * ROUNDS): collector.collect()\n"
+BURST = GROW + "for _ in range(ROUNDS - 1): collector.collect()\ndel more\n"
 
 
-def test_a_dead_cycle_is_freed_in_time_without_any_growth():
-    assert run("for _ in range(360): collector.collect()") == ["False", "True", "False", "True"]
+@pytest.mark.parametrize(
+    ("later", "is_freed"),
+    [
+        pytest.param(GROW + WAIT, True, id="memory has grown"),
+        pytest.param(WAIT, False, id="nothing has grown"),
+        pytest.param(BURST + WAIT, False, id="a burst"),
+        pytest.param(GROW + "fleet += range(2 * LARGE_FLEET)\n" + WAIT, False, id="more minions"),
+    ],
+)
+def test_only_lasting_growth_brings_a_full_collection(later, is_freed):
+    assert run(later) == ["False", "True", "False", str(is_freed)]

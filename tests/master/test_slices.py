@@ -16,7 +16,7 @@ from saltern.master.jobs.routing import HELD_SECONDS
 from saltern.master.wiring import Master
 from saltern.messages.codec import pack
 from saltern.messages.hierarchy import Member, Roster
-from saltern.messages.jobs import Job, Result
+from saltern.messages.jobs import Job, Result, new_jid
 from saltern.messages.link import Assign
 from saltern.messages.operator import Publish, Resolve
 from saltern.store import jobs as job_store
@@ -143,6 +143,37 @@ def test_a_caller_that_leaves_does_not_stop_the_job(fleet):
             await asyncio.sleep(0)
         assert fleet.receivers() == NAMES
 
+    fleet.run(scenario)
+
+
+def test_a_repeat_with_the_same_id_waits_and_sends_nothing_again(fleet):
+    async def scenario():
+        own = {"jid": new_jid(), "watch": False}
+        answers = await asyncio.gather(*(fleet.publish(**own) for _ in range(3)))
+        assert [sorted(each.minions) for each in answers] == [NAMES] * 3
+        assert fleet.receivers() == NAMES
+        if not fleet.store.shared:  # in a cluster, another master could get the repeat
+            fleet.sent.clear()
+            first = await fleet.half_way(**(own := own | {"jid": new_jid()}))
+            assert (await fleet.publish(**own)).jid == (await first).jid
+            assert fleet.receivers() == NAMES
+
+    fleet.run(scenario)
+
+
+def test_a_site_gets_its_part_in_one_message_while_the_rest_is_sliced(fleet):
+    behind = [f"mz{number}" for number in range(5)]
+
+    async def scenario():
+        fleet.master.directory.take_roster("hub", Roster([Member(name) for name in behind]))
+        task = asyncio.ensure_future(fleet.publish())
+        while not fleet.sent:
+            await asyncio.sleep(0)
+        assert [order.minions for _, order in fleet.sent] == [behind]
+        await task
+        assert fleet.receivers()[:-1] == NAMES
+
+    fleet.keys.save(key_of("hub", syndic_grant="*"))
     fleet.run(scenario)
 
 

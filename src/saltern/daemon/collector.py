@@ -1,28 +1,54 @@
 """Keeping Python's garbage collector from walking a large fleet's objects in every busy spell."""
 
 import gc
+import sys
 from collections.abc import Sized
+from typing import NamedTuple
 
 LARGE_FLEET = 2000  # a smaller one takes a few milliseconds to walk
+INTERVAL = 0.5  # seconds, in which even a burst of requests makes little to walk
+ROUNDS = 1200  # longer than a burst, whose objects are freed without the collector
 _MOST_GROWTH = 1.25
-_MOST_ROUNDS = 360
+_MOST_FLEET_GROWTH = 1.1
+
+
+class _Size(NamedTuple):
+    blocks: int  # of memory. Counting the frozen objects would walk them all.
+    minions: int
 
 
 class Collector:
-    """Freezes what survives. A cycle that dies while frozen waits for the next full collection."""
+    """Freezes what survives. A cycle that dies while frozen waits for a full collection.
+
+    That comes only when memory has grown and stayed so, and more minions do not explain it.
+    """
 
     def __init__(self, fleet: Sized) -> None:
         self._fleet = fleet
-        self._alive = self._rounds = 0  # objects at the last full collection, and rounds since
+        self._usual: _Size | None = None
+        self._least = _Size(sys.maxsize, 0)  # of the rounds since the last review
+        self._rounds = 0
 
     def collect(self) -> None:
-        if not self._alive and len(self._fleet) < LARGE_FLEET:
+        if not self._usual and len(self._fleet) < LARGE_FLEET:
             return
-        self._rounds += 1
-        is_full = gc.get_freeze_count() >= self._alive * _MOST_GROWTH or self._rounds > _MOST_ROUNDS
-        if is_full:
-            gc.unfreeze()
         gc.collect()
         gc.freeze()
-        if is_full:
-            self._alive, self._rounds = gc.get_freeze_count(), 0
+        self._usual = self._usual or self._size()
+        self._least, self._rounds = min(self._least, self._size()), self._rounds + 1
+        if self._rounds == ROUNDS:
+            self._usual = self._review(self._usual, self._least)
+            self._least, self._rounds = _Size(sys.maxsize, 0), 0
+
+    def _review(self, usual: _Size, least: _Size) -> _Size:
+        if least.minions > usual.minions * _MOST_FLEET_GROWTH:
+            return least
+        if least.blocks < usual.blocks * _MOST_GROWTH:
+            return usual._replace(blocks=min(usual.blocks, least.blocks))
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()
+        return self._size()
+
+    def _size(self) -> _Size:
+        return _Size(sys.getallocatedblocks(), len(self._fleet))

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from saltern import __version__
 from saltern.client.master import socket_path
 from saltern.config import MasterConfig
-from saltern.daemon.collector import Collector
+from saltern.daemon import collector
 from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import serve_unix
 from saltern.daemon.turns import taking_turns
@@ -114,7 +114,7 @@ def _start_periodic_tasks(master: Master, presence: Presence) -> None:
     tasks.every(config.heartbeat_interval, presence.drop_idle_connections)
     tasks.every(1, master.membership.end_contests)
     tasks.every(2, master.keyring.catch_up)
-    tasks.every(10, Collector(master.sessions).collect)
+    tasks.every(collector.INTERVAL, collector.Collector(master.sessions).collect)
     tasks.every(10, release_free_memory)
     master.store.reserve_space()
     tasks.every(600, master.store.reserve_space)

@@ -169,6 +169,11 @@ class Directory:
         """Whether any syndic has listed members here."""
         return len(self._members) > 1
 
+    def listed_by_sites(self, minions: list[str]) -> list[str]:
+        sites = (members for via, members in self._members.items() if via != DIRECT)
+        listed = set[str]().union(*sites)
+        return [minion for minion in minions if minion in listed]
+
     def may_speak_for(self, syndic: str, minion: str) -> bool:
         """Whether a syndic may report for a minion.
 

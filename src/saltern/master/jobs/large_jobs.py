@@ -35,24 +35,39 @@ class LargeJobs:
         self._db, self._jobs = store.db, store.jobs
         self._dispatcher, self._tasks = dispatcher, tasks
         self._turn = asyncio.Lock()  # many jobs at once cost a turn of the loop no more than one
+        self._under_way: dict[str, asyncio.Task[None]] = {}
+
+    async def wait_for(self, jid: str) -> None:
+        """Return when no job with this id is being published here."""
+        while task := self._under_way.get(jid):
+            await asyncio.wait([task])
 
     async def publish(
-        self, record: JobRecord, minions: list[str], announce: Callable[[], object], start: Start
+        self,
+        record: JobRecord,
+        minions: list[str],
+        together: list[str],
+        announce: Callable[[], object],
+        start: Start,
     ) -> None:
         """`start` is given each slice in its transaction. An error means that nothing was sent.
 
-        The job goes to all of its targets even if the caller is cancelled.
+        Those of `minions` that are in `together` are the first slice, however many they are. The
+        job goes to all of its targets even if the caller is cancelled.
         """
 
         async def work() -> None:
-            unique, start_within = list(dict.fromkeys(minions)), record.start_by - record.created
+            unique = list(dict.fromkeys([*together, *minions]))
+            start_within = record.start_by - record.created
             record.start_by += 2 * SECONDS_FOR_A_TARGET * len(unique)
             await self._hold(record, unique)
             announce()
             await self._db.committed()
-            await self._send(record, unique, start_within, start)
+            await self._send(record, unique, len(set(together)), start_within, start)
 
-        await asyncio.shield(self._tasks.start(work()))
+        task = self._under_way[record.job.jid] = self._tasks.start(work())
+        task.add_done_callback(lambda _: self._under_way.pop(record.job.jid))
+        await asyncio.shield(task)
 
     async def _hold(self, record: JobRecord, minions: list[str]) -> None:
         held = Target(record.job.jid, "", "sent", _HELD, due=time.time() + HELD_SECONDS)
@@ -65,19 +80,25 @@ class LargeJobs:
                 await self._db.committed()
 
     async def _send(
-        self, record: JobRecord, minions: list[str], start_within: float, start: Start
+        self,
+        record: JobRecord,
+        minions: list[str],
+        together: int,
+        start_within: float,
+        start: Start,
     ) -> None:
         """Each slice has `start_within` from its own turn, and the job keeps the last deadline."""
         began, done = time.monotonic(), 0
         while done < len(minions):
             async with self._turn:
                 on_pace = int((time.monotonic() - began) / SECONDS_FOR_A_TARGET)
-                first, done = done, max(done + _SENT_AT_ONCE, on_pace)
+                first, done = done, max(done + _SENT_AT_ONCE, on_pace, together)
+                size = max(_SENT_AT_ONCE, together - first)
                 timed = replace(record, start_by=min(record.start_by, time.time() + start_within))
                 # Other slices may be running by now, so the caller must still learn the job's id.
                 with contextlib.suppress(StoreError):
                     self._db.begin()  # in a cluster, no other master can now end these targets
-                    for part in _parts(minions[first:done], _SENT_AT_ONCE):
+                    for part in _parts(minions[first:done], size):
                         start(timed, self._jobs.routed_as(record.job.jid, part, _HELD))
                     if done >= len(minions):
                         self._dispatcher.save_job(timed)

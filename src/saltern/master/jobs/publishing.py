@@ -80,9 +80,11 @@ class Publisher:
         if isinstance(request, CheckPublish):
             yield Published("", found.matched + found.undecided, found.unjudged)
             return
-        if request.jid and (earlier := self._published_before(request.jid, job.user)):
-            yield earlier
-            return
+        if request.jid:
+            await self._large_jobs.wait_for(request.jid)  # a repeat must find every target
+            if earlier := self._published_before(request.jid, job.user):
+                yield earlier
+                return
         minions = found.matched + found.undecided
         if not minions:
             yield Published("", [], found.unjudged)
@@ -96,10 +98,11 @@ class Publisher:
         with self._watchers.watching(job.jid, inbox):
             announce = partial(self._watchers.fire_new_event, record, minions)
             start = partial(self._start, frozenset(request.withheld))
-            # A caller with its own id may ask again at any moment, and must find every target.
             # A site takes its deadline from the first part of a job that it gets.
-            if len(minions) > LARGE and not request.jid and not self._directory.has_sites:
-                await self._large_jobs.publish(record, minions, announce, start)
+            together = self._directory.listed_by_sites(minions)
+            may_repeat_elsewhere = request.jid and self._store.shared
+            if len(minions) - len(together) > LARGE and not may_repeat_elsewhere:
+                await self._large_jobs.publish(record, minions, together, announce, start)
             else:
                 self._dispatcher.conceal(record, job)
                 announce()
