@@ -1,7 +1,6 @@
 """salt-minion: the daemon that runs jobs on a host."""
 
 import os
-import sys
 from importlib import import_module
 
 from saltern.cli import command
@@ -10,6 +9,7 @@ from saltern.config import load_minion
 from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.watched_files import database_files
 from saltern.minion.jobs.process import warm_up
+from saltern.startup import hiding
 
 
 def main() -> None:
@@ -33,7 +33,8 @@ def _salt_minion() -> int:
         config.pidfile = os.path.join(config.cachedir, "pid")
     with as_daemon("minion", config, options.daemon, files) as ready:
         fork_server = ForkServer(lambda: warm_up(config), quiet=options.daemon)
-        _import_asyncio_without_tls()
+        with hiding("ssl"):  # only jobs use TLS, and an idle minion would hold OpenSSL for ever
+            import_module("asyncio")
 
         from saltern.daemon.running import run_until_stopped
         from saltern.minion.server import serve
@@ -45,11 +46,3 @@ def _salt_minion() -> int:
         else:
             run_until_stopped(serve(config, fork_server, ready), fork_server)
     return 0
-
-
-def _import_asyncio_without_tls() -> None:
-    """Only jobs use TLS. asyncio would load OpenSSL, which an idle minion then holds for ever."""
-    if "ssl" not in sys.modules:
-        sys.modules["ssl"] = None  # type: ignore[assignment]
-        import_module("asyncio")
-        del sys.modules["ssl"]

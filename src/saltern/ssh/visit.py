@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from saltern.client.ssh import Outcome, SshRun
 from saltern.errors import SalternError, describe_os_error
 from saltern.messages.jobs import Result, State
+from saltern.pillar.preloading import preload_renderers
 from saltern.ssh.causes import HostError
 from saltern.ssh.protocol import RAW
 from saltern.ssh.roster.entry import Host, read_entry
@@ -22,12 +23,6 @@ from saltern.ssh.shell import Shell, connect
 if TYPE_CHECKING:
     from saltern.ssh.records import Records
 
-_FOR_PILLAR = (
-    "saltern.dialect.building",
-    "saltern.render.jinja.rendering",
-    "saltern.render.jinja.templates",
-    "saltern.render.jinja.tracking",
-)
 _ATTEMPTS = 5  # to get as far as a session, after failures that may pass
 
 
@@ -49,8 +44,8 @@ def _load(run: SshRun) -> None:
     from saltern.ssh.tree import read_ahead
 
     import_module("saltern.ssh.serving")
-    for module in () if run.job.function.startswith(("test.", RAW)) else _FOR_PILLAR:
-        import_module(module)
+    if not run.job.function.startswith(("test.", RAW)):
+        preload_renderers()
     read_ahead(run)
 
 

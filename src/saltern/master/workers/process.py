@@ -24,22 +24,13 @@ from saltern.master.workers.node import MasterNode, context_for_runner
 from saltern.master.workers.pillar import render, reuse_all
 from saltern.master.workers.pillar_reuse import PillarReuse
 from saltern.messages.codec import unpack
+from saltern.pillar.preloading import preload_renderers
 
 Task = PillarTask | ReuseTask | RunnerTask | ReactionTask | EventsTask | EngineTask
 
-_FOR_PILLAR = (
-    "dialect.building",
-    "render.jinja.rendering",
-    "render.jinja.tags",
-    "render.jinja.templates",
-    "render.jinja.tracking",
-    "render.renderer",
-)
-
 
 def warm_up(config: MasterConfig) -> Worker:
-    for module in _FOR_PILLAR:  # here all workers share their memory
-        import_module(f"saltern.{module}")
+    preload_renderers()  # here all workers share their memory
     if config.render_reuse:
         import_module("saltern.render.reuse.encrypted")
     if config.reactor:

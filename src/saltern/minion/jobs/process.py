@@ -38,6 +38,7 @@ _PRELOADED = (
     "saltern.dialect.yaml",
     "saltern.engine.runner",
     "saltern.messages.local",
+    "saltern.render.jinja.library",
     "saltern.render.jinja.rendering",
     "saltern.render.jinja.templates",
     "saltern.secrecy.redaction",

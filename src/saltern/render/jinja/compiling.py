@@ -17,7 +17,6 @@ from saltern.render.diskcache import DiskCache
 from saltern.render.jinja.operators import AsFilters
 from saltern.render.jinja.options import Options
 from saltern.render.jinja.sandbox import blank_sandbox
-from saltern.startup import postponing
 
 _compiled: Memo[CodeType] = Memo(capacity=32 << 20)
 
@@ -59,9 +58,8 @@ def _compiler_version() -> str:
 def _compile(
     text: str, name: str | None, file: str, sandbox: jinja2.Environment, tracking: bool
 ) -> CodeType:
-    if not sandbox.extensions:  # only parsing needs them, and they are slow to import
-        with postponing("pprint"):
-            sandbox.add_extension("saltern.render.jinja.tags.SaltTags")
+    if not sandbox.extensions:  # only parsing needs them
+        sandbox.add_extension("saltern.render.jinja.tags.SaltTags")
     try:
         tree = sandbox.parse(text, name)
         if tracking:

@@ -8,7 +8,6 @@ from saltern.render.hosts.text import host_text
 from saltern.render.jinja.options import Options, read_options
 from saltern.render.reuse.job import reuse_for
 from saltern.render.source import Source
-from saltern.startup import postponing
 
 
 def render_jinja(written: str, source: Source) -> str:
@@ -21,8 +20,8 @@ def render_jinja(written: str, source: Source) -> str:
 
 
 def _render(written: str, text: str, options: Options, source: Source) -> str:
-    with postponing("inspect", "tempfile"):  # for features of Jinja that are not used
-        from saltern.render.jinja.templates import Render, render_template
+    from saltern.render.jinja import library  # noqa: F401
+    from saltern.render.jinja.templates import Render, render_template
 
     make_render: Callable[[], Render] = partial(Render, source, options)
     if host := host_text(source.ctx):

@@ -28,7 +28,11 @@ log = logs.Log(__name__)
 
 # These ask a daemon to keep something for later jobs, and here each job starts afresh.
 _NEEDLESS = (local.RefreshPillar, local.SetGrains, local.GrainsFailed, local.SetEnvironment)
-_FOR_STATES = ("saltern.engine.runner", "saltern.render.jinja.templates")
+_FOR_STATES = (
+    "saltern.engine.runner",
+    "saltern.render.jinja.library",
+    "saltern.render.jinja.templates",
+)
 # What files held before, and what templates gave, may have come from pillar.
 _KEEP_NO_PILLAR = {"journal_max_size": 1, "render_reuse": False}
 

@@ -1,0 +1,6 @@
+"""Imports Jinja without the modules that only its unused features need. Import this first."""
+
+from saltern.startup import postponing
+
+with postponing("inspect", "pprint", "tempfile"):
+    import jinja2.ext  # noqa: F401
