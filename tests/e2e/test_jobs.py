@@ -197,6 +197,16 @@ def test_a_time_limit_kills_the_job_and_its_commands(master, latch):
     until(lambda: not any(map(is_alive, latch.pids)))
 
 
+def test_a_stopped_job_ends_with_its_commands_which_have_time_to_clean_up(master, latch, tmp_path):
+    goes_on = f"exec >/dev/null 2>&1; trap 'sleep 0.2; touch {tmp_path}/clean' TERM; "
+    jid = start_job(master, "web1", "cmd.run", goes_on + latch.command)
+    latch.await_starts()
+    master.salt("web1", "saltutil.term_job", jid)
+    until(lambda: states(master, jid) == {"web1": "killed"})
+    assert (tmp_path / "clean").exists()
+    until(lambda: not any(map(is_alive, latch.pids)))
+
+
 @pytest.mark.parametrize("function", ["saltutil.kill_job", "saltutil.term_job"])
 def test_an_operator_can_stop_a_job(master, latch, function):
     jid = start_job(master, "web1", "cmd.run", latch.command)

@@ -26,7 +26,7 @@ from saltern.minion.jobs.queue import JobQueue, NotStartedError
 
 _throttled_log = Throttled(Log(__name__))
 
-_GRACE = 5.0  # seconds between SIGTERM and SIGKILL at a time limit
+_GRACE = 5.0  # seconds between SIGTERM and SIGKILL
 _CONTROL_JOBS_AT_ONCE = 16
 _NOT_FATAL = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGCONT, signal.SIGCHLD, signal.SIGWINCH)
 
@@ -37,12 +37,14 @@ class _Process:
         self.pid: int | None = None
         self.writer: asyncio.StreamWriter | None = None
         self.killed_because = ""
+        self._had_sigkill = False
         self.timers: list[asyncio.TimerHandle] = []
 
     def signal(self, number: int, cause: str) -> None:
         if number not in _NOT_FATAL:
             self.killed_because = self.killed_because or cause
         if self.pid:
+            self._had_sigkill |= number == signal.SIGKILL
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, number)
 
@@ -56,12 +58,21 @@ class _Process:
                 later(left + _GRACE, self.signal, signal.SIGKILL, cause),
             ]
 
-    def ended_without_result(self, cause: str) -> Result:
-        if self.timers and self.killed_because:
-            self.signal(signal.SIGKILL, "")  # whatever it started that ignored SIGTERM
+    async def ended_without_result(self, cause: str) -> Result:
+        if self.killed_because:
+            await self._end_its_commands()
         state: State = "killed" if self.killed_because else "interrupted"
         cause = self.killed_because or cause
         return Result(self.job.jid, state, cause=cause, started=self.started, finished=time.time())
+
+    async def _end_its_commands(self) -> None:
+        """A job is not reported as killed while a command that ignored the signal goes on."""
+        deadline = time.monotonic() + _GRACE
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            while self.pid and not self._had_sigkill and time.monotonic() < deadline:
+                os.killpg(self.pid, 0)
+                await asyncio.sleep(0.05)
+            self.signal(signal.SIGKILL, "")
 
 
 class ProcessExecutor:
@@ -112,7 +123,7 @@ class ProcessExecutor:
                 process.signal(signal.SIGKILL, "")
             raise
         cause = "Its process died, perhaps killed for memory. It will not be run again."
-        return Outcome(process.ended_without_result(cause))
+        return Outcome(await process.ended_without_result(cause))
 
     async def _wait_for_slot(self, order: Order) -> Order:
         queue = self._queue_for(order.job)
@@ -145,9 +156,7 @@ class ProcessExecutor:
         # After a power cut, a missing file does not prove that the job was still in the queue.
         when = "while the job ran" if record else "while the job ran or waited to start"
         cause = f"The minion or its host stopped {when}. It will not be run again."
-        yield Outcome(
-            record.result if record and record.result else process.ended_without_result(cause)
-        )
+        yield Outcome((record and record.result) or await process.ended_without_result(cause))
         self._remove_file(job.jid)
 
     def empty_queues(self) -> list[Result]:
