@@ -51,6 +51,11 @@ def test_the_end_keeps_output_status_and_exit_handlers():
     assert (done.stdout, done.returncode) == ("first\nlast\n", 3)
 
 
+def test_the_end_needs_no_open_streams():
+    code = "import sys, saltern.startup as s; sys.stdout.close(); sys.stderr = None; s.end(0)"
+    assert python(code).returncode == 0
+
+
 def test_the_end_waits_for_threads():
     done = python("""
         import threading

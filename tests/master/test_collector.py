@@ -7,7 +7,7 @@ import pytest
 
 PROGRAM = """
 import gc, sys, weakref
-from saltern.daemon.collector import LARGE_FLEET, ROUNDS, Collector
+from saltern.daemon.collector import LARGE_FLEET, MOST_ROUNDS, ROUNDS, Collector
 
 class Cycle:
     def __init__(self):
@@ -45,9 +45,10 @@ BURST = GROW + "for _ in range(ROUNDS - 1): collector.collect()\ndel more\n"
     [
         pytest.param(GROW + WAIT, True, id="memory has grown"),
         pytest.param(WAIT, False, id="nothing has grown"),
+        pytest.param(WAIT.replace("2 * ROUNDS", "MOST_ROUNDS"), True, id="hours have passed"),
         pytest.param(BURST + WAIT, False, id="a burst"),
         pytest.param(GROW + "fleet += range(2 * LARGE_FLEET)\n" + WAIT, False, id="more minions"),
     ],
 )
-def test_only_lasting_growth_brings_a_full_collection(later, is_freed):
+def test_only_time_or_lasting_growth_brings_a_full_collection(later, is_freed):
     assert run(later) == ["False", "True", "False", str(is_freed)]

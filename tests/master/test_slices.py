@@ -161,6 +161,24 @@ def test_a_repeat_with_the_same_id_waits_and_sends_nothing_again(fleet):
     fleet.run(scenario)
 
 
+@pytest.mark.parametrize("later", [0, HELD_SECONDS])
+def test_a_repeat_after_a_crash_is_told_of_it_and_sends_nothing(tmp_path, later):
+    fleet = Fleet(MasterConfig(pki_dir=str(tmp_path), cachedir=str(tmp_path)))
+    own = {"jid": new_jid(), "watch": False}
+    fleet.run(lambda: fleet.half_way(**own))
+
+    async def restarted():
+        fleet.sent.clear()
+        fleet.dispatcher._now = lambda: time.time() + later
+        fleet.dispatcher.check_deadlines()
+        with pytest.raises(StoreError, match="interrupted while sending"):
+            await fleet.publish(**own)
+        assert "m9" not in fleet.receivers()
+
+    with contextlib.closing(fleet.store.db), contextlib.closing(fleet.keys.db):
+        fleet.run(restarted)
+
+
 def test_a_site_gets_its_part_in_one_message_while_the_rest_is_sliced(fleet):
     behind = [f"mz{number}" for number in range(5)]
 

@@ -1,7 +1,7 @@
 """The commands, one module each."""
 
-from saltern.startup import hiding, postponing, tune
+from saltern.startup import postponing, tune
 
 tune()
-with hiding("gettext"), postponing("textwrap"):  # every other message is in English too
+with postponing("textwrap"):  # only --help needs it
     import optparse  # noqa: F401

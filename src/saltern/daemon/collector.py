@@ -8,6 +8,7 @@ from typing import NamedTuple
 LARGE_FLEET = 2000  # a smaller one takes a few milliseconds to walk
 INTERVAL = 0.5  # seconds, in which even a burst of requests makes little to walk
 ROUNDS = 1200  # longer than a burst, whose objects are freed without the collector
+MOST_ROUNDS = 36 * ROUNDS
 _MOST_GROWTH = 1.25
 _MOST_FLEET_GROWTH = 1.1
 
@@ -20,14 +21,14 @@ class _Size(NamedTuple):
 class Collector:
     """Freezes what survives. A cycle that dies while frozen waits for a full collection.
 
-    That comes only when memory has grown and stayed so, and more minions do not explain it.
+    That comes every six hours, or when memory has grown and stayed so with no more minions.
     """
 
     def __init__(self, fleet: Sized) -> None:
         self._fleet = fleet
         self._usual: _Size | None = None
         self._least = _Size(sys.maxsize, 0)  # of the rounds since the last review
-        self._rounds = 0
+        self._rounds = 0  # since the last full collection
 
     def collect(self) -> None:
         if not self._usual and len(self._fleet) < LARGE_FLEET:
@@ -36,15 +37,17 @@ class Collector:
         gc.freeze()
         self._usual = self._usual or self._size()
         self._least, self._rounds = min(self._least, self._size()), self._rounds + 1
-        if self._rounds == ROUNDS:
+        if self._rounds % ROUNDS == 0:
             self._usual = self._review(self._usual, self._least)
-            self._least, self._rounds = _Size(sys.maxsize, 0), 0
+            self._least = _Size(sys.maxsize, 0)
 
     def _review(self, usual: _Size, least: _Size) -> _Size:
-        if least.minions > usual.minions * _MOST_FLEET_GROWTH:
-            return least
-        if least.blocks < usual.blocks * _MOST_GROWTH:
-            return usual._replace(blocks=min(usual.blocks, least.blocks))
+        if self._rounds < MOST_ROUNDS:
+            if least.minions > usual.minions * _MOST_FLEET_GROWTH:
+                return least
+            if least.blocks < usual.blocks * _MOST_GROWTH:
+                return usual._replace(blocks=min(usual.blocks, least.blocks))
+        self._rounds = 0
         gc.unfreeze()
         gc.collect()
         gc.freeze()

@@ -157,12 +157,19 @@ class JobStore:
         )
 
     def routed_as(self, jid: str, minions: list[str], routes: dict[str, Route]) -> list[str]:
-        """Those of a few hundred minions whose targets have exactly these routes."""
-        query = "SELECT minion FROM targets WHERE jid = ? AND routes = ? AND minion IN "
-        rows = self._db.rows(
-            f"{query}({', '.join('?' * len(minions))})", jid, pack(routes), *minions
-        )
-        return [minion for (minion,) in rows]
+        """Those of the minions whose targets have exactly these routes."""
+        query, found = "SELECT minion FROM targets WHERE jid = ? AND routes = ? AND minion IN ", []
+        for first in range(0, len(minions), SCAN_BATCH):  # an old SQLite takes 999 values
+            part = minions[first : first + SCAN_BATCH]
+            found += self._db.rows(
+                f"{query}({', '.join('?' * len(part))})", jid, pack(routes), *part
+            )
+        return [minion for (minion,) in found]
+
+    def has_routes(self, jid: str, routes: dict[str, Route]) -> bool:
+        """Whether any target has exactly these."""
+        query = "SELECT 1 FROM targets WHERE jid = ? AND routes = ? LIMIT 1"
+        return bool(self._db.row(query, jid, pack(routes)))
 
     def target(self, jid: str, minion: str) -> Target | None:
         row = self._db.row(f"{_TARGET} WHERE jid = ? AND minion = ?", jid, minion)

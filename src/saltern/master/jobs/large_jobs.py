@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from saltern.daemon.running import Tasks
 from saltern.errors import StoreError
 from saltern.master.jobs.dispatch import Dispatcher
-from saltern.master.jobs.routing import HELD_ROUTE, HELD_SECONDS
+from saltern.master.jobs.routing import HELD_ROUTE, HELD_SECONDS, after_deadline
 from saltern.store.jobs import JobRecord, Route, Target
 from saltern.store.master import MasterStore
 
@@ -26,6 +26,7 @@ _HELD_AT_ONCE = 2000
 # No more than the link reads meanwhile, or other jobs' results would queue behind this one's.
 _SENT_AT_ONCE = 250
 _HELD = {HELD_ROUTE: Route("sent")}
+_ABANDONED = {HELD_ROUTE: after_deadline(HELD_ROUTE, Route("sent"), "sent")}
 
 Start = Callable[[JobRecord, list[str]], object]
 
@@ -41,6 +42,10 @@ class LargeJobs:
         """Return when no job with this id is being published here."""
         while task := self._under_way.get(jid):
             await asyncio.wait([task])
+
+    def was_interrupted(self, jid: str) -> bool:
+        """For a job that is not being published now."""
+        return any(self._jobs.has_routes(jid, routes) for routes in (_HELD, _ABANDONED))
 
     async def publish(
         self,

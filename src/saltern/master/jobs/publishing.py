@@ -140,6 +140,11 @@ class Publisher:
         if record := jobs.job(jid):
             if record.job.user != user:
                 raise ArgumentError(f"The job id {jid} is taken")
+            if self._large_jobs.was_interrupted(jid):
+                raise StoreError(
+                    f"The master was interrupted while sending job {jid}. Only the minions that "
+                    "the job shows as running or finished have got it"
+                )
             return Published(jid, list(jobs.states(jid)), [], jobs.minions_in(jid, "unreachable"))
         now = time.time()
         if not _stamp(now - _JID_LIFETIME) <= jid[:14] <= _stamp(now + _JID_LIFETIME):

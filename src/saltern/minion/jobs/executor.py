@@ -68,10 +68,13 @@ class _Process:
     async def _end_its_commands(self) -> None:
         """A job is not reported as killed while a command that ignored the signal goes on."""
         deadline = time.monotonic() + _GRACE
-        with contextlib.suppress(ProcessLookupError, PermissionError):
+        try:
             while self.pid and not self._had_sigkill and time.monotonic() < deadline:
                 os.killpg(self.pid, 0)
                 await asyncio.sleep(0.05)
+        except (ProcessLookupError, PermissionError):
+            self.pid = None  # the number may soon be another group's
+        finally:  # also if the minion stops meanwhile
             self.signal(signal.SIGKILL, "")
 
 

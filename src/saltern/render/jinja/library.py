@@ -2,5 +2,5 @@
 
 from saltern.startup import postponing
 
-with postponing("inspect", "pprint", "tempfile"):
+with postponing("pprint", "tempfile"):
     import jinja2.ext  # noqa: F401
