@@ -13,12 +13,12 @@ def plain(value: Any) -> Any:
     """The value as it will be once it has been stored and read again: dicts, lists and scalars."""
     if type(value) in _SCALARS:
         return value
+    if isinstance(value, (list, tuple, set, frozenset)):
+        return [plain(item) for item in value]
     if isinstance(value, Struct):
         return plain(to_builtins(value, builtin_types=(bytes,)))
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, (dict, Mapping)):
         return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [plain(item) for item in value]
     return value
 
 
@@ -26,7 +26,9 @@ def plain(value: Any) -> Any:
 def pack(value: Any) -> bytes:
     import msgpack
 
-    return bytes(msgpack.packb(plain(value), unicode_errors="surrogateescape"))
+    is_struct = isinstance(value, Struct)  # then msgspec leaves only what msgpack takes
+    data = to_builtins(value, builtin_types=(bytes,)) if is_struct else plain(value)
+    return bytes(msgpack.packb(data, unicode_errors="surrogateescape"))
 
 
 def unpack_all(data: bytes, most: int | None = None) -> list[Any]:

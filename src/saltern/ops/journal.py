@@ -169,7 +169,8 @@ class Journal:
         if self._room < _ENTRY_ROOM:
             self._room = 0
             return Entry(time.time(), None, None)
-        os.makedirs(self._folder, 0o700, exist_ok=True)
+        if not os.path.isdir(self._folder):
+            os.makedirs(self._folder, 0o700, exist_ok=True)
         disk = os.statvfs(self._folder)
         free = disk.f_bavail * disk.f_frsize
         snapshots = Snapshots(min(self._limits.size // 8, self._room - _ENTRY_ROOM, free // 4))

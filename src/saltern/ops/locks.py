@@ -53,4 +53,5 @@ _by_process: dict[tuple[int, str], Locks] = {}
 
 
 def locks_in(path: str) -> Locks:
-    return _by_process.setdefault((os.getpid(), path), Locks(path))
+    key = os.getpid(), path
+    return _by_process.get(key) or _by_process.setdefault(key, Locks(path))

@@ -8,6 +8,7 @@ from functools import cache
 from types import CodeType
 
 import jinja2
+from jinja2 import nodes
 
 from saltern import __version__
 from saltern.dialect.memo import Memo
@@ -64,12 +65,20 @@ def _compile(
         tree = sandbox.parse(text, name)
         if tracking:
             AsFilters().visit(tree).set_environment(sandbox)
+        if "block" not in text and "extends" not in text:
+            _spare_searches(tree)
         return sandbox.compile(tree, name)
     except jinja2.TemplateSyntaxError as error:
         cause = f"Jinja syntax error: {error.message}{_hint(str(error.message), sandbox)}"
         raise RenderError(cause, file, error.lineno, text) from None
     except SyntaxError as error:  # {% break %} outside a loop, or blocks nested too deeply
         raise RenderError(f"Jinja syntax error: {error.msg}", file) from None
+
+
+def _spare_searches(tree: nodes.Template) -> None:
+    """Jinja walks the whole tree for each of these, which is a seventh of compiling."""
+    absent, find_all = (nodes.Block, nodes.Extends, nodes.ImportedName), tree.find_all
+    vars(tree)["find_all"] = lambda kind: iter(()) if kind in absent else find_all(kind)
 
 
 def _hint(message: str, sandbox: jinja2.Environment) -> str:
