@@ -29,6 +29,13 @@ def test_copies_of_a_template_are_each_named_in_their_own_errors(site):
             sls(site, "\n{{ nothing }}", path)
 
 
+def test_a_template_can_extend_another(site):
+    site.write("states/app/base.j2", "<{% block body %}base{% endblock %}>")
+    own = "{% block body %}{{ super() }} and own{% endblock %}"
+    assert template(site, "{% extends 'app/base.j2' %}" + own) == "<base and own>"
+    assert template(site, "{% extends 'app/base.j2' %}ignored") == "<base>"
+
+
 def test_a_file_outranks_a_folder(site):
     for path in ("a/b.sls", "a/b/init.sls", "a/init.sls"):
         site.write(f"states/{path}", "")

@@ -32,7 +32,7 @@ class SocketReader:
         self._loop = asyncio.get_running_loop()
         self._descriptor = socket.fileno()
         self._scheduled = False
-        self._loop.add_reader(self._descriptor, self._drain)
+        self._loop.add_reader(self._descriptor, self._signalled)
         self.recheck()
 
     def recheck(self) -> None:
@@ -49,6 +49,10 @@ class SocketReader:
         if not self.socket.closed:
             self._loop.remove_reader(self._descriptor)
             self.socket.close()
+
+    def _signalled(self) -> None:
+        if not self._scheduled:  # or each turn of a busy loop would add a batch to the next
+            self._drain()
 
     def _drain(self) -> None:
         self._scheduled = False
