@@ -16,6 +16,7 @@ from collections import deque
 
 from saltern.config import MasterConfig
 from saltern.daemon.collector import Collector
+from saltern.daemon.turns import run_steps
 from saltern.master.jobs import large_jobs
 from saltern.master.requests.inventory import InventoryRequests
 from saltern.master.server import prune_jobs
@@ -23,6 +24,7 @@ from saltern.master.wiring import Master
 from saltern.messages.codec import pack
 from saltern.messages.hierarchy import Member
 from saltern.messages.jobs import Job, Result
+from saltern.messages.link import Assign
 from saltern.messages.operator import ListPresence, Publish, Resolve
 from saltern.minion.swarm import emulated_grains
 from saltern.store.jobs import DIRECT
@@ -40,7 +42,8 @@ class Minion:
 
     def send(self, order):
         pack(order)
-        self._answers.append(Result(order.job.jid, "succeeded", self._name, value=pack(True)))
+        if isinstance(order, Assign):
+            self._answers.append(Result(order.job.jid, "succeeded", self._name, value=pack(True)))
         return True
 
 
@@ -107,6 +110,15 @@ async def main(folder, count):
     assert len(await measure("list the members", list_members(None, ListPresence()))) == count
     await measure("prune that job", prune_jobs(store, keep=-3600))
     assert not store.jobs.jobs()
+    unanswered = Publish(Job("test.ping", target="*"), start_within=1)
+    async with contextlib.aclosing(master.publisher.publish(unanswered)) as stream:
+        await anext(stream)
+    master.dispatcher._now = lambda: time.time() + 3600
+    await measure(
+        "pass a deadline for all", run_steps(master.dispatcher.check_deadlines_in_steps())
+    )
+    assert len(store.jobs.minions_in(unanswered.job.jid, "unknown")) == count
+    await measure("ask all again", run_steps(master.dispatcher.inquire_again_in_steps()))
     with contextlib.closing((salt_key := KeyStore.of(config)).db):
         salt_key.save(KeyRecord(bytes(32), "new", "accepted"))
     await measure("reload keys after one change", master.keyring.catch_up())

@@ -11,13 +11,13 @@ import pytest
 from saltern.config import MasterConfig
 from saltern.errors import StoreError
 from saltern.master.fleet import keyring
-from saltern.master.jobs import large_jobs, publishing
+from saltern.master.jobs import dispatch, large_jobs, publishing
 from saltern.master.jobs.routing import HELD_SECONDS
 from saltern.master.wiring import Master
 from saltern.messages.codec import pack
 from saltern.messages.hierarchy import Member, Roster
 from saltern.messages.jobs import Job, Result, new_jid
-from saltern.messages.link import Assign
+from saltern.messages.link import Assign, Inquire
 from saltern.messages.operator import Publish, Resolve
 from saltern.store import jobs as job_store
 from saltern.store import keys as key_store
@@ -170,7 +170,7 @@ def test_a_repeat_after_a_crash_is_told_of_it_and_sends_nothing(tmp_path, later)
     async def restarted():
         fleet.sent.clear()
         fleet.dispatcher._now = lambda: time.time() + later
-        fleet.dispatcher.check_deadlines()
+        list(fleet.dispatcher.check_deadlines_in_steps())
         with pytest.raises(StoreError, match="interrupted while sending"):
             await fleet.publish(**own)
         assert "m9" not in fleet.receivers()
@@ -201,7 +201,7 @@ def test_after_a_crash_the_held_targets_end_with_a_cause_and_never_run(fleet):
     async def restarted():
         fleet.dispatcher.linked(DIRECT, "m9")
         fleet.dispatcher._now = lambda: time.time() + HELD_SECONDS
-        fleet.dispatcher.check_deadlines()
+        list(fleet.dispatcher.check_deadlines_in_steps())
         result = fleet.jobs.result(fleet.jid, "m9")
         assert (result.state, "interrupted while sending" in result.cause) == ("lost", True)
         assert "m9" not in fleet.receivers()
@@ -213,7 +213,7 @@ def test_a_target_that_has_ended_while_held_is_not_sent(fleet):
     async def scenario():
         task = await fleet.half_way()
         fleet.dispatcher._now = lambda: time.time() + HELD_SECONDS
-        fleet.dispatcher.check_deadlines()
+        list(fleet.dispatcher.check_deadlines_in_steps())
         await task
         assert Counter(fleet.jobs.states(fleet.jid).values()) == {"sent": 2, "lost": 8}
         assert fleet.receivers() == NAMES[:2]
@@ -268,6 +268,31 @@ def test_secret_arguments_reach_every_slice_and_are_not_kept(fleet):
         assert [order.job.kwargs["password"] for _, order in fleet.sent] == ["correct horse"] * 10
         assert b"horse" not in pack(fleet.jobs.job(task.result().jid))
 
+    fleet.run(scenario)
+
+
+def test_deadlines_that_pass_together_are_taken_in_steps_and_each_is_asked_about(
+    fleet, monkeypatch
+):
+    def note(via, name):
+        return SimpleNamespace(
+            send=lambda message: asked.append((type(message), message.jid, name))
+        )
+
+    async def scenario():
+        jids = [(await fleet.publish()).jid for _ in range(2)]
+        fleet.dispatcher._now, fleet.dispatcher.find_hop = lambda: time.time() + 10_000, note
+        steps = fleet.dispatcher.check_deadlines_in_steps()
+        assert [len(asked) for _ in steps] == [8, 16]
+        assert {state for jid in jids for state in fleet.jobs.states(jid).values()} == {"unknown"}
+        expected = [(Inquire, jid, name) for jid in jids for name in NAMES]
+        assert Counter(asked) == Counter(expected)
+        asked.clear()
+        assert len(list(fleet.dispatcher.inquire_again_in_steps())) == 7
+        assert Counter(asked) == Counter(expected)
+
+    asked = []
+    monkeypatch.setattr(dispatch, "_DUE_AT_ONCE", 8)
     fleet.run(scenario)
 
 

@@ -214,7 +214,7 @@ class Rebooted:
 
     def state_after(self, seconds):
         self.now += seconds
-        self.dispatcher.check_deadlines()
+        list(self.dispatcher.check_deadlines_in_steps())
         return self.store.jobs.states(JID)["web1"]
 
 

@@ -337,7 +337,7 @@ class World:
     def pass_time(self, seconds=1.5):
         self.now += seconds
         for master in self.masters:
-            master.dispatcher.check_deadlines()
+            list(master.dispatcher.check_deadlines_in_steps())
 
     def heal(self):
         """Make every link anew, as heartbeats would after its faults, and let all come to rest."""

@@ -18,3 +18,9 @@ async def taking_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
         if time.monotonic() >= until:
             await asyncio.sleep(0)
             until = time.monotonic() + TURN_SECONDS
+
+
+async def run_steps(steps: Iterable[None]) -> None:
+    """Run a generator that does its work between its yields."""
+    async for _ in taking_turns(steps):
+        pass

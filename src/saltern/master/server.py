@@ -16,7 +16,7 @@ from saltern.config import MasterConfig
 from saltern.daemon import collector
 from saltern.daemon.fork_server import ForkServer
 from saltern.daemon.requests import serve_unix
-from saltern.daemon.turns import taking_turns
+from saltern.daemon.turns import run_steps
 from saltern.errors import ConfigError, LinkError, StoreError, socket_fault
 from saltern.host.kernel import map_large_blocks, release_free_memory
 from saltern.host.tcp import bound_socket
@@ -109,8 +109,10 @@ def _start_periodic_tasks(master: Master, presence: Presence) -> None:
     config, tasks = master.config, master.tasks
     tasks.start(master.coordination.run())
     master.coordination.while_leading(partial(_count_uptime, master.store))
-    tasks.every(1, master.dispatcher.check_deadlines)
-    tasks.every(config.heartbeat_interval, master.dispatcher.inquire_again)
+    tasks.every(1, lambda: run_steps(master.dispatcher.check_deadlines_in_steps()))
+    tasks.every(
+        config.heartbeat_interval, lambda: run_steps(master.dispatcher.inquire_again_in_steps())
+    )
     tasks.every(config.heartbeat_interval, presence.drop_idle_connections)
     tasks.every(1, master.membership.end_contests)
     tasks.every(2, master.keyring.catch_up)
@@ -152,6 +154,5 @@ async def _count_uptime(store: MasterStore) -> None:
 
 
 async def prune_jobs(store: MasterStore, keep: float) -> None:
-    async for _ in taking_turns(store.jobs.prune_in_steps(time.time() - keep)):
-        pass
+    await run_steps(store.jobs.prune_in_steps(time.time() - keep))
     await store.db.committed()

@@ -200,12 +200,20 @@ class JobStore:
         query = "SELECT minion FROM targets INDEXED BY open_targets WHERE is_open"
         return {minion for (minion,) in self._db.rows(query)}
 
-    def unknown_targets(self) -> list[Target]:
-        query = f"{_TARGET} INDEXED BY open_targets WHERE is_open AND state = 'unknown'"
-        return [_target(*row) for row in self._db.rows(query)]
+    def unknown_targets(self) -> Iterator[list[Target]]:
+        """In batches, each of which is read when it is asked for."""
+        query = (
+            f"{_TARGET} INDEXED BY open_targets WHERE is_open AND state = 'unknown' "
+            "AND minion >= ?1 AND (minion > ?1 OR jid > ?2) ORDER BY minion, jid LIMIT ?3"
+        )
+        last = "", ""
+        while batch := [_target(*row) for row in self._db.rows(query, *last, SCAN_BATCH)]:
+            last = batch[-1].minion, batch[-1].jid
+            yield batch
 
-    def due_targets(self, now: float) -> list[Target]:
-        return [_target(*row) for row in self._db.rows(f"{_TARGET} WHERE due <= ?", now)]
+    def due_targets(self, now: float, most: int = 2**31) -> list[Target]:
+        rows = self._db.rows(f"{_TARGET} WHERE due <= ? ORDER BY due LIMIT ?", now, most)
+        return [_target(*row) for row in rows]
 
     def result(self, jid: str, minion: str) -> Result | None:
         row = self._db.row("SELECT result FROM targets WHERE jid = ? AND minion = ?", jid, minion)

@@ -5,7 +5,7 @@ two steps repeats nothing and loses nothing.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Protocol
 
@@ -37,6 +37,7 @@ log = Log(__name__)
 # queued for them is called not run.
 REBOOT_GRACE = 60.0
 PIN_ROUTE = "(pin)"  # takes the place of the direct route, in a job that the master carries out
+_DUE_AT_ONCE = 500
 
 
 class Hop(Protocol):
@@ -226,11 +227,20 @@ class Dispatcher:
         for observer in self.commit_observers:
             observer(record, result)
 
-    def check_deadlines(self) -> None:
-        """Update the targets whose deadline has passed. Call this about once a second."""
-        targets = self._jobs.due_targets(now := self._now())
-        if targets and 0 <= now - self._store.epochs.last_reboot() < REBOOT_GRACE:
-            targets = [target for target in targets if not self._was_queued_at_reboot(target)]
+    def check_deadlines_in_steps(self) -> Iterator[None]:
+        """Update the targets whose deadline has passed. Do this about once a second."""
+        now = self._now()
+        while targets := self._jobs.due_targets(now, _DUE_AT_ONCE):
+            if 0 <= now - self._store.epochs.last_reboot() < REBOOT_GRACE:  # some stay due
+                every = self._jobs.due_targets(now)
+                self._pass_deadlines([t for t in every if not self._was_queued_at_reboot(t)])
+                return
+            self._pass_deadlines(targets)
+            if len(targets) < _DUE_AT_ONCE:
+                return
+            yield
+
+    def _pass_deadlines(self, targets: list[Target]) -> None:
         by_job: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
         for target in targets:
             for via, route in target.routes.items():
@@ -241,19 +251,21 @@ class Dispatcher:
         for (jid, via), silent in by_job.items():
             self._resend_or_inquire(self.record(jid), via, silent)
 
-    def inquire_again(self) -> None:
+    def inquire_again_in_steps(self) -> Iterator[None]:
         """Ask again about unknown targets: a node whose disk failed may not have answered.
 
         This waits for the start deadline, so that no job is sent twice to a node without a ledger.
         """
-        by_job: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
-        for target in self._jobs.unknown_targets():
-            for via, route in target.routes.items():
-                if route.state == "unknown" and self.find_hop(via, target.minion):
-                    by_job[target.jid, via].append(target)
-        for (jid, via), targets in by_job.items():
-            if self._now() >= (record := self.record(jid)).start_by:
-                self._resend_or_inquire(record, via, targets)
+        for batch in self._jobs.unknown_targets():
+            by_job: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
+            for target in batch:
+                for via, route in target.routes.items():
+                    if route.state == "unknown" and self.find_hop(via, target.minion):
+                        by_job[target.jid, via].append(target)
+            for (jid, via), targets in by_job.items():
+                if self._now() >= (record := self.record(jid)).start_by:
+                    self._resend_or_inquire(record, via, targets)
+            yield
 
     def _was_queued_at_reboot(self, target: Target) -> bool:
         is_unsent = any(map(is_waiting, target.routes.values()))
