@@ -9,6 +9,8 @@ from support.branch_coverage import read_arcs
 from saltern.registry.functions import find_built_in
 
 FLEET = """
+import threading
+
 def test_fleet(fleet, site):
     master = fleet.master()
     minion = fleet.minion("web1", master)
@@ -16,6 +18,8 @@ def test_fleet(fleet, site):
     master.salt("web1", "file.file_exists", "/")
     minion.call("test.echo", "a")
     site.call("test.true")
+    thread = threading.Thread(target=site.call, args=["test.arg"])
+    thread.start(), thread.join()
 """
 ROOT = """
 from support.throwaway import root
@@ -42,6 +46,7 @@ def measure(folder, source):
 def test_commands_forked_jobs_and_killed_daemons_are_measured(tmp_path):
     ran = measure(tmp_path, FLEET)
     assert ran("test.true"), "in the test's own process"
+    assert ran("test.arg"), "in a thread"
     assert ran("test.echo"), "in a command"
     assert ran("file.file_exists"), "in a job"
     assert ran("test.ping"), "in the daemon"

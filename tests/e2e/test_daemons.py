@@ -77,10 +77,7 @@ def site():
         master.write_pillar("control.sls", "proxy: {proxytype: deltaproxy, ids: [edge1, edge2]}")
         master.write_pillar("edge.sls", "proxy: {proxytype: dummy}")
         minion = fleet.minion("web1", master)
-        with pytest.MonkeyPatch.context() as patch:
-            # A traced Python 3.11 spins while a thread that is in C has an interruption pending.
-            patch.delitem(fleet.env, "PROBE_COVERAGE", raising=False)
-            proxy = fleet.proxy("control", master)
+        proxy = fleet.proxy("control", master)
         syndic = fleet.syndic("hub", master, top)
         top.wait_for(["web1", "edge1", "edge2"])
         yield top, master, minion, proxy, syndic

@@ -21,6 +21,7 @@ from saltern.proxy.status import State, Status, pause_after
 from saltern.proxy.threads import Slots
 from saltern.proxy.types.base import Connection, Connector
 
+_CLOSED, _SILENT = "the device closed the connection", "the device stopped answering"
 _CHECK_INTERVAL = 5.0  # seconds between checks of whether the device has closed the connection
 _CONNECTING_TIMEOUT = 10.0
 
@@ -84,7 +85,7 @@ class Session:
         if self._in_use.locked():
             return
         if self.status.state == "up" and not self.is_up:
-            self._lose("the device closed the connection")
+            self._lose(_CLOSED)
         elif self._may_connect_on_demand():
             self._restart()
 
@@ -176,10 +177,10 @@ class Session:
                 if self.status.state != "up":  # a job has noticed the loss already
                     return
                 if not (connection and settings and connection.looks_open()):
-                    self._drop("the device closed the connection")
+                    self._drop(_CLOSED)
                 elif self._config.proxy_keep_alive and clock() - checked >= interval:
                     if not await self._threads.answers(connection, settings.timeout):
-                        self._drop("the device stopped answering")
+                        self._drop(_SILENT if connection.looks_open() else _CLOSED)
                     checked = clock()
 
     async def _connect(self, settings: Settings) -> None:

@@ -21,6 +21,9 @@ _TRACER = "coverage.tracer"
 
 
 def install(_saltern):
+    # A proxy interrupts its threads, and a traced Python 3.11 spins until such a thread leaves C.
+    if os.path.basename(sys.argv[0]) == "salt-proxy":
+        return
     save = measure()
     signal.signal(SAVE_AND_EXIT, lambda *_: save() and os._exit(1))
 
@@ -74,12 +77,16 @@ def _trace_all_threads():
         tracer.lock_data = tracer.unlock_data = int  # needs no lock under the GIL
         return tracer.start()
 
-    def start_in_thread(frame, event, argument):
-        sys.settrace(None)
-        return start()(frame, event, argument)
+    def start_and_bootstrap(thread):
+        # Python 3.11 refuses to set a tracer while another thread's audit hook runs for its own.
+        with starting[0]:
+            start()
+        bootstrap(thread)
 
+    starting, bootstrap = [threading.Lock()], threading.Thread._bootstrap_inner
+    os.register_at_fork(after_in_child=lambda: starting.__setitem__(0, threading.Lock()))
+    threading.Thread._bootstrap_inner = start_and_bootstrap
     start()
-    threading.settrace(start_in_thread)
     return arcs
 
 
