@@ -53,6 +53,13 @@ def _replacing(names: tuple[str, ...], make: Callable[[str], Any]) -> Iterator[N
                 del sys.modules[name]
 
 
+def import_attribute(package: str, name: str, home: str | None) -> Any:
+    """For a package's `__getattr__`. `home` is the module that has `name`, if any does."""
+    if not home:
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+    return getattr(import_module(home), name)
+
+
 def end(status: int) -> NoReturn:
     """As `sys.exit`, without freeing every object, which takes a twentieth of a short command."""
     if _has_threads() or any(name in sys.modules for name in _NEED_FREEING):

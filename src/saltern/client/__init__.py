@@ -5,6 +5,8 @@
 
 from typing import Any
 
+from saltern.startup import import_attribute
+
 # Found on first use, since every command imports this package. A Caller is a whole minion.
 _PUBLIC = {
     "Caller": "saltern.minion.call.caller",
@@ -15,8 +17,4 @@ _PUBLIC = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _PUBLIC:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from importlib import import_module
-
-    return getattr(import_module(_PUBLIC[name]), name)
+    return import_attribute(__name__, name, _PUBLIC.get(name))

@@ -4,8 +4,9 @@ Each is in a file of its own, which is imported when it is first named. `applyin
 carries them out.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from saltern.startup import import_attribute
 
 if TYPE_CHECKING:
     from saltern.host.found import Found
@@ -72,8 +73,6 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     words = "".join(f"_{letter}" if letter.isupper() else letter for letter in name)
-    home = import_module(_HOMES.get(name) or f"{__name__}.{words[1:].lower()}")
-    return globals().setdefault(name, getattr(home, name))
+    home = _HOMES.get(name, f"{__name__}.{words[1:].lower()}") if name in __all__ else None
+    return globals().setdefault(name, import_attribute(__name__, name, home))

@@ -99,7 +99,7 @@ class Publisher:
             announce = partial(self._watchers.fire_new_event, record, minions)
             start = partial(self._start, frozenset(request.withheld))
             # A site takes its deadline from the first part of a job that it gets.
-            together = self._directory.listed_by_sites(minions)
+            together = self._directory.listed_by_sites(minions) if len(minions) > LARGE else []
             may_repeat_elsewhere = request.jid and self._store.shared
             if len(minions) - len(together) > LARGE and not may_repeat_elsewhere:
                 await self._large_jobs.publish(record, minions, together, announce, start)
